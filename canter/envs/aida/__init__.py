@@ -1,0 +1,1 @@
+"""AidaBullet-v0: a quadruped that follows waypoints."""

@@ -1,0 +1,179 @@
+"""The task: walk from waypoint to waypoint without falling."""
+
+import math
+from typing import Annotated, Any, Literal
+
+import gymnasium as gym
+import numpy as np
+import pydantic
+from pydantic import Field, FiniteFloat, PositiveInt
+
+from canter.envs.aida import rewards
+from canter.envs.aida.model import STANCE_HEIGHT
+from canter.envs.aida.robot import CONTROL_PERIOD, MOTORS, REACH, STANCE, Robot, RobotState
+from canter.envs.aida.route import Route, draw_waypoints
+from canter.envs.aida.terrain import TERRAINS, Area
+from canter.envs.aida.camera import Camera
+from canter.envs.aida.window import Window
+from canter.errors import CanterError, did_you_mean, first_problem
+
+OBSERVATIONS = 55
+OBSERVATION_LIMIT = 10.0
+FALLEN_BELOW_HEIGHT = 0.3
+FALLEN_BEYOND_TILT = math.radians(45)
+START_ANGLE_SPREAD = 0.03
+SECONDS_BETWEEN_PUSHES = 3.0
+FARTHEST_SEEN = 3.0
+
+NonNegative = Annotated[FiniteFloat, Field(ge=0)]
+Share = Annotated[float, Field(ge=0, lt=1)]
+
+
+class Task(pydantic.BaseModel, frozen=True):
+    """The env's arguments, apart from `render_mode` and the `*_weight` of each reward term."""
+
+    commands: Annotated[list[tuple[FiniteFloat, FiniteFloat]], Field(min_length=1)] | None = None
+    area: Area = "flat"
+    on_rack: bool = False
+    action_repeat: PositiveInt = 1
+    motor_kp: Annotated[float, Field(gt=0, le=1)] = 0.1
+    motor_kd: Annotated[float, Field(gt=0, le=1)] = 1.0
+    observation_noise_stdev: NonNegative = 0.0
+    push_speed: NonNegative = 0.0
+    mass_range: Share = 0.0
+    friction_range: Share = 0.0
+
+
+Settings = pydantic.create_model(  # type: ignore[call-overload]
+    "Settings", __base__=Task, **{f"{term}_weight": (FiniteFloat, weight) for term, weight in rewards.WEIGHTS.items()}
+)
+
+
+def _checked(arguments: dict[str, Any]) -> Task:
+    for name in arguments.keys() - Settings.model_fields:
+        raise CanterError(f"AidaBullet-v0 has no argument '{name}'.{did_you_mean(name, Settings.model_fields)}")
+    try:
+        settings: Task = Settings(**arguments)
+    except pydantic.ValidationError as error:
+        raise CanterError(f"AidaBullet-v0, {first_problem(error)}") from None
+    return settings
+
+
+class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
+    """A 12-motor quadruped that follows waypoints. docs/aida.md describes every argument."""
+
+    metadata: dict[str, Any] = {  # noqa: RUF012 (Gymnasium's own convention)
+        "render_modes": ["human", "rgb_array"],
+        "render_fps": round(1 / CONTROL_PERIOD),
+        "episode_metrics": ["waypoints_reached"],
+    }
+
+    def __init__(self, render_mode: Literal["human", "rgb_array"] | None = None, **arguments: Any) -> None:
+        if render_mode not in (None, *self.metadata["render_modes"]):
+            raise CanterError(f"AidaBullet-v0 renders as 'human' or 'rgb_array', not {render_mode!r}.")
+        self.task = task = _checked(arguments)
+        self._weights = {term: getattr(task, f"{term}_weight") for term in rewards.WEIGHTS}
+        self.render_mode = render_mode
+        self.metadata = {**self.metadata, "render_fps": self.metadata["render_fps"] / task.action_repeat}
+        self.action_space = gym.spaces.Box(-1, 1, (MOTORS,), np.float32)
+        self.observation_space = gym.spaces.Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, (OBSERVATIONS,), np.float32)
+        terrain = TERRAINS[task.area]()
+        self._view = {"human": Window, "rgb_array": Camera}[render_mode](terrain) if render_mode else None
+        self.robot = Robot(terrain, task.on_rack, task.motor_kp, task.motor_kd)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        if seed is not None:
+            self.robot.rebuild_world()
+        # Separate streams, so that turning on noise or pushes leaves a seed's routes as they were.
+        rng, self._noise_rng, self._push_rng = map(np.random.default_rng, self.np_random.integers(2**63, size=3))
+        self.robot.reset(
+            angles=STANCE + rng.uniform(-START_ANGLE_SPREAD, START_ANGLE_SPREAD, MOTORS),
+            mass_scale=1 + self.task.mass_range * rng.uniform(-1, 1),
+            friction=1 + self.task.friction_range * rng.uniform(-1, 1),
+        )
+        self.route = Route(self.task.commands or draw_waypoints(rng))
+        self._seconds = 0.0
+        self._last_action = np.zeros(MOTORS)
+        self.state = self.robot.measure()
+        if self.render_mode == "human":
+            self.render()
+        return self._observe(), {"waypoints_reached": 0}
+
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        action = np.asarray(action, np.float64)
+        if action.shape != (MOTORS,) or not math.isfinite(action.sum()):
+            raise CanterError(f"AidaBullet-v0 takes an action of {MOTORS} finite numbers, not {action}.")
+        action = action.clip(-1, 1)
+        earned = dict.fromkeys(self._weights, 0.0)
+        for _ in range(self.task.action_repeat):
+            terms, fell = self._advance(action)
+            for term, value in terms.items():
+                earned[term] += self._weights[term] * value
+            if fell:
+                break
+        info = {f"reward_{term}": value for term, value in earned.items()}
+        info["waypoints_reached"] = self.route.reached
+        if self.render_mode == "human":
+            self.render()
+        return self._observe(), sum(earned.values()), fell, False, info
+
+    def render(self) -> Any:
+        return self._view.show(self.state, self.route.target, self._seconds) if self._view else None
+
+    def close(self) -> None:
+        self.robot.bullet.close()
+        if self._view:
+            self._view.close()
+
+    def _advance(self, action: np.ndarray) -> tuple[dict[str, float], bool]:
+        """Simulate one control period. Returns the reward terms, and whether the robot fell."""
+        if self.task.push_speed and self._push_rng.random() < CONTROL_PERIOD / SECONDS_BETWEEN_PUSHES:
+            angle = self._push_rng.uniform(-math.pi, math.pi)
+            self.robot.push(self.task.push_speed * math.cos(angle), self.task.push_speed * math.sin(angle))
+        self.robot.drive(action)
+        self._seconds += CONTROL_PERIOD
+        self.state = state = self.robot.measure()
+        fell = _has_fallen(state)
+        terms = rewards.reward_terms(state, self._goal(), action - self._last_action, fell)
+        self._last_action = action
+        self.route.visit(state.position[:2])
+        return terms, fell
+
+    def _goal(self) -> rewards.Goal:
+        (target_x, target_y), (x, y, _) = self.route.target, self.state.position
+        course = math.atan2(target_y - y, target_x - x)
+        yaw = math.atan2(self.state.rotation[1, 0], self.state.rotation[0, 0])
+        return rewards.Goal(
+            heading=(math.cos(course), math.sin(course)),
+            bearing=math.remainder(course - yaw, math.tau),
+            distance=math.hypot(target_x - x, target_y - y),
+            trot_phase=math.tau * self._seconds / rewards.TROT_PERIOD,
+        )
+
+    def _observe(self) -> np.ndarray:
+        """Everything in the body frame, scaled to about unit size."""
+        state, goal = self.state, self._goal()
+        observation = np.concatenate(
+            [
+                (math.cos(goal.bearing), math.sin(goal.bearing), min(goal.distance, FARTHEST_SEEN) - 1),
+                (math.cos(goal.trot_phase), math.sin(goal.trot_phase)),
+                (10 * (state.height - STANCE_HEIGHT),),
+                5 * (state.rotation[2] - (0, 0, 1)),
+                state.velocity @ state.rotation,
+                state.spin @ state.rotation / 2,
+                (state.angles - STANCE) / REACH,
+                state.joint_speeds / 5,
+                [foot.touching for foot in state.feet],
+                self._last_action,
+            ]
+        )
+        if self.task.observation_noise_stdev:
+            observation += self._noise_rng.normal(0, self.task.observation_noise_stdev, OBSERVATIONS)
+        return observation.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32)
+
+
+def _has_fallen(state: RobotState) -> bool:
+    return bool(state.height < FALLEN_BELOW_HEIGHT or state.rotation[2, 2] < math.cos(FALLEN_BEYOND_TILT))

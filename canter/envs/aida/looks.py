@@ -1,0 +1,72 @@
+"""What Aida looks like: rounded shells over her links. They have no part in the physics."""
+
+import math
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+Vector = tuple[float, float, float]
+
+COLOURS = {
+    "orange": (1.0, 0.52, 0.1),
+    "white": (0.98, 0.98, 0.96),
+    "graphite": (0.24, 0.26, 0.31),
+    "cyan": (0.3, 0.95, 1.0),
+}
+MERIDIANS, PARALLELS = 12, 8
+
+
+class Shell(NamedTuple):
+    """A box with rounded edges; with enough rounding, a capsule or a ball."""
+
+    colour: str
+    size: Vector
+    rounding: float
+    centre: Vector = (0.0, 0.0, 0.0)
+    pitch: float = 0.0
+    taper: float = 0.0  # how much wider the top is than the middle, as a share
+
+    def write_obj(self, path: Path) -> None:
+        """A sphere's mesh, with its eight octants moved apart to the box's corners."""
+        longitude = (np.arange(MERIDIANS) + 0.5) * math.tau / MERIDIANS
+        latitude = np.linspace(-1, 1, PARALLELS)[:, None] * (math.pi / 2 - 1e-3)
+        sphere = np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)
+        directions = np.stack(np.broadcast_arrays(*sphere), axis=-1).reshape(-1, 3)
+        half = np.array(self.size) / 2
+        radii = np.minimum(half, self.rounding)
+        vertices = np.sign(directions) * (half - radii) + directions * radii
+        vertices[:, :2] *= 1 + self.taper * vertices[:, 2:] / half[2]
+        normals = directions / radii
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+
+        ring = np.arange(len(vertices)).reshape(PARALLELS, MERIDIANS) + 1
+        beside = np.roll(ring, -1, axis=1)
+        sides = np.stack([ring[:-1], beside[:-1], beside[1:], ring[1:]], axis=-1).reshape(-1, 4)
+        faces = [*sides, ring[0, ::-1], ring[-1]]
+        lines = [f"v {x} {y} {z}" for x, y, z in vertices] + [f"vn {x} {y} {z}" for x, y, z in normals]
+        path.write_text("\n".join(lines + ["f " + " ".join(f"{i}//{i}" for i in face) for face in faces]))
+
+
+def shells(part: str, thigh_length: float, calf_length: float) -> list[Shell]:
+    """In the frame of the joint that moves the part."""
+    return {
+        "trunk": [
+            Shell("orange", (0.72, 0.25, 0.15), 0.06, (0, 0, 0.035)),
+            Shell("graphite", (0.5, 0.2, 0.12), 0.04, (0, 0, -0.04)),
+            Shell("white", (0.3, 0.13, 0.05), 0.02, (-0.06, 0, 0.11)),
+            Shell("graphite", (0.09, 0.1, 0.16), 0.04, (0.35, 0, 0.11), pitch=0.7),
+            Shell("white", (0.18, 0.19, 0.14), 0.06, (0.43, 0, 0.18)),
+            Shell("graphite", (0.1, 0.16, 0.085), 0.04, (0.48, 0, 0.18)),
+            *(Shell("cyan", (0.03, 0.035, 0.04), 0.02, (0.52, y, 0.184)) for y in (0.038, -0.038)),
+            *(Shell("orange", (0.05, 0.025, 0.09), 0.03, (0.39, y, 0.26), -0.3, -0.4) for y in (0.06, -0.06)),
+            Shell("graphite", (0.025, 0.025, 0.2), 0.02, (-0.4, 0, 0.13), pitch=-0.8, taper=-0.3),
+        ],
+        "shoulder": [Shell("graphite", (0.11, 0.13, 0.11), 0.04)],
+        "thigh": [Shell("white", (0.09, 0.055, thigh_length + 0.09), 0.045, (0, 0, 0.015 - thigh_length / 2), 0, 0.3)],
+        "calf": [
+            Shell("orange", (0.07, 0.075, 0.07), 0.03),
+            Shell("graphite", (0.04, 0.034, calf_length), 0.02, (0, 0, -calf_length / 2), taper=0.25),
+        ],
+        "foot": [Shell("graphite", (0.08, 0.07, 0.08), 0.04)],
+    }[part]

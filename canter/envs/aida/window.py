@@ -1,0 +1,72 @@
+"""`human` rendering: PyBullet's window, following Aida in real time."""
+
+import math
+import time
+
+import numpy as np
+import pybullet
+
+from canter.envs.aida.model import Vector
+from canter.envs.aida.robot import RobotState
+from canter.envs.aida.route import REACHED_WITHIN, Point
+from canter.envs.aida.terrain import Flat
+from canter.envs.aida.view import CAMERA_PITCH, CAMERA_YAW, POLE_HEIGHT, TARGET_COLOUR, Colour, View
+
+TILES_EACH_WAY = 30
+LAY_FLOOR_ANEW_BEYOND = 8.0
+LONGEST_CATCH_UP = 0.25
+
+
+class Window(View):
+    def __init__(self, terrain: Flat) -> None:
+        super().__init__(terrain, window=True)
+        self._bullet.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, False)
+        self._bullet.resetDebugVisualizerCamera(1.8, CAMERA_YAW, CAMERA_PITCH, (0, 0, 0.4))
+        self._marker = [
+            self._add(pybullet.GEOM_CYLINDER, TARGET_COLOUR, radius=REACHED_WITHIN, length=0.01),
+            self._add(pybullet.GEOM_CYLINDER, TARGET_COLOUR, radius=0.012, length=2 * POLE_HEIGHT),
+        ]
+        self._floor_parts: list[int] = []
+        self._floor_centre = (math.inf, math.inf)
+        self._clock_start = -math.inf
+
+    def show(self, state: RobotState, target: Point, seconds: float) -> None:
+        bullet, (x, y, _) = self._bullet, state.position
+        if math.dist((x, y), self._floor_centre) > LAY_FLOOR_ANEW_BEYOND:
+            self._lay_floor((x, y))
+        now = time.perf_counter()
+        if seconds == 0 or now > self._clock_start + seconds + LONGEST_CATCH_UP:
+            self._clock_start = now - seconds
+        time.sleep(max(self._clock_start + seconds - now, 0))
+
+        self._pose(state)
+        for part in self._marker:
+            bullet.resetBasePositionAndOrientation(part, (*target, self._terrain.height(*target)), (0, 0, 0, 1))
+        yaw, pitch, distance = bullet.getDebugVisualizerCamera()[8:11]  # the user may have moved it
+        bullet.resetDebugVisualizerCamera(distance, yaw, pitch, (x, y, 0.4))
+
+    def _lay_floor(self, centre: Point) -> None:
+        by_colour: dict[Colour, list[list[Vector]]] = {}
+        for colour, quad in self._floor(centre, TILES_EACH_WAY):
+            by_colour.setdefault(colour, []).append(quad)
+        old_parts, self._floor_centre = self._floor_parts, centre
+        self._floor_parts = [self._add_mesh(colour, quads) for colour, quads in by_colour.items()]
+        for part in old_parts:
+            self._bullet.removeBody(part)
+
+    def _add_mesh(self, colour: Colour, quads: list[list[Vector]]) -> int:
+        triangles = np.array(quads)[:, [[0, 1, 3], [1, 2, 3]]].reshape(-1, 3, 3)
+        normals = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        return self._add(
+            pybullet.GEOM_MESH,
+            colour,
+            vertices=triangles.reshape(-1, 3).tolist(),
+            normals=normals.repeat(3, axis=0).tolist(),
+            indices=list(range(3 * len(triangles))),
+        )
+
+    def _add(self, kind: int, colour: Colour, **geometry: object) -> int:
+        rgba = [*(channel / 255 for channel in colour), 1]
+        shape = self._bullet.createVisualShape(kind, rgbaColor=rgba, specularColor=(0, 0, 0), **geometry)
+        return int(self._bullet.createMultiBody(baseVisualShapeIndex=shape))

@@ -1,0 +1,42 @@
+"""The error that a user can mend, and helpers that word it."""
+
+import difflib
+from collections.abc import Iterable
+
+import pydantic
+
+
+class CanterError(ValueError):
+    """A mistake in a command, a setting or a file. Commands print it as one line and exit with 2."""
+
+
+class SettingError(CanterError):
+    """A mistake in one setting, which is named so that the file or flag that gave it can be."""
+
+    def __init__(self, setting: str, message: str) -> None:
+        super().__init__(setting, message)
+        self.setting = setting
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """' Did you mean ...?' for the nearest known word, or '' when none is near."""
+    by_lower_case = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
+    return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
+
+
+def first_problem(error: pydantic.ValidationError) -> str:
+    """Pydantic's first complaint as one line: the setting, the rule and the value."""
+    problem = error.errors()[0]
+    # Pydantic puts the members of a union in the path too, as in 'list[int]'.
+    path = ".".join(str(part) for part in problem["loc"] if str(part).replace("_", "").isalnum())
+    rule = problem["msg"].removeprefix("Value error, ")
+    rule = rule[0].lower() + rule[1:]
+    if problem["type"] == "extra_forbidden":
+        rule = "there is no such setting"
+    elif problem["type"] not in ("missing", "value_error"):
+        rule += f", not {problem['input']!r}"
+    return f"{path}: {rule}." if path else f"{rule}."
