@@ -1,0 +1,1 @@
+"""The compiled engine: SB3 algorithms whose updates run in JAX."""
