@@ -1,0 +1,75 @@
+"""Scores an agent on whole episodes."""
+
+import contextlib
+import itertools
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from stable_baselines3.common.utils import set_random_seed
+
+from canter.agent.agent import Agent
+from canter.agent.rollout import Episode, play
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    episodes: list[Episode]
+
+    @property
+    def returns(self) -> list[float]:
+        return [episode.score for episode in self.episodes]
+
+    @property
+    def lengths(self) -> list[int]:
+        return [episode.length for episode in self.episodes]
+
+    @property
+    def successes(self) -> list[bool]:
+        return [bool(episode.success) for episode in self.episodes]
+
+    @property
+    def mean_return(self) -> float:
+        return float(np.mean(self.returns))
+
+    @property
+    def success_rate(self) -> float | None:
+        """None where the env reports no `is_success`."""
+        is_reported = any(episode.success is not None for episode in self.episodes)
+        return float(np.mean(self.successes)) if is_reported else None
+
+    @property
+    def mean_metrics(self) -> dict[str, float]:
+        return {
+            key: float(np.mean([episode.metrics[key] for episode in self.episodes])) for key in self.episodes[0].metrics
+        }
+
+    def __str__(self) -> str:
+        parts = [f"return {self.mean_return:,.1f} +/- {np.std(self.returns):,.1f}"]
+        parts += [f"{key} {value:,.1f}" for key, value in self.mean_metrics.items()]
+        if self.success_rate is not None:
+            parts.append(f"success {self.success_rate:.0%}")
+        return ", ".join(parts)
+
+
+def evaluate(agent: Agent, env: gym.Env[Any, Any], episodes: int, seed: int, deterministic: bool = True) -> Evaluation:
+    with own_random_streams(seed):
+        ended = (step.episode for step in play(agent, env, seed, deterministic) if step.ends_episode)
+        return Evaluation(list(itertools.islice(ended, episodes)))
+
+
+@contextlib.contextmanager
+def own_random_streams(seed: int) -> Iterator[None]:
+    """Seed the global generators, then put them back, so that evaluating never changes what is learned."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []):
+            set_random_seed(seed % 2**32)
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)

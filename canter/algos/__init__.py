@@ -1,0 +1,1 @@
+"""The algorithms that Canter can train, and how a RunSpec becomes one of their models."""

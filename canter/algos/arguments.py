@@ -1,0 +1,135 @@
+"""Turns a spec's plain data into a constructor's arguments, checked against its own signature."""
+
+import inspect
+import types
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from typing import Annotated, Any, Literal
+
+import pydantic
+import stable_baselines3 as sb3
+from pydantic import Field
+from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.type_aliases import Schedule
+from stable_baselines3.common.utils import LinearSchedule
+
+from canter.algos.registry import find_algo
+from canter.config.classes import find_class
+from canter.config.spec import Count, Fraction, Integer, Number, Positive, RunSpec, Settings
+from canter.config.values import as_number
+from canter.errors import SettingError, did_you_mean, first_problem
+
+# Constructor arguments that Canter supplies, and what to use instead.
+RESERVED = {
+    "env": "--env",
+    "seed": "--seed",
+    "device": "--device",
+    "action_noise": "noise_type and noise_std",
+}
+SUPPLIED_TO_POLICIES = ("observation_space", "action_space", "lr_schedule")
+SHORT_CLASS_NAMES = {"HerReplayBuffer": f"{sb3.__name__}.HerReplayBuffer"}
+
+# Where SB3's annotation admits values that crash it later, or that it silently cannot learn with.
+NotNegative = Annotated[Number, Field(ge=0)]
+NARROWER_TYPES: dict[str, Any] = {
+    "batch_size": Count,
+    "buffer_size": Count,
+    "gamma": Fraction,
+    "gradient_steps": Annotated[Integer, Field(ge=-1)],
+    "learning_starts": Annotated[Integer, Field(ge=0)],
+    "n_critics": Count,
+    "n_steps": Count,
+    "net_arch": list[Count] | dict[str, list[Count]] | None,
+    "policy_delay": Count,
+    "target_noise_clip": NotNegative,
+    "target_policy_noise": NotNegative,
+    "tau": Fraction,
+    "train_freq": Count | tuple[Count, Literal["step", "episode"]],
+}
+
+
+def policy_class(spec: RunSpec) -> type[BasePolicy]:
+    aliases = find_algo(spec.algo).stock_class.policy_aliases
+    if spec.policy in aliases:
+        return aliases[spec.policy]
+    if "." in spec.policy:
+        return find_class("policy", spec.policy, BasePolicy)  # type: ignore[type-abstract]
+    hint = did_you_mean(spec.policy, aliases) or f" Choose from {', '.join(aliases)}."
+    raise SettingError("policy", f"{spec.algo} has no policy '{spec.policy}'.{hint}")
+
+
+def constructor_arguments(spec: RunSpec) -> dict[str, Any]:
+    """The arguments that the spec sets. Fresh objects each time, since SB3 changes them in place."""
+    for name in RESERVED.keys() & spec.hyperparams.keys():
+        raise SettingError(name, f"{name} cannot be set here. Use {RESERVED[name]}.")
+    stock_class = find_algo(spec.algo).stock_class
+    given = spec.model_dump()["hyperparams"]
+    arguments = _checked(spec.algo, stock_class, given, also_known=Settings.model_fields)
+    if arguments.get("policy_kwargs"):
+        arguments["policy_kwargs"] = _checked(
+            spec.policy, policy_class(spec), arguments["policy_kwargs"], "policy_kwargs."
+        )
+    return arguments
+
+
+def with_defaults(spec: RunSpec) -> dict[str, Any]:
+    """Every argument's value: the spec's, or else the constructor's default."""
+    parameters = inspect.signature(find_algo(spec.algo).stock_class).parameters
+    return {name: parameter.default for name, parameter in parameters.items()} | constructor_arguments(spec)
+
+
+def _checked(
+    owner: str,
+    constructor: Callable[..., Any],
+    given: Mapping[str, Any],
+    prefix: str = "",
+    also_known: Iterable[str] = (),
+) -> dict[str, Any]:
+    parameters = inspect.signature(constructor).parameters
+    known = [name for name in parameters if not name.startswith("_") and name not in SUPPLIED_TO_POLICIES]
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
+    checked = {}
+    for name, value in given.items():
+        setting = prefix + name
+        if name not in known and not takes_any:
+            raise SettingError(setting, f"{owner} has no setting '{name}'.{did_you_mean(name, [*known, *also_known])}")
+        annotation = parameters[name].annotation if name in known else _inherited_annotation(constructor, name)
+        try:
+            checked[name] = _convert(setting, value, NARROWER_TYPES.get(name, annotation))
+        except pydantic.ValidationError as error:
+            raise SettingError(setting, f"{setting}: {first_problem(error)}") from None
+    return checked
+
+
+def _inherited_annotation(constructor: Any, name: str) -> Any:
+    """For a subclass that hands `**kwargs` on."""
+    signatures = (inspect.signature(base.__init__).parameters for base in constructor.__mro__)
+    return next((parameters[name].annotation for parameters in signatures if name in parameters), Any)
+
+
+def _convert(setting: str, value: Any, annotation: Any) -> Any:
+    is_union = typing.get_origin(annotation) in (types.UnionType, typing.Union)
+    options = typing.get_args(annotation) if is_union else (annotation,)
+    if (
+        annotation is inspect.Parameter.empty
+        or isinstance(annotation, str)
+        or (value is None and type(None) in options)
+    ):
+        return value
+    if Schedule in options:
+        return _number_or_schedule(setting, value)
+    for option in options:
+        if typing.get_origin(option) is type:
+            return find_class(setting, SHORT_CLASS_NAMES.get(str(value), str(value)), typing.get_args(option)[0])
+    annotation = {int: Integer, float: Number}.get(annotation, annotation)
+    return pydantic.TypeAdapter(annotation, config={"arbitrary_types_allowed": True}).validate_python(value)
+
+
+def _number_or_schedule(setting: str, value: Any) -> float | LinearSchedule:
+    is_linear = isinstance(value, str) and value.startswith("lin_")
+    start = as_number(value.removeprefix("lin_") if is_linear else value)
+    if isinstance(start, str):
+        raise SettingError(setting, f"{setting}: '{value}' is no schedule. Write a number, or lin_0.001 to fall to 0.")
+    number: float = pydantic.TypeAdapter(Positive if is_linear else NotNegative).validate_python(start)
+    # SB3's own class, so that the zip opens without Canter.
+    return LinearSchedule(number, 0.0, 1.0) if is_linear else number

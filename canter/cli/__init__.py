@@ -1,0 +1,37 @@
+"""The `canter` command. Each subcommand is a module that parses, calls the library and prints.
+
+They import the library only after parsing, so that `--help` and mistakes do not wait for torch.
+"""
+
+import shlex
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from canter import __version__
+from canter.cli import enjoy, evaluate, train
+from canter.cli.parsing import Parser
+from canter.errors import CanterError
+
+COMMANDS = {"train": train, "enjoy": enjoy, "eval": evaluate}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    parser = Parser(prog="canter", description="Train, score and replay Stable-Baselines3 agents.")
+    parser.add_argument("--version", action="version", version=f"canter {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, module in COMMANDS.items():
+        module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))  # for the user's own envs and wrappers; last, so that it hides nothing
+    try:
+        args = parser.parse_args(words)
+        args.command_line = shlex.join(["canter", *words])
+        return int(COMMANDS[args.command].run(args))
+    except CanterError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT

@@ -1,0 +1,62 @@
+"""Score an agent on whole episodes."""
+
+import argparse
+import json
+import os
+import sys
+from typing import TYPE_CHECKING, TextIO
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from canter.cli import choosing
+from canter.cli.parsing import integer
+
+if TYPE_CHECKING:
+    from canter.agent.evaluation import Evaluation
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    choosing.add_arguments(parser)
+    parser.add_argument("--episodes", type=integer(1), default=10, metavar="N", help="(default: 10)")
+    parser.add_argument("--json", action="store_true", help="print one JSON object, and nothing else, on stdout")
+
+
+def run(args: argparse.Namespace) -> int:
+    json_output = _reserve_stdout() if args.json else None
+    checkpoint, agent, env_kwargs = choosing.choose(args)
+
+    from canter.agent.evaluation import evaluate
+
+    print(f"Evaluating {choosing.describe(checkpoint)}", flush=True)
+    with agent.make_env(**env_kwargs) as env:
+        result = evaluate(agent, env, args.episodes, args.seed)
+    if json_output:
+        fields = ("returns", "lengths", "mean_return", "success_rate")
+        print(json.dumps({name: getattr(result, name) for name in fields}), file=json_output, flush=True)
+    else:
+        Console().print(_table(result, args.seed))
+        print(f"Mean of {args.episodes}: {result}")
+    return 0
+
+
+def _reserve_stdout() -> TextIO:
+    """From now on, all that is printed goes to stderr: simulators print from C, even as the process ends."""
+    sys.stdout.flush()
+    reserved = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    return reserved
+
+
+def _table(result: "Evaluation", seed: int) -> Table:
+    has_success = result.success_rate is not None
+    table = Table(box=box.SIMPLE_HEAD)
+    for heading in ("seed", "return", "length", *result.mean_metrics, *["success"] * has_success):
+        table.add_column(Text(heading), justify="right")
+    for index, episode in enumerate(result.episodes):
+        metrics = (f"{value:g}" for value in episode.metrics.values())
+        success = ["yes" if episode.success else "no"] * has_success
+        table.add_row(str(seed + index), f"{episode.score:,.1f}", str(episode.length), *metrics, *success)
+    return table

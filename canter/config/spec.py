@@ -1,0 +1,124 @@
+"""The one description of a run: frozen, plain data, and stored in each of its checkpoints."""
+
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, JsonValue, field_validator
+
+from canter.config.values import as_number
+
+
+def _refuse_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"input should be a number, not {value}")
+    return as_number(value)
+
+
+Number = Annotated[FiniteFloat, BeforeValidator(_refuse_truth_value)]
+Integer = Annotated[int, BeforeValidator(_refuse_truth_value)]
+Count = Annotated[Integer, Field(gt=0)]
+Positive = Annotated[Number, Field(gt=0)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
+Arguments = dict[str, JsonValue]
+Engine = Literal["auto", "jax", "sb3"]
+VectorLayer = Literal["frame_stack", "transpose", "normalize"]
+
+
+class Frozen(BaseModel):
+    # Infinity is a fair value for an env's argument, and pydantic would store it as null.
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants")
+
+
+class ClassCall(Frozen):
+    """A class, by its dotted path, and the keyword arguments to call it with."""
+
+    path: str
+    kwargs: Arguments = {}
+
+
+class Normalization(Frozen):
+    """VecNormalize's arguments. Without a `gamma` of its own, it takes the algorithm's."""
+
+    norm_obs: bool = True
+    norm_reward: bool = True
+    clip_obs: Positive = 10.0
+    clip_reward: Positive = 10.0
+    gamma: Fraction | None = None
+    epsilon: Positive = 1e-8
+    norm_obs_keys: list[str] | None = None
+
+
+class Settings(Frozen):
+    """The keys of a preset that Canter reads itself. All others go to the algorithm's constructor."""
+
+    n_timesteps: Count
+    policy: str = "MlpPolicy"
+    n_envs: Count = 1
+    env_kwargs: Arguments = {}
+    env_wrapper: list[ClassCall] = []
+    frame_stack: Count | None = None
+    normalize: Normalization | None = None
+    noise_type: Literal["normal", "ornstein-uhlenbeck"] | None = None
+    noise_std: Annotated[Number, Field(ge=0)] | None = None
+    callback: list[ClassCall] = []
+    overlap: bool = False
+    eval_freq: Integer = 25_000
+    eval_episodes: Count = 5
+    save_freq: Integer = -1
+
+    @field_validator("env_kwargs", mode="before")
+    @classmethod
+    def _null_is_empty(cls, value: Any) -> Any:
+        return {} if value is None else value
+
+    @field_validator("normalize", mode="before")
+    @classmethod
+    def _switch_or_mapping(cls, value: Any) -> Any:
+        return ({} if value else None) if isinstance(value, bool) else value
+
+    @field_validator("env_wrapper", "callback", mode="before")
+    @classmethod
+    def _class_calls(cls, value: Any) -> list[Any]:
+        """RL Zoo's forms: a dotted path, `{path: {argument: value}}`, or a list of either."""
+        calls: list[Any] = []
+        for item in [] if value is None else value if isinstance(value, list) else [value]:
+            if isinstance(item, str):
+                calls.append({"path": item})
+            elif isinstance(item, dict) and len(item) == 1 and "path" not in item:
+                ((path, kwargs),) = item.items()
+                calls.append({"path": path, "kwargs": kwargs or {}})
+            elif isinstance(item, dict) and "path" not in item:
+                raise ValueError(f"indent a class's arguments under its name; {list(item)} stand side by side")
+            else:
+                calls.append(item)
+        return calls
+
+
+class Seeds(Frozen):
+    """Separate random streams, so that neither a run's parts nor neighbouring runs share episodes."""
+
+    train: int
+    evaluation: int
+    test: int
+
+
+class RunSpec(Settings):
+    algo: str
+    env: str
+    seed: Annotated[Integer, Field(ge=0)]
+    hyperparams: Arguments = {}
+    engine: Engine = "auto"
+    device: str = "auto"
+    num_threads: Count | None = None
+    layer_order: tuple[VectorLayer, ...] = ("frame_stack", "transpose", "normalize")
+
+    @property
+    def env_id(self) -> str:
+        """The id without its `module:` prefix."""
+        return self.env.rpartition(":")[2]
+
+    @property
+    def seeds(self) -> Seeds:
+        # 31 bits leave room for the offsets of envs and episodes under NumPy's limit of 32.
+        train, evaluation, test = (np.random.SeedSequence(self.seed).generate_state(3) >> 1).tolist()
+        return Seeds(train=train, evaluation=evaluation, test=test)

@@ -1,0 +1,1 @@
+"""The one env builder, shared by training, evaluation and replay."""

@@ -1,0 +1,102 @@
+"""A run's folder, with RL Zoo's file names."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from canter.errors import CanterError
+from canter.runs.record import Record
+
+Which = Literal["best", "final", "last"] | int
+
+RECORD = "run.json"
+PERIODIC = re.compile(r"rl_model_(\d+)_steps\.zip")
+
+
+def env_name(env: str) -> str:
+    """An env's id as it appears in file names."""
+    return env.rpartition(":")[2].replace("/", "-")
+
+
+def numbered_folders(parent: Path, name: str) -> dict[int, Path]:
+    """The runs `<name>_<n>` and `<name>_<n>_<uuid>` in an algorithm's folder, by number."""
+    pattern = re.compile(re.escape(name) + r"_(\d+)(_[-0-9a-f]{36})?")
+    children = sorted(parent.iterdir()) if parent.is_dir() else []
+    return {int(match[1]): child for child in children if (match := pattern.fullmatch(child.name))}
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+    env_name: str
+
+    @classmethod
+    def create(cls, log_folder: Path, algo: str, env: str) -> "RunFolder":
+        parent, name = log_folder / algo, env_name(env)
+        try:
+            parent.mkdir(parents=True, exist_ok=True)
+            for number in itertools.count(max(numbered_folders(parent, name), default=0) + 1):
+                try:
+                    (path := parent / f"{name}_{number}").mkdir()
+                    break
+                except FileExistsError:
+                    continue  # another run took the number first
+        except OSError as error:
+            raise CanterError(f"cannot make a run folder in {parent}: {error.strerror}.") from None
+        return cls(path, name)
+
+    @classmethod
+    def open(cls, path: Path) -> "RunFolder":
+        if not (path / RECORD).is_file():
+            raise CanterError(
+                f"{path} is not a run: " + (f"it has no {RECORD}." if path.exists() else "it does not exist.")
+            )
+        return cls(path, env_name(Record.read(path / RECORD).env))
+
+    @property
+    def record(self) -> Path:
+        return self.path / RECORD
+
+    @property
+    def best_model(self) -> Path:
+        return self.path / "best_model.zip"
+
+    @property
+    def final_model(self) -> Path:
+        return self.path / f"{self.env_name}.zip"
+
+    @property
+    def evaluations(self) -> Path:
+        return self.path / "evaluations.npz"
+
+    @property
+    def settings(self) -> Path:
+        return self.path / self.env_name
+
+    def monitor(self, rank: int) -> Path:
+        return self.path / f"{rank}.monitor.csv"
+
+    def periodic_model(self, step: int) -> Path:
+        return self.path / f"rl_model_{step}_steps.zip"
+
+    def checkpoints(self) -> dict[Which, Path]:
+        """Those that exist, the most wanted first: best, final, then by falling step."""
+        steps = sorted(
+            (int(match[1]) for file in self.path.iterdir() if (match := PERIODIC.fullmatch(file.name))), reverse=True
+        )
+        paths: dict[Which, Path] = {"best": self.best_model, "final": self.final_model}
+        if steps:
+            paths["last"] = self.periodic_model(steps[0])
+        paths |= {step: self.periodic_model(step) for step in steps}
+        return {which: path for which, path in paths.items() if path.is_file()}
+
+    def checkpoint(self, which: Which | None) -> Path:
+        """With None, the most wanted one that exists."""
+        found = self.checkpoints()
+        if not found:
+            raise CanterError(f"{self.path} has no saved model.")
+        if which is not None and which not in found:
+            raise CanterError(f"{self.path} has no checkpoint {which!r}. It has: {', '.join(map(str, found))}.")
+        return next(iter(found.values())) if which is None else found[which]

@@ -1,0 +1,47 @@
+"""Gymnasium spaces as JSON, since SB3 stores them only as pickles."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from canter.errors import CanterError
+
+
+def space_to_json(space: spaces.Space[Any]) -> dict[str, Any]:
+    match space:
+        case spaces.Box():
+            bounds = {"low": _bound(space.low), "high": _bound(space.high)}
+            return {"type": "Box", **bounds, "shape": list(space.shape), "dtype": str(space.dtype)}
+        case spaces.Discrete():
+            return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
+        case spaces.MultiDiscrete():
+            return {"type": "MultiDiscrete", "nvec": space.nvec.tolist(), "start": space.start.tolist()}
+        case spaces.MultiBinary():
+            return {"type": "MultiBinary", "n": np.asarray(space.n).tolist()}
+        case spaces.Dict():
+            # Pairs, since the order of the keys is the order of the policy's inputs.
+            return {"type": "Dict", "spaces": [[key, space_to_json(part)] for key, part in space.items()]}
+    raise CanterError(f"Stable-Baselines3 cannot learn with a {type(space).__name__} space: {space}.")
+
+
+def space_from_json(data: dict[str, Any]) -> spaces.Space[Any]:
+    match data["type"]:
+        case "Box":
+            low, high = (np.full(data["shape"], data[bound], data["dtype"]) for bound in ("low", "high"))
+            return spaces.Box(low, high, dtype=data["dtype"])
+        case "Discrete":
+            return spaces.Discrete(data["n"], start=data["start"])
+        case "MultiDiscrete":
+            return spaces.MultiDiscrete(data["nvec"], start=data["start"])
+        case "MultiBinary":
+            return spaces.MultiBinary(data["n"])
+        case "Dict":
+            return spaces.Dict([(key, space_from_json(part)) for key, part in data["spaces"]])
+    raise ValueError(f"unknown space type {data['type']!r}")
+
+
+def _bound(values: np.ndarray) -> Any:
+    """One number where all are alike, as in an image."""
+    distinct = np.unique(values)
+    return distinct.item() if len(distinct) == 1 else values.tolist()

@@ -1,0 +1,57 @@
+"""Shows how a long job is going: a live bar on a terminal, a plain line now and then elsewhere."""
+
+import time
+from datetime import timedelta
+from types import TracebackType
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+
+SECONDS_BETWEEN_LINES = 15.0
+SECONDS_BETWEEN_REDRAWS = 0.25
+
+
+class ProgressDisplay:
+    def __init__(self, total_steps: int, console: Console | None = None) -> None:
+        self._total = total_steps
+        self._console = console or Console()
+        self._live = self._console.is_interactive or self._console.is_jupyter
+        columns = BarColumn(bar_width=None), TextColumn("{task.description}", markup=False)
+        self._bar = Progress(*columns, console=self._console, auto_refresh=False, expand=True, disable=not self._live)
+        self._task = self._bar.add_task("", total=total_steps)
+        self._scores = ""
+        self._step = 0
+
+    def __enter__(self) -> Self:
+        self._started = self._shown = time.monotonic()
+        if self._live:
+            self._bar.start()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if self._live:
+            self._show()
+            self._bar.stop()
+
+    def advance_to(self, step: int) -> None:
+        self._step = step
+        if time.monotonic() - self._shown >= (SECONDS_BETWEEN_REDRAWS if self._live else SECONDS_BETWEEN_LINES):
+            self._show()
+
+    def set_scores(self, last: float, best: float) -> None:
+        self._scores = f"  last {last:,.1f}  best {best:,.1f}"
+
+    def _show(self) -> None:
+        self._shown = time.monotonic()
+        speed = self._step / max(self._shown - self._started, 1e-9)
+        left = (
+            str(timedelta(seconds=round(max(self._total - self._step, 0) / speed))).removeprefix("0:") if speed else "?"
+        )
+        line = f"{self._step:,}/{self._total:,}  {speed:,.0f} steps/s  {left} left{self._scores}"
+        if self._live:
+            self._bar.update(self._task, completed=self._step, description=line, refresh=True)
+        else:
+            self._console.out(line, highlight=False)

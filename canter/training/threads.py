@@ -1,0 +1,25 @@
+"""Gives the cores to the library that does the updates, and keeps the others from spinning on them."""
+
+import contextlib
+from collections.abc import Iterator
+
+import threadpoolctl
+import torch
+
+from canter.config.spec import RunSpec
+
+
+@contextlib.contextmanager
+def compute_threads(spec: RunSpec) -> Iterator[None]:
+    assert spec.num_threads is not None
+    if spec.engine == "jax":
+        from canter.engine import runtime  # importing JAX takes seconds
+
+        runtime.start(spec.num_threads)
+    usual = torch.get_num_threads()
+    try:
+        with threadpoolctl.ThreadpoolController().select(internal_api="openblas").limit(limits=1):
+            torch.set_num_threads(1 if spec.engine == "jax" else spec.num_threads)
+            yield
+    finally:
+        torch.set_num_threads(usual)
