@@ -9,15 +9,15 @@ import pydantic
 from pydantic import Field, FiniteFloat, PositiveInt
 
 from canter.envs.aida import rewards
+from canter.envs.aida.camera import Camera
 from canter.envs.aida.model import STANCE_HEIGHT
 from canter.envs.aida.robot import CONTROL_PERIOD, MOTORS, REACH, STANCE, Robot, RobotState
 from canter.envs.aida.route import Route, draw_waypoints
 from canter.envs.aida.terrain import TERRAINS, Area
-from canter.envs.aida.camera import Camera
 from canter.envs.aida.window import Window
 from canter.errors import CanterError, did_you_mean, first_problem
 
-OBSERVATIONS = 55
+OBSERVATIONS = 43
 OBSERVATION_LIMIT = 10.0
 FALLEN_BELOW_HEIGHT = 0.3
 FALLEN_BEYOND_TILT = math.radians(45)
@@ -36,7 +36,7 @@ class Task(pydantic.BaseModel, frozen=True):
     area: Area = "flat"
     on_rack: bool = False
     action_repeat: PositiveInt = 1
-    motor_kp: Annotated[float, Field(gt=0, le=1)] = 0.1
+    motor_kp: Annotated[float, Field(gt=0, le=1)] = 0.15
     motor_kd: Annotated[float, Field(gt=0, le=1)] = 1.0
     observation_noise_stdev: NonNegative = 0.0
     push_speed: NonNegative = 0.0
@@ -167,7 +167,6 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
                 (state.angles - STANCE) / REACH,
                 state.joint_speeds / 5,
                 [foot.touching for foot in state.feet],
-                self._last_action,
             ]
         )
         if self.task.observation_noise_stdev:

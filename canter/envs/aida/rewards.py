@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from canter.envs.aida.model import STANCE_HEIGHT
-from canter.envs.aida.robot import RobotState
+from canter.envs.aida.robot import STANCE, RobotState
 
 WEIGHTS = {
     "speed": 1.0,
@@ -15,6 +15,7 @@ WEIGHTS = {
     "height": 0.1,
     "orientation": 0.15,
     "mimic": 0.6,
+    "foot_lift": 0.3,
     "action_rate": 0.3,
     "energy": 0.02,
     "foot_slip": 0.05,
@@ -28,8 +29,9 @@ TOP_TURN_RATE = 1.5
 FULL_TURN_BEYOND = 0.6
 TOLERATED_TILT = 0.15
 TROT_PERIOD = 0.48
-TROT_CLEARANCE = 0.08
-TROT_SIGNS = (1, -1, -1, 1)  # diagonal legs move together
+TROT_SWING = 0.22
+TROT_LIFT = 0.2
+FULL_CLEARANCE = 0.05
 
 
 class Goal(NamedTuple):
@@ -41,11 +43,33 @@ class Goal(NamedTuple):
     trot_phase: float
 
 
-def trot_error(state: RobotState, phase: float) -> float:
-    """Mean distance of the feet from a trot's heights, as a share of the trot's clearance."""
-    wave = TROT_CLEARANCE * math.sin(phase)
-    misses = (abs(foot.clearance - max(sign * wave, 0)) for foot, sign in zip(state.feet, TROT_SIGNS, strict=True))
-    return sum(misses) / len(TROT_SIGNS) / TROT_CLEARANCE
+def trot_offsets(phase: float) -> np.ndarray:
+    """Each joint's angle from the stance in the reference trot. Diagonal legs move together."""
+
+    def leg(phase: float) -> tuple[float, float, float]:
+        # Folding the knee twice as far as the hip lifts the foot straight up.
+        lift = TROT_LIFT * max(math.sin(phase), 0)
+        return 0, TROT_SWING * math.cos(phase) + lift, -2 * lift
+
+    first, second = leg(phase), leg(phase + math.pi)
+    return np.array([*first, *second, *second, *first])
+
+
+def trot_error(angles: np.ndarray, phase: float) -> float:
+    return float(np.abs(angles - STANCE - trot_offsets(phase)).sum())
+
+
+STANDING_TROT_ERROR = np.mean(
+    [trot_error(STANCE, phase) for phase in np.linspace(0, math.tau, 100, endpoint=False)]
+).item()
+
+
+def foot_lift(state: RobotState, phase: float) -> float:
+    """How far the trot's swinging pair of feet is off the ground, less the same for the standing pair."""
+    front_left, front_right, rear_left, rear_right = (min(foot.clearance / FULL_CLEARANCE, 1) for foot in state.feet)
+    first, second = (front_left, rear_right), (front_right, rear_left)
+    swinging, standing = (first, second) if math.sin(phase) > 0 else (second, first)
+    return math.pi / 2 * abs(math.sin(phase)) * (min(swinging) - max(standing))
 
 
 def reward_terms(state: RobotState, goal: Goal, action_change: np.ndarray, fell: bool) -> dict[str, float]:
@@ -58,8 +82,8 @@ def reward_terms(state: RobotState, goal: Goal, action_change: np.ndarray, fell:
         "turn": abs(wanted_turn) - abs(wanted_turn - state.spin[2] / TOP_TURN_RATE),
         "height": math.exp(-((state.height - STANCE_HEIGHT) ** 2) / 0.007),
         "orientation": 1 - math.acos(min(state.rotation[2, 2], 1)) / TOLERATED_TILT,
-        # Feet that never leave the ground miss by 1 / pi over a cycle, and so earn nothing.
-        "mimic": 1 - math.pi * trot_error(state, goal.trot_phase),
+        "mimic": 1 - trot_error(state.angles, goal.trot_phase) / STANDING_TROT_ERROR,
+        "foot_lift": foot_lift(state, goal.trot_phase),
         "action_rate": -float(action_change @ action_change) / len(action_change),
         "energy": -float(np.abs(state.torques) @ np.abs(state.joint_speeds)) / 100,
         "foot_slip": -sum(foot.ground_speed_squared for foot in state.feet if foot.touching),

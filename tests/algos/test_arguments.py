@@ -1,0 +1,58 @@
+import pytest
+import torch
+from harness import small_spec
+from stable_baselines3.common.utils import LinearSchedule
+
+from canter import CanterError
+from canter.algos.arguments import constructor_arguments
+from canter.algos.registry import ALGOS
+from canter.config.presets import PRESETS, preset_algos
+from canter.config.request import Request
+from canter.config.yaml_file import read_yaml
+
+
+def test_plain_data_becomes_what_sb3_expects():
+    given = {"learning_rate": "lin_1e-3", "buffer_size": 1e5, "train_freq": [1, "episode"], "tau": "0.5"}
+    given["policy_kwargs"] = {"activation_fn": "nn.ELU", "optimizer_class": "th.optim.SGD", "net_arch": [64.0]}
+    arguments = constructor_arguments(small_spec(given))
+    assert type(arguments["learning_rate"]) is LinearSchedule
+    assert [arguments["learning_rate"](left) for left in (1, 0.25, -0.1)] == pytest.approx([1e-3, 2.5e-4, 0])
+    assert repr([arguments[name] for name in ("buffer_size", "train_freq", "tau")]) == "[100000, (1, 'episode'), 0.5]"
+    assert arguments["policy_kwargs"] == {
+        "activation_fn": torch.nn.ELU,
+        "optimizer_class": torch.optim.SGD,
+        "net_arch": [64],
+    }
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"learning_rat": 1}, "td3 has no setting 'learning_rat'. Did you mean 'learning_rate'?"),
+        ({"n_env": 1}, "Did you mean 'n_envs'"),
+        ({"learning_rate": "cos_0.1"}, "'cos_0.1' is no schedule"),
+        ({"learning_rate": -1}, "learning_rate: .*0"),
+        ({"gamma": 99}, "gamma: .*1"),
+        ({"batch_size": 0}, "batch_size: .*greater than 0"),
+        ({"train_freq": [1, "epoch"]}, "train_freq"),
+        ({"seed": 1}, "Use --seed"),
+        ({"policy_kwargs": {"net_ach": [1]}}, "Did you mean 'net_arch'"),
+        ({"policy_kwargs": {"activation_fn": "nn.Relu"}}, "Did you mean 'ReLU'"),
+        ({"policy_kwargs": {"activation_fn": "os.getcwd"}}, "not a subclass of"),
+    ],
+)
+def test_a_mistake_is_named(given, message):
+    with pytest.raises(CanterError, match=message):
+        constructor_arguments(small_spec(given))
+
+
+def test_every_algorithm_has_presets():
+    assert preset_algos() == sorted(ALGOS)
+
+
+@pytest.mark.parametrize("algo", ALGOS)
+def test_every_preset_fits_its_algorithm(algo):
+    entries = read_yaml(PRESETS / f"{algo}.yml")
+    assert "default" in entries
+    for env in entries:
+        constructor_arguments(Request(algo, env).spec())

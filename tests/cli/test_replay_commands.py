@@ -1,0 +1,120 @@
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from harness import python
+from PIL import Image, ImageSequence
+
+import canter
+from canter.agent.evaluation import evaluate
+
+
+@pytest.fixture
+def add_run(finished_run, tmp_path):
+    """Copies the finished run into ./logs, as started on a given day."""
+
+    def add(number=1, day=1, algo="td3"):
+        run = shutil.copytree(finished_run.path, tmp_path / "logs" / algo / f"Aim-v0_{number}")
+        record = json.loads((run / "run.json").read_text()) | {"started": f"2020-01-{day:02}T00:00:00Z", "algo": algo}
+        (run / "run.json").write_text(json.dumps(record))
+        return run.relative_to(tmp_path)
+
+    return add
+
+
+def test_a_bare_gif_takes_the_newest_usable_runs_best_model(cli, add_run):
+    newest = add_run(1, day=5, algo="ddpg")
+    add_run(10, day=1)
+    for model in add_run(11, day=6).glob("*.zip"):
+        model.unlink()
+    (add_run(12, day=7) / "best_model.zip").write_bytes(b"cut")
+    status, out, err = cli("enjoy", "--gif", "-n", "10")
+    assert status == 0
+    assert f"Playing {newest}/best_model.zip" in out
+    assert out.endswith(f"Wrote {newest}/videos/best_model.gif\n")
+    assert "Aim-v0_11 has no saved model" in err
+    assert "Aim-v0_12/best_model.zip is damaged" in err
+
+
+@pytest.mark.parametrize(
+    ("words", "played"),
+    [
+        ("--algo td3 --env Aim-v0", "td3/Aim-v0_2/best_model.zip"),
+        ("--algo td3 --env Aim-v0 --exp-id 1", "td3/Aim-v0_1/best_model.zip"),
+        ("logs/td3/Aim-v0_1 --load-final", "td3/Aim-v0_1/Aim-v0.zip"),
+        ("logs/td3/Aim-v0_1/rl_model_50_steps.zip", "td3/Aim-v0_1/rl_model_50_steps.zip"),
+        ("--load-checkpoint 100", "ddpg/Aim-v0_1/rl_model_100_steps.zip"),
+        ("--load-last-checkpoint", "ddpg/Aim-v0_1/rl_model_200_steps.zip"),
+        ("--gif logs/td3/Aim-v0_1", "td3/Aim-v0_1/best_model.zip"),
+        ("--gif logs/td3/Aim-v0_1/Aim-v0.zip", "td3/Aim-v0_1/Aim-v0.zip"),
+    ],
+)
+def test_choosing_an_agent(cli, add_run, finished_run, words, played):
+    add_run(1, day=1), add_run(2, day=2), add_run(1, day=3, algo="ddpg")
+    status, out, _ = cli("enjoy", *words.split(), "-n", "5")
+    assert (status, out.split()[1]) == (0, f"logs/{played}")
+    assert Path("logs", played).read_bytes() == (finished_run.path / Path(played).name).read_bytes()
+
+
+@pytest.mark.parametrize("fps", [60, 50, 30, 12.5, 4])
+def test_a_gif_loops_at_simulated_speed(cli, add_run, fps):
+    add_run()
+    assert cli("enjoy", "--gif", "new/Out.GIF", "-n", "30", "--env-kwargs", f"fps:{fps}")[0] == 0
+    with Image.open("new/Out.GIF") as gif:
+        delays = [frame.info["duration"] for frame in ImageSequence.Iterator(gif)]
+        assert gif.info["loop"] == 0
+    assert sum(delays) == pytest.approx(30_000 / fps, abs=5)
+    assert min(delays) >= 20
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--gif out.mp4", "ends in .gif"),
+        ("logs/td3/Aim-v0_1 --gif logs/td3/Aim-v0_1/best_model.zip", "ends in .gif"),
+        ("--gif -n 1e6", "at most 1000 frames"),
+        ("--algo ddpg", "no trained agent of ddpg in logs"),
+        ("--exp-id 3", "no trained agent numbered 3"),
+        ("-f elsewhere", "no trained agent in elsewhere"),
+        ("logs", "logs is not a run"),
+        ("--load-checkpoint 3", "has no checkpoint 3"),
+    ],
+)
+def test_a_mistake_is_named(cli, add_run, words, message):
+    add_run()
+    status, _, err = cli("enjoy", *words.split())
+    assert (status, err.count("\n")) == (2, 1)
+    assert message in err
+
+
+def test_without_a_display_enjoy_prints_scores_and_says_why(cli, add_run, monkeypatch):
+    monkeypatch.setattr("sys.platform", "linux")
+    add_run()
+    out = cli("enjoy", "-n", "25")[1]
+    assert "no display" in out
+    assert (out.count("Episode: return"), out.count("Unfinished episode")) == (2, 1)
+
+
+def test_eval_json_is_alone_on_stdout(finished_run):
+    flags = ["--episodes", 3, "--seed", 5, "--json", "--env-kwargs", "chatty:true"]
+    result = python("-m", "canter", "eval", finished_run.path, *flags)
+    agent = canter.load(finished_run.path)
+    returns = evaluate(agent, agent.make_env(), 3, seed=5).returns
+    assert json.loads(result.stdout) == {
+        "returns": returns,
+        "lengths": [10] * 3,
+        "mean_return": np.mean(returns),
+        "success_rate": None,
+    }
+    assert "chatter from C" in result.stderr
+
+
+def test_eval_prints_a_table_with_successes(cli, finished_run):
+    out = cli("eval", finished_run.path, "--episodes", "20", "--env-kwargs", "reports_success:true")[1]
+    rows = [line.split() for line in out.splitlines() if line.rstrip().endswith(("yes", "no"))]
+    successes = sum(row[-1] == "yes" for row in rows)
+    assert [row[0] for row in rows] == [str(seed) for seed in range(20)]
+    assert 0 < successes < 20
+    assert f"success {successes * 5}%" in out

@@ -1,0 +1,46 @@
+import os
+import sys
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+# Before JAX is imported: tests and their child processes keep out of the user's cache.
+_cache = tempfile.TemporaryDirectory()
+os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
+os.environ["PJRT_NPROC"] = os.environ["OMP_NUM_THREADS"] = "1"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_unconfigure():
+    _cache.cleanup()
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    """Runs `canter ...` in an empty folder with no display. Returns its status, stdout and stderr."""
+    from canter.cli import main
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("DISPLAY", raising=False)
+    monkeypatch.setattr("sys.path", list(sys.path))
+
+    def run(*words):
+        capsys.readouterr()
+        status = main([str(word) for word in words])
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def finished_run(tmp_path_factory):
+    """A normalised, stacked run with numbered checkpoints. Tests must not change it."""
+    from harness import small_spec
+
+    from canter.training.train import train
+
+    spec = small_spec(n_timesteps=200, n_envs=2, normalize=True, frame_stack=3, save_freq=50, eval_freq=50)
+    return train(spec, tmp_path_factory.mktemp("logs"), "canter train").run

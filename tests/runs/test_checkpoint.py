@@ -1,0 +1,115 @@
+import json
+import pickle
+import zipfile
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+from harness import python, small_spec
+
+import canter
+from canter.runs.checkpoint import HEADER, read_checkpoint
+from canter.runs.files import replacing
+from canter.runs.spaces import space_from_json, space_to_json
+from canter.training.train import train
+
+PLAIN_SB3 = """
+import json, pickle, sys
+sys.modules.update(canter=None, jax=None, toys=None)
+import numpy as np, stable_baselines3 as sb3
+algo, folder = sys.argv[1:]
+model = getattr(sb3, algo).load(folder + "/Aim-v0.zip")
+normalizer = pickle.load(open(folder + "/Aim-v0/vecnormalize.pkl", "rb"))
+print(json.dumps(model.predict(normalizer.normalize_obs(np.array([51.0, 0.5])))[0].tolist()))
+"""
+
+
+def rewritten(source, target, **members):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for name in old.namelist():
+            new.writestr(name, members.get(name, old.read(name)))
+    return target
+
+
+@pytest.mark.parametrize("algo", ["td3", "ddpg"])
+def test_an_engine_zip_opens_in_plain_sb3_without_canter(algo, tmp_path):
+    hyperparams = {"learning_rate": "lin_1e-3", "n_steps": 3}
+    noise = {"noise_type": "normal", "noise_std": 0.1}
+    spec = small_spec(hyperparams, algo=algo, engine="jax", overlap=True, n_envs=2, normalize=True, **noise)
+    run = train(spec, tmp_path).run
+    plain = json.loads(python("-c", PLAIN_SB3, algo.upper(), run.path).stdout)
+    assert canter.load(run.path, "final").act(np.array([51.0, 0.5])) == pytest.approx(plain, abs=1e-6)
+
+
+class Payload:
+    def __init__(self, marker):
+        self.marker = marker
+
+    def __reduce__(self):
+        return self.marker.touch, ()
+
+
+def test_loading_reads_none_of_sb3s_pickles(finished_run, tmp_path):
+    path = rewritten(finished_run.best_model, tmp_path / "model.zip", data=b"", **{"actor.optimizer.pth": b""})
+    observation = np.array([51.0, 0.5])
+    assert canter.load(path).act(observation) == canter.load(finished_run.path).act(observation)
+
+
+@pytest.mark.filterwarnings("ignore:Detected pickle protocol")
+@pytest.mark.parametrize("member", ["policy.pth", "canter/statistics.npz"])
+def test_a_pickle_in_a_member_is_not_run(member, finished_run, tmp_path):
+    path = rewritten(
+        finished_run.best_model, tmp_path / "model.zip", **{member: pickle.dumps(Payload(tmp_path / "ran"))}
+    )
+    with pytest.raises(canter.CanterError, match=r"model\.zip is damaged"):
+        canter.load(path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_newer_format_asks_for_an_upgrade(finished_run, tmp_path):
+    assert json.loads(zipfile.ZipFile(finished_run.best_model).read(HEADER))["format_version"] == 1
+    path = rewritten(finished_run.best_model, tmp_path / "model.zip", **{HEADER: '{"format_version": 99}'})
+    with pytest.raises(canter.CanterError, match=r"format version 99.*Upgrade"):
+        read_checkpoint(path)
+
+
+def test_a_truncated_zip_is_named(finished_run, tmp_path):
+    (tmp_path / "cut.zip").write_bytes(finished_run.best_model.read_bytes()[:2000])
+    with pytest.raises(canter.CanterError, match=r"cut\.zip is damaged"):
+        read_checkpoint(tmp_path / "cut.zip")
+
+
+def test_each_checkpoint_has_the_statistics_of_its_own_step(finished_run):
+    for step in (50, 150):
+        checkpoint = read_checkpoint(finished_run.periodic_model(step))
+        assert checkpoint.step == step
+        assert checkpoint.statistics["observation/count"] == pytest.approx(step + 2, abs=0.01)
+
+
+def test_a_failed_write_leaves_the_earlier_file(tmp_path):
+    def write_half():
+        with replacing(tmp_path / "model.zip") as file:
+            file.write(b"new")
+            raise OSError("disk full")
+
+    (tmp_path / "model.zip").write_bytes(b"old")
+    with pytest.raises(OSError, match="disk full"):
+        write_half()
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("model.zip", b"old")]
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        spaces.Box(np.array([-np.inf, 0.1]), np.array([1, np.inf]), dtype=np.float64),
+        spaces.Box(0, 255, (4, 5, 3), np.uint8),
+        spaces.Discrete(3, start=1),
+        spaces.MultiDiscrete([2, 3]),
+        spaces.MultiBinary(4),
+        spaces.MultiBinary([2, 2]),
+        spaces.Dict([("z", spaces.Discrete(2)), ("a", spaces.Box(-1, 1, ()))]),
+    ],
+)
+def test_spaces_survive_json(space):
+    copy = space_from_json(json.loads(json.dumps(space_to_json(space))))
+    assert (copy, repr(copy)) == (space, repr(space))

@@ -1,0 +1,99 @@
+"""Tiny envs, wrappers and callbacks for tests. Importing the module registers the envs."""
+
+import ctypes
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback
+
+
+class Aim(gym.Env):
+    """Shows a number far from zero; the best action is that number less `offset`, for a return of 0.
+
+    Episodes end both ways: an action above 2.5 terminates, and the time limit truncates.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 60}  # noqa: RUF012
+
+    def __init__(self, render_mode=None, offset=50.0, reports_success=False, chatty=False, fps=60, breaks_after=None):
+        self.render_mode, self.offset = render_mode, offset
+        self.reports_success, self.chatty, self.breaks_after = reports_success, chatty, breaks_after
+        self.metadata = {**self.metadata, "render_fps": fps}
+        self.observation_space = spaces.Box(-np.inf, np.inf, (2,), np.float32)
+        self.action_space = spaces.Box(-1, 3, (1,), np.float32)
+        self.steps = 0
+
+    def observe(self):
+        self.goal = self.np_random.uniform(0, 2)
+        return np.array([self.goal + self.offset, self.np_random.normal()], np.float32)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        if self.chatty:
+            print("chatter from Python")
+            ctypes.CDLL(None).puts(b"chatter from C")
+        return self.observe(), {}
+
+    def step(self, action):
+        self.steps += 1
+        if self.steps == self.breaks_after:
+            raise RuntimeError("the simulator broke")
+        miss = abs(float(action[0]) - self.goal)
+        info = {"is_success": miss < 0.5} if self.reports_success else {}
+        return self.observe(), -miss - 20.0 * (action[0] > 2.5), bool(action[0] > 2.5), False, info
+
+    def render(self):
+        return np.full((8, 8, 3), self.steps * 5 % 256, np.uint8)
+
+
+class AimInDict(Aim):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.observation_space = spaces.Dict([("z", self.observation_space), ("a", spaces.Box(0, 1, (1,)))])
+
+    def observe(self):
+        return {"z": super().observe(), "a": np.ones(1, np.float32)}
+
+
+class AimInImage(Aim):
+    def __init__(self, **kwargs):
+        super().__init__(**kwargs)
+        self.observation_space = spaces.Box(0, 255, (36, 40, 3), np.uint8)
+
+    def observe(self):
+        super().observe()
+        return self.np_random.integers(0, 1 + int(127 * self.goal), (36, 40, 3), np.uint8)
+
+
+for toy in (Aim, AimInDict, AimInImage):
+    gym.register(f"{toy.__name__}-v0", toy, max_episode_steps=10)
+
+
+class ScaleReward(gym.RewardWrapper):
+    def __init__(self, env, factor):
+        super().__init__(env)
+        self.factor = factor
+
+    def reward(self, reward):
+        return self.factor * reward
+
+
+class Call(BaseCallback):
+    """Calls a function with itself at each step."""
+
+    def __init__(self, function):
+        super().__init__()
+        self.function = function
+
+    def _on_step(self):
+        return self.function(self) is not False
+
+
+class StopAt(BaseCallback):
+    def __init__(self, step):
+        super().__init__()
+        self.step = step
+
+    def _on_step(self):
+        return self.num_timesteps < self.step

@@ -1,0 +1,115 @@
+"""Trains the Aida preset on several seeds, and measures how well and how soon she walks. Run it on an idle machine."""
+
+import argparse
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from timed_run import TimedRun, timed_run
+
+import canter
+from canter.envs.aida.robot import CONTROL_PERIOD
+
+ROUTES = range(20)  # a run's own episodes have seeds drawn from 2**31
+WAYPOINTS_WANTED = 12
+FALLS_ALLOWED = 1
+CHECKPOINT_EVERY = 10_000
+
+
+class Walk(NamedTuple):
+    mean_return: float
+    waypoints: float
+    falls: int
+    steps_per_foot_per_second: float
+    lowest_lift: float  # of the foot that lifts least, as the height that it passes a tenth of the time
+    trot_share: float  # of the time with diagonal feet alike and the two pairs opposed
+    dragging_share: float  # of the time with anything but a foot on the ground
+
+
+def walk(agent: canter.Agent, act: Callable[[Any], Any]) -> Walk:
+    env: Any = agent.make_env()
+    total, waypoints, falls, states = 0.0, 0, 0, []
+    for seed in ROUTES:
+        observation, _ = env.reset(seed=seed)
+        agent.reset()
+        fell = out_of_time = False
+        while not (fell or out_of_time):
+            observation, reward, fell, out_of_time, info = env.step(act(observation))
+            total += reward
+            states.append(env.unwrapped.state)
+        waypoints, falls = waypoints + info["waypoints_reached"], falls + fell
+    clearance = np.array([[foot.clearance for foot in state.feet] for state in states])
+    lifted = clearance > 0.005
+    front_left, front_right, rear_left, rear_right = lifted.T
+    return Walk(
+        mean_return=total / len(ROUTES),
+        waypoints=waypoints / len(ROUTES),
+        falls=falls,
+        steps_per_foot_per_second=(lifted[1:] & ~lifted[:-1]).mean() / CONTROL_PERIOD,
+        lowest_lift=np.quantile(clearance, 0.9, axis=0).min(),
+        trot_share=((front_left == rear_right) & (front_right == rear_left) & (front_left != front_right)).mean(),
+        dragging_share=np.mean([state.body_touches_ground for state in states]).item(),
+    )
+
+
+def first_walk(run: TimedRun) -> str:
+    """The first checkpoint that meets the target, and when it was written."""
+    for step in range(
+        CHECKPOINT_EVERY, CHECKPOINT_EVERY * (len(list(run.folder.glob("rl_model_*"))) + 1), CHECKPOINT_EVERY
+    ):
+        agent = canter.load(run.folder, step)
+        result = walk(agent, agent.act)
+        if result.waypoints >= WAYPOINTS_WANTED and result.falls <= FALLS_ALLOWED:
+            return f"{run.seconds_to(step):.0f} s ({step:,} steps)"
+    return "never"
+
+
+def table_row(seed: int, run: TimedRun) -> str:
+    torch.set_num_threads(1)
+    agent = canter.load(run.folder)
+    best, standing = walk(agent, agent.act), walk(agent, lambda _: np.zeros(12))
+    cells = [
+        seed,
+        f"{best.waypoints:.1f}",
+        best.falls,
+        f"{best.mean_return:,.0f}",
+        f"{standing.mean_return / best.mean_return:.0%}",
+    ]
+    cells += [first_walk(run), f"{run.seconds:.0f} s", f"{run.peak_megabytes:.0f} MB"]
+    cells += [
+        f"{best.steps_per_foot_per_second:.1f}",
+        f"{100 * best.lowest_lift:.1f} cm",
+        f"{best.trot_share:.0%}",
+        f"{best.dragging_share:.1%}",
+    ]
+    return "| " + " | ".join(map(str, cells)) + " |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("-f", "--log-folder", type=Path, default=Path("logs/aida_walk"))
+    args = parser.parse_args()
+    flags = "--algo", "td3", "--env", "AidaBullet-v0", "--save-freq", CHECKPOINT_EVERY
+    runs = [timed_run(args.log_folder, *flags, "--seed", seed) for seed in args.seeds]
+    headings = [
+        "Seed",
+        "Waypoints",
+        "Falls",
+        "Return",
+        "Zero action earns",
+        "12 waypoints after",
+        "Whole run",
+        "Peak memory",
+    ]
+    headings += ["Steps per foot per s", "Lowest foot lift", "In trot", "Dragging"]
+    print("| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
+    with ProcessPoolExecutor() as pool:
+        print(*pool.map(table_row, args.seeds, runs), sep="\n")
+
+
+if __name__ == "__main__":
+    main()
