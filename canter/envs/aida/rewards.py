@@ -9,14 +9,14 @@ from canter.envs.aida.model import STANCE_HEIGHT
 from canter.envs.aida.robot import STANCE, RobotState
 
 WEIGHTS = {
-    "speed": 1.0,
+    "speed": 2.0,
     "direction": 0.3,
-    "turn": 0.5,
+    "turn": 0.7,
     "height": 0.1,
     "orientation": 0.15,
     "mimic": 0.6,
-    "foot_lift": 0.3,
-    "action_rate": 0.3,
+    "foot_lift": 0.5,
+    "action_rate": 1.0,
     "energy": 0.02,
     "foot_slip": 0.05,
     "wobble": 0.02,
@@ -28,7 +28,7 @@ TOP_SPEED = 1.2
 TOP_TURN_RATE = 1.5
 FULL_TURN_BEYOND = 0.6
 TOLERATED_TILT = 0.15
-TROT_PERIOD = 0.48
+TROT_PERIOD = 0.4
 TROT_SWING = 0.22
 TROT_LIFT = 0.2
 FULL_CLEARANCE = 0.05
@@ -77,7 +77,8 @@ def reward_terms(state: RobotState, goal: Goal, action_change: np.ndarray, fell:
     speed = state.velocity[0] * goal.heading[0] + state.velocity[1] * goal.heading[1]
     wanted_turn = max(-1.0, min(goal.bearing / FULL_TURN_BEYOND, 1.0))
     return {
-        "speed": min(speed / TOP_SPEED, 1.0),
+        # Only nose-first progress counts, or she learns to back up to targets that are behind her.
+        "speed": min(speed / TOP_SPEED, 1.0) * (max(math.cos(goal.bearing), 0) if speed > 0 else 1),
         "direction": 1 - 2 * abs(goal.bearing) / math.pi,
         "turn": abs(wanted_turn) - abs(wanted_turn - state.spin[2] / TOP_TURN_RATE),
         "height": math.exp(-((state.height - STANCE_HEIGHT) ** 2) / 0.007),
