@@ -1,19 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALLED := .venv/installed
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 
 .PHONY: setup demo lint test test-slow
 
-setup: $(INSTALLED)
+setup: .venv/has-dev
 
 # torch goes first and alone, so that pip keeps to the pinned build.
-$(INSTALLED): pyproject.toml constraints.txt
+.venv/has-canter: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet -c constraints.txt torch
-	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	$(PIP) torch
+	$(PIP) -e .
 	touch $@
 
-demo: setup
+.venv/has-dev: .venv/has-canter
+	$(PIP) -e '.[dev,atari,box2d,wandb]'
+	touch $@
+
+demo: .venv/has-canter
 	$(BIN)/python train.py --algo td3 --env AidaBullet-v0
 	$(BIN)/python enjoy.py --gif
 
@@ -27,4 +31,4 @@ test: lint
 	$(BIN)/pytest -n 2
 
 test-slow: setup
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -n 2 -m slow

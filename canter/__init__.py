@@ -1,5 +1,6 @@
 """Canter trains, tunes, compares and replays Stable-Baselines3 agents."""
 
+import importlib
 from typing import TYPE_CHECKING, Any
 
 from canter.envs import register_envs
@@ -7,17 +8,19 @@ from canter.errors import CanterError
 
 if TYPE_CHECKING:
     from canter.agent import Agent, load
+    from canter.api import Run, train
 
-__all__ = ["Agent", "CanterError", "load"]
+__all__ = ["Agent", "CanterError", "Run", "load", "train"]
 __version__ = "0.1.0"
 
 register_envs()
 
 
-def __getattr__(name: str) -> Any:
-    # Importing the agent imports torch, which env workers and `--help` must not wait for.
-    if name in ("Agent", "load"):
-        from canter import agent
+# Imported at first use: torch comes with them, which env workers and `--help` must not wait for.
+_HOMES = {"Agent": "canter.agent", "load": "canter.agent", "Run": "canter.api", "train": "canter.api"}
 
-        return getattr(agent, name)
-    raise AttributeError(f"module 'canter' has no attribute {name!r}")
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'canter' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)

@@ -1,1 +1,103 @@
-default: {n_timesteps: 1e6}
+# ddpg's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
+
+default:  # zoo
+  n_timesteps: 1_000_000
+  noise_std: 0.1
+  noise_type: normal
+
+# Classic control
+MountainCarContinuous-v0:  # zoo
+  n_timesteps: 300_000
+  noise_std: 0.5
+  noise_type: ornstein-uhlenbeck
+  policy_kwargs: {net_arch: [400, 300]}
+Pendulum-v1:  # zoo
+  n_timesteps: 20_000
+  buffer_size: 200_000
+  gamma: 0.98
+  learning_starts: 10_000
+  noise_std: 0.1
+  noise_type: normal
+  policy_kwargs: {net_arch: [400, 300]}
+
+# Box2D
+LunarLanderContinuous-v3: &lunarlandercontinuous  # zoo
+  n_timesteps: 300_000
+  buffer_size: 200_000
+  gamma: 0.98
+  learning_starts: 10_000
+  noise_std: 0.1
+  noise_type: normal
+  policy_kwargs: {net_arch: [400, 300]}
+BipedalWalker-v3:  # zoo
+  <<: *lunarlandercontinuous
+  n_timesteps: 1_000_000
+BipedalWalkerHardcore-v3:  # zoo
+  n_timesteps: 10_000_000
+  learning_rate: lin_7e-4
+  learning_starts: 10_000
+  noise_std: 0.1
+  noise_type: normal
+  policy_kwargs: {net_arch: [400, 300]}
+
+# PyBullet
+HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
+  n_timesteps: 1_000_000
+  buffer_size: 200_000
+  gamma: 0.98
+  learning_rate: 0.0007
+  learning_starts: 10_000
+  noise_std: 0.1
+  noise_type: normal
+  policy_kwargs: {net_arch: [400, 300]}
+AntBulletEnv-v0: *halfcheetahbullet  # zoo
+HopperBulletEnv-v0: *halfcheetahbullet  # zoo
+Walker2DBulletEnv-v0: *halfcheetahbullet  # zoo
+HumanoidBulletEnv-v0:  # zoo
+  n_timesteps: 2_000_000
+  buffer_size: 200_000
+  gamma: 0.98
+  gradient_steps: -1
+  learning_starts: 10_000
+  noise_std: 0.1
+  noise_type: normal
+  train_freq: [1, episode]
+  policy_kwargs: {net_arch: [400, 300]}
+ReacherBulletEnv-v0:  # zoo
+  <<: *halfcheetahbullet
+  n_timesteps: 300_000
+InvertedDoublePendulumBulletEnv-v0: *halfcheetahbullet  # zoo
+InvertedPendulumSwingupBulletEnv-v0:  # zoo
+  <<: *halfcheetahbullet
+  n_timesteps: 300_000
+
+# MuJoCo
+HalfCheetah-v5: &halfcheetah  # zoo, for v4
+  n_timesteps: 1_000_000
+  learning_starts: 10_000
+  noise_std: 0.1
+  noise_type: normal
+  policy_kwargs: {net_arch: [400, 300]}
+Ant-v5: *halfcheetah  # zoo, for v4
+Hopper-v5: *halfcheetah  # zoo, for v4
+Walker2d-v5: *halfcheetah  # zoo, for v4
+Humanoid-v5:  # zoo, for v4
+  <<: *halfcheetah
+  n_timesteps: 2_000_000
+Swimmer-v5:  # zoo, for v4
+  <<: *halfcheetah
+  gamma: 0.9999
+
+# Goal envs
+FetchReach-v4: &reach  # untuned
+  n_timesteps: 30_000
+  policy: MultiInputPolicy
+  normalize: {norm_reward: false}
+  gamma: 0.95
+  learning_starts: 1000
+  noise_std: 0.2
+  noise_type: normal
+  replay_buffer_class: HerReplayBuffer
+  policy_kwargs: {net_arch: [64, 64]}
+PandaReach-v3: *reach  # untuned

@@ -1,16 +1,121 @@
-AidaBullet-v0:
-  n_timesteps: 120000
-  n_envs: 4
-  policy_kwargs: {net_arch: [128, 128]}
-  batch_size: 128
-  n_steps: 3
-  train_freq: 8
-  gradient_steps: 16
-  overlap: true
-  learning_starts: 3000
-  gamma: 0.97
-  tau: 0.02
+# td3's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
+
+default:  # zoo
+  n_timesteps: 1_000_000
+  noise_std: 0.1
   noise_type: normal
+
+# Canter
+AidaBullet-v0:  # measured
+  n_timesteps: 120_000
+  n_envs: 4
+  batch_size: 128
+  buffer_size: 200_000
+  eval_freq: 30_000
+  gamma: 0.94  # the reward is dense, and a short horizon is quicker to learn
+  gradient_steps: 16
+  learning_rate: lin_1.5e-3
+  learning_starts: 2000
+  n_steps: 3
+  noise_std: 0.25
+  noise_type: normal
+  overlap: true
+  target_policy_noise: 0.1
+  tau: 0.02
+  train_freq: 8
+  policy_kwargs: {net_arch: [128, 128]}
+
+# Classic control
+MountainCarContinuous-v0:  # zoo
+  n_timesteps: 300_000
+  noise_std: 0.5
+  noise_type: ornstein-uhlenbeck
+  policy_kwargs: {net_arch: [400, 300]}
+Pendulum-v1:  # zoo
+  n_timesteps: 20_000
+  buffer_size: 200_000
+  gamma: 0.98
+  learning_starts: 10_000
+  noise_std: 0.1
+  noise_type: normal
+  policy_kwargs: {net_arch: [400, 300]}
+
+# Box2D
+LunarLanderContinuous-v3: &lunarlandercontinuous  # zoo
+  n_timesteps: 300_000
+  buffer_size: 200_000
+  gamma: 0.98
+  learning_starts: 10_000
+  noise_std: 0.1
+  noise_type: normal
+  policy_kwargs: {net_arch: [400, 300]}
+BipedalWalker-v3:  # zoo
+  <<: *lunarlandercontinuous
+  n_timesteps: 1_000_000
+BipedalWalkerHardcore-v3:  # zoo
+  n_timesteps: 10_000_000
+  learning_rate: lin_7e-4
+  learning_starts: 10_000
+  noise_std: 0.1
+  noise_type: normal
+  policy_kwargs: {net_arch: [400, 300]}
+
+# PyBullet
+HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
+  n_timesteps: 1_000_000
+  buffer_size: 200_000
+  gamma: 0.98
+  learning_rate: 0.0007
+  learning_starts: 10_000
+  noise_std: 0.1
+  noise_type: normal
+  policy_kwargs: {net_arch: [400, 300]}
+AntBulletEnv-v0: *halfcheetahbullet  # zoo
+HopperBulletEnv-v0: *halfcheetahbullet  # zoo
+Walker2DBulletEnv-v0: *halfcheetahbullet  # zoo
+HumanoidBulletEnv-v0:  # zoo
+  n_timesteps: 2_000_000
+  buffer_size: 200_000
+  gamma: 0.98
+  learning_starts: 10_000
+  noise_std: 0.1
+  noise_type: normal
+  policy_kwargs: {net_arch: [400, 300]}
+ReacherBulletEnv-v0:  # zoo
+  <<: *halfcheetahbullet
+  n_timesteps: 300_000
+InvertedDoublePendulumBulletEnv-v0: *halfcheetahbullet  # zoo
+InvertedPendulumSwingupBulletEnv-v0:  # zoo
+  <<: *halfcheetahbullet
+  n_timesteps: 300_000
+
+# MuJoCo
+HalfCheetah-v5: &halfcheetah  # zoo, for v4
+  n_timesteps: 1_000_000
+  learning_starts: 10_000
+  noise_std: 0.1
+  noise_type: normal
+  policy_kwargs: {net_arch: [400, 300]}
+Ant-v5: *halfcheetah  # zoo, for v4
+Hopper-v5: *halfcheetah  # zoo, for v4
+Walker2d-v5: *halfcheetah  # zoo, for v4
+Humanoid-v5:  # zoo, for v4
+  <<: *halfcheetah
+  n_timesteps: 2_000_000
+Swimmer-v5:  # zoo, for v4
+  <<: *halfcheetah
+  gamma: 0.9999
+
+# Goal envs
+FetchReach-v4: &reach  # untuned
+  n_timesteps: 30_000
+  policy: MultiInputPolicy
+  normalize: {norm_reward: false}
+  gamma: 0.95
+  learning_starts: 1000
   noise_std: 0.2
-default:
-  n_timesteps: 1e6
+  noise_type: normal
+  replay_buffer_class: HerReplayBuffer
+  policy_kwargs: {net_arch: [64, 64]}
+PandaReach-v3: *reach  # untuned

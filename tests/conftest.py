@@ -38,9 +38,7 @@ def cli(capsys, tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def finished_run(tmp_path_factory):
     """A normalised, stacked run with numbered checkpoints. Tests must not change it."""
-    from harness import small_spec
-
-    from canter.training.train import train
+    from harness import small_spec, train_in
 
     spec = small_spec(n_timesteps=200, n_envs=2, normalize=True, frame_stack=3, save_freq=50, eval_freq=50)
-    return train(spec, tmp_path_factory.mktemp("logs"), "canter train").run
+    return train_in(tmp_path_factory.mktemp("logs"), spec, command="canter train").run

@@ -6,15 +6,19 @@ from typing import Any, Protocol
 
 import gymnasium as gym
 import numpy as np
+from stable_baselines3.common.policies import BasePolicy
 
 from canter.algos.engine_choice import check_device
 from canter.algos.model import build_policy
+from canter.algos.registry import find_algo
+from canter.config.python_values import search_current_folder
 from canter.config.spec import RunSpec
 from canter.errors import CanterError
+from canter.pipeline.preprocessor import Preprocessor
 from canter.pipeline.single import make_env
-from canter.pipeline.statistics import Statistics, freeze_statistics
-from canter.pipeline.vector import Preprocessor, RawSpaces
-from canter.runs.checkpoint import Checkpoint
+from canter.pipeline.statistics import Statistics, restore_statistics
+from canter.pipeline.vector import RawSpaces, misfit_spaces
+from canter.runs.checkpoint import Checkpoint, reading
 from canter.runs.folder import Which
 from canter.runs.search import open_checkpoint
 
@@ -22,32 +26,37 @@ from canter.runs.search import open_checkpoint
 class Predictor(Protocol):
     """An SB3 policy or model."""
 
-    def predict(
-        self, observation: Any, state: Any, episode_start: np.ndarray, deterministic: bool
-    ) -> tuple[np.ndarray, Any]: ...
+    def predict(self, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]: ...
 
 
 class Agent:
-    """A policy with its own frame stack and frozen statistics. Get one from `canter.load`."""
+    """A policy with its own frame stack, memory and frozen statistics. Get one from `canter.load`."""
 
-    def __init__(self, spec: RunSpec, spaces: RawSpaces, policy: Predictor, statistics: Statistics) -> None:
+    def __init__(
+        self, spec: RunSpec, spaces: RawSpaces, policy: Predictor, statistics: Statistics, exploration_rate: float
+    ) -> None:
         self.observation_space, self.action_space = spaces
-        self._spec = spec
+        self._spec, self._algo = spec, find_algo(spec.algo)
         self._policy = policy
-        self._preprocess = Preprocessor(spec, spaces)
-        freeze_statistics(self._preprocess.layers, statistics)
+        self._statistics = statistics
+        self._exploration_rate = exploration_rate
+        self._preprocessor = Preprocessor(spec, spaces)
+        restore_statistics(self._preprocessor.layers, statistics, frozen=True)
+        self._latest_env: gym.Env[Any, Any] | None = None
         self.reset()
 
-    def make_env(self, **env_kwargs: Any) -> gym.Env[Any, Any]:
+    def __copy__(self) -> "Agent":
+        """The same weights with a memory of its own, to play another env at the same time."""
+        spaces = RawSpaces(self.observation_space, self.action_space)
+        return Agent(self._spec, spaces, self._policy, self._statistics, self._exploration_rate)
+
+    def make_env(self, /, **env_kwargs: Any) -> gym.Env[Any, Any]:
         """The env that the agent was trained on, with `env_kwargs` laid over the run's own."""
         env = make_env(self._spec, **env_kwargs)
-        for role in ("observation_space", "action_space"):
-            found, trained = getattr(env, role), getattr(self, role)
-            if _shape(found) != _shape(trained):
-                env.close()
-                raise CanterError(
-                    f"the agent was trained with the {role} {trained}, but {self._spec.env_id} now has {found}."
-                )
+        if misfit := misfit_spaces(RawSpaces(self.observation_space, self.action_space), env):
+            env.close()
+            raise CanterError(f"the agent does not fit {self._spec.env_id} as it is now: {misfit}.")
+        self._latest_env = env
         return env
 
     def reset(self) -> None:
@@ -55,38 +64,63 @@ class Agent:
         self._starts_episode = True
         self._state = None
 
-    def act(self, raw_observation: Any, deterministic: bool = True) -> Any:
-        """The action, in the env's units, for one observation of `make_env()`'s env."""
+    def act(self, raw_observation: Any, deterministic: bool = True, action_masks: np.ndarray | None = None) -> Any:
+        """The action, in the env's units, for one observation of `make_env()`'s env.
+
+        Without `action_masks`, a masked agent asks the env that it made last.
+        """
         _check_shape(raw_observation, self.observation_space)
-        batch = self._preprocess(raw_observation, self._starts_episode)
-        actions, self._state = self._policy.predict(batch, self._state, np.array([self._starts_episode]), deterministic)
+        masks = {"action_masks": self._masks(action_masks)} if self._algo.masked else {}
+        batch = self._preprocessor.to_policy(raw_observation, self._starts_episode)
+        # A model's own epsilon would draw from the stream that its training explores with.
+        is_greedy = deterministic or self._algo.epsilon_greedy
+        actions, self._state = self._policy.predict(
+            batch, self._state, np.array([self._starts_episode]), is_greedy, **masks
+        )
+        if self._algo.epsilon_greedy and not deterministic and np.random.random() < self._exploration_rate:
+            actions = np.random.randint(self._preprocessor.layers.action_space.n, size=1)  # type: ignore[attr-defined]
         self._starts_episode = False
-        return actions[0]
+        action = self._preprocessor.to_env(actions)
+        return int(action) if isinstance(self.action_space, gym.spaces.Discrete) else action
+
+    def _masks(self, given: np.ndarray | None) -> np.ndarray:
+        if given is None and self._latest_env is None:
+            raise CanterError(
+                "this agent needs masks: pass act(..., action_masks=), or get the env from agent.make_env()."
+            )
+        return np.asarray(
+            self._latest_env.get_wrapper_attr("action_masks")() if given is None and self._latest_env else given
+        )
 
 
 def load(run_or_zip: str | os.PathLike[str], which: Which = "best", device: str = "cpu") -> Agent:
     """The agent of a checkpoint zip, or of a run's "best" or "final" model or its checkpoint at a step."""
+    search_current_folder()
     return agent_of(open_checkpoint(Path(run_or_zip).expanduser(), which), device)
 
 
 def agent_of(checkpoint: Checkpoint, device: str = "cpu") -> Agent:
+    policy = policy_of(checkpoint, device)
+    with reading(checkpoint.path):
+        return Agent(checkpoint.spec, checkpoint.spaces, policy, checkpoint.statistics, checkpoint.exploration_rate)
+
+
+def policy_of(checkpoint: Checkpoint, device: str = "cpu") -> BasePolicy:
     policy = build_policy(
         checkpoint.spec, Preprocessor(checkpoint.spec, checkpoint.spaces).layers, check_device(device)
     )
+    load_weights(policy, checkpoint, checkpoint.spec)
+    return policy
+
+
+def load_weights(policy: BasePolicy, checkpoint: Checkpoint, spec: RunSpec) -> None:
     try:
         policy.load_state_dict(checkpoint.weights)
-        return Agent(checkpoint.spec, checkpoint.spaces, policy, checkpoint.statistics)
-    except (RuntimeError, KeyError) as error:
-        reason = " ".join(str(error).split())
+    except RuntimeError as error:
+        reason = " ".join(str(error).splitlines()[1].split())[:300]
         raise CanterError(
-            f"{checkpoint.path} is damaged: its weights or statistics do not fit its settings ({reason})"
+            f"the weights in {checkpoint.path} do not fit {spec.algo}'s {spec.policy} on {spec.env_id}: {reason}"
         ) from None
-
-
-def _shape(space: gym.Space[Any]) -> Any:
-    if isinstance(space, gym.spaces.Dict):
-        return {key: _shape(part) for key, part in space.items()}
-    return space.shape if isinstance(space, gym.spaces.Box) else space
 
 
 def _check_shape(observation: Any, space: gym.Space[Any]) -> None:

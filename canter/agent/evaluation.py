@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +14,8 @@ from stable_baselines3.common.utils import set_random_seed
 
 from canter.agent.agent import Agent
 from canter.agent.rollout import Episode, play
+from canter.config.spec import RunSpec
+from canter.envs.lookup import family_of, find_env
 
 
 @dataclass(frozen=True)
@@ -56,10 +58,19 @@ class Evaluation:
         return ", ".join(parts)
 
 
-def evaluate(agent: Agent, env: gym.Env[Any, Any], episodes: int, seed: int, deterministic: bool = True) -> Evaluation:
-    with own_random_streams(seed):
-        ended = (step.episode for step in play(agent, env, seed, deterministic) if step.ends_episode)
-        return Evaluation(list(itertools.islice(ended, episodes)))
+def evaluate(
+    agent: Agent, envs: Sequence[gym.Env[Any, Any]], episodes: int, seed: int, deterministic: bool = True
+) -> Evaluation:
+    """Episode i starts from `seed + i`, whichever of the envs it falls to."""
+    results = []
+    for episode_seed, env in zip(range(seed, seed + episodes), itertools.cycle(envs)):
+        with own_random_streams(episode_seed):
+            results += [step.episode for step in play(agent, env, [episode_seed], deterministic) if step.ends_episode]
+    return Evaluation(results)
+
+
+def is_scored_deterministically(spec: RunSpec) -> bool:
+    return not family_of(find_env(spec.env, spec.gym_packages)).scored_stochastically
 
 
 @contextlib.contextmanager

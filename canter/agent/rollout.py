@@ -1,14 +1,14 @@
 """The one loop in which an agent plays. Evaluation, replay and video all watch it."""
 
-import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+from stable_baselines3.common.atari_wrappers import EpisodicLifeEnv
 from stable_baselines3.common.env_util import unwrap_wrapper
 
 from canter.agent.agent import Agent
-from canter.pipeline.single import RunMonitor, episode_metrics
+from canter.pipeline.monitor import RunMonitor, episode_metrics
 
 
 class Episode(NamedTuple):
@@ -21,31 +21,44 @@ class Episode(NamedTuple):
 
 
 class Step(NamedTuple):
+    reward: float  # after the wrappers
     episode: Episode  # so far
     ends_episode: bool
 
 
-def play(agent: Agent, env: gym.Env[Any, Any], seed: int, deterministic: bool = True) -> Iterator[Step]:
-    """Steps without end. Episode i starts from `env.reset(seed=seed + i)`."""
-    for episode_seed in itertools.count(seed):
-        yield from _play_episode(agent, env, episode_seed, deterministic)
+def play(agent: Agent, env: gym.Env[Any, Any], seeds: Iterable[int], deterministic: bool = True) -> Iterator[Step]:
+    """One episode from each seed."""
+    for seed in seeds:
+        yield from _play_episode(agent, env, seed, deterministic)
+
+
+def monitor_of(env: gym.Env[Any, Any]) -> RunMonitor:
+    monitor = unwrap_wrapper(env, RunMonitor)
+    assert isinstance(monitor, RunMonitor)
+    return monitor
 
 
 def _play_episode(agent: Agent, env: gym.Env[Any, Any], seed: int, deterministic: bool) -> Iterator[Step]:
-    monitor = unwrap_wrapper(env, RunMonitor)
-    assert isinstance(monitor, RunMonitor)
-    observation, _ = env.reset(seed=seed)
+    monitor, metrics = monitor_of(env), episode_metrics(env)
+    masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else lambda: None
+    observation = _start_game(env, seed)
     agent.reset()
-    rewards, metrics = monitor.rewards, episode_metrics(env)
-    score, counted, ended = 0.0, 0, False
+    rewards, score, counted, ended = monitor.rewards, 0.0, 0, False
     while not ended:
-        observation, _, terminated, truncated, info = env.step(agent.act(observation, deterministic))
-        score, counted = sum(rewards[counted:], score), len(rewards)
+        observation, reward, terminated, truncated, info = env.step(agent.act(observation, deterministic, masks()))
         ended = monitor.needs_reset
         if (terminated or truncated) and not ended:
             # A wrapper ended it. Its reset shows whether the game goes on, as it does after a lost life.
             observation, _ = env.reset()
             agent.reset()
             ended = monitor.rewards is not rewards
+        score, counted = sum(rewards[counted:], score), len(rewards)
         success = bool(info["is_success"]) if "is_success" in info else None
-        yield Step(Episode(score, counted, success, {key: float(info[key]) for key in metrics if key in info}), ended)
+        episode = Episode(score, counted, success, {key: float(info[key]) for key in metrics if key in info})
+        yield Step(float(reward), episode, ended)
+
+
+def _start_game(env: gym.Env[Any, Any], seed: int) -> Any:
+    if lives := unwrap_wrapper(env, EpisodicLifeEnv):
+        lives.was_real_done = True  # type: ignore[attr-defined] # or it would ignore the seed and play on
+    return env.reset(seed=seed)[0]

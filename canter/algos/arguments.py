@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 import pydantic
-import stable_baselines3 as sb3
 from pydantic import Field
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.common.utils import LinearSchedule
 
 from canter.algos.registry import find_algo
@@ -24,20 +22,25 @@ RESERVED = {
     "env": "--env",
     "seed": "--seed",
     "device": "--device",
+    "tensorboard_log": "--tensorboard-log",
+    "verbose": "--verbose",
     "action_noise": "noise_type and noise_std",
 }
 SUPPLIED_TO_POLICIES = ("observation_space", "action_space", "lr_schedule")
-SHORT_CLASS_NAMES = {"HerReplayBuffer": f"{sb3.__name__}.HerReplayBuffer"}
 
 # Where SB3's annotation admits values that crash it later, or that it silently cannot learn with.
 NotNegative = Annotated[Number, Field(ge=0)]
 NARROWER_TYPES: dict[str, Any] = {
     "batch_size": Count,
     "buffer_size": Count,
+    "ent_coef": Number | Annotated[str, Field(pattern=r"^auto(_[\d.e-]+)?$")],
+    "gae_lambda": Fraction,
     "gamma": Fraction,
     "gradient_steps": Annotated[Integer, Field(ge=-1)],
     "learning_starts": Annotated[Integer, Field(ge=0)],
     "n_critics": Count,
+    "n_delta": Count,
+    "n_epochs": Count,
     "n_steps": Count,
     "net_arch": list[Count] | dict[str, list[Count]] | None,
     "policy_delay": Count,
@@ -50,6 +53,7 @@ NARROWER_TYPES: dict[str, Any] = {
 
 def policy_class(spec: RunSpec) -> type[BasePolicy]:
     aliases = find_algo(spec.algo).stock_class.policy_aliases
+    assert spec.policy is not None, "the spec's policy must be resolved"
     if spec.policy in aliases:
         return aliases[spec.policy]
     if "." in spec.policy:
@@ -65,7 +69,9 @@ def constructor_arguments(spec: RunSpec) -> dict[str, Any]:
     stock_class = find_algo(spec.algo).stock_class
     given = spec.model_dump()["hyperparams"]
     arguments = _checked(spec.algo, stock_class, given, also_known=Settings.model_fields)
-    if arguments.get("policy_kwargs"):
+    if isinstance(arguments.get("ent_coef"), str) and not find_algo(spec.algo).off_policy:
+        raise SettingError("ent_coef", f"ent_coef: {spec.algo} needs a number, not '{arguments['ent_coef']}'.")
+    if arguments.get("policy_kwargs") and spec.policy:
         arguments["policy_kwargs"] = _checked(
             spec.policy, policy_class(spec), arguments["policy_kwargs"], "policy_kwargs."
         )
@@ -116,11 +122,13 @@ def _convert(setting: str, value: Any, annotation: Any) -> Any:
         or (value is None and type(None) in options)
     ):
         return value
-    if Schedule in options:
+    if setting.endswith("net_arch") and isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
+        value = value[0]  # the form before SB3 1.8
+    if any(option is Callable or typing.get_origin(option) is Callable for option in options):
         return _number_or_schedule(setting, value)
     for option in options:
         if typing.get_origin(option) is type:
-            return find_class(setting, SHORT_CLASS_NAMES.get(str(value), str(value)), typing.get_args(option)[0])
+            return find_class(setting, str(value), typing.get_args(option)[0])
     annotation = {int: Integer, float: Number}.get(annotation, annotation)
     return pydantic.TypeAdapter(annotation, config={"arbitrary_types_allowed": True}).validate_python(value)
 

@@ -1,4 +1,4 @@
-"""Resolves a spec's `auto` settings: which engine trains it, on which device, with how many threads."""
+"""Resolves a spec's `auto` settings: its policy, its engine, its device and its threads."""
 
 import os
 from typing import Any, NamedTuple
@@ -9,6 +9,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import FlattenExtractor
 
 from canter.algos.arguments import with_defaults
+from canter.algos.fit import default_policy
 from canter.algos.registry import find_algo
 from canter.config.spec import RunSpec
 from canter.errors import CanterError
@@ -29,6 +30,7 @@ class Choice(NamedTuple):
 
 def resolve(spec: RunSpec, observation_space: spaces.Space) -> Choice:
     """`observation_space` is the one that the policy sees."""
+    spec = spec.model_copy(update={"policy": spec.policy or default_policy(find_algo(spec.algo), observation_space)})
     arguments = with_defaults(spec)
     engine, reason = _choose_engine(spec, arguments, observation_space)
     overlap = spec.overlap and engine == "jax"
@@ -103,7 +105,7 @@ def _count_updates(spec: RunSpec, arguments: dict[str, Any]) -> float:
 
 def _choose_threads(arguments: dict[str, Any], observation_space: spaces.Space, spare_cores: int) -> int:
     layers = (arguments.get("policy_kwargs") or {}).get("net_arch")
-    layers = [400] if layers is None else layers
+    layers = ([256] if "buffer_size" in arguments else [64]) if layers is None else layers
     widths = [width for part in layers.values() for width in part] if isinstance(layers, dict) else layers
     is_small = arguments.get("batch_size", 0) * max(widths, default=0) ** 2 < LEAST_WORK_WORTH_THREADS
     if is_small and not is_image_space(observation_space):

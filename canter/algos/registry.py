@@ -1,25 +1,52 @@
 """Every algorithm. What differs between them is a field here, never a test on a name."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import sb3_contrib
 import stable_baselines3 as sb3
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from canter.errors import CanterError
 
+Spaces = tuple[type[spaces.Space[Any]], ...]
+CONTINUOUS: Spaces = (spaces.Box,)
+ONE_CHOICE: Spaces = (spaces.Discrete,)
+CHOICES: Spaces = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
 
 @dataclass(frozen=True)
 class Algo:
     stock_class: type[BaseAlgorithm]
-    action_spaces: tuple[type[spaces.Space], ...]
-    off_policy: bool
+    action_spaces: Spaces
+    off_policy: bool = False
+    recurrent: bool = False
+    masked: bool = False
+    epsilon_greedy: bool = False
+    # It scores whole perturbed policies: `n_envs` counts worker processes, and `weights` is what it learns.
+    searches_weights: bool = False
     engine_class: str | None = None  # in canter.engine.algorithms; a name, so that JAX is imported only if used
+
+    def policy_for(self, prefix: str) -> str | None:
+        """The name of its Mlp, Cnn or MultiInput policy."""
+        return next((name for name in self.stock_class.policy_aliases if name.startswith(prefix)), None)
 
 
 ALGOS = {
-    "ddpg": Algo(sb3.DDPG, (spaces.Box,), off_policy=True, engine_class="DDPG"),
-    "td3": Algo(sb3.TD3, (spaces.Box,), off_policy=True, engine_class="TD3"),
+    "a2c": Algo(sb3.A2C, CONTINUOUS + CHOICES),
+    "ars": Algo(sb3_contrib.ARS, CONTINUOUS + ONE_CHOICE, searches_weights=True),
+    "crossq": Algo(sb3_contrib.CrossQ, CONTINUOUS, off_policy=True),
+    "ddpg": Algo(sb3.DDPG, CONTINUOUS, off_policy=True, engine_class="DDPG"),
+    "dqn": Algo(sb3.DQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True),
+    "ppo": Algo(sb3.PPO, CONTINUOUS + CHOICES),
+    "ppo_lstm": Algo(sb3_contrib.RecurrentPPO, CONTINUOUS + CHOICES, recurrent=True),
+    "ppo_mask": Algo(sb3_contrib.MaskablePPO, CHOICES, masked=True),
+    "qrdqn": Algo(sb3_contrib.QRDQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True),
+    "sac": Algo(sb3.SAC, CONTINUOUS, off_policy=True),
+    "td3": Algo(sb3.TD3, CONTINUOUS, off_policy=True, engine_class="TD3"),
+    "tqc": Algo(sb3_contrib.TQC, CONTINUOUS, off_policy=True),
+    "trpo": Algo(sb3_contrib.TRPO, CONTINUOUS + CHOICES),
 }
 
 

@@ -7,14 +7,14 @@ import shlex
 import signal
 import sys
 from collections.abc import Sequence
-from pathlib import Path
 
 from canter import __version__
-from canter.cli import enjoy, evaluate, train
+from canter.cli import enjoy, evaluate, export, plot, runs, train
 from canter.cli.parsing import Parser
+from canter.config.python_values import search_current_folder
 from canter.errors import CanterError
 
-COMMANDS = {"train": train, "enjoy": enjoy, "eval": evaluate}
+COMMANDS = {"train": train, "enjoy": enjoy, "eval": evaluate, "runs": runs, "plot": plot, "export": export}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,12 +24,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, module in COMMANDS.items():
         module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # for the user's own envs and wrappers; last, so that it hides nothing
+    search_current_folder()
     try:
         args = parser.parse_args(words)
-        args.command_line = shlex.join(["canter", *words])
-        return int(COMMANDS[args.command].run(args))
+        module = COMMANDS[args.command]
+        args.command = shlex.join(["canter", *words])
+        return int(module.run(args))
     except CanterError as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

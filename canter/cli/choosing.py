@@ -1,11 +1,10 @@
-"""The flags with which `enjoy` and `eval` choose an agent and its env."""
+"""The flags with which `enjoy`, `eval` and `export` choose an agent, and those for playing it."""
 
 import argparse
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from canter.cli.parsing import add_assignments, assignments, integer, path
+from canter.cli.parsing import add_assignments, assignments, integer, note, path
 from canter.config.values import assign
 from canter.errors import CanterError
 
@@ -13,49 +12,80 @@ if TYPE_CHECKING:
     from canter.agent.agent import Agent
     from canter.runs.checkpoint import Checkpoint
 
+# The second is RL Zoo's.
+DEFAULT_FOLDERS = (Path("logs"), Path("rl-trained-agents"))
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
+
+def add_choice_arguments(parser: argparse.ArgumentParser) -> None:
+    add = (group := parser.add_argument_group("which agent")).add_argument
     add("run", nargs="?", type=path, metavar="RUN", help="a run's folder or a checkpoint zip (default: the newest run)")
-    add("-f", "--folder", type=path, default=Path("logs"), metavar="DIR", help="where to look for runs (default: logs)")
+    add("-f", "--folder", type=path, metavar="DIR", help="where to look for runs (default: logs)")
     add("--algo", type=str.lower, help="only runs of this algorithm")
     add("--env", help="only runs on this env")
-    add("--exp-id", type=integer(0), default=0, metavar="N", help="the run's number (default: 0, the newest)")
-    choose = parser.add_mutually_exclusive_group().add_argument
+    add("--exp-id", type=integer(-1), default=0, metavar="N", help="the run's number (default: 0, the newest)")
+    add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, besides the run's own")
+    choose = group.add_mutually_exclusive_group().add_argument
     choose("--load-best", dest="which", action="store_const", const="best", help="the best model (the default)")
     choose("--load-final", dest="which", action="store_const", const="final", help="the model as training ended")
     choose("--load-checkpoint", dest="which", type=integer(0), metavar="STEP", help="the checkpoint saved at this step")
     choose("--load-last-checkpoint", dest="which", action="store_const", const="last", help="the last numbered one")
+
+
+def add_playing_arguments(parser: argparse.ArgumentParser) -> None:
+    add = (group := parser.add_argument_group("how it plays")).add_argument
     add("--seed", type=integer(0), default=0, help="episode i is seeded with SEED + i (default: 0)")
-    add_assignments(parser, "--env-kwargs", help="arguments for the env, laid over the run's own")
+    add_assignments(group, "--env-kwargs", help="arguments for the env, laid over the run's own")
+    add(
+        "--deterministic",
+        action="store_true",
+        help="take the likeliest actions (the default, but for Atari and MiniGrid)",
+    )
+    add("--stochastic", action="store_true", help="sample actions")
     add("--device", default="cpu", help="cpu, cuda, ... (default: cpu)")
     add("--num-threads", type=integer(1, unset=True), metavar="N", help="threads for the policy (default: 1)")
 
 
-def choose(args: argparse.Namespace) -> tuple["Checkpoint", "Agent", dict[str, Any]]:
-    """The checkpoint, its agent, and the arguments for its env."""
-    env_kwargs = assignments("--env-kwargs", args.env_kwargs)
+def choose_checkpoint(args: argparse.Namespace) -> "Checkpoint":
     if args.run and (args.algo or args.env or args.exp_id):
         raise CanterError("choose a run by its path or by --algo, --env and --exp-id, not both.")
     if args.run and args.run.is_file() and args.which is not None:
         raise CanterError(f"{args.run} is one checkpoint. To choose among a run's, name its folder.")
 
+    from canter.runs.search import first_usable, open_checkpoint, search_runs
+
+    if args.run:
+        return open_checkpoint(args.run, args.which, args.gym_packages)
+    folders = [args.folder] if args.folder else DEFAULT_FOLDERS
+    for folder in folders:
+        if runs := search_runs(folder, args.algo, args.env, args.exp_id, note):
+            return first_usable(runs, args.which, args.gym_packages, note)
+    wanted = "".join(
+        f" {word} {value}" for word, value in (("of", args.algo), ("on", args.env), ("numbered", args.exp_id)) if value
+    )
+    command = f"canter train --algo {args.algo or 'td3'} --env {args.env or 'AidaBullet-v0'}"
+    raise CanterError(
+        f"there is no trained agent{wanted} in {folders[0]}. Name a run or its folder (-f), or train one: {command}"
+    )
+
+
+def load_agent(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Agent":
     import torch
 
     from canter.agent.agent import agent_of
-    from canter.runs.search import open_checkpoint, search_checkpoint
 
     torch.set_num_threads(args.num_threads or 1)
-    if args.run:
-        checkpoint = open_checkpoint(args.run, args.which)
-    else:
-        checkpoint = search_checkpoint(args.folder, args.algo, args.env, args.exp_id, args.which, _note)
-    return checkpoint, agent_of(checkpoint, args.device), assign(checkpoint.spec.env_kwargs, env_kwargs)
+    return agent_of(checkpoint, args.device)
+
+
+def env_kwargs(stored: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:
+    return assign(stored, assignments("--env-kwargs", args.env_kwargs))
+
+
+def is_deterministic(checkpoint: "Checkpoint", args: argparse.Namespace) -> bool:
+    from canter.agent.evaluation import is_scored_deterministically
+
+    return not args.stochastic and (args.deterministic or is_scored_deterministically(checkpoint.spec))
 
 
 def describe(checkpoint: "Checkpoint") -> str:
     return f"{checkpoint.path} ({checkpoint.spec.algo} on {checkpoint.spec.env_id}, step {checkpoint.step:,})"
-
-
-def _note(message: str) -> None:
-    print(message, file=sys.stderr)

@@ -1,107 +1,106 @@
-"""Watch an agent, in a window or as a GIF."""
+"""Watch an agent: in a window, as a GIF or as a video."""
 
 import argparse
-import itertools
-import os
-from collections.abc import Callable
+import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import gymnasium as gym
 
 from canter.cli import choosing
 from canter.cli.parsing import integer, path
 from canter.envs.display import has_display
 from canter.errors import CanterError
+from canter.runs.files import prepare_output
+from canter.runs.folder import RunFolder
 
 if TYPE_CHECKING:
-    from canter.agent.agent import Agent
-    from canter.agent.rollout import Step
     from canter.runs.checkpoint import Checkpoint
 
-DEFAULT_STEPS = 1000
+SUFFIXES = {"gif": ".gif", "video": ".mp4"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    choosing.add_arguments(parser)
-    add = parser.add_argument
+    choosing.add_choice_arguments(parser)
+    choosing.add_playing_arguments(parser)
+    add = parser.add_argument_group("what to show").add_argument
     add("--gif", nargs="?", type=path, const=True, metavar="PATH", help="write a GIF (default: into the run's videos/)")
+    add("--video", nargs="?", type=path, const=True, metavar="PATH", help="write an MP4, likewise")
+    add("--all-checkpoints", action="store_true", help="film the run's numbered checkpoints and final model in turn")
     add(
-        "-n", "--n-timesteps", type=integer(1), metavar="N", help="steps to play (default: 1000; for a GIF, 10 seconds)"
+        "-n",
+        "--n-timesteps",
+        type=integer(1),
+        metavar="N",
+        help="steps to play (default: 1000; for a film, 10 seconds)",
     )
-    add("--no-render", action="store_true", help="only print the scores")
+    add("--no-render", action="store_true", help="open no window")
+    add("--n-envs", type=integer(1), default=1, metavar="N", help="envs to play at once; the first is shown")
+    add("--norm-reward", action="store_true", help="also print returns as normalised in training")
+    add("--reward-log", metavar="DIR", help="write each env's episodes to DIR/<n>.monitor.csv")
+    add("--verbose", type=integer(0), default=1, metavar="N", help="0: print only the files written")
+    add("-P", "--progress", action="store_true", help="show progress even with --verbose 0")
+    add("--custom-objects", action="store_true", help="accepted for RL Zoo's sake: Canter loads no pickled objects")
 
 
 def run(args: argparse.Namespace) -> int:
-    _check_gif_name(args)
-    checkpoint, agent, env_kwargs = choosing.choose(args)
-    print(f"Playing {choosing.describe(checkpoint)}", flush=True)
-    if args.gif:
-        _film(agent, env_kwargs, _gif_path(args.gif, checkpoint), args)
-        return 0
-    if not args.no_render and has_display():
-        env_kwargs["render_mode"] = "human"
-    elif not args.no_render:
-        print("There is no display, so only scores are printed. Add --gif to see the agent.")
-    with agent.make_env(**env_kwargs) as env:
-        _play(agent, env, args.n_timesteps or DEFAULT_STEPS, args.seed)
+    for flag in SUFFIXES:
+        _check_film_name(args, flag)
+    if args.all_checkpoints and not args.gif:
+        args.video = args.video or True
+    checkpoint = choosing.choose_checkpoint(args)
+    films = [
+        _film_path(getattr(args, flag), suffix, checkpoint, args)
+        for flag, suffix in SUFFIXES.items()
+        if getattr(args, flag)
+    ]
+    if args.verbose:
+        print(
+            f"Playing {checkpoint.path.parent if args.all_checkpoints else choosing.describe(checkpoint)}", flush=True
+        )
+    rendering: dict[str, Any] = {}
+    if films or (not args.no_render and has_display()):
+        rendering["render_mode"] = "rgb_array" if films else "human"
+    elif not args.no_render and args.verbose:
+        print("There is no display, so only scores are printed. Add --gif or --video to see the agent.")
+
+    from canter.cli.replay import replay
+
+    agent = choosing.load_agent(checkpoint, args)
+    env_kwargs = choosing.env_kwargs(checkpoint.spec.env_kwargs, args)
+    with contextlib.ExitStack() as cleanup:
+        envs = [
+            cleanup.enter_context(agent.make_env(**env_kwargs | (rendering if rank == 0 else {})))
+            for rank in range(args.n_envs)
+        ]
+        replay(_in_order_of_learning(checkpoint, args) if args.all_checkpoints else [checkpoint], envs, films, args)
+    for film in films:
+        print(f"Wrote {film}")
     return 0
 
 
-def _check_gif_name(args: argparse.Namespace) -> None:
-    """In `--gif RUN`, the word is the run. Only a name that ends in .gif is ever written to."""
-    if not isinstance(args.gif, Path) or (args.gif.suffix.lower() == ".gif" and not args.gif.is_dir()):
+def _check_film_name(args: argparse.Namespace, flag: str) -> None:
+    """In `--gif RUN`, the word is the run. Only a name with the film's suffix is ever written to."""
+    name, suffix = getattr(args, flag), SUFFIXES[flag]
+    if not isinstance(name, Path) or (name.suffix.lower() == suffix and not name.is_dir()):
         return
-    if args.run or not (args.gif.is_dir() or (args.gif.is_file() and args.gif.suffix == ".zip")):
-        raise CanterError(f"--gif takes a file name that ends in .gif, and '{args.gif}' is neither that nor a run.")
-    args.run, args.gif = args.gif, True
+    if args.run or not (name.is_dir() or (name.is_file() and name.suffix == ".zip")):
+        raise CanterError(f"--{flag} takes a file name that ends in {suffix}, and '{name}' is neither that nor a run.")
+    args.run = name
+    setattr(args, flag, True)
 
 
-def _gif_path(chosen: Path | bool, checkpoint: "Checkpoint") -> Path:
-    """Checked now, so that no film is made that cannot be kept."""
-    gif = chosen if isinstance(chosen, Path) else checkpoint.path.parent / "videos" / f"{checkpoint.path.stem}.gif"
-    try:
-        gif.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise CanterError(
-            f"cannot make the folder {gif.parent}: {error.strerror}. Choose a file with --gif PATH."
-        ) from None
-    if not os.access(gif.parent, os.W_OK):
-        raise CanterError(f"cannot write in {gif.parent}. Choose a file with --gif PATH.")
-    return gif
+def _film_path(chosen: Path | bool, suffix: str, checkpoint: "Checkpoint", args: argparse.Namespace) -> Path:
+    name = "training" if args.all_checkpoints else checkpoint.path.stem
+    film = chosen if isinstance(chosen, Path) else checkpoint.path.parent / "videos" / (name + suffix)
+    prepare_output(film)
+    return film
 
 
-def _film(agent: "Agent", env_kwargs: dict[str, Any], gif: Path, args: argparse.Namespace) -> None:
-    from canter.agent.gif import GifRecorder
+def _in_order_of_learning(checkpoint: "Checkpoint", args: argparse.Namespace) -> list["Checkpoint"]:
+    from canter.runs.search import open_checkpoint
 
-    with agent.make_env(**env_kwargs | {"render_mode": "rgb_array"}) as env:
-        recorder = GifRecorder(env, args.n_timesteps)
-        _play(agent, env, recorder.steps, args.seed, recorder.after_step)
-    recorder.save(gif)
-    print(f"Wrote {gif}")
-
-
-def _play(
-    agent: "Agent", env: gym.Env[Any, Any], steps: int, seed: int, after_step: Callable[[], None] = lambda: None
-) -> None:
-    from canter.agent.evaluation import own_random_streams
-    from canter.agent.rollout import play
-    from canter.training.progress import ProgressDisplay
-
-    with own_random_streams(seed), ProgressDisplay(steps) as progress:
-        for count, step in enumerate(itertools.islice(play(agent, env, seed), steps), start=1):
-            after_step()
-            progress.advance_to(count)
-            if step.ends_episode or count == steps:
-                print(_describe(step))
-
-
-def _describe(step: "Step") -> str:
-    episode = step.episode
-    parts = [
-        f"return {episode.score:,.1f} in {episode.length:,} steps",
-        *(f"{key} {value:g}" for key, value in episode.metrics.items()),
-    ]
-    if episode.success is not None:
-        parts.append("success" if episode.success else "no success")
-    return f"{'Episode' if step.ends_episode else 'Unfinished episode'}: {', '.join(parts)}"
+    paths = RunFolder.open(checkpoint.path.parent).checkpoints()
+    numbered = [path for which, path in paths.items() if isinstance(which, int)]
+    if not numbered:
+        raise CanterError(f"{checkpoint.path.parent} has no numbered checkpoints. Train with --save-freq.")
+    opened = (open_checkpoint(path, None, args.gym_packages) for path in [*numbered, paths.get("final")] if path)
+    return [each for _, each in sorted({each.step: each for each in opened}.items())]

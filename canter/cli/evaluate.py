@@ -19,20 +19,23 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    choosing.add_arguments(parser)
+    choosing.add_choice_arguments(parser)
+    choosing.add_playing_arguments(parser)
     parser.add_argument("--episodes", type=integer(1), default=10, metavar="N", help="(default: 10)")
     parser.add_argument("--json", action="store_true", help="print one JSON object, and nothing else, on stdout")
 
 
 def run(args: argparse.Namespace) -> int:
     json_output = _reserve_stdout() if args.json else None
-    checkpoint, agent, env_kwargs = choosing.choose(args)
+    checkpoint = choosing.choose_checkpoint(args)
+    agent = choosing.load_agent(checkpoint, args)
+    env_kwargs = choosing.env_kwargs(checkpoint.spec.env_kwargs | checkpoint.spec.eval_env_kwargs, args)
 
     from canter.agent.evaluation import evaluate
 
     print(f"Evaluating {choosing.describe(checkpoint)}", flush=True)
     with agent.make_env(**env_kwargs) as env:
-        result = evaluate(agent, env, args.episodes, args.seed)
+        result = evaluate(agent, [env], args.episodes, args.seed, choosing.is_deterministic(checkpoint, args))
     if json_output:
         fields = ("returns", "lengths", "mean_return", "success_rate")
         print(json.dumps({name: getattr(result, name) for name in fields}), file=json_output, flush=True)

@@ -36,7 +36,18 @@ def path(text: str) -> Path:
     return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on a name such as "~draft")
 
 
-def add_assignments(parser: argparse.ArgumentParser, *flags: str, help: str) -> None:
+def truth(text: str) -> bool:
+    # RL Zoo reads this flag with bool(), so its users pass an empty word for False.
+    if text.lower() not in ("true", "1", "false", "0", ""):
+        raise argparse.ArgumentTypeError(f"expected true or false, not '{text}'")
+    return text.lower() in ("true", "1")
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def add_assignments(parser: argparse._ActionsContainer, *flags: str, help: str) -> None:
     parser.add_argument(*flags, nargs="+", action="extend", default=[], metavar="NAME:VALUE", help=help)
 
 

@@ -4,70 +4,78 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from canter.cli.parsing import add_assignments, assignments, command_to_type, integer, path
-from canter.config.request import Request
+from canter import api
+from canter.cli.parsing import add_assignments, assignments, command_to_type, integer, path, truth
 
 if TYPE_CHECKING:
     from canter.training.train import Outcome
 
 # Flags that set the preset's key of the same name.
-SETTING_FLAGS = {
-    "n_timesteps": "-n",
-    "eval_freq": "--eval-freq",
-    "eval_episodes": "--eval-episodes",
-    "save_freq": "--save-freq",
-}
+SETTING_FLAGS = ("n_timesteps", "eval_freq", "eval_episodes", "n_eval_envs", "save_freq")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--algo", type=str.lower, required=True, help="the algorithm, such as td3")
-    add("--env", required=True, help="a Gymnasium id, such as AidaBullet-v0, or module:Id")
-    add(
-        "-n",
-        "--n-timesteps",
-        type=integer(1, unset=True),
-        metavar="N",
-        help="steps to train for (default: the preset's)",
-    )
-    add("-f", "--log-folder", type=path, default=Path("logs"), metavar="DIR", help="where runs go (default: logs)")
+    add = (group := parser.add_argument_group("what to train")).add_argument
+    add("--algo", type=str.lower, help="the algorithm, such as td3 (default: ppo)")
+    add("--env", help="a Gymnasium id, such as AidaBullet-v0, or module:Id (default: CartPole-v1)")
+    add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules that register your envs")
+    add("-n", "--n-timesteps", type=integer(1, unset=True), metavar="N", help="steps to train (default: the preset's)")
     add("--seed", type=integer(0, unset=True), help="(default: drawn at random, and recorded)")
+    add("-c", "-conf", "--conf-file", type=path, metavar="FILE", help="a YAML or Python config in place of the presets")
+    add_assignments(group, "-params", "--hyperparams", help="settings laid over the preset, such as gamma:0.9")
+    add_assignments(group, "--env-kwargs", help="arguments for the env, such as area:uneven")
+    add("-i", "--trained-agent", metavar="RUN", help="start a new run from this run's or zip's weights and statistics")
     add(
-        "-conf", "--conf-file", type=path, metavar="FILE", help="a YAML file to use in place of the algorithm's presets"
+        "--truncate-last-trajectory",
+        type=truth,
+        default=True,
+        metavar="BOOL",
+        help="end a loaded buffer's open episodes",
     )
-    add_assignments(
-        parser, "-params", "--hyperparams", help="settings laid over the preset, such as learning_rate:1e-3"
-    )
-    add_assignments(parser, "--env-kwargs", help="arguments for the env, such as area:uneven")
+
+    add = (group := parser.add_argument_group("evaluating and saving")).add_argument
+    add("-f", "--log-folder", type=path, default=Path("logs"), metavar="DIR", help="where runs go (default: logs)")
+    add("-uuid", "--uuid", action="store_true", help="add a unique suffix to the run's name")
     add("--eval-freq", type=integer(-1), metavar="N", help="steps between evaluations; -1 for one at the end only")
     add("--eval-episodes", type=integer(1), metavar="N", help="episodes in each evaluation")
+    add("--n-eval-envs", type=integer(1), metavar="N", help="env instances that those episodes are spread over")
+    add_assignments(group, "--eval-env-kwargs", help="arguments for the evaluation's env, laid over --env-kwargs")
     add("--save-freq", type=integer(-1), metavar="N", help="steps between numbered checkpoints (default: none)")
+    add("--save-replay-buffer", action="store_true", help="write replay_buffer.pkl at the end, for -i")
+
+    add = parser.add_argument_group("computing").add_argument
     add("--engine", choices=("auto", "jax", "sb3"), default="auto", help="what runs the updates (default: auto)")
     add("--device", default="auto", help="cpu, cuda, ... (default: auto)")
-    add(
-        "--num-threads",
-        type=integer(1, unset=True),
-        metavar="N",
-        help="threads for updates (default: chosen from the work)",
-    )
+    add("--num-threads", type=integer(1, unset=True), metavar="N", help="threads for updates (default: from the work)")
+    add("--vec-env", choices=("dummy", "subproc"), default="dummy", help="envs in this process, or one process each")
+
+    add = parser.add_argument_group("reporting").add_argument
+    add("--verbose", type=integer(0), default=1, metavar="N", help="0: nothing; 1: progress; 2: SB3's tables too")
+    add("-P", "--progress", action="store_true", help="show progress even with --verbose 0")
+    add("--log-interval", type=integer(-2), default=-1, metavar="N", help="SB3's log_interval; -2 for never")
+    add("-tb", "--tensorboard-log", metavar="DIR", help="write TensorBoard logs here")
+    add("--track", action="store_true", help="log to Weights & Biases")
+    add("--wandb-project-name", default="sb3", metavar="NAME")
+    add("--wandb-entity", metavar="NAME")
+    add("--wandb-group", metavar="NAME")
+    add("-tags", "--wandb-tags", nargs="+", default=[], metavar="TAG")
 
 
 def run(args: argparse.Namespace) -> int:
-    request = Request(args.algo, args.env, args.conf_file)
-    request.override("-params", assignments("-params", args.hyperparams))
-    env_kwargs = assignments("--env-kwargs", args.env_kwargs)
-    request.override("--env-kwargs", {f"env_kwargs.{name}": value for name, value in env_kwargs.items()})
-    for name, flag in SETTING_FLAGS.items():
-        if getattr(args, name) is not None:
-            request.override(flag, {name: getattr(args, name)})
-    spec = request.spec(seed=args.seed, engine=args.engine, device=args.device, num_threads=args.num_threads)
-
-    from canter.training.train import train
-
-    with request.naming_origins():
-        outcome = train(spec, args.log_folder, args.command_line)
-    _print_summary(outcome)
+    options = vars(args)
+    overrides = [("-params", assignments("-params", options.pop("hyperparams")))]
+    for name in ("env_kwargs", "eval_env_kwargs"):
+        given = assignments(_flag(name), options.pop(name))
+        overrides.append((_flag(name), {f"{name}.{key}": value for key, value in given.items()}))
+    overrides += [(_flag(name), {name: value}) for name in SETTING_FLAGS if (value := options.pop(name)) is not None]
+    outcome = api.start(overrides=overrides, **options)
+    if args.verbose or outcome.signal:
+        _print_summary(outcome)
     return 0 if outcome.signal is None else 128 + outcome.signal
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
 
 
 def _print_summary(outcome: "Outcome") -> None:

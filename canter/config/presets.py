@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from canter.config.python_values import read_python_config
+from canter.config.spec import Settings
 from canter.config.yaml_file import read_yaml
 from canter.errors import CanterError, did_you_mean
 
@@ -16,22 +18,39 @@ class Entry(NamedTuple):
     settings: dict[str, Any]
 
 
+class Presets(NamedTuple):
+    name: str
+    entries: Any
+
+    def entry(self, env: str, family: str | None) -> Entry:
+        """The env's own entry, or else its family's, or else `default`. As in RL Zoo, they are not merged."""
+        name, entries = self
+        env_id = env.rpartition(":")[2]
+        if not entries or not isinstance(entries, dict):
+            raise CanterError(f"{name} holds no settings. Write '{env_id}:' with its settings indented below it.")
+        key = next((key for key in (env, env_id, family, "default") if key and key in entries), None)
+        if entries.keys() & Settings.model_fields:
+            if key:
+                stray = next(setting for setting in entries if setting in Settings.model_fields)
+                raise CanterError(f"{name}: '{stray}' stands beside '{key}'. Indent it below.")
+            return Entry(name, entries)  # settings with no env above them, as in a run's config.yml
+        if key is None:
+            raise CanterError(
+                f"{name} has no entry for {env_id}, and no 'default'.{did_you_mean(env_id, map(str, entries))}"
+            )
+        if not isinstance(entries[key], dict):
+            raise CanterError(
+                f"{name}, {key}: expected 'name: value' settings indented below it, not {entries[key]!r}."
+            )
+        return Entry(f"{name}, {key}", entries[key])
+
+
 def preset_algos() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yml"))
 
 
-def read_entry(algo: str, env: str, conf_file: Path | None) -> Entry:
-    """The env's own entry, or else `default`. As in RL Zoo, the two are not merged."""
-    name = conf_file or f"hyperparams/{algo}.yml"
-    entries = read_yaml(conf_file or PRESETS / f"{algo}.yml")
-    env_id = env.rpartition(":")[2]
-    if not entries or not isinstance(entries, dict):
-        raise CanterError(f"{name} holds no settings. Write '{env_id}:' with its settings indented below it.")
-    key = next((key for key in (env, env_id, "default") if key in entries), None)
-    if key is None:
-        hint = did_you_mean(env_id, map(str, entries))
-        raise CanterError(f"{name} has no entry for {env_id}, and no 'default'.{hint}")
-    settings = entries[key]
-    if not isinstance(settings, dict):
-        raise CanterError(f"{name}, {key}: expected 'name: value' settings indented below it, not {settings!r}.")
-    return Entry(f"{name}, {key}", {str(setting): value for setting, value in settings.items()})
+def read_presets(algo: str, conf_file: Path | None) -> Presets:
+    if conf_file is None:
+        return Presets(f"hyperparams/{algo}.yml", read_yaml(PRESETS / f"{algo}.yml"))
+    is_yaml = conf_file.suffix.lower() in (".yml", ".yaml")
+    return Presets(str(conf_file), read_yaml(conf_file) if is_yaml else read_python_config(conf_file))

@@ -2,20 +2,21 @@
 
 import contextlib
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pydantic
 
-from canter.config.presets import preset_algos, read_entry
+from canter.config.presets import preset_algos, read_presets
+from canter.config.python_values import plain_data
 from canter.config.spec import RunSpec, Settings
 from canter.config.values import assign, parse_value
+from canter.envs.lookup import family_of, find_env
 from canter.errors import CanterError, SettingError, did_you_mean, first_problem
 
-# Their values are names, whatever they look like.
-TEXT_SETTINGS = ("policy",)
+HER_HINT = " HER is a replay buffer: use an off-policy algorithm with replay_buffer_class: HerReplayBuffer."
 
 
 @dataclass
@@ -25,6 +26,9 @@ class Request:
     algo: str
     env: str
     conf_file: Path | None = None
+    gym_packages: Sequence[str] = ()
+    # Callback objects, which a spec cannot hold. They are passed to `train` beside it.
+    live_callbacks: list[Any] = field(init=False, default_factory=list)
     _settings: dict[str, Any] = field(init=False, default_factory=dict)
     _origins: dict[str, str] = field(init=False, default_factory=dict)
 
@@ -32,16 +36,20 @@ class Request:
         known = preset_algos()
         if self.algo not in known:
             hint = did_you_mean(self.algo, known) or f" Choose from {', '.join(known)}."
-            raise CanterError(f"there is no algorithm '{self.algo}'.{hint}")
-        self._entry_origin, entry = read_entry(self.algo, self.env, self.conf_file)
+            raise CanterError(f"there is no algorithm '{self.algo}'.{HER_HINT if self.algo == 'her' else hint}")
+        presets = read_presets(self.algo, self.conf_file)  # first, since a Python config may register the env
+        family = family_of(find_env(self.env, self.gym_packages))
+        self._entry_origin, entry = presets.entry(self.env, family.preset)
         self.override(self._entry_origin, entry)
 
     def override(self, origin: str, assignments: Mapping[str, Any]) -> None:
         for name, value in assignments.items():
+            name = str(name)
             try:
                 # RL Zoo's files hold mappings as text: "dict(net_arch=[64])".
-                is_source_text = isinstance(value, str) and "." not in name and name not in TEXT_SETTINGS
-                self._settings = assign(self._settings, {name: parse_value(value) if is_source_text else value})
+                value = parse_value(value) if isinstance(value, str) and "." not in name else value
+                value = self._without_live_callbacks(value) if name == "callback" else value
+                self._settings = assign(self._settings, {name: plain_data(value)})
             except CanterError as error:
                 raise CanterError(f"{origin}: {name}: {error}") from None
             self._origins = {known: source for known, source in self._origins.items() if not _within(known, name)}
@@ -55,11 +63,20 @@ class Request:
             if "n_timesteps" not in ours:
                 hint = did_you_mean("n_timesteps", theirs).replace("Did you mean", "Is it misspelt as")
                 raise SettingError("n_timesteps", f"n_timesteps is missing.{hint or ' Add it, or pass -n.'}")
+            if "model_class" in theirs:
+                raise SettingError("model_class", f"model_class is from RL Zoo's obsolete her.yml.{HER_HINT}")
+            run = {"algo": self.algo, "env": self.env, "gym_packages": list(self.gym_packages), **run_options}
             try:
-                seed = secrets.randbelow(2**32) if seed is None else seed
-                return RunSpec(algo=self.algo, env=self.env, seed=seed, hyperparams=theirs, **ours, **run_options)
+                return RunSpec(
+                    seed=secrets.randbelow(2**32) if seed is None else seed, hyperparams=theirs, **ours, **run
+                )
             except pydantic.ValidationError as error:
                 raise SettingError(".".join(map(str, error.errors()[0]["loc"])), first_problem(error)) from None
+
+    def _without_live_callbacks(self, value: Any) -> list[Any]:
+        items = [] if value is None else value if isinstance(value, list | tuple) else [value]
+        self.live_callbacks = [item for item in items if hasattr(item, "on_step") and not isinstance(item, type)]
+        return [item for item in items if item not in self.live_callbacks]
 
     @contextlib.contextmanager
     def naming_origins(self) -> Iterator[None]:

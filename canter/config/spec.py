@@ -21,7 +21,9 @@ Positive = Annotated[Number, Field(gt=0)]
 Fraction = Annotated[Number, Field(ge=0, le=1)]
 Arguments = dict[str, JsonValue]
 Engine = Literal["auto", "jax", "sb3"]
-VectorLayer = Literal["frame_stack", "transpose", "normalize"]
+VectorLayer = Literal["vec_env_wrapper", "frame_stack", "transpose", "normalize"]
+OUR_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "frame_stack", "transpose", "normalize")
+ZOO_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "normalize", "frame_stack", "transpose")
 
 
 class Frozen(BaseModel):
@@ -48,14 +50,24 @@ class Normalization(Frozen):
     norm_obs_keys: list[str] | None = None
 
 
+class MonitorOptions(Frozen):
+    """Of SB3's Monitor's arguments, those that make sense in a run."""
+
+    info_keywords: list[str] = []
+    allow_early_resets: Literal[True] = True
+
+
 class Settings(Frozen):
     """The keys of a preset that Canter reads itself. All others go to the algorithm's constructor."""
 
     n_timesteps: Count
-    policy: str = "MlpPolicy"
+    policy: str | None = None  # chosen from the observations
     n_envs: Count = 1
     env_kwargs: Arguments = {}
     env_wrapper: list[ClassCall] = []
+    eval_env_kwargs: Arguments = {}
+    monitor_kwargs: MonitorOptions = MonitorOptions()
+    vec_env_wrapper: list[ClassCall] = []
     frame_stack: Count | None = None
     normalize: Normalization | None = None
     noise_type: Literal["normal", "ornstein-uhlenbeck"] | None = None
@@ -64,9 +76,10 @@ class Settings(Frozen):
     overlap: bool = False
     eval_freq: Integer = 25_000
     eval_episodes: Count = 5
+    n_eval_envs: Count = 1
     save_freq: Integer = -1
 
-    @field_validator("env_kwargs", mode="before")
+    @field_validator("env_kwargs", "eval_env_kwargs", "monitor_kwargs", mode="before")
     @classmethod
     def _null_is_empty(cls, value: Any) -> Any:
         return {} if value is None else value
@@ -76,7 +89,7 @@ class Settings(Frozen):
     def _switch_or_mapping(cls, value: Any) -> Any:
         return ({} if value else None) if isinstance(value, bool) else value
 
-    @field_validator("env_wrapper", "callback", mode="before")
+    @field_validator("env_wrapper", "vec_env_wrapper", "callback", mode="before")
     @classmethod
     def _class_calls(cls, value: Any) -> list[Any]:
         """RL Zoo's forms: a dotted path, `{path: {argument: value}}`, or a list of either."""
@@ -107,10 +120,15 @@ class RunSpec(Settings):
     env: str
     seed: Annotated[Integer, Field(ge=0)]
     hyperparams: Arguments = {}
+    gym_packages: list[str] = []
+    trained_agent: str | None = None
+    truncate_last_trajectory: bool = True
+    save_replay_buffer: bool = False
+    vec_env: Literal["dummy", "subproc"] = "dummy"
     engine: Engine = "auto"
     device: str = "auto"
     num_threads: Count | None = None
-    layer_order: tuple[VectorLayer, ...] = ("frame_stack", "transpose", "normalize")
+    layer_order: tuple[VectorLayer, ...] = OUR_LAYER_ORDER
 
     @property
     def env_id(self) -> str:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,31 @@ _Loader.add_implicit_resolver(TAG + "float", re.compile(r"[-+]?\.(inf|Inf|INF)$"
 _Loader.add_constructor("!number", lambda _, node: as_number(node.value))
 
 
+@dataclass(frozen=True, repr=False)
+class PythonObject:
+    """Stands where RL Zoo dumped a live object, which only running code could rebuild."""
+
+    name: str
+
+    def __repr__(self) -> str:
+        return f"a dumped {self.name}"
+
+
+def _python_value(loader: _Loader, tag: str, node: Any) -> Any:
+    """The tags in RL Zoo's saved config.yml and args.yml, as plain data. Nothing is imported or called."""
+    kind, _, name = tag.partition(":")
+    if kind == "tuple":
+        return loader.construct_sequence(node, deep=True)
+    if kind == "name":
+        return name
+    if tag == "object/apply:collections.OrderedDict":
+        return dict(*loader.construct_sequence(node, deep=True))
+    return PythonObject(name or kind)
+
+
+_Loader.add_multi_constructor(TAG + "python/", _python_value)
+
+
 def read_yaml(path: Path) -> Any:
     try:
         return yaml.load(path.read_bytes(), _Loader)
@@ -45,5 +71,5 @@ def read_yaml(path: Path) -> Any:
         raise CanterError(f"{path}{line}: {error.problem}.") from None
     except yaml.reader.ReaderError as error:
         raise CanterError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         raise CanterError(f"{path}: {error}.") from None

@@ -58,15 +58,15 @@ class EngineModel(BaseAlgorithm):
         return self
 
     def predict(self, *args: Any, **kwargs: Any) -> Any:
-        with self._borrowing_torch():
+        with self.borrowing_torch():
             return super().predict(*args, **kwargs)
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        with self._borrowing_torch():
+        with self.borrowing_torch():
             super().save(*args, **kwargs)
 
     def _setup_model(self) -> None:
-        with self._borrowing_torch():
+        with self.borrowing_torch():
             super()._setup_model()  # type: ignore[safe-super]
 
     def _excluded_save_params(self) -> list[str]:
@@ -74,7 +74,7 @@ class EngineModel(BaseAlgorithm):
         return [*super()._excluded_save_params(), *ours]
 
     def _read_torch(self) -> None:
-        with self._borrowing_torch():
+        with self.borrowing_torch():
             self._torch_learners = self._find_torch_learners()
         self._learners = {name: torch_learner.read() for name, torch_learner in self._torch_learners.items()}
 
@@ -89,7 +89,7 @@ class EngineModel(BaseAlgorithm):
             self.sync()
 
     @contextlib.contextmanager
-    def _borrowing_torch(self) -> Iterator[None]:
+    def borrowing_torch(self) -> Iterator[None]:
         """For code that keeps no torch module afterwards."""
         was_shared = self._torch_is_shared
         try:

@@ -1,7 +1,21 @@
-"""Canter's own Gymnasium envs. Nothing in this package imports torch or JAX."""
+"""Canter's own Gymnasium envs, and the lookup of others. Nothing in this package imports torch or JAX."""
 
 import gymnasium as gym
+
+# The entries of each env's observation that are velocities.
+VELOCITIES = {
+    "CartPole-v1": [1, 3],
+    "MountainCar-v0": [1],
+    "MountainCarContinuous-v0": [1],
+    "Pendulum-v1": [2],
+    "LunarLander-v3": [2, 3, 5],
+    "LunarLanderContinuous-v3": [2, 3, 5],
+}
 
 
 def register_envs() -> None:
     gym.register("AidaBullet-v0", "canter.envs.aida.env:AidaEnv", max_episode_steps=1000)
+    for base, hidden in VELOCITIES.items():
+        env_id = base.replace("-v", "NoVel-v")
+        if env_id not in gym.registry:  # RL Zoo registers the same envs
+            gym.register(env_id, "canter.envs.no_velocity:make", kwargs={"base": base, "hidden": hidden})

@@ -18,13 +18,14 @@ def copy_statistics(envs: VecEnv) -> Statistics:
     }
 
 
-def freeze_statistics(envs: VecEnv, statistics: Statistics) -> None:
-    """Make `envs` normalise with `statistics`, and stop updating them."""
+def restore_statistics(envs: VecEnv, statistics: Statistics, frozen: bool) -> None:
     for name, running in _running(envs).items():
-        for field in FIELDS:
-            setattr(running, field, statistics[f"{name}/{field}"])
+        if f"{name}/mean" not in statistics or statistics[f"{name}/mean"].shape != np.shape(running.mean):
+            raise ValueError(f"it has no {name} statistics of shape {np.shape(running.mean)}")
+        running.mean, running.var = (np.array(statistics[f"{name}/{field}"]) for field in ("mean", "var"))
+        running.count = float(statistics[f"{name}/count"])
     if normalizer := unwrap_vec_normalize(envs):
-        normalizer.training = False
+        normalizer.training = not frozen
 
 
 def _running(envs: VecEnv) -> dict[str, RunningMeanStd]:

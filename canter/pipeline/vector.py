@@ -1,17 +1,27 @@
 """The builder's second half: the vector layers between raw observations and the policy."""
 
-import copy
+import signal
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv, VecFrameStack, VecNormalize, VecTransposeImage
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    SubprocVecEnv,
+    VecEnv,
+    VecEnvWrapper,
+    VecFrameStack,
+    VecNormalize,
+    VecTransposeImage,
+)
 
+from canter.config.classes import instantiate
 from canter.config.spec import RunSpec, VectorLayer
 from canter.config.values import as_number
-from canter.errors import SettingError
+from canter.envs.lookup import find_env
+from canter.errors import CanterError, SettingError
 from canter.pipeline.single import make_env
 
 
@@ -22,17 +32,57 @@ class RawSpaces(NamedTuple):
     action: spaces.Space[Any]
 
 
-def make_training_envs(spec: RunSpec) -> VecEnv:
-    return add_vector_layers(spec, DummyVecEnv([lambda: make_env(spec)] * spec.n_envs))
+def misfit_spaces(trained: RawSpaces, env: gym.Env[Any, Any]) -> str | None:
+    """How the env's spaces differ in shape from those of training, if they do."""
+    for before, now in zip(trained, (env.observation_space, env.action_space), strict=True):
+        if _shape(before) != _shape(now):
+            return f"training had {_shape(before)} where the env has {_shape(now)}"
+    return None
+
+
+def _shape(space: gym.Space[Any]) -> Any:
+    if isinstance(space, gym.spaces.Dict):
+        return {key: _shape(part) for key, part in space.items()}
+    return space.shape if isinstance(space, gym.spaces.Box) else space
+
+
+def make_training_envs(spec: RunSpec, count: int) -> VecEnv:
+    if spec.vec_env == "subproc":
+        return add_vector_layers(spec, SubprocVecEnv([worker_env_factory(spec)] * count))
+    return add_vector_layers(spec, DummyVecEnv([lambda: make_env(spec)] * count))
+
+
+def worker_env_factory(spec: RunSpec) -> Callable[[], gym.Env[Any, Any]]:
+    """A function that makes the env in another process."""
+    # An env that a notebook or a Python config registered is unknown there.
+    registration = find_env(spec.env, spec.gym_packages)
+
+    def make_in_worker() -> gym.Env[Any, Any]:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches workers too, but the main process ends the run
+        try:
+            find_env(spec.env, spec.gym_packages)
+        except CanterError:
+            gym.registry[registration.id] = registration
+        return make_env(spec)
+
+    return make_in_worker
 
 
 def add_vector_layers(spec: RunSpec, envs: VecEnv) -> VecEnv:
     for layer in spec.layer_order:
         try:
             envs = _LAYERS[layer](spec, envs)
+        except CanterError:
+            raise
         except (AssertionError, ValueError, TypeError, KeyError) as error:
             # SB3's ways of refusing a space.
             raise SettingError(layer, f"{layer} does not fit {spec.env_id}: {error}") from None
+    return envs
+
+
+def _wrap(spec: RunSpec, envs: VecEnv) -> VecEnv:
+    for wrapper in spec.vec_env_wrapper:
+        envs = instantiate("vec_env_wrapper", wrapper, VecEnvWrapper, envs)  # type: ignore[type-abstract]
     return envs
 
 
@@ -55,35 +105,8 @@ def _normalize(spec: RunSpec, envs: VecEnv) -> VecEnv:
 
 
 _LAYERS: dict[VectorLayer, Callable[[RunSpec, VecEnv], VecEnv]] = {
+    "vec_env_wrapper": _wrap,
     "frame_stack": _stack,
     "transpose": _transpose,
     "normalize": _normalize,
 }
-
-
-class _Relay(gym.Env[Any, Any]):
-    """Observes whatever it was last handed."""
-
-    def __init__(self, raw: RawSpaces) -> None:
-        # VecNormalize edits a Dict space in place.
-        self.observation_space, self.action_space = copy.deepcopy(raw)
-        self.observation: Any = None
-
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
-        return self.observation, {}
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        return self.observation, 0.0, False, False, {}
-
-
-class Preprocessor:
-    """Passes observations from any source through the very layers that training used."""
-
-    def __init__(self, spec: RunSpec, raw: RawSpaces) -> None:
-        self._relay = _Relay(raw)
-        self.layers = add_vector_layers(spec, DummyVecEnv([lambda: self._relay]))
-
-    def __call__(self, raw_observation: Any, starts_episode: bool) -> Any:
-        """A batch of one, as the policy expects it."""
-        self._relay.observation = raw_observation
-        return self.layers.reset() if starts_episode else self.layers.step([None])[0]  # type: ignore[arg-type]

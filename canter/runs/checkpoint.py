@@ -1,12 +1,15 @@
 """A checkpoint: a stock SB3 zip, plus members of ours that let Canter read it without unpickling."""
 
+import contextlib
 import io
 import json
 import pickle
 import zipfile
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -22,17 +25,21 @@ from canter.runs.spaces import space_from_json, space_to_json
 FORMAT_VERSION = 1
 HEADER = "canter/checkpoint.json"
 STATISTICS = "canter/statistics.npz"
-WEIGHTS = "policy.pth"
 SIGNS_OF_DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     pickle.UnpicklingError,
+    AttributeError,
     EOFError,
     LookupError,
     TypeError,
     ValueError,
     RuntimeError,
 )
+
+
+class ForeignZipError(CanterError):
+    """A zip without Canter's members."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,7 @@ class Checkpoint:
     spaces: RawSpaces
     statistics: Statistics
     weights: dict[str, torch.Tensor]
+    exploration_rate: float  # of an epsilon-greedy algorithm
 
 
 def save_checkpoint(path: Path, model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces) -> None:
@@ -50,6 +58,7 @@ def save_checkpoint(path: Path, model: BaseAlgorithm, spec: RunSpec, spaces: Raw
     header = {
         "format_version": FORMAT_VERSION,
         "step": model.num_timesteps,
+        "exploration_rate": getattr(model, "exploration_rate", 0.0),
         "spec": spec.model_dump(),
         "observation_space": space_to_json(spaces.observation),
         "action_space": space_to_json(spaces.action),
@@ -63,27 +72,38 @@ def save_checkpoint(path: Path, model: BaseAlgorithm, spec: RunSpec, spaces: Raw
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
+    with reading(path), zipfile.ZipFile(path) as archive:
+        if HEADER not in archive.namelist():
+            raise ForeignZipError(
+                f"{path} was not saved by Canter, and is in no run folder of RL Zoo, so its env is unknown."
+            )
+        header = json.loads(archive.read(HEADER))
+        check_version(path, header["format_version"], FORMAT_VERSION)
+        return Checkpoint(
+            path=path,
+            spec=RunSpec.model_validate(header["spec"]),
+            step=header["step"],
+            spaces=RawSpaces(space_from_json(header["observation_space"]), space_from_json(header["action_space"])),
+            statistics=dict(np.load(io.BytesIO(archive.read(STATISTICS)), allow_pickle=False)),
+            weights=read_tensors(archive, "policy"),
+            exploration_rate=header["exploration_rate"],
+        )
+
+
+def read_tensors(archive: zipfile.ZipFile, name: str) -> dict[str, Any]:
+    return dict(torch.load(io.BytesIO(archive.read(f"{name}.pth")), map_location="cpu", weights_only=True) or {})
+
+
+@contextlib.contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns whatever a damaged file raises into an error that names it."""
     try:
-        with zipfile.ZipFile(path) as archive:
-            return _read(path, archive)
+        yield
     except CanterError:
         raise
     except OSError as error:
         raise CanterError(f"cannot read {path}: {error.strerror}.") from None
     except SIGNS_OF_DAMAGE as error:
-        raise CanterError(f"{path} is damaged, or is not a checkpoint: {str(error).partition(chr(10))[0]}") from None
-
-
-def _read(path: Path, archive: zipfile.ZipFile) -> Checkpoint:
-    if HEADER not in archive.namelist():
-        raise CanterError(f"{path} was not saved by Canter: it has no {HEADER}.")
-    header = json.loads(archive.read(HEADER))
-    check_version(path, header["format_version"], FORMAT_VERSION)
-    return Checkpoint(
-        path=path,
-        spec=RunSpec.model_validate(header["spec"]),
-        step=header["step"],
-        spaces=RawSpaces(space_from_json(header["observation_space"]), space_from_json(header["action_space"])),
-        statistics=dict(np.load(io.BytesIO(archive.read(STATISTICS)), allow_pickle=False)),
-        weights=torch.load(io.BytesIO(archive.read(WEIGHTS)), map_location="cpu", weights_only=True),
-    )
+        raise CanterError(
+            f"{path} is damaged, or is not what its name says: {str(error).partition(chr(10))[0]}"
+        ) from None

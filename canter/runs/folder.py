@@ -2,12 +2,14 @@
 
 import itertools
 import re
-from dataclasses import dataclass
+import uuid
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from canter.errors import CanterError
 from canter.runs.record import Record
+from canter.runs.zoo_layout import ZooLayout
 
 Which = Literal["best", "final", "last"] | int
 
@@ -31,15 +33,17 @@ def numbered_folders(parent: Path, name: str) -> dict[int, Path]:
 class RunFolder:
     path: Path
     env_name: str
+    zoo: ZooLayout | None = field(default=None, compare=False)  # if RL Zoo trained it
 
     @classmethod
-    def create(cls, log_folder: Path, algo: str, env: str) -> "RunFolder":
+    def create(cls, log_folder: Path, algo: str, env: str, unique: bool = False) -> "RunFolder":
         parent, name = log_folder / algo, env_name(env)
+        suffix = f"_{uuid.uuid4()}" if unique else ""
         try:
             parent.mkdir(parents=True, exist_ok=True)
             for number in itertools.count(max(numbered_folders(parent, name), default=0) + 1):
                 try:
-                    (path := parent / f"{name}_{number}").mkdir()
+                    (path := parent / f"{name}_{number}{suffix}").mkdir()
                     break
                 except FileExistsError:
                     continue  # another run took the number first
@@ -48,12 +52,22 @@ class RunFolder:
         return cls(path, name)
 
     @classmethod
+    def find(cls, path: Path, env: str | None = None) -> "RunFolder | None":
+        """The run at `path`, Canter's or RL Zoo's, if it is one."""
+        if (path / RECORD).is_file():
+            return cls(path, env_name(Record.read(path / RECORD).env))
+        layout = ZooLayout.find(path, env and env_name(env))
+        return cls(path, env_name(layout.env), layout) if layout else None
+
+    @classmethod
     def open(cls, path: Path) -> "RunFolder":
-        if not (path / RECORD).is_file():
-            raise CanterError(
-                f"{path} is not a run: " + (f"it has no {RECORD}." if path.exists() else "it does not exist.")
+        run = cls.find(path)
+        if run is None:
+            reason = (
+                f"it has no {RECORD}, nor RL Zoo's config.yml and args.yml" if path.exists() else "it does not exist"
             )
-        return cls(path, env_name(Record.read(path / RECORD).env))
+            raise CanterError(f"{path} is not a run: {reason}.")
+        return run
 
     @property
     def record(self) -> Path:
@@ -65,6 +79,8 @@ class RunFolder:
 
     @property
     def final_model(self) -> Path:
+        if self.zoo and self.zoo.settings == self.path:  # a copy of a Hub repository
+            return self.path / f"{self.zoo.algo}-{self.env_name}.zip"
         return self.path / f"{self.env_name}.zip"
 
     @property
@@ -75,8 +91,15 @@ class RunFolder:
     def settings(self) -> Path:
         return self.path / self.env_name
 
+    @property
+    def replay_buffer(self) -> Path:
+        return self.path / "replay_buffer.pkl"
+
     def monitor(self, rank: int) -> Path:
         return self.path / f"{rank}.monitor.csv"
+
+    def terms(self, rank: int) -> Path:
+        return self.path / f"{rank}.terms.jsonl"
 
     def periodic_model(self, step: int) -> Path:
         return self.path / f"rl_model_{step}_steps.zip"
@@ -87,6 +110,8 @@ class RunFolder:
             (int(match[1]) for file in self.path.iterdir() if (match := PERIODIC.fullmatch(file.name))), reverse=True
         )
         paths: dict[Which, Path] = {"best": self.best_model, "final": self.final_model}
+        if self.zoo:  # its statistics are the final model's
+            paths = dict(reversed(paths.items()))
         if steps:
             paths["last"] = self.periodic_model(steps[0])
         paths |= {step: self.periodic_model(step) for step in steps}
@@ -95,6 +120,8 @@ class RunFolder:
     def checkpoint(self, which: Which | None) -> Path:
         """With None, the most wanted one that exists."""
         found = self.checkpoints()
+        if which == "best" and which not in found:
+            which = None  # it was never evaluated
         if not found:
             raise CanterError(f"{self.path} has no saved model.")
         if which is not None and which not in found:

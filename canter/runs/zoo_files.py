@@ -20,6 +20,10 @@ def write_settings(run: RunFolder, spec: RunSpec, command: str) -> None:
         "seed",
         "n_timesteps",
         "env_kwargs",
+        "eval_env_kwargs",
+        "gym_packages",
+        "trained_agent",
+        "vec_env",
         "eval_freq",
         "eval_episodes",
         "save_freq",
@@ -48,7 +52,11 @@ def _as_preset(spec: RunSpec) -> dict[str, Any]:
         return [{call.path: call.kwargs} if call.kwargs else call.path for call in calls]
 
     settings = spec.model_dump(include=set(Settings.model_fields), exclude_defaults=True)
-    settings |= {name: entries(getattr(spec, name)) for name in ("env_wrapper", "callback") if name in settings}
+    settings |= {
+        name: entries(getattr(spec, name))
+        for name in ("env_wrapper", "vec_env_wrapper", "callback")
+        if name in settings
+    }
     if spec.normalize:
         settings["normalize"] = settings["normalize"] or True
     return {"policy": spec.policy, **settings, **spec.hyperparams}

@@ -13,10 +13,10 @@ SECONDS_BETWEEN_REDRAWS = 0.25
 
 
 class ProgressDisplay:
-    def __init__(self, total_steps: int, console: Console | None = None) -> None:
+    def __init__(self, total_steps: int, console: Console | None = None, silent: bool = False) -> None:
         self._total = total_steps
-        self._console = console or Console()
-        self._live = self._console.is_interactive or self._console.is_jupyter
+        self._console = console or Console(quiet=silent)
+        self._live = not silent and (self._console.is_interactive or self._console.is_jupyter)
         columns = BarColumn(bar_width=None), TextColumn("{task.description}", markup=False)
         self._bar = Progress(*columns, console=self._console, auto_refresh=False, expand=True, disable=not self._live)
         self._task = self._bar.add_task("", total=total_steps)

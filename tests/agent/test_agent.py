@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import torch
-from harness import small_spec
+from harness import small_spec, train_in
 from stable_baselines3.common.vec_env import VecNormalize
 
 import canter
 from canter.agent.evaluation import evaluate
 from canter.pipeline.vector import make_training_envs
-from canter.training.train import train
 
 CNN = {"net_arch": [8], "features_extractor_kwargs": {"features_dim": 8}}
 
@@ -33,8 +32,8 @@ CNN = {"net_arch": [8], "features_extractor_kwargs": {"features_dim": 8}}
 )
 def test_an_agent_acts_as_sb3_does_behind_the_training_layers(fields, tmp_path):
     spec = small_spec(**fields, n_timesteps=50)
-    run = train(spec, tmp_path).run
-    envs = make_training_envs(spec)
+    run = train_in(tmp_path, spec).run
+    envs = make_training_envs(spec, 1)
     if spec.normalize:
         envs = VecNormalize.load(run.settings / "vecnormalize.pkl", envs.venv)
         envs.training = False
@@ -83,7 +82,7 @@ def test_loading_and_evaluating_leave_global_random_streams_alone(finished_run):
 
     def use_an_agent():
         agent = canter.load(finished_run.path)
-        evaluate(agent, agent.make_env(), 1, seed=0)
+        evaluate(agent, [agent.make_env()], 1, seed=0)
 
     assert draws(use_an_agent) == draws(lambda: None)
 
@@ -95,11 +94,11 @@ def test_episode_i_is_the_one_of_seed_plus_i(finished_run):
     while not done:
         observation, reward, *endings, _ = env.step(agent.act(observation))
         score, done = score + reward, any(endings)
-    assert evaluate(agent, env, 3, seed=10).returns[2] == pytest.approx(score)
+    assert evaluate(agent, [env], 3, seed=10).returns[2] == pytest.approx(score)
 
 
 def test_scores_are_the_envs_own_whatever_wrappers_do(finished_run):
     agent = canter.load(finished_run.path)
-    plain = evaluate(agent, agent.make_env(), 2, seed=0)
-    assert evaluate(agent, gym.wrappers.TransformReward(agent.make_env(), abs), 2, seed=0) == plain
-    assert evaluate(agent, gym.wrappers.TimeLimit(agent.make_env(), 4), 2, seed=0).lengths == [4, 4]
+    plain = evaluate(agent, [agent.make_env()], 2, seed=0)
+    assert evaluate(agent, [gym.wrappers.TransformReward(agent.make_env(), abs)], 2, seed=0) == plain
+    assert evaluate(agent, [gym.wrappers.TimeLimit(agent.make_env(), 4)], 2, seed=0).lengths == [4, 4]

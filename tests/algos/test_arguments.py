@@ -1,11 +1,16 @@
+import inspect
+import re
+
+import gymnasium as gym
 import pytest
 import torch
-from harness import small_spec
+from harness import small_spec, zoo_package
 from stable_baselines3.common.utils import LinearSchedule
 
 from canter import CanterError
 from canter.algos.arguments import constructor_arguments
 from canter.algos.registry import ALGOS
+from canter.config.classes import find_class
 from canter.config.presets import PRESETS, preset_algos
 from canter.config.request import Request
 from canter.config.yaml_file import read_yaml
@@ -54,5 +59,36 @@ def test_every_algorithm_has_presets():
 def test_every_preset_fits_its_algorithm(algo):
     entries = read_yaml(PRESETS / f"{algo}.yml")
     assert "default" in entries
-    for env in entries:
-        constructor_arguments(Request(algo, env).spec())
+    for env, entry in entries.items():
+        check_entry(algo, env, entry)
+
+
+@pytest.mark.parametrize("algo", ALGOS)
+def test_every_preset_names_its_source(algo):
+    headings = [line for line in (PRESETS / f"{algo}.yml").read_text().splitlines() if line[:1].isalpha()]
+    assert len(headings) == len(read_yaml(PRESETS / f"{algo}.yml"))
+    assert [line for line in headings if not re.search(r"  # (zoo|measured|untuned)\b", line)] == []
+
+
+@pytest.mark.parametrize("algo", sorted(set(ALGOS) - {"ppo_mask"}))
+def test_every_entry_of_rl_zoos_files_is_read(algo):
+    entries = read_yaml(zoo_package() / "hyperparams" / f"{algo}.yml")
+    refused = {}
+    for env, entry in entries.items():
+        try:
+            check_entry(algo, env, entry)
+        except CanterError as error:
+            refused[env] = str(error)
+    assert len(entries) > 5
+    assert {env: why for env, why in refused.items() if not re.search("no module '(ae|minigrid).wrapper", why)} == {}
+
+
+def check_entry(algo, env, entry):
+    """On a stand-in env, since most families are not installed."""
+    request = Request(algo, "toys:Aim-v0")
+    request._settings.clear()
+    request.override(env, entry)
+    spec = request.spec()
+    constructor_arguments(spec.model_copy(update={"policy": spec.policy or ALGOS[algo].policy_for("Mlp")}))
+    for call in spec.env_wrapper:
+        inspect.signature(find_class("env_wrapper", call.path, gym.Wrapper)).bind(None, **call.kwargs)

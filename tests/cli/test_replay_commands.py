@@ -2,10 +2,11 @@ import json
 import shutil
 from pathlib import Path
 
+import imageio.v2 as imageio
 import numpy as np
 import pytest
-from harness import python
-from PIL import Image, ImageSequence
+from harness import python, small_spec, train_in
+from PIL import Image, ImageDraw, ImageSequence
 
 import canter
 from canter.agent.evaluation import evaluate
@@ -101,7 +102,7 @@ def test_eval_json_is_alone_on_stdout(finished_run):
     flags = ["--episodes", 3, "--seed", 5, "--json", "--env-kwargs", "chatty:true"]
     result = python("-m", "canter", "eval", finished_run.path, *flags)
     agent = canter.load(finished_run.path)
-    returns = evaluate(agent, agent.make_env(), 3, seed=5).returns
+    returns = evaluate(agent, [agent.make_env()], 3, seed=5).returns
     assert json.loads(result.stdout) == {
         "returns": returns,
         "lengths": [10] * 3,
@@ -118,3 +119,45 @@ def test_eval_prints_a_table_with_successes(cli, finished_run):
     assert [row[0] for row in rows] == [str(seed) for seed in range(20)]
     assert 0 < successes < 20
     assert f"success {successes * 5}%" in out
+
+
+def test_a_video_has_every_step_at_simulated_speed(cli, add_run):
+    run = add_run()
+    assert cli("enjoy", "--video", "-n", "45")[1].endswith(f"Wrote {run}/videos/best_model.mp4\n")
+    with imageio.get_reader(run / "videos/best_model.mp4") as video:
+        assert video.get_meta_data()["fps"] == 60
+        assert [frame.mean() for frame in video] == pytest.approx(range(5, 230, 5), abs=4)
+
+
+def test_a_frame_skip_keeps_a_films_pace(cli, tmp_path):
+    train_in(tmp_path / "logs", small_spec(env_wrapper={"canter.wrappers.FrameSkip": {"skip": 5}}, n_timesteps=10))
+    cli("enjoy", "--gif", "out.gif", "-n", "6", "--env-kwargs", "fps:25", "offset:0")
+    assert [frame.info["duration"] for frame in ImageSequence.Iterator(Image.open("out.gif"))] == [200] * 6
+
+
+def test_all_checkpoints_make_one_captioned_film(cli, add_run, monkeypatch):
+    run, captions = add_run(), []
+    monkeypatch.setattr(ImageDraw.ImageDraw, "text", lambda _, where, text, *args, **kwargs: captions.append(text))
+    cli("enjoy", "--all-checkpoints", "-n", "3")
+    assert captions == [f"step {step}" for step in (50, 100, 150, 200) for _ in range(3)]
+    with imageio.get_reader(run / "videos/training.mp4") as video:
+        assert video.count_frames() == 12
+
+
+def test_rl_zoos_other_flags(cli, add_run, tmp_path):
+    add_run()
+    flags = "--no-render --n-envs 2 --reward-log rewards --norm-reward --deterministic --custom-objects -P --verbose 1"
+    out = cli("enjoy", "-n", "20", *flags.split(), "--gym-packages", "toys", "--device", "auto", "--num-threads", "-1")[
+        1
+    ]
+    assert out.count("normalised return") == 4
+    logged = [
+        float(line.split(",")[0]) for path in tmp_path.glob("rewards/*") for line in path.read_text().splitlines()[2:]
+    ]
+    agent = canter.load("logs/td3/Aim-v0_1")
+    assert sorted(logged) == pytest.approx(sorted(evaluate(agent, [agent.make_env()], 4, seed=0).returns))
+
+
+def test_exp_id_minus_one_is_the_algorithms_folder(cli, finished_run):
+    shutil.copytree(finished_run.path, "rl-trained-agents/td3")
+    assert "rl-trained-agents/td3/best_model.zip" in cli("enjoy", "--algo", "td3", "--exp-id", "-1", "-n", "1")[1]

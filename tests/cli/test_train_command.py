@@ -39,8 +39,18 @@ def test_flags_reach_the_run(cli, tmp_path):
         (["--algo", "td4"], "no algorithm 'td4'"),
         (["--env", "AidaBulet-v0"], "Did you mean 'AidaBullet-v0'?"),
         (["--env", "nowhere:A-v0"], "cannot import 'nowhere'"),
-        (["--env", "CartPole-v1"], "td3 cannot act in CartPole-v1"),
-        (["--env", "toys:AimInDict-v0"], "MultiInputPolicy"),
+        (["--env", "CartPole-v1"], "These can: a2c, ars, dqn, ppo, ppo_lstm, qrdqn, trpo."),
+        (["--algo", "ppo_mask", "--env", "CartPole-v1"], "has no action_masks()"),
+        (["--algo", "her"], "HER is a replay buffer"),
+        (["-params", "replay_buffer_class:HerReplayBuffer"], "HER needs a goal env"),
+        (["--algo", "ppo", "-params", "noise_type:normal", "noise_std:1"], "ppo takes no action noise"),
+        (
+            ["-params", "callback:rl_zoo3.callbacks.ParallelTrainCallback"],
+            "no stand-in for RL Zoo's rl_zoo3.callbacks.Par",
+        ),
+        (["--gym-packages", "my_env.py"], "not a file's path"),
+        (["-i", "missing.zip"], "missing.zip is not a run"),
+        (["--env", "toys:AimInDict-v0", "-params", "policy:MlpPolicy"], "MultiInputPolicy"),
         (["--env", "AidaBullet-v0", "--env-kwargs", "area:moon"], "'flat', 'step' or 'uneven'"),
         (["-n", "0"], "at least 1"),
         (["-conf", "missing.yml"], "cannot read missing.yml"),
@@ -64,7 +74,7 @@ def test_a_mistake_is_one_line_and_leaves_no_folder(cli, tmp_path, words, messag
 
 
 @pytest.mark.parametrize(
-    "words", [["--help"], ["train", "--help"], ["enjoy", "--help"], [*TRAIN, "-params", "n_envs:0"]]
+    "words", [["--help"], ["train", "--help"], ["enjoy", "--help"], ["train", "-params", "n_envs:0"]]
 )
 def test_help_and_early_mistakes_do_not_import_torch(words):
     imports = python("-X", "importtime", "-m", "canter", *words, check=False).stderr

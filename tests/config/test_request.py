@@ -1,4 +1,5 @@
 import itertools
+import textwrap
 
 import pytest
 
@@ -12,6 +13,18 @@ Pendulum-v1:
   learning_rate: 0.001
   normalize: {norm_obs: true, norm_reward: false}
   policy_kwargs: {net_arch: [64], activation_fn: nn.ReLU}
+"""
+SAVED_BY_RL_ZOO = """\
+!!python/object/apply:collections.OrderedDict
+- - - learning_rate
+    - 0.001
+  - - n_timesteps
+    - 100000.0
+  - - normalize
+    - dict(norm_obs=True, norm_reward=False)
+  - - policy_kwargs
+    - activation_fn: !!python/name:nn.ReLU ''
+      net_arch: !!python/tuple [64]
 """
 
 
@@ -36,6 +49,8 @@ def request_of(tmp_path):
         CLEAN.encode("utf-16"),
         "# réglages\n" + CLEAN,
         CLEAN.replace("Pendulum-v1", "default"),
+        textwrap.dedent(CLEAN.partition("\n")[2]),
+        SAVED_BY_RL_ZOO,
         CLEAN.replace("Pendulum-v1:", "Other-v0: &shared") + "Pendulum-v1:\n  <<: *shared\n  n_timesteps: 1e5\n",
         CLEAN.replace("{net_arch: [64], activation_fn: nn.ReLU}", '"dict(net_arch=[64], activation_fn=nn.ReLU)"'),
         CLEAN.replace("{norm_obs: true, norm_reward: false}", "\"{'norm_obs': True, 'norm_reward': False}\""),
@@ -53,7 +68,7 @@ def test_a_file_as_people_type_it_gives_the_same_spec(request_of, text):
 
 
 def test_an_envs_entry_is_not_merged_with_the_default(request_of):
-    spec = request_of(CLEAN + "default: {n_timesteps: 5, gamma: 0.5}\n", env="some.module:Pendulum-v1").spec()
+    spec = request_of(CLEAN + "default: {n_timesteps: 5, gamma: 0.5}\n", env="toys:Pendulum-v1").spec()
     assert (spec.n_timesteps, "gamma" in spec.hyperparams) == (100_000, False)
 
 
@@ -84,7 +99,7 @@ def test_wrappers_in_rl_zoos_forms(request_of, wrappers):
         (CLEAN + "  n_envs: 1.5\n", "n_envs: .*integer"),
         (CLEAN.replace("norm_obs", "norm_ob"), "normalize.norm_ob: there is no such setting"),
         (CLEAN.replace("n_timesteps", "n_timestep"), "n_timesteps is missing.*'n_timestep'"),
-        (CLEAN + "  gamma: !!python/name:os.getcwd ''\n", "my.yml, line 6"),
+        (CLEAN + "  gamma: !!python/object/apply:os.getcwd []\n", "gamma: a run cannot store a dumped os.getcwd"),
         (("# é\n" + CLEAN).encode("latin-1"), "my.yml is not UTF-8"),
     ],
 )

@@ -161,13 +161,16 @@ def test_terms_add_up_to_the_reward():
     assert sum(info[f"reward_{term}"] for term in rewards.WEIGHTS) == pytest.approx(reward)
 
 
-@pytest.mark.parametrize(("yaw", "speed", "direction"), [(0, 1, 1), (0, -1, 1), (math.pi, 1, -1), (math.pi / 2, 0, 0)])
-def test_speed_and_direction_favour_heading_for_the_target(yaw, speed, direction):
+@pytest.mark.parametrize(
+    ("yaw", "speed", "earned"),
+    [(0, 0.5, (0.5, 1)), (0, -0.5, (-0.5, 1)), (0, 2, (1, 1)), (math.pi, 0.5, (0, -1)), (math.pi / 2, 0, (0, 0))],
+)
+def test_speed_and_direction_favour_heading_nose_first_for_the_target(yaw, speed, earned):
     env = make(commands=[[50, 0]], speed_weight=1, direction_weight=1)
     env.reset(seed=0)
-    place(env, z=0.8, yaw=yaw, velocity=(speed * rewards.TOP_SPEED / 2, 0, 0))
+    place(env, z=0.8, yaw=yaw, velocity=(speed * rewards.TOP_SPEED, 0, 0))
     info = env.step(STAND)[4]
-    assert (info["reward_speed"], info["reward_direction"]) == pytest.approx((speed / 2, direction), abs=0.02)
+    assert (info["reward_speed"], info["reward_direction"]) == pytest.approx(earned, abs=0.02)
 
 
 def test_standing_earns_nothing_from_the_trot():

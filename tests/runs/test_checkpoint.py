@@ -5,13 +5,12 @@ import zipfile
 import numpy as np
 import pytest
 from gymnasium import spaces
-from harness import python, small_spec
+from harness import python, small_spec, train_in
 
 import canter
 from canter.runs.checkpoint import HEADER, read_checkpoint
 from canter.runs.files import replacing
 from canter.runs.spaces import space_from_json, space_to_json
-from canter.training.train import train
 
 PLAIN_SB3 = """
 import json, pickle, sys
@@ -36,7 +35,7 @@ def test_an_engine_zip_opens_in_plain_sb3_without_canter(algo, tmp_path):
     hyperparams = {"learning_rate": "lin_1e-3", "n_steps": 3}
     noise = {"noise_type": "normal", "noise_std": 0.1}
     spec = small_spec(hyperparams, algo=algo, engine="jax", overlap=True, n_envs=2, normalize=True, **noise)
-    run = train(spec, tmp_path).run
+    run = train_in(tmp_path, spec).run
     plain = json.loads(python("-c", PLAIN_SB3, algo.upper(), run.path).stdout)
     assert canter.load(run.path, "final").act(np.array([51.0, 0.5])) == pytest.approx(plain, abs=1e-6)
 

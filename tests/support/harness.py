@@ -1,14 +1,24 @@
 """Short ways to describe and start small runs."""
 
+import importlib.util
+import inspect
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from canter.algos.registry import ALGOS
 from canter.config.spec import RunSpec
+from canter.training.outputs import Outputs
+from canter.training.train import train
 
 ROOT = Path(__file__).parents[2]
 SMALL = {"policy_kwargs": {"net_arch": [16]}, "batch_size": 32, "learning_starts": 40, "buffer_size": 1000}
+SMALL_ON_POLICY = {"policy_kwargs": {"net_arch": [16]}, "n_steps": 32, "batch_size": 32, "n_epochs": 2, "n_delta": 2}
+ZOO_AGENTS = ROOT.parent / "shared" / "zoo-agents"
 SMALL_FLAGS = [
     "-params",
     "policy_kwargs:dict(net_arch=[16])",
@@ -20,7 +30,16 @@ SMALL_FLAGS = [
 
 def small_spec(hyperparams=None, **fields):
     defaults = {"algo": "td3", "env": "toys:Aim-v0", "seed": 0, "n_timesteps": 100, "eval_episodes": 2, "engine": "sb3"}
-    return RunSpec(**defaults | fields, hyperparams=SMALL | (hyperparams or {}))
+    fields = defaults | {"policy": "MlpPolicy"} | fields
+    known = inspect.signature(ALGOS[fields["algo"]].stock_class).parameters
+    small = (
+        SMALL if "buffer_size" in known else {name: value for name, value in SMALL_ON_POLICY.items() if name in known}
+    )
+    return RunSpec(**fields, hyperparams=small | (hyperparams or {}))
+
+
+def train_in(folder, spec, **outputs):
+    return train(spec, Outputs(log_folder=folder, **outputs))
 
 
 def child_environment(**variables):
@@ -34,3 +53,12 @@ def python(*words, cwd=None, check=True, **variables):
     result = subprocess.run(command, cwd=cwd, env=child_environment(**variables), capture_output=True, text=True)
     assert not check or result.returncode == 0, result.stderr
     return result
+
+
+def zoo_package():
+    """The folder of the installed rl-zoo3. It is never imported here, since that patches Gymnasium."""
+    return Path((importlib.util.find_spec("rl_zoo3") or pytest.skip("rl-zoo3 is not installed")).origin).parent
+
+
+def zoo_wrapper(name):
+    return runpy.run_path(str(zoo_package() / "wrappers.py"))[name]

@@ -6,6 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.envs import BitFlippingEnv
+from stable_baselines3.common.vec_env import VecEnvWrapper
 
 
 class Aim(gym.Env):
@@ -66,7 +68,63 @@ class AimInImage(Aim):
         return self.np_random.integers(0, 1 + int(127 * self.goal), (36, 40, 3), np.uint8)
 
 
-for toy in (Aim, AimInDict, AimInImage):
+class Pick(gym.Env):
+    """Shows which of three actions earns 1. With `masked`, another one is forbidden, and taking it raises."""
+
+    def __init__(self, masked=False, kind="Discrete"):
+        self.masked = masked
+        self.observation_space = spaces.Box(0, 1, (3,), np.float32)
+        kinds = {
+            "Discrete": spaces.Discrete(3),
+            "MultiDiscrete": spaces.MultiDiscrete([3, 2]),
+            "MultiBinary": spaces.MultiBinary(2),
+        }
+        self.action_space = kinds[kind]
+
+    def observe(self):
+        self.best, self.forbidden, _ = self.np_random.permutation(3)
+        return np.eye(3, dtype=np.float32)[self.best]
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        return self.observe(), {}
+
+    def step(self, action):
+        choice = np.ravel(action)[0]
+        assert not (self.masked and choice == self.forbidden)
+        reward = float(choice == self.best)
+        return self.observe(), reward, False, False, {"reward_hit": reward, "reward_note": "text", "other": 1.0}
+
+    def action_masks(self):
+        size = {spaces.Discrete: 3, spaces.MultiDiscrete: 5, spaces.MultiBinary: 4}[type(self.action_space)]
+        return (np.arange(size) != self.forbidden) | (not self.masked)
+
+
+class Recall(Pick):
+    """Shows the best action only at an episode's first step."""
+
+    def reset(self, *, seed=None, options=None):
+        observation, info = super().reset(seed=seed)
+        self.shown = self.best
+        return observation, info
+
+    def step(self, action):
+        return np.zeros(3, np.float32), float(action == self.shown), False, False, {}
+
+
+class HalveActions(VecEnvWrapper):
+    def step_async(self, actions):
+        self.venv.step_async(actions / 2)
+
+    def step_wait(self):
+        return self.venv.step_wait()
+
+    def reset(self):
+        return self.venv.reset()
+
+
+gym.register("Bits-v0", BitFlippingEnv, kwargs={"n_bits": 6}, disable_env_checker=True)
+for toy in (Aim, AimInDict, AimInImage, Pick, Recall):
     gym.register(f"{toy.__name__}-v0", toy, max_episode_steps=10)
 
 

@@ -8,13 +8,12 @@ import numpy as np
 import pytest
 import torch
 import yaml
-from harness import SMALL_FLAGS, child_environment, small_spec
+from harness import SMALL_FLAGS, child_environment, small_spec, train_in
 
 import canter
 from canter.agent.evaluation import evaluate
 from canter.config.request import Request
 from canter.runs.checkpoint import read_checkpoint
-from canter.training.train import train
 
 
 def test_a_run_has_rl_zoos_files(finished_run):
@@ -53,12 +52,12 @@ def test_the_record_agrees_with_the_evaluations_and_the_best_model(finished_run)
     assert record["versions"]["torch"] == torch.__version__
 
     agent = canter.load(finished_run.path)
-    assert evaluate(agent, agent.make_env(), 2, record["seeds"]["evaluation"]).mean_return == record["best_score"]
-    assert evaluate(agent, agent.make_env(), 2, record["seeds"]["test"]).mean_return == record["test_score"]
+    assert evaluate(agent, [agent.make_env()], 2, record["seeds"]["evaluation"]).mean_return == record["best_score"]
+    assert evaluate(agent, [agent.make_env()], 2, record["seeds"]["test"]).mean_return == record["test_score"]
 
 
 def test_a_run_ends_with_an_evaluation_even_with_none_before(tmp_path):
-    run = train(small_spec(eval_freq=-1, env_kwargs={"reports_success": True}), tmp_path).run
+    run = train_in(tmp_path, small_spec(eval_freq=-1, env_kwargs={"reports_success": True})).run
     evaluations = np.load(run.evaluations)
     assert (evaluations["timesteps"].tolist(), evaluations["successes"].shape) == ([100], (1, 2))
     assert read_checkpoint(run.best_model).step == 100
@@ -68,7 +67,9 @@ def test_a_run_ends_with_an_evaluation_even_with_none_before(tmp_path):
 def test_the_seed_alone_decides_the_weights(engine, tmp_path):
     def weights(**fields):
         spec = small_spec(engine=engine, overlap=True, normalize=True, noise_type="normal", noise_std=0.2, **fields)
-        return torch.cat([w.ravel() for w in read_checkpoint(train(spec, tmp_path).run.final_model).weights.values()])
+        return torch.cat(
+            [w.ravel() for w in read_checkpoint(train_in(tmp_path, spec).run.final_model).weights.values()]
+        )
 
     assert torch.equal(weights(), weights(eval_freq=15, save_freq=20))
     assert not torch.equal(weights(), weights(seed=1))
@@ -85,14 +86,14 @@ def test_the_engine_learns_a_known_optimum(algo, overlap, tmp_path):
     }
     fields = {"normalize": {"norm_reward": False}, "noise_type": "normal", "noise_std": 0.2, "eval_episodes": 10}
     spec = small_spec(hyperparams, algo=algo, engine="jax", overlap=overlap, n_envs=2, n_timesteps=4000, **fields)
-    assert train(spec, tmp_path).test.mean_return > -2  # the best constant action gets -5
+    assert train_in(tmp_path, spec).test.mean_return > -2  # the best constant action gets -5
 
 
 def test_wrappers_shape_training_and_callbacks_can_stop_it(tmp_path):
     wrapped = small_spec(
         env_wrapper={"toys.ScaleReward": {"factor": 100}}, callback={"toys.StopAt": {"step": 70}}, normalize=True
     )
-    outcome = train(wrapped, tmp_path)
+    outcome = train_in(tmp_path, wrapped)
     assert (outcome.record.status, outcome.record.step) == ("finished", 70)
     assert read_checkpoint(outcome.run.final_model).statistics["return/var"] > 1000
     assert outcome.test.mean_return > -40
@@ -100,7 +101,7 @@ def test_wrappers_shape_training_and_callbacks_can_stop_it(tmp_path):
 
 def test_a_crash_is_recorded(tmp_path):
     with pytest.raises(RuntimeError, match="simulator broke"):
-        train(small_spec(env_kwargs={"breaks_after": 30}), tmp_path)
+        train_in(tmp_path, small_spec(env_kwargs={"breaks_after": 30}))
     record = json.loads((tmp_path / "td3/Aim-v0_1/run.json").read_text())
     assert (record["status"], record["step"]) == ("failed", 29)
 
@@ -121,12 +122,12 @@ def test_a_signal_saves_the_model(number, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("algo", ["td3", "ddpg"])
 def test_the_pendulum_presets_swing_up(algo, tmp_path):
-    assert train(Request(algo, "Pendulum-v1").spec(seed=0), tmp_path).test.mean_return > -300
+    assert train_in(tmp_path, Request(algo, "Pendulum-v1").spec(seed=0)).test.mean_return > -300
 
 
 @pytest.mark.slow
 def test_the_aida_preset_walks(tmp_path):
-    agent = canter.load(train(Request("td3", "AidaBullet-v0").spec(seed=0), tmp_path).run.path)
-    result = evaluate(agent, agent.make_env(), 20, seed=0)
+    agent = canter.load(train_in(tmp_path, Request("td3", "AidaBullet-v0").spec(seed=0)).run.path)
+    result = evaluate(agent, [agent.make_env()], 20, seed=0)
     assert result.mean_metrics["waypoints_reached"] >= 12
     assert sum(length < 1000 for length in result.lengths) <= 1

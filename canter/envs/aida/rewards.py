@@ -9,28 +9,28 @@ from canter.envs.aida.model import STANCE_HEIGHT
 from canter.envs.aida.robot import STANCE, RobotState
 
 WEIGHTS = {
-    "speed": 2.0,
+    "speed": 2.5,
     "direction": 0.3,
     "turn": 0.7,
     "height": 0.1,
-    "orientation": 0.15,
+    "orientation": 0.25,
     "mimic": 0.6,
-    "foot_lift": 0.5,
+    "foot_lift": 0.6,
     "action_rate": 1.0,
     "energy": 0.02,
     "foot_slip": 0.05,
     "wobble": 0.02,
     "collision": 1.0,
-    "fall": 20.0,
+    "fall": 50.0,
 }
 
 TOP_SPEED = 1.2
-TOP_TURN_RATE = 1.5
+TOP_TURN_RATE = 1.8
 FULL_TURN_BEYOND = 0.6
 TOLERATED_TILT = 0.15
 TROT_PERIOD = 0.4
-TROT_SWING = 0.22
-TROT_LIFT = 0.2
+TROT_SWING = 0.25
+TROT_LIFT = 0.18
 FULL_CLEARANCE = 0.05
 
 

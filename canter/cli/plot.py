@@ -1,0 +1,29 @@
+"""Draw learning curves, and each named reward term."""
+
+import argparse
+from pathlib import Path
+
+from canter.cli.parsing import path
+from canter.runs.folder import RunFolder
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", type=path, metavar="RUN", help="run folders, Canter's or RL Zoo's")
+    parser.add_argument(
+        "-o",
+        "--output",
+        type=path,
+        default=Path("curves.png"),
+        metavar="FILE",
+        help="a .png, .svg, .pdf or .jpg (default: curves.png)",
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    runs = [RunFolder.open(run.parent if run.is_file() else run) for run in args.runs]
+
+    from canter.runs.plot import write_plot
+
+    write_plot(runs, args.output)
+    print(f"Wrote {args.output}")
+    return 0

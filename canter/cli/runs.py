@@ -1,0 +1,69 @@
+"""List runs, newest first."""
+
+import argparse
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from canter.cli.parsing import note, path
+from canter.errors import CanterError
+from canter.runs.summary import Summary, find_runs
+
+SECONDS_IN = {"y": 365 * 86_400, "d": 86_400, "h": 3600, "min": 60}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("folder", nargs="?", type=path, metavar="DIR", help="where to look (default: logs)")
+    where("-f", "--folder", "--log-folder", dest="flagged", type=path, metavar="DIR", help="the same")
+    parser.add_argument("--json", action="store_true", help="print a JSON list")
+
+
+def run(args: argparse.Namespace) -> int:
+    named = args.folder or args.flagged
+    if named and not named.is_dir():
+        raise CanterError(f"there is no folder {named}.")
+    folder = named or Path("logs")
+    summaries = find_runs(folder, note) if folder.is_dir() else []
+    if args.json:
+        print(json.dumps([_as_json(summary) for summary in summaries], indent=2))
+    elif summaries:
+        console = Console()
+        console.width = console.width if console.is_terminal else 1000  # a pipe gets whole lines
+        console.print(_table(summaries))
+    else:
+        print(f"There are no runs in {folder}.")
+    return 0
+
+
+def _age(summary: Summary) -> float:
+    return max((datetime.now(UTC) - summary.started).total_seconds(), 0)
+
+
+def _as_json(summary: Summary) -> dict[str, object]:
+    figures = {name: getattr(summary, name) for name in ("algo", "env", "status", "steps", "best_score")}
+    return {
+        "path": str(summary.run.path),
+        **figures,
+        "started": summary.started.isoformat(),
+        "age_seconds": round(_age(summary)),
+    }
+
+
+def _table(summaries: list[Summary]) -> Table:
+    figures = (Column(heading, justify="right", no_wrap=True) for heading in ("steps", "best score", "age"))
+    table = Table(
+        Column("run", overflow="fold"), Column("status", no_wrap=True), *figures, box=box.SIMPLE_HEAD, show_edge=False
+    )
+    for summary in summaries:
+        age = _age(summary)
+        unit, seconds = next((pair for pair in SECONDS_IN.items() if age >= pair[1]), ("s", 1))
+        steps = "-" if summary.steps is None else f"{summary.steps:,}"
+        score = "-" if summary.best_score is None else f"{summary.best_score:,.1f}"
+        table.add_row(Text(str(summary.run.path)), summary.status, steps, score, f"{age // seconds:.0f} {unit}")
+    return table

@@ -1,0 +1,80 @@
+"""Settings that come from Python, in a config file or a call, as the plain data that a run can store."""
+
+import importlib.util
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from canter.errors import CanterError
+from canter.extras import import_if_present
+
+
+def plain_data(value: Any) -> Any:
+    """A class becomes its dotted path."""
+    if value is None or type(value) in (bool, int, float, str):
+        return value
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, list | tuple):
+        return [plain_data(item) for item in value]
+    if isinstance(value, Mapping):
+        plain = {plain_data(key): plain_data(item) for key, item in value.items()}
+        for key in (key for key in plain if not isinstance(key, str)):
+            raise CanterError(f"the key {key!r} should be a name")
+        return plain
+    if isinstance(value, type) and value.__qualname__ == value.__name__:
+        return f"{value.__module__}.{value.__name__}"
+    raise CanterError(f"a run cannot store {value!r}. Use numbers, text, lists, mappings and top-level classes.")
+
+
+def read_python_config(name: Path) -> Any:
+    """The `hyperparams` of a .py file or of a module. This runs the user's code."""
+    module = _run_file(name) if name.suffix.lower() == ".py" else _import(str(name))
+    if not hasattr(module, "hyperparams"):
+        raise CanterError(f"{name} should define `hyperparams`, a dict of settings for each env.")
+    return module.hyperparams
+
+
+def _import(name: str) -> ModuleType:
+    module = import_if_present(name) if all(part.isidentifier() for part in name.split(".")) else None
+    if module is None:
+        raise CanterError(f"cannot read {name}: it is no .yml, .yaml or .py file, and no module.")
+    return module
+
+
+def _run_file(path: Path) -> ModuleType:
+    """Under the name that `import` finds it by from here, so that a run can name its classes again later."""
+    if not path.is_file():
+        raise CanterError(f"cannot read {path}: there is no such file.")
+    path = path.resolve()
+    parts = path.relative_to(Path.cwd()).with_suffix("").parts if path.is_relative_to(Path.cwd()) else ()
+    name = (
+        ".".join(parts)
+        if parts and all(map(str.isidentifier, parts))
+        else "".join(c if c.isalnum() else "_" for c in path.stem)
+    )
+    if (
+        not name[0].isalpha()
+        or name in sys.stdlib_module_names
+        or getattr(sys.modules.get(name), "__file__", str(path)) != str(path)
+    ):
+        name = f"config_{name}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    sys.modules[name] = module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def search_current_folder() -> None:
+    """Let the user's own envs and wrappers be imported from where they stand. Last, so that it hides nothing."""
+    if str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))

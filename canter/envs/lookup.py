@@ -1,0 +1,94 @@
+"""Finds an env by its id, importing the package that registers it."""
+
+import importlib.util
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec, parse_env_id
+
+from canter.errors import CanterError, did_you_mean
+from canter.extras import import_if_present, missing_extra
+
+
+class Family(NamedTuple):
+    ids: str = "(?!)"  # a pattern, for ids that are unknown until `registered_by` is imported
+    registered_by: str = ""
+    entry_points: str = "(?!)"  # a pattern, for envs that are registered
+    needs: tuple[str, ...] = ()
+    extra: str = ""
+    preset: str | None = None  # the entry that its envs share
+    scored_stochastically: bool = False  # since a deterministic policy can loop until the time limit
+    needs_first_reset: bool = False  # since its first episode differs from later ones of the same seed
+
+
+FAMILIES = (
+    Family(
+        r"ALE/.*|.*(NoFrameskip|Deterministic)-v\d",
+        "ale_py",
+        "ale_py",
+        ("ale_py", "cv2"),
+        "atari",
+        "atari",
+        scored_stochastically=True,
+    ),
+    Family(r".*BulletEnv-v\d", "pybullet_envs_gymnasium", "pybullet_envs", needs_first_reset=True),
+    Family(entry_points="gymnasium.envs.box2d", needs=("Box2D",), extra="box2d"),
+    Family(entry_points="gymnasium.envs.mujoco", needs=("mujoco",), extra="mujoco"),
+    Family(r"(Fetch|HandManipulate|HandReach|PointMaze|AntMaze).*", "gymnasium_robotics", extra="robotics"),
+    Family(r"Panda.*", "panda_gym", extra="panda"),
+    Family(r"MiniGrid-.*", "minigrid", "minigrid", extra="minigrid", scored_stochastically=True),
+    Family(r"(parking|highway|merge|roundabout|intersection|racetrack)-.*", "highway_env", extra="highway"),
+)
+
+
+def find_env(name: str, gym_packages: Iterable[str] = ()) -> EnvSpec:
+    """The registration of `Id` or `module:Id`."""
+    env_id = _import_for(name, gym_packages)
+    if env_id not in gym.registry:
+        raise CanterError(
+            f"there is no env '{env_id}'.{did_you_mean(env_id, gym.registry) or ' Is --gym-packages missing?'}"
+        )
+    family = family_of(gym.registry[env_id])
+    if not all(map(importlib.util.find_spec, family.needs)):
+        raise missing_extra(env_id, family.extra)
+    return gym.registry[env_id]
+
+
+def family_of(registration: EnvSpec) -> Family:
+    base = (
+        gym.registry.get(registration.kwargs.get("base", ""), registration)
+        if "NoVel" in registration.id
+        else registration
+    )
+    return next((family for family in FAMILIES if re.match(family.entry_points, str(base.entry_point))), Family())
+
+
+def successor(name: str, gym_packages: Iterable[str] = ()) -> str:
+    """The id itself, or the nearest later version if this one has been retired."""
+    env_id = _import_for(name, gym_packages)
+    *wanted, version = parse_env_id(env_id)
+    # Gymnasium leaves its retired MuJoCo ids registered, with a function that raises.
+    living = [spec for spec in gym.registry.values() if "_raise_" not in str(spec.entry_point)]
+    versions = {spec.version or 0: spec.id for spec in living if [spec.namespace, spec.name] == wanted}
+    later = [number for number in versions if number >= (version or 0)]
+    return name.removesuffix(env_id) + versions[min(later)] if later else name
+
+
+def _import_for(name: str, gym_packages: Iterable[str]) -> str:
+    """Import whatever may register the env, and return its bare id."""
+    module, _, env_id = name.rpartition(":")
+    for package in filter(None, (*gym_packages, module)):
+        if not all(part.isidentifier() for part in package.split(".")) or package.endswith(".py"):
+            raise CanterError(f"'{package}' should be a module's name, as in an import statement, not a file's path.")
+        if import_if_present(package) is None:
+            raise CanterError(
+                f"cannot import '{package}', which should register {env_id}. Install it, or run from its folder."
+            )
+    if env_id in gym.registry:
+        return env_id
+    for family in FAMILIES:
+        if re.fullmatch(family.ids, env_id) and import_if_present(family.registered_by) is None:
+            raise missing_extra(env_id, family.extra)
+    return env_id

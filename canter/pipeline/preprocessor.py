@@ -1,0 +1,45 @@
+"""The builder's vector layers around a stand-in env, so that an agent cannot drift from its training."""
+
+import copy
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+from canter.config.spec import RunSpec
+from canter.pipeline.vector import RawSpaces, add_vector_layers
+
+
+class _Relay(gym.Env[Any, Any]):
+    """Observes whatever it was last handed."""
+
+    def __init__(self, raw: RawSpaces) -> None:
+        # VecNormalize edits a Dict space in place.
+        self.observation_space, self.action_space = copy.deepcopy(raw)
+        self.observation: Any = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        return self.observation, {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        return self.observation, 0.0, False, False, {}
+
+
+class Preprocessor:
+    """Passes observations from any source through the very layers that training used."""
+
+    def __init__(self, spec: RunSpec, raw: RawSpaces) -> None:
+        self._relay = _Relay(raw)
+        self._innermost = DummyVecEnv([lambda: self._relay])
+        self.layers = add_vector_layers(spec, self._innermost)
+
+    def to_policy(self, raw_observation: Any, starts_episode: bool) -> Any:
+        """A batch of one, as the policy expects it."""
+        self._relay.observation = raw_observation
+        return self.layers.reset() if starts_episode else self.layers.step_wait()[0]
+
+    def to_env(self, actions: np.ndarray) -> Any:
+        """The policy's batch of one as the env would get it, since a `vec_env_wrapper` may change actions."""
+        self.layers.step_async(actions)
+        return self._innermost.actions[0]

@@ -1,0 +1,88 @@
+"""Draws runs' learning curves."""
+
+import math
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
+
+from canter.errors import CanterError
+from canter.runs.curves import Curve, read_episodes, read_evaluations, read_terms
+from canter.runs.files import prepare_output, replacing_path
+from canter.runs.folder import RunFolder
+
+FORMATS = (".png", ".svg", ".pdf", ".jpg")
+TERM_COLUMNS = 4
+MOST_DOTS = 2000
+
+
+def write_plot(runs: Sequence[RunFolder], path: Path) -> None:
+    if path.suffix.lower() not in FORMATS:
+        raise CanterError(f"the plot's name should end in {', '.join(FORMATS)}, and '{path}' does not.")
+    with matplotlib.rc_context({"text.parse_math": False}):  # names are text, dollar signs and all
+        figure = draw(runs)
+        prepare_output(path)
+        with replacing_path(path) as partial:
+            figure.savefig(partial, dpi=110)
+
+
+def draw(runs: Sequence[RunFolder]) -> Figure:
+    terms = [read_terms(run) for run in runs]
+    names = list(dict.fromkeys(name for run_terms in terms for name in run_terms))
+    rows = math.ceil(len(names) / TERM_COLUMNS)
+    figure = Figure((12, 4.2 + 2.1 * rows + 0.2 * math.ceil(len(runs) / 3)), layout="constrained")
+    grid = figure.add_gridspec(1 + rows, TERM_COLUMNS, height_ratios=[2] + [1] * rows)
+    _panel(
+        figure.add_subplot(grid[0, :2]),
+        "Training return per episode",
+        [read_episodes(run) for run in runs],
+        smooth=True,
+    )
+    _panel(
+        figure.add_subplot(grid[0, 2:]),
+        "Evaluation: mean return",
+        [read_evaluations(run) for run in runs],
+        smooth=False,
+    )
+    for index, name in enumerate(names):
+        axes = figure.add_subplot(grid[1 + index // TERM_COLUMNS, index % TERM_COLUMNS])
+        _panel(axes, f"{name}, per episode", [run_terms.get(name) for run_terms in terms], smooth=True)
+    handles = [Line2D([], [], color=f"C{index}") for index in range(len(runs))]
+    figure.legend(handles, _labels(runs), loc="outside upper center", ncols=3, frameon=False)
+    return figure
+
+
+def _panel(axes: Axes, title: str, curves: Sequence[Curve | None], smooth: bool) -> None:
+    axes.set(title=title, xlabel="steps")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(alpha=0.25)
+    for index, curve in enumerate(curves):
+        if curve and smooth:
+            every = math.ceil(len(curve.steps) / MOST_DOTS)
+            axes.plot(curve.steps[::every], curve.values[::every], ".", color=f"C{index}", alpha=0.25, markersize=3)
+            axes.plot(curve.steps, _trailing_mean(curve.values), color=f"C{index}")
+        elif curve:
+            axes.plot(curve.steps, curve.values, "o-", color=f"C{index}", markersize=3)
+    if not any(curves):
+        axes.text(0.5, 0.5, "none recorded", transform=axes.transAxes, ha="center", color="grey")
+        axes.set(xticks=[], yticks=[])
+
+
+def _trailing_mean(values: np.ndarray) -> np.ndarray:
+    """Over a twentieth of the episodes, and at most 100."""
+    window = np.ones(min(max(len(values) // 20, 1), 100))
+    return np.asarray((np.convolve(values, window) / np.convolve(np.ones(len(values)), window))[: len(values)])
+
+
+def _labels(runs: Sequence[RunFolder]) -> list[str]:
+    """As much of each path as tells them apart, and at least the algorithm's folder."""
+    paths = [run.path.resolve() for run in runs]
+    shared = os.path.commonpath([path.parent.parent for path in paths])
+    return [str(path.relative_to(shared)) for path in paths]

@@ -1,0 +1,62 @@
+"""replay_buffer.pkl: written as SB3's own pickle, for plain SB3 and RL Zoo, and read without running it."""
+
+import pickle
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from stable_baselines3 import HerReplayBuffer
+from stable_baselines3.common.buffers import ReplayBuffer
+
+from canter.errors import CanterError
+from canter.runs.checkpoint import reading
+from canter.runs.files import replacing
+from canter.runs.inert_pickle import Inert, read_inert, values_of
+
+COLUMNS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
+HER_COLUMNS = ("ep_start", "ep_length", "_current_ep_start")
+
+
+def write_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
+    with replacing(path) as file:
+        pickle.dump(buffer, file, pickle.HIGHEST_PROTOCOL)
+
+
+def restore_replay_buffer(path: Path, buffer: ReplayBuffer, end_open_episodes: bool) -> None:
+    """Fill `buffer` with the saved transitions. Like RL Zoo, it takes on the saved buffer's size."""
+    is_her = isinstance(buffer, HerReplayBuffer)
+    with reading(path):
+        saved = read_inert(path.read_bytes()).state
+        for name in (*COLUMNS, *HER_COLUMNS * is_her):
+            column = values_of(saved.get(name))
+            if _row_shape(column, name) != _row_shape(getattr(buffer, name, None), name):
+                fit = "n_envs, the spaces and the buffer's class must be as they were"
+                raise CanterError(
+                    f"{path} does not fit this run in its {name}: {fit}. To start without it, move it away."
+                )
+            if column is not None:
+                setattr(buffer, name, column)
+        buffer.buffer_size, buffer.pos, buffer.full = len(buffer.rewards), int(saved["pos"]), bool(saved["full"])
+        if isinstance(buffer, HerReplayBuffer):
+            buffer.infos = _infos(saved["infos"], buffer.rewards.shape)
+    if not end_open_episodes:
+        return
+    if isinstance(buffer, HerReplayBuffer):
+        buffer.truncate_last_trajectory()
+    elif buffer.handle_timeout_termination:
+        # Or n-step returns would join the last episode to the new run's first.
+        is_open = buffer.dones[buffer.pos - 1] == 0
+        buffer.dones[buffer.pos - 1, is_open] = buffer.timeouts[buffer.pos - 1, is_open] = 1
+
+
+def _row_shape(column: Any, name: str) -> Any:
+    if isinstance(column, dict):
+        return {key: _row_shape(part, name) for key, part in column.items()}
+    return None if column is None else column.shape[name != "_current_ep_start" :]
+
+
+def _infos(saved: Inert, shape: tuple[int, ...]) -> np.ndarray:
+    """An array of dicts, which NumPy pickles as a list."""
+    infos = np.empty(np.prod(shape), object)
+    infos[:] = values_of(saved.state[-1])
+    return infos.reshape(shape)

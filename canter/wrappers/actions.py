@@ -1,0 +1,79 @@
+"""Wrappers that change how actions reach the env."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from canter.errors import CanterError
+from canter.wrappers.base import Env, Reset, Step, Wrapper
+
+
+class FrameSkip(Wrapper):
+    """Holds each action for `skip` steps, and sums their rewards."""
+
+    def __init__(self, env: Env, skip: int = 4) -> None:
+        super().__init__(env)
+        if skip < 1:
+            raise CanterError(f"FrameSkip needs a skip of at least 1, not {skip}.")
+        self.skip = skip
+
+    def step(self, action: Any) -> Step:
+        earned, steps_left, ended = 0.0, self.skip, False
+        while steps_left and not ended:
+            observation, reward, terminated, truncated, info = self.env.step(action)
+            earned, steps_left, ended = earned + float(reward), steps_left - 1, terminated or truncated
+        return observation, earned, terminated, truncated, info
+
+
+class ActionNoiseWrapper(Wrapper):
+    """Adds Gaussian noise to actions, within their bounds."""
+
+    def __init__(self, env: Env, noise_std: float = 0.1) -> None:
+        super().__init__(env)
+        if not isinstance(env.action_space, spaces.Box):
+            raise CanterError(f"ActionNoiseWrapper needs Box actions, not {env.action_space}.")
+        self.noise_std = noise_std
+        self._bounds = env.action_space.low, env.action_space.high
+
+    def step(self, action: Any) -> Step:
+        return self.env.step(
+            self.np_random.normal(action, self.noise_std).clip(*self._bounds).astype(self._bounds[0].dtype)
+        )
+
+
+class ActionSmoothingWrapper(Wrapper):
+    """Sends a running average of the actions, which keeps `smoothing_coef` of its last value."""
+
+    def __init__(self, env: Env, smoothing_coef: float = 0.0) -> None:
+        super().__init__(env)
+        self.smoothing_coef = smoothing_coef
+        self._average: Any = 0.0
+
+    def reset(self, **kwargs: Any) -> Reset:
+        self._average = 0.0
+        return self.env.reset(**kwargs)
+
+    def step(self, action: Any) -> Step:
+        self._average = self.smoothing_coef * self._average + (1 - self.smoothing_coef) * np.asarray(action)
+        return self.env.step(self._average)
+
+
+class ActionMaskFromInfo(Wrapper):
+    """Gives ppo_mask its `action_masks()` on an env that, like Taxi, reports them in `info`."""
+
+    def __init__(self, env: Env, key: str = "action_mask") -> None:
+        super().__init__(env)
+        self.key = key
+
+    def reset(self, **kwargs: Any) -> Reset:
+        observation, self._info = self.env.reset(**kwargs)
+        return observation, self._info
+
+    def step(self, action: Any) -> Step:
+        result = self.env.step(action)
+        self._info = result[-1]
+        return result
+
+    def action_masks(self) -> np.ndarray:
+        return np.asarray(self._info[self.key], bool)

@@ -1,0 +1,126 @@
+# a2c's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
+
+default:  # zoo
+  n_timesteps: 1_000_000
+
+# Classic control
+CartPole-v1:  # zoo
+  n_timesteps: 500_000
+  n_envs: 8
+MountainCar-v0:  # zoo
+  n_timesteps: 1_000_000
+  n_envs: 16
+  normalize: true
+Acrobot-v1:  # zoo
+  n_timesteps: 500_000
+  n_envs: 16
+  normalize: true
+Pendulum-v1:  # zoo
+  n_timesteps: 1_000_000
+  n_envs: 8
+  normalize: true
+  gae_lambda: 0.9
+  gamma: 0.9
+  learning_rate: lin_7e-4
+  n_steps: 8
+  use_sde: true
+  vf_coef: 0.4
+  policy_kwargs: {log_std_init: -2, ortho_init: false}
+MountainCarContinuous-v0:  # zoo
+  n_timesteps: 100_000
+  n_envs: 4
+  normalize: true
+  n_steps: 100
+  sde_sample_freq: 16
+  use_sde: true
+  policy_kwargs: {log_std_init: 0, ortho_init: false}
+
+# Toy text
+FrozenLake-v1: &toytext  # untuned
+  n_timesteps: 200_000
+  n_envs: 8
+  ent_coef: 0.01
+CliffWalking-v1:  # untuned
+  <<: *toytext
+  env_kwargs: {max_episode_steps: 200}
+Taxi-v4:  # untuned
+  <<: *toytext
+  n_timesteps: 1_000_000
+Blackjack-v1:  # untuned
+  <<: *toytext
+  env_wrapper: [gymnasium.wrappers.FlattenObservation]
+
+# Box2D
+LunarLander-v3:  # zoo
+  n_timesteps: 200_000
+  n_envs: 8
+  ent_coef: 1e-5
+  gamma: 0.995
+  learning_rate: lin_0.00083
+LunarLanderContinuous-v3: &lunarlandercontinuous  # zoo
+  n_timesteps: 5_000_000
+  n_envs: 4
+  normalize: true
+  gae_lambda: 0.9
+  learning_rate: lin_7e-4
+  n_steps: 8
+  use_sde: true
+  vf_coef: 0.4
+  policy_kwargs: {log_std_init: -2, ortho_init: false}
+BipedalWalker-v3:  # zoo
+  <<: *lunarlandercontinuous
+  n_envs: 16
+  learning_rate: lin_0.00096
+BipedalWalkerHardcore-v3:  # zoo
+  <<: *lunarlandercontinuous
+  n_timesteps: 200_000_000
+  n_envs: 32
+  ent_coef: 0.001
+  learning_rate: lin_0.0008
+
+# PyBullet
+HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
+  n_timesteps: 2_000_000
+  n_envs: 4
+  normalize: true
+  gae_lambda: 0.9
+  learning_rate: lin_0.00096
+  n_steps: 8
+  use_sde: true
+  vf_coef: 0.4
+  policy_kwargs: {log_std_init: -2, ortho_init: false}
+Walker2DBulletEnv-v0: *halfcheetahbullet  # zoo
+AntBulletEnv-v0: *halfcheetahbullet  # zoo
+HopperBulletEnv-v0: *halfcheetahbullet  # zoo
+ReacherBulletEnv-v0:  # zoo
+  <<: *halfcheetahbullet
+  learning_rate: lin_0.0008
+
+# MuJoCo
+HalfCheetah-v5: &halfcheetah  # zoo, for v4
+  n_timesteps: 1_000_000
+  normalize: true
+Ant-v5: *halfcheetah  # zoo, for v4
+Hopper-v5: *halfcheetah  # zoo, for v4
+Walker2d-v5: *halfcheetah  # zoo, for v4
+Humanoid-v5:  # zoo, for v4
+  n_timesteps: 2_000_000
+  normalize: true
+Swimmer-v5:  # zoo, for v4
+  n_timesteps: 1_000_000
+  normalize: true
+  gamma: 0.9999
+
+# Atari
+atari:  # zoo
+  n_timesteps: 10_000_000
+  policy: CnnPolicy
+  n_envs: 16
+  env_wrapper:
+    - stable_baselines3.common.atari_wrappers.AtariWrapper
+  frame_stack: 4
+  ent_coef: 0.01
+  vf_coef: 0.25
+  policy_kwargs: {optimizer_class: RMSpropTFLike, optimizer_kwargs: {eps: 1e-5}}
+  env_kwargs: {frameskip: 1}  # the wrapper skips, and ALE/*-v5 would skip again

@@ -1,0 +1,154 @@
+# ars's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
+
+default:  # zoo
+  n_timesteps: 1_000_000
+  policy: LinearPolicy
+  delta_std: 0.02
+  n_delta: 2
+  n_top: 2
+
+# Classic control
+CartPole-v1:  # zoo
+  n_timesteps: 50_000
+  policy: LinearPolicy
+  n_delta: 2
+Pendulum-v1: &pendulum  # zoo
+  n_timesteps: 2_000_000
+  normalize: {norm_obs: true, norm_reward: false}
+  delta_std: 0.1
+  learning_rate: 0.018
+  n_delta: 4
+  n_top: 1
+  zero_policy: false
+  policy_kwargs: {net_arch: [16]}
+Acrobot-v1:  # zoo
+  <<: *pendulum
+  n_timesteps: 500_000
+MountainCar-v0:  # zoo
+  n_timesteps: 500_000
+  normalize: {norm_obs: true, norm_reward: false}
+  delta_std: 0.1
+  learning_rate: 0.018
+  n_top: 1
+  zero_policy: false
+  policy_kwargs: {net_arch: [16]}
+MountainCarContinuous-v0:  # zoo
+  <<: *pendulum
+  n_timesteps: 500_000
+  delta_std: 0.2
+
+# Toy text
+FrozenLake-v1: &toytext  # untuned
+  n_timesteps: 500_000
+  policy: LinearPolicy
+  n_eval_episodes: 5
+CliffWalking-v1:  # untuned
+  <<: *toytext
+  env_kwargs: {max_episode_steps: 200}
+Taxi-v4:  # untuned
+  <<: *toytext
+  n_timesteps: 1_000_000
+Blackjack-v1:  # untuned
+  <<: *toytext
+  env_wrapper: [gymnasium.wrappers.FlattenObservation]
+
+# Box2D
+LunarLander-v3: &lunarlander  # zoo
+  n_timesteps: 2_000_000
+  normalize: {norm_obs: true, norm_reward: false}
+  delta_std: 0.1
+  learning_rate: 0.018
+  n_delta: 6
+  n_top: 1
+  zero_policy: false
+  policy_kwargs: {net_arch: [16]}
+LunarLanderContinuous-v3:  # zoo
+  <<: *lunarlander
+  n_delta: 4
+BipedalWalker-v3: &bipedalwalker  # zoo
+  n_timesteps: 100_000_000
+  normalize: {norm_obs: true, norm_reward: false}
+  alive_bonus_offset: -0.1
+  delta_std: 0.0075
+  n_delta: 64
+  n_top: 32
+  policy_kwargs: {net_arch: [16]}
+BipedalWalkerHardcore-v3:  # zoo
+  <<: *bipedalwalker
+  n_timesteps: 500_000_000
+
+# PyBullet
+HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
+  n_timesteps: 75_000_000
+  normalize: {norm_obs: true, norm_reward: false}
+  delta_std: 0.03
+  n_top: 8
+  zero_policy: false
+  policy_kwargs: {net_arch: [64, 64]}
+AntBulletEnv-v0:  # zoo
+  <<: *halfcheetahbullet
+  n_delta: 32
+  n_top: 32
+  policy_kwargs: {net_arch: [128, 64]}
+Walker2DBulletEnv-v0:  # zoo
+  <<: *halfcheetahbullet
+  alive_bonus_offset: -1
+  delta_std: 0.025
+  learning_rate: 0.03
+  n_delta: 40
+  n_top: 30
+HopperBulletEnv-v0:  # zoo
+  n_timesteps: 7_000_000
+  policy: LinearPolicy
+  normalize: {norm_obs: true, norm_reward: false}
+  alive_bonus_offset: -1
+  delta_std: 0.025
+  learning_rate: 0.01
+  n_top: 4
+ReacherBulletEnv-v0:  # zoo
+  <<: *halfcheetahbullet
+  n_timesteps: 1_000_000
+
+# MuJoCo
+Swimmer-v5:  # zoo, for v4
+  n_timesteps: 2_000_000
+  policy: LinearPolicy
+  delta_std: 0.01
+  n_delta: 1
+  n_top: 1
+Hopper-v5: &hopper  # zoo, for v4
+  n_timesteps: 7_000_000
+  policy: LinearPolicy
+  normalize: {norm_obs: true, norm_reward: false}
+  alive_bonus_offset: -1
+  delta_std: 0.025
+  learning_rate: 0.01
+  n_top: 4
+HalfCheetah-v5:  # zoo, for v4
+  n_timesteps: 12_500_000
+  policy: LinearPolicy
+  normalize: {norm_obs: true, norm_reward: false}
+  delta_std: 0.03
+  n_delta: 32
+  n_top: 4
+Walker2d-v5:  # zoo, for v4
+  <<: *hopper
+  n_timesteps: 75_000_000
+  learning_rate: 0.03
+  n_delta: 40
+  n_top: 30
+Ant-v5:  # zoo, for v4
+  <<: *hopper
+  n_timesteps: 75_000_000
+  learning_rate: 0.015
+  n_delta: 60
+  n_top: 20
+Humanoid-v5:  # zoo, for v4
+  n_timesteps: 250_000_000
+  policy: LinearPolicy
+  normalize: {norm_obs: true, norm_reward: false}
+  alive_bonus_offset: -5
+  delta_std: 0.0075
+  n_delta: 256
+  n_top: 256

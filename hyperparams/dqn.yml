@@ -1,0 +1,88 @@
+# dqn's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
+
+default:  # zoo
+  n_timesteps: 1_000_000
+
+# Classic control
+CartPole-v1:  # zoo
+  n_timesteps: 50_000
+  batch_size: 64
+  buffer_size: 100_000
+  exploration_final_eps: 0.04
+  exploration_fraction: 0.16
+  gradient_steps: 128
+  learning_rate: 0.0023
+  learning_starts: 1000
+  target_update_interval: 10
+  train_freq: 256
+  policy_kwargs: {net_arch: [256, 256]}
+MountainCar-v0:  # zoo
+  n_timesteps: 120_000
+  batch_size: 128
+  buffer_size: 10_000
+  exploration_final_eps: 0.07
+  exploration_fraction: 0.2
+  gamma: 0.98
+  gradient_steps: 8
+  learning_rate: 0.004
+  learning_starts: 1000
+  target_update_interval: 600
+  train_freq: 16
+  policy_kwargs: {net_arch: [256, 256]}
+Acrobot-v1:  # zoo
+  n_timesteps: 100_000
+  batch_size: 128
+  buffer_size: 50_000
+  exploration_final_eps: 0.1
+  exploration_fraction: 0.12
+  gradient_steps: -1
+  learning_rate: 0.00063
+  learning_starts: 0
+  target_update_interval: 250
+  policy_kwargs: {net_arch: [256, 256]}
+
+# Toy text
+FrozenLake-v1: &toytext  # untuned
+  n_timesteps: 100_000
+  batch_size: 128
+  buffer_size: 100_000
+  exploration_fraction: 0.3
+  learning_rate: 0.001
+  learning_starts: 1000
+  target_update_interval: 500
+CliffWalking-v1:  # untuned
+  <<: *toytext
+  env_kwargs: {max_episode_steps: 200}
+Taxi-v4:  # untuned
+  <<: *toytext
+  n_timesteps: 1_000_000
+Blackjack-v1:  # untuned
+  <<: *toytext
+  env_wrapper: [gymnasium.wrappers.FlattenObservation]
+
+# Box2D
+LunarLander-v3:  # zoo
+  n_timesteps: 100_000
+  batch_size: 128
+  buffer_size: 50_000
+  exploration_final_eps: 0.1
+  exploration_fraction: 0.12
+  gradient_steps: -1
+  learning_rate: 0.00063
+  learning_starts: 0
+  target_update_interval: 250
+  policy_kwargs: {net_arch: [256, 256]}
+
+# Atari
+atari:  # zoo
+  n_timesteps: 10_000_000
+  policy: CnnPolicy
+  env_wrapper:
+    - stable_baselines3.common.atari_wrappers.AtariWrapper
+  frame_stack: 4
+  buffer_size: 100_000
+  exploration_final_eps: 0.01
+  learning_starts: 100_000
+  target_update_interval: 1000
+  env_kwargs: {frameskip: 1}  # the wrapper skips, and ALE/*-v5 would skip again

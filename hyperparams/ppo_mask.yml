@@ -1,0 +1,17 @@
+# ppo_mask's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# It needs an env with action_masks(), which few families have.
+
+default:  # untuned
+  n_timesteps: 1_000_000
+
+# Toy text
+Taxi-v4:  # untuned
+  n_timesteps: 200_000
+  n_envs: 8
+  env_wrapper: [canter.wrappers.ActionMaskFromInfo]
+  normalize: {norm_obs: false}
+  batch_size: 256
+  ent_coef: 0.01
+  gamma: 0.95
+  learning_rate: 0.002
+  n_steps: 128
