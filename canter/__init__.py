@@ -4,20 +4,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from canter.envs import register_envs
-from canter.errors import CanterError
+from canter.errors import CanterError, RunError
 
 if TYPE_CHECKING:
     from canter.agent import Agent, load
-    from canter.api import Run, train
+    from canter.api import Run, resume, train
 
-__all__ = ["Agent", "CanterError", "Run", "load", "train"]
+__all__ = ["Agent", "CanterError", "Run", "RunError", "load", "resume", "train"]
 __version__ = "0.1.0"
 
 register_envs()
 
 
 # Imported at first use: torch comes with them, which env workers and `--help` must not wait for.
-_HOMES = {"Agent": "canter.agent", "load": "canter.agent", "Run": "canter.api", "train": "canter.api"}
+_HOMES = dict.fromkeys(("Agent", "load"), "canter.agent") | dict.fromkeys(("Run", "resume", "train"), "canter.api")
 
 
 def __getattr__(name: str) -> Any:

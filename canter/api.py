@@ -1,27 +1,20 @@
-"""`canter.train`: a run from Python. The command line takes the same way."""
+"""`canter.train` and `canter.resume`: runs from Python. The command line takes the same way."""
 
-import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from canter.config.python_values import search_current_folder
-from canter.config.request import Request
-from canter.errors import CanterError
-from canter.training.outputs import Outputs
+from canter.training import launch
 
 if TYPE_CHECKING:
     from canter.agent import Agent
     from canter.runs.folder import Which
-    from canter.training.train import Outcome
+    from canter.training.session import Outcome
 
-PathLike = str | os.PathLike[str]
-# Keywords that are fields of the spec, or of Outputs. All others are settings, as in a preset.
-SPEC_OPTIONS = ("engine", "device", "num_threads", "vec_env", "save_replay_buffer", "truncate_last_trajectory")
-OUTPUT_OPTIONS = tuple(field.name for field in dataclasses.fields(Outputs))
-ZOO_DEFAULTS = "ppo", "CartPole-v1"
+# All other keywords are settings, as in a preset.
+OPTIONS = ("seed", "conf_file", "gym_packages", "trained_agent", "trust", *launch.SPEC_OPTIONS, *launch.OUTPUT_OPTIONS)
 
 
 @dataclass(frozen=True)
@@ -51,53 +44,22 @@ def train(algo: str, env: str, n_timesteps: float | None = None, **options: Any)
     overrides = [("hyperparams", options.pop("hyperparams", None) or {})]
     for name in ("env_kwargs", "eval_env_kwargs"):
         overrides.append((name, {f"{name}.{key}": value for key, value in (options.pop(name, None) or {}).items()}))
-    named = ("seed", "conf_file", "gym_packages", "trained_agent", *SPEC_OPTIONS, *OUTPUT_OPTIONS)
-    settings = {name: options.pop(name) for name in list(options) if name not in named}
+    settings = {name: options.pop(name) for name in list(options) if name not in OPTIONS}
     overrides.append(("canter.train", settings | ({} if n_timesteps is None else {"n_timesteps": n_timesteps})))
     options.setdefault("command", f"canter.train({algo!r}, {env!r}, ...)")
-    outcome = start(algo, env, overrides, **options)
+    return _ended(launch.start(algo, env, overrides, **options))
+
+
+def resume(run: str | os.PathLike[str], n_timesteps: float | None = None, **options: Any) -> Run:
+    """Continue a run in its own folder, to its total of steps or to a new one."""
+    return _ended(launch.carry_on(run, n_timesteps=n_timesteps, **options))
+
+
+def _ended(outcome: "Outcome") -> Run:
+    """A signal was meant for the whole program, and goes on to end it now that the run is safe."""
     record = outcome.record
+    if outcome.signal:
+        if record.status == "interrupted":
+            print(f"Interrupted at step {record.step:,}. Go on with: canter.resume({str(outcome.run.path)!r})")
+        raise KeyboardInterrupt if outcome.signal == signal.SIGINT else SystemExit(128 + outcome.signal)
     return Run(outcome.run.path, record.status, record.step, record.best_score, record.test_score)
-
-
-def start(
-    algo: str | None,
-    env: str | None,
-    overrides: Sequence[tuple[str, Mapping[str, Any]]],
-    seed: int | None = None,
-    conf_file: PathLike | None = None,
-    gym_packages: str | Sequence[str] = (),
-    trained_agent: PathLike | None = None,
-    **options: Any,
-) -> "Outcome":
-    """Merge the preset, what `trained_agent` fixes, and the overrides, each with its origin. Then train."""
-    search_current_folder()
-    packages = [gym_packages] if isinstance(gym_packages, str) else list(gym_packages)
-    spec_options = {name: options.pop(name) for name in SPEC_OPTIONS if name in options}
-    if trained_agent:
-        from canter.runs.search import open_checkpoint
-        from canter.training.warm_start import inherited_settings
-
-        source = open_checkpoint(Path(trained_agent).expanduser(), None, packages)
-        if algo not in (None, source.spec.algo):
-            raise CanterError(f"{source.path} was trained with {source.spec.algo}, not {algo}.")
-        algo, env, packages = source.spec.algo, env or source.spec.env, source.spec.gym_packages
-        overrides = [(str(source.path), inherited_settings(source)), *overrides]
-        spec_options |= {"trained_agent": str(source.path), "layer_order": source.spec.layer_order}
-    if not isinstance(env, str | None):
-        raise CanterError("env should be a Gymnasium id. Register yours with gym.register, and pass its id.")
-
-    request = Request(
-        algo or ZOO_DEFAULTS[0], env or ZOO_DEFAULTS[1], Path(conf_file).expanduser() if conf_file else None, packages
-    )
-    for origin, settings in overrides:
-        request.override(origin, settings)
-    spec = request.spec(seed, **spec_options)
-    for name in ("log_folder", "tensorboard_log"):
-        if options.get(name):
-            options[name] = Path(options[name]).expanduser()
-
-    from canter.training.train import train as train_spec
-
-    with request.naming_origins():
-        return train_spec(spec, Outputs(**options), request.live_callbacks)

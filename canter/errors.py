@@ -1,4 +1,4 @@
-"""The error that a user can mend, and helpers that word it."""
+"""The errors that Canter reports, and helpers that word them."""
 
 import difflib
 from collections.abc import Iterable
@@ -19,6 +19,18 @@ class SettingError(CanterError):
 
     def __str__(self) -> str:
         return str(self.args[1])
+
+
+class DamagedFileError(CanterError):
+    """A stored file that cannot be read."""
+
+
+class RunError(RuntimeError):
+    """Something that went wrong under way, such as NaN or a full disk. Commands print it and exit with 1."""
+
+
+class NotFiniteError(RunError):
+    """NaN or infinity on its way into or out of an env. Whoever catches it knows the step."""
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

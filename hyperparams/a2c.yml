@@ -38,17 +38,25 @@ MountainCarContinuous-v0:  # zoo
 
 # Toy text
 FrozenLake-v1: &toytext  # untuned
-  n_timesteps: 200_000
-  n_envs: 8
+  eval_episodes: 50
+  n_timesteps: 100_000
+  n_envs: 16
   ent_coef: 0.01
+  learning_rate: 0.003
 CliffWalking-v1:  # untuned
   <<: *toytext
+  normalize: {norm_obs: false}
+  gamma: 0.95
   env_kwargs: {max_episode_steps: 200}
 Taxi-v4:  # untuned
   <<: *toytext
-  n_timesteps: 1_000_000
+  n_timesteps: 500_000
+  normalize: {norm_obs: false}
+  gamma: 0.95
+  ent_coef: 0.02
 Blackjack-v1:  # untuned
   <<: *toytext
+  n_timesteps: 50_000
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D

@@ -44,21 +44,27 @@ Acrobot-v1:  # zoo
 
 # Toy text
 FrozenLake-v1: &toytext  # untuned
-  n_timesteps: 100_000
+  eval_episodes: 50
+  n_timesteps: 50_000
+  n_envs: 4
   batch_size: 128
   buffer_size: 100_000
   exploration_fraction: 0.3
   learning_rate: 0.001
   learning_starts: 1000
   target_update_interval: 500
+  train_freq: 2
 CliffWalking-v1:  # untuned
   <<: *toytext
+  gamma: 0.95
   env_kwargs: {max_episode_steps: 200}
 Taxi-v4:  # untuned
   <<: *toytext
-  n_timesteps: 1_000_000
+  n_timesteps: 200_000
+  gamma: 0.95
 Blackjack-v1:  # untuned
   <<: *toytext
+  n_timesteps: 20_000
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D

@@ -51,19 +51,26 @@ Acrobot-v1:  # zoo
 
 # Toy text
 FrozenLake-v1: &toytext  # untuned
-  n_timesteps: 200_000
-  n_envs: 8
-  ent_coef: 0.01
+  eval_episodes: 50
+  n_timesteps: 100_000
+  n_envs: 16
   batch_size: 256
-  n_steps: 128
+  ent_coef: 0.01
+  learning_rate: 0.002
+  n_steps: 64
 CliffWalking-v1:  # untuned
   <<: *toytext
+  normalize: {norm_obs: false}
+  gamma: 0.95
   env_kwargs: {max_episode_steps: 200}
 Taxi-v4:  # untuned
   <<: *toytext
-  n_timesteps: 1_000_000
+  n_timesteps: 400_000
+  normalize: {norm_obs: false}
+  gamma: 0.95
 Blackjack-v1:  # untuned
   <<: *toytext
+  n_timesteps: 50_000
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D

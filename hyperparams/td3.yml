@@ -8,11 +8,11 @@ default:  # zoo
 
 # Canter
 AidaBullet-v0:  # measured
-  n_timesteps: 120_000
+  n_timesteps: 160_000
   n_envs: 4
   batch_size: 128
   buffer_size: 200_000
-  eval_freq: 30_000
+  eval_freq: 40_000
   gamma: 0.94  # the reward is dense, and a short horizon is quicker to learn
   gradient_steps: 16
   learning_rate: lin_1.5e-3

@@ -1,7 +1,6 @@
 """Raw observations in, env actions out."""
 
 import os
-from pathlib import Path
 from typing import Any, Protocol
 
 import gymnasium as gym
@@ -18,8 +17,10 @@ from canter.pipeline.preprocessor import Preprocessor
 from canter.pipeline.single import make_env
 from canter.pipeline.statistics import Statistics, restore_statistics
 from canter.pipeline.vector import RawSpaces, misfit_spaces
-from canter.runs.checkpoint import Checkpoint, reading
+from canter.runs.checkpoint import Checkpoint
+from canter.runs.files import expanded
 from canter.runs.folder import Which
+from canter.runs.reading import reading
 from canter.runs.search import open_checkpoint
 
 
@@ -93,10 +94,13 @@ class Agent:
         )
 
 
-def load(run_or_zip: str | os.PathLike[str], which: Which = "best", device: str = "cpu") -> Agent:
-    """The agent of a checkpoint zip, or of a run's "best" or "final" model or its checkpoint at a step."""
+def load(run_or_zip: str | os.PathLike[str], which: Which = "best", device: str = "cpu", trust: bool = False) -> Agent:
+    """The agent of a checkpoint zip, or of a run's "best" or "final" model or its checkpoint at a step.
+
+    Only with `trust` does any code that is stored in the run get to run.
+    """
     search_current_folder()
-    return agent_of(open_checkpoint(Path(run_or_zip).expanduser(), which), device)
+    return agent_of(open_checkpoint(expanded(run_or_zip), which, trust=trust), device)
 
 
 def agent_of(checkpoint: Checkpoint, device: str = "cpu") -> Agent:

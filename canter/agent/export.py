@@ -16,7 +16,7 @@ from canter.agent.agent import agent_of
 from canter.agent.onnx_graph import MASKS, OBSERVATION, AgentGraph, parts_of
 from canter.errors import CanterError
 from canter.runs.checkpoint import Checkpoint
-from canter.runs.files import replacing_path
+from canter.runs.files import write_bytes
 
 FORMAT_VERSION = 1
 TOLERANCE = 1e-5
@@ -40,13 +40,13 @@ def export(checkpoint: Checkpoint, path: Path) -> Exported:
         "env_wrapper": wrappers,
     }
     onnx.helper.set_model_props(model, {"canter": json.dumps(about)})
-    with replacing_path(path) as partial:
-        partial.write_bytes(model.SerializeToString())
-        difference = _compare(partial, graph, checkpoint)
-        if not difference <= TOLERANCE:
-            raise CanterError(
-                f"the exported actions differ from the agent's by {difference:.2g}, so {path} was not written."
-            )
+    content = model.SerializeToString()
+    difference = _compare(content, graph, checkpoint)
+    if not difference <= TOLERANCE:
+        raise CanterError(
+            f"the exported actions differ from the agent's by {difference:.2g}, so {path} was not written."
+        )
+    write_bytes(path, content)
     return Exported(graph.inputs, graph.output_names, difference)
 
 
@@ -72,9 +72,9 @@ def _to_onnx(graph: AgentGraph) -> onnx.ModelProto:
     return model
 
 
-def _compare(path: Path, graph: AgentGraph, checkpoint: Checkpoint) -> float:
+def _compare(content: bytes, graph: AgentGraph, checkpoint: Checkpoint) -> float:
     """On made-up observations, since exporting should not move a robot. Relative for actions beyond 1."""
-    session = onnxruntime.InferenceSession(path.read_bytes(), providers=["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     agent, rng, largest = agent_of(checkpoint), np.random.default_rng(0), 0.0
     is_dict = isinstance(agent.observation_space, spaces.Dict)
     for _ in range(CHECKED_EPISODES):

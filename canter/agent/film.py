@@ -12,9 +12,9 @@ import imageio.v3
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from canter.agent.rollout import monitor_of
 from canter.errors import CanterError
-from canter.runs.files import replacing_path
+from canter.pipeline.monitor import monitor_of
+from canter.runs.files import replacing_path, writing
 
 # A GIF is built whole in memory. An MP4 is streamed, and has no limit.
 MOST_GIF_FRAMES = 1000
@@ -68,7 +68,10 @@ def filming(env: gym.Env[Any, Any], path: Path, steps: int) -> Iterator[Camera]:
     if is_gif and steps > MOST_GIF_FRAMES * stride:
         limit = f"{MOST_GIF_FRAMES} frames, which is {MOST_GIF_FRAMES * stride} steps here"
         raise CanterError(f"a GIF holds at most {limit}. Lower -n, or use --video.")
-    with replacing_path(path) as partial, (_gif if is_gif else _mp4)(partial, rate / stride) as add_frame:
+    with (
+        replacing_path(path, keep_suffix=True) as partial,
+        (_gif if is_gif else _mp4)(partial, rate / stride) as add_frame,
+    ):
         yield Camera(env, stride, add_frame)
 
 
@@ -86,9 +89,9 @@ def _gif(path: Path, frames_per_second: float) -> Iterator[AddFrame]:
     yield add
     # A GIF counts in hundredths of a second. Rounding the times, not the delays, keeps the pace exact.
     delays = 10 * np.diff(np.round(np.cumsum([0, *ticks]) / frames_per_second * 100))
-    imageio.v3.imwrite(
-        path, frames, extension=".gif", duration=delays.tolist() if len(frames) > 1 else delays[0], loop=0
-    )
+    duration = delays.tolist() if len(frames) > 1 else delays[0]
+    with writing(path.parent):
+        imageio.v3.imwrite(path, frames, extension=".gif", duration=duration, loop=0)
 
 
 @contextlib.contextmanager

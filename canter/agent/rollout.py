@@ -8,7 +8,9 @@ from stable_baselines3.common.atari_wrappers import EpisodicLifeEnv
 from stable_baselines3.common.env_util import unwrap_wrapper
 
 from canter.agent.agent import Agent
-from canter.pipeline.monitor import RunMonitor, episode_metrics
+from canter.errors import NotFiniteError, RunError
+from canter.pipeline.finite import check_finite
+from canter.pipeline.monitor import episode_metrics, monitor_of
 
 
 class Episode(NamedTuple):
@@ -32,12 +34,6 @@ def play(agent: Agent, env: gym.Env[Any, Any], seeds: Iterable[int], determinist
         yield from _play_episode(agent, env, seed, deterministic)
 
 
-def monitor_of(env: gym.Env[Any, Any]) -> RunMonitor:
-    monitor = unwrap_wrapper(env, RunMonitor)
-    assert isinstance(monitor, RunMonitor)
-    return monitor
-
-
 def _play_episode(agent: Agent, env: gym.Env[Any, Any], seed: int, deterministic: bool) -> Iterator[Step]:
     monitor, metrics = monitor_of(env), episode_metrics(env)
     masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else lambda: None
@@ -45,7 +41,10 @@ def _play_episode(agent: Agent, env: gym.Env[Any, Any], seed: int, deterministic
     agent.reset()
     rewards, score, counted, ended = monitor.rewards, 0.0, 0, False
     while not ended:
-        observation, reward, terminated, truncated, info = env.step(agent.act(observation, deterministic, masks()))
+        _check("observation", observation, counted, seed)
+        action = agent.act(observation, deterministic, masks())
+        _check("action", action, counted + 1, seed)
+        observation, reward, terminated, truncated, info = env.step(action)
         ended = monitor.needs_reset
         if (terminated or truncated) and not ended:
             # A wrapper ended it. Its reset shows whether the game goes on, as it does after a lost life.
@@ -53,9 +52,17 @@ def _play_episode(agent: Agent, env: gym.Env[Any, Any], seed: int, deterministic
             agent.reset()
             ended = monitor.rewards is not rewards
         score, counted = sum(rewards[counted:], score), len(rewards)
+        _check("reward", score, counted, seed)
         success = bool(info["is_success"]) if "is_success" in info else None
         episode = Episode(score, counted, success, {key: float(info[key]) for key in metrics if key in info})
         yield Step(float(reward), episode, ended)
+
+
+def _check(field: str, value: Any, step: int, seed: int) -> None:
+    try:
+        check_finite(field, value)
+    except NotFiniteError as error:
+        raise RunError(f"at step {step:,} of the episode with seed {seed}, {error}.") from None
 
 
 def _start_game(env: gym.Env[Any, Any], seed: int) -> Any:

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Literal
 
 import pydantic
+import torch
 from pydantic import Field
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.utils import LinearSchedule
 
 from canter.algos.registry import find_algo
-from canter.config.classes import find_class
+from canter.config.classes import UNPICKLED, current_name, find_class
 from canter.config.spec import Count, Fraction, Integer, Number, Positive, RunSpec, Settings
 from canter.config.values import as_number
 from canter.errors import SettingError, did_you_mean, first_problem
@@ -114,6 +115,8 @@ def _inherited_annotation(constructor: Any, name: str) -> Any:
 
 
 def _convert(setting: str, value: Any, annotation: Any) -> Any:
+    if setting == "policy_kwargs.features_extractor_kwargs":
+        value = _with_classes(setting, value)
     is_union = typing.get_origin(annotation) in (types.UnionType, typing.Union)
     options = typing.get_args(annotation) if is_union else (annotation,)
     if (
@@ -131,6 +134,17 @@ def _convert(setting: str, value: Any, annotation: Any) -> Any:
             return find_class(setting, str(value), typing.get_args(option)[0])
     annotation = {int: Integer, float: Number}.get(annotation, annotation)
     return pydantic.TypeAdapter(annotation, config={"arbitrary_types_allowed": True}).validate_python(value)
+
+
+def _with_classes(setting: str, value: Any) -> Any:
+    """For the arguments of the user's own extractor, where a name such as nn.ReLU can only mean the class."""
+    if isinstance(value, dict):
+        return {key: _with_classes(setting, part) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_with_classes(setting, part) for part in value]
+    if isinstance(value, str) and (value in UNPICKLED or current_name(value).startswith(("torch.nn.", "pickled."))):
+        return find_class(setting, value, torch.nn.Module)
+    return value
 
 
 def _number_or_schedule(setting: str, value: Any) -> float | LinearSchedule:

@@ -71,7 +71,7 @@ def _what_the_engine_lacks(spec: RunSpec, arguments: dict[str, Any], observation
     policy = arguments.get("policy_kwargs") or {}
 
     def named(key: str) -> str:
-        return f"policy_kwargs.{key}: {policy[key].__name__}"
+        return f"policy_kwargs.{key}: {getattr(policy[key], '__name__', policy[key])}"
 
     if find_algo(spec.algo).engine_class is None:
         return spec.algo

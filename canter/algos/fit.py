@@ -36,6 +36,21 @@ def check_fit(spec: RunSpec, env: gym.Env[Any, Any]) -> None:
         raise SettingError("replay_buffer_class", f"HER needs a goal env, with {needs}. {spec.env_id} is none.")
 
 
+def check_single_env(spec: RunSpec) -> None:
+    """Before any env is made."""
+    needs_another = {
+        "n_envs above 1": spec.n_envs > 1,
+        "n_eval_envs above 1": spec.n_eval_envs > 1,
+        "eval_env_kwargs": spec.eval_env_kwargs,
+        "--vec-env subproc": spec.vec_env == "subproc",
+    }
+    for setting, is_given in needs_another.items():
+        if spec.single_env and is_given:
+            raise SettingError(
+                "single_env", f"single_env allows one env, and {setting} needs another. Drop one of them."
+            )
+
+
 def is_goal_env(env: gym.Env[Any, Any]) -> bool:
     keys = env.observation_space.keys() if isinstance(env.observation_space, spaces.Dict) else ()
     return "achieved_goal" in keys and "desired_goal" in keys and env.has_wrapper_attr("compute_reward")

@@ -12,6 +12,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
 
 from canter.algos.arguments import constructor_arguments, policy_class, with_defaults
+from canter.algos.memory import check_buffer_fits
 from canter.algos.registry import find_algo
 from canter.config.spec import RunSpec
 from canter.errors import CanterError, SettingError
@@ -21,6 +22,7 @@ NOISE_CLASSES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhle
 
 def build_model(spec: RunSpec, env: VecEnv) -> BaseAlgorithm:
     """A model ready to learn. The spec must be resolved."""
+    check_buffer_fits(with_defaults(spec), env)
     algo, arguments = find_algo(spec.algo), constructor_arguments(spec)
     if noise := _action_noise(spec, env.action_space):
         arguments["action_noise"] = noise
@@ -38,9 +40,10 @@ def build_policy(spec: RunSpec, env: VecEnv, device: str) -> BasePolicy:
     algo, arguments = find_algo(spec.algo), constructor_arguments(spec)
     if algo.off_policy:
         about_the_buffer = ("replay_buffer_class", "replay_buffer_kwargs", "n_steps", "optimize_memory_usage")
-        arguments = {name: value for name, value in arguments.items() if name not in about_the_buffer} | {
-            "buffer_size": 1
-        }
+        arguments = {name: value for name, value in arguments.items() if name not in about_the_buffer}
+        arguments["buffer_size"] = 1
+    elif "n_steps" in with_defaults(spec):
+        arguments["n_steps"] = 2  # the rollout buffer is never filled
     # Its warnings are about learning with one env, which it will not do.
     with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
         return _construct(algo.stock_class, spec, env, device=device, **arguments).policy

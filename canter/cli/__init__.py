@@ -3,6 +3,7 @@
 They import the library only after parsing, so that `--help` and mistakes do not wait for torch.
 """
 
+import io
 import shlex
 import signal
 import sys
@@ -12,7 +13,7 @@ from canter import __version__
 from canter.cli import enjoy, evaluate, export, plot, runs, train
 from canter.cli.parsing import Parser
 from canter.config.python_values import search_current_folder
-from canter.errors import CanterError
+from canter.errors import CanterError, RunError
 
 COMMANDS = {"train": train, "enjoy": enjoy, "eval": evaluate, "runs": runs, "plot": plot, "export": export}
 
@@ -25,13 +26,15 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, module in COMMANDS.items():
         module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
     search_current_folder()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # a path need not be UTF-8
     try:
         args = parser.parse_args(words)
         module = COMMANDS[args.command]
         args.command = shlex.join(["canter", *words])
         return int(module.run(args))
-    except CanterError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
+    except (CanterError, RunError) as error:
+        print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        return 2 if isinstance(error, CanterError) else 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

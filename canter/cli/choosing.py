@@ -4,7 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from canter.cli.parsing import add_assignments, assignments, integer, note, path
+from canter.cli.parsing import add_assignments, add_trust, assignments, integer, note, path
+from canter.config.python_values import read_python_config
 from canter.config.values import assign
 from canter.errors import CanterError
 
@@ -24,6 +25,8 @@ def add_choice_arguments(parser: argparse.ArgumentParser) -> None:
     add("--env", help="only runs on this env")
     add("--exp-id", type=integer(-1), default=0, metavar="N", help="the run's number (default: 0, the newest)")
     add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, besides the run's own")
+    add("-conf", "--conf-file", type=path, metavar="FILE", help="a Python config that defines the run's classes or env")
+    add_trust(group)
     choose = group.add_mutually_exclusive_group().add_argument
     choose("--load-best", dest="which", action="store_const", const="best", help="the best model (the default)")
     choose("--load-final", dest="which", action="store_const", const="final", help="the model as training ended")
@@ -33,7 +36,6 @@ def add_choice_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_playing_arguments(parser: argparse.ArgumentParser) -> None:
     add = (group := parser.add_argument_group("how it plays")).add_argument
-    add("--seed", type=integer(0), default=0, help="episode i is seeded with SEED + i (default: 0)")
     add_assignments(group, "--env-kwargs", help="arguments for the env, laid over the run's own")
     add(
         "--deterministic",
@@ -53,12 +55,14 @@ def choose_checkpoint(args: argparse.Namespace) -> "Checkpoint":
 
     from canter.runs.search import first_usable, open_checkpoint, search_runs
 
+    if args.conf_file:
+        read_python_config(args.conf_file)
     if args.run:
-        return open_checkpoint(args.run, args.which, args.gym_packages)
+        return open_checkpoint(args.run, args.which, args.gym_packages, args.trust)
     folders = [args.folder] if args.folder else DEFAULT_FOLDERS
     for folder in folders:
         if runs := search_runs(folder, args.algo, args.env, args.exp_id, note):
-            return first_usable(runs, args.which, args.gym_packages, note)
+            return first_usable(runs, args.which, lambda path: open_zip(path, args), note)
     wanted = "".join(
         f" {word} {value}" for word, value in (("of", args.algo), ("on", args.env), ("numbered", args.exp_id)) if value
     )
@@ -66,6 +70,12 @@ def choose_checkpoint(args: argparse.Namespace) -> "Checkpoint":
     raise CanterError(
         f"there is no trained agent{wanted} in {folders[0]}. Name a run or its folder (-f), or train one: {command}"
     )
+
+
+def open_zip(path: Path, args: argparse.Namespace) -> "Checkpoint":
+    from canter.runs.search import open_checkpoint
+
+    return open_checkpoint(path, None, args.gym_packages, args.trust)
 
 
 def load_agent(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Agent":

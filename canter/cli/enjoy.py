@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="steps to play (default: 1000; for a film, 10 seconds)",
     )
+    add("--seed", type=integer(0), default=0, help="episode i is seeded with SEED + i (default: 0)")
     add("--no-render", action="store_true", help="open no window")
     add("--n-envs", type=integer(1), default=1, metavar="N", help="envs to play at once; the first is shown")
     add("--norm-reward", action="store_true", help="also print returns as normalised in training")
@@ -47,6 +48,8 @@ def run(args: argparse.Namespace) -> int:
     if args.all_checkpoints and not args.gif:
         args.video = args.video or True
     checkpoint = choosing.choose_checkpoint(args)
+    if checkpoint.spec.single_env and args.n_envs > 1:
+        raise CanterError("this run has single_env, so --n-envs must be 1.")
     films = [
         _film_path(getattr(args, flag), suffix, checkpoint, args)
         for flag, suffix in SUFFIXES.items()
@@ -96,11 +99,9 @@ def _film_path(chosen: Path | bool, suffix: str, checkpoint: "Checkpoint", args:
 
 
 def _in_order_of_learning(checkpoint: "Checkpoint", args: argparse.Namespace) -> list["Checkpoint"]:
-    from canter.runs.search import open_checkpoint
-
     paths = RunFolder.open(checkpoint.path.parent).checkpoints()
     numbered = [path for which, path in paths.items() if isinstance(which, int)]
     if not numbered:
         raise CanterError(f"{checkpoint.path.parent} has no numbered checkpoints. Train with --save-freq.")
-    opened = (open_checkpoint(path, None, args.gym_packages) for path in [*numbered, paths.get("final")] if path)
+    opened = (choosing.open_zip(path, args) for path in [*numbered, paths.get("final")] if path)
     return [each for _, each in sorted({each.step: each for each in opened}.items())]

@@ -17,11 +17,19 @@ from canter.cli.parsing import integer
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
 
+RECORDED_SEEDS = ("evaluation", "test")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     choosing.add_choice_arguments(parser)
     choosing.add_playing_arguments(parser)
-    parser.add_argument("--episodes", type=integer(1), default=10, metavar="N", help="(default: 10)")
+    parser.add_argument("--episodes", type=integer(1), metavar="N", help="(default: as in the run's evaluations)")
+    parser.add_argument(
+        "--seed",
+        type=lambda text: text if text in RECORDED_SEEDS else integer(0)(text),
+        default="evaluation",
+        help="episode i is seeded with SEED + i: a number, or the run's own 'evaluation' (the default) or 'test' seed",
+    )
     parser.add_argument("--json", action="store_true", help="print one JSON object, and nothing else, on stdout")
 
 
@@ -34,14 +42,18 @@ def run(args: argparse.Namespace) -> int:
     from canter.agent.evaluation import evaluate
 
     print(f"Evaluating {choosing.describe(checkpoint)}", flush=True)
+    episodes = args.episodes or checkpoint.spec.eval_episodes
+    seed = getattr(checkpoint.spec.seeds, args.seed) if args.seed in RECORDED_SEEDS else args.seed
+    if args.seed == "evaluation" and "scores" in checkpoint.notes:
+        print("These episodes include those that chose this model. For fresh ones, give --seed a number.")
     with agent.make_env(**env_kwargs) as env:
-        result = evaluate(agent, [env], args.episodes, args.seed, choosing.is_deterministic(checkpoint, args))
+        result = evaluate(agent, [env], episodes, seed, choosing.is_deterministic(checkpoint, args))
     if json_output:
         fields = ("returns", "lengths", "mean_return", "success_rate")
         print(json.dumps({name: getattr(result, name) for name in fields}), file=json_output, flush=True)
     else:
-        Console().print(_table(result, args.seed))
-        print(f"Mean of {args.episodes}: {result}")
+        Console().print(_table(result, seed))
+        print(f"Mean of {episodes}: {result}")
     return 0
 
 

@@ -1,9 +1,6 @@
 """What the commands' argument parsers share."""
 
 import argparse
-import os
-import shlex
-import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +8,7 @@ from typing import Any, NoReturn
 
 from canter.config.values import as_number, parse_assignments
 from canter.errors import CanterError
+from canter.runs.files import expanded
 
 
 class Parser(argparse.ArgumentParser):
@@ -33,7 +31,14 @@ def integer(least: int, unset: bool = False) -> Callable[[str], int | None]:
 
 
 def path(text: str) -> Path:
-    return Path(os.path.expanduser(text))  # noqa: PTH111 (Path.expanduser raises on a name such as "~draft")
+    return expanded(text)
+
+
+def seconds(text: str) -> float:
+    number = as_number(text)
+    if isinstance(number, str) or number <= 0:
+        raise argparse.ArgumentTypeError(f"expected a number of seconds above 0, not '{text}'")
+    return float(number)
 
 
 def truth(text: str) -> bool:
@@ -58,22 +63,5 @@ def assignments(flag: str, words: list[str]) -> dict[str, Any]:
         raise CanterError(f"{flag}: {error}") from None
 
 
-def command_to_type(command: str, *words: object) -> str:
-    """A command for the user to paste, started the way that they started this one."""
-    program = Path(sys.argv[0])
-    script = program.with_name(f"{command}.py")
-    if program.stem == "canter":
-        start = [_as_typed(sys.argv[0]), command]
-    elif program.name in ("train.py", "enjoy.py") and script.is_file():
-        start = [_as_typed(sys.executable), str(script)]
-    else:
-        start = [_as_typed(sys.executable), "-m", "canter", command]
-    return shlex.join([*start, *map(str, words)])
-
-
-def _as_typed(program: str) -> str:
-    """The bare name where the shell would find that very program, which an inactive venv's is not."""
-    name, full = Path(program).name, Path(program).absolute()
-    if shutil.which(name) == str(full):
-        return name
-    return str(full.relative_to(Path.cwd())) if full.parent.parent.is_relative_to(Path.cwd()) else str(full)
+def add_trust(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--trust", action="store_true", help="let the run's own code run: its pickles and its modules")

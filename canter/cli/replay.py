@@ -14,8 +14,9 @@ import numpy as np
 
 from canter.agent.evaluation import Evaluation, own_random_streams
 from canter.agent.film import filming, steps_per_second
-from canter.agent.rollout import Episode, Step, monitor_of, play
+from canter.agent.rollout import Episode, Step, play
 from canter.cli import choosing
+from canter.pipeline.monitor import monitor_of
 from canter.runs.checkpoint import Checkpoint
 from canter.runs.files import prepare_output
 from canter.training.progress import ProgressDisplay

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     if named and not named.is_dir():
         raise CanterError(f"there is no folder {named}.")
     folder = named or Path("logs")
-    summaries = find_runs(folder, note) if folder.is_dir() else []
+    summaries = find_runs(folder, note)
     if args.json:
         print(json.dumps([_as_json(summary) for summary in summaries], indent=2))
     elif summaries:

@@ -2,16 +2,20 @@
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from canter import api
-from canter.cli.parsing import add_assignments, assignments, command_to_type, integer, path, truth
+from canter.cli.parsing import Parser, add_assignments, add_trust, assignments, integer, note, path, seconds, truth
+from canter.errors import CanterError
+from canter.runs.summary import find_runs
+from canter.training import launch
+from canter.training.commands import command_to_type
 
 if TYPE_CHECKING:
-    from canter.training.train import Outcome
+    from canter.training.session import Outcome
 
 # Flags that set the preset's key of the same name.
 SETTING_FLAGS = ("n_timesteps", "eval_freq", "eval_episodes", "n_eval_envs", "save_freq")
+UNFINISHED = ("interrupted", "dead", "failed")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,6 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="BOOL",
         help="end a loaded buffer's open episodes",
     )
+    add("--resume", nargs="?", type=path, const=True, metavar="RUN", help="continue a run (default: newest unfinished)")
+    add_trust(group)
 
     add = (group := parser.add_argument_group("evaluating and saving")).add_argument
     add("-f", "--log-folder", type=path, default=Path("logs"), metavar="DIR", help="where runs go (default: logs)")
@@ -42,6 +48,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_assignments(group, "--eval-env-kwargs", help="arguments for the evaluation's env, laid over --env-kwargs")
     add("--save-freq", type=integer(-1), metavar="N", help="steps between numbered checkpoints (default: none)")
     add("--save-replay-buffer", action="store_true", help="write replay_buffer.pkl at the end, for -i")
+    add("--resume-interval", type=seconds, metavar="SECONDS", help="between resume points (default: 120 or more)")
 
     add = parser.add_argument_group("computing").add_argument
     add("--engine", choices=("auto", "jax", "sb3"), default="auto", help="what runs the updates (default: auto)")
@@ -62,16 +69,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    options = vars(args)
+    options = dict(vars(args))
+    resumed = options.pop("resume")
+    outcome = _resume(resumed, options) if resumed else _start(options)
+    is_finished = outcome.record.status == "finished"
+    if args.verbose or not is_finished:
+        _print_summary(outcome)
+    return 0 if is_finished else 128 + (outcome.signal or 0)
+
+
+def _start(options: dict[str, Any]) -> "Outcome":
     overrides = [("-params", assignments("-params", options.pop("hyperparams")))]
     for name in ("env_kwargs", "eval_env_kwargs"):
         given = assignments(_flag(name), options.pop(name))
         overrides.append((_flag(name), {f"{name}.{key}": value for key, value in given.items()}))
     overrides += [(_flag(name), {name: value}) for name in SETTING_FLAGS if (value := options.pop(name)) is not None]
-    outcome = api.start(overrides=overrides, **options)
-    if args.verbose or outcome.signal:
-        _print_summary(outcome)
-    return 0 if outcome.signal is None else 128 + outcome.signal
+    return launch.start(overrides=overrides, **options)
+
+
+def _resume(run: Path | bool, options: dict[str, Any]) -> "Outcome":
+    folder, algo, env, _ = map(options.pop, ("log_folder", "algo", "env", "command"))
+    if isinstance(run, Path) and (algo or env):
+        raise CanterError("choose the run to resume by its path or by --algo and --env, not both.")
+    if not isinstance(run, Path):
+        runs = find_runs(folder, note, algo, env)
+        unfinished = [summary.run.path for summary in runs if summary.status in UNFINISHED]
+        if not unfinished:
+            raise CanterError(f"there is no unfinished run to resume in {folder}. `canter runs` lists them all.")
+        run = unfinished[0]
+    add_arguments(defaults := Parser())
+    given = {name: value for name, value in options.items() if value != defaults.get_default(name)}
+    return launch.carry_on(run, **given)
 
 
 def _flag(name: str) -> str:
@@ -79,9 +107,14 @@ def _flag(name: str) -> str:
 
 
 def _print_summary(outcome: "Outcome") -> None:
+    from canter.training.session import resume_command
+
     run, record, test = outcome.run, outcome.record, outcome.test
     print(f"{record.status.capitalize()} after {record.step:,} steps and {record.seconds:,.0f} s.")
     if test and record.best_step is not None:
         print(f"Best model (step {record.best_step:,}) on {len(test.episodes)} fresh episodes: {test}")
     print(f"The agent is in {run.checkpoint(None)}")
-    print(f"Next: {command_to_type('enjoy', run.path, '--gif')}")
+    if record.status == "finished":
+        print(f"Next: {command_to_type('enjoy', run.path, '--gif')}")
+    else:
+        print(f"To go on: {resume_command(run, record)}")

@@ -35,6 +35,8 @@ WITHOUT_STAND_IN = {
     "SaveVecNormalizeCallback": "Remove it: every checkpoint holds its own statistics.",
     "MaskVelocityWrapper": "Use the env's NoVel id, such as CartPoleNoVel-v1.",
 }
+# What a trusted run's pickles held, by the names that stand for it in the run's spec.
+UNPICKLED: dict[str, Any] = {}
 
 
 def current_name(path: str) -> str:
@@ -43,8 +45,12 @@ def current_name(path: str) -> str:
 
 def find_class(setting: str, path: str, kind: type[T]) -> type[T]:
     def refuse(reason: str) -> SettingError:
-        return SettingError(setting, f"{setting}: {reason}")
+        may_be_pickled = setting.startswith("policy") and path.startswith(("__main__.", "pickled."))
+        hint = " If this is a saved run, --trust loads it from the run's pickles." * may_be_pickled
+        return SettingError(setting, f"{setting}: {reason}{hint}")
 
+    if path in UNPICKLED and setting.startswith("policy"):
+        return UNPICKLED[path]
     module_path, _, name = current_name(path).rpartition(".")
     if not all(part.isidentifier() for part in (*module_path.split("."), name)):
         raise refuse(f"'{path}' should be a class's dotted path, as in package.module.Class.")

@@ -52,5 +52,9 @@ def preset_algos() -> list[str]:
 def read_presets(algo: str, conf_file: Path | None) -> Presets:
     if conf_file is None:
         return Presets(f"hyperparams/{algo}.yml", read_yaml(PRESETS / f"{algo}.yml"))
-    is_yaml = conf_file.suffix.lower() in (".yml", ".yaml")
-    return Presets(str(conf_file), read_yaml(conf_file) if is_yaml else read_python_config(conf_file))
+    return Presets(str(conf_file), read_yaml(conf_file) if is_yaml(conf_file) else read_python_config(conf_file))
+
+
+def is_yaml(conf_file: Path) -> bool:
+    """Any other config is Python."""
+    return conf_file.suffix.lower() in (".yml", ".yaml")

@@ -76,5 +76,15 @@ def _run_file(path: Path) -> ModuleType:
 
 def search_current_folder() -> None:
     """Let the user's own envs and wrappers be imported from where they stand. Last, so that it hides nothing."""
-    if str(Path.cwd()) not in sys.path:
+    if str(Path.cwd()) not in sys.path and not stands_in_a_run():
         sys.path.append(str(Path.cwd()))
+
+
+def stands_in_a_run() -> bool:
+    """Whether the current folder is a run's, or just inside one. Its files may be a stranger's."""
+
+    def is_run(folder: Path) -> bool:
+        zoo_settings = (*folder.glob("args.yml"), *folder.glob("*/args.yml"))
+        return (folder / "run.json").is_file() or any(path.with_name("config.yml").is_file() for path in zoo_settings)
+
+    return any(any(folder.glob("*.zip")) and is_run(folder) for folder in (Path.cwd(), Path.cwd().parent))

@@ -1,6 +1,7 @@
 """Merges a preset and the user's overrides into a RunSpec, remembering where each setting came from."""
 
 import contextlib
+import re
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from canter.config.presets import preset_algos, read_presets
 from canter.config.python_values import plain_data
 from canter.config.spec import RunSpec, Settings
 from canter.config.values import assign, parse_value
-from canter.envs.lookup import family_of, find_env
+from canter.envs.lookup import FAMILIES, family_of, find_env
 from canter.errors import CanterError, SettingError, did_you_mean, first_problem
 
 HER_HINT = " HER is a replay buffer: use an off-policy algorithm with replay_buffer_class: HerReplayBuffer."
@@ -74,9 +75,8 @@ class Request:
                 raise SettingError(".".join(map(str, error.errors()[0]["loc"])), first_problem(error)) from None
 
     def _without_live_callbacks(self, value: Any) -> list[Any]:
-        items = [] if value is None else value if isinstance(value, list | tuple) else [value]
-        self.live_callbacks = [item for item in items if hasattr(item, "on_step") and not isinstance(item, type)]
-        return [item for item in items if item not in self.live_callbacks]
+        self.live_callbacks, described = _split_callbacks(value)
+        return described
 
     @contextlib.contextmanager
     def naming_origins(self) -> Iterator[None]:
@@ -88,6 +88,20 @@ class Request:
             related = [name for name in self._origins if _within(name, setting) or _within(setting, name)]
             origin = self._origins[related[-1]] if related else self._entry_origin
             raise CanterError(f"{origin}: {error}") from None
+
+
+def callback_objects_in(python_config: Path, env: str) -> list[Any]:
+    """Runs the config. Its env is not looked up, since the name may come from a run that is not yet vetted."""
+    presets = read_presets("", python_config)
+    shared = next((family.preset for family in FAMILIES if re.fullmatch(family.ids, env.rpartition(":")[2])), None)
+    return _split_callbacks(presets.entry(env, shared).settings.get("callback"))[0]
+
+
+def _split_callbacks(value: Any) -> tuple[list[Any], list[Any]]:
+    """Objects, and descriptions."""
+    items = [] if value is None else value if isinstance(value, list | tuple) else [value]
+    objects = [item for item in items if hasattr(item, "on_step") and not isinstance(item, type)]
+    return objects, [item for item in items if item not in objects]
 
 
 def _within(name: str, outer: str) -> bool:

@@ -74,6 +74,7 @@ class Settings(Frozen):
     noise_std: Annotated[Number, Field(ge=0)] | None = None
     callback: list[ClassCall] = []
     overlap: bool = False
+    single_env: bool = False
     eval_freq: Integer = 25_000
     eval_episodes: Count = 5
     n_eval_envs: Count = 1
@@ -134,6 +135,14 @@ class RunSpec(Settings):
     def env_id(self) -> str:
         """The id without its `module:` prefix."""
         return self.env.rpartition(":")[2]
+
+    def in_whole_steps(self, frequency: int) -> int:
+        """Like RL Zoo, round a frequency down to whole steps of all envs. 0 is never."""
+        return max(frequency // self.n_envs, 1) * self.n_envs if frequency > 0 else 0
+
+    def seed_after_resume(self, number: int) -> int:
+        """Of the training stream, from the run's `number`th resume on."""
+        return int(np.random.SeedSequence(self.seed, spawn_key=[number]).generate_state(1)[0] >> 1)
 
     @property
     def seeds(self) -> Seeds:

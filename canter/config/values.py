@@ -2,19 +2,22 @@
 
 import ast
 import re
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from canter.errors import CanterError
 
-NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?")
+NUMBER = re.compile(r"[-+]?(\d+(_\d+)*(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 WORDS = {"true": True, "false": False, "none": None, "null": None}
 STARTS_AN_EXPRESSION = ("dict(", "[", "{", "(", "'", '"')
+DEEPEST = 32  # levels of lists and mappings
+LONGEST_NUMBER = 1000  # Python refuses to read far longer ones
 
 
 def as_number(value: Any) -> Any:
     """The number that a string spells. Anything else is returned as it is."""
-    if not isinstance(value, str) or not NUMBER.fullmatch(text := value.strip()):
+    if not isinstance(value, str) or len(value) > LONGEST_NUMBER or not NUMBER.fullmatch(text := value.strip()):
         return value
     return float(text) if set(text) & set(".eE") else int(text)
 
@@ -25,9 +28,26 @@ def parse_value(text: str) -> Any:
     if not stripped.startswith(STARTS_AN_EXPRESSION):
         return WORDS.get(stripped.lower(), as_number(text))
     try:
-        return _plain_data(ast.parse(stripped, mode="eval").body)
-    except SyntaxError as error:
-        raise CanterError(f"cannot read {stripped!r}: {error.msg}") from None
+        with warnings.catch_warnings(action="ignore"):  # about backslashes, as in a Windows path
+            value = _plain_data(ast.parse(stripped, mode="eval").body)
+    except CanterError:
+        raise
+    except (SyntaxError, ValueError) as error:
+        raise CanterError(f"cannot read {stripped[:200]!r}: {getattr(error, 'msg', error)}") from None
+    except (RecursionError, MemoryError):  # the parser's words for it
+        raise _too_deep() from None
+    if _depth(value) > DEEPEST:
+        raise _too_deep()
+    return value
+
+
+def _depth(value: Any) -> int:
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return 1 + max(map(_depth, parts), default=0)
+
+
+def _too_deep() -> CanterError:
+    return CanterError(f"it is nested deeper than the limit of {DEEPEST} levels")
 
 
 def _plain_data(node: ast.expr | None) -> Any:
@@ -76,6 +96,8 @@ def assign(settings: Mapping[str, Any], assignments: Mapping[str, Any]) -> dict[
     """A copy of `settings` with new values. A dotted name reaches into a mapping and keeps the rest of it."""
     result = dict(settings)
     for name, value in assignments.items():
+        if name.count(".") >= DEEPEST:
+            raise _too_deep()
         head, _, rest = name.partition(".")
         inner = result.get(head)
         if rest and not isinstance(inner, dict | bool | None):

@@ -1,5 +1,6 @@
 """Reads YAML as people write it: `1e-3` is a number, and a key given twice is a mistake."""
 
+import itertools
 import re
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -8,13 +9,50 @@ from typing import Any
 
 import yaml
 
-from canter.config.values import NUMBER, as_number
+from canter.config.values import DEEPEST, NUMBER, as_number
 from canter.errors import CanterError
 
 TAG = "tag:yaml.org,2002:"
+LARGEST_FILE = 256 * 2**10
+# With every alias written out. A value counts as its characters, plus its share of the work of checking it.
+LARGEST_EXPANSION, COST_OF_A_VALUE = 5_000_000, 10
 
 
 class _Loader(yaml.SafeLoader):
+    def __init__(self, stream: bytes) -> None:
+        super().__init__(stream)
+        self._depth = 0
+        self._extents: dict[yaml.Node, tuple[int, int]] = {}  # of each finished node: its size and its height
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        def refuse(problem: str) -> yaml.MarkedYAMLError:
+            return yaml.MarkedYAMLError(problem=problem, problem_mark=start.start_mark)
+
+        start, too_deep = self.peek_event(), f"it is nested deeper than the limit of {DEEPEST} levels"
+        self._depth += 1
+        if self._depth > DEEPEST:
+            raise refuse(too_deep)
+        node = super().compose_node(parent, index)
+        assert node is not None
+        self._depth -= 1
+        if not isinstance(start, yaml.AliasEvent):
+            self._extents[node] = self._extent(node)
+        if node not in self._extents:
+            raise refuse("an alias stands inside its own anchor")
+        size, height = self._extents[node]
+        if self._depth + height > DEEPEST:
+            raise refuse(too_deep)
+        if size > LARGEST_EXPANSION:
+            raise refuse(f"its aliases expand beyond the limit of {LARGEST_EXPANSION:,} characters")
+        return node
+
+    def _extent(self, node: yaml.Node) -> tuple[int, int]:
+        if isinstance(node, yaml.ScalarNode):
+            return COST_OF_A_VALUE + len(node.value), 1
+        children = itertools.chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+        sizes, heights = zip((COST_OF_A_VALUE, 0), *(self._extents[child] for child in children), strict=True)
+        return sum(sizes), 1 + max(heights)
+
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
         seen: set[Hashable] = set()
@@ -63,7 +101,11 @@ _Loader.add_multi_constructor(TAG + "python/", _python_value)
 
 def read_yaml(path: Path) -> Any:
     try:
-        return yaml.load(path.read_bytes(), _Loader)
+        with path.open("rb") as file:
+            content = file.read(LARGEST_FILE + 1)
+        if len(content) > LARGEST_FILE:
+            raise ValueError(f"it is larger than the limit of {LARGEST_FILE:,} bytes")
+        return yaml.load(content, _Loader)
     except OSError as error:
         raise CanterError(f"cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
@@ -71,5 +113,5 @@ def read_yaml(path: Path) -> Any:
         raise CanterError(f"{path}{line}: {error.problem}.") from None
     except yaml.reader.ReaderError as error:
         raise CanterError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
-    except (ValueError, TypeError) as error:
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise CanterError(f"{path}: {error}.") from None

@@ -2,7 +2,7 @@
 
 import contextlib
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -37,6 +37,7 @@ class EngineModel(BaseAlgorithm):
 
     policy: Any = TorchModule()
 
+    between_bursts: Callable[[], None] | None = None  # it may raise, to end a long run of updates
     _torch_learners: dict[str, TorchLearner]
     _learners: Learners
     _torch_is_stale = False
@@ -70,7 +71,7 @@ class EngineModel(BaseAlgorithm):
             super()._setup_model()  # type: ignore[safe-super]
 
     def _excluded_save_params(self) -> list[str]:
-        ours = ["_torch_learners", "_learners", "_torch_is_stale", "_torch_is_shared"]
+        ours = ["between_bursts", "_torch_learners", "_learners", "_torch_is_stale", "_torch_is_shared"]
         return [*super()._excluded_save_params(), *ours]
 
     def _read_torch(self) -> None:
@@ -83,8 +84,10 @@ class EngineModel(BaseAlgorithm):
         """Around each change of `_learners`."""
         if self._torch_is_shared:
             self._read_torch()
-        yield
-        self._torch_is_stale = True
+        try:
+            yield
+        finally:
+            self._torch_is_stale = True
         if self._torch_is_shared:
             self.sync()
 

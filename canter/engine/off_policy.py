@@ -77,6 +77,8 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
             self._update_learning_rate([learner.optimizer for learner in self._torch_learners.values()])
             design, rates = self._design_and_rates(self.lr_schedule(self._current_progress_remaining))
             for first in range(0, gradient_steps, capacity):
+                if first and self.between_bursts:
+                    self.between_bursts()
                 count = min(capacity, gradient_steps - first)
                 samples = self.replay_buffer.sample(count * batch_size, env=self._vec_normalize_env)
                 batches = stack_batches(samples, self.gamma, count, capacity)

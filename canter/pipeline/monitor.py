@@ -1,19 +1,25 @@
 """The Monitor of a run's envs: SB3's, plus each named reward term summed per episode."""
 
+import contextlib
+import csv
+import io
 import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any, SupportsFloat
 
 import gymnasium as gym
-from stable_baselines3.common.monitor import Monitor, ResultsWriter
+from stable_baselines3.common.env_util import unwrap_wrapper
+from stable_baselines3.common.monitor import Monitor
 
 from canter.algos.fit import is_goal_env
+from canter.errors import RunError
 
 TERM_PREFIX = "reward_"
 TERMS_FORMAT_VERSION = 1  # canter.runs.curves reads them
+REMEMBERED_EPISODES = 10_000  # SB3's Monitor would keep every one in memory
 
 
 class RunMonitor(Monitor[Any, Any]):
@@ -21,20 +27,37 @@ class RunMonitor(Monitor[Any, Any]):
 
     def __init__(self, env: gym.Env[Any, Any], info_keywords: Sequence[str]) -> None:
         super().__init__(env)
-        self._columns = tuple(
-            dict.fromkeys([*info_keywords, *episode_metrics(env), *["is_success"] * is_goal_env(env)])
-        )
+        extras = [*info_keywords, *episode_metrics(env), *["is_success"] * is_goal_env(env)]
+        self._columns = tuple(dict.fromkeys(["r", "l", "t", *extras]))
         self._terms: dict[str, float] = defaultdict(float)
-        self._episodes_file: ResultsWriter | None = None
+        self._episodes_path: Path | None = None
         self._terms_path: Path | None = None
 
-    def log_episodes_to(self, monitor_path: Path, terms_path: Path | None = None) -> None:
-        header: dict[str, Any] = {"t_start": self.t_start, "env_id": self.spec.id if self.spec else "None"}
-        self._episodes_file = ResultsWriter(str(monitor_path), header, extra_keys=self._columns)
-        self._terms_path = terms_path
+    def log_episodes_to(
+        self, episodes_path: Path, terms_path: Path | None = None, so_far: tuple[float, int] | None = None
+    ) -> None:
+        """`so_far` is the starting time and the steps of files that are to be continued."""
+        self._episodes_path, self._terms_path = episodes_path, terms_path
+        if so_far:
+            self.t_start, self.total_steps = so_far
+        else:
+            header = {"t_start": self.t_start, "env_id": self.spec.id if self.spec else "None"}
+            episodes_path.unlink(missing_ok=True)
+            _append(episodes_path, f"#{json.dumps(header)}\n{_csv_line(self._columns)}")
+
+    @contextlib.contextmanager
+    def off_the_record(self) -> Iterator[None]:
+        kept = self._episodes_path, self._terms_path, self.total_steps
+        self._episodes_path = self._terms_path = None
+        try:
+            yield
+        finally:
+            self._episodes_path, self._terms_path, self.total_steps = kept
 
     def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
         self._terms.clear()
+        for kept in (self.episode_returns, self.episode_lengths, self.episode_times):
+            del kept[:-REMEMBERED_EPISODES]
         return super().reset(**kwargs)
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
@@ -44,27 +67,38 @@ class RunMonitor(Monitor[Any, Any]):
                 if str(key).startswith(TERM_PREFIX) and (type(value) is float or isinstance(value, Real)):
                     self._terms[key] += float(value)
         if terminated or truncated:
-            info["episode"] |= {key: info[key] for key in self._columns if key in info}
+            info["episode"] = {key: info[key] for key in self._columns if key in info} | info["episode"]
             self._write(info["episode"])
         return observation, reward, terminated, truncated, info
 
-    def close(self) -> None:
-        super().close()
-        if self._episodes_file:
-            self._episodes_file.close()
-
     def _write(self, episode: dict[str, Any]) -> None:
-        if self._episodes_file:
-            self._episodes_file.write_row(episode)
+        if self._episodes_path:
+            _append(self._episodes_path, _csv_line(episode.get(column, "") for column in self._columns))
         if self._terms_path and self._terms:
             terms = {key.removeprefix(TERM_PREFIX): total for key, total in self._terms.items()}
-            with self._terms_path.open("a") as file:
-                print(
-                    json.dumps({"format_version": TERMS_FORMAT_VERSION, "step": self.total_steps, "terms": terms}),
-                    file=file,
-                )
+            line = {"format_version": TERMS_FORMAT_VERSION, "step": self.total_steps, "terms": terms}
+            _append(self._terms_path, json.dumps(line) + "\n")
+
+
+def monitor_of(env: gym.Env[Any, Any]) -> RunMonitor:
+    monitor = unwrap_wrapper(env, RunMonitor)
+    assert isinstance(monitor, RunMonitor)
+    return monitor
 
 
 def episode_metrics(env: gym.Env[Any, Any]) -> tuple[str, ...]:
     """The keys of an episode's last `info` that its env wants shown beside the return."""
     return tuple(env.metadata.get("episode_metrics", ()))
+
+
+def _csv_line(cells: Iterable[Any]) -> str:
+    csv.writer(line := io.StringIO(), lineterminator="\n").writerow(cells)
+    return line.getvalue()
+
+
+def _append(path: Path, text: str) -> None:
+    try:
+        with path.open("ab") as file:
+            file.write(text.encode())
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror}.") from None

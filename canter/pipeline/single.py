@@ -19,11 +19,15 @@ def make_env(spec: RunSpec, /, **env_kwargs: Any) -> gym.Env[Any, Any]:
     """The env, its Monitor and the spec's wrappers. `env_kwargs` are laid over the spec's."""
     registration = find_env(spec.env, spec.gym_packages)
     env = _make_registered(registration, spec.model_dump()["env_kwargs"] | env_kwargs)
-    if family_of(registration).needs_first_reset:
-        env.reset()
-    env = RunMonitor(env, spec.monitor_kwargs.info_keywords)
-    for wrapper in spec.env_wrapper:
-        env = instantiate("env_wrapper", wrapper, gym.Wrapper, env)
+    try:
+        if family_of(registration).needs_first_reset:
+            env.reset()
+        env = RunMonitor(env, spec.monitor_kwargs.info_keywords)
+        for wrapper in spec.env_wrapper:
+            env = instantiate("env_wrapper", wrapper, gym.Wrapper, env)
+    except BaseException:
+        env.close()
+        raise
     return env
 
 

@@ -1,6 +1,5 @@
 """The builder's second half: the vector layers between raw observations and the policy."""
 
-import signal
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,8 +7,6 @@ import gymnasium as gym
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.vec_env import (
-    DummyVecEnv,
-    SubprocVecEnv,
     VecEnv,
     VecEnvWrapper,
     VecFrameStack,
@@ -20,9 +17,7 @@ from stable_baselines3.common.vec_env import (
 from canter.config.classes import instantiate
 from canter.config.spec import RunSpec, VectorLayer
 from canter.config.values import as_number
-from canter.envs.lookup import find_env
 from canter.errors import CanterError, SettingError
-from canter.pipeline.single import make_env
 
 
 class RawSpaces(NamedTuple):
@@ -44,28 +39,6 @@ def _shape(space: gym.Space[Any]) -> Any:
     if isinstance(space, gym.spaces.Dict):
         return {key: _shape(part) for key, part in space.items()}
     return space.shape if isinstance(space, gym.spaces.Box) else space
-
-
-def make_training_envs(spec: RunSpec, count: int) -> VecEnv:
-    if spec.vec_env == "subproc":
-        return add_vector_layers(spec, SubprocVecEnv([worker_env_factory(spec)] * count))
-    return add_vector_layers(spec, DummyVecEnv([lambda: make_env(spec)] * count))
-
-
-def worker_env_factory(spec: RunSpec) -> Callable[[], gym.Env[Any, Any]]:
-    """A function that makes the env in another process."""
-    # An env that a notebook or a Python config registered is unknown there.
-    registration = find_env(spec.env, spec.gym_packages)
-
-    def make_in_worker() -> gym.Env[Any, Any]:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches workers too, but the main process ends the run
-        try:
-            find_env(spec.env, spec.gym_packages)
-        except CanterError:
-            gym.registry[registration.id] = registration
-        return make_env(spec)
-
-    return make_in_worker
 
 
 def add_vector_layers(spec: RunSpec, envs: VecEnv) -> VecEnv:

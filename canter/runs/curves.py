@@ -1,17 +1,18 @@
 """A run's learning curves, read from its monitor, reward-term and evaluation files."""
 
 import csv
+import itertools
 import json
-import zipfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from canter.errors import CanterError
+from canter.runs.evaluations import read_evaluations
 from canter.runs.files import check_version
 from canter.runs.folder import RunFolder
+from canter.runs.reading import reading
 from canter.runs.record import Record
 
 TERMS_FORMAT_VERSION = 1
@@ -23,42 +24,34 @@ class Curve:
     values: np.ndarray
 
 
-def read_evaluations(run: RunFolder) -> Curve | None:
-    """The mean return of each evaluation."""
-    if not run.evaluations.is_file():
-        return None
-    try:
-        with np.load(run.evaluations, allow_pickle=False) as file:
-            steps, results = file["timesteps"], file["results"]
-    except (zipfile.BadZipFile, EOFError, KeyError, ValueError) as error:
-        raise CanterError(f"{run.evaluations} is damaged: {error}") from None
-    return Curve(steps, results.reshape(len(steps), -1).mean(axis=1)) if len(steps) else None
+def read_mean_returns(run: RunFolder) -> Curve | None:
+    """Of each evaluation."""
+    history = read_evaluations(run.evaluations)
+    means = [scores.mean_return for scores in history.values()]
+    return Curve(np.array(list(history)), np.array(means)) if history else None
 
 
 def read_episodes(run: RunFolder) -> Curve | None:
     """The return of each training episode."""
-    points = []
-    for path in run.path.glob("*monitor.csv"):
-        step = 0
-        try:
-            for row in csv.DictReader(line for line in _whole_lines(path) if not line.startswith("#")):
-                step += int(row["l"])
-                points.append((step, float(row["r"])))
-        except (KeyError, TypeError, ValueError) as error:
-            raise CanterError(f"{path} is damaged: {error}") from None
-    return _curve(run, points)
+    return _curve(run, [point for path in run.path.glob("*monitor.csv") for point in read_monitor(path)])
+
+
+def read_monitor(path: Path) -> list[tuple[int, float]]:
+    """For each episode, the steps that its env had taken at its end, and its return."""
+    with reading(path):
+        rows = list(csv.DictReader(line for line in _whole_lines(path) if not line.startswith("#")))
+        steps = itertools.accumulate(int(row["l"]) for row in rows)
+        return [(step, float(row["r"])) for step, row in zip(steps, rows, strict=True)]
 
 
 def read_terms(run: RunFolder) -> dict[str, Curve]:
     """Each named reward term, summed per training episode."""
     episodes = []
     for path in run.path.glob("*.terms.jsonl"):
-        try:
+        with reading(path):
             for episode in map(json.loads, _whole_lines(path)):
                 check_version(path, episode["format_version"], TERMS_FORMAT_VERSION)
                 episodes.append((episode["step"], dict(episode["terms"])))
-        except (KeyError, TypeError, json.JSONDecodeError) as error:
-            raise CanterError(f"{path} is damaged: {error}") from None
     names = dict.fromkeys(name for _, terms in episodes for name in terms)
     return {
         name: curve
@@ -67,11 +60,11 @@ def read_terms(run: RunFolder) -> dict[str, Curve]:
     }
 
 
-def read_monitor_start(run: RunFolder) -> float | None:
+def read_monitor_start(path: Path) -> float | None:
     try:
-        with run.monitor(0).open() as file:
-            return float(json.loads(file.readline()[1:])["t_start"])
-    except (OSError, KeyError, ValueError):
+        with path.open("rb") as file:
+            return float(json.loads(file.readline(10_000)[1:])["t_start"])
+    except (OSError, LookupError, TypeError, ValueError):
         return None
 
 
@@ -86,4 +79,6 @@ def _curve(run: RunFolder, points: list[tuple[int, float]]) -> Curve | None:
 
 def _whole_lines(path: Path) -> Iterable[str]:
     """A run that is going on, or was killed, may have written half of its last line."""
-    return [line for line in path.read_text().splitlines(keepends=True) if line.endswith("\n") and line.strip()]
+    return [
+        line for line in path.read_text("utf-8-sig").splitlines(keepends=True) if line.endswith("\n") and line.strip()
+    ]

@@ -1,6 +1,6 @@
 """A run's folder, with RL Zoo's file names."""
 
-import itertools
+import contextlib
 import re
 import uuid
 from dataclasses import dataclass, field
@@ -29,6 +29,19 @@ def numbered_folders(parent: Path, name: str) -> dict[int, Path]:
     return {int(match[1]): child for child in children if (match := pattern.fullmatch(child.name))}
 
 
+def make_numbered_folder(parent: Path, name: str, suffix: str = "") -> Path:
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        number = max(numbered_folders(parent, name), default=0)
+        while True:
+            number += 1
+            with contextlib.suppress(FileExistsError):  # another run took the number first
+                (path := parent / f"{name}_{number}{suffix}").mkdir()
+                return path
+    except OSError as error:
+        raise CanterError(f"cannot make a folder in {parent}: {error.strerror}.") from None
+
+
 @dataclass(frozen=True)
 class RunFolder:
     path: Path
@@ -37,19 +50,8 @@ class RunFolder:
 
     @classmethod
     def create(cls, log_folder: Path, algo: str, env: str, unique: bool = False) -> "RunFolder":
-        parent, name = log_folder / algo, env_name(env)
-        suffix = f"_{uuid.uuid4()}" if unique else ""
-        try:
-            parent.mkdir(parents=True, exist_ok=True)
-            for number in itertools.count(max(numbered_folders(parent, name), default=0) + 1):
-                try:
-                    (path := parent / f"{name}_{number}{suffix}").mkdir()
-                    break
-                except FileExistsError:
-                    continue  # another run took the number first
-        except OSError as error:
-            raise CanterError(f"cannot make a run folder in {parent}: {error.strerror}.") from None
-        return cls(path, name)
+        name = env_name(env)
+        return cls(make_numbered_folder(log_folder / algo, name, f"_{uuid.uuid4()}" if unique else ""), name)
 
     @classmethod
     def find(cls, path: Path, env: str | None = None) -> "RunFolder | None":
@@ -94,6 +96,14 @@ class RunFolder:
     @property
     def replay_buffer(self) -> Path:
         return self.path / "replay_buffer.pkl"
+
+    @property
+    def resume_point(self) -> Path:
+        return self.path / "resume.zip"
+
+    @property
+    def lock(self) -> Path:
+        return self.path / ".lock"
 
     def monitor(self, rank: int) -> Path:
         return self.path / f"{rank}.monitor.csv"

@@ -1,10 +1,14 @@
 """Reads the data in a pickle without running it. Nothing that it names is imported or called, not even NumPy."""
 
 import io
+import itertools
 import pickle
 from typing import Any, ClassVar
 
 import numpy as np
+
+# An array is one value. Like YAML aliases, a pickle's references can make a few bytes stand for billions.
+MOST_VALUES = 500_000
 
 
 class Inert(dict[Any, Any]):
@@ -44,15 +48,28 @@ def read_inert(data: bytes) -> Any:
     return _Unpickler(io.BytesIO(data)).load()
 
 
-def values_of(item: Any) -> Any:
+def values_of(whole: Any) -> Any:
     """Arrays and numbers for NumPy's records, dicts for mappings, a dotted path for a class. The rest stays inert."""
-    if isinstance(item, type) and issubclass(item, Inert):
-        return item.name
-    if isinstance(item, Inert) and item.name.startswith("numpy."):
-        return _numpy_value(item)
-    if type(item) is dict or (isinstance(item, Inert) and item.name == "collections.OrderedDict"):
-        return {key: values_of(value) for key, value in item.items()}
-    return [values_of(part) for part in item] if isinstance(item, list | tuple) else item
+    count = itertools.count()
+
+    def value(item: Any) -> Any:
+        if next(count) > MOST_VALUES:
+            raise ValueError(f"it holds more than the limit of {MOST_VALUES:,} values")
+        if isinstance(item, type) and issubclass(item, Inert):
+            return item.name
+        if isinstance(item, Inert) and item.name.startswith("numpy."):
+            return _numpy_value(item)
+        if type(item) is dict or (isinstance(item, Inert) and item.name == "collections.OrderedDict"):
+            return {key: value(part) for key, part in item.items()}
+        return [value(part) for part in item] if isinstance(item, list | tuple) else item
+
+    return value(whole)
+
+
+def is_inert_anywhere(value: Any) -> bool:
+    """Whether `values_of` left something that only running the pickle could build."""
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return isinstance(value, Inert) or any(map(is_inert_anywhere, parts))
 
 
 def _numpy_value(record: Inert) -> Any:

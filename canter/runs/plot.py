@@ -13,8 +13,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from canter.errors import CanterError
-from canter.runs.curves import Curve, read_episodes, read_evaluations, read_terms
-from canter.runs.files import prepare_output, replacing_path
+from canter.runs.curves import Curve, read_episodes, read_mean_returns, read_terms
+from canter.runs.files import prepare_output, replacing_path, writing
 from canter.runs.folder import RunFolder
 
 FORMATS = (".png", ".svg", ".pdf", ".jpg")
@@ -28,7 +28,7 @@ def write_plot(runs: Sequence[RunFolder], path: Path) -> None:
     with matplotlib.rc_context({"text.parse_math": False}):  # names are text, dollar signs and all
         figure = draw(runs)
         prepare_output(path)
-        with replacing_path(path) as partial:
+        with replacing_path(path, keep_suffix=True) as partial, writing(path):
             figure.savefig(partial, dpi=110)
 
 
@@ -47,7 +47,7 @@ def draw(runs: Sequence[RunFolder]) -> Figure:
     _panel(
         figure.add_subplot(grid[0, 2:]),
         "Evaluation: mean return",
-        [read_evaluations(run) for run in runs],
+        [read_mean_returns(run) for run in runs],
         smooth=False,
     )
     for index, name in enumerate(names):

@@ -5,13 +5,13 @@ import json
 import platform
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pydantic
 
 from canter.config.spec import RunSpec, Seeds
-from canter.errors import CanterError, first_problem
 from canter.runs.files import check_version, write_text
+from canter.runs.reading import read_description, reading
 
 FORMAT_VERSION = 1
 RECORDED_PACKAGES = (
@@ -27,26 +27,58 @@ RECORDED_PACKAGES = (
 )
 
 
+class Tracking(pydantic.BaseModel, extra="forbid"):
+    """Arguments of `wandb.init`."""
+
+    id: str
+    name: str
+    project: str
+    entity: str | None
+    group: str | None
+    tags: list[str]
+
+
+class Reporting(pydantic.BaseModel):
+    """Where a run logs to, and how often it saves. A resumed run goes on alike."""
+
+    log_interval: int = -1  # as in RL Zoo: -1 is the algorithm's own, and less is never
+    resume_interval: float | None = None
+    tensorboard: str | None = None
+    wandb: Tracking | None = None
+
+
+class Resumption(pydantic.BaseModel):
+    step: int
+    seed: int  # of the training stream from there on
+
+
 class Record(pydantic.BaseModel):
     format_version: int = FORMAT_VERSION
     status: Literal["running", "finished", "interrupted", "failed"] = "running"
+    error: str | None = None  # why it failed
     algo: str
     env: str
     engine: str
     seed: int
     seeds: Seeds
     step: int = 0
+    resume_step: int = 0  # of resume.zip
     best_score: float | None = None
     best_step: int | None = None
     test_score: float | None = None
     started: pydantic.AwareDatetime
     seconds: float = 0.0
+    resumes: list[Resumption] = []
     command: str
+    # Code that the user gave, and must give again to resume.
+    python_config: str | None = None
+    has_callback_objects: bool = False
+    reporting: Reporting = Reporting()
     versions: dict[str, str]
     spec: RunSpec
 
     @classmethod
-    def start(cls, spec: RunSpec, command: str) -> "Record":
+    def start(cls, spec: RunSpec, **fields: Any) -> "Record":
         versions = {name: importlib.metadata.version(name) for name in RECORDED_PACKAGES}
         return cls(
             algo=spec.algo,
@@ -55,23 +87,17 @@ class Record(pydantic.BaseModel):
             seed=spec.seed,
             seeds=spec.seeds,
             started=datetime.now(UTC),
-            command=command,
             versions={"python": platform.python_version(), **versions},
             spec=spec,
+            **fields,
         )
 
     @classmethod
     def read(cls, path: Path) -> "Record":
-        try:
-            data = json.loads(path.read_bytes())
+        with reading(path):
+            data = json.loads(read_description(path))
             check_version(path, data["format_version"], FORMAT_VERSION)
             return cls.model_validate(data)
-        except CanterError:
-            raise
-        except pydantic.ValidationError as error:
-            raise CanterError(f"{path} is damaged: {first_problem(error)}") from None
-        except (OSError, ValueError, LookupError, TypeError) as error:
-            raise CanterError(f"{path} is damaged: {error}") from None
 
     def write(self, path: Path) -> None:
         write_text(path, json.dumps(self.model_dump(), indent=2, default=datetime.isoformat) + "\n")

@@ -1,6 +1,7 @@
 """replay_buffer.pkl: written as SB3's own pickle, for plain SB3 and RL Zoo, and read without running it."""
 
 import pickle
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +10,9 @@ from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.buffers import ReplayBuffer
 
 from canter.errors import CanterError
-from canter.runs.checkpoint import reading
 from canter.runs.files import replacing
 from canter.runs.inert_pickle import Inert, read_inert, values_of
+from canter.runs.reading import reading
 
 COLUMNS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 HER_COLUMNS = ("ep_start", "ep_length", "_current_ep_start")
@@ -22,7 +23,7 @@ def write_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
         pickle.dump(buffer, file, pickle.HIGHEST_PROTOCOL)
 
 
-def restore_replay_buffer(path: Path, buffer: ReplayBuffer, end_open_episodes: bool) -> None:
+def restore_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
     """Fill `buffer` with the saved transitions. Like RL Zoo, it takes on the saved buffer's size."""
     is_her = isinstance(buffer, HerReplayBuffer)
     with reading(path):
@@ -39,11 +40,14 @@ def restore_replay_buffer(path: Path, buffer: ReplayBuffer, end_open_episodes: b
         buffer.buffer_size, buffer.pos, buffer.full = len(buffer.rewards), int(saved["pos"]), bool(saved["full"])
         if isinstance(buffer, HerReplayBuffer):
             buffer.infos = _infos(saved["infos"], buffer.rewards.shape)
-    if not end_open_episodes:
-        return
+
+
+def end_open_episodes(buffer: ReplayBuffer) -> None:
+    """As time limits would have: the simulator's state was not saved, so they cannot go on."""
     if isinstance(buffer, HerReplayBuffer):
-        buffer.truncate_last_trajectory()
-    elif buffer.handle_timeout_termination:
+        with warnings.catch_warnings(action="ignore"):
+            buffer.truncate_last_trajectory()
+    elif buffer.handle_timeout_termination and buffer.size():
         # Or n-step returns would join the last episode to the new run's first.
         is_open = buffer.dones[buffer.pos - 1] == 0
         buffer.dones[buffer.pos - 1, is_open] = buffer.timeouts[buffer.pos - 1, is_open] = 1
@@ -58,5 +62,5 @@ def _row_shape(column: Any, name: str) -> Any:
 def _infos(saved: Inert, shape: tuple[int, ...]) -> np.ndarray:
     """An array of dicts, which NumPy pickles as a list."""
     infos = np.empty(np.prod(shape), object)
-    infos[:] = values_of(saved.state[-1])
+    infos[:] = [values_of(info) for info in saved.state[-1]]
     return infos.reshape(shape)

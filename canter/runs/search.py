@@ -1,28 +1,57 @@
 """Finds and opens the checkpoint that a user means, Canter's or RL Zoo's."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from canter.errors import CanterError
+from canter.errors import CanterError, DamagedFileError
 from canter.runs.checkpoint import Checkpoint, ForeignZipError, read_checkpoint
-from canter.runs.folder import RunFolder, Which, env_name, numbered_folders
+from canter.runs.folder import RECORD, RunFolder, Which, numbered_folders
 from canter.runs.summary import find_runs
+from canter.runs.trust import unpickle_policy, vet_imports
 from canter.runs.zoo_checkpoint import read_zoo_checkpoint
 from canter.runs.zoo_layout import ZooLayout
 
 
-def open_checkpoint(run_or_zip: Path, which: Which | None = None, gym_packages: Sequence[str] = ()) -> Checkpoint:
+def open_checkpoint(
+    run_or_zip: Path, which: Which | None = None, gym_packages: Sequence[str] = (), trust: bool = False
+) -> Checkpoint:
     """A zip is itself the checkpoint, whatever `which` is."""
-    path = run_or_zip if run_or_zip.is_file() else RunFolder.open(run_or_zip).checkpoint(which)
+    is_zip = run_or_zip.is_file()
+    with offering_a_good_checkpoint(run_or_zip.parent if is_zip else run_or_zip):
+        return _open(run_or_zip if is_zip else RunFolder.open(run_or_zip).checkpoint(which), gym_packages, trust)
+
+
+@contextlib.contextmanager
+def offering_a_good_checkpoint(folder: Path) -> Iterator[None]:
+    """Adds the newest one in a run's folder to the error about a damaged file."""
+    try:
+        yield
+    except DamagedFileError as error:
+        steps = {}
+        is_run = (folder / RECORD).is_file() or any(folder.glob("*/args.yml"))
+        for path in sorted(folder.glob("*.zip")) if is_run else ():
+            with contextlib.suppress(CanterError):
+                steps[path] = _open(path, (), trust=False).step
+        if not steps:
+            raise
+        newest = max(steps, key=steps.__getitem__)
+        raise DamagedFileError(f"{error} The newest good checkpoint is {newest} (step {steps[newest]:,}).") from None
+
+
+def _open(path: Path, gym_packages: Sequence[str], trust: bool) -> Checkpoint:
     try:
         checkpoint = read_checkpoint(path)
     except ForeignZipError:
         layout = ZooLayout.find(path.parent, path.stem)
         if layout is None:
             raise
-        return read_zoo_checkpoint(path, layout, list(gym_packages))
-    packages = [*gym_packages, *(name for name in checkpoint.spec.gym_packages if name not in gym_packages)]
+        return read_zoo_checkpoint(path, layout, list(gym_packages), trust)
+    vet_imports(checkpoint.spec.model_dump(), path.parent, trust, is_run=(path.parent / RECORD).is_file())
+    if trust:
+        unpickle_policy(path)
+    packages = list(dict.fromkeys([*gym_packages, *checkpoint.spec.gym_packages]))
     return replace(checkpoint, spec=checkpoint.spec.model_copy(update={"gym_packages": packages}))
 
 
@@ -33,26 +62,25 @@ def search_runs(
     if number < 0:
         run = RunFolder.find(log_folder / (algo or ""), env)
         return [run] if run else []
-    runs = [
-        summary.run
-        for summary in (find_runs(log_folder, note) if log_folder.is_dir() else ())
-        if algo in (None, summary.algo) and (env is None or env_name(env) == summary.run.env_name)
-    ]
+    runs = [summary.run for summary in find_runs(log_folder, note, algo, env)]
     return [
         run for run in runs if not number or numbered_folders(run.path.parent, run.env_name).get(number) == run.path
     ]
 
 
 def first_usable(
-    runs: Sequence[RunFolder], which: Which | None, gym_packages: Sequence[str], note: Callable[[str], None]
+    runs: Sequence[RunFolder],
+    which: Which | None,
+    open_zip: Callable[[Path], Checkpoint],
+    note: Callable[[str], None],
 ) -> Checkpoint:
     """Runs with no model, or a damaged one, are passed over with a note, as long as another is left."""
     for run in runs[:-1]:
         if which is not None and run.checkpoints():
             # A run that lacks only the checkpoint asked for is still the run that was meant.
-            return open_checkpoint(run.checkpoint(which), None, gym_packages)
+            return open_zip(run.checkpoint(which))
         try:
-            return open_checkpoint(run.checkpoint(None), None, gym_packages)
+            return open_zip(run.checkpoint(None))
         except CanterError as error:
             note(f"Passing over a run: {error}")
-    return open_checkpoint(runs[-1].checkpoint(which), None, gym_packages)
+    return open_zip(runs[-1].checkpoint(which))

@@ -1,11 +1,14 @@
 """Gymnasium spaces as JSON, since SB3 stores them only as pickles."""
 
+import math
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
 from canter.errors import CanterError
+
+MOST_VALUES = 50_000_000
 
 
 def space_to_json(space: spaces.Space[Any]) -> dict[str, Any]:
@@ -28,6 +31,8 @@ def space_to_json(space: spaces.Space[Any]) -> dict[str, Any]:
 def space_from_json(data: dict[str, Any]) -> spaces.Space[Any]:
     match data["type"]:
         case "Box":
+            if math.prod(data["shape"]) > MOST_VALUES:
+                raise ValueError(f"a space of shape {data['shape']} is over the limit of {MOST_VALUES:,} values")
             low, high = (np.full(data["shape"], data[bound], data["dtype"]) for bound in ("low", "high"))
             return spaces.Box(low, high, dtype=data["dtype"])
         case "Discrete":

@@ -1,15 +1,16 @@
 """The runs in a folder, Canter's and RL Zoo's, each in a few figures. Free of torch."""
 
 import json
-import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from canter.errors import CanterError
-from canter.runs.curves import read_evaluations, read_monitor_start
-from canter.runs.folder import RunFolder
+from canter.runs.curves import read_mean_returns, read_monitor_start
+from canter.runs.folder import RunFolder, env_name
+from canter.runs.lock import is_abandoned
+from canter.runs.reading import Archive, reading
 from canter.runs.record import Record
 
 DEEPEST_SEARCH = 3
@@ -26,19 +27,28 @@ class Summary:
     started: datetime
 
 
-def find_runs(folder: Path, note: Callable[[str], None]) -> list[Summary]:
+def find_runs(
+    folder: Path, note: Callable[[str], None], algo: str | None = None, env: str | None = None
+) -> list[Summary]:
     """Newest first, by the recorded start, since copying changes files' times. `note` hears of damaged runs."""
-    return sorted(
-        _walk(folder, note, DEEPEST_SEARCH), key=lambda summary: (summary.started, str(summary.run.path)), reverse=True
+    matching = (
+        summary
+        for summary in (_walk(folder, note, DEEPEST_SEARCH) if folder.is_dir() else ())
+        if algo in (None, summary.algo) and (env is None or env_name(env) == summary.run.env_name)
     )
+    return sorted(matching, key=lambda summary: (summary.started, str(summary.run.path)), reverse=True)
 
 
 def summarize(run: RunFolder) -> Summary:
     if run.zoo is None:
         record = Record.read(run.record)
-        return Summary(run, record.algo, record.env, record.status, record.step, record.best_score, record.started)
-    evaluations = read_evaluations(run)
-    started = read_monitor_start(run) or (run.zoo.settings / "config.yml").stat().st_mtime
+        status: str = record.status
+        if status == "running" and is_abandoned(run):
+            record = Record.read(run.record)  # it may have ended just now
+            status = "dead" if record.status == "running" else record.status
+        return Summary(run, record.algo, record.env, status, record.step, record.best_score, record.started)
+    evaluations = read_mean_returns(run)
+    started = read_monitor_start(run.monitor(0)) or (run.zoo.settings / "config.yml").stat().st_mtime
     finished = run.final_model.is_file()
     return Summary(
         run=run,
@@ -65,7 +75,7 @@ def _walk(folder: Path, note: Callable[[str], None], depth: int) -> Iterator[Sum
 
 def _saved_step(model: Path) -> int | None:
     try:
-        with zipfile.ZipFile(model) as archive:
-            return int(json.loads(archive.read("data"))["num_timesteps"])
-    except (zipfile.BadZipFile, KeyError, ValueError):
+        with reading(model), Archive(model) as archive:
+            return int(json.loads(archive.description("data"))["num_timesteps"])
+    except CanterError:
         return None

@@ -1,11 +1,9 @@
 """Reads a model that RL Zoo trained, with any SB3 since 1.0, without running its pickles."""
 
-import base64
 import inspect
 import json
 import re
 import sys
-import zipfile
 from pathlib import Path
 from typing import Any
 
@@ -16,50 +14,52 @@ import torch
 from canter.algos.arguments import policy_class
 from canter.algos.registry import find_algo
 from canter.config.python_values import plain_data
-from canter.config.spec import ZOO_LAYER_ORDER, RunSpec
+from canter.config.spec import ZOO_LAYER_ORDER, Normalization, RunSpec
 from canter.envs.lookup import successor
 from canter.errors import CanterError, first_problem
-from canter.pipeline.single import make_env
 from canter.pipeline.statistics import FIELDS, Statistics
-from canter.pipeline.vector import RawSpaces
-from canter.runs.checkpoint import Checkpoint, read_tensors, reading
-from canter.runs.inert_pickle import read_inert, values_of
+from canter.runs.checkpoint import Checkpoint, read_tensors
+from canter.runs.inert_pickle import is_inert_anywhere, read_inert, values_of
+from canter.runs.reading import Archive, read_description, reading
+from canter.runs.trust import HINT, pickle_in, unpickle_policy, vet_imports
 from canter.runs.zoo_layout import ZooLayout
 
 # The settings of config.yml that matter once training is over.
 ABOUT_ACTING = ("policy", "env_wrapper", "vec_env_wrapper", "frame_stack", "normalize", "n_envs", "n_timesteps")
-NORMALIZATION = ("norm_obs", "norm_reward", "clip_obs", "clip_reward", "gamma", "epsilon", "norm_obs_keys")
 Weights = dict[str, torch.Tensor]
 
 
-def read_zoo_checkpoint(path: Path, layout: ZooLayout, gym_packages: list[str]) -> Checkpoint:
-    with reading(path), zipfile.ZipFile(path) as archive:
-        data, weights = json.loads(archive.read("data")), read_tensors(archive, "policy")
-        saved_kwargs = _unpickled(data.get("policy_kwargs")) or {}
-    spec = _spec(layout, gym_packages, data.get("seed"))
+def read_zoo_checkpoint(path: Path, layout: ZooLayout, gym_packages: list[str], trust: bool) -> Checkpoint:
+    with reading(path), Archive(path) as archive:
+        data, weights = json.loads(archive.description("data")), read_tensors(archive, "policy")
+        step, exploration_rate = int(data.get("num_timesteps", 0)), float(data.get("exploration_rate", 0))
+        saved_kwargs = dict(_read_field(data.get("policy_kwargs")) or {})
+    config = {name: value for name, value in layout.config.items() if name in ABOUT_ACTING}
+    vet_imports([config, saved_kwargs, layout.env, layout.gym_packages], path.parent, trust)
+    if trust:
+        unpickled = unpickle_policy(path)
+        saved_kwargs = unpickled["policy_kwargs"] or {}
+        if unpickled["policy_class"] and not unpickled["policy_class"].startswith(("stable_baselines3", "sb3_contrib")):
+            config["policy"] = unpickled["policy_class"]
+    spec = _spec(layout, config, gym_packages, data.get("seed"))
     statistics: Statistics = {}
     if spec.normalize:
-        settings, statistics = _read_normalizer(layout.statistics)
-        spec = spec.model_copy(update={"normalize": spec.normalize.model_validate(settings)})
-    hyperparams = {"policy_kwargs": _policy_kwargs(spec, saved_kwargs, path)} | (
-        {"use_sde": True} if data.get("use_sde") else {}
-    )
-    weights = _upgraded(weights, hyperparams["policy_kwargs"])  # type: ignore[arg-type]
+        normalization, statistics = _read_normalizer(layout.statistics)
+        spec = spec.model_copy(update={"normalize": normalization})
+    policy_kwargs = _policy_kwargs(spec, saved_kwargs, path)
+    with reading(path):
+        weights = _upgraded(weights, policy_kwargs)
+    hyperparams = {"policy_kwargs": policy_kwargs} | ({"use_sde": True} if data.get("use_sde") else {})
     spec = spec.model_copy(update={"hyperparams": hyperparams})
-    with make_env(spec) as env:
-        spaces = RawSpaces(env.observation_space, env.action_space)
-    return Checkpoint(
-        path, spec, int(data.get("num_timesteps", 0)), spaces, statistics, weights, data.get("exploration_rate", 0.0)
-    )
+    return Checkpoint(path, spec, step, None, statistics, weights, exploration_rate)
 
 
-def _spec(layout: ZooLayout, gym_packages: list[str], seed: Any) -> RunSpec:
+def _spec(layout: ZooLayout, config: dict[str, Any], gym_packages: list[str], seed: Any) -> RunSpec:
     if layout.algo == "her":
         raise CanterError(
             f"{layout.settings.parent} is from the HER class that SB3 dropped in 1.1, and no later SB3 can load it."
         )
-    config = {name: value for name, value in layout.config.items() if name in ABOUT_ACTING}
-    packages = [*(layout.args.get("gym_packages") or ()), *gym_packages]
+    packages = [*layout.gym_packages, *gym_packages]
     env = successor(layout.env, packages)
     if env != layout.env:
         print(f"{layout.env} is retired, so the agent plays {env}. Its scores may differ.", file=sys.stderr)
@@ -77,24 +77,25 @@ def _spec(layout: ZooLayout, gym_packages: list[str], seed: Any) -> RunSpec:
         raise CanterError(f"{layout.settings / 'config.yml'}: {error}") from None
 
 
-def _unpickled(field: Any) -> Any:
-    is_pickled = isinstance(field, dict) and ":serialized:" in field
-    return values_of(read_inert(base64.b64decode(field[":serialized:"]))) if is_pickled else field
+def _read_field(field: Any) -> Any:
+    return values_of(read_inert(content)) if (content := pickle_in(field)) else field
 
 
 def _policy_kwargs(spec: RunSpec, saved: dict[str, Any], path: Path) -> dict[str, Any]:
     """From the zip, since config.yml is wrong about a run that was started from another's weights."""
+    if is_inert_anywhere(saved):
+        raise CanterError(f"{path}: its policy_kwargs hold pickled code. {HINT}")
     known = inspect.signature(policy_class(spec)).parameters
     dropped = {"use_sde", "device"} | {name for name, value in saved.items() if value is None and name not in known}
     try:
         return dict(plain_data({name: value for name, value in saved.items() if name not in dropped}))
-    except CanterError:
-        raise CanterError(f"{path}: its policy_kwargs hold a pickled object, which Canter does not run.") from None
+    except CanterError as error:
+        raise CanterError(f"{path}: policy_kwargs: {error}") from None
 
 
-def _read_normalizer(path: Path) -> tuple[dict[str, Any], Statistics]:
+def _read_normalizer(path: Path) -> tuple[Normalization, Statistics]:
     with reading(path):
-        state = values_of(read_inert(path.read_bytes()).state)
+        state = values_of(read_inert(read_description(path)).state)
         running = {"return": state["ret_rms"]}
         if state["norm_obs"] and type(state["obs_rms"]) is dict:
             running |= {f"observation/{key}": part for key, part in state["obs_rms"].items()}
@@ -105,7 +106,8 @@ def _read_normalizer(path: Path) -> tuple[dict[str, Any], Statistics]:
             for name, part in running.items()
             for field in FIELDS
         }
-        return plain_data({name: state[name] for name in NORMALIZATION if name in state}), statistics
+        settings = {name: state[name] for name in Normalization.model_fields if name in state}
+        return Normalization.model_validate(settings), statistics
 
 
 def _upgraded(weights: Weights, policy_kwargs: dict[str, Any]) -> Weights:

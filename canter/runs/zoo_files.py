@@ -3,35 +3,21 @@
 import pickle
 from typing import Any
 
-import numpy as np
 import yaml
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
 from canter.config.spec import ClassCall, RunSpec, Settings
-from canter.runs.files import replacing, write_text
+from canter.runs.files import replacing, write_text, writing
 from canter.runs.folder import RunFolder
+
+FLAGS = {"algo", "env", "seed", "n_timesteps", "env_kwargs", "eval_env_kwargs", "gym_packages", "trained_agent"}
+FLAGS |= {"vec_env", "eval_freq", "eval_episodes", "save_freq", "engine", "device", "num_threads"}
 
 
 def write_settings(run: RunFolder, spec: RunSpec, command: str) -> None:
-    run.settings.mkdir()
-    flags = (
-        "algo",
-        "env",
-        "seed",
-        "n_timesteps",
-        "env_kwargs",
-        "eval_env_kwargs",
-        "gym_packages",
-        "trained_agent",
-        "vec_env",
-        "eval_freq",
-        "eval_episodes",
-        "save_freq",
-        "engine",
-        "device",
-        "num_threads",
-    )
-    write_text(run.settings / "args.yml", yaml.safe_dump(spec.model_dump(include=set(flags))))
+    with writing(run.settings):
+        run.settings.mkdir(exist_ok=True)
+    write_text(run.settings / "args.yml", yaml.safe_dump(spec.model_dump(include=FLAGS)))
     write_text(run.settings / "config.yml", yaml.safe_dump(_as_preset(spec)))
     write_text(run.settings / "command.txt", command + "\n")
 
@@ -40,11 +26,6 @@ def write_normalizer(run: RunFolder, envs: VecEnv) -> None:
     if normalizer := unwrap_vec_normalize(envs):
         with replacing(run.settings / "vecnormalize.pkl") as file:
             pickle.dump(normalizer, file)
-
-
-def write_evaluations(run: RunFolder, columns: dict[str, list[Any]]) -> None:
-    with replacing(run.evaluations) as file:
-        np.savez(file, allow_pickle=False, **{name: np.array(rows) for name, rows in columns.items()})
 
 
 def _as_preset(spec: RunSpec) -> dict[str, Any]:

@@ -36,6 +36,11 @@ class ZooLayout:
         return _mapping(self.settings / "config.yml")
 
     @property
+    def gym_packages(self) -> list[str]:
+        packages = self.args.get("gym_packages") or []
+        return [str(name) for name in (packages if isinstance(packages, list) else [packages])]
+
+    @property
     def env_kwargs(self) -> Any:
         """As RL Zoo's enjoy reads them: those of the command replace those of the config."""
         from_hub = self.settings / "env_kwargs.yml"

@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import secrets
 import sys
 import time
 from collections.abc import Iterator
@@ -15,7 +16,9 @@ from stable_baselines3.common.logger import HumanOutputFormat, KVWriter, Logger,
 from canter.algos.registry import find_algo
 from canter.config.spec import RunSpec
 from canter.errors import CanterError
-from canter.runs.folder import RunFolder, numbered_folders
+from canter.extras import import_if_present, missing_extra
+from canter.runs.folder import RunFolder, env_name, make_numbered_folder
+from canter.runs.record import Reporting, Tracking
 from canter.training.outputs import Outputs
 
 
@@ -32,42 +35,50 @@ class _WandbWriter(KVWriter):
         pass
 
 
-@contextlib.contextmanager
-def open_logger(outputs: Outputs, spec: RunSpec, run: RunFolder) -> Iterator[Logger]:
-    with contextlib.ExitStack() as cleanup:
-        writers: list[KVWriter] = [HumanOutputFormat(sys.stdout)] if outputs.verbose > 1 else []
-        folder = _tensorboard_folder(outputs.tensorboard_log / run.env_name, spec) if outputs.tensorboard_log else None
-        if folder:
-            writers.append(cleanup.enter_context(contextlib.closing(TensorBoardOutputFormat(str(folder)))))
-        if outputs.track:
-            writers.append(_WandbWriter(cleanup.enter_context(_start_wandb(outputs, spec, run))))
-        yield Logger(str(folder) if folder else None, writers)
-
-
-def _tensorboard_folder(parent: Path, spec: RunSpec) -> Path:
-    """SB3's own name for it, such as PPO_1."""
-    name = inspect.signature(find_algo(spec.algo).stock_class.learn).parameters["tb_log_name"].default
-    folder = parent / f"{name}_{max(numbered_folders(parent, name), default=0) + 1}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise CanterError(f"--tensorboard-log: cannot make {folder}: {error.strerror}.") from None
-    return folder
-
-
-def _start_wandb(outputs: Outputs, spec: RunSpec, run: RunFolder) -> Any:
-    import wandb
-
-    try:
-        tracked = wandb.init(
+def plan_reporting(outputs: Outputs, spec: RunSpec) -> Reporting:
+    """For a new run."""
+    reporting = Reporting(log_interval=outputs.log_interval, resume_interval=outputs.resume_interval)
+    if outputs.tensorboard_log:
+        reporting.tensorboard = str(_new_tensorboard_folder(outputs.tensorboard_log / env_name(spec.env), spec))
+    if outputs.track:
+        reporting.wandb = Tracking(
+            id=secrets.token_hex(6),
             name=f"{spec.env_id}__{spec.algo}__{spec.seed}__{int(time.time())}",
             project=outputs.wandb_project_name,
             entity=outputs.wandb_entity,
             group=outputs.wandb_group,
             tags=[*outputs.wandb_tags, f"v{sb3.__version__}"],
-            config=spec.model_dump(),
-            dir=run.path,
         )
+    return reporting
+
+
+@contextlib.contextmanager
+def open_logger(reporting: Reporting, verbose: int, spec: RunSpec, run: RunFolder) -> Iterator[Logger]:
+    with contextlib.ExitStack() as cleanup:
+        writers: list[KVWriter] = [HumanOutputFormat(sys.stdout)] if verbose > 1 else []
+        folder = reporting.tensorboard
+        if folder and not Path(folder).is_dir():
+            print(f"{folder} is gone, so TensorBoard's logs go on in {run.path / 'tensorboard'}", file=sys.stderr)
+            folder = str((run.path / "tensorboard").absolute())
+        if folder:
+            writers.append(cleanup.enter_context(contextlib.closing(TensorBoardOutputFormat(folder))))
+        if reporting.wandb:
+            writers.append(_WandbWriter(cleanup.enter_context(_start_wandb(reporting.wandb, spec, run))))
+        yield Logger(folder, writers)
+
+
+def _new_tensorboard_folder(parent: Path, spec: RunSpec) -> Path:
+    """SB3's own name for it, such as PPO_1."""
+    name = inspect.signature(find_algo(spec.algo).stock_class.learn).parameters["tb_log_name"].default
+    return make_numbered_folder(parent, name).absolute()
+
+
+def _start_wandb(tracking: Tracking, spec: RunSpec, run: RunFolder) -> Any:
+    wandb = import_if_present("wandb")
+    if wandb is None:
+        raise missing_extra("--track", "wandb")
+    try:
+        tracked = wandb.init(**tracking.model_dump(), config=spec.model_dump(), dir=run.path, resume="allow")
     except wandb.Error as error:
         raise CanterError(f"--track: {' '.join(str(error).split())}") from None
     tracked.define_metric("*", step_metric="global_step")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from canter.errors import CanterError
 from canter.extras import import_if_present, missing_extra
+from canter.training.progress import ProgressDisplay
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,8 @@ class Outputs:
 
     log_folder: Path = Path("logs")
     command: str = ""
+    python_config: str | None = None  # that the run was made from
+    resume_interval: float | None = None  # in seconds; None adapts to how long saving takes
     uuid: bool = False
     verbose: int = 1  # 0: nothing; 1: progress; 2: SB3's tables too
     progress: bool = False  # even when `verbose` is 0
@@ -31,6 +34,9 @@ class Outputs:
         if self.log_interval == 0:
             raise CanterError("--log-interval should be at least 1, or -1 for the algorithm's own, or -2 for never.")
 
-    @property
-    def learn_arguments(self) -> dict[str, int | None]:
-        return {} if self.log_interval == -1 else {"log_interval": self.log_interval if self.log_interval > 0 else None}
+    def say(self, *lines: str) -> None:
+        if self.verbose:
+            print(*lines, sep="\n", flush=True)
+
+    def progress_display(self, total_steps: int, first_step: int = 0) -> ProgressDisplay:
+        return ProgressDisplay(total_steps, silent=not (self.verbose or self.progress), first_step=first_step)

@@ -13,15 +13,17 @@ SECONDS_BETWEEN_REDRAWS = 0.25
 
 
 class ProgressDisplay:
-    def __init__(self, total_steps: int, console: Console | None = None, silent: bool = False) -> None:
-        self._total = total_steps
+    def __init__(
+        self, total_steps: int, console: Console | None = None, silent: bool = False, first_step: int = 0
+    ) -> None:
+        self._total, self._first_step = total_steps, first_step
         self._console = console or Console(quiet=silent)
         self._live = not silent and (self._console.is_interactive or self._console.is_jupyter)
         columns = BarColumn(bar_width=None), TextColumn("{task.description}", markup=False)
         self._bar = Progress(*columns, console=self._console, auto_refresh=False, expand=True, disable=not self._live)
         self._task = self._bar.add_task("", total=total_steps)
         self._scores = ""
-        self._step = 0
+        self._step = first_step
 
     def __enter__(self) -> Self:
         self._started = self._shown = time.monotonic()
@@ -46,7 +48,7 @@ class ProgressDisplay:
 
     def _show(self) -> None:
         self._shown = time.monotonic()
-        speed = self._step / max(self._shown - self._started, 1e-9)
+        speed = (self._step - self._first_step) / max(self._shown - self._started, 1e-9)
         left = (
             str(timedelta(seconds=round(max(self._total - self._step, 0) / speed))).removeprefix("0:") if speed else "?"
         )

@@ -1,130 +1,101 @@
-"""Watches a model learn: evaluates it, saves it and keeps its run's record."""
+"""Watches a model learn: evaluates it, saves it and keeps its run's record, each when it is due."""
 
 import math
-import statistics
 import time
-from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
 
-import gymnasium as gym
-from stable_baselines3.common.callbacks import BaseCallback, CallbackList
+import numpy as np
+from stable_baselines3.common.callbacks import CallbackList
 
-from canter.agent.agent import Agent, load
-from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically
-from canter.pipeline.statistics import copy_statistics
-from canter.pipeline.vector import RawSpaces
+from canter.algos.weights import check_weights
 from canter.runs import zoo_files
 from canter.runs.checkpoint import save_checkpoint
 from canter.runs.folder import RunFolder
 from canter.runs.record import Record
 from canter.runs.replay_buffer import write_replay_buffer
+from canter.runs.resume_point import save_resume_point
+from canter.training.evaluator import Evaluator
 from canter.training.progress import ProgressDisplay
-from canter.training.signals import StopRequest
+from canter.training.rig import Rig
+from canter.training.stopping import StopLearning, StopRequest
 
 SECONDS_BETWEEN_RECORDS = 15.0
+# Resume points are this far apart, or further where that keeps them to this share of the time.
+SECONDS_BETWEEN_RESUME_POINTS, SHARE_OF_TIME = 120.0, 0.01
 
 
-class StopLearning(Exception):  # noqa: N818 (it is no error)
-    pass
+class Supervisor(CallbackList):
+    """The one callback that SB3 sees. The user's run inside it."""
 
+    def __init__(self, rig: Rig, run: RunFolder, record: Record, progress: ProgressDisplay, stop: StopRequest) -> None:
+        super().__init__(rig.callbacks)
+        self.model, self.evaluator = rig.model, Evaluator(rig, run, record)
+        self.rig, self.run, self.record, self.progress, self.stop = rig, run, record, progress, stop
+        self._save_period = rig.spec.in_whole_steps(rig.spec.save_freq)
+        self._recorded = time.monotonic()
+        self._started = self._recorded - record.seconds
+        self._next_resume_point = math.inf
+        if rig.lender:
+            rig.lender.between_episodes = self._evaluate_if_due
 
-class StopOnFalse(CallbackList):
-    """Ends `learn` by an exception, since ARS ignores a callback that returns False."""
-
-    def __init__(self, callbacks: list[BaseCallback], stop: StopRequest) -> None:
-        super().__init__(callbacks)
-        self._stop = stop
-
-    def _on_step(self) -> bool:
-        if not super()._on_step() or self._stop.signal is not None:
+    def _on_rollout_start(self) -> None:
+        """Here every step is stored and learned from, so nothing is half done."""
+        self.stop.is_updating = False
+        logged = self.logger.name_to_value.values()
+        if any(isinstance(value, float | np.floating) and not math.isfinite(value) for value in logged):
+            check_weights(self.model)
+        if self.stop.signal or self.model.num_timesteps >= self.rig.spec.n_timesteps:
             raise StopLearning
-        return True
+        if time.monotonic() >= self._next_resume_point:
+            self.save_resume_point()
+        super()._on_rollout_start()
 
-
-class Supervisor(BaseCallback):
-    def __init__(
-        self, run: RunFolder, record: Record, eval_envs: Sequence[gym.Env[Any, Any]], progress: ProgressDisplay
-    ) -> None:
-        super().__init__()
-        self.run, self.record, self.progress = run, record, progress
-        self._spec = record.spec
-        self._eval_envs = eval_envs
-        self._spaces = RawSpaces(eval_envs[0].observation_space, eval_envs[0].action_space)
-        self._history: dict[str, list[Any]] = defaultdict(list)
-        self._any_success_reported = False
-        self._started = self._recorded = time.monotonic()
+    def _on_rollout_end(self) -> None:
+        super()._on_rollout_end()
+        self.stop.is_updating = True
 
     def _on_step(self) -> bool:
-        step = self.num_timesteps
-        if self._is_due(self._spec.save_freq):
-            save_checkpoint(self.run.periodic_model(step), self.model, self._spec, self._spaces)
-        # The last evaluation waits for the last update.
-        if self._is_due(self._spec.eval_freq) and step < self._spec.n_timesteps:
-            self.evaluate()
+        rig, step = self.rig, self.num_timesteps
+        goes_on = super()._on_step()
+        if self._save_period and step % self._save_period == 0:
+            save_checkpoint(self.run.periodic_model(step), self.model, rig.spec, rig.spaces)
+        if rig.lender is None:
+            self._evaluate_if_due()
         if time.monotonic() - self._recorded > SECONDS_BETWEEN_RECORDS:
             self.write_record()
         self.progress.advance_to(step)
+        if not goes_on:
+            raise StopLearning
+        self.stop.check()
         return True
 
-    def _is_due(self, frequency: int) -> bool:
-        """Like RL Zoo, round a frequency down to whole steps of all envs."""
-        n_envs = self._spec.n_envs
-        return frequency > 0 and self.num_timesteps % (max(frequency // n_envs, 1) * n_envs) == 0
+    def _evaluate_if_due(self) -> None:
+        if self.evaluator.is_due and not self.stop.signal:
+            self.evaluate()
 
     def evaluate(self) -> None:
-        """Score the model as it is now, on the same episodes each time, and keep it if it is the best yet."""
-        spec, record, step = self._spec, self.record, self.model.num_timesteps
-        if step in self._history["timesteps"][-1:]:
-            return
-        exploration_rate = getattr(self.model, "exploration_rate", 0.0)
-        agent = Agent(spec, self._spaces, self.model, copy_statistics(self.training_env), exploration_rate)
-        result = self._score(agent, spec.seeds.evaluation)
-        if result.mean_return > (-math.inf if record.best_score is None else record.best_score):
-            save_checkpoint(self.run.best_model, self.model, spec, self._spaces)
-            record.best_score, record.best_step = result.mean_return, step
-        self._keep(result, step)
-
-    def test_best_model(self) -> Evaluation:
-        result = self._score(load(self.run.checkpoint(None)), self._spec.seeds.test)
-        self.record.test_score = result.mean_return
-        return result
-
-    def _score(self, agent: Agent, seed: int) -> Evaluation:
-        return evaluate(agent, self._eval_envs, self._spec.eval_episodes, seed, is_scored_deterministically(self._spec))
-
-    def _keep(self, result: Evaluation, step: int) -> None:
-        record = self.record
-        self.logger.record("eval/mean_reward", result.mean_return)
-        self.logger.record("eval/mean_ep_length", statistics.mean(result.lengths))
-        if result.success_rate is not None:
-            self.logger.record("eval/success_rate", result.success_rate)
-        self.logger.record("time/total_timesteps", step, exclude="tensorboard")
-        self.logger.dump(step)
-
-        row = {
-            "timesteps": step,
-            "results": result.returns,
-            "ep_lengths": result.lengths,
-            "successes": result.successes,
-        }
-        for column, value in row.items():
-            self._history[column].append(value)
-        self._any_success_reported |= result.success_rate is not None
-        shown = {
-            name: rows for name, rows in self._history.items() if name != "successes" or self._any_success_reported
-        }
-        zoo_files.write_evaluations(self.run, shown)
+        scores = self.evaluator.evaluate()
         self.write_record()
-        self.progress.set_scores(result.mean_return, math.nan if record.best_score is None else record.best_score)
+        self.progress.set_scores(scores.mean_return, self.record.best_score or 0.0)
+
+    def save_resume_point(self) -> None:
+        started = time.monotonic()
+        save_resume_point(self.run, self.model, self.rig.spec, self.rig.spaces)
+        self.record.resume_step = self.model.num_timesteps
+        self.write_record()
+        self.plan_resume_point(time.monotonic() - started)
+
+    def plan_resume_point(self, seconds_taken: float = 0.0) -> None:
+        usual = max(SECONDS_BETWEEN_RESUME_POINTS, seconds_taken / SHARE_OF_TIME)
+        self._next_resume_point = time.monotonic() + (self.record.reporting.resume_interval or usual)
 
     def save_final_model(self) -> None:
-        save_checkpoint(self.run.final_model, self.model, self._spec, self._spaces)
+        rig = self.rig
+        save_checkpoint(self.run.final_model, self.model, rig.spec, rig.spaces)
         zoo_files.write_normalizer(self.run, self.training_env)
-        if self._spec.save_replay_buffer and (buffer := getattr(self.model, "replay_buffer", None)):
+        if rig.spec.save_replay_buffer and (buffer := getattr(self.model, "replay_buffer", None)):
             write_replay_buffer(self.run.replay_buffer, buffer)
 
     def write_record(self) -> None:
         self._recorded = time.monotonic()
-        self.record.step, self.record.seconds = self.num_timesteps, round(self._recorded - self._started, 1)
+        self.record.step, self.record.seconds = self.model.num_timesteps, round(self._recorded - self._started, 1)
         self.record.write(self.run.record)

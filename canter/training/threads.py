@@ -16,10 +16,16 @@ def compute_threads(spec: RunSpec) -> Iterator[None]:
         from canter.engine import runtime  # importing JAX takes seconds
 
         runtime.start(spec.num_threads)
+    blas = threadpoolctl.ThreadpoolController().select(internal_api="openblas")
+    with torch_threads(1 if spec.engine == "jax" else spec.num_threads), blas.limit(limits=1):
+        yield
+
+
+@contextlib.contextmanager
+def torch_threads(count: int) -> Iterator[None]:
     usual = torch.get_num_threads()
+    torch.set_num_threads(count)
     try:
-        with threadpoolctl.ThreadpoolController().select(internal_api="openblas").limit(limits=1):
-            torch.set_num_threads(1 if spec.engine == "jax" else spec.num_threads)
-            yield
+        yield
     finally:
         torch.set_num_threads(usual)

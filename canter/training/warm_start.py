@@ -1,22 +1,22 @@
 """`-i`: a new run from a trained agent's weights, statistics and, if it saved one, replay buffer."""
 
 import inspect
-import zipfile
 from typing import Any
 
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from stable_baselines3.common.save_util import recursive_getattr
 
 from canter.agent.agent import load_weights
 from canter.algos.registry import find_algo
+from canter.algos.weights import borrowing_torch, optimizers_of, variables_of
 from canter.config.spec import RunSpec
 from canter.errors import CanterError
 from canter.pipeline.statistics import restore_statistics
-from canter.runs.checkpoint import Checkpoint, read_tensors, reading
+from canter.runs.checkpoint import Checkpoint, read_tensors
 from canter.runs.folder import RunFolder
-from canter.runs.replay_buffer import restore_replay_buffer
+from canter.runs.reading import Archive, reading
+from canter.runs.replay_buffer import end_open_episodes, restore_replay_buffer
 
 
 def inherited_settings(checkpoint: Checkpoint) -> dict[str, Any]:
@@ -33,46 +33,52 @@ def inherited_settings(checkpoint: Checkpoint) -> dict[str, Any]:
 
 def warm_start(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> list[str]:
     """Returns the names of what was carried over."""
-    assert model.env is not None
     normalizes = [bool(each.normalize and each.normalize.norm_obs) for each in (checkpoint.spec, spec)]
     if normalizes[0] != normalizes[1]:
         raise CanterError(
             f"{checkpoint.path} was trained with normalize: {normalizes[0]}, and its weights need the same."
         )
-    # On the engine, taking the policy itself would slow the whole run down.
-    with getattr(model, "borrowing_torch", torch.no_grad)():
-        load_weights(model.policy, checkpoint, spec)
-        with reading(checkpoint.path), zipfile.ZipFile(checkpoint.path) as archive:
-            carried = ["weights", *["optimiser state"] * _load_optimizers(model, archive)]
-            _load_variables(model, archive)
-        if find_algo(spec.algo).searches_weights:
-            model.weights = torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()  # type: ignore[attr-defined]
-    if checkpoint.statistics:
-        with reading(checkpoint.path):
-            restore_statistics(model.env, checkpoint.statistics, frozen=False)
+    load_learned(model, spec, checkpoint)
+    with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
+        carried = ["weights", *["optimiser state"] * _load_optimizers(model, archive)]
+    if checkpoint.statistics and spec.normalize:
         carried.append("statistics")
     saved_buffer = RunFolder(checkpoint.path.parent, "").replay_buffer
     if isinstance(model, OffPolicyAlgorithm) and model.replay_buffer and saved_buffer.is_file():
-        restore_replay_buffer(saved_buffer, model.replay_buffer, spec.truncate_last_trajectory)
+        restore_replay_buffer(saved_buffer, model.replay_buffer)
+        if spec.truncate_last_trajectory:
+            end_open_episodes(model.replay_buffer)
         carried.append("replay buffer")
     return carried
 
 
-def _load_optimizers(model: BaseAlgorithm, archive: zipfile.ZipFile) -> bool:
+def load_learned(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> None:
+    """The weights, SAC's entropy coefficient and the statistics."""
+    assert model.env is not None
+    with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
+        load_weights(model.policy, checkpoint, spec)
+        saved = read_tensors(archive, "pytorch_variables") if "pytorch_variables.pth" in archive.namelist() else {}
+        for name, variable in variables_of(model).items():
+            if saved.get(name) is not None:
+                variable.data.copy_(saved[name])
+        if find_algo(spec.algo).searches_weights:
+            model.weights = torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()  # type: ignore[attr-defined]
+        if checkpoint.spec.normalize:
+            restore_statistics(model.env, checkpoint.statistics, frozen=False)
+
+
+def _load_optimizers(model: BaseAlgorithm, archive: Archive) -> bool:
     """Their moments, where they fit. Rates stay the new run's."""
     loaded = False
-    for name in model._get_torch_save_params()[0]:
-        optimizer = recursive_getattr(model, name)
-        if isinstance(optimizer, torch.optim.Optimizer) and f"{name}.pth" in archive.namelist():
-            saved = read_tensors(archive, name)
-            if _fits(saved, optimizer):
-                # Before torch 1.12 a step count was a plain number.
-                state = {
-                    index: {key: torch.as_tensor(value).float() for key, value in moments.items()}
-                    for index, moments in saved["state"].items()
-                }
-                optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-                loaded = True
+    for name, optimizer in optimizers_of(model).items():
+        if f"{name}.pth" in archive.namelist() and _fits(saved := read_tensors(archive, name), optimizer):
+            # Before torch 1.12 a step count was a plain number.
+            state = {
+                index: {key: torch.as_tensor(value).float() for key, value in moments.items()}
+                for index, moments in saved["state"].items()
+            }
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
+            loaded = True
     return loaded
 
 
@@ -84,12 +90,3 @@ def _fits(saved: dict[str, Any], optimizer: torch.optim.Optimizer) -> bool:
         for index, moments in saved["state"].items()
         for value in moments.values()
     )
-
-
-def _load_variables(model: BaseAlgorithm, archive: zipfile.ZipFile) -> None:
-    """SAC's learned entropy coefficient. A fixed one is the new run's to set."""
-    saved = read_tensors(archive, "pytorch_variables") if "pytorch_variables.pth" in archive.namelist() else {}
-    for name in model._get_torch_save_params()[1]:
-        variable = recursive_getattr(model, name)
-        if saved.get(name) is not None and variable.requires_grad:
-            variable.data.copy_(saved[name])

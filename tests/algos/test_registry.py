@@ -95,7 +95,7 @@ LESSONS = {
 @pytest.mark.parametrize("algo", ALGOS)
 def test_it_learns_a_known_optimum(algo, tmp_path):
     hyperparams, steps = LESSONS[algo]
-    toy = toy_for(algo)
+    toy = toy_for(algo) | ({"noise_type": "normal", "noise_std": 0.2} if algo in ("ddpg", "td3") else {})
     spec = small_spec(
         hyperparams, algo=algo, n_timesteps=steps, normalize={"norm_reward": False}, eval_episodes=20, **toy
     )

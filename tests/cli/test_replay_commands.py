@@ -113,7 +113,7 @@ def test_eval_json_is_alone_on_stdout(finished_run):
 
 
 def test_eval_prints_a_table_with_successes(cli, finished_run):
-    out = cli("eval", finished_run.path, "--episodes", "20", "--env-kwargs", "reports_success:true")[1]
+    out = cli("eval", finished_run.path, "--episodes", "20", "--seed", "0", "--env-kwargs", "reports_success:true")[1]
     rows = [line.split() for line in out.splitlines() if line.rstrip().endswith(("yes", "no"))]
     successes = sum(row[-1] == "yes" for row in rows)
     assert [row[0] for row in rows] == [str(seed) for seed in range(20)]

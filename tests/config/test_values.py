@@ -1,3 +1,5 @@
+import operator
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -64,3 +66,41 @@ def test_a_dotted_name_keeps_the_rest_of_a_mapping_and_the_original():
     settings = {"a": {"b": 1, "c": 2}}
     assert assign(settings, {"a.b": 5, "d.e": 6}) == {"a": {"b": 5, "c": 2}, "d": {"e": 6}}
     assert settings == {"a": {"b": 1, "c": 2}}
+
+
+@given(st.text() | st.text("dict()[]{}=,:'\"-+._e1 \\\0"))
+def test_any_text_is_a_value_or_a_clear_error(text):
+    try:
+        value = parse_value(text)
+    except CanterError as error:
+        value = str(error)
+    assert isinstance(value, None | bool | int | float | str | list | dict)
+
+
+@pytest.mark.parametrize(
+    "text", ["[" * 100 + "]" * 100, "[" * 10**5, "[" + "-" * 10**5 + "1]", "[a" + ".b" * 10**5 + "]"]
+)
+def test_nesting_has_a_limit(text):
+    with pytest.raises(CanterError, match="nested"):
+        parse_value(text)
+
+
+KEYS = st.sampled_from("abc")
+TREES = st.recursive(st.booleans(), lambda inner: st.dictionaries(KEYS, inner, min_size=1), max_leaves=8)
+
+
+def leaves(tree, path=()):
+    if not isinstance(tree, dict):
+        return {path: tree}
+    return {where: leaf for key, part in tree.items() for where, leaf in leaves(part, (*path, key)).items()}
+
+
+@given(st.dictionaries(KEYS, TREES), st.lists(st.tuples(st.lists(KEYS, min_size=1, max_size=3), TREES), max_size=4))
+def test_a_merge_sets_what_it_names_and_keeps_all_else(settings, assignments):
+    for path, value in assignments:
+        before = leaves(settings)
+        merged = assign(settings, {".".join(path): value})
+        kept = {where: leaf for where, leaf in before.items() if any(map(operator.ne, where, path))}
+        assert leaves(merged) == kept | leaves(value, tuple(path))
+        assert leaves(settings) == before
+        settings = merged

@@ -11,7 +11,7 @@ import canter
 from canter.agent.evaluation import evaluate
 from canter.envs.lookup import find_env, successor
 from canter.pipeline.single import make_env
-from canter.pipeline.vector import make_training_envs
+from canter.pipeline.training_envs import make_training_envs
 
 OWN_ENV = """
     import gymnasium as gym

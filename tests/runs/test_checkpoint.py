@@ -1,16 +1,24 @@
+import contextlib
 import json
 import pickle
+import shutil
 import zipfile
 
 import numpy as np
 import pytest
+import torch
 from gymnasium import spaces
-from harness import python, small_spec, train_in
+from harness import Payload, python, replace_member, small_spec, train_in
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import canter
-from canter.runs.checkpoint import HEADER, read_checkpoint
+from canter.agent.agent import Agent
+from canter.pipeline.statistics import copy_statistics
+from canter.runs.checkpoint import HEADER, read_checkpoint, save_checkpoint
 from canter.runs.files import replacing
 from canter.runs.spaces import space_from_json, space_to_json
+from canter.training.rig import assemble
 
 PLAIN_SB3 = """
 import json, pickle, sys
@@ -24,9 +32,9 @@ print(json.dumps(model.predict(normalizer.normalize_obs(np.array([51.0, 0.5])))[
 
 
 def rewritten(source, target, **members):
-    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
-        for name in old.namelist():
-            new.writestr(name, members.get(name, old.read(name)))
+    shutil.copy(source, target)
+    for name, content in members.items():
+        replace_member(target, name, content)
     return target
 
 
@@ -38,14 +46,6 @@ def test_an_engine_zip_opens_in_plain_sb3_without_canter(algo, tmp_path):
     run = train_in(tmp_path, spec).run
     plain = json.loads(python("-c", PLAIN_SB3, algo.upper(), run.path).stdout)
     assert canter.load(run.path, "final").act(np.array([51.0, 0.5])) == pytest.approx(plain, abs=1e-6)
-
-
-class Payload:
-    def __init__(self, marker):
-        self.marker = marker
-
-    def __reduce__(self):
-        return self.marker.touch, ()
 
 
 def test_loading_reads_none_of_sb3s_pickles(finished_run, tmp_path):
@@ -92,7 +92,7 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path):
             raise OSError("disk full")
 
     (tmp_path / "model.zip").write_bytes(b"old")
-    with pytest.raises(OSError, match="disk full"):
+    with pytest.raises(canter.RunError, match=r"cannot write .*model\.zip: disk full"):
         write_half()
     assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("model.zip", b"old")]
 
@@ -112,3 +112,29 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path):
 def test_spaces_survive_json(space):
     copy = space_from_json(json.loads(json.dumps(space_to_json(space))))
     assert (copy, repr(copy)) == (space, repr(space))
+
+
+@settings(max_examples=25)
+@given(
+    algo=st.sampled_from(["a2c", "ars", "ppo", "ppo_lstm", "sac", "td3", "tqc"]),
+    env=st.sampled_from(["toys:Aim-v0", "toys:AimInDict-v0"]),
+    layers=st.lists(st.integers(1, 9), max_size=3),
+    frame_stack=st.none() | st.integers(1, 4),
+    normalize=st.none() | st.fixed_dictionaries({"norm_obs": st.booleans(), "clip_obs": st.floats(0.1, 20)}),
+    text=st.text(),
+    seed=st.integers(0, 2**64),
+)
+def test_any_model_comes_back_from_its_checkpoint(tmp_path_factory, algo, env, layers, text, **fields):
+    path, env = tmp_path_factory.mktemp("zip") / "model.zip", "toys:Aim-v0" if algo == "ars" else env
+    spec = small_spec({"policy_kwargs": {"net_arch": layers}}, algo=algo, env=env, policy=None, **fields)
+    with contextlib.ExitStack() as cleanup:
+        rig = assemble(spec.model_copy(update={"env_kwargs": {"breaks_after": text}}), [], cleanup)
+        rig.model.env.reset()
+        save_checkpoint(path, rig.model, rig.spec, rig.spaces, remark=text)
+        saved, statistics = read_checkpoint(path), copy_statistics(rig.model.env)
+        assert (saved.spec, saved.spaces, saved.notes) == (rig.spec, rig.spaces, {"remark": text})
+        torch.testing.assert_close(saved.weights, dict(rig.model.policy.state_dict()), rtol=0, atol=0)
+        np.testing.assert_equal(saved.statistics, statistics)
+        observation = rig.eval_envs[0].reset(seed=0)[0]
+        original = Agent(rig.spec, rig.spaces, rig.model.policy, statistics, 0)
+        assert canter.load(path).act(observation) == original.act(observation)

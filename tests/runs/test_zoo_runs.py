@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import torch
-from harness import ZOO_AGENTS, python, zoo_package, zoo_wrapper
+from harness import ZOO_AGENTS, Payload, python, replace_member, zoo_package, zoo_wrapper
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 import canter
@@ -45,14 +45,6 @@ def trained_by_zoo(tmp_path_factory):
 @pytest.fixture
 def zoo_run(trained_by_zoo, tmp_path):
     return shutil.copytree(trained_by_zoo, tmp_path / "moved [and] renamed")
-
-
-def replace_member(path, name, content):
-    with zipfile.ZipFile(path) as archive:
-        members = {each: archive.read(each) for each in archive.namelist()} | {name: content}
-    with zipfile.ZipFile(path, "w") as archive:
-        for each, data in members.items():
-            archive.writestr(each, data)
 
 
 def actions(agent):
@@ -146,14 +138,6 @@ def test_layers_that_old_sb3_shared_give_the_same_actions(zoo_run):
     assert actions(canter.load(model)) == expected
 
 
-class Payload:
-    def __init__(self, marker):
-        self.marker = marker
-
-    def __reduce__(self):
-        return open, (str(self.marker), "w")
-
-
 def test_no_pickle_or_tag_of_a_zoo_run_is_run(zoo_run, tmp_path):
     marker, settings = tmp_path / "ran", zoo_run / "Pendulum-v1"
     expected = actions(canter.load(zoo_run))
@@ -179,3 +163,30 @@ def test_inert_pickles_give_numpys_values(protocol):
     assert read["class"] == "torch.nn.modules.activation.ReLU"
     for found, expected in zip(read["arrays"], arrays, strict=True):
         np.testing.assert_array_equal(found, expected)
+
+
+OWN_EXTRACTOR = """
+import functools, sys, gymnasium as gym, stable_baselines3 as sb3, torch
+from stable_baselines3.common.torch_layers import FlattenExtractor
+
+class Doubling(FlattenExtractor):
+    def forward(self, observations):
+        return 2 * super().forward(observations)
+
+own = dict(features_extractor_class=Doubling, activation_fn=functools.partial(torch.nn.LeakyReLU, 0.5))
+model = sb3.A2C("MlpPolicy", "Pendulum-v1", policy_kwargs=own)
+model.save(sys.argv[1])
+print(model.predict([1.0, 0.0, 2.0], deterministic=True)[0][0])
+"""
+
+
+def test_a_pickled_custom_class_needs_trust(cli, tmp_path):
+    (settings := tmp_path / "run/Pendulum-v1").mkdir(parents=True)
+    (settings / "args.yml").write_text("{algo: a2c, env: Pendulum-v1}")
+    (settings / "config.yml").write_text("{policy: MlpPolicy}")
+    expected = float(python("-c", OWN_EXTRACTOR, tmp_path / "run/Pendulum-v1.zip").stdout)
+    status, _, err = cli("eval", "run")
+    assert (status, "add --trust" in err) == (2, True)
+    assert canter.load("run", trust=True).act(np.array([1.0, 0.0, 2.0])) == pytest.approx([expected])
+    assert cli("train", "-i", "run", "--trust", "-n", "10", "-params", "n_envs:1", "--eval-episodes", "1")[0] == 0
+    assert "Mean of 1" in python("-m", "canter", "eval", "--trust", cwd=tmp_path).stdout

@@ -1,11 +1,16 @@
 """Short ways to describe and start small runs."""
 
+import contextlib
 import importlib.util
 import inspect
+import json
 import os
 import runpy
+import signal
 import subprocess
 import sys
+import time
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -62,3 +67,49 @@ def zoo_package():
 
 def zoo_wrapper(name):
     return runpy.run_path(str(zoo_package() / "wrappers.py"))[name]
+
+
+@contextlib.contextmanager
+def training(folder, *words, ulimit=None):
+    """`canter train` as a process group of its own, which is gone when the block ends."""
+    command = [sys.executable, "-m", "canter", "train", *map(str, words)]
+    command = ["bash", "-c", f'ulimit {ulimit}; exec "$@"', "-", *command] if ulimit else command
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "start_new_session": True}
+    with subprocess.Popen(command, cwd=folder, env=child_environment(), **pipes) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def wait_until(condition, process=None):
+    """The deadline only keeps a broken test from hanging."""
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert process is None or process.poll() is None, process.stdout.read()
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def record_of(run):
+    path = Path(run, "run.json")
+    return json.loads(path.read_text()) if path.exists() else {}
+
+
+def replace_member(path, name, content):
+    with zipfile.ZipFile(path) as archive:
+        members = {each: archive.read(each) for each in archive.namelist()} | {name: content}
+    with zipfile.ZipFile(path, "w") as archive:
+        for each, data in members.items():
+            archive.writestr(each, data)
+
+
+class Payload:
+    """Unpickling it makes the marker file."""
+
+    def __init__(self, marker):
+        self.marker = marker
+
+    def __reduce__(self):
+        return open, (str(self.marker), "w")

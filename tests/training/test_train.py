@@ -1,14 +1,11 @@
 import json
-import signal
-import subprocess
-import sys
-import time
 
+import faults
 import numpy as np
 import pytest
 import torch
 import yaml
-from harness import SMALL_FLAGS, child_environment, small_spec, train_in
+from harness import python, record_of, small_spec, train_in
 
 import canter
 from canter.agent.evaluation import evaluate
@@ -17,10 +14,11 @@ from canter.runs.checkpoint import read_checkpoint
 
 
 def test_a_run_has_rl_zoos_files(finished_run):
-    files = {str(path.relative_to(finished_run.path)) for path in finished_run.path.rglob("*") if path.is_file()}
+    files = {str(path.relative_to(finished_run.path)) for path in finished_run.path.rglob("[!.]*") if path.is_file()}
     assert finished_run.path.parts[-2:] == ("td3", "Aim-v0_1")
     assert files == {
         *("Aim-v0.zip", "best_model.zip", "evaluations.npz", "run.json", "0.monitor.csv", "1.monitor.csv"),
+        *("resume.zip", next(finished_run.path.glob("resume_buffer_200_*.npz")).name),
         *(f"rl_model_{step}_steps.zip" for step in (50, 100, 150, 200)),
         *(f"Aim-v0/{name}" for name in ("args.yml", "config.yml", "command.txt", "vecnormalize.pkl")),
     }
@@ -63,15 +61,25 @@ def test_a_run_ends_with_an_evaluation_even_with_none_before(tmp_path):
     assert read_checkpoint(run.best_model).step == 100
 
 
-@pytest.mark.parametrize("engine", ["sb3", "jax"])
-def test_the_seed_alone_decides_the_weights(engine, tmp_path):
-    def weights(**fields):
-        spec = small_spec(engine=engine, overlap=True, normalize=True, noise_type="normal", noise_std=0.2, **fields)
-        return torch.cat(
-            [w.ravel() for w in read_checkpoint(train_in(tmp_path, spec).run.final_model).weights.values()]
-        )
+NOISY = {"noise_type": "normal", "noise_std": 0.2}
 
-    assert torch.equal(weights(), weights(eval_freq=15, save_freq=20))
+
+@pytest.mark.parametrize(
+    ("algo", "engine", "toy"),
+    [
+        ("td3", "sb3", NOISY),
+        ("td3", "jax", NOISY),
+        ("dqn", "sb3", {"env": "toys:Pick-v0"}),
+        ("ppo_lstm", "sb3", {"policy": None}),
+    ],
+)
+def test_the_seed_alone_decides_the_weights(algo, engine, toy, tmp_path):
+    def weights(resume_interval=None, **fields):
+        spec = small_spec(algo=algo, engine=engine, overlap=True, normalize=True, **toy | fields)
+        run = train_in(tmp_path, spec, resume_interval=resume_interval).run
+        return torch.cat([weight.ravel() for weight in read_checkpoint(run.final_model).weights.values()])
+
+    assert torch.equal(weights(), weights(eval_freq=15, save_freq=20, resume_interval=1e-6))
     assert not torch.equal(weights(), weights(seed=1))
 
 
@@ -99,24 +107,34 @@ def test_wrappers_shape_training_and_callbacks_can_stop_it(tmp_path):
     assert outcome.test.mean_return > -40
 
 
-def test_a_crash_is_recorded(tmp_path):
-    with pytest.raises(RuntimeError, match="simulator broke"):
-        train_in(tmp_path, small_spec(env_kwargs={"breaks_after": 30}))
-    record = json.loads((tmp_path / "td3/Aim-v0_1/run.json").read_text())
-    assert (record["status"], record["step"]) == ("failed", 29)
+def test_eval_in_a_new_process_gives_the_recorded_scores(tmp_path):
+    fields = {"env": "HopperBulletEnv-v0", "normalize": True, "num_threads": 2, "eval_freq": 32}
+    run = train_in(tmp_path, small_spec({"policy_kwargs": {"net_arch": [300, 300]}}, algo="ppo", **fields)).run
+    results = np.load(run.evaluations)["results"]
+    printed = json.loads(python("-m", "canter", "eval", run.path, "--json").stdout)
+    assert printed["returns"] == results[results.mean(axis=1).argmax()].tolist()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_the_model(number, tmp_path):
-    command = [sys.executable, "-m", "canter", "train", "--algo", "td3", "--env", "toys:Aim-v0", "--save-freq", "200"]
-    run = tmp_path / "logs/td3/Aim-v0_1"
-    with subprocess.Popen([*command, *SMALL_FLAGS], cwd=tmp_path, env=child_environment()) as process:
-        while not (run / "rl_model_200_steps.zip").exists() and process.poll() is None:
-            time.sleep(0.05)
-        process.send_signal(number)
-    record = json.loads((run / "run.json").read_text())
-    assert (process.returncode, record["status"], record["engine"]) == (128 + number, "interrupted", "jax")
-    assert read_checkpoint(run / "Aim-v0.zip").step == record["step"] >= 200
+def test_eval_can_repeat_the_final_test(finished_run, cli):
+    score = record_of(finished_run.path)["test_score"]
+    assert f"return {score:.1f}" in cli("eval", finished_run.path, "--seed", "test")[1]
+    assert f"return {score:.1f}" not in cli("eval", finished_run.path)[1]
+
+
+@pytest.mark.parametrize("engine", ["sb3", "jax"])
+def test_a_single_env_is_lent_to_evaluation_between_episodes(engine, tmp_path, cli):
+    faults.OnlyOne.built.clear()
+    fields = {"env": "faults:OnlyOne-v0", "single_env": True, "eval_freq": 25, "normalize": True, "engine": engine}
+    run = train_in(tmp_path / "logs", small_spec(**fields)).run
+    (env,) = faults.OnlyOne.built
+    assert (env.cut_short, faults.OnlyOne.live) == (0, [])
+    assert np.load(run.evaluations)["timesteps"].tolist() == [29, 59, 79, 100]
+    assert len(run.monitor(0).read_text().splitlines()[2:]) == 10
+    assert env.starts.count(env.starts[3]) == 4  # the first evaluation episode
+    assert len(set(env.starts)) == 11 + 2 + 2  # no training episode is repeated
+    assert read_checkpoint(run.final_model).statistics["observation/count"] == pytest.approx(101, abs=0.01)
+    assert f"return {record_of(run.path)['best_score']:.1f}" in cli("eval")[1]
+    assert cli("train", "--resume", run.path, "-n", "120")[0] == cli("enjoy", "--gif", "-n", "3")[0] == 0
 
 
 @pytest.mark.slow

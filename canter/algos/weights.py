@@ -1,0 +1,50 @@
+"""A model's torch weights, whichever engine is learning them."""
+
+import contextlib
+from collections.abc import Iterator
+
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.save_util import recursive_getattr
+
+from canter.errors import RunError
+
+
+class DivergedError(RunError):
+    """The weights are past saving."""
+
+
+def borrowing_torch(model: BaseAlgorithm) -> contextlib.AbstractContextManager[None]:
+    """Around code that keeps no module of the model. On the engine, keeping one would slow the whole run."""
+    return getattr(model, "borrowing_torch", contextlib.nullcontext)()
+
+
+def optimizers_of(model: BaseAlgorithm) -> dict[str, torch.optim.Optimizer]:
+    """By the names of their members in a zip."""
+    saved = {name: recursive_getattr(model, name) for name in model._get_torch_save_params()[0]}
+    return {name: part for name, part in saved.items() if isinstance(part, torch.optim.Optimizer)}
+
+
+def variables_of(model: BaseAlgorithm) -> dict[str, torch.Tensor]:
+    """What is learned outside the policy: SAC's entropy coefficient, unless it is fixed."""
+    saved = {name: recursive_getattr(model, name) for name in model._get_torch_save_params()[1]}
+    return {name: variable for name, variable in saved.items() if variable.requires_grad}
+
+
+def check_weights(model: BaseAlgorithm) -> None:
+    with borrowing_torch(model):
+        for name, tensor in _tensors(model):
+            if not tensor.isfinite().all():
+                found = "NaN" if tensor.isnan().any() else "infinity"
+                raise DivergedError(
+                    f"at step {model.num_timesteps:,}, {found} is in the weights ({name}), so they were not saved. "
+                    "A lower learning_rate, or normalize, may help."
+                )
+
+
+def _tensors(model: BaseAlgorithm) -> Iterator[tuple[str, torch.Tensor]]:
+    yield from model.policy.state_dict().items()
+    yield from variables_of(model).items()
+    for name, optimizer in optimizers_of(model).items():
+        for state in optimizer.state.values():
+            yield from ((f"{name}'s {key}", value) for key, value in state.items() if torch.is_tensor(value))

@@ -1,0 +1,95 @@
+"""What keeps a run's own code from running, and what `--trust` lets through."""
+
+import base64
+import contextlib
+import json
+import pickle
+import sys
+from collections.abc import Iterator
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import Any
+
+from canter.config.classes import UNPICKLED, current_name
+from canter.config.python_values import plain_data
+from canter.errors import CanterError
+from canter.runs.reading import Archive, reading
+
+HINT = "If you trust this run, add --trust (in Python, trust=True)."
+
+
+def vet_imports(settings: Any, folder: Path, trust: bool, is_run: bool = True) -> None:
+    """Refuse settings that name a module in the folder that they came from, or a program. Nothing is imported."""
+    folder = folder.resolve()
+    if trust:
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+        return
+    if not is_run and any(Path(entry).resolve().is_relative_to(folder) for entry in sys.path):
+        return  # a lone zip, among the user's own code
+    for name in set(_texts(settings)):
+        parts = current_name(name).partition(":")[0].split(".")
+        if not all(map(str.isidentifier, parts)):
+            continue
+        if "__main__" in parts[1:]:
+            raise CanterError(f"{folder} names '{name}', and importing that would start a program. {HINT}")
+        for file in _files_to_import(parts, folder):
+            if file.is_relative_to(folder) and not file.is_relative_to(Path(sys.prefix).resolve()):
+                raise CanterError(f"the run names '{name}', which is code in its own folder ({file}). {HINT}")
+
+
+def unpickle_policy(path: Path) -> dict[str, Any]:
+    """A zip's policy_class and policy_kwargs, with names that `find_class` will know. This runs the zip's code."""
+    with reading(path), Archive(path) as archive:
+        data = json.loads(archive.description("data"))
+    found = {}
+    for field in ("policy_class", "policy_kwargs"):
+        value = data.get(field)
+        try:
+            found[field] = _named(field, pickle.loads(content) if (content := pickle_in(value)) else value)
+        except Exception as error:
+            raise CanterError(f"cannot unpickle the {field} of {path}: {error}") from None
+    return found
+
+
+def pickle_in(field: Any) -> bytes | None:
+    """Of a field in a zip's `data`."""
+    return base64.b64decode(field[":serialized:"]) if isinstance(field, dict) and ":serialized:" in field else None
+
+
+def _named(key: str, value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _named(name, part) for name, part in value.items()}
+    if isinstance(value, list | tuple):
+        return [_named(f"{key}_{index}", part) for index, part in enumerate(value)]
+    name = f"pickled.{key}"
+    with contextlib.suppress(CanterError):
+        name = plain_data(value)
+    if isinstance(name, str) and not isinstance(value, str):
+        UNPICKLED[name] = value
+    return name
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for part in value.items() if isinstance(value, dict) else value:
+            yield from _texts(part)
+
+
+def _files_to_import(parts: list[str], folder: Path) -> Iterator[Path]:
+    """Those that importing the dotted name would run. The folder comes last, so that the message can name it."""
+    search = [*sys.path, str(folder)]
+    for count, part in enumerate(parts, 1):
+        if module := sys.modules.get(".".join(parts[:count])):
+            search = list(getattr(module, "__path__", ()))
+        elif found := PathFinder.find_spec(part, search):
+            # A namespace package's own list would search sys.path anew.
+            inside = [str(Path(entry, part)) for entry in search]
+            search = list(found.submodule_search_locations or ()) if found.origin else inside
+            if found.origin:
+                origin = Path(found.origin)
+                yield origin.parent.resolve() / origin.name
+        else:
+            return

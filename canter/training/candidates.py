@@ -1,0 +1,40 @@
+"""The worker processes in which ARS scores its candidates when `n_envs` is above 1."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from sb3_contrib.common.vec_env import async_eval
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
+
+from canter.config.spec import RunSpec
+from canter.pipeline.training_envs import LocalEnvs, worker_env_factory
+from canter.pipeline.vector import add_vector_layers
+from canter.pipeline.workers import Worker, close_workers
+
+
+class _Candidates(async_eval.AsyncEval):
+    def __init__(self) -> None:
+        self.remotes: Any = []
+
+    def close(self) -> None:
+        close_workers(self.remotes)
+
+
+@contextlib.contextmanager
+def candidate_workers(model: Any, spec: RunSpec, seed: int) -> Iterator[async_eval.AsyncEval]:
+    make_env = worker_env_factory(spec)
+
+    def make_layers() -> VecEnv:
+        return add_vector_layers(spec, LocalEnvs(make_env, 1))
+
+    arguments = CloudpickleWrapper(model.policy), model.n_eval_episodes
+    with contextlib.closing(_Candidates()) as workers:
+        workers.remotes.extend(Worker(rank, async_eval._worker, make_layers, *arguments) for rank in range(spec.n_envs))
+        workers.seed(seed)
+        if normalizer := model.get_vec_normalize_env():
+            # Workers start with fresh statistics, and ARS takes this count off each of theirs.
+            workers.sync_obs_rms(normalizer.obs_rms.copy())
+            model.old_count = normalizer.obs_rms.count
+        yield workers

@@ -1,0 +1,97 @@
+"""Scores a model while it learns, and keeps its best version and its history."""
+
+import contextlib
+import dataclasses
+import statistics
+
+from canter.agent.agent import Agent, agent_of
+from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically, own_random_streams
+from canter.algos.model import build_policy
+from canter.algos.weights import borrowing_torch, check_weights
+from canter.errors import RunError
+from canter.pipeline.preprocessor import Preprocessor
+from canter.pipeline.statistics import copy_statistics
+from canter.runs.checkpoint import read_checkpoint, save_checkpoint
+from canter.runs.evaluations import Scores, read_evaluations, write_evaluations
+from canter.runs.folder import RunFolder
+from canter.runs.reading import reading
+from canter.runs.record import Record
+from canter.training.rig import Rig
+from canter.training.threads import torch_threads
+
+
+class Evaluator:
+    """It plays a copy of the policy on one CPU thread, as `canter eval` does, so that the two agree to the last bit."""
+
+    def __init__(self, rig: Rig, run: RunFolder, record: Record) -> None:
+        self._rig, self._run, self._record = rig, run, record
+        with own_random_streams(0):
+            self._policy = build_policy(rig.spec, Preprocessor(rig.spec, rig.spaces).layers, "cpu")
+        # After a kill these may be ahead of the resume point. They were earned, so they stay.
+        self.history = read_evaluations(run.evaluations)
+        record.best_score = record.best_step = None
+        if run.best_model.exists():
+            best = read_checkpoint(run.best_model)
+            with reading(run.best_model):
+                self.history[best.step] = Scores.model_validate(best.notes["scores"])
+            record.best_score, record.best_step = self.history[best.step].mean_return, best.step
+        self._last_step = max((step for step in self.history if step <= rig.model.num_timesteps), default=0)
+
+    @property
+    def is_due(self) -> bool:
+        spec, step = self._rig.spec, self._rig.model.num_timesteps
+        period = spec.in_whole_steps(spec.eval_freq)
+        # The last evaluation waits for the last update.
+        return period > 0 and step // period > self._last_step // period and step < spec.n_timesteps
+
+    def evaluate(self) -> Scores:
+        """Score the model as it is now, on the same episodes each time."""
+        rig, record, step = self._rig, self._record, self._rig.model.num_timesteps
+        result = self._play(self._current_agent(), rig.spec.seeds.evaluation)
+        successes = None if result.success_rate is None else result.successes
+        scores = Scores(returns=result.returns, lengths=result.lengths, successes=successes)
+        if record.best_score is None or scores.mean_return > record.best_score:
+            save_checkpoint(self._run.best_model, rig.model, rig.spec, rig.spaces, scores=scores.model_dump())
+            record.best_score, record.best_step = scores.mean_return, step
+            self.history[step] = scores
+        elif step != record.best_step:  # a step that is passed twice keeps the best model's row
+            self.history[step] = scores
+        self._last_step = step
+        write_evaluations(self._run.evaluations, self.history)
+        self._log(result, step)
+        return scores
+
+    def test_best_model(self) -> Evaluation:
+        """On episodes that had no part in choosing it."""
+        best = read_checkpoint(self._run.best_model)
+        # The run's own spec, which was vetted: the zip may be a stranger's.
+        result = self._play(agent_of(dataclasses.replace(best, spec=self._rig.spec)), self._rig.spec.seeds.test)
+        self._record.test_score = result.mean_return
+        return result
+
+    def _current_agent(self) -> Agent:
+        rig, model = self._rig, self._rig.model
+        assert model.env is not None
+        check_weights(model)
+        with borrowing_torch(model):
+            self._policy.load_state_dict(model.policy.state_dict())
+        exploration_rate = getattr(model, "exploration_rate", 0.0)
+        with own_random_streams(0):
+            return Agent(rig.spec, rig.spaces, self._policy, copy_statistics(model.env), exploration_rate)
+
+    def _play(self, agent: Agent, seed: int) -> Evaluation:
+        rig, spec = self._rig, self._rig.spec
+        try:
+            with torch_threads(1), rig.lender.lent() if rig.lender else contextlib.nullcontext():
+                return evaluate(agent, rig.eval_envs, spec.eval_episodes, seed, is_scored_deterministically(spec))
+        except RunError as error:
+            raise RunError(f"in the evaluation at step {rig.model.num_timesteps:,}: {error}") from None
+
+    def _log(self, result: Evaluation, step: int) -> None:
+        logger = self._rig.model.logger
+        logger.record("eval/mean_reward", result.mean_return)
+        logger.record("eval/mean_ep_length", statistics.mean(result.lengths))
+        if result.success_rate is not None:
+            logger.record("eval/success_rate", result.success_rate)
+        logger.record("time/total_timesteps", step, exclude="tensorboard")
+        logger.dump(step)

@@ -1,0 +1,105 @@
+"""From what a user asked for, on the command line or in Python, to a new or a resumed run.
+
+torch is imported late, so that a mistake in the settings does not wait for it.
+"""
+
+import dataclasses
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from canter.config.presets import is_yaml
+from canter.config.python_values import search_current_folder
+from canter.config.request import Request, callback_objects_in
+from canter.errors import CanterError
+from canter.runs.files import expanded
+from canter.runs.record import Record
+from canter.training.outputs import Outputs
+
+if TYPE_CHECKING:
+    from canter.training.session import Outcome
+
+PathLike = str | os.PathLike[str]
+# Options that are fields of the spec, or of Outputs.
+SPEC_OPTIONS = ("engine", "device", "num_threads", "vec_env", "save_replay_buffer", "truncate_last_trajectory")
+OUTPUT_OPTIONS = tuple(field.name for field in dataclasses.fields(Outputs))
+# What a resume may change. None of it makes the stored state wrong.
+CHANGEABLE = ("n_timesteps", "eval_freq", "save_freq", "engine", "device", "num_threads", "gym_packages")
+ZOO_DEFAULTS = "ppo", "CartPole-v1"
+
+
+def start(
+    algo: str | None,
+    env: str | None,
+    overrides: Sequence[tuple[str, Mapping[str, Any]]],
+    seed: int | None = None,
+    conf_file: PathLike | None = None,
+    gym_packages: str | Sequence[str] = (),
+    trained_agent: PathLike | None = None,
+    trust: bool = False,
+    **options: Any,
+) -> "Outcome":
+    """Merge the preset, what `trained_agent` fixes, and the overrides, each with its origin. Then train."""
+    search_current_folder()
+    packages = [gym_packages] if isinstance(gym_packages, str) else list(gym_packages)
+    spec_options = {name: options.pop(name) for name in SPEC_OPTIONS if name in options}
+    if trained_agent:
+        from canter.runs.search import open_checkpoint
+        from canter.training.warm_start import inherited_settings
+
+        source = open_checkpoint(expanded(trained_agent), None, packages, trust)
+        if algo not in (None, source.spec.algo):
+            raise CanterError(f"{source.path} was trained with {source.spec.algo}, not {algo}.")
+        algo, env, packages = source.spec.algo, env or source.spec.env, source.spec.gym_packages
+        overrides = [(str(source.path), inherited_settings(source)), *overrides]
+        spec_options |= {"trained_agent": str(source.path), "layer_order": source.spec.layer_order}
+    if not isinstance(env, str | None):
+        raise CanterError("env should be a Gymnasium id. Register yours with gym.register, and pass its id.")
+
+    config = expanded(conf_file) if conf_file else None
+    request = Request(algo or ZOO_DEFAULTS[0], env or ZOO_DEFAULTS[1], config, packages)
+    for origin, settings in overrides:
+        request.override(origin, settings)
+    spec = request.spec(seed, **spec_options)
+    options |= {name: expanded(options[name]) for name in ("log_folder", "tensorboard_log") if options.get(name)}
+    options["python_config"] = str(config) if config and not is_yaml(config) else None
+
+    from canter.training.train import train
+
+    with request.naming_origins():
+        return train(spec, Outputs(**options), request.live_callbacks, trust)
+
+
+def carry_on(
+    path: PathLike, conf_file: PathLike | None = None, callback: Any = None, trust: bool = False, **options: Any
+) -> "Outcome":
+    """Resume the run. `options` are what may change, and how to report."""
+    from canter.training.resume import open_to_resume, resume
+
+    search_current_folder()
+    run, record = open_to_resume(expanded(path))
+    changes = {name: value for name in CHANGEABLE if (value := options.pop(name, None)) is not None}
+    for name in options.keys() - {"verbose", "progress", "resume_interval"}:
+        raise CanterError(f"a resumed run keeps its {name}. For a new run from its weights, use -i (trained_agent).")
+    callbacks = _live_callbacks(record, expanded(conf_file) if conf_file else None, callback)
+    return resume(run, changes, Outputs(**options), callbacks, trust)
+
+
+def _live_callbacks(record: Record, config: Path | None, given: Any) -> list[Any]:
+    """Runs the Python config again, if the user gives it. The run's settings stay the stored ones."""
+    if config and is_yaml(config):
+        raise CanterError(f"a resumed run keeps its settings, so {config} would be ignored. Leave -conf out.")
+    if record.python_config and not config:
+        raise CanterError(
+            "this run was made from a Python config, which runs only if you name it again. "
+            f"Add: {shlex.join(['-conf', record.python_config])}"
+        )
+    from_config = callback_objects_in(config, record.spec.env) if config else []
+    if given is None and record.has_callback_objects and not from_config:
+        raise CanterError(
+            "this run had callback objects, which a run cannot store. "
+            "Pass them again with canter.resume(run, callback=...), or callback=[] to go on without."
+        )
+    return from_config if given is None else list(given) if isinstance(given, list | tuple) else [given]

@@ -1,0 +1,118 @@
+"""`--resume`: the same run, in the same folder, from its resume point."""
+
+import contextlib
+from collections import deque
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pydantic
+from stable_baselines3.common.callbacks import BaseCallback
+
+from canter.algos.weights import borrowing_torch, optimizers_of
+from canter.config.spec import RunSpec
+from canter.errors import CanterError, first_problem
+from canter.pipeline.vector import misfit_spaces
+from canter.runs import zoo_files
+from canter.runs.buffer_file import read_buffer
+from canter.runs.checkpoint import Checkpoint, read_checkpoint, read_tensors
+from canter.runs.folder import RunFolder
+from canter.runs.lock import holding
+from canter.runs.reading import Archive, reading
+from canter.runs.record import Record, Resumption
+from canter.runs.replay_buffer import end_open_episodes
+from canter.runs.resume_point import COUNTERS, ResumeState, open_logs, remove_leftovers, rewind_logs
+from canter.runs.search import offering_a_good_checkpoint
+from canter.runs.trust import unpickle_policy, vet_imports
+from canter.training.logger import open_logger
+from canter.training.outputs import Outputs
+from canter.training.rig import Rig, assemble
+from canter.training.session import Outcome, run_session
+from canter.training.stopping import stop_requests
+from canter.training.supervisor import Supervisor
+from canter.training.warm_start import load_learned
+
+
+def open_to_resume(path: Path) -> tuple[RunFolder, Record]:
+    """`path` is the run's folder, or a file in it."""
+    folder = path.parent if path.is_file() else path
+    with offering_a_good_checkpoint(folder):
+        run = RunFolder.open(folder)
+    if run.zoo:
+        raise CanterError(f"{folder} is RL Zoo's, which saves too little to resume. Start from its weights with -i.")
+    return run, Record.read(run.record)
+
+
+def resume(
+    run: RunFolder,
+    changes: Mapping[str, Any],
+    outputs: Outputs,
+    live_callbacks: Sequence[BaseCallback] = (),
+    trust: bool = False,
+) -> Outcome:
+    """Nothing in the folder is changed until all of it has been read."""
+    with contextlib.ExitStack() as cleanup:
+        cleanup.enter_context(holding(run))
+        record = Record.read(run.record)
+        if record.status == "finished" and changes.get("n_timesteps") in (None, record.step, record.spec.n_timesteps):
+            outputs.say(f"{run.path} has nothing left to do. To train it further, give -n a higher total.")
+            return Outcome(run, record)
+        vet_imports(record.spec.model_dump(), run.path, trust)
+        with offering_a_good_checkpoint(run.path):
+            point = read_checkpoint(run.resume_point)
+            with reading(point.path):
+                state = ResumeState.model_validate(point.notes["resume"])
+            if trust:
+                unpickle_policy(point.path)
+            rig = assemble(_changed(record.spec, changes, point.step), live_callbacks, cleanup)
+            seed = rig.spec.seed_after_resume(len(record.resumes) + 1)
+            _restore(rig, point, state, seed)
+            stop = cleanup.enter_context(stop_requests())
+            supervisor = Supervisor(rig, run, record, outputs.progress_display(rig.spec.n_timesteps, point.step), stop)
+
+        record.resumes.append(Resumption(step=point.step, seed=seed))
+        record.spec, record.engine, record.resume_step = rig.spec, rig.spec.engine, point.step
+        record.status, record.error, record.test_score = "running", None, None
+        record.reporting.resume_interval = outputs.resume_interval or record.reporting.resume_interval
+        rig.model.set_logger(cleanup.enter_context(open_logger(record.reporting, outputs.verbose, rig.spec, run)))
+        supervisor.plan_resume_point()
+        supervisor.write_record()
+        remove_leftovers(run, state)
+        rewind_logs(run, state)
+        open_logs(run, rig.model.env)
+        zoo_files.write_settings(run, rig.spec, record.command)
+        outputs.say(f"Resuming {run.path} at step {point.step:,} of {rig.spec.n_timesteps:,}", rig.explanation)
+        return run_session(supervisor)
+
+
+def _changed(spec: RunSpec, changes: Mapping[str, Any], step: int) -> RunSpec:
+    packages = list(dict.fromkeys([*changes.get("gym_packages", ()), *spec.gym_packages]))
+    try:
+        changed = RunSpec.model_validate(spec.model_dump() | dict(changes) | {"gym_packages": packages})
+    except pydantic.ValidationError as error:
+        raise CanterError(first_problem(error)) from None
+    if changed.n_timesteps != spec.n_timesteps and changed.n_timesteps < step:
+        raise CanterError(f"-n is the new total, and the run is at step {step:,}, past {changed.n_timesteps:,}.")
+    return changed
+
+
+def _restore(rig: Rig, point: Checkpoint, state: ResumeState, seed: int) -> None:
+    model: Any = rig.model
+    if misfit := misfit_spaces(point.spaces, rig.eval_envs[0]):
+        raise CanterError(f"the run does not fit {rig.spec.env_id} as it is now: {misfit}.")
+    load_learned(model, rig.spec, point)
+    with borrowing_torch(model), reading(point.path), Archive(point.path) as archive:
+        for name, optimizer in optimizers_of(model).items():
+            optimizer.load_state_dict(read_tensors(archive, name))
+    if state.buffer:
+        read_buffer(point.path.with_name(state.buffer), model.replay_buffer)
+        end_open_episodes(model.replay_buffer)
+    model.num_timesteps = point.step
+    model._update_current_progress_remaining(point.step, rig.spec.n_timesteps)
+    for name in state.counters.keys() & set(COUNTERS):
+        setattr(model, name, state.counters[name])
+    if hasattr(model, "exploration_rate"):
+        model.exploration_rate = point.exploration_rate
+    model.ep_info_buffer = deque(state.recent_episodes, model._stats_window_size)
+    model.ep_success_buffer = deque(state.recent_successes, model._stats_window_size)
+    model.set_random_seed(seed)

@@ -1,0 +1,69 @@
+"""Turns SIGINT, SIGTERM and SIGUSR1 into a stop that comes within seconds and cuts no update in half."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from types import FrameType
+
+from torch.optim.optimizer import register_optimizer_step_post_hook
+
+from canter.pipeline.workers import STOP_SIGNALS
+
+# How long a rollout gets to reach its end, where nothing at all is lost.
+SECONDS_OF_GRACE = 1.0
+
+
+class StopLearning(BaseException):
+    """Ends `learn`, since ARS ignores a callback that returns False. No `except Exception` in an env catches it."""
+
+
+class StopRequest:
+    """Once overdue, it abandons an env's step or an evaluation wherever they are, and an update after its step."""
+
+    def __init__(self) -> None:
+        self.signal: int | None = None
+        self.is_updating = False
+        self._deadline = float("inf")
+        self._is_armed = False
+        self._over = threading.Event()
+
+    def check(self, *_: object) -> None:
+        if self._is_armed and time.monotonic() >= self._deadline:
+            raise StopLearning
+
+    @contextlib.contextmanager
+    def armed(self) -> Iterator[None]:
+        """Only inside this is anything abandoned."""
+        self._is_armed, self.is_updating = True, False
+        try:
+            yield
+        finally:
+            self._is_armed = False
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        if self.signal is None:
+            self.signal, self._deadline = number, time.monotonic() + SECONDS_OF_GRACE
+            threading.Thread(target=self._insist, args=(number,), daemon=True).start()
+        elif not self.is_updating:
+            self.check()
+
+    def _insist(self, number: int) -> None:
+        """Only a signal wakes the main thread from a simulator that hangs."""
+        while not self._over.wait(SECONDS_OF_GRACE):
+            if self._is_armed and hasattr(signal, "pthread_kill"):
+                signal.pthread_kill(threading.main_thread().ident or 0, number)
+
+
+@contextlib.contextmanager
+def stop_requests() -> Iterator[StopRequest]:
+    """Further signals change nothing: schedulers and terminals often send two, and the save must finish."""
+    request = StopRequest()
+    with contextlib.ExitStack() as cleanup:
+        if threading.current_thread() is threading.main_thread():
+            for number in STOP_SIGNALS:
+                cleanup.callback(signal.signal, number, signal.signal(number, request._on_signal) or signal.SIG_DFL)
+            cleanup.callback(register_optimizer_step_post_hook(request.check).remove)
+        cleanup.callback(request._over.set)
+        yield request

@@ -1,0 +1,104 @@
+"""Envs and callbacks that go wrong on cue. Importing the module registers the envs."""
+
+import os
+import signal
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import torch
+import toys
+from stable_baselines3.common.callbacks import BaseCallback
+
+
+class Faulty(toys.Aim):
+    """At its step `at`, it does `fault`. With `only_if`, only while that file exists."""
+
+    def __init__(self, fault=None, at=30, only_if=None, notes=None, render_mode=None):
+        super().__init__(render_mode, offset=0.0)
+        self.fault, self.at, self.only_if = fault, at, only_if
+        self.note = notes and Path(notes, f"{os.getpid()}-{id(self)}")
+        self.write_note("open")
+
+    def write_note(self, text):
+        if self.note:
+            self.note.write_text(text)
+
+    def step(self, action):
+        observation, reward, *rest = super().step(np.minimum(action, 2))  # every episode is 10 steps
+        if self.steps == self.at and (self.only_if is None or Path(self.only_if).exists()):
+            match self.fault:
+                case "raise":
+                    raise RuntimeError("the gearbox jammed")
+                case "die":
+                    os.kill(os.getpid(), signal.SIGKILL)
+                case "hang":
+                    self.write_note("hanging")
+                    time.sleep(600)
+                case "nan observation":
+                    observation[1] = np.nan
+                case "infinite reward":
+                    reward = np.inf
+        return observation, reward, *rest
+
+    def close(self):
+        self.write_note("closed")
+
+
+class OnlyOne(toys.Aim):
+    """A simulator that allows one live instance, and notes each episode's first observation."""
+
+    built, live = [], []
+
+    def __init__(self, render_mode=None):
+        assert not self.live, "the simulator is in use"
+        super().__init__(render_mode, offset=0.0)
+        self.built.append(self)
+        self.live.append(self)
+        self.starts, self.cut_short, self.steps_in_episode = [], 0, 0
+
+    def reset(self, *, seed=None, options=None):
+        self.cut_short += 0 < self.steps_in_episode < 10
+        self.steps_in_episode = 0
+        observation, info = super().reset(seed=seed)
+        self.starts.append(float(observation[0]))
+        return observation, info
+
+    def step(self, action):
+        self.steps_in_episode += 1
+        return super().step(np.minimum(action, 2))
+
+    def close(self):
+        self.live.remove(self)
+
+
+for env in (Faulty, OnlyOne):
+    gym.register(f"{env.__name__}-v0", env, max_episode_steps=10, disable_env_checker=True)
+
+
+class SignalAt(BaseCallback):
+    """Sends its own process a signal, once in a run, at each of the steps."""
+
+    def __init__(self, steps, name="SIGTERM"):
+        super().__init__()
+        self.steps, self.name = steps, name
+
+    def _on_step(self):
+        if self.num_timesteps in self.steps:
+            os.kill(os.getpid(), getattr(signal, self.name))
+        return True
+
+
+class Poison(BaseCallback):
+    """Puts NaN into the last of the policy's weights that are learned."""
+
+    def __init__(self, step):
+        super().__init__()
+        self.step = step
+
+    def _on_step(self):
+        if self.num_timesteps == self.step:
+            network = getattr(self.model, "critic", None) or getattr(self.model, "q_net", None) or self.model.policy
+            list(network.parameters())[-1].data.fill_(torch.nan)
+        return True

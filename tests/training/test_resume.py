@@ -1,0 +1,222 @@
+"""What a resume restores. tests/training/test_faults.py has the ways in which a run gets to need one."""
+
+import contextlib
+import copy
+import json
+import shlex
+import shutil
+
+import faults
+import jax
+import numpy as np
+import pytest
+import torch
+import toys
+from harness import ROOT, record_of, small_spec, train_in
+from stable_baselines3.common.callbacks import BaseCallback
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+import canter
+from canter.algos.registry import ALGOS
+from canter.runs.checkpoint import read_checkpoint
+from canter.runs.curves import read_terms
+from canter.training.outputs import Outputs
+from canter.training.train import train
+
+PICK, FALLING = {"env": "toys:Pick-v0"}, {"learning_rate": "lin_1e-3"}
+HER = {"replay_buffer_class": "HerReplayBuffer", "replay_buffer_kwargs": {"copy_info_dict": True}}
+CASES = {
+    **{algo: {"algo": algo} for algo in ("a2c", "crossq", "ppo", "ppo_lstm", "sac", "td3", "tqc", "trpo")},
+    **{algo: {"algo": algo, **PICK} for algo in ("dqn", "ppo_mask", "qrdqn")},
+    "ars": {"algo": "ars", "n_envs": 1, "hyperparams": {"zero_policy": False}},
+    "ddpg on the engine": {"algo": "ddpg", "engine": "jax"},
+    "td3 on the engine, n-step": {"engine": "jax", "overlap": True, "hyperparams": {"n_steps": 3}},
+    "a buffer that has wrapped": {"hyperparams": {"buffer_size": 30}},
+    "her": {"algo": "dqn", "env": "toys:Bits-v0", "normalize": None, "hyperparams": HER},
+}
+
+
+class Snapshot(BaseCallback):
+    """The model's state as it ends one stretch, or as it starts the next."""
+
+    def take(self):
+        model, buffer = self.model, getattr(self.model, "replay_buffer", None)
+        counts = ("num_timesteps", "_n_updates", "_episode_num", "_n_calls", "exploration_rate")
+        numbers = {name: getattr(model, name, None) for name in counts}
+        numbers["recent"] = [episode["r"] for episode in model.ep_info_buffer]
+        for name in ("pos", "full", "observations", "next_observations", "actions", "rewards"):
+            numbers[name] = getattr(buffer, name, None)
+        numbers["infos"] = list(np.ravel(getattr(buffer, "infos", [])))
+        if normalizer := model.get_vec_normalize_env():
+            numbers["returns"] = vars(normalizer.ret_rms)
+        tensors = {name: part.get("state", part) for name, part in model.get_parameters().items()}
+        tensors |= {name: getattr(model, name) for name in ("weights", "log_ent_coef") if hasattr(model, name)}
+        return copy.deepcopy(numbers), {
+            name: jax.tree.map(lambda t: t.detach().clone(), part) for name, part in tensors.items()
+        }
+
+    def _on_training_start(self):
+        self.first, self.rates = self.take(), {}
+
+    def _on_rollout_start(self):
+        self.rates[self.model.num_timesteps] = self.model.lr_schedule(self.model._current_progress_remaining)
+
+    def _on_step(self):
+        return True
+
+    def _on_training_end(self):
+        self.last = self.take()
+
+
+def interrupted(folder, at=70, callbacks=(), outputs=None, hyperparams=None, **fields):
+    fields = {"n_timesteps": 256, "policy": None, "callback": {"faults.SignalAt": {"steps": [at]}}} | fields
+    spec = small_spec(FALLING | (hyperparams or {}), **fields)
+    outcome = train(spec, Outputs(log_folder=folder, **outputs or {}), callbacks)
+    assert outcome.record.status == "interrupted"
+    return outcome.run
+
+
+def test_every_algorithm_is_covered():
+    assert {case.get("algo", "td3") for case in CASES.values()} == set(ALGOS)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_learning_goes_on_from_the_very_state_at_which_it_stopped(case, tmp_path):
+    before, after = Snapshot(), Snapshot()
+    run = interrupted(tmp_path, callbacks=[before], **{"n_envs": 2, "normalize": True, "eval_freq": 50} | CASES[case])
+    result = canter.resume(run.path, callback=after)
+    np.testing.assert_equal(after.first[0], before.last[0])
+    torch.testing.assert_close(after.first[1], before.last[1], rtol=0, atol=0)
+    assert list(after.rates.values()) == pytest.approx([1e-3 * (1 - step / 256) for step in after.rates])
+    assert (result.path, result.status) == (run.path, "finished")
+    assert 256 <= result.step < 300
+    evaluations = np.load(run.evaluations)
+    assert [step // 50 for step in evaluations["timesteps"]] == [1, 2, 3, 4, 5, 5]
+    assert evaluations["results"].mean(axis=1).max() == result.best_score
+
+
+@pytest.mark.parametrize(("first", "second"), [("sb3", "jax"), ("jax", "sb3")])
+def test_warm_up_and_the_opening_episodes_are_not_repeated(first, second, tmp_path):
+    run, seen = interrupted(tmp_path, at=45, engine=first, n_timesteps=90, hyperparams={"n_steps": 3}), {}
+
+    def look(callback):
+        seen["buffer"] = callback.model.replay_buffer
+        with getattr(callback.model, "borrowing_torch", contextlib.nullcontext)():
+            greedy = callback.model.predict(callback.model._last_obs)[0]
+        np.testing.assert_allclose(callback.locals["actions"], greedy, atol=1e-4)
+
+    canter.resume(run.path, callback=toys.Call(look), engine=second)
+    buffer = seen["buffer"]
+    assert (buffer.pos, len(np.unique(buffer.observations[:90, 0, 1]))) == (90, 90)
+    assert (buffer.dones[44], buffer.timeouts[44]) == (1, 1)  # or n-step returns would cross the gap
+    assert record_of(run.path)["engine"] == second
+
+
+def test_logs_and_tensorboard_continue(tmp_path):
+    outputs = {"tensorboard_log": tmp_path / "tb", "log_interval": 1}
+    run = interrupted(tmp_path, at=100, algo="dqn", n_timesteps=200, outputs=outputs, **PICK)
+    earlier = run.monitor(0).read_text()
+    with run.monitor(0).open("a") as file:
+        file.write("9.0,10,99\n3.0,1")  # as after a kill
+    canter.resume(run.path)
+    assert run.monitor(0).read_text().startswith(earlier)
+    times = [float(row.split(",")[2]) for row in run.monitor(0).read_text().splitlines()[2:]]
+    assert (len(times), times) == (20, sorted(times))
+    assert read_terms(run)["hit"].steps.tolist() == list(range(10, 210, 10))
+    events = EventAccumulator(str(tmp_path / "tb/Pick-v0/DQN_1")).Reload().Scalars("rollout/ep_rew_mean")
+    assert [event.step for event in events] == list(range(10, 210, 10))
+
+
+def test_a_better_model_from_after_the_resume_point_is_kept(tmp_path):
+    run = interrupted(tmp_path, at=20, eval_freq=50, n_timesteps=100, env_kwargs={"offset": 0})
+    point = {path: path.read_bytes() for path in (run.record, *run.path.glob("resume*"))}
+    better = canter.resume(run.path, 1000)
+    best = run.best_model.read_bytes()
+    for path, content in point.items():
+        path.write_bytes(content)
+    run.evaluations.unlink()  # as if killed between the best model and its row
+    again = canter.resume(run.path)
+    assert (again.step, again.best_score, run.best_model.read_bytes()) == (100, better.best_score, best)
+    assert np.load(run.evaluations)["results"].mean(axis=1).max() == better.best_score
+
+
+def test_resume_alone_takes_the_newest_unfinished_run_and_n_is_a_new_total(tmp_path, cli):
+    older, newer = (interrupted(tmp_path / "logs", n_timesteps=100) for _ in range(2))
+    train_in(tmp_path / "logs", small_spec())
+    assert "Resuming logs/td3/Aim-v0_2 at step 70 of 100" in cli("train", "--resume")[1]
+    assert "Resuming logs/td3/Aim-v0_1 at step 70 of 90" in cli("train", "--resume", "-n", "90")[1]
+    assert "no unfinished run" in cli("train", "--resume")[2]
+    assert "nothing left to do" in cli("train", "--resume", newer.path)[1]
+    assert cli("train", "--resume", shutil.move(older.path, "moved"), "-n", "130")[0] == 0
+    assert read_checkpoint(tmp_path / "moved/Aim-v0.zip").step == 130
+    assert len({entry["seed"] for entry in record_of("moved")["resumes"]}) == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("-n 10", "at step 70, past 10"),
+        ("--seed 3", "keeps its seed"),
+        ("-params gamma:0.5", "keeps its hyperparams"),
+        ("-conf my.yml", "would be ignored"),
+    ],
+)
+def test_what_cannot_change_is_refused_and_nothing_is_touched(words, message, tmp_path, cli):
+    run = interrupted(tmp_path)
+    files = {path: path.read_bytes() for path in run.path.glob("*.*")}
+    status, _, err = cli("train", "--resume", run.path, *words.split())
+    assert (status, message in err) == (2, True)
+    assert files == {path: path.read_bytes() for path in run.path.glob("*.*")}
+
+
+def test_a_python_config_runs_again_only_when_it_is_named(tmp_path, cli):
+    config = "import faults; hyperparams = {'Aim-v0': dict(n_timesteps=60, callback=faults.SignalAt([20, 40]))}"
+    (tmp_path / "my config.py").write_text(config)
+    status, out, _ = cli("train", "--algo", "a2c", "--env", "Aim-v0", "-conf", "my config.py")
+    assert (status, out.endswith("train --resume logs/a2c/Aim-v0_1 -conf 'my config.py'\n")) == (143, True)
+    assert "Add: -conf 'my config.py'" in cli("train", "--resume")[2]
+    assert [cli("train", "--resume", "-conf", "my config.py")[0] for _ in range(2)] == [143, 0]
+
+
+def test_in_python_a_signal_ends_the_program_once_the_run_is_safe(tmp_path):
+    callbacks = [faults.SignalAt([20], "SIGINT")]
+    with pytest.raises(KeyboardInterrupt):
+        canter.train("a2c", "toys:Aim-v0", 40, log_folder=tmp_path, callback=callbacks)
+    with pytest.raises(canter.CanterError, match="had callback objects"):
+        canter.resume(tmp_path / "a2c/Aim-v0_1")
+    assert canter.resume(tmp_path / "a2c/Aim-v0_1", callback=[]).step == 40
+
+
+@pytest.mark.parametrize("name", ["resume.zip", "resume_buffer_*", "best_model.zip", "evaluations.npz", "run.json"])
+def test_a_damaged_file_is_named_and_the_newest_good_checkpoint_offered(name, tmp_path, cli):
+    run = interrupted(tmp_path, eval_freq=50, save_freq=30)
+    (damaged,) = run.path.glob(name)
+    damaged.write_bytes(damaged.read_bytes()[:300])
+    status, _, err = cli("train", "--resume", run.path)
+    assert (status, err.count("\n")) == (2, 1)
+    assert f"{damaged} is damaged" in err
+    assert f"The newest good checkpoint is {run.final_model} (step 70)" in err
+
+
+@pytest.mark.parametrize("name", ["[a-z]* ?", "-dash", "~draft", "a'b\"c $HOME; {x} %s", "é\N{SNOWMAN}"])
+def test_paths_are_literal_text(name, tmp_path, cli):
+    callback = "callback:{faults.SignalAt: {steps: [20]}}"
+    out = cli("train", "--algo", "a2c", "--env", "toys:Aim-v0", "-n", 40, f"-f={name}", "-params", callback)[1]
+    words = shlex.split(out.rpartition("To go on: ")[2])
+    assert cli(*words[words.index("train") :])[0] == 0
+    assert cli("enjoy", f"-f={name}", "--video", "-n", "2")[0] == 0
+    assert (tmp_path / name / "a2c/Aim-v0_1/videos/best_model.mp4").is_file()
+    assert [run["path"] for run in json.loads(cli("runs", "--json", f"-f={name}")[1])] == [f"{name}/a2c/Aim-v0_1"]
+
+
+def test_a_run_of_format_1_still_opens_whole(tmp_path, cli):
+    """The fixture was written once, and must never be written anew."""
+    run = shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "run")
+    record = record_of(run)
+    assert canter.load(run).act(np.array([1.0, 0.0, 0.5])) == pytest.approx([-0.46657884], abs=1e-5)
+    assert f"return {record['best_score']:,.1f}" in cli("eval", run)[1]
+    assert json.loads(cli("runs", run, "--json")[1])[0]["status"] == "interrupted"
+    assert cli("plot", run)[0] == 0
+    start = Snapshot()
+    assert canter.resume(run, callback=start).step == 120
+    assert (start.first[0]["pos"], start.first[0]["_n_updates"]) == (60, 40)
