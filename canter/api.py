@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from canter.training import launch
+from canter.training import starting
 
 if TYPE_CHECKING:
     from canter.agent import Agent
@@ -14,7 +14,15 @@ if TYPE_CHECKING:
     from canter.training.session import Outcome
 
 # All other keywords are settings, as in a preset.
-OPTIONS = ("seed", "conf_file", "gym_packages", "trained_agent", "trust", *launch.SPEC_OPTIONS, *launch.OUTPUT_OPTIONS)
+OPTIONS = (
+    "seed",
+    "conf_file",
+    "gym_packages",
+    "trained_agent",
+    "trust",
+    *starting.SPEC_OPTIONS,
+    *starting.OUTPUT_OPTIONS,
+)
 
 
 @dataclass(frozen=True)
@@ -47,12 +55,12 @@ def train(algo: str, env: str, n_timesteps: float | None = None, **options: Any)
     settings = {name: options.pop(name) for name in list(options) if name not in OPTIONS}
     overrides.append(("canter.train", settings | ({} if n_timesteps is None else {"n_timesteps": n_timesteps})))
     options.setdefault("command", f"canter.train({algo!r}, {env!r}, ...)")
-    return _ended(launch.start(algo, env, overrides, **options))
+    return _ended(starting.start(starting.describe(algo, env, overrides, **options)))
 
 
 def resume(run: str | os.PathLike[str], n_timesteps: float | None = None, **options: Any) -> Run:
     """Continue a run in its own folder, to its total of steps or to a new one."""
-    return _ended(launch.carry_on(run, n_timesteps=n_timesteps, **options))
+    return _ended(starting.carry_on(run, n_timesteps=n_timesteps, **options))
 
 
 def _ended(outcome: "Outcome") -> Run:

@@ -1,6 +1,7 @@
 """The errors that Canter reports, and helpers that word them."""
 
 import difflib
+import re
 from collections.abc import Iterable
 
 import pydantic
@@ -29,8 +30,21 @@ class RunError(RuntimeError):
     """Something that went wrong under way, such as NaN or a full disk. Commands print it and exit with 1."""
 
 
-class NotFiniteError(RunError):
-    """NaN or infinity on its way into or out of an env. Whoever catches it knows the step."""
+class DivergedError(RunError):
+    """NaN or infinity, in the weights or in what an env returned."""
+
+
+class NotFiniteError(DivergedError):
+    """The same, where the step is not known. Whoever catches it adds that."""
+
+
+class ProcessDiedError(RunError):
+    """A worker process that ended without a word."""
+
+
+def without_passwords(text: str) -> str:
+    """For anything that is printed or stored, and may hold a database's URL."""
+    return re.sub(r"(?i)(password=)[^&\s']*", r"\1***", re.sub(r"(://[^:/\s]*):.*@", r"\1:***@", text))
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

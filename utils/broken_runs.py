@@ -1,6 +1,7 @@
 """Trains a preset unbroken, and again with three SIGKILLs and resumes, and scores both on the same fresh episodes."""
 
 import argparse
+import contextlib
 import json
 import subprocess
 import sys
@@ -42,7 +43,7 @@ def share_done(folder: Path) -> float:
 def score(run: Path) -> str:
     """Of the final model: a best one might be from before the first kill."""
     agent = canter.load(run, "final")
-    with agent.make_env() as env:
+    with contextlib.closing(agent.make_env()) as env:
         return str(evaluate(agent, [env], EPISODES, seed=0))
 
 

@@ -46,9 +46,9 @@ class Evaluation:
 
     @property
     def mean_metrics(self) -> dict[str, float]:
-        return {
-            key: float(np.mean([episode.metrics[key] for episode in self.episodes])) for key in self.episodes[0].metrics
-        }
+        """Those that every episode reported."""
+        columns = {key: [episode.metrics.get(key) for episode in self.episodes] for key in self.episodes[0].metrics}
+        return {key: float(np.mean(np.array(column))) for key, column in columns.items() if None not in column}
 
     def __str__(self) -> str:
         parts = [f"return {self.mean_return:,.1f} +/- {np.std(self.returns):,.1f}"]

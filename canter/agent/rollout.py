@@ -1,16 +1,18 @@
 """The one loop in which an agent plays. Evaluation, replay and video all watch it."""
 
 from collections.abc import Iterable, Iterator
+from numbers import Real
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 from stable_baselines3.common.atari_wrappers import EpisodicLifeEnv
 from stable_baselines3.common.env_util import unwrap_wrapper
 
 from canter.agent.agent import Agent
-from canter.errors import NotFiniteError, RunError
+from canter.errors import DivergedError, NotFiniteError
 from canter.pipeline.finite import check_finite
-from canter.pipeline.monitor import episode_metrics, monitor_of
+from canter.pipeline.monitor import monitor_of
 
 
 class Episode(NamedTuple):
@@ -35,7 +37,7 @@ def play(agent: Agent, env: gym.Env[Any, Any], seeds: Iterable[int], determinist
 
 
 def _play_episode(agent: Agent, env: gym.Env[Any, Any], seed: int, deterministic: bool) -> Iterator[Step]:
-    monitor, metrics = monitor_of(env), episode_metrics(env)
+    monitor = monitor_of(env)
     masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else lambda: None
     observation = _start_game(env, seed)
     agent.reset()
@@ -54,15 +56,15 @@ def _play_episode(agent: Agent, env: gym.Env[Any, Any], seed: int, deterministic
         score, counted = sum(rewards[counted:], score), len(rewards)
         _check("reward", score, counted, seed)
         success = bool(info["is_success"]) if "is_success" in info else None
-        episode = Episode(score, counted, success, {key: float(info[key]) for key in metrics if key in info})
-        yield Step(float(reward), episode, ended)
+        metrics = {key: float(info[key]) for key in monitor.metrics if isinstance(info.get(key), Real | np.bool_)}
+        yield Step(float(reward), Episode(score, counted, success, metrics), ended)
 
 
 def _check(field: str, value: Any, step: int, seed: int) -> None:
     try:
         check_finite(field, value)
     except NotFiniteError as error:
-        raise RunError(f"at step {step:,} of the episode with seed {seed}, {error}.") from None
+        raise DivergedError(f"at step {step:,} of the episode with seed {seed}, {error}.") from None
 
 
 def _start_game(env: gym.Env[Any, Any], seed: int) -> Any:

@@ -81,8 +81,11 @@ def constructor_arguments(spec: RunSpec) -> dict[str, Any]:
 
 def with_defaults(spec: RunSpec) -> dict[str, Any]:
     """Every argument's value: the spec's, or else the constructor's default."""
-    parameters = inspect.signature(find_algo(spec.algo).stock_class).parameters
-    return {name: parameter.default for name, parameter in parameters.items()} | constructor_arguments(spec)
+    return defaults_of(spec.algo) | constructor_arguments(spec)
+
+
+def defaults_of(algo: str) -> dict[str, Any]:
+    return {name: each.default for name, each in inspect.signature(find_algo(algo).stock_class).parameters.items()}
 
 
 def _checked(

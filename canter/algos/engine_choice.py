@@ -1,6 +1,5 @@
 """Resolves a spec's `auto` settings: its policy, its engine, its device and its threads."""
 
-import os
 from typing import Any, NamedTuple
 
 import torch
@@ -13,6 +12,7 @@ from canter.algos.fit import default_policy
 from canter.algos.registry import find_algo
 from canter.config.spec import RunSpec
 from canter.errors import CanterError
+from canter.processes import usable_cores
 
 ENGINE_ACTIVATIONS = (torch.nn.ReLU, torch.nn.Tanh, torch.nn.ELU, torch.nn.LeakyReLU, torch.nn.SiLU, torch.nn.GELU)
 ENGINE_ADAM_OPTIONS = {"betas", "eps"}
@@ -110,5 +110,4 @@ def _choose_threads(arguments: dict[str, Any], observation_space: spaces.Space, 
     is_small = arguments.get("batch_size", 0) * max(widths, default=0) ** 2 < LEAST_WORK_WORTH_THREADS
     if is_small and not is_image_space(observation_space):
         return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return max(min(cores - spare_cores, MOST_THREADS), 1)
+    return max(min(usable_cores() - spare_cores, MOST_THREADS), 1)

@@ -42,7 +42,8 @@ def check_single_env(spec: RunSpec) -> None:
         "n_envs above 1": spec.n_envs > 1,
         "n_eval_envs above 1": spec.n_eval_envs > 1,
         "eval_env_kwargs": spec.eval_env_kwargs,
-        "--vec-env subproc": spec.vec_env == "subproc",
+        "training_only_kwargs": spec.training_only_kwargs,
+        f"--vec-env {spec.vec_env}": spec.vec_env != "dummy",
     }
     for setting, is_given in needs_another.items():
         if spec.single_env and is_given:

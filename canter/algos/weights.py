@@ -7,11 +7,7 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import recursive_getattr
 
-from canter.errors import RunError
-
-
-class DivergedError(RunError):
-    """The weights are past saving."""
+from canter.errors import DivergedError
 
 
 def borrowing_torch(model: BaseAlgorithm) -> contextlib.AbstractContextManager[None]:

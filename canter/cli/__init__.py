@@ -10,16 +10,18 @@ import sys
 from collections.abc import Sequence
 
 from canter import __version__
-from canter.cli import enjoy, evaluate, export, plot, runs, train
+from canter.cli import benchmark, enjoy, evaluate, export, plot, report, runs, train, tune
 from canter.cli.parsing import Parser
 from canter.config.python_values import search_current_folder
-from canter.errors import CanterError, RunError
+from canter.errors import CanterError, RunError, without_passwords
 
 COMMANDS = {"train": train, "enjoy": enjoy, "eval": evaluate, "runs": runs, "plot": plot, "export": export}
+COMMANDS |= {"tune": tune, "benchmark": benchmark, "report": report}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    sys.argv[:] = map(without_passwords, sys.argv)  # libraries record it
     parser = Parser(prog="canter", description="Train, score and replay Stable-Baselines3 agents.")
     parser.add_argument("--version", action="version", version=f"canter {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
@@ -31,10 +33,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         args = parser.parse_args(words)
         module = COMMANDS[args.command]
-        args.command = shlex.join(["canter", *words])
+        args.command = shlex.join(["canter", *map(without_passwords, words)])
         return int(module.run(args))
     except (CanterError, RunError) as error:
-        print(f"error: {error}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
+        print(f"error: {without_passwords(str(error))}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
         return 2 if isinstance(error, CanterError) else 1
     except KeyboardInterrupt:
         return 128 + signal.SIGINT

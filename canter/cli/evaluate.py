@@ -1,6 +1,7 @@
 """Score an agent on whole episodes."""
 
 import argparse
+import dataclasses
 import json
 import os
 import sys
@@ -36,8 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     json_output = _reserve_stdout() if args.json else None
     checkpoint = choosing.choose_checkpoint(args)
+    checkpoint = dataclasses.replace(checkpoint, spec=checkpoint.spec.for_evaluation())
     agent = choosing.load_agent(checkpoint, args)
-    env_kwargs = choosing.env_kwargs(checkpoint.spec.env_kwargs | checkpoint.spec.eval_env_kwargs, args)
+    env_kwargs = choosing.env_kwargs(checkpoint.spec.env_kwargs, args)
 
     from canter.agent.evaluation import evaluate
 
@@ -71,7 +73,7 @@ def _table(result: "Evaluation", seed: int) -> Table:
     for heading in ("seed", "return", "length", *result.mean_metrics, *["success"] * has_success):
         table.add_column(Text(heading), justify="right")
     for index, episode in enumerate(result.episodes):
-        metrics = (f"{value:g}" for value in episode.metrics.values())
+        metrics = (f"{episode.metrics[key]:g}" for key in result.mean_metrics)
         success = ["yes" if episode.success else "no"] * has_success
         table.add_row(str(seed + index), f"{episode.score:,.1f}", str(episode.length), *metrics, *success)
     return table

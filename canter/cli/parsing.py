@@ -34,10 +34,10 @@ def path(text: str) -> Path:
     return expanded(text)
 
 
-def seconds(text: str) -> float:
+def positive(text: str) -> float:
     number = as_number(text)
     if isinstance(number, str) or number <= 0:
-        raise argparse.ArgumentTypeError(f"expected a number of seconds above 0, not '{text}'")
+        raise argparse.ArgumentTypeError(f"expected a number above 0, not '{text}'")
     return float(number)
 
 

@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -49,24 +50,22 @@ def _import(name: str) -> ModuleType:
     return module
 
 
+def module_name_of(config: Path) -> str:
+    """The name that `import` finds a config by from here, so that a run can name its classes again later."""
+    if config.suffix.lower() != ".py":
+        return str(config)
+    path = config.resolve()
+    parts = path.relative_to(Path.cwd()).with_suffix("").parts if path.is_relative_to(Path.cwd()) else ()
+    name = ".".join(parts) if parts and all(map(str.isidentifier, parts)) else re.sub(r"\W", "_", path.stem)
+    is_taken = name in sys.stdlib_module_names or getattr(sys.modules.get(name), "__file__", str(path)) != str(path)
+    return f"config_{name}" if is_taken or not name[0].isalpha() else name
+
+
 def _run_file(path: Path) -> ModuleType:
-    """Under the name that `import` finds it by from here, so that a run can name its classes again later."""
     if not path.is_file():
         raise CanterError(f"cannot read {path}: there is no such file.")
-    path = path.resolve()
-    parts = path.relative_to(Path.cwd()).with_suffix("").parts if path.is_relative_to(Path.cwd()) else ()
-    name = (
-        ".".join(parts)
-        if parts and all(map(str.isidentifier, parts))
-        else "".join(c if c.isalnum() else "_" for c in path.stem)
-    )
-    if (
-        not name[0].isalpha()
-        or name in sys.stdlib_module_names
-        or getattr(sys.modules.get(name), "__file__", str(path)) != str(path)
-    ):
-        name = f"config_{name}"
-    spec = importlib.util.spec_from_file_location(name, path)
+    name = module_name_of(path)
+    spec = importlib.util.spec_from_file_location(name, path.resolve())
     assert spec is not None
     assert spec.loader is not None
     sys.modules[name] = module = importlib.util.module_from_spec(spec)

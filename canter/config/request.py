@@ -10,7 +10,7 @@ from typing import Any
 
 import pydantic
 
-from canter.config.presets import preset_algos, read_presets
+from canter.config.presets import Entry, preset_algos, read_presets
 from canter.config.python_values import plain_data
 from canter.config.spec import RunSpec, Settings
 from canter.config.values import assign, parse_value
@@ -28,6 +28,7 @@ class Request:
     env: str
     conf_file: Path | None = None
     gym_packages: Sequence[str] = ()
+    entry: Entry | None = None  # in place of a file's
     # Callback objects, which a spec cannot hold. They are passed to `train` beside it.
     live_callbacks: list[Any] = field(init=False, default_factory=list)
     _settings: dict[str, Any] = field(init=False, default_factory=dict)
@@ -40,7 +41,7 @@ class Request:
             raise CanterError(f"there is no algorithm '{self.algo}'.{HER_HINT if self.algo == 'her' else hint}")
         presets = read_presets(self.algo, self.conf_file)  # first, since a Python config may register the env
         family = family_of(find_env(self.env, self.gym_packages))
-        self._entry_origin, entry = presets.entry(self.env, family.preset)
+        self._entry_origin, entry = self.entry or presets.entry(self.env, family.preset)
         self.override(self._entry_origin, entry)
 
     def override(self, origin: str, assignments: Mapping[str, Any]) -> None:

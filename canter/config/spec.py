@@ -1,5 +1,6 @@
 """The one description of a run: frozen, plain data, and stored in each of its checkpoints."""
 
+import copy
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -66,6 +67,7 @@ class Settings(Frozen):
     env_kwargs: Arguments = {}
     env_wrapper: list[ClassCall] = []
     eval_env_kwargs: Arguments = {}
+    training_only_kwargs: list[str] = []  # of env_kwargs, those that evaluation leaves at the env's defaults
     monitor_kwargs: MonitorOptions = MonitorOptions()
     vec_env_wrapper: list[ClassCall] = []
     frame_stack: Count | None = None
@@ -125,7 +127,7 @@ class RunSpec(Settings):
     trained_agent: str | None = None
     truncate_last_trajectory: bool = True
     save_replay_buffer: bool = False
-    vec_env: Literal["dummy", "subproc"] = "dummy"
+    vec_env: Literal["dummy", "subproc", "ray"] = "dummy"
     engine: Engine = "auto"
     device: str = "auto"
     num_threads: Count | None = None
@@ -135,6 +137,20 @@ class RunSpec(Settings):
     def env_id(self) -> str:
         """The id without its `module:` prefix."""
         return self.env.rpartition(":")[2]
+
+    def for_evaluation(self) -> "RunSpec":
+        """With the arguments of the env that scores are taken in."""
+        kept = {name: value for name, value in self.env_kwargs.items() if name not in self.training_only_kwargs}
+        return self.model_copy(update={"env_kwargs": kept | self.eval_env_kwargs})
+
+    def as_preset(self) -> dict[str, Any]:
+        """Its settings as a config file would hold them."""
+        settings = self.model_dump(include=set(Settings.model_fields), exclude_defaults=True)
+        for name in settings.keys() & {"env_wrapper", "vec_env_wrapper", "callback"}:
+            settings[name] = [{call.path: call.kwargs} if call.kwargs else call.path for call in getattr(self, name)]
+        if self.normalize:
+            settings["normalize"] = settings["normalize"] or True
+        return copy.deepcopy(settings | self.hyperparams)
 
     def in_whole_steps(self, frequency: int) -> int:
         """Like RL Zoo, round a frequency down to whole steps of all envs. 0 is never."""

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import io
 import json
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from numbers import Real
@@ -27,7 +28,9 @@ class RunMonitor(Monitor[Any, Any]):
 
     def __init__(self, env: gym.Env[Any, Any], info_keywords: Sequence[str]) -> None:
         super().__init__(env)
-        extras = [*info_keywords, *episode_metrics(env), *["is_success"] * is_goal_env(env)]
+        # The keys of an episode's last `info` that are shown beside its return.
+        self.metrics = tuple(dict.fromkeys([*info_keywords, *env.metadata.get("episode_metrics", ())]))
+        extras = [*self.metrics, *["is_success"] * is_goal_env(env)]
         self._columns = tuple(dict.fromkeys(["r", "l", "t", *extras]))
         self._terms: dict[str, float] = defaultdict(float)
         self._episodes_path: Path | None = None
@@ -36,10 +39,10 @@ class RunMonitor(Monitor[Any, Any]):
     def log_episodes_to(
         self, episodes_path: Path, terms_path: Path | None = None, so_far: tuple[float, int] | None = None
     ) -> None:
-        """`so_far` is the starting time and the steps of files that are to be continued."""
+        """`so_far` is the seconds and the steps in files that are to be continued."""
         self._episodes_path, self._terms_path = episodes_path, terms_path
         if so_far:
-            self.t_start, self.total_steps = so_far
+            self.t_start, self.total_steps = time.time() - so_far[0], so_far[1]
         else:
             header = {"t_start": self.t_start, "env_id": self.spec.id if self.spec else "None"}
             episodes_path.unlink(missing_ok=True)
@@ -84,11 +87,6 @@ def monitor_of(env: gym.Env[Any, Any]) -> RunMonitor:
     monitor = unwrap_wrapper(env, RunMonitor)
     assert isinstance(monitor, RunMonitor)
     return monitor
-
-
-def episode_metrics(env: gym.Env[Any, Any]) -> tuple[str, ...]:
-    """The keys of an episode's last `info` that its env wants shown beside the return."""
-    return tuple(env.metadata.get("episode_metrics", ()))
 
 
 def _csv_line(cells: Iterable[Any]) -> str:

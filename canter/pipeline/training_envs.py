@@ -1,4 +1,4 @@
-"""The envs that a model learns in: in this process, or in one worker each."""
+"""The envs that a model learns in: in this process, or in one worker each, here or on a cluster."""
 
 import contextlib
 from collections.abc import Callable
@@ -9,13 +9,15 @@ import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, subproc_vec_env
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
+from canter import cluster
 from canter.config.spec import RunSpec
 from canter.envs.lookup import find_env
 from canter.errors import CanterError
 from canter.pipeline.finite import check_finite
 from canter.pipeline.single import make_env
 from canter.pipeline.vector import add_vector_layers
-from canter.pipeline.workers import Worker, close_workers
+from canter.pipeline.workers import start_worker
+from canter.processes import close_children
 
 MakeEnv = Callable[[], gym.Env[Any, Any]]
 
@@ -52,11 +54,11 @@ class LocalEnvs(_Guarded, DummyVecEnv):
 
 
 class WorkerEnvs(_Guarded, SubprocVecEnv):
-    def __init__(self, make_env: MakeEnv, count: int) -> None:
-        self.waiting = False
+    def __init__(self, start: Callable[[int], Any], close_all: Callable[[list[Any]], None], count: int) -> None:
+        self.waiting, self._close_all = False, close_all
         self.remotes: Any = []
         try:
-            self.remotes.extend(Worker(rank, subproc_vec_env._worker, make_env) for rank in range(count))
+            self.remotes.extend(map(start, range(count)))
             self.remotes[0].send(("get_spaces", None))
             VecEnv.__init__(self, count, *self.remotes[0].recv())
         except BaseException:
@@ -64,21 +66,34 @@ class WorkerEnvs(_Guarded, SubprocVecEnv):
             raise
 
     def close(self) -> None:
-        close_workers(self.remotes)
+        self._close_all(self.remotes)
 
 
 def make_training_envs(spec: RunSpec, count: int, only_env: gym.Env[Any, Any] | None = None) -> VecEnv:
     """`only_env` is one that was made already."""
     envs: VecEnv
-    if spec.vec_env == "subproc":
-        envs = WorkerEnvs(worker_env_factory(spec), count)
-    else:
+    if spec.vec_env == "dummy":
         envs = LocalEnvs(lambda: only_env or make_env(spec), count)
+    elif spec.vec_env == "subproc":
+        make = worker_env_factory(spec)
+        envs = WorkerEnvs(lambda rank: start_worker(rank, subproc_vec_env._worker, make), close_children, count)
+    else:
+        envs = _on_the_cluster(spec, count)
     try:
         return add_vector_layers(spec, envs)
     except BaseException:
         envs.close()
         raise
+
+
+def _on_the_cluster(spec: RunSpec, count: int) -> VecEnv:
+    cluster.connect(None, [spec])
+
+    from canter.pipeline.ray_workers import RayWorker, close_ray_workers
+
+    # A whole CPU each where there are enough, since actors that find none would wait for ever.
+    make, cpus = worker_env_factory(spec), 1.0 if cluster.free_cpus() >= count else 0.0
+    return WorkerEnvs(lambda rank: RayWorker(rank, make, cpus), close_ray_workers, count)
 
 
 def worker_env_factory(spec: RunSpec) -> MakeEnv:

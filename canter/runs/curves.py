@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,12 @@ class Curve:
     values: np.ndarray
 
 
+class MonitorRow(NamedTuple):
+    step: int  # of its env, at the episode's end
+    score: float
+    seconds: float
+
+
 def read_mean_returns(run: RunFolder) -> Curve | None:
     """Of each evaluation."""
     history = read_evaluations(run.evaluations)
@@ -33,15 +40,21 @@ def read_mean_returns(run: RunFolder) -> Curve | None:
 
 def read_episodes(run: RunFolder) -> Curve | None:
     """The return of each training episode."""
-    return _curve(run, [point for path in run.path.glob("*monitor.csv") for point in read_monitor(path)])
+    return _curve(run, [(row.step, row.score) for path in run.path.glob("*monitor.csv") for row in read_monitor(path)])
 
 
-def read_monitor(path: Path) -> list[tuple[int, float]]:
-    """For each episode, the steps that its env had taken at its end, and its return."""
+def read_clock(run: RunFolder) -> Curve | None:
+    """The seconds that training had taken by each step."""
+    return _curve(
+        run, [(row.step, row.seconds) for row in read_monitor(run.monitor(0))] if run.monitor(0).exists() else []
+    )
+
+
+def read_monitor(path: Path) -> list[MonitorRow]:
     with reading(path):
         rows = list(csv.DictReader(line for line in _whole_lines(path) if not line.startswith("#")))
         steps = itertools.accumulate(int(row["l"]) for row in rows)
-        return [(step, float(row["r"])) for step, row in zip(steps, rows, strict=True)]
+        return [MonitorRow(step, float(row["r"]), float(row["t"])) for step, row in zip(steps, rows, strict=True)]
 
 
 def read_terms(run: RunFolder) -> dict[str, Curve]:

@@ -56,6 +56,7 @@ class Record(pydantic.BaseModel):
     format_version: int = FORMAT_VERSION
     status: Literal["running", "finished", "interrupted", "failed"] = "running"
     error: str | None = None  # why it failed
+    diverged: bool = False  # by NaN or infinity
     algo: str
     env: str
     engine: str

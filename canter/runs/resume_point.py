@@ -12,7 +12,7 @@ from canter.config.spec import RunSpec
 from canter.pipeline.vector import RawSpaces
 from canter.runs.buffer_file import write_buffer
 from canter.runs.checkpoint import save_checkpoint
-from canter.runs.curves import read_monitor, read_monitor_start
+from canter.runs.curves import read_monitor
 from canter.runs.files import PARTIAL, write_bytes
 from canter.runs.folder import RunFolder
 
@@ -67,8 +67,8 @@ def open_logs(run: RunFolder, envs: Any) -> None:
     """Have each env log its episodes, after those that its file already holds."""
     for rank in range(envs.num_envs):
         path, so_far = run.monitor(rank), None
-        if (start := read_monitor_start(path)) and (episodes := read_monitor(path)):
-            so_far = start, episodes[-1][0]
+        if path.exists() and (episodes := read_monitor(path)):
+            so_far = episodes[-1].seconds, episodes[-1].step
         envs.env_method("log_episodes_to", path.absolute(), run.terms(rank).absolute(), so_far, indices=rank)
 
 

@@ -13,7 +13,7 @@ from canter.runs.lock import is_abandoned
 from canter.runs.reading import Archive, reading
 from canter.runs.record import Record
 
-DEEPEST_SEARCH = 3
+DEEPEST_SEARCH = 4
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,8 @@ from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 from canter.config.spec import RunSpec
 from canter.pipeline.training_envs import LocalEnvs, worker_env_factory
 from canter.pipeline.vector import add_vector_layers
-from canter.pipeline.workers import Worker, close_workers
+from canter.pipeline.workers import start_worker
+from canter.processes import close_children
 
 
 class _Candidates(async_eval.AsyncEval):
@@ -19,7 +20,7 @@ class _Candidates(async_eval.AsyncEval):
         self.remotes: Any = []
 
     def close(self) -> None:
-        close_workers(self.remotes)
+        close_children(self.remotes)
 
 
 @contextlib.contextmanager
@@ -31,7 +32,9 @@ def candidate_workers(model: Any, spec: RunSpec, seed: int) -> Iterator[async_ev
 
     arguments = CloudpickleWrapper(model.policy), model.n_eval_episodes
     with contextlib.closing(_Candidates()) as workers:
-        workers.remotes.extend(Worker(rank, async_eval._worker, make_layers, *arguments) for rank in range(spec.n_envs))
+        workers.remotes.extend(
+            start_worker(rank, async_eval._worker, make_layers, *arguments) for rank in range(spec.n_envs)
+        )
         workers.seed(seed)
         if normalizer := model.get_vec_normalize_env():
             # Workers start with fresh statistics, and ARS takes this count off each of theirs.

@@ -8,7 +8,7 @@ from canter.agent.agent import Agent, agent_of
 from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically, own_random_streams
 from canter.algos.model import build_policy
 from canter.algos.weights import borrowing_torch, check_weights
-from canter.errors import RunError
+from canter.errors import DivergedError
 from canter.pipeline.preprocessor import Preprocessor
 from canter.pipeline.statistics import copy_statistics
 from canter.runs.checkpoint import read_checkpoint, save_checkpoint
@@ -44,7 +44,7 @@ class Evaluator:
         # The last evaluation waits for the last update.
         return period > 0 and step // period > self._last_step // period and step < spec.n_timesteps
 
-    def evaluate(self) -> Scores:
+    def evaluate(self) -> Evaluation:
         """Score the model as it is now, on the same episodes each time."""
         rig, record, step = self._rig, self._record, self._rig.model.num_timesteps
         result = self._play(self._current_agent(), rig.spec.seeds.evaluation)
@@ -59,7 +59,7 @@ class Evaluator:
         self._last_step = step
         write_evaluations(self._run.evaluations, self.history)
         self._log(result, step)
-        return scores
+        return result
 
     def test_best_model(self) -> Evaluation:
         """On episodes that had no part in choosing it."""
@@ -84,8 +84,8 @@ class Evaluator:
         try:
             with torch_threads(1), rig.lender.lent() if rig.lender else contextlib.nullcontext():
                 return evaluate(agent, rig.eval_envs, spec.eval_episodes, seed, is_scored_deterministically(spec))
-        except RunError as error:
-            raise RunError(f"in the evaluation at step {rig.model.num_timesteps:,}: {error}") from None
+        except DivergedError as error:
+            raise DivergedError(f"in the evaluation at step {rig.model.num_timesteps:,}: {error}") from None
 
     def _log(self, result: Evaluation, step: int) -> None:
         logger = self._rig.model.logger

@@ -1,12 +1,32 @@
 """Where a run reports to: its folder, the terminal, TensorBoard, Weights & Biases."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from canter.config.spec import RunSpec
 from canter.errors import CanterError
 from canter.extras import import_if_present, missing_extra
-from canter.training.progress import ProgressDisplay
+from canter.runs.files import writing
+from canter.runs.folder import RunFolder, env_name
+
+if TYPE_CHECKING:
+    from canter.agent.evaluation import Evaluation
+
+
+class Watcher:
+    """How a study or a benchmark follows one of its runs."""
+
+    def on_step(self) -> None:
+        pass
+
+    def on_resume_point(self) -> None:
+        pass
+
+    def on_evaluation(self, result: "Evaluation") -> bool:
+        """False calls the run off."""
+        return True
 
 
 @dataclass(frozen=True)
@@ -27,6 +47,10 @@ class Outputs:
     wandb_entity: str | None = None
     wandb_group: str | None = None
     wandb_tags: Sequence[str] = ()
+    # For runs that are one of many.
+    run_folder: Path | None = None  # in place of a numbered one
+    resumable: bool = True
+    watcher: Watcher = field(default_factory=Watcher)
 
     def check(self) -> None:
         if self.track and import_if_present("wandb") is None:
@@ -38,5 +62,9 @@ class Outputs:
         if self.verbose:
             print(*lines, sep="\n", flush=True)
 
-    def progress_display(self, total_steps: int, first_step: int = 0) -> ProgressDisplay:
-        return ProgressDisplay(total_steps, silent=not (self.verbose or self.progress), first_step=first_step)
+    def new_run_folder(self, spec: RunSpec) -> RunFolder:
+        if self.run_folder is None:
+            return RunFolder.create(self.log_folder, spec.algo, spec.env, self.uuid)
+        with writing(self.run_folder):
+            self.run_folder.mkdir(parents=True, exist_ok=True)
+        return RunFolder(self.run_folder, env_name(spec.env))

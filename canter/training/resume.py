@@ -68,11 +68,11 @@ def resume(
             seed = rig.spec.seed_after_resume(len(record.resumes) + 1)
             _restore(rig, point, state, seed)
             stop = cleanup.enter_context(stop_requests())
-            supervisor = Supervisor(rig, run, record, outputs.progress_display(rig.spec.n_timesteps, point.step), stop)
+            supervisor = Supervisor(rig, run, record, outputs, stop)
 
         record.resumes.append(Resumption(step=point.step, seed=seed))
         record.spec, record.engine, record.resume_step = rig.spec, rig.spec.engine, point.step
-        record.status, record.error, record.test_score = "running", None, None
+        record.status, record.error, record.diverged, record.test_score = "running", None, False, None
         record.reporting.resume_interval = outputs.resume_interval or record.reporting.resume_interval
         rig.model.set_logger(cleanup.enter_context(open_logger(record.reporting, outputs.verbose, rig.spec, run)))
         supervisor.plan_resume_point()

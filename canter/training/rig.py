@@ -48,8 +48,7 @@ def assemble(spec: RunSpec, live_callbacks: Sequence[BaseCallback], cleanup: con
     callbacks = [*(instantiate("callback", call, BaseCallback) for call in spec.callback), *live_callbacks]  # type: ignore[type-abstract]
     with contextlib.ExitStack() as eval_cleanup:
         # These first: a mistake shows itself here, and not in a worker process.
-        eval_kwargs = spec.model_dump()["eval_env_kwargs"]
-        eval_envs = [eval_cleanup.enter_context(make_env(spec, **eval_kwargs)) for _ in range(spec.n_eval_envs)]
+        eval_envs = [eval_cleanup.enter_context(make_env(spec.for_evaluation())) for _ in range(spec.n_eval_envs)]
         check_fit(spec, eval_envs[0])
         owner = eval_cleanup.pop_all()
     lender = Lender(eval_envs[0]) if spec.single_env else None

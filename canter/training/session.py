@@ -6,8 +6,8 @@ from typing import Any
 
 from canter.agent.evaluation import Evaluation
 from canter.algos.registry import find_algo
-from canter.algos.weights import DivergedError, check_weights
-from canter.errors import NotFiniteError, RunError
+from canter.algos.weights import check_weights
+from canter.errors import DivergedError, NotFiniteError, RunError
 from canter.runs.folder import RunFolder
 from canter.runs.record import Record
 from canter.training.candidates import candidate_workers
@@ -37,15 +37,17 @@ def run_session(supervisor: Supervisor) -> Outcome:
             _learn(supervisor)
             supervisor.save_resume_point()
             supervisor.save_final_model()
-            if not stop.signal:
+            if not (stop.signal or supervisor.is_called_off):
                 with contextlib.suppress(StopLearning), stop.armed():
                     supervisor.evaluate()
                     test = supervisor.evaluator.test_best_model()
     except BaseException as error:
         record.status, record.error = "failed", str(error) or type(error).__name__
+        record.diverged = isinstance(error, DivergedError)
         with contextlib.suppress(RunError):  # on a full disk, the first error says it all
             supervisor.write_record()
-        error.add_note(f"The resume point is at step {record.resume_step:,}: {resume_command(run, record)}")
+        if supervisor.outputs.resumable:
+            error.add_note(f"The resume point is at step {record.resume_step:,}: {resume_command(run, record)}")
         raise
     record.status = "finished" if test else "interrupted"
     supervisor.write_record()
@@ -93,8 +95,8 @@ def _save_what_is_sound(supervisor: Supervisor, error: Exception) -> None:
         raise divergence from None
     if isinstance(error, ValueError) and "to satisfy the constraint" in str(error):  # torch's distributions
         raise DivergedError(f"at step {model.num_timesteps:,}, the policy's output holds NaN or infinity.") from None
-    if not (supervisor.stop.is_updating or isinstance(error, DivergedError) or str(error).startswith("the action")):
+    if not (supervisor.stop.is_updating or "the action" in str(error)):
         with contextlib.suppress(RunError):  # the earlier point stands, and the error will give its step
             supervisor.save_resume_point()
     if isinstance(error, NotFiniteError):
-        raise RunError(f"at step {model.num_timesteps + model.n_envs:,}, {error}.") from None
+        raise DivergedError(f"at step {model.num_timesteps + model.n_envs:,}, {error}.") from None

@@ -9,7 +9,7 @@ from types import FrameType
 
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from canter.pipeline.workers import STOP_SIGNALS
+from canter.processes import STOP_SIGNALS
 
 # How long a rollout gets to reach its end, where nothing at all is lost.
 SECONDS_OF_GRACE = 1.0

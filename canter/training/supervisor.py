@@ -14,6 +14,7 @@ from canter.runs.record import Record
 from canter.runs.replay_buffer import write_replay_buffer
 from canter.runs.resume_point import save_resume_point
 from canter.training.evaluator import Evaluator
+from canter.training.outputs import Outputs
 from canter.training.progress import ProgressDisplay
 from canter.training.rig import Rig
 from canter.training.stopping import StopLearning, StopRequest
@@ -26,10 +27,13 @@ SECONDS_BETWEEN_RESUME_POINTS, SHARE_OF_TIME = 120.0, 0.01
 class Supervisor(CallbackList):
     """The one callback that SB3 sees. The user's run inside it."""
 
-    def __init__(self, rig: Rig, run: RunFolder, record: Record, progress: ProgressDisplay, stop: StopRequest) -> None:
+    def __init__(self, rig: Rig, run: RunFolder, record: Record, outputs: Outputs, stop: StopRequest) -> None:
         super().__init__(rig.callbacks)
         self.model, self.evaluator = rig.model, Evaluator(rig, run, record)
-        self.rig, self.run, self.record, self.progress, self.stop = rig, run, record, progress, stop
+        self.rig, self.run, self.record, self.outputs, self.stop = rig, run, record, outputs, stop
+        silent = not (outputs.verbose or outputs.progress)
+        self.progress = ProgressDisplay(rig.spec.n_timesteps, silent=silent, first_step=rig.model.num_timesteps)
+        self.is_called_off = False
         self._save_period = rig.spec.in_whole_steps(rig.spec.save_freq)
         self._recorded = time.monotonic()
         self._started = self._recorded - record.seconds
@@ -63,6 +67,7 @@ class Supervisor(CallbackList):
         if time.monotonic() - self._recorded > SECONDS_BETWEEN_RECORDS:
             self.write_record()
         self.progress.advance_to(step)
+        self.outputs.watcher.on_step()
         if not goes_on:
             raise StopLearning
         self.stop.check()
@@ -73,15 +78,20 @@ class Supervisor(CallbackList):
             self.evaluate()
 
     def evaluate(self) -> None:
-        scores = self.evaluator.evaluate()
+        result = self.evaluator.evaluate()
         self.write_record()
-        self.progress.set_scores(scores.mean_return, self.record.best_score or 0.0)
+        self.progress.set_scores(result.mean_return, self.record.best_score or 0.0)
+        if not self.outputs.watcher.on_evaluation(result):
+            self.is_called_off = True
+            raise StopLearning
 
     def save_resume_point(self) -> None:
         started = time.monotonic()
-        save_resume_point(self.run, self.model, self.rig.spec, self.rig.spaces)
-        self.record.resume_step = self.model.num_timesteps
+        if self.outputs.resumable:
+            save_resume_point(self.run, self.model, self.rig.spec, self.rig.spaces)
+            self.record.resume_step = self.model.num_timesteps
         self.write_record()
+        self.outputs.watcher.on_resume_point()
         self.plan_resume_point(time.monotonic() - started)
 
     def plan_resume_point(self, seconds_taken: float = 0.0) -> None:

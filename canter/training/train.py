@@ -10,7 +10,6 @@ from stable_baselines3.common.callbacks import BaseCallback
 from canter.config.spec import RunSpec
 from canter.errors import CanterError
 from canter.runs import zoo_files
-from canter.runs.folder import RunFolder
 from canter.runs.lock import holding
 from canter.runs.record import Record
 from canter.runs.resume_point import open_logs
@@ -35,7 +34,7 @@ def train(spec: RunSpec, outputs: Outputs, live_callbacks: Sequence[BaseCallback
             notes.append(f"Starting from the {', '.join(warm_start(rig.model, spec, source))} of {spec.trained_agent}")
 
         stop = cleanup.enter_context(stop_requests())
-        run = RunFolder.create(outputs.log_folder, spec.algo, spec.env, outputs.uuid)
+        run = outputs.new_run_folder(spec)
         cleanup.enter_context(holding(run))
         try:
             reporting = plan_reporting(outputs, spec)
@@ -45,7 +44,7 @@ def train(spec: RunSpec, outputs: Outputs, live_callbacks: Sequence[BaseCallback
             raise
         given = {"python_config": outputs.python_config, "has_callback_objects": bool(live_callbacks)}
         record = Record.start(spec, command=outputs.command, reporting=reporting, **given)
-        supervisor = Supervisor(rig, run, record, outputs.progress_display(spec.n_timesteps), stop)
+        supervisor = Supervisor(rig, run, record, outputs, stop)
         open_logs(run, rig.model.env)
         supervisor.save_resume_point()  # it writes run.json after the point, so every run has one
         zoo_files.write_settings(run, spec, outputs.command)

@@ -8,11 +8,12 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from canter.config.presets import is_yaml
+from canter.config.presets import Entry, is_yaml
 from canter.config.python_values import search_current_folder
 from canter.config.request import Request, callback_objects_in
+from canter.config.spec import RunSpec
 from canter.errors import CanterError
 from canter.runs.files import expanded
 from canter.runs.record import Record
@@ -24,13 +25,21 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 # Options that are fields of the spec, or of Outputs.
 SPEC_OPTIONS = ("engine", "device", "num_threads", "vec_env", "save_replay_buffer", "truncate_last_trajectory")
-OUTPUT_OPTIONS = tuple(field.name for field in dataclasses.fields(Outputs))
+INTERNAL_OUTPUTS = {"python_config", "run_folder", "resumable", "watcher"}
+OUTPUT_OPTIONS = tuple({field.name for field in dataclasses.fields(Outputs)} - INTERNAL_OUTPUTS)
 # What a resume may change. None of it makes the stored state wrong.
 CHANGEABLE = ("n_timesteps", "eval_freq", "save_freq", "engine", "device", "num_threads", "gym_packages")
 ZOO_DEFAULTS = "ppo", "CartPole-v1"
 
 
-def start(
+class Described(NamedTuple):
+    request: Request
+    spec: RunSpec
+    outputs: Outputs
+    trust: bool
+
+
+def describe(
     algo: str | None,
     env: str | None,
     overrides: Sequence[tuple[str, Mapping[str, Any]]],
@@ -39,9 +48,10 @@ def start(
     gym_packages: str | Sequence[str] = (),
     trained_agent: PathLike | None = None,
     trust: bool = False,
+    entry: Entry | None = None,
     **options: Any,
-) -> "Outcome":
-    """Merge the preset, what `trained_agent` fixes, and the overrides, each with its origin. Then train."""
+) -> Described:
+    """Merge the preset or `entry`, what `trained_agent` fixes, and the overrides, each with its origin."""
     search_current_folder()
     packages = [gym_packages] if isinstance(gym_packages, str) else list(gym_packages)
     spec_options = {name: options.pop(name) for name in SPEC_OPTIONS if name in options}
@@ -59,17 +69,20 @@ def start(
         raise CanterError("env should be a Gymnasium id. Register yours with gym.register, and pass its id.")
 
     config = expanded(conf_file) if conf_file else None
-    request = Request(algo or ZOO_DEFAULTS[0], env or ZOO_DEFAULTS[1], config, packages)
+    request = Request(algo or ZOO_DEFAULTS[0], env or ZOO_DEFAULTS[1], config, packages, entry)
     for origin, settings in overrides:
         request.override(origin, settings)
     spec = request.spec(seed, **spec_options)
     options |= {name: expanded(options[name]) for name in ("log_folder", "tensorboard_log") if options.get(name)}
     options["python_config"] = str(config) if config and not is_yaml(config) else None
+    return Described(request, spec, Outputs(**options), trust)
 
+
+def start(run: Described) -> "Outcome":
     from canter.training.train import train
 
-    with request.naming_origins():
-        return train(spec, Outputs(**options), request.live_callbacks, trust)
+    with run.request.naming_origins():
+        return train(run.spec, run.outputs, run.request.live_callbacks, run.trust)
 
 
 def carry_on(

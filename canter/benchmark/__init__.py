@@ -1,0 +1,1 @@
+"""Many runs compared: suites, their statistics and their report."""

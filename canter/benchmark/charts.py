@@ -1,0 +1,137 @@
+"""A report's charts, as SVG."""
+
+import contextlib
+import io
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter
+
+from canter.benchmark import statistics
+from canter.benchmark.analysis import Analysis
+from canter.benchmark.results import Result
+from canter.benchmark.statistics import Estimate, estimate
+from canter.errors import CanterError
+from canter.runs.curves import Curve, read_clock, read_mean_returns
+
+STYLE = {
+    "text.parse_math": False,  # names are text, dollar signs and all
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.grid": True,
+    "grid.alpha": 0.25,
+    "svg.hashsalt": "canter",
+}
+WIDTH = 10
+BASELINE_STYLES = {"random": ":", "do nothing": "--"}
+
+
+def draw_all(analysis: Analysis) -> dict[str, bytes]:
+    """By 'overall', 'profiles', 'improvements' and 'curves <task>'. A chart with nothing to show is left out."""
+    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+        figures = {f"curves {task}": _curves(analysis, task) for task in analysis.comparison.tasks}
+        if analysis.overall:
+            colours = [_colour(analysis, method) for method in analysis.overall]
+            figures["overall"] = _intervals(analysis.overall, colours, "interquartile mean of normalised scores")
+            figures["profiles"] = _profiles(analysis)
+        if chances := analysis.improvements:
+            named = {f"{x} > {y}": chance for (x, y), chance in chances.items()}
+            figures["improvements"] = _intervals(named, [_colour(analysis, x) for x, _ in chances], "probability")
+            figures["improvements"].axes[0].axvline(0.5, color="grey", linestyle="--")
+            figures["improvements"].axes[0].set_xlim(-0.02, 1.02)
+        return {name: _svg(figure) for name, figure in figures.items()}
+
+
+def _svg(figure: Figure) -> bytes:
+    figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None})
+    return content.getvalue()
+
+
+def _colour(analysis: Analysis, method: str) -> str:
+    return f"C{analysis.comparison.methods.index(method)}"
+
+
+def _legend(figure: Figure, lines: Mapping[str, Line2D]) -> None:
+    columns = max(110 // (max(map(len, lines)) + 8), 1)
+    figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns, frameon=False)
+    figure.set_figheight(figure.get_figheight() + 0.25 * math.ceil(len(lines) / columns))
+
+
+def _intervals(estimates: Mapping[str, Estimate], colours: Sequence[str], label: str) -> Figure:
+    figure = Figure((WIDTH, 0.9 + 0.45 * len(estimates)), layout="constrained")
+    axes = figure.add_subplot(xlabel=label, ylim=(len(estimates) - 0.5, -0.5))
+    for row, (value, colour) in enumerate(zip(estimates.values(), colours, strict=True)):
+        if value.low is not None:
+            axes.barh(row, value.high - value.low, 0.55, value.low, color=colour, alpha=0.45)
+        axes.plot(value.value, row, "o", color=colour)
+    axes.use_sticky_edges = False
+    axes.set_yticks(range(len(estimates)), [textwrap.fill(name, 50) for name in estimates])
+    return figure
+
+
+def _profiles(analysis: Analysis) -> Figure:
+    figure = Figure((WIDTH, 3.6), layout="constrained")
+    axes = figure.add_subplot(xlabel="normalised score", ylabel="share of runs above it", ylim=(-0.02, 1.02))
+    lowest = min(float(scores.min()) for tasks in analysis.complete.values() for scores in tasks)
+    thresholds, lines = np.linspace(max(min(lowest, 0), -1) - 0.02, 1, 200), {}
+    for method, tasks in analysis.complete.items():
+        profile, colour = estimate(statistics.share_above(thresholds), tasks), _colour(analysis, method)
+        (lines[method],) = axes.plot(thresholds, profile.value, color=colour)
+        if profile.low is not None:
+            axes.fill_between(thresholds, profile.low, profile.high, color=colour, alpha=0.15, linewidth=0)
+    _legend(figure, lines)
+    return figure
+
+
+def _curves(analysis: Analysis, task: str) -> Figure:
+    comparison, lines = analysis.comparison, {}
+    figure = Figure((WIDTH, 3.4), layout="constrained")
+    by_steps, by_time = figure.subplots(1, 2, sharey=True)
+    by_steps.set(xlabel="steps", ylabel="evaluation return")
+    by_steps.xaxis.set_major_formatter(EngFormatter(sep=""))
+    by_time.set(xlabel="wall time (s)")
+    for method in comparison.methods:
+        if runs := comparison.runs(method, task):
+            pairs, colour = [_curves_of(run) for run in runs], _colour(analysis, method)
+            for index, axes in enumerate((by_steps, by_time)):
+                _draw_seeds(axes, [curve for pair in pairs if (curve := pair[index])], colour)
+            lines[method] = Line2D([], [], color=colour, linewidth=2)
+    for name, style in BASELINE_STYLES.items():
+        for axes in (by_steps, by_time) if name in comparison.baselines.get(task, {}) else ():
+            lines[name] = axes.axhline(comparison.baselines[task][name], color="grey", linestyle=style)
+    for axes in (by_steps, by_time):
+        axes.set_xlim(left=0)
+    _legend(figure, lines)
+    return figure
+
+
+def _curves_of(result: Result) -> tuple[Curve | None, Curve | None]:
+    """Its evaluations against steps, and against seconds."""
+    by_steps = by_time = None
+    with contextlib.suppress(CanterError):  # the run's score stands without its curve
+        if result.run and (by_steps := read_mean_returns(result.run)):
+            clock = read_clock(result.run)
+            known = [(0.0, 0.0), *(zip(clock.steps, clock.values, strict=True) if clock else ())]
+            if result.steps and result.seconds and result.steps > known[-1][0]:
+                known.append((result.steps, max(result.seconds, known[-1][1])))
+            if len(known) > 1:
+                by_time = Curve(np.interp(by_steps.steps, *np.array(known).T), by_steps.values)
+    return by_steps, by_time
+
+
+def _draw_seeds(axes: Axes, curves: Sequence[Curve], colour: str) -> None:
+    """Each seed thin, and their mean where all of them have data."""
+    for curve in curves:
+        axes.plot(curve.steps, curve.values, ".-", color=colour, alpha=0.3, linewidth=0.8, markersize=3)
+    if curves:
+        start, end = max(curve.steps[0] for curve in curves), min(curve.steps[-1] for curve in curves)
+        if start < end:
+            grid = np.linspace(start, end, 200)
+            mean = np.mean([np.interp(grid, curve.steps, curve.values) for curve in curves], axis=0)
+            axes.plot(grid, mean, color=colour, linewidth=2)

@@ -1,0 +1,93 @@
+"""Search for better settings. The same as `train -optimize`."""
+
+import argparse
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from canter.cli import train_flags
+from canter.cli.parsing import note
+from canter.cli.train_flags import SEARCH_FLAGS, flag, given, take_overrides
+from canter.cli.workers import take_workforce
+from canter.errors import CanterError
+from canter.training import starting
+from canter.training.commands import command_to_type
+
+if TYPE_CHECKING:
+    from canter.tuning.tune import Tuned
+
+NOT_IN_A_STUDY = ("resume", "trial_id", "track", "uuid")
+add_arguments = train_flags.add_arguments
+
+
+def run(args: argparse.Namespace) -> int:
+    options = dict(vars(args))
+    for name in given({name: options.pop(name) for name in NOT_IN_A_STUDY}):
+        raise CanterError(
+            f"{flag(name)} is for a single run. Drop it, or drop -optimize. Repeating a study continues it."
+        )
+    if args.eval_freq is not None:
+        note("--eval-freq has no effect on trials: --n-evaluations spaces their evaluations.")
+    workforce, overrides = take_workforce(options), take_overrides(options)
+    if workforce.ray and (args.trained_agent or args.tensorboard_log or args.vec_env == "ray"):
+        raise CanterError(
+            "-i, -tb and --vec-env ray do not work in trials on Ray, which share no folder with this one."
+        )
+    search = {name: options.pop(name) for name in SEARCH_FLAGS}
+    space, objective, n_seeds, n_evaluations = map(options.pop, ("space", "objective", "n_seeds", "n_evaluations"))
+    storage, name, keep_in, no_plots, _ = map(
+        options.pop, ("storage", "study_name", "optimization_log_path", "no_optim_plots", "optimize_hyperparameters")
+    )
+    described = starting.describe(overrides=overrides, **options)
+
+    from canter.tuning.ledger import Search
+    from canter.tuning.tune import define, tune
+
+    objective = {"success": "success_rate", "success-rate": "success_rate"}.get(objective, objective)
+    definition = define(described, space, objective, n_seeds, n_evaluations)
+    tuned = tune(
+        described, definition, Search(described.spec.seed, **search), workforce, storage, name, keep_in, not no_plots
+    )
+    if tuned.winner is None:
+        print("Interrupted. Repeat the command to go on.")
+        return 128 + (tuned.signal or 0)
+    _print_summary(tuned, args)
+    if tuned.errors:
+        note(f"error: {tuned.errors} runs failed with the errors above. They do not count as trials.")
+    return 1 if tuned.errors else 0
+
+
+def options_of_trial(
+    options: dict[str, Any], storage: str | None, name: str | None, number: int | None
+) -> tuple[dict[str, Any], str]:
+    """The options that repeat a trial, under those that were given, and a line about its score."""
+    from canter.tuning.study import find_study
+    from canter.tuning.tune import options_to_repeat, trial_of
+
+    study = find_study(options["log_folder"], storage, name, options["algo"], options["env"])
+    trial = trial_of(study, number)
+    stored = options_to_repeat(study, trial)
+    if options["algo"] not in (None, stored["algo"]):
+        raise CanterError(f"the study '{study.name}' is of {stored['algo']}, not {options['algo']}.")
+    scores = trial.user_attrs.get("scores")
+    score = f"{study.definition.objective} {scores[0]:,.6g}" if scores else "no score"
+    line = f"In the study {study.name}, trial {trial.number} had {score} on seed {stored['seed']}."
+    return options | stored | given(options), line
+
+
+def _print_summary(tuned: "Tuned", args: argparse.Namespace) -> None:
+    from canter.tuning.results import final_mean
+
+    study, winner, preset = tuned.study, tuned.winner, tuned.study.definition.preset
+    assert winner is not None
+    trials = study.optuna.trials
+    for number, scores in tuned.finals.items():
+        mean, role = final_mean(scores), "" if trials[number].user_attrs["values"] else " (the preset)"
+        fresh = "failed" if mean is None else f"{mean:,.6g}"
+        print(f"Trial {number}{role}: {trials[number].value:,.6g} in the study, {fresh} on fresh seeds")
+    print(f"The winner is trial {winner.number}{'' if winner.user_attrs['values'] else ', the preset itself'}.")
+    print(f"Its settings are in {tuned.folder / 'best.yml'}, and every trial in trials.csv beside it.")
+    print(f"Browse: {shlex.join(['optuna-dashboard', study.storage.name])}")
+    packages = ["--gym-packages", *preset.gym_packages] if preset.gym_packages else []
+    words = ["--algo", preset.algo, "--env", preset.env, *packages, "-conf", Path(tuned.folder, "best.yml")]
+    print(f"Next: {command_to_type('train', *words)}")

@@ -1,0 +1,89 @@
+"""A run as a pool's job, and the pool that a command's flags ask for."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from canter import cluster
+from canter.config.python_values import module_name_of, search_current_folder
+from canter.config.request import callback_objects_in
+from canter.config.spec import RunSpec
+from canter.errors import CanterError
+from canter.launch.local_pool import LocalPool
+from canter.launch.pool import Line, Pool, StoppedError
+from canter.runs.folder import RunFolder
+from canter.training.outputs import Outputs, Watcher
+
+if TYPE_CHECKING:
+    from canter.agent.evaluation import Evaluation
+    from canter.training.session import Outcome
+
+
+@dataclass(frozen=True)
+class Workforce:
+    n_jobs: int | None = None  # here 1; on a cluster, as many as fit
+    ray: str | None = None  # its address
+    threads: int = 1  # of each job, and on a cluster the CPUs that it asks for
+    gpus_per_job: float = 0.0
+
+    @contextlib.contextmanager
+    def pool(self, specs: Sequence[RunSpec]) -> Iterator[Pool]:
+        pool: Pool
+        if self.ray:
+            cluster.connect(self.ray, specs)
+
+            from canter.launch.ray_pool import RayPool
+
+            pool = RayPool(self.n_jobs, self.threads, self.gpus_per_job)
+        elif self.gpus_per_job:
+            raise CanterError("--gpus-per-job is a request to Ray. Add --ray, or use --device.")
+        else:
+            pool = LocalPool(self.n_jobs or 1)
+        with pool.stopping_on_signals(), contextlib.closing(pool):
+            yield pool
+
+    def config_for_workers(self, python_config: str | None) -> str | None:
+        """On a cluster it arrives as a module."""
+        return module_name_of(Path(python_config)) if python_config and self.ray else python_config
+
+
+class _Reporter(Watcher):
+    def __init__(self, line: Line, on_evaluation: Callable[["Evaluation"], bool]) -> None:
+        self._line, self._on_evaluation = line, on_evaluation
+
+    def on_step(self) -> None:
+        self._line.on_step()
+
+    def on_resume_point(self) -> None:
+        self._line.on_resume_point()
+
+    def on_evaluation(self, result: "Evaluation") -> bool:
+        return self._on_evaluation(result)
+
+
+def prepare_imports(spec: RunSpec, python_config: str | None) -> list[Any]:
+    """Do in a worker what the command did at its start. Returns the config's callback objects."""
+    search_current_folder()
+    return callback_objects_in(Path(python_config), spec.env) if python_config else []
+
+
+def train_or_resume(
+    folder: Path,
+    line: Line,
+    spec: RunSpec,
+    python_config: str | None,
+    on_evaluation: Callable[["Evaluation"], bool] = lambda _: True,
+    **outputs: Any,
+) -> "Outcome":
+    from canter.training.resume import resume
+    from canter.training.train import train
+
+    callbacks, watcher = prepare_imports(spec, python_config), _Reporter(line, on_evaluation)
+    quiet = Outputs(verbose=0, run_folder=folder, python_config=python_config, watcher=watcher, **outputs)
+    run = RunFolder.find(folder)
+    outcome = resume(run, {}, quiet, callbacks) if run else train(spec, quiet, callbacks)
+    if outcome.signal and outcome.record.status != "finished":
+        raise StoppedError
+    return outcome

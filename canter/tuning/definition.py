@@ -1,0 +1,57 @@
+"""What a study is, as stored in it. Trials are comparable only under one definition."""
+
+from typing import TYPE_CHECKING, Any
+
+from canter.config.spec import Count, Frozen, RunSpec
+from canter.errors import CanterError
+from canter.tuning.space import Space, apply
+
+if TYPE_CHECKING:
+    from canter.agent.evaluation import Evaluation
+
+FORMAT_VERSION = 1
+BUILT_IN_OBJECTIVES = ("return", "success_rate", "auc")
+# They may differ between the machines that share a study.
+LOCAL_FIELDS = {"seed", "device", "num_threads", "vec_env", "gym_packages"}
+
+
+class Definition(Frozen):
+    format_version: int = FORMAT_VERSION
+    preset: RunSpec  # its seed is the study's
+    space: Space
+    objective: str  # or a key of `info`
+    n_seeds: Count
+    n_evaluations: Count
+
+    def differences(self, other: "Definition") -> list[str]:
+        def terms(definition: Definition) -> dict[str, Any]:
+            preset = definition.preset.model_dump(exclude=LOCAL_FIELDS)
+            return definition.model_dump(exclude={"preset"}) | preset.pop("hyperparams") | preset
+
+        ours, theirs = terms(self), terms(other)
+        return sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))
+
+    def settings(self, values: dict[str, Any], origin: str = "the search space") -> RunSpec:
+        """What a user would train with."""
+        return apply(self.preset, self.space, values, origin)
+
+    def trial_spec(self, values: dict[str, Any], seed_index: int) -> RunSpec:
+        """Every trial has the same seeds, so that luck does not tell them apart."""
+        spec = self.settings(values)
+        update: dict[str, Any] = {"seed": spec.seed + seed_index}
+        update["eval_freq"] = -(-spec.n_timesteps // (self.n_evaluations * spec.n_envs)) * spec.n_envs
+        if self.objective not in BUILT_IN_OBJECTIVES:
+            keys = [*spec.monitor_kwargs.info_keywords, self.objective]
+            update["monitor_kwargs"] = spec.monitor_kwargs.model_copy(update={"info_keywords": keys})
+        return spec.model_copy(update=update)
+
+
+def measure(objective: str, result: "Evaluation") -> float:
+    """Of one evaluation."""
+    values = result.mean_metrics | {"return": result.mean_return, "auc": result.mean_return}
+    if result.success_rate is not None:
+        values["success_rate"] = result.success_rate
+    if objective not in values:
+        key = "is_success" if objective == "success_rate" else objective
+        raise CanterError(f"--objective: the env's last info of an episode has no number '{key}'.")
+    return values[objective]

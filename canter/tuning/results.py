@@ -1,0 +1,117 @@
+"""What a study leaves in its folder: the winner's config, a table of trials and two plots."""
+
+import io
+import json
+import statistics
+import warnings
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+import optuna
+import yaml
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from optuna.trial import FrozenTrial
+
+from canter.runs.files import write_bytes, write_text
+from canter.tables import as_csv
+from canter.tuning.definition import FORMAT_VERSION
+from canter.tuning.ledger import presets
+from canter.tuning.sampling import comparable_trials
+from canter.tuning.space import ABSENT, current_value
+from canter.tuning.study import Study
+from canter.tuning.tuner import ranked
+
+Finals = dict[int, list[float | None]]
+WINNER = "winner"  # its number, among a study's attributes
+FEWEST_FOR_IMPORTANCE = 4
+
+
+def final_mean(scores: list[float | None]) -> float | None:
+    """None if any of the runs failed."""
+    finished = [score for score in scores if score is not None]
+    return statistics.fmean(finished) if scores and len(finished) == len(scores) else None
+
+
+def name_winner(study: Study, finals: Finals) -> FrozenTrial:
+    """By fresh seeds, where there are any."""
+    ranking = ranked(study.optuna.trials)
+    means = {number: mean for number, scores in finals.items() if (mean := final_mean(scores)) is not None}
+    winner = max(
+        (trial for trial in ranking if trial.number in means), key=lambda t: means[t.number], default=ranking[0]
+    )
+    study.optuna.set_user_attr(WINNER, winner.number)
+    return winner
+
+
+def write_best(path: Path, study: Study, winner: FrozenTrial) -> None:
+    spec = study.definition.settings(winner.user_attrs["values"])
+    heading = f"# Trial {winner.number} of the study {json.dumps(study.name)}. Study format {FORMAT_VERSION}.\n"
+    write_text(
+        path, heading + yaml.safe_dump({spec.env_id: spec.as_preset()}, sort_keys=False, default_flow_style=None)
+    )
+
+
+def write_trials(path: Path, study: Study, finals: Finals) -> None:
+    definition = study.definition
+    preset = {name: current_value(definition.preset, name) for name in definition.space}
+
+    def row(trial: FrozenTrial) -> dict[str, Any]:
+        notes = trial.user_attrs
+        values = notes.get("values") or {
+            name: "default" if value is ABSENT else value for name, value in preset.items()
+        }
+        return {
+            "number": trial.number,
+            "outcome": notes.get("outcome", trial.state.name.lower()),
+            "value": trial.value if notes.get("outcome") == "complete" else None,
+            "value_on_fresh_seeds": final_mean(finals.get(trial.number, [])),
+            "seconds": trial.duration and round(trial.duration.total_seconds(), 1),
+            **{name: json.dumps(each) if isinstance(each, list | dict) else each for name, each in values.items()},
+            "error": notes.get("error", "").rpartition("\n")[2],
+        }
+
+    write_text(path, as_csv([row(trial) for trial in study.optuna.trials]))
+
+
+def write_plots(folder: Path, study: Study) -> None:
+    with matplotlib.rc_context({"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}):
+        for name, draw in (("history.png", _history), ("importance.png", _importance)):
+            draw(study).savefig(content := io.BytesIO(), dpi=110)
+            write_bytes(folder / name, content.getbuffer())
+
+
+def _history(study: Study) -> Figure:
+    figure, trials = Figure((9, 4.5), layout="constrained"), study.optuna.trials
+    axes = figure.add_subplot(title=study.name, xlabel="trial", ylabel=study.definition.objective)
+    complete = sorted(ranked(trials), key=lambda trial: trial.number)
+    numbers, values = [trial.number for trial in complete], [trial.values[0] for trial in complete]
+    axes.plot(numbers, values, "o", label="complete")
+    axes.step(numbers, np.maximum.accumulate(values), where="post", color="C1", label="best so far")
+    for preset in presets(complete):
+        axes.axhline(preset.values[0], color="grey", linestyle="--", label="the preset")
+    pruned = [(trial.number, trial.value) for trial in trials if trial.user_attrs.get("outcome") == "pruned"]
+    if pruned:
+        axes.plot(*zip(*pruned, strict=True), "x", color="grey", label="pruned, at its last evaluation")
+    if failed := [trial.number for trial in trials if trial.state == optuna.trial.TrialState.FAIL]:
+        axes.plot(failed, [0.02] * len(failed), "v", color="C3", transform=axes.get_xaxis_transform(), label="failed")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    figure.legend(loc="outside lower center", ncols=5, frameon=False)
+    return figure
+
+
+def _importance(study: Study) -> Figure:
+    comparable = comparable_trials(study.definition.space, study.optuna.trials)
+    values = [trial.value for trial in ranked(comparable.trials)]
+    figure = Figure((9, 1.6 + 0.35 * len(study.definition.space)), layout="constrained")
+    axes = figure.add_subplot(title=study.name, xlabel=f"share of importance (PED-ANOVA, {len(values)} trials)")
+    if len(values) < FEWEST_FOR_IMPORTANCE or len(set(values)) < 2:
+        axes.text(0.5, 0.5, "too few trials with different scores", ha="center", color="grey")
+        axes.set(xticks=[], yticks=[])
+        return figure
+    with warnings.catch_warnings(action="ignore"):
+        shares = optuna.importance.get_param_importances(comparable)
+    axes.barh(list(shares)[::-1], list(shares.values())[::-1])
+    return figure

@@ -1,0 +1,67 @@
+"""Optuna's samplers and pruners, as a study uses them."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from canter.tuning.space import Space
+
+
+def make_pruner(name: str, n_startup_trials: int, n_evaluations: int) -> optuna.pruners.BasePruner:
+    """Its steps are a run's evaluations, counted from 1."""
+    return {
+        "median": optuna.pruners.MedianPruner(n_startup_trials, n_warmup_steps=n_evaluations // 3),
+        "halving": optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=3),
+        "hyperband": optuna.pruners.HyperbandPruner(min_resource=1, max_resource=n_evaluations),
+        "none": optuna.pruners.NopPruner(),
+    }[name]
+
+
+def propose(name: str, n_startup_trials: int, seed: Sequence[int], space: Space, past: Sequence[FrozenTrial]) -> Any:
+    """The params of a new trial. With its number in `seed`, no two workers propose alike."""
+    number = int(np.random.SeedSequence(seed).generate_state(1)[0])
+    samplers = {"tpe": optuna.samplers.TPESampler, "gp": optuna.samplers.GPSampler}
+    with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+        sampler = (
+            samplers[name](n_startup_trials=n_startup_trials, seed=number)
+            if name in samplers
+            else optuna.samplers.RandomSampler(number)
+        )
+        study = comparable_trials(space, past, sampler)
+        return study.ask({name: dimension.distribution for name, dimension in space.items()}).params
+
+
+def comparable_trials(
+    space: Space, trials: Sequence[FrozenTrial], sampler: optuna.samplers.BaseSampler | None = None
+) -> optuna.Study:
+    """A study in memory. The preset is left out if it lies outside the space, and divergence counts as the worst."""
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    worst = min((trial.value for trial in trials if trial.value is not None), default=None)
+    for trial in trials:
+        is_bad = trial.user_attrs.get("outcome") in ("diverged", "invalid") and worst is not None
+        if trial.params.keys() == space.keys() and (is_bad or trial.state not in (TrialState.FAIL, TrialState.WAITING)):
+            study.add_trial(
+                optuna.trial.create_trial(
+                    state=TrialState.COMPLETE if is_bad else trial.state,
+                    value=worst if is_bad else trial.value,
+                    params=trial.params,
+                    distributions=trial.distributions,
+                    intermediate_values=trial.intermediate_values,
+                )
+            )
+    return study
+
+
+class Given(optuna.samplers.RandomSampler):
+    """Answers with params that were chosen already."""
+
+    def __init__(self, params: dict[str, Any]) -> None:
+        super().__init__()
+        self._params = params
+
+    def sample_independent(self, study: optuna.Study, trial: FrozenTrial, param_name: str, *_: Any, **__: Any) -> Any:
+        return self._params[param_name]

@@ -1,0 +1,162 @@
+"""A search space: which settings a study varies, and over what."""
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+import optuna
+import pydantic
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+from canter.config.presets import PRESETS, Entry
+from canter.config.python_values import plain_data
+from canter.config.request import Request
+from canter.config.spec import Frozen, Number, Positive, RunSpec, Settings
+from canter.config.values import as_number, parse_value
+from canter.config.yaml_file import read_yaml
+from canter.errors import CanterError, first_problem
+
+SPACES = PRESETS / "spaces"
+ABSENT: Any = object()
+
+
+class Dimension(Frozen):
+    """A range, or choices."""
+
+    low: Number | None = None
+    high: Number | None = None
+    log: bool = False
+    step: Positive | None = None
+    type: Literal["float", "int"] | None = None
+    choices: list[pydantic.JsonValue] | None = pydantic.Field(None, min_length=1)
+    also_scored: bool = False  # for an env's argument: whether the evaluation's env gets it too
+
+    @pydantic.model_validator(mode="after")
+    def _is_complete(self) -> "Dimension":
+        if (self.low is None, self.high is None) != (bool(self.choices),) * 2:
+            raise ValueError("give both low and high, or else choices")
+        if self.low is not None and self.high is not None:
+            if self.low >= self.high or (self.log and (self.low <= 0 or self.step)):
+                raise ValueError("low must be below high. With log, it must be above 0, and there is no step")
+            if self.type == "int" and not self.has_whole_bounds:
+                raise ValueError("with type: int, low, high and step must be whole numbers")
+        return self
+
+    @property
+    def has_whole_bounds(self) -> bool:
+        return all(number % 1 == 0 for number in (self.low, self.high, self.step) if number is not None)
+
+    @property
+    def distribution(self) -> BaseDistribution:
+        if self.choices:
+            return CategoricalDistribution([_as_param(choice) for choice in self.choices])
+        assert self.low is not None
+        assert self.high is not None
+        if self.type == "int":
+            return IntDistribution(int(self.low), int(self.high), self.log, int(self.step or 1))
+        return FloatDistribution(self.low, self.high, self.log, self.step)
+
+    def suggest(self, trial: optuna.Trial, name: str) -> Any:
+        match self.distribution:
+            case IntDistribution(low=low, high=high, log=log, step=step):
+                return trial.suggest_int(name, low, high, log=log, step=step)
+            case FloatDistribution() as span:
+                return trial.suggest_float(name, span.low, span.high, log=span.log, step=span.step)
+        return trial.suggest_categorical(name, [_as_param(choice) for choice in self.choices or ()])
+
+    def value_of(self, param: Any) -> Any:
+        return next((choice for choice in self.choices or () if _as_param(choice) == param), param)
+
+    def param_of(self, value: Any) -> Any:
+        """ABSENT if the value lies outside."""
+        if self.choices:
+            return next((_as_param(choice) for choice in self.choices if choice == value), ABSENT)
+        number = as_number(value.removeprefix("lin_") if isinstance(value, str) else value)
+        is_inside = type(number) in (int, float) and self.distribution._contains(number)
+        return (int(number) if self.type == "int" else float(number)) if is_inside else ABSENT
+
+    def __str__(self) -> str:
+        if self.choices:
+            return " | ".join(str(_as_param(choice)) for choice in self.choices)
+        return f"{self.low:g} to {self.high:g}{', whole numbers' * (self.type == 'int')}{', log scale' * self.log}"
+
+
+Space = dict[str, Dimension]
+
+
+def read_space(file: Path | None, spec: RunSpec) -> tuple[str, Space]:
+    """Its origin, for messages, and its dimensions by dotted name. A file may have an entry for each env."""
+    origin, content = str(file or f"hyperparams/spaces/{spec.algo}.yml"), read_yaml(file or SPACES / f"{spec.algo}.yml")
+    if isinstance(content, dict):
+        content = next((content[key] for key in (spec.env, spec.env_id, "default") if key in content), content)
+    if not content or not isinstance(content, dict):
+        raise CanterError(f"{origin} holds no search space. Write, say, 'gamma: {{low: 0.9, high: 0.99}}'.")
+    space: Space = {}
+    for name, description in _flattened(content):
+        try:
+            if any(f"{name}.".startswith(f"{other}.") or other.startswith(f"{name}.") for other in space):
+                raise CanterError("it is searched twice.")
+            space[name] = _typed(name, Dimension.model_validate(plain_data(description)), spec)
+        except pydantic.ValidationError as error:
+            raise CanterError(f"{origin}: {name}: {first_problem(error)}") from None
+        except CanterError as error:
+            raise CanterError(f"{origin}: {name}: {error}") from None
+    return origin, space
+
+
+def current_value(spec: RunSpec, name: str) -> Any:
+    """The spec's, or else the algorithm's default. ABSENT where neither is known."""
+    from canter.algos.arguments import defaults_of
+
+    value: Any = defaults_of(spec.algo) | spec.model_dump(include=set(Settings.model_fields)) | spec.as_preset()
+    for part in name.split("."):
+        value = value.get(part, ABSENT) if isinstance(value, dict) else ABSENT
+    return value
+
+
+def apply(spec: RunSpec, space: Space, values: Mapping[str, Any], origin: str) -> RunSpec:
+    """The spec with these values, and all else as it was."""
+    request = Request(spec.algo, spec.env, None, spec.gym_packages, Entry("the preset", spec.as_preset()))
+    for name, value in values.items():
+        is_schedule = not space[name].choices and str(spec.hyperparams.get(name)).startswith("lin_")
+        request.override(origin, {name: f"lin_{value}" if is_schedule else value})
+    changed = request.spec(spec.seed)
+    # Otherwise a trial could win by raising its own reward weights.
+    hidden = {key for name in values if not space[name].also_scored for key in _env_arguments(name, values[name], spec)}
+    own = {name: value for name, value in spec.for_evaluation().env_kwargs.items() if name in hidden}
+    update = {name: getattr(changed, name) for name in (*Settings.model_fields, "hyperparams")}
+    update["eval_env_kwargs"] = changed.eval_env_kwargs | own
+    update["training_only_kwargs"] = sorted({*spec.training_only_kwargs, *hidden - own.keys()})
+    return spec.model_copy(update=update)
+
+
+def _env_arguments(name: str, value: Any, spec: RunSpec) -> list[str]:
+    head, _, rest = name.partition(".")
+    return [] if head != "env_kwargs" else [rest.partition(".")[0]] if rest else [*(value or ()), *spec.env_kwargs]
+
+
+def _flattened(mapping: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in mapping.items():
+        if isinstance(value, dict) and value and not value.keys() & Dimension.model_fields:
+            yield from _flattened(value, f"{prefix}{key}.")
+        elif isinstance(value, dict):
+            yield f"{prefix}{key}", value
+        else:
+            yield f"{prefix}{key}", {"choices": value if isinstance(value, list) else [value]}
+
+
+def _typed(name: str, dimension: Dimension, spec: RunSpec) -> Dimension:
+    """Whole bounds mean whole numbers, unless the setting is known to take fractions."""
+    if dimension.choices:
+        is_text = "." in name  # as in -params, only a top-level setting is parsed
+        choices = [parse_value(each) if isinstance(each, str) and not is_text else each for each in dimension.choices]
+        return dimension.model_copy(update={"choices": choices})
+    takes_fractions = name.endswith(("_weight", "_std", "_coef")) or type(current_value(spec, name)) is float
+    inferred = "int" if dimension.has_whole_bounds and not takes_fractions else "float"
+    return dimension.model_copy(update={"type": dimension.type or inferred})
+
+
+def _as_param(choice: Any) -> Any:
+    """Optuna stores only plain values."""
+    return json.dumps(choice) if isinstance(choice, list | dict) else choice

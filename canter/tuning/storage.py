@@ -1,0 +1,93 @@
+"""Where a study is kept: SQLite, a journal file, or a database server."""
+
+import contextlib
+import re
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+import filelock
+import optuna
+import sqlalchemy
+from optuna.storages.journal import JournalFileBackend
+
+from canter.errors import CanterError, RunError, without_passwords
+from canter.extras import import_if_present, missing_extra
+from canter.runs.files import expanded, prepare_output
+
+POSTGRES_LOCK = int.from_bytes(b"canter")
+SECONDS_TO_WAIT_FOR_SQLITE = 60
+SIGNS_OF_TROUBLE = (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError)
+
+
+class Storage:
+    """An Optuna storage, with a lock that holds across threads, processes and, on PostgreSQL, machines."""
+
+    def __init__(self, name: str, must_exist: bool = False) -> None:
+        self._threads = threading.Lock()
+        self._server: sqlalchemy.Engine | None = None
+        url = _parse(name) if "://" in name else None
+        self.file = expanded(name) if url is None else Path(url.database or "") if url.drivername == "sqlite" else None
+        self.is_journal = url is None and name.lower().endswith(".log")
+        if self.file and must_exist and not self.file.is_file():
+            raise CanterError(f"there is no study in {self.file}: it does not exist.")
+        if self.file:
+            prepare_output(self.file)
+            url = sqlalchemy.URL.create("sqlite", database=str(self.file.absolute()))
+        assert url is not None
+        # It names the storage without its password, as optuna-dashboard takes it.
+        public = url._replace(password=None).difference_update_query(["password"])
+        self.name = str(self.file) if self.is_journal else f"sqlite:///{self.file}" if self.file else str(public)
+        try:
+            self.backend = self._open(url)
+        except (*SIGNS_OF_TROUBLE, ImportError, RuntimeError, ValueError, LookupError, TypeError) as error:
+            raise CanterError(f"cannot open the storage {self.name}: {_reason(error)}") from None
+
+    @contextlib.contextmanager
+    def exclusive(self) -> Iterator[None]:
+        with self._threads, contextlib.ExitStack() as held:
+            if self.file:
+                held.enter_context(filelock.FileLock(self.file.with_name(f".{self.file.name}.turn")))
+            elif self._server:
+                held.enter_context(self._server.begin()).execute(
+                    sqlalchemy.select(sqlalchemy.func.pg_advisory_xact_lock(POSTGRES_LOCK))
+                )
+            yield
+
+    @contextlib.contextmanager
+    def naming_trouble(self) -> Iterator[None]:
+        try:
+            yield
+        except SIGNS_OF_TROUBLE as error:
+            raise RunError(f"the storage {self.name} failed: {_reason(error)}") from None
+
+    def _open(self, url: sqlalchemy.URL) -> optuna.storages.BaseStorage:
+        if url.get_backend_name() == "postgresql":
+            if url.get_driver_name() == "psycopg" and import_if_present("psycopg") is None:
+                raise missing_extra("PostgreSQL", "postgres")
+            self._server = sqlalchemy.create_engine(url, pool_pre_ping=True)
+        with self.exclusive():  # or workers that start together would each create the tables
+            if self.is_journal:
+                return optuna.storages.JournalStorage(JournalFileBackend(str(self.file)))
+            options = (
+                {"connect_args": {"timeout": SECONDS_TO_WAIT_FOR_SQLITE}} if self.file else {"pool_pre_ping": True}
+            )
+            template = url.render_as_string(hide_password=False).replace("{", "{{").replace("}", "}}")
+            return optuna.storages.RDBStorage(template, options)
+
+
+def _parse(name: str) -> sqlalchemy.URL:
+    try:
+        url = sqlalchemy.make_url(re.sub(r"^postgres(ql)?://", "postgresql+psycopg://", name))
+    except (sqlalchemy.exc.ArgumentError, ValueError):
+        url = None
+    if url is None or "@" in (url.host or ""):
+        raise CanterError("--storage is no database URL. In a password, write @ as %40, or leave it to PGPASSWORD.")
+    if url.drivername == "sqlite" and url.database in (None, "", ":memory:"):
+        raise CanterError("--storage should name a file, as in sqlite:///study.db.")
+    return url
+
+
+def _reason(error: BaseException) -> str:
+    cause = error.__cause__ or error
+    return without_passwords(str(getattr(cause, "orig", None) or cause).strip().partition("\n")[0])

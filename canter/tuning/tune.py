@@ -1,0 +1,127 @@
+"""A study from its command to its winner, and a run from one of its trials."""
+
+import collections
+import contextlib
+import dataclasses
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import filelock
+import optuna
+from optuna.trial import FrozenTrial
+
+from canter.algos.arguments import constructor_arguments
+from canter.algos.fit import check_fit, check_single_env
+from canter.algos.registry import find_algo
+from canter.config.presets import Entry
+from canter.config.spec import RunSpec
+from canter.errors import CanterError, RunError, SettingError
+from canter.launch.jobs import Workforce
+from canter.pipeline.single import make_env
+from canter.training.starting import SPEC_OPTIONS, Described
+from canter.tuning import results
+from canter.tuning.definition import Definition
+from canter.tuning.ledger import Search
+from canter.tuning.space import read_space
+from canter.tuning.study import Study, open_study
+from canter.tuning.tuner import Tuner, ranked
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+class Tuned(NamedTuple):
+    study: Study
+    folder: Path
+    winner: FrozenTrial | None
+    finals: results.Finals
+    errors: int
+    signal: int | None
+
+
+def define(run: Described, space_file: Path | None, objective: str, n_seeds: int, n_evaluations: int) -> Definition:
+    """Mistakes are found here, before a study exists."""
+    with run.request.naming_origins():
+        _check(run.spec, run.spec)
+    origin, space = read_space(space_file, run.spec)
+    definition = Definition(
+        preset=run.spec, space=space, objective=objective, n_seeds=n_seeds, n_evaluations=n_evaluations
+    )
+    for name, dimension in space.items():
+        bounds: list[Any] = [dimension.low, dimension.high]
+        for value in dimension.choices or ([int(bound) for bound in bounds] if dimension.type == "int" else bounds):
+            try:
+                _check(definition.settings({name: value}, origin), run.spec)
+            except CanterError as error:
+                raise CanterError(str(error) if str(error).startswith(origin) else f"{origin}: {error}") from None
+    return definition
+
+
+def _check(spec: RunSpec, preset: RunSpec) -> None:
+    constructor_arguments(spec.model_copy(update={"policy": spec.policy or find_algo(spec.algo).policy_for("Mlp")}))
+    if spec.single_env and (spec.training_only_kwargs or spec.eval_env_kwargs != preset.eval_env_kwargs):
+        raise CanterError(
+            "with single_env, an env's argument needs also_scored: true. Choose an --objective that it cannot inflate."
+        )
+    check_single_env(spec)
+    if not spec.single_env and (spec is preset or spec.env_kwargs != preset.env_kwargs):
+        with contextlib.closing(make_env(spec)) as env:
+            check_fit(spec, env)
+
+
+def tune(
+    run: Described,
+    definition: Definition,
+    search: Search,
+    workforce: Workforce,
+    storage: str | None,
+    study_name: str | None,
+    keep_in: Path | None,
+    plots: bool,
+) -> Tuned:
+    if run.spec.single_env and (workforce.n_jobs or 1) > 1 and not workforce.ray:
+        raise SettingError("single_env", "single_env allows one env, so --n-jobs must be 1.")
+    outputs = dataclasses.replace(run.outputs, python_config=workforce.config_for_workers(run.outputs.python_config))
+    choices = [{name: choice} for name, each in definition.space.items() for choice in each.choices or ()]
+    with workforce.pool([run.spec, *map(definition.settings, choices)]) as pool:
+        study, folder = open_study(definition, outputs.log_folder, storage, study_name)
+        outputs.say(
+            f"Study {study.name} in {folder}, seed {study.definition.preset.seed}, {pool.size} at a time. It searches:",
+            *(f"  {name}: {dimension}" for name, dimension in definition.space.items()),
+        )
+        tuner, winner, finals = Tuner(study, search, pool, outputs, keep_in), None, {}
+        with study.storage.naming_trouble():
+            tuner.run_trials()
+            with filelock.FileLock(folder / ".finals"):  # those who come later find the scores
+                if not tuner.gave_up:
+                    finals = tuner.run_finals()
+                results.write_trials(folder / "trials.csv", study, finals)
+                if ranked(study.optuna.trials) and not pool.signal:
+                    winner = results.name_winner(study, finals)
+                    results.write_best(folder / "best.yml", study, winner)
+                    if plots:
+                        results.write_plots(folder, study)
+    if winner is None and not pool.signal:
+        outcomes = collections.Counter(trial.user_attrs.get("outcome", "running") for trial in study.optuna.trials)
+        counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+        raise RunError(f"no trial finished ({counts}), so there is no winner. {folder / 'trials.csv'} has each reason.")
+    return Tuned(study, folder, winner, finals, len(tuner.errors), pool.signal)
+
+
+def trial_of(study: Study, number: int | None) -> FrozenTrial:
+    """Without a number, the winner."""
+    trials = study.optuna.trials
+    if number is None:
+        number = study.optuna.user_attrs.get(results.WINNER, next((each.number for each in ranked(trials)), None))
+    if number is None:
+        raise CanterError(f"the study '{study.name}' has no finished trial.")
+    if number >= len(trials) or "values" not in trials[number].user_attrs:
+        raise CanterError(f"the study '{study.name}' has no trial {number}. It has {len(trials)}, counted from 0.")
+    return trials[number]
+
+
+def options_to_repeat(study: Study, trial: FrozenTrial) -> dict[str, Any]:
+    """For `describe`: the trial's first run, with all that `auto` chose for it."""
+    stored = trial.user_attrs.get("spec")
+    spec = RunSpec.model_validate(stored) if stored else study.definition.trial_spec(trial.user_attrs["values"], 0)
+    fields = {"algo", "env", "seed", "gym_packages", "trained_agent", *SPEC_OPTIONS}
+    return spec.model_dump(include=fields) | {"entry": Entry(f"trial {trial.number}", spec.as_preset())}

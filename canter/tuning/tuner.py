@@ -1,0 +1,161 @@
+"""Runs a study's trials on a pool, then its best few again on fresh seeds."""
+
+import contextlib
+import functools
+import itertools
+import statistics
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from canter.errors import CanterError
+from canter.launch.pool import Answer, JobError, Pool, StoppedError
+from canter.runs.files import writing
+from canter.training.outputs import Outputs
+from canter.tuning.ledger import Ledger, Search, presets
+from canter.tuning.sampling import make_pruner
+from canter.tuning.study import Study
+from canter.tuning.trial import Attempt, run_trial
+
+MOST_ERRORS_IN_A_ROW = 3
+# Of each finalist's scores on fresh seeds, among a study's attributes. None is a run that failed.
+FINAL_SCORE = "final score of trial {} on seed {}"
+
+
+@dataclass
+class Tuner:
+    study: Study
+    search: Search
+    pool: Pool
+    outputs: Outputs
+    keep_in: Path | None = None  # the trials' run folders
+    errors: list[JobError] = field(default_factory=list)
+    _errors_in_a_row: int = 0
+
+    def run_trials(self) -> None:
+        search, ledger = self.search, Ledger(self.study, self.search)
+        self.study.optuna.pruner = make_pruner(
+            search.pruner, search.n_startup_trials, self.study.definition.n_evaluations
+        )
+
+        def work(_: int) -> None:
+            while not self.gave_up and (trial := ledger.take(self.pool.stopping)):
+                try:
+                    self._run(trial, ledger)
+                except StoppedError:
+                    ledger.give_back(trial)
+
+        with ledger.beating(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The reported value is ignored")  # of a trial that was taken back
+            self.pool.each(work, range(self.pool.size))
+
+    @property
+    def gave_up(self) -> bool:
+        return self._errors_in_a_row >= MOST_ERRORS_IN_A_ROW
+
+    def run_finals(self) -> dict[int, list[float | None]]:
+        """The scores on fresh seeds of the best few and the preset. The best of many is partly luck."""
+        study, first_fresh = self.study.optuna, self.study.definition.n_seeds
+        ranking = ranked(study.trials)
+        best = ranking[: self.search.n_finalists]
+        finalists = {trial.number: trial for trial in [*best, *presets(ranking)]} if best and len(ranking) > 1 else {}
+        seeds = range(first_fresh, first_fresh + self.search.n_final_seeds)
+        due = [
+            pair for pair in itertools.product(finalists, seeds) if FINAL_SCORE.format(*pair) not in study.user_attrs
+        ]
+        if due:
+            self.outputs.say(f"Training trials {', '.join(map(str, finalists))} again on {len(seeds)} fresh seeds.")
+
+        def run(pair: tuple[int, int]) -> None:
+            try:
+                score = self._attempt(pair[0], finalists[pair[0]].user_attrs["values"], pair[1]).score
+            except JobError as error:
+                self._show(f"Trial {pair[0]} on a fresh seed", error)
+                if error.kind != "diverged":
+                    return
+                score = None
+            study.set_user_attr(FINAL_SCORE.format(*pair), score)
+
+        self.pool.each(run, due)
+        stored = study.user_attrs
+        return {number: [stored.get(FINAL_SCORE.format(number, seed)) for seed in seeds] for number in finalists}
+
+    def _run(self, trial: optuna.Trial, ledger: Ledger) -> None:
+        definition, values = self.study.definition, trial.user_attrs["values"]
+        title = f"Trial {trial.number}{'' if values else ' (the preset)'}"
+
+        def goes_on(report: tuple[int, float]) -> bool:
+            count, value = report
+            trial.report(value, count)
+            return not (values and count < definition.n_evaluations and trial.should_prune())
+
+        try:
+            attempts = [self._attempt(trial.number, values, 0, goes_on)]
+            if attempts[0].score is not None:
+                attempts += [self._attempt(trial.number, values, index) for index in range(1, definition.n_seeds)]
+        except JobError as error:
+            # The preset was not sampled, so a mistake in it is the user's, and in every trial.
+            is_mistake = error.kind == "invalid" and (not values or error.message.startswith("--objective"))
+            if is_mistake:
+                ledger.give_back(trial)
+                raise CanterError(error.message) from None
+            ledger.finish(trial, error.kind, error=error.message)
+            self._show(title, error)
+            return
+        self._errors_in_a_row = 0
+        scores = [attempt.score for attempt in attempts if attempt.score is not None]
+        score = statistics.fmean(scores) if scores else None
+        ledger.finish(
+            trial, "complete" if scores else "pruned", score, scores=scores, spec=attempts[0].spec.model_dump()
+        )
+        shown = ", ".join(
+            f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}" for name, value in values.items()
+        )
+        result = "pruned" if score is None else f"{definition.objective} {score:,.6g}"
+        self.outputs.say(f"{title}: {result}{f'  ({shown})' if shown else ''}")
+
+    def _attempt(self, number: int, values: dict[str, Any], seed_index: int, answer: Answer = bool) -> Attempt:
+        definition = self.study.definition
+        try:
+            spec = definition.trial_spec(values, seed_index)
+        except CanterError as error:
+            raise JobError("invalid", str(error)) from None
+        logging: dict[str, Any] = {"tensorboard_log": self.outputs.tensorboard_log, "command": self.outputs.command}
+        job = functools.partial(
+            run_trial, spec=spec, objective=definition.objective, python_config=self.outputs.python_config, **logging
+        )
+        with self._folder(f"trial_{number}" + (f"_seed_{spec.seed}" if seed_index else "")) as folder:
+            return self.pool.call(job, folder, answer)
+
+    @contextlib.contextmanager
+    def _folder(self, name: str) -> Iterator[Path | None]:
+        """It takes its name once the run is over, and never that of an earlier study's."""
+        if self.keep_in is None:
+            yield None
+            return
+        with writing(self.keep_in):
+            self.keep_in.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".running-", dir=self.keep_in) as parent:
+            yield Path(parent, name)
+            names = itertools.chain([name], (f"{name}_{count}" for count in itertools.count(2)))
+            Path(parent, name).rename(next(path for each in names if not (path := self.keep_in / each).exists()))
+
+    def _show(self, title: str, error: JobError) -> None:
+        if error.kind in ("error", "lost"):
+            self.errors.append(error)
+            self._errors_in_a_row += 1
+        verb = {"diverged": "diverged", "invalid": "has settings that do not work"}.get(error.kind, "failed")
+        print(f"{title} {verb}: {error.message}", file=sys.stderr, flush=True)
+
+
+def ranked(trials: list[FrozenTrial]) -> list[FrozenTrial]:
+    """The complete ones, best first."""
+    complete = (trial for trial in trials if trial.state == TrialState.COMPLETE)
+    return sorted(complete, key=lambda trial: -trial.values[0])

@@ -1,0 +1,8 @@
+# What a study of td3 searches. docs/tuning.md explains the forms.
+gamma: [0.9, 0.95, 0.98, 0.99, 0.995, 0.999]
+learning_rate: {low: 1e-4, high: 5e-3, log: true}
+batch_size: [64, 128, 256]
+tau: {low: 0.002, high: 0.05, log: true}
+noise_type: [normal, ornstein-uhlenbeck]
+noise_std: {low: 0.05, high: 0.5}
+policy_kwargs.net_arch: [[64, 64], [128, 128], [256, 256]]

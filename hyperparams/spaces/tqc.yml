@@ -1,0 +1,7 @@
+# What a study of tqc searches. docs/tuning.md explains the forms.
+gamma: [0.9, 0.95, 0.98, 0.99, 0.995, 0.999]
+learning_rate: {low: 1e-4, high: 5e-3, log: true}
+batch_size: [64, 128, 256]
+tau: {low: 0.002, high: 0.05, log: true}
+top_quantiles_to_drop_per_net: {low: 0, high: 5}
+policy_kwargs.net_arch: [[64, 64], [128, 128], [256, 256]]
