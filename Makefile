@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: setup demo lint test test-slow
+.PHONY: setup demo lint test test-slow test-cluster
 
 setup: .venv/has-dev
 
@@ -32,3 +32,6 @@ test: lint
 
 test-slow: setup
 	$(BIN)/pytest -n 2 -m slow
+
+test-cluster: setup
+	$(BIN)/pytest -m cluster

@@ -24,7 +24,7 @@ def as_markdown(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 
 
 def markdown_text(text: str) -> str:
-    return re.sub(r"[\\|`*\[\]~$]|\b_|_\b", r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))
+    return re.sub(r"[\\|`*~$]|\b_|_\b|(?<=\])[(\[:]", r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))
 
 
 def _no_formula(cell: Any) -> Any:

@@ -1,6 +1,7 @@
 import os
 import sys
 import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -33,6 +34,19 @@ def cli(capsys, tmp_path, monkeypatch):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def inline(monkeypatch):
+    """Jobs run in this process, for tests that are not about workers: starting one takes seconds."""
+    from canter.launch.local_pool import LocalPool
+    from canter.launch.pool import Line, do_job
+
+    def attempt(pool, job, folder, answer):
+        with tempfile.TemporaryDirectory() as scratch:
+            return do_job(job, folder or Path(scratch), Line(answer))
+
+    monkeypatch.setattr(LocalPool, "_attempt", attempt)
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,7 @@ from canter.benchmark.analysis import Analysis
 from canter.benchmark.results import Result
 from canter.benchmark.statistics import Estimate, estimate
 from canter.errors import CanterError
-from canter.runs.curves import Curve, read_clock, read_mean_returns
+from canter.runs.curves import read_clock, read_mean_returns
 
 STYLE = {
     "text.parse_math": False,  # names are text, dollar signs and all
@@ -98,9 +98,9 @@ def _curves(analysis: Analysis, task: str) -> Figure:
     by_time.set(xlabel="wall time (s)")
     for method in comparison.methods:
         if runs := comparison.runs(method, task):
-            pairs, colour = [_curves_of(run) for run in runs], _colour(analysis, method)
-            for index, axes in enumerate((by_steps, by_time)):
-                _draw_seeds(axes, [curve for pair in pairs if (curve := pair[index])], colour)
+            colour = _colour(analysis, method)
+            if curves := [curve for curve in map(_curves_of, runs) if curve is not None]:
+                _draw_seeds((by_steps, by_time), curves, colour)
             lines[method] = Line2D([], [], color=colour, linewidth=2)
     for name, style in BASELINE_STYLES.items():
         for axes in (by_steps, by_time) if name in comparison.baselines.get(task, {}) else ():
@@ -111,27 +111,25 @@ def _curves(analysis: Analysis, task: str) -> Figure:
     return figure
 
 
-def _curves_of(result: Result) -> tuple[Curve | None, Curve | None]:
-    """Its evaluations against steps, and against seconds."""
-    by_steps = by_time = None
+def _curves_of(result: Result) -> np.ndarray | None:
+    """Three rows: the steps of its evaluations, the seconds that they took to reach, and their returns."""
     with contextlib.suppress(CanterError):  # the run's score stands without its curve
-        if result.run and (by_steps := read_mean_returns(result.run)):
+        if result.run and (evaluations := read_mean_returns(result.run)):
             clock = read_clock(result.run)
             known = [(0.0, 0.0), *(zip(clock.steps, clock.values, strict=True) if clock else ())]
             if result.steps and result.seconds and result.steps > known[-1][0]:
                 known.append((result.steps, max(result.seconds, known[-1][1])))
-            if len(known) > 1:
-                by_time = Curve(np.interp(by_steps.steps, *np.array(known).T), by_steps.values)
-    return by_steps, by_time
+            seconds = np.interp(evaluations.steps, *np.array(known).T) if len(known) > 1 else evaluations.steps * np.nan
+            return np.array([evaluations.steps, seconds, evaluations.values])
+    return None
 
 
-def _draw_seeds(axes: Axes, curves: Sequence[Curve], colour: str) -> None:
-    """Each seed thin, and their mean where all of them have data."""
-    for curve in curves:
-        axes.plot(curve.steps, curve.values, ".-", color=colour, alpha=0.3, linewidth=0.8, markersize=3)
-    if curves:
-        start, end = max(curve.steps[0] for curve in curves), min(curve.steps[-1] for curve in curves)
-        if start < end:
-            grid = np.linspace(start, end, 200)
-            mean = np.mean([np.interp(grid, curve.steps, curve.values) for curve in curves], axis=0)
-            axes.plot(grid, mean, color=colour, linewidth=2)
+def _draw_seeds(panels: Sequence[Axes], curves: Sequence[np.ndarray], colour: str) -> None:
+    """Each seed thin, and their mean at the steps that all of them reached."""
+    start, end = max(curve[0, 0] for curve in curves), min(curve[0, -1] for curve in curves)
+    grid = np.linspace(start, end, 200 if start < end else 0)
+    mean = np.mean([[np.interp(grid, curve[0], row) for row in curve] for curve in curves], axis=0)
+    for row, axes in enumerate(panels):
+        for curve in curves:
+            axes.plot(curve[row], curve[2], ".-", color=colour, alpha=0.3, linewidth=0.8, markersize=3)
+        axes.plot(mean[row], mean[2], color=colour, linewidth=2)

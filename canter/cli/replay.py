@@ -35,6 +35,7 @@ def replay(
     steps = args.n_timesteps or (math.ceil(seconds * steps_per_second(envs[0])) if films else DEFAULT_STEPS)
     for rank, env in enumerate(envs if args.reward_log else ()):
         prepare_output(monitor_file := Path(args.reward_log, f"{rank}.monitor.csv"))
+        monitor_file.unlink(missing_ok=True)
         monitor_of(env).log_episodes_to(monitor_file)
     with contextlib.ExitStack() as cleanup:
         cameras = [cleanup.enter_context(filming(envs[0], film, steps * len(checkpoints))) for film in films]

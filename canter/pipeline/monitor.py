@@ -6,7 +6,7 @@ import io
 import json
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Real
 from pathlib import Path
 from typing import Any, SupportsFloat
@@ -35,18 +35,18 @@ class RunMonitor(Monitor[Any, Any]):
         self._terms: dict[str, float] = defaultdict(float)
         self._episodes_path: Path | None = None
         self._terms_path: Path | None = None
+        self.append: Callable[[Path, str], None] = append_to_file  # on another machine, it sends the text home
 
     def log_episodes_to(
         self, episodes_path: Path, terms_path: Path | None = None, so_far: tuple[float, int] | None = None
     ) -> None:
-        """`so_far` is the seconds and the steps in files that are to be continued."""
+        """`so_far` is the seconds and the steps in files that are to be continued. Others must not exist."""
         self._episodes_path, self._terms_path = episodes_path, terms_path
         if so_far:
             self.t_start, self.total_steps = time.time() - so_far[0], so_far[1]
         else:
             header = {"t_start": self.t_start, "env_id": self.spec.id if self.spec else "None"}
-            episodes_path.unlink(missing_ok=True)
-            _append(episodes_path, f"#{json.dumps(header)}\n{_csv_line(self._columns)}")
+            self.append(episodes_path, f"#{json.dumps(header)}\n{_csv_line(self._columns)}")
 
     @contextlib.contextmanager
     def off_the_record(self) -> Iterator[None]:
@@ -76,11 +76,11 @@ class RunMonitor(Monitor[Any, Any]):
 
     def _write(self, episode: dict[str, Any]) -> None:
         if self._episodes_path:
-            _append(self._episodes_path, _csv_line(episode.get(column, "") for column in self._columns))
+            self.append(self._episodes_path, _csv_line(episode.get(column, "") for column in self._columns))
         if self._terms_path and self._terms:
             terms = {key.removeprefix(TERM_PREFIX): total for key, total in self._terms.items()}
             line = {"format_version": TERMS_FORMAT_VERSION, "step": self.total_steps, "terms": terms}
-            _append(self._terms_path, json.dumps(line) + "\n")
+            self.append(self._terms_path, json.dumps(line) + "\n")
 
 
 def monitor_of(env: gym.Env[Any, Any]) -> RunMonitor:
@@ -94,7 +94,7 @@ def _csv_line(cells: Iterable[Any]) -> str:
     return line.getvalue()
 
 
-def _append(path: Path, text: str) -> None:
+def append_to_file(path: Path, text: str) -> None:
     try:
         with path.open("ab") as file:
             file.write(text.encode())

@@ -2,12 +2,14 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import ray
 from stable_baselines3.common.vec_env import subproc_vec_env
 
 from canter.errors import ProcessDiedError
+from canter.pipeline.monitor import append_to_file, monitor_of
 from canter.pipeline.workers import as_reply, run_loop
 from canter.processes import SECONDS_TO_CLOSE, Raised
 
@@ -18,14 +20,18 @@ class _Host:
     def __init__(self, rank: int, make_env: Callable[[], Any]) -> None:
         self._rank, self._make_env, self._env = rank, make_env, None
 
-    def answer(self, message: Any) -> Any:
-        self._messages, self._reply = [message], None
+    def answer(self, message: Any) -> tuple[Any, list[tuple[Path, str]]]:
+        """With the reply go the lines for the run's logs, which are on the driver's disk."""
+        self._messages = [message]
+        self._reply: Any = None
+        lines: list[tuple[Path, str]] = []
         try:
-            self._env = self._env or self._make_env()
-            run_loop(subproc_vec_env._worker, self, self._env)
+            self._env = env = self._env or self._make_env()
+            monitor_of(env).append = lambda path, text: lines.append((path, text))
+            run_loop(subproc_vec_env._worker, self, env)
         except Exception as error:
-            return as_reply(self._rank, error)
-        return self._reply
+            self._reply = as_reply(self._rank, error)
+        return self._reply, lines
 
     def recv(self) -> Any:
         if not self._messages:
@@ -50,9 +56,11 @@ class RayWorker:
 
     def recv(self) -> Any:
         try:
-            reply = ray.get(self._reply)
+            reply, lines = ray.get(self._reply)
         except ray.exceptions.RayError as error:
             raise ProcessDiedError(f"env worker {self._rank} was lost: {error}") from None
+        for path, text in lines:
+            append_to_file(path, text)
         if isinstance(reply, Raised):
             raise reply.error
         return reply

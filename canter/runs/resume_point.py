@@ -69,6 +69,8 @@ def open_logs(run: RunFolder, envs: Any) -> None:
         path, so_far = run.monitor(rank), None
         if path.exists() and (episodes := read_monitor(path)):
             so_far = episodes[-1].seconds, episodes[-1].step
+        else:
+            path.unlink(missing_ok=True)
         envs.env_method("log_episodes_to", path.absolute(), run.terms(rank).absolute(), so_far, indices=rank)
 
 

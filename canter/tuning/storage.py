@@ -33,11 +33,11 @@ class Storage:
             raise CanterError(f"there is no study in {self.file}: it does not exist.")
         if self.file:
             prepare_output(self.file)
-            url = sqlalchemy.URL.create("sqlite", database=str(self.file.absolute()))
+            url = sqlalchemy.URL.create("sqlite", database=str(self.file))
         assert url is not None
         # It names the storage without its password, as optuna-dashboard takes it.
         public = url._replace(password=None).difference_update_query(["password"])
-        self.name = str(self.file) if self.is_journal else f"sqlite:///{self.file}" if self.file else str(public)
+        self.name = str(self.file) if self.is_journal else str(public)
         try:
             self.backend = self._open(url)
         except (*SIGNS_OF_TROUBLE, ImportError, RuntimeError, ValueError, LookupError, TypeError) as error:

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import torch
-from harness import ZOO_AGENTS, Payload, python, replace_member, zoo_package, zoo_wrapper
+from harness import ZOO_AGENTS, Payload, python, read_csv, replace_member, zoo_package, zoo_wrapper
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 import canter
@@ -104,6 +104,14 @@ def test_every_command_takes_a_zoo_run(zoo_run, cli, tmp_path):
     assert continued.statistics["observation/mean"].shape == (8,)  # per frame, as in the Zoo's order
     assert continued.statistics["observation/count"] > 256 + 128
     torch.testing.assert_close(continued.weights, dict(sb3.PPO.load(zoo_run / "Pendulum-v1.zip").policy.state_dict()))
+
+
+def test_a_report_takes_a_zoo_run(zoo_run, cli, inline):
+    assert cli("report", zoo_run, "-o", "out", "--episodes", 2)[0] == 0
+    (row,) = read_csv("out/results.csv")
+    agent = canter.load(zoo_run, "final")
+    assert (row["method"], row["seed"], row["steps"]) == ("ppo, RL Zoo", "1", "256")
+    assert float(row["mean_return"]) == evaluate(agent, [agent.make_env()], 2, agent._spec.seeds.test).mean_return
 
 
 def test_missing_statistics_are_an_error_not_fresh_ones(zoo_run):

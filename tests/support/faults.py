@@ -73,7 +73,20 @@ class OnlyOne(toys.Aim):
         self.live.remove(self)
 
 
-for env in (Faulty, OnlyOne):
+class Paid(toys.Aim):
+    """Pays `bonus_weight` at every step. Its score falls with `knob`'s distance from 3, whatever the agent does."""
+
+    def __init__(self, bonus_weight=1.0, knob=0.0, render_mode=None):
+        super().__init__(render_mode, offset=0.0)
+        self.bonus_weight, self.knob = bonus_weight, knob
+
+    def step(self, action):
+        observation, *_ = super().step(np.zeros(1))
+        reward = self.bonus_weight - abs(self.knob - 3)
+        return observation, reward, False, False, {"laps": 2 * self.knob, "is_success": self.knob > 1}
+
+
+for env in (Faulty, OnlyOne, Paid):
     gym.register(f"{env.__name__}-v0", env, max_episode_steps=10, disable_env_checker=True)
 
 
@@ -102,3 +115,15 @@ class Poison(BaseCallback):
             network = getattr(self.model, "critic", None) or getattr(self.model, "q_net", None) or self.model.policy
             list(network.parameters())[-1].data.fill_(torch.nan)
         return True
+
+
+LEAKED = []
+
+
+def tell_pid(folder, line):
+    return os.getpid()
+
+
+def leak(folder, line):
+    LEAKED.append(b"x" * 2**28)
+    return os.getpid()

@@ -1,6 +1,7 @@
 """Short ways to describe and start small runs."""
 
 import contextlib
+import csv
 import importlib.util
 import inspect
 import json
@@ -70,9 +71,9 @@ def zoo_wrapper(name):
 
 
 @contextlib.contextmanager
-def training(folder, *words, ulimit=None):
-    """`canter train` as a process group of its own, which is gone when the block ends."""
-    command = [sys.executable, "-m", "canter", "train", *map(str, words)]
+def training(folder, *words, ulimit=None, command="train"):
+    """`canter train`, or another command, as a process group of its own, which is gone when the block ends."""
+    command = [sys.executable, "-m", "canter", command, *map(str, words)]
     command = ["bash", "-c", f'ulimit {ulimit}; exec "$@"', "-", *command] if ulimit else command
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "start_new_session": True}
     with subprocess.Popen(command, cwd=folder, env=child_environment(), **pipes) as process:
@@ -113,3 +114,8 @@ class Payload:
 
     def __reduce__(self):
         return open, (str(self.marker), "w")
+
+
+def read_csv(path):
+    with Path(path).open(newline="") as file:
+        return list(csv.DictReader(file))
