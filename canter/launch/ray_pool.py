@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from canter.errors import CanterError, ProcessDiedError
 from canter.launch.pool import Answer, Job, JobError, Line, Pool, StoppedError, T, do_job
@@ -19,13 +18,14 @@ from canter.runs.folder import RECORD
 from canter.runs.resume_point import BUFFER_PREFIX
 
 Files = dict[str, bytes]
+ON_THE_HEAD = {"node:__internal_head__": 0.001}  # the one node that a cluster cannot outlive
 SECONDS_BETWEEN_CHECKS = 1.0
 # For a task that hangs, or that has not started.
 SECONDS_TO_STOP = 15.0
 
 
 class _Mailbox:
-    """An actor beside the driver, through which tasks reach it."""
+    """An actor through which tasks reach the driver."""
 
     def __init__(self) -> None:
         self._boxes: dict[str, asyncio.Queue[Any]] = collections.defaultdict(asyncio.Queue)
@@ -53,8 +53,7 @@ class RayPool(Pool):
         self.size = size or room
         # A lost task is retried by `call`, from the files that it last sent.
         self._task: Any = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=0, max_calls=0)(_do_remotely)
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=True)
-        self._mailbox: Any = ray.remote(_Mailbox).options(num_cpus=0, scheduling_strategy=here).remote()
+        self._mailbox: Any = ray.remote(_Mailbox).options(num_cpus=0, resources=ON_THE_HEAD).remote()
 
     def close(self) -> None:
         ray.shutdown()

@@ -16,10 +16,14 @@ from harness import child_environment, wait_until
 
 from canter.cluster import LOOPBACK, PRIVATE
 
-# `ray start`, less the process that would probe cloud metadata addresses.
+# `ray start`, less the process that would probe cloud metadata addresses. Left to itself, it allows a second node
+# only in the mode in which it swaps 127.0.0.1 for the machine's outward address.
 RAY = """
-from canter.cluster import without_dashboard
+from canter.cluster import LOOPBACK, without_dashboard
+from ray._private import ray_constants, services
 from ray.scripts.scripts import main
+ray_constants.ENABLE_RAY_CLUSTER = True
+services.get_node_ip_address = lambda address=None: LOOPBACK
 with without_dashboard():
     main()
 """
@@ -62,8 +66,16 @@ class Cluster:
         self.nodes[index].wait()
 
 
-@pytest.fixture(scope="session")
-def cluster():
+@pytest.fixture(scope="module", autouse=True)
+def token():
+    """Ray admits only those who have the cluster's token."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex(32))
+        yield
+
+
+@pytest.fixture(scope="module")
+def cluster(token):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:  # short, for the sake of Unix sockets
         running = Cluster(Path(folder))
         try:

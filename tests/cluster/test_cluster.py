@@ -48,12 +48,16 @@ def notes(tmp_path):
 
 def run_and_lose_a_node(command, words, cluster, node, notes):
     flags = ["--ray", cluster.address, "--env-kwargs", "stalls:true"]
-    with training(notes.parent, *words, *flags, command=command) as process:
+    # Ray puts the driver's current folder on its workers' path, and here they could reach it.
+    (hidden := notes.with_name("hidden")).mkdir()
+    package = notes.with_name("mine").rename(hidden / "mine")
+    with training(notes.parent, *words, *flags, command=command, PYTHONPATH=str(hidden)) as process:
         wait_until((notes / "stalled").exists, process)
         assert_on_loopback([psutil.Process(process.pid), *cluster.processes(0), *cluster.processes(node)])
         cluster.kill_node(node)
         out = process.communicate(timeout=240)[0]
     assert process.returncode == 0, out
+    package.rename(notes.with_name("mine"))
     assert "2 at a time" in out
     assert "Trying again, since a Ray task was lost" in out
     sources = {path.read_text() for path in notes.glob("node [0-9]*")}

@@ -71,12 +71,12 @@ def zoo_wrapper(name):
 
 
 @contextlib.contextmanager
-def training(folder, *words, ulimit=None, command="train"):
+def training(folder, *words, ulimit=None, command="train", **variables):
     """`canter train`, or another command, as a process group of its own, which is gone when the block ends."""
     command = [sys.executable, "-m", "canter", command, *map(str, words)]
     command = ["bash", "-c", f'ulimit {ulimit}; exec "$@"', "-", *command] if ulimit else command
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "start_new_session": True}
-    with subprocess.Popen(command, cwd=folder, env=child_environment(), **pipes) as process:
+    with subprocess.Popen(command, cwd=folder, env=child_environment(**variables), **pipes) as process:
         try:
             yield process
         finally:
