@@ -40,15 +40,13 @@ MountainCarContinuous-v0:  # zoo
 
 # Toy text
 FrozenLake-v1: &toytext  # untuned
-  n_timesteps: 500_000
+  n_timesteps: 200_000
   policy: LinearPolicy
+  eval_episodes: 50
   n_eval_episodes: 5
 CliffWalking-v1:  # untuned
   <<: *toytext
   env_kwargs: {max_episode_steps: 200}
-Taxi-v4:  # untuned
-  <<: *toytext
-  n_timesteps: 1_000_000
 Blackjack-v1:  # untuned
   <<: *toytext
   env_wrapper: [gymnasium.wrappers.FlattenObservation]

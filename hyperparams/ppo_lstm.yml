@@ -88,11 +88,6 @@ CliffWalking-v1:  # untuned
   normalize: {norm_obs: false}
   gamma: 0.95
   env_kwargs: {max_episode_steps: 200}
-Taxi-v4:  # untuned
-  <<: *toytext
-  n_timesteps: 400_000
-  normalize: {norm_obs: false}
-  gamma: 0.95
 Blackjack-v1:  # untuned
   <<: *toytext
   n_timesteps: 50_000

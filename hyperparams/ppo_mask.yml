@@ -6,12 +6,15 @@ default:  # untuned
 
 # Toy text
 Taxi-v4:  # untuned
-  n_timesteps: 200_000
-  n_envs: 8
+  n_timesteps: 500_000
+  eval_episodes: 50
+  eval_freq: 100_000
+  n_envs: 16
   env_wrapper: [canter.wrappers.ActionMaskFromInfo]
   normalize: {norm_obs: false}
   batch_size: 256
-  ent_coef: 0.01
+  ent_coef: 0.03
   gamma: 0.95
   learning_rate: 0.002
-  n_steps: 128
+  n_epochs: 5
+  n_steps: 64

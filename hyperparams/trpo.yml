@@ -45,14 +45,12 @@ FrozenLake-v1: &toytext  # untuned
   n_steps: 128
 CliffWalking-v1:  # untuned
   <<: *toytext
-  normalize: {norm_obs: false}
+  gae_lambda: 0.5
   gamma: 0.95
+  learning_rate: 0.1
+  target_kl: 0.05
+  policy_kwargs: {net_arch: []}  # a table
   env_kwargs: {max_episode_steps: 200}
-Taxi-v4:  # untuned
-  <<: *toytext
-  n_timesteps: 500_000
-  normalize: {norm_obs: false}
-  gamma: 0.95
 Blackjack-v1:  # untuned
   <<: *toytext
   n_timesteps: 50_000
