@@ -37,18 +37,18 @@ MountainCarContinuous-v0:  # zoo
   policy_kwargs: {log_std_init: 0, ortho_init: false}
 
 # Toy text
-FrozenLake-v1: &toytext  # untuned
+FrozenLake-v1: &toytext  # measured
   eval_episodes: 50
   n_timesteps: 100_000
   n_envs: 16
   ent_coef: 0.01
   learning_rate: 0.003
-CliffWalking-v1:  # untuned
+CliffWalking-v1:  # measured
   <<: *toytext
   normalize: {norm_obs: false}
   gamma: 0.95
   env_kwargs: {max_episode_steps: 200}
-Blackjack-v1:  # untuned
+Blackjack-v1:  # measured
   <<: *toytext
   n_timesteps: 50_000
   env_wrapper: [gymnasium.wrappers.FlattenObservation]

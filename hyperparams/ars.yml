@@ -39,15 +39,12 @@ MountainCarContinuous-v0:  # zoo
   delta_std: 0.2
 
 # Toy text
-FrozenLake-v1: &toytext  # untuned
+FrozenLake-v1: &toytext  # measured
   n_timesteps: 200_000
   policy: LinearPolicy
   eval_episodes: 50
   n_eval_episodes: 5
-CliffWalking-v1:  # untuned
-  <<: *toytext
-  env_kwargs: {max_episode_steps: 200}
-Blackjack-v1:  # untuned
+Blackjack-v1:  # measured
   <<: *toytext
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 

@@ -50,7 +50,7 @@ Acrobot-v1:  # zoo
   n_steps: 256
 
 # Toy text
-FrozenLake-v1: &toytext  # untuned
+FrozenLake-v1: &toytext  # measured
   eval_episodes: 50
   n_timesteps: 100_000
   n_envs: 16
@@ -58,12 +58,12 @@ FrozenLake-v1: &toytext  # untuned
   ent_coef: 0.01
   learning_rate: 0.002
   n_steps: 64
-CliffWalking-v1:  # untuned
+CliffWalking-v1:  # measured
   <<: *toytext
   normalize: {norm_obs: false}
   gamma: 0.95
   env_kwargs: {max_episode_steps: 200}
-Blackjack-v1:  # untuned
+Blackjack-v1:  # measured
   <<: *toytext
   n_timesteps: 50_000
   env_wrapper: [gymnasium.wrappers.FlattenObservation]

@@ -72,9 +72,10 @@ Acrobot-v1:  # zoo
   n_steps: 256
 
 # Toy text
-FrozenLake-v1: &toytext  # untuned
+Blackjack-v1:  # measured
   eval_episodes: 50
-  n_timesteps: 100_000
+  n_timesteps: 50_000
+  env_wrapper: [gymnasium.wrappers.FlattenObservation]
   policy: MlpLstmPolicy
   n_envs: 16
   batch_size: 256
@@ -83,15 +84,6 @@ FrozenLake-v1: &toytext  # untuned
   n_steps: 64
   n_epochs: 5
   policy_kwargs: {net_arch: [], lstm_hidden_size: 64}
-CliffWalking-v1:  # untuned
-  <<: *toytext
-  normalize: {norm_obs: false}
-  gamma: 0.95
-  env_kwargs: {max_episode_steps: 200}
-Blackjack-v1:  # untuned
-  <<: *toytext
-  n_timesteps: 50_000
-  env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
 BipedalWalker-v3: &bipedalwalker  # zoo

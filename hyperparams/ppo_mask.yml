@@ -5,7 +5,7 @@ default:  # untuned
   n_timesteps: 1_000_000
 
 # Toy text
-Taxi-v4:  # untuned
+Taxi-v4:  # measured
   n_timesteps: 500_000
   eval_episodes: 50
   eval_freq: 100_000

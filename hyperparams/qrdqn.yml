@@ -43,7 +43,7 @@ Acrobot-v1:  # zoo
   policy_kwargs: {net_arch: [256, 256], n_quantiles: 25}
 
 # Toy text
-FrozenLake-v1: &toytext  # untuned
+FrozenLake-v1: &toytext  # measured
   eval_episodes: 50
   n_timesteps: 50_000
   n_envs: 4
@@ -55,15 +55,11 @@ FrozenLake-v1: &toytext  # untuned
   target_update_interval: 500
   train_freq: 2
   policy_kwargs: {n_quantiles: 10}
-CliffWalking-v1:  # untuned
+CliffWalking-v1:  # measured
   <<: *toytext
   gamma: 0.95
   env_kwargs: {max_episode_steps: 200}
-Taxi-v4:  # untuned
-  <<: *toytext
-  n_timesteps: 200_000
-  gamma: 0.95
-Blackjack-v1:  # untuned
+Blackjack-v1:  # measured
   <<: *toytext
   n_timesteps: 20_000
   env_wrapper: [gymnasium.wrappers.FlattenObservation]

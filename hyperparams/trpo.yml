@@ -37,13 +37,13 @@ MountainCarContinuous-v0:  # zoo
   use_sde: true
 
 # Toy text
-FrozenLake-v1: &toytext  # untuned
+FrozenLake-v1: &toytext  # measured
   eval_episodes: 50
   n_timesteps: 100_000
   n_envs: 16
   batch_size: 256
   n_steps: 128
-CliffWalking-v1:  # untuned
+CliffWalking-v1:  # measured
   <<: *toytext
   gae_lambda: 0.5
   gamma: 0.95
@@ -51,7 +51,7 @@ CliffWalking-v1:  # untuned
   target_kl: 0.05
   policy_kwargs: {net_arch: []}  # a table
   env_kwargs: {max_episode_steps: 200}
-Blackjack-v1:  # untuned
+Blackjack-v1:  # measured
   <<: *toytext
   n_timesteps: 50_000
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
