@@ -18,11 +18,13 @@ def import_if_present(name: str) -> ModuleType | None:
         raise
 
 
-def missing_extra(needed_by: str, extra: str) -> CanterError:
+def install_command(extra: str) -> str:
     marked = (requirement.partition(";") for requirement in importlib.metadata.requires("canter") or ())
     packages = [
         package.strip() for package, _, marker in marked if marker.replace('"', "'").endswith(f"extra == '{extra}'")
     ]
-    return CanterError(
-        f"{needed_by} needs Canter's '{extra}' extra. Install it with: pip install {shlex.join(packages)}"
-    )
+    return f"pip install {shlex.join(packages)}"
+
+
+def missing_extra(needed_by: str, extra: str) -> CanterError:
+    return CanterError(f"{needed_by} needs Canter's '{extra}' extra. Install it with: {install_command(extra)}")

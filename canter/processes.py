@@ -17,10 +17,6 @@ SECONDS_TO_CLOSE = 5.0
 _PROCESSES = multiprocessing.get_context("spawn")
 
 
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 class Raised(NamedTuple):
     """A reply that `recv` raises."""
 

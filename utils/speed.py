@@ -1,69 +1,107 @@
-"""Steady steps per second and peak memory of both engines, on Aida with small networks. Run it on an idle machine."""
+"""Canter, RL Zoo and SBX in turn, with the same settings on the same cores. Run it on an idle machine.
+
+It needs the `peers` extra.
+"""
 
 import argparse
 import statistics
 import tempfile
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
-from timed_run import timed_run
+import yaml
+from speed_cases import CASES, Case, limit_of
+from timed_run import TRAIN, TimedRun, timed_run
 
-SETTINGS = """
-AidaBullet-v0:
-  n_timesteps: 6000
-  n_envs: 4
-  policy_kwargs: {net_arch: [128, 128]}
-  batch_size: 128
-  n_steps: 3
-  train_freq: 1
-  gradient_steps: 2
-  gamma: 0.98
-  learning_rate: 1e-3
-  tau: 0.01
-  noise_type: normal
-  noise_std: 0.2
-  save_freq: 2000
-  eval_episodes: 1
-"""
-# Imports, warm-up and compiling are over by the first of these steps.
-TIMED_FROM, TIMED_TO = 2000, 6000
-CONTENDERS = {
-    "sb3, 1 thread": ["--engine", "sb3", "--num-threads", "1"],
-    "sb3, 2 threads": ["--engine", "sb3", "--num-threads", "2"],
-    "jax": ["--engine", "jax"],
-    "jax with overlap": ["--engine", "jax", "-params", "overlap:true"],
-}
+from canter.machine import usable_cores
+
+ZOO = "-m", "rl_zoo3.train", "--gym-packages", "canter.envs"
+# The Zoo's command with SBX's classes, which is how SBX says to run it.
+WITH_SBX = (
+    "import rl_zoo3, rl_zoo3.train, sbx; rl_zoo3.ALGOS.update(ppo=sbx.PPO, dqn=sbx.DQN, sac=sbx.SAC, td3=sbx.TD3)"
+)
+SBX = "-c", f"{WITH_SBX}; rl_zoo3.train.train()", *ZOO[2:]
+COLD, WARM, LAGGING = "Canter, cold", "Canter", "Canter with overlap"
+Runs = dict[str, list[TimedRun]]
+
+
+def contenders(case: Case) -> dict[str, tuple[object, ...]]:
+    # These runs are short, so that `auto` might leave out what repays its start in any real one.
+    canter = TRAIN, "--engine", "jax", *["--vec-env", "split"] * (case.env == "AidaBullet-v0")
+    lagging = {LAGGING: (TRAIN, "--engine", "jax", "-params", "overlap:true")} if case.env == "AidaBullet-v0" else {}
+    return {**zoos(), "SBX": SBX, COLD: canter, WARM: canter, **lagging}
+
+
+def zoos() -> dict[str, tuple[object, ...]]:
+    return {f"Zoo, threads: {count}": (*ZOO, "--num-threads", count) for count in sorted({1, usable_cores()})}
+
+
+def race(folder: Path, programs: dict[str, tuple[object, ...]], repeats: int, *flags: object) -> Runs:
+    runs: Runs = defaultdict(list)
+    for seed in range(repeats):
+        # Empty for the first of Canter's runs.
+        cache = {"JAX_COMPILATION_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
+        for name, program in programs.items():  # in turn, so that a slow spell of the machine falls on all
+            quiet = "--seed", seed, "--verbose", 0
+            runs[name].append(timed_run(folder, *flags, *quiet, program=program, variables=cache))
+    return runs
+
+
+def print_table(title: str, runs: Runs, speed_of: Callable[[TimedRun], float] | None = None) -> None:
+    def median(name: str, measure: Callable[[TimedRun], float]) -> float:
+        return statistics.median(map(measure, runs[name]))
+
+    zoo = [name for name in runs if name.startswith("Zoo")]
+    print(f"\n{title}\n\n| Program | Steps/s | Against the Zoo | Whole process | Against the Zoo | Peak memory |")
+    print("|---" * 6 + "|")
+    for name in runs:
+        cells = [name, "", "", ", ".join(f"{run.seconds:.1f}" for run in runs[name]) + " s", ""]
+        if speed_of:
+            cells[1] = ", ".join(f"{speed_of(run):.0f}" for run in runs[name])
+        if zoo and speed_of:
+            cells[2] = f"{median(name, speed_of) / max(median(each, speed_of) for each in zoo):.2f}x"
+        if zoo:
+            least = min(median(each, lambda run: run.seconds) for each in zoo)
+            cells[4] = f"{least / median(name, lambda run: run.seconds):.2f}x"
+        print("|", " | ".join(cells), f"| {median(name, lambda run: run.peak_megabytes):.0f} MB |", flush=True)
+
+
+def race_case(folder: Path, name: str, repeats: int, only: str) -> None:
+    case, config = CASES[name], folder / f"{name}.yml"
+    config.write_text(yaml.safe_dump(case.config()))
+    flags = ["--algo", case.algo, "--env", case.env, "-conf", config, "--save-freq", case.steps // 4]
+    # The Zoo then evaluates never, and Canter once, at the end.
+    flags += ["--eval-freq", -1, "--eval-episodes", 1]
+    programs = {name: program for name, program in contenders(case).items() if only in name}
+    runs, limit = race(folder, programs, repeats, *flags), limit_of(case)
+    costs = f"env {limit.env_seconds * 1e6:,.0f} and matmul {limit.matmul_seconds * 1e6:,.0f} microseconds a step"
+    title = f"{name}, {case.steps:,} steps. Limit: {limit.steps_per_second:,.0f} steps/s ({costs})."
+    print_table(
+        title, runs, lambda run: 0.75 * case.steps / (run.seconds_to(case.steps) - run.seconds_to(case.steps // 4))
+    )
+
+
+def race_preset(folder: Path, repeats: int, only: str) -> None:
+    programs = {**zoos(), "SBX": SBX, COLD: (TRAIN,), WARM: (TRAIN,)}
+    programs = {name: program for name, program in programs.items() if only in name}
+    print_table(
+        "The whole CartPole PPO preset", race(folder, programs, repeats, "--algo", "ppo", "--env", "CartPole-v1")
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=[*CASES, "preset"], default=[*CASES, "preset"])
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("-params", nargs="+", default=[], help="settings laid over all contenders'")
+    parser.add_argument("--only", default="", help="run only the programs with this in their names")
     args = parser.parse_args()
-    speeds: dict[str, list[float]] = {name: [] for name in CONTENDERS}
-    memory = dict.fromkeys(CONTENDERS, 0.0)
-    with tempfile.TemporaryDirectory() as folder:
-        (settings := Path(folder, "settings.yml")).write_text(SETTINGS)
-        shared = [
-            "--algo",
-            "td3",
-            "--env",
-            "AidaBullet-v0",
-            "-conf",
-            settings,
-            *["-params"] * bool(args.params),
-            *args.params,
-        ]
-        for seed in range(args.repeats):
-            for name, flags in CONTENDERS.items():  # in turn, so that a slow spell of the machine falls on all
-                run = timed_run(Path(folder), *shared, "--seed", seed, *flags)
-                speeds[name].append((TIMED_TO - TIMED_FROM) / (run.seconds_to(TIMED_TO) - run.seconds_to(TIMED_FROM)))
-                memory[name] = max(memory[name], run.peak_megabytes)
-
-    stock = max(statistics.median(speeds[name]) for name in CONTENDERS if name.startswith("sb3"))
-    print("| Engine | Steps/s, each run | Median against the better sb3 | Peak memory |\n|---|---|---|---|")
-    for name, runs in speeds.items():
-        each = ", ".join(f"{speed:.0f}" for speed in runs)
-        print(f"| {name} | {each} | {statistics.median(runs) / stock:.1f}x | {memory[name]:.0f} MB |")
+    for name in args.cases:
+        with tempfile.TemporaryDirectory() as folder:
+            if name == "preset":
+                race_preset(Path(folder), args.repeats, args.only)
+            else:
+                race_case(Path(folder), name, args.repeats, args.only)
 
 
 if __name__ == "__main__":

@@ -1,37 +1,56 @@
-"""Runs `train.py` as a user would, and measures the whole process."""
+"""Runs a training command as a user would, and measures all of its processes."""
 
+import contextlib
 import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 TRAIN = Path(__file__).parents[1] / "train.py"
+SECONDS_BETWEEN_SAMPLES = 0.5
 
 
 class TimedRun(NamedTuple):
-    folder: Path
+    log_folder: Path
     started: float
     seconds: float
     peak_megabytes: float
+
+    @property
+    def folder(self) -> Path:
+        return next(self.log_folder.glob("*/*"))
 
     def seconds_to(self, step: int) -> float:
         """From the command to the checkpoint of that step."""
         return (self.folder / f"rl_model_{step}_steps.zip").stat().st_mtime - self.started
 
 
-def timed_run(log_folder: Path, *flags: object) -> TimedRun:
+def timed_run(
+    log_folder: Path, *flags: object, program: Sequence[object] = (TRAIN,), variables: Mapping[str, str] | None = None
+) -> TimedRun:
     log_folder.mkdir(parents=True, exist_ok=True)
     own_folder = Path(tempfile.mkdtemp(dir=log_folder))
-    started = time.time()
-    command = [sys.executable, str(TRAIN), "-f", str(own_folder), *map(str, flags)]
-    process = subprocess.Popen(command, stdout=sys.stderr)
-    _, status, usage = os.wait4(process.pid, 0)
+    command = [sys.executable, *map(str, [*program, "-f", own_folder, *flags])]
+    samples, is_over, started = [0], threading.Event(), time.time()
+    process = psutil.Popen(
+        command, stdout=sys.stderr, stdin=subprocess.DEVNULL, env={**os.environ, **(variables or {})}
+    )
+
+    def sample() -> None:
+        while not is_over.wait(SECONDS_BETWEEN_SAMPLES):
+            with contextlib.suppress(psutil.Error):  # one of them has just ended
+                samples.append(sum(each.memory_info().rss for each in [process, *process.children(recursive=True)]))
+
+    threading.Thread(target=sample, daemon=True).start()
+    status = process.wait()
+    is_over.set()
     if status:
         raise SystemExit(f"failed: {command}")
-    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
-    return TimedRun(
-        next(own_folder.glob("*/*")), started, time.time() - started, usage.ru_maxrss * bytes_per_unit / 1e6
-    )
+    return TimedRun(own_folder, started, time.time() - started, max(samples) / 1e6)

@@ -12,6 +12,7 @@ from canter.algos.model import build_policy
 from canter.algos.registry import find_algo
 from canter.config.python_values import search_current_folder
 from canter.config.spec import RunSpec
+from canter.engine.greedy import greedy_function
 from canter.errors import CanterError
 from canter.pipeline.preprocessor import Preprocessor
 from canter.pipeline.single import make_env
@@ -38,7 +39,7 @@ class Agent:
     ) -> None:
         self.observation_space, self.action_space = spaces
         self._spec, self._algo = spec, find_algo(spec.algo)
-        self._policy = policy
+        self._policy, self._act_greedily = policy, greedy_function(policy)
         self._statistics = statistics
         self._exploration_rate = exploration_rate
         self._preprocessor = Preprocessor(spec, spaces)
@@ -75,9 +76,12 @@ class Agent:
         batch = self._preprocessor.to_policy(raw_observation, self._starts_episode)
         # A model's own epsilon would draw from the stream that its training explores with.
         is_greedy = deterministic or self._algo.epsilon_greedy
-        actions, self._state = self._policy.predict(
-            batch, self._state, np.array([self._starts_episode]), is_greedy, **masks
-        )
+        if is_greedy and self._act_greedily:
+            actions = self._act_greedily(batch)
+        else:
+            actions, self._state = self._policy.predict(
+                batch, self._state, np.array([self._starts_episode]), is_greedy, **masks
+            )
         if self._algo.epsilon_greedy and not deterministic and np.random.random() < self._exploration_rate:
             actions = np.random.randint(self._preprocessor.layers.action_space.n, size=1)  # type: ignore[attr-defined]
         self._starts_episode = False

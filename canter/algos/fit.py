@@ -43,7 +43,7 @@ def check_single_env(spec: RunSpec) -> None:
         "n_eval_envs above 1": spec.n_eval_envs > 1,
         "eval_env_kwargs": spec.eval_env_kwargs,
         "training_only_kwargs": spec.training_only_kwargs,
-        f"--vec-env {spec.vec_env}": spec.vec_env != "dummy",
+        f"--vec-env {spec.vec_env}": spec.vec_env not in ("auto", "dummy"),
     }
     for setting, is_given in needs_another.items():
         if spec.single_env and is_given:

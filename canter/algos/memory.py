@@ -1,16 +1,14 @@
 """Refuses a replay buffer that memory cannot hold, before hours of training have filled it."""
 
-import contextlib
 import math
-from pathlib import Path
 from typing import Any
 
-import psutil
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import get_action_dim
 from stable_baselines3.common.vec_env import VecEnv
 
 from canter.errors import SettingError
+from canter.machine import usable_memory
 
 # Rewards, dones and timeouts. HER adds two indices and an empty dict.
 BYTES_BESIDE, BYTES_FOR_HER = 12, 88
@@ -30,17 +28,6 @@ def check_buffer_fits(arguments: dict[str, Any], envs: VecEnv) -> None:
             f"buffer_size: {arguments['buffer_size']:,} transitions need {needed:,} bytes ({needed / 1e9:,.1f} GB), "
             f"and this process may use {memory / 1e9:,.1f} GB. Lower it: half of that holds {memory // row // 2:,}.",
         )
-
-
-def usable_memory() -> int:
-    """The machine's, or less under the limit of a container, a Slurm job or `ulimit -v`."""
-    limits = [psutil.virtual_memory().total]
-    with contextlib.suppress(OSError, AttributeError):  # Linux only
-        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
-        group = Path(Path("/proc/self/cgroup").read_text().rpartition(":")[2].strip())
-        files = [Path(f"/sys/fs/cgroup{folder}/memory.max") for folder in (group, *group.parents)]
-        limits += [int(text) for file in files if file.is_file() and (text := file.read_text().strip()).isdigit()]
-    return int(min(limit for limit in limits if limit > 0))
 
 
 def _bytes(space: Any) -> int:

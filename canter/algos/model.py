@@ -20,19 +20,24 @@ from canter.errors import CanterError, SettingError
 NOISE_CLASSES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
 
 
-def build_model(spec: RunSpec, env: VecEnv) -> BaseAlgorithm:
-    """A model ready to learn. The spec must be resolved."""
+def build_model(spec: RunSpec, env: VecEnv, has_callbacks: bool) -> BaseAlgorithm:
+    """A model ready to learn. The spec must be resolved. `has_callbacks` means the user's own."""
     check_buffer_fits(with_defaults(spec), env)
     algo, arguments = find_algo(spec.algo), constructor_arguments(spec)
     if noise := _action_noise(spec, env.action_space):
         arguments["action_noise"] = noise
-    model_class = algo.stock_class
-    if spec.engine == "jax":
-        from canter.engine import algorithms  # importing JAX takes seconds
+    if spec.engine == "sb3":
+        return _construct(algo.stock_class, spec, env, seed=spec.seeds.train, device=spec.device, **arguments)
 
-        model_class = getattr(algorithms, str(algo.engine_class))
-        arguments["overlap"] = spec.overlap
-    return _construct(model_class, spec, env, seed=spec.seeds.train, device=spec.device, **arguments)
+    from canter.engine.runtime import find_device
+
+    # torch stays on the CPU, which leaves a GPU's memory to JAX.
+    model: Any = _construct(algo.engine_class(), spec, env, seed=spec.seeds.train, device="cpu", **arguments)
+    model.jax_device, model.has_callbacks = find_device(spec.device), has_callbacks
+    if algo.off_policy:
+        # A callback may write to the buffer, which its twin on the device would miss.
+        model.overlap, model.replay_on_device = spec.overlap, spec.device != "cpu" and not has_callbacks
+    return model
 
 
 def build_policy(spec: RunSpec, env: VecEnv, device: str) -> BasePolicy:

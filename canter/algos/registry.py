@@ -26,7 +26,12 @@ class Algo:
     epsilon_greedy: bool = False
     # It scores whole perturbed policies: `n_envs` counts worker processes, and `weights` is what it learns.
     searches_weights: bool = False
-    engine_class: str | None = None  # in canter.engine.algorithms; a name, so that JAX is imported only if used
+    has_engine: bool = False
+
+    def engine_class(self) -> Any:
+        from canter.engine import off_policy_models, on_policy_models  # importing JAX takes a second
+
+        return getattr(off_policy_models if self.off_policy else on_policy_models, self.stock_class.__name__)
 
     def policy_for(self, prefix: str) -> str | None:
         """The name of its Mlp, Cnn or MultiInput policy."""
@@ -34,18 +39,18 @@ class Algo:
 
 
 ALGOS = {
-    "a2c": Algo(sb3.A2C, CONTINUOUS + CHOICES),
+    "a2c": Algo(sb3.A2C, CONTINUOUS + CHOICES, has_engine=True),
     "ars": Algo(sb3_contrib.ARS, CONTINUOUS + ONE_CHOICE, searches_weights=True),
     "crossq": Algo(sb3_contrib.CrossQ, CONTINUOUS, off_policy=True),
-    "ddpg": Algo(sb3.DDPG, CONTINUOUS, off_policy=True, engine_class="DDPG"),
-    "dqn": Algo(sb3.DQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True),
-    "ppo": Algo(sb3.PPO, CONTINUOUS + CHOICES),
+    "ddpg": Algo(sb3.DDPG, CONTINUOUS, off_policy=True, has_engine=True),
+    "dqn": Algo(sb3.DQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True, has_engine=True),
+    "ppo": Algo(sb3.PPO, CONTINUOUS + CHOICES, has_engine=True),
     "ppo_lstm": Algo(sb3_contrib.RecurrentPPO, CONTINUOUS + CHOICES, recurrent=True),
     "ppo_mask": Algo(sb3_contrib.MaskablePPO, CHOICES, masked=True),
     "qrdqn": Algo(sb3_contrib.QRDQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True),
-    "sac": Algo(sb3.SAC, CONTINUOUS, off_policy=True),
-    "td3": Algo(sb3.TD3, CONTINUOUS, off_policy=True, engine_class="TD3"),
-    "tqc": Algo(sb3_contrib.TQC, CONTINUOUS, off_policy=True),
+    "sac": Algo(sb3.SAC, CONTINUOUS, off_policy=True, has_engine=True),
+    "td3": Algo(sb3.TD3, CONTINUOUS, off_policy=True, has_engine=True),
+    "tqc": Algo(sb3_contrib.TQC, CONTINUOUS, off_policy=True, has_engine=True),
     "trpo": Algo(sb3_contrib.TRPO, CONTINUOUS + CHOICES),
 }
 

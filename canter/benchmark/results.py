@@ -13,7 +13,8 @@ from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder
 
 # They change neither what is learned nor which model is scored.
-INCIDENTAL = {"seed", "device", "num_threads", "gym_packages", "save_freq", "save_replay_buffer", "vec_env"}
+INCIDENTAL = {"seed", "device", "num_threads", "gym_packages", "save_freq", "save_replay_buffer"}
+INCIDENTAL |= {"vec_env", "env_processes"}
 LONGEST_DIFFERENCE = 70
 
 

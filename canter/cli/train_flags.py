@@ -60,7 +60,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--engine", choices=("auto", "jax", "sb3"), default="auto", help="what runs the updates (default: auto)")
     add("--device", default="auto", help="cpu, cuda, ... (default: auto)")
     add("--num-threads", type=integer(1, unset=True), metavar="N", help="threads for updates (default: from the work)")
-    add("--vec-env", choices=("dummy", "subproc", "ray"), default="dummy", help="envs here, in processes, or on Ray")
+    add(
+        "--vec-env",
+        choices=("auto", "dummy", "split", "subproc", "ray"),
+        default="auto",
+        help="envs here, split among the cores, in a process each, or on Ray (default: from their measured speed)",
+    )
 
     add = parser.add_argument_group("reporting").add_argument
     add("--verbose", type=integer(0), default=1, metavar="N", help="0: nothing; 1: progress; 2: SB3's tables too")

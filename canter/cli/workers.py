@@ -6,7 +6,7 @@ from typing import Any
 from canter.cli.parsing import integer, positive
 from canter.errors import CanterError
 from canter.launch.jobs import Workforce
-from canter.processes import usable_cores
+from canter.machine import usable_cores
 
 
 def add_worker_arguments(parser: argparse.ArgumentParser) -> None:

@@ -127,7 +127,8 @@ class RunSpec(Settings):
     trained_agent: str | None = None
     truncate_last_trajectory: bool = True
     save_replay_buffer: bool = False
-    vec_env: Literal["dummy", "subproc", "ray"] = "dummy"
+    vec_env: Literal["auto", "dummy", "split", "subproc", "ray"] = "dummy"
+    env_processes: Count | None = None  # that the envs are split among, the run's own included
     engine: Engine = "auto"
     device: str = "auto"
     num_threads: Count | None = None

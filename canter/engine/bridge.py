@@ -1,61 +1,70 @@
-"""Copies weights and Adam state between SB3's torch modules and the engine's pytrees."""
+"""Copies weights and optimiser state between SB3's torch modules and the engine's learners."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-import optax
 import torch
+from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 
-from canter.engine.networks import Adam, Learner
-
-
-def layers_of(network: torch.nn.Module) -> list[tuple[torch.Tensor, torch.Tensor]]:
-    return [(layer.weight, layer.bias) for layer in network.modules() if isinstance(layer, torch.nn.Linear)]
+from canter.engine.learner import Adam, Learner, RmsProp
+from canter.engine.networks import Layout, Weights
 
 
-class TorchLearner(NamedTuple):
-    """The torch side of a `Learner`: the same pytrees, with parameters as their leaves."""
+def layers_of(*networks: torch.nn.Module) -> list[tuple[torch.Tensor, torch.Tensor]]:
+    modules = (module for network in networks for module in network.modules())
+    return [(module.weight, module.bias) for module in modules if isinstance(module, torch.nn.Linear)]
 
-    params: Any
-    target: Any
-    optimizer: torch.optim.Optimizer
 
-    @property
-    def adam(self) -> Adam:
-        group = self.optimizer.param_groups[0]
-        return Adam(b1=group["betas"][0], b2=group["betas"][1], eps=group["eps"])
+class TorchLearner:
+    """The torch side of a `Learner`: its weights and its target's, with parameters as their leaves."""
+
+    def __init__(self, weights: Weights, optimizer: torch.optim.Optimizer, target: Weights = None) -> None:
+        self.optimizer = optimizer
+        self._parameters, structure = jax.tree.flatten(weights)
+        self._target = jax.tree.leaves(target)
+        self._layout = Layout(structure, tuple(tuple(parameter.shape) for parameter in self._parameters))
 
     def read(self) -> Learner:
-        def state(param: torch.Tensor, name: str, before_first_step: torch.Tensor) -> jax.Array:
-            return _to_jax(self.optimizer.state.get(param, {}).get(name, before_first_step))
-
-        def moment(name: str) -> optax.Updates:
-            return jax.tree.map(lambda param: state(param, name, torch.zeros_like(param)), self.params)
-
-        count = state(jax.tree.leaves(self.params)[0], "step", torch.zeros(())).astype(jnp.int32)
-        moments = optax.ScaleByAdamState(count, moment("exp_avg"), moment("exp_avg_sq"))
-        return Learner(jax.tree.map(_to_jax, self.params), jax.tree.map(_to_jax, self.target), moments)
+        """As NumPy arrays of its own."""
+        optimizer, first_moments = _describe(self.optimizer)
+        states = [self.optimizer.state.get(parameter, {}) for parameter in self._parameters]
+        flat = _flatten(self._parameters)
+        moments = {
+            name: _flatten(state[name] for state in states) if states[0] else np.full_like(flat, first)
+            for name, first in first_moments.items()
+        }
+        target = _flatten(self._target) if self._target else None
+        return Learner(flat, target, moments, np.int32(states[0].get("step", 0)), self._layout, optimizer)
 
     def write(self, learner: Learner) -> None:
-        count, mean, square = learner.moments
+        self._copy(learner.flat, self._parameters)
+        if self._target:
+            self._copy(learner.flat_target, self._target)
+        if steps := int(learner.steps):
+            moments = {name: self._tensors(flat) for name, flat in learner.moments.items()}
+            for index, parameter in enumerate(self._parameters):
+                step = steps if isinstance(self.optimizer, RMSpropTFLike) else torch.tensor(float(steps))
+                self.optimizer.state[parameter] = {"step": step} | {name: each[index] for name, each in moments.items()}
 
-        def write_state(param: torch.Tensor, mean: jax.Array, square: jax.Array) -> None:
-            step = torch.tensor(float(count))
-            self.optimizer.state[param] = {"step": step, "exp_avg": _to_torch(mean), "exp_avg_sq": _to_torch(square)}
+    def _copy(self, flat: jax.Array | None, parameters: list[torch.Tensor]) -> None:
+        for parameter, value in zip(parameters, self._tensors(flat), strict=True):
+            parameter.detach().copy_(value)
 
-        with torch.no_grad():
-            ours, theirs = (learner.params, learner.target), (self.params, self.target)
-            jax.tree.map(lambda param, value: param.copy_(_to_torch(value)), theirs, ours)
-        if int(count):
-            jax.tree.map(write_state, self.params, mean, square)
+    def _tensors(self, flat: jax.Array | None) -> list[torch.Tensor]:
+        """Copies: the engine's buffers are donated, and so overwritten in place."""
+        return [torch.from_numpy(part.copy()) for part in self._layout.split(np.asarray(flat))]
 
 
-# Both directions copy: the engine's buffers are donated, and so overwritten in place.
-def _to_jax(tensor: torch.Tensor) -> jax.Array:
-    return jax.device_put(tensor.detach().numpy().copy())
+def _describe(optimizer: Any) -> tuple[Adam | RmsProp, dict[str, float]]:
+    """Its rule, and the value of each of its moments before the first step."""
+    group = optimizer.param_groups[0]
+    if isinstance(optimizer, torch.optim.Adam):
+        return Adam(group["betas"][0], group["betas"][1], group["eps"]), {"exp_avg": 0, "exp_avg_sq": 0}
+    like_tensorflow = isinstance(optimizer, RMSpropTFLike)
+    return RmsProp(group["alpha"], group["eps"], like_tensorflow), {"square_avg": float(like_tensorflow)}
 
 
-def _to_torch(array: jax.Array) -> torch.Tensor:
-    return torch.from_numpy(np.array(array))
+def _flatten(tensors: Iterable[torch.Tensor]) -> np.ndarray:
+    return np.concatenate([tensor.detach().numpy().ravel() for tensor in tensors])

@@ -1,68 +1,81 @@
-"""Many updates in one compiled call, and the replay batches that feed them."""
+"""Many updates in one compiled call."""
 
 import functools
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import torch
-from jax import Array
-from stable_baselines3.common.type_aliases import ReplayBufferSamples
 
-from canter.engine.networks import Learner
+from canter.engine.learner import Learners
+from canter.engine.networks import Array
 
-# By name, a value and how many updates it covers. They add up over a burst.
 Metrics = dict[str, Array]
-Learners = dict[str, Learner]
+# (design, rates, learners, batch, number). A design is compiled into the program. Rates are passed at each call,
+# so that schedules and tuning trials share one. An update whose metric `stops` is true ends its burst.
+Update = Callable[[Any, Any, Learners, Any, Array], tuple[Learners, Metrics]]
+# A row for each update, under the names of its columns.
+Table = dict[tuple[str, ...], Array]
+
+# They bound the memory that the batches of one call take, and the time until a signal is heeded.
+MOST_UPDATES_PER_CALL, MOST_ROWS_PER_CALL = 64, 2**15
+PROGRAMS_KEPT = 8  # in memory; a study may compile one for each trial
 
 
-class Batch(NamedTuple):
-    observation: Array
-    action: Array
-    reward: Array
-    discount: Array
-    next_observation: Array
-    noise: Array  # standard normal, one number per action
+def capacity_for(updates: int, batch_size: int) -> int:
+    """How many batches one call takes."""
+    return max(min(updates, MOST_UPDATES_PER_CALL, MOST_ROWS_PER_CALL // batch_size), 1)
 
 
-Update = Callable[[Any, Any, Learners, Batch, Array], tuple[Learners, Metrics]]
+def padded(batches: Any, capacity: int) -> Any:
+    """So that one program fits every count of updates."""
+    missing = capacity - len(batches[0])
+    if not missing:
+        return batches
+    return jax.tree.map(lambda column: np.pad(column, [(0, missing), *[(0, 0)] * (column.ndim - 1)]), batches)
 
 
-def stack_batches(samples: ReplayBufferSamples, gamma: float, count: int, capacity: int) -> Batch:
-    """Cut one large sample into `count` batches, padded to `capacity` so that one program fits all counts."""
-
-    def split(column: np.ndarray) -> Any:
-        batches = column.astype(np.float32, copy=False).reshape(count, len(column) // count, -1)
-        return batches if count == capacity else np.pad(batches, [(0, capacity - count), (0, 0), (0, 0)])
-
-    discount = gamma if samples.discounts is None else samples.discounts.numpy()
-    return Batch(
-        observation=split(samples.observations.numpy()),
-        action=split(samples.actions.numpy()),
-        reward=split(samples.rewards.numpy()),
-        discount=split((1 - samples.dones.numpy()) * discount),
-        next_observation=split(samples.next_observations.numpy()),
-        # From torch's generator, like SB3's, so that one seed gives both engines the same noise.
-        noise=split(torch.randn(samples.actions.shape).numpy()),
-    )
-
-
-@functools.partial(jax.jit, static_argnames=("update", "design"), donate_argnames="learners")
 def run_burst(
-    update: Update, design: Hashable, rates: Any, learners: Learners, batches: Batch, done: int, count: int
-) -> tuple[Learners, Metrics]:
-    """Apply the first `count` batches to learners that have had `done` updates."""
-
-    def apply(index: Array, learners: Learners) -> tuple[Learners, Metrics]:
-        batch = jax.tree.map(lambda column: column[index], batches)
-        return update(design, rates, learners, batch, done + index + 1)
-
-    def step(index: Array, carry: tuple[Learners, Metrics]) -> tuple[Learners, Metrics]:
-        learners, metrics = apply(index, carry[0])
-        return learners, jax.tree.map(jnp.add, carry[1], metrics)
-
-    totals = jax.tree.map(jnp.zeros_like, jax.eval_shape(apply, 0, learners)[1])
-    result: tuple[Learners, Metrics] = jax.lax.fori_loop(0, count, step, (learners, totals))
+    update: Update, design: Hashable, rates: Any, learners: Learners, batches: Any, count: int, first_number: int
+) -> tuple[Learners, Table]:
+    """Apply the first `count` batches, numbered from `first_number`. It returns before they are computed."""
+    layouts = tuple(learner.layout.shapes for learner in learners.values())
+    rates_class: Any = type(rates)
+    program = _program(update, design, rates_class, layouts, batches[0].shape)
+    result: tuple[Learners, Table] = program(learners, batches, np.array([count, first_number, *rates], np.float32))
     return result
+
+
+def read_tables(tables: list[tuple[Table, int]]) -> dict[str, np.ndarray]:
+    """Each metric's value at every update of some bursts, given with their counts. It waits for them."""
+    (names,) = tables[0][0]
+    rows = np.concatenate([np.asarray(table[names])[:count] for table, count in tables])
+    return dict(zip(names, rows.T, strict=True))
+
+
+@functools.lru_cache(PROGRAMS_KEPT)
+def _program(update: Update, design: Hashable, rates_class: Any, *_shapes: Hashable) -> Any:
+    def burst(learners: Learners, batches: Any, numbers: Array) -> tuple[Learners, Table]:
+        count, first_number = numbers[:2].astype(jnp.int32)
+        rates = rates_class(*numbers[2:])
+
+        @jax.jit  # so that it is traced once
+        def apply(index: Array, learners: Learners) -> tuple[Learners, Metrics]:
+            batch = jax.tree.map(lambda column: column[index], batches)
+            return update(design, rates, learners, batch, first_number + index)
+
+        start = jnp.zeros((), jnp.int32)
+        names = tuple(jax.eval_shape(apply, start, learners)[1])
+
+        def step(carry: tuple[Array, Array, Learners, Array]) -> tuple[Array, Array, Learners, Array]:
+            index, _, learners, rows = carry
+            learners, metrics = apply(index, learners)
+            row = jnp.array([metrics[name] for name in names], jnp.float32)
+            return index + 1, metrics.get("stops", False), learners, rows.at[index].set(row)
+
+        carry = start, False, learners, jnp.zeros((len(batches[0]), len(names)))
+        *_, learners, rows = jax.lax.while_loop(lambda carry: (carry[0] < count) & ~carry[1], step, carry)
+        return learners, {names: rows}
+
+    return jax.jit(burst, donate_argnames="learners")

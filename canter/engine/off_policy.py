@@ -1,7 +1,6 @@
 """The engine's side of SB3's off-policy `learn` loop: a lean rollout, then a burst of updates."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Hashable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,31 +13,40 @@ from stable_baselines3.common.type_aliases import RolloutReturn, TrainFreq
 from stable_baselines3.common.utils import should_collect_more_steps
 from stable_baselines3.common.vec_env import VecEnv
 
-from canter.engine.burst import Metrics, Update, run_burst, stack_batches
+from canter.engine.burst import MOST_UPDATES_PER_CALL, Table, Update, capacity_for, padded, read_tables, run_burst
+from canter.engine.device_replay import DeviceReplay
+from canter.engine.distributions import normal
+from canter.engine.features import features
+from canter.engine.greedy import in_env_units
 from canter.engine.model import EngineModel
-
-# Bounds the memory that the batches of one compiled call take.
-MOST_UPDATES_PER_CALL = 64
+from canter.engine.replay import Batch, can_gather, sample_batches
 
 
 class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
-    """With `overlap`, a burst computes while the envs collect the next rollout, one burst behind."""
-
-    action_space: spaces.Box
+    overlap = False  # a burst computes while the envs collect the next rollout, one burst behind
+    replay_on_device = False
     _update: ClassVar[Update]
-
-    def __init__(self, *args: Any, overlap: bool = False, **kwargs: Any) -> None:
-        self.overlap = overlap
-        self._unlogged: list[Metrics] = []
-        super().__init__(*args, **kwargs)
+    _device_replay: DeviceReplay | None = None
+    _unlogged: list[tuple[Table, int]]
+    _unsaved = (*EngineModel._unsaved, "overlap", "replay_on_device", "_device_replay", "_unlogged")
 
     @abstractmethod
-    def _design_and_rates(self, learning_rate: float) -> tuple[Hashable, Any]:
-        """The update's first two arguments."""
+    def _rates(self, learning_rate: float) -> Any: ...
 
     @abstractmethod
-    def _copy_actor(self) -> Callable[[np.ndarray], np.ndarray]:
-        """A NumPy function from rows of observations to actions in [-1, 1]."""
+    def _explore(self, rows: np.ndarray) -> np.ndarray:
+        """An action for each row: in [-1, 1], or the number of a discrete one."""
+
+    def _noise_shape(self, batch_size: int) -> tuple[int, ...] | None:
+        """Of the standard normal numbers that one update needs."""
+        return None
+
+    def _update_number(self, index: int) -> int:
+        """What the next update, the `index`th of this call of `train`, is told to time its delayed parts by."""
+        return 0
+
+    def _draw_sde_matrices(self, n_envs: int) -> None:
+        raise NotImplementedError
 
     def collect_rollouts(
         self,
@@ -54,16 +62,22 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
         num_collected_steps = num_collected_episodes = 0
         callback.on_rollout_start()
         while should_collect_more_steps(train_freq, num_collected_steps, num_collected_episodes):
+            if self._is_due_new_sde_matrices(num_collected_steps):
+                self._draw_sde_matrices(env.num_envs)
             actions, buffer_actions = self._sample_action(learning_starts, action_noise, env.num_envs)
             new_obs, rewards, dones, infos = env.step(actions)
             self.num_timesteps += env.num_envs
             num_collected_steps += 1
-            callback.update_locals(locals())
+            if self.has_callbacks:
+                callback.update_locals(locals())
             if not callback.on_step():
                 return RolloutReturn(num_collected_steps * env.num_envs, num_collected_episodes, False)
             self._update_info_buffer(infos, dones)
             self._store_transition(replay_buffer, buffer_actions, new_obs, rewards, dones, infos)  # type: ignore[arg-type]
+            if self._device_replay:
+                self._device_replay.new_steps += 1
             self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
+            self._on_step()
             for index in dones.nonzero()[0].tolist():
                 num_collected_episodes += 1
                 self._end_episode(index, action_noise, log_interval)
@@ -71,50 +85,66 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
         return RolloutReturn(num_collected_steps * env.num_envs, num_collected_episodes, True)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
-        assert self.replay_buffer is not None
-        capacity = self.gradient_steps if 0 < self.gradient_steps < MOST_UPDATES_PER_CALL else MOST_UPDATES_PER_CALL
+        # With -1 the count may differ each time.
+        is_steady = self.gradient_steps > 0 or self.train_freq.unit.value == "step"  # type: ignore[union-attr]
+        capacity = capacity_for(gradient_steps if is_steady else MOST_UPDATES_PER_CALL, batch_size)
         with self._updating():
-            self._update_learning_rate([learner.optimizer for learner in self._torch_learners.values()])
-            design, rates = self._design_and_rates(self.lr_schedule(self._current_progress_remaining))
+            rates = self._rates(self._next_learning_rate())
             for first in range(0, gradient_steps, capacity):
-                if first and self.between_bursts:
-                    self.between_bursts()
                 count = min(capacity, gradient_steps - first)
-                samples = self.replay_buffer.sample(count * batch_size, env=self._vec_normalize_env)
-                batches = stack_batches(samples, self.gamma, count, capacity)
-                if self.overlap and first == 0:
+                batches = self._sample(count, capacity, batch_size)
+                if first:
+                    self._between_calls()
+                elif self.overlap:
                     self._finish_burst()
-                self._learners, metrics = run_burst(
-                    type(self)._update, design, rates, self._learners, batches, self._n_updates, count
+                self._learners, table = run_burst(
+                    type(self)._update, self._design, rates, self._learners, batches, count, self._update_number(first)
                 )
                 self._n_updates += count
-                self._unlogged.append(metrics)
+                self._unlogged.append((table, count))
         if not self.overlap:
             self._finish_burst()
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
 
+    def _sample(self, count: int, capacity: int, batch_size: int) -> Batch:
+        assert self.replay_buffer is not None
+        normalizer = self._vec_normalize_env
+        if self._device_replay:
+            batches = self._device_replay.sample(normalizer, self.gamma, count, capacity, batch_size)
+        else:
+            batches = padded(sample_batches(self.replay_buffer, normalizer, self.gamma, count, batch_size), capacity)
+        shape = self._noise_shape(batch_size)
+        return batches._replace(noise=padded([normal(count, *shape)], capacity)[0]) if shape else batches
+
     def _finish_burst(self) -> None:
         """Wait for the updates under way, act with their result from now on, and log their losses."""
-        self._act = self._copy_actor()
-        for name in self._unlogged[0] if self._unlogged else ():
-            total, count = sum(np.asarray(metrics[name]) for metrics in self._unlogged)  # type: ignore[misc]
-            if count:
-                self.logger.record(f"train/{name}", float(total / count))
+        self._act_on_latest_weights()
+        if self._unlogged:
+            self._log(read_tables(self._unlogged))
         self._unlogged = []
+
+    def _log(self, metrics: dict[str, np.ndarray]) -> None:
+        for name, values in metrics.items():
+            if len(values):
+                self.logger.record(f"train/{name}", float(values.sum()) / len(values))
 
     def _sample_action(
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The actions in the env's units, and in [-1, 1] for the replay buffer."""
-        low, high = self.action_space.low, self.action_space.high
-        if self.num_timesteps < learning_starts:
-            scaled = 2 * (np.array([self.action_space.sample() for _ in range(n_envs)]) - low) / (high - low) - 1
+        """The actions in the env's units, and as the replay buffer holds them."""
+        space = self.action_space
+        if self.num_timesteps < learning_starts and not (self.use_sde and self.use_sde_at_warmup):
+            actions = np.array([space.sample() for _ in range(n_envs)])
+            if isinstance(space, spaces.Box):
+                actions = 2 * (actions - space.low) / (space.high - space.low) - 1
         else:
-            rows = np.asarray(self._last_obs, np.float32).reshape(n_envs, -1)
-            scaled = self._act(rows).reshape(n_envs, *low.shape)
+            actions = self._explore(features(self.observation_space, self._last_obs))
+        if not isinstance(space, spaces.Box):
+            return actions, actions
+        actions = actions.reshape(n_envs, *space.shape)
         if action_noise is not None:
-            scaled = np.clip(scaled + action_noise(), -1, 1)
-        return low + 0.5 * (scaled + 1) * (high - low), scaled
+            actions = (actions + action_noise()).clip(-1, 1)
+        return in_env_units(space, actions), actions
 
     def _end_episode(self, env_index: int, action_noise: ActionNoise | None, log_interval: int | None) -> None:
         self._episode_num += 1
@@ -127,9 +157,7 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
         result = super()._setup_learn(*args, **kwargs)
-        self._read_torch()
-        self._finish_burst()
+        buffer, self._device_replay, self._unlogged = self.replay_buffer, None, []
+        if self.replay_on_device and buffer and can_gather(buffer, self._vec_normalize_env):
+            self._device_replay = DeviceReplay(buffer, self.jax_device)
         return result
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "overlap", "_unlogged", "_act"]

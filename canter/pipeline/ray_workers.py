@@ -6,44 +6,34 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from stable_baselines3.common.vec_env import subproc_vec_env
 
 from canter.errors import ProcessDiedError
+from canter.pipeline.env_groups import Call, WorkersGroup
 from canter.pipeline.monitor import append_to_file, monitor_of
-from canter.pipeline.workers import as_reply, run_loop
+from canter.pipeline.workers import as_reply
 from canter.processes import SECONDS_TO_CLOSE, Raised
 
 
 class _Host:
-    """The actor. To SB3's loop it is a pipe that holds one message."""
+    """The actor."""
 
     def __init__(self, rank: int, make_env: Callable[[], Any]) -> None:
-        self._rank, self._make_env, self._env = rank, make_env, None
+        self._rank, self._make_env = rank, make_env
+        self._group: WorkersGroup | None = None
 
-    def answer(self, message: Any) -> tuple[Any, list[tuple[Path, str]]]:
+    def answer(self, call: Call) -> tuple[Any, list[tuple[Path, str]]]:
         """With the reply go the lines for the run's logs, which are on the driver's disk."""
-        self._messages = [message]
-        self._reply: Any = None
         lines: list[tuple[Path, str]] = []
         try:
-            self._env = env = self._env or self._make_env()
-            monitor_of(env).append = lambda path, text: lines.append((path, text))
-            run_loop(subproc_vec_env._worker, self, env)
+            self._group = self._group or WorkersGroup(self._make_env, 1)
+            monitor_of(self._group.envs[0]).append = lambda path, text: lines.append((path, text))
+            return self._group.answer(call), lines
         except Exception as error:
-            self._reply = as_reply(self._rank, error)
-        return self._reply, lines
-
-    def recv(self) -> Any:
-        if not self._messages:
-            raise EOFError
-        return self._messages.pop()
-
-    def send(self, reply: Any) -> None:
-        self._reply = reply
+            return as_reply(self._rank, error), lines
 
     def close(self) -> None:
-        if self._env:
-            self._env.close()
+        if self._group:
+            self._group.close()
 
 
 class RayWorker:

@@ -1,25 +1,25 @@
-"""The envs that a model learns in: in this process, or in one worker each, here or on a cluster."""
+"""The envs that a model learns in: in this process or in workers, here or on a cluster."""
 
 import contextlib
-from collections.abc import Callable
+import functools
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, subproc_vec_env
+from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from canter import cluster
 from canter.config.spec import RunSpec
 from canter.envs.lookup import find_env
 from canter.errors import CanterError
+from canter.pipeline.env_groups import Group, Groups, MakeEnv, Nearby, Remote, WorkersGroup
 from canter.pipeline.finite import check_finite
 from canter.pipeline.single import make_env
 from canter.pipeline.vector import add_vector_layers
-from canter.pipeline.workers import start_worker
-from canter.processes import close_children
-
-MakeEnv = Callable[[], gym.Env[Any, Any]]
+from canter.pipeline.workers import serve_group, start_worker
+from canter.processes import Child, close_children
 
 
 class _Guarded(VecEnv):
@@ -43,30 +43,12 @@ class _Guarded(VecEnv):
         return observations, rewards, dones, infos
 
 
-class LocalEnvs(_Guarded, DummyVecEnv):
-    def __init__(self, make_env: MakeEnv, count: int) -> None:
-        with contextlib.ExitStack() as cleanup:
-            super().__init__([lambda: cleanup.enter_context(contextlib.closing(make_env()))] * count)
-            self._cleanup = cleanup.pop_all()
-
-    def close(self) -> None:
-        self._cleanup.close()  # every env, even if one of them raises
+class LocalEnvs(_Guarded, Group):
+    pass
 
 
-class WorkerEnvs(_Guarded, SubprocVecEnv):
-    def __init__(self, start: Callable[[int], Any], close_all: Callable[[list[Any]], None], count: int) -> None:
-        self.waiting, self._close_all = False, close_all
-        self.remotes: Any = []
-        try:
-            self.remotes.extend(map(start, range(count)))
-            self.remotes[0].send(("get_spaces", None))
-            VecEnv.__init__(self, count, *self.remotes[0].recv())
-        except BaseException:
-            self.close()
-            raise
-
-    def close(self) -> None:
-        self._close_all(self.remotes)
+class WorkerEnvs(_Guarded, Groups):
+    pass
 
 
 def make_training_envs(spec: RunSpec, count: int, only_env: gym.Env[Any, Any] | None = None) -> VecEnv:
@@ -74,11 +56,10 @@ def make_training_envs(spec: RunSpec, count: int, only_env: gym.Env[Any, Any] | 
     envs: VecEnv
     if spec.vec_env == "dummy":
         envs = LocalEnvs(lambda: only_env or make_env(spec), count)
-    elif spec.vec_env == "subproc":
-        make = worker_env_factory(spec)
-        envs = WorkerEnvs(lambda rank: start_worker(rank, subproc_vec_env._worker, make), close_children, count)
     else:
-        envs = _on_the_cluster(spec, count)
+        with contextlib.ExitStack() as cleanup:
+            start = _on_the_cluster if spec.vec_env == "ray" else _on_this_machine
+            envs = WorkerEnvs(start(spec, count, cleanup), cleanup)
     try:
         return add_vector_layers(spec, envs)
     except BaseException:
@@ -86,14 +67,29 @@ def make_training_envs(spec: RunSpec, count: int, only_env: gym.Env[Any, Any] | 
         raise
 
 
-def _on_the_cluster(spec: RunSpec, count: int) -> VecEnv:
+def _on_this_machine(spec: RunSpec, count: int, cleanup: contextlib.ExitStack) -> Sequence[Remote]:
+    is_split = spec.vec_env == "split"
+    processes = min(spec.env_processes or count, count) if is_split else count
+    sizes = [len(ranks) for ranks in np.array_split(range(count), processes)]
+    make, workers = worker_env_factory(spec), list[Child]()
+    cleanup.callback(close_children, workers)
+    for rank in range(is_split, len(sizes)):
+        workers.append(start_worker(rank, serve_group, functools.partial(WorkersGroup, make, sizes[rank])))
+    if not is_split:
+        return workers
+    return [Nearby(cleanup.enter_context(contextlib.closing(Group(make, sizes[0])))), *workers]
+
+
+def _on_the_cluster(spec: RunSpec, count: int, cleanup: contextlib.ExitStack) -> Sequence[Remote]:
     cluster.connect(None, [spec])
 
     from canter.pipeline.ray_workers import RayWorker, close_ray_workers
 
     # A whole CPU each where there are enough, since actors that find none would wait for ever.
-    make, cpus = worker_env_factory(spec), 1.0 if cluster.free_cpus() >= count else 0.0
-    return WorkerEnvs(lambda rank: RayWorker(rank, make, cpus), close_ray_workers, count)
+    make, cpus, workers = worker_env_factory(spec), 1.0 if cluster.free_cpus() >= count else 0.0, list[RayWorker]()
+    cleanup.callback(close_ray_workers, workers)
+    workers.extend(RayWorker(rank, make, cpus) for rank in range(count))
+    return workers
 
 
 def worker_env_factory(spec: RunSpec) -> MakeEnv:

@@ -1,7 +1,6 @@
-"""SB3's loops for env workers, in processes here or on a Ray cluster. To SB3 each worker is a pipe."""
+"""Processes that own envs, and send their errors home."""
 
 import contextlib
-import io
 import traceback
 from collections.abc import Callable
 from typing import Any
@@ -9,18 +8,24 @@ from typing import Any
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 
 from canter.errors import CanterError, NotFiniteError, RunError
+from canter.pipeline.env_groups import Group
 from canter.processes import Child, Raised
 
-Loop = Callable[..., None]
+
+def start_worker(rank: int, loop: Callable[[Any, Any], None], make_envs: Callable[[], Any]) -> Child:
+    """It runs `loop(pipe, envs)`, until the pipe ends."""
+    return Child(f"env worker {rank}", _serve, rank, CloudpickleWrapper((loop, make_envs)))
 
 
-def start_worker(rank: int, loop: Loop, make_env: Callable[[], Any], *arguments: Any) -> Child:
-    return Child(f"env worker {rank}", _serve, rank, CloudpickleWrapper((loop, make_env, arguments)))
-
-
-def run_loop(loop: Loop, pipe: Any, env: Any, *arguments: Any) -> None:
-    """Until the pipe ends."""
-    loop(pipe, io.BytesIO(), CloudpickleWrapper(lambda: env), *arguments)  # it closes its second argument
+def serve_group(pipe: Any, group: Group) -> None:
+    while True:
+        call = pipe.recv()
+        try:
+            pipe.send(group.answer(call))
+        except AttributeError as error:
+            if call[0] != "get_attr":
+                raise
+            pipe.send(Raised(error))  # callers try for attributes, and go on without
 
 
 def as_reply(rank: int, error: Exception) -> Raised:
@@ -30,10 +35,10 @@ def as_reply(rank: int, error: Exception) -> Raised:
 
 
 def _serve(pipe: Any, rank: int, job: CloudpickleWrapper) -> None:
-    loop, make_env, arguments = job.var
+    loop, make_envs = job.var
     with contextlib.ExitStack() as cleanup:
         try:
-            run_loop(loop, pipe, cleanup.enter_context(contextlib.closing(make_env())), *arguments)
-        except Exception as error:
+            loop(pipe, cleanup.enter_context(contextlib.closing(make_envs())))
+        except Exception as error:  # at the pipe's end too, where there is no one to tell
             with contextlib.suppress(OSError):
                 pipe.send(as_reply(rank, error))

@@ -1,6 +1,7 @@
 """The worker processes in which ARS scores its candidates when `n_envs` is above 1."""
 
 import contextlib
+import io
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,10 +32,13 @@ def candidate_workers(model: Any, spec: RunSpec, seed: int) -> Iterator[async_ev
         return add_vector_layers(spec, LocalEnvs(make_env, 1))
 
     arguments = CloudpickleWrapper(model.policy), model.n_eval_episodes
+
+    def loop(pipe: Any, envs: VecEnv) -> None:
+        far_end: Any = io.BytesIO()  # which it only closes
+        async_eval._worker(pipe, far_end, CloudpickleWrapper(lambda: envs), *arguments)
+
     with contextlib.closing(_Candidates()) as workers:
-        workers.remotes.extend(
-            start_worker(rank, async_eval._worker, make_layers, *arguments) for rank in range(spec.n_envs)
-        )
+        workers.remotes.extend(start_worker(rank, loop, make_layers) for rank in range(spec.n_envs))
         workers.seed(seed)
         if normalizer := model.get_vec_normalize_env():
             # Workers start with fresh statistics, and ARS takes this count off each of theirs.

@@ -18,6 +18,7 @@ from canter.errors import SettingError
 from canter.pipeline.single import make_env
 from canter.pipeline.training_envs import make_training_envs
 from canter.pipeline.vector import RawSpaces, misfit_spaces
+from canter.training.env_choice import resolve_vec_env
 from canter.training.lending import Lender
 from canter.training.threads import compute_threads
 from canter.wrappers.base import Env
@@ -50,6 +51,7 @@ def assemble(spec: RunSpec, live_callbacks: Sequence[BaseCallback], cleanup: con
         # These first: a mistake shows itself here, and not in a worker process.
         eval_envs = [eval_cleanup.enter_context(make_env(spec.for_evaluation())) for _ in range(spec.n_eval_envs)]
         check_fit(spec, eval_envs[0])
+        spec, about_envs = resolve_vec_env(spec, eval_envs[0], bool(callbacks))
         owner = eval_cleanup.pop_all()
     lender = Lender(eval_envs[0]) if spec.single_env else None
     if lender is None:  # or else the training envs close it
@@ -59,6 +61,7 @@ def assemble(spec: RunSpec, live_callbacks: Sequence[BaseCallback], cleanup: con
     trained_on = RawSpaces(*(envs.get_attr(f"{role}_space", 0)[0] for role in RawSpaces._fields))
     if misfit_spaces(trained_on, eval_envs[0]):
         raise SettingError("eval_env_kwargs", "eval_env_kwargs must leave the env's spaces as they are in training.")
-    spec, explanation = resolve(spec, envs.observation_space)
+    spec, explanation = resolve(spec, envs.observation_space, envs.action_space)
     cleanup.enter_context(compute_threads(spec))
-    return Rig(spec, explanation, build_model(spec, envs), callbacks, eval_envs, lender)
+    model = build_model(spec, envs, bool(callbacks))
+    return Rig(spec, "\n".join([explanation, *about_envs]), model, callbacks, eval_envs, lender)

@@ -7,14 +7,13 @@ import threadpoolctl
 import torch
 
 from canter.config.spec import RunSpec
+from canter.engine import runtime
 
 
 @contextlib.contextmanager
 def compute_threads(spec: RunSpec) -> Iterator[None]:
     assert spec.num_threads is not None
     if spec.engine == "jax":
-        from canter.engine import runtime  # importing JAX takes seconds
-
         runtime.start(spec.num_threads)
     blas = threadpoolctl.ThreadpoolController().select(internal_api="openblas")
     with torch_threads(1 if spec.engine == "jax" else spec.num_threads), blas.limit(limits=1):

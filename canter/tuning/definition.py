@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 BUILT_IN_OBJECTIVES = ("return", "success_rate", "auc")
 # They may differ between the machines that share a study.
-LOCAL_FIELDS = {"seed", "device", "num_threads", "vec_env", "gym_packages"}
+LOCAL_FIELDS = {"seed", "device", "num_threads", "vec_env", "env_processes", "gym_packages"}
 
 
 class Definition(Frozen):

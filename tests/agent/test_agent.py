@@ -43,7 +43,7 @@ def test_an_agent_acts_as_sb3_does_behind_the_training_layers(fields, tmp_path):
     batch, raw = envs.reset(), env.reset(seed=7)[0]
     for _ in range(25):  # across two resets
         expected, action = model.predict(batch)[0], agent.act(raw)
-        np.testing.assert_array_equal(action, expected[0])
+        np.testing.assert_allclose(action, expected[0], atol=1e-6)
         batch = envs.step(expected)[0]
         raw, _, terminated, truncated, _ = env.step(action)
         if terminated or truncated:

@@ -84,7 +84,7 @@ def test_a_fresh_zoo_run_acts_as_in_the_zoo(zoo_run):
     batch, raw = envs.reset(), env.reset(seed=3)[0]
     for _ in range(30):
         expected, action = model.predict(batch, deterministic=True)[0], agent.act(raw)
-        np.testing.assert_array_equal(action, expected[0])
+        np.testing.assert_allclose(action, expected[0], atol=1e-6)
         batch, raw = envs.step(expected)[0], env.step(action)[0]
 
 

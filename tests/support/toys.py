@@ -124,6 +124,7 @@ class HalveActions(VecEnvWrapper):
 
 
 gym.register("Bits-v0", BitFlippingEnv, kwargs={"n_bits": 6}, disable_env_checker=True)
+gym.register("ContinuousBits-v0", BitFlippingEnv, kwargs={"n_bits": 4, "continuous": True}, disable_env_checker=True)
 for toy in (Aim, AimInDict, AimInImage, Pick, Recall):
     gym.register(f"{toy.__name__}-v0", toy, max_episode_steps=10)
 

@@ -1,0 +1,98 @@
+"""A stock MLP policy's best actions, in NumPy. On a few rows that has finished before torch would have started.
+
+Nothing here imports JAX, so replay starts without it.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from sb3_contrib.tqc import policies as tqc
+from stable_baselines3.common import policies as on_policy
+from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
+from stable_baselines3.dqn import policies as dqn
+from stable_baselines3.sac import policies as sac
+from stable_baselines3.td3 import policies as td3
+from torch import nn
+
+from canter.engine.features import features, unreadable
+
+Function = Callable[[np.ndarray], np.ndarray]
+FLATTENING_EXTRACTORS = (FlattenExtractor, CombinedExtractor)
+
+
+@functools.cache
+def _special() -> Any:
+    import scipy.special  # slow to import, and seldom needed
+
+    return scipy.special
+
+
+# By the name of the torch module, with that module's default parameters.
+NUMPY_ACTIVATIONS: dict[str, Function] = {
+    "ReLU": lambda x: np.maximum(x, 0),
+    "Tanh": np.tanh,
+    "ELU": lambda x: np.maximum(x, 0) + np.expm1(np.minimum(x, 0)),
+    "LeakyReLU": lambda x: np.maximum(x, 0.01 * x),
+    "SiLU": lambda x: x * _special().expit(x),
+    "GELU": lambda x: x * _special().ndtr(x),
+}
+ACTIVATION_CLASSES = tuple(getattr(nn, name) for name in NUMPY_ACTIVATIONS)
+
+
+def greedy_function(policy: Any) -> Callable[[Any], np.ndarray] | None:
+    """`policy.predict(batch, deterministic=True)`, reading the policy's own weights. None if only torch can do it."""
+    modules, space = _modules_to_action(policy), getattr(policy, "action_space", None)
+    if not (
+        modules
+        and isinstance(space, spaces.Box | spaces.Discrete)
+        and policy.device.type == "cpu"
+        and policy.activation_fn in ACTIVATION_CLASSES
+        and policy.features_extractor_class in FLATTENING_EXTRACTORS
+        and not unreadable(policy.observation_space)
+    ):
+        return None
+    steps = [_in_numpy(leaf) for leaf in _leaves(modules)]
+    observation_space, is_squashed = policy.observation_space, policy.squash_output
+
+    def act(observations: Any) -> np.ndarray:
+        x = features(observation_space, observations)
+        for step in steps:
+            x = step(x)
+        if isinstance(space, spaces.Discrete):
+            return np.asarray(x.argmax(axis=1))
+        x = x.reshape(-1, *space.shape)
+        return in_env_units(space, x) if is_squashed else x.clip(space.low, space.high)
+
+    return act
+
+
+def in_env_units(space: spaces.Box, actions: np.ndarray) -> np.ndarray:
+    """From [-1, 1]."""
+    return np.asarray(space.low + 0.5 * (actions + 1) * (space.high - space.low))
+
+
+def _modules_to_action(policy: Any) -> list[nn.Module]:
+    kind = type(policy)  # a subclass may compute anything
+    if kind in (on_policy.ActorCriticPolicy, on_policy.MultiInputActorCriticPolicy):
+        return [policy.mlp_extractor.policy_net, policy.action_net, *[nn.Tanh()] * policy.squash_output]
+    if kind in (sac.SACPolicy, sac.MultiInputPolicy, tqc.TQCPolicy, tqc.MultiInputPolicy):
+        return [policy.actor.latent_pi, policy.actor.mu, nn.Tanh()]
+    if kind in (td3.TD3Policy, td3.MultiInputPolicy):
+        return [policy.actor.mu]
+    return [policy.q_net.q_net] if kind in (dqn.DQNPolicy, dqn.MultiInputPolicy) else []
+
+
+def _leaves(modules: Any) -> list[nn.Module]:
+    return [leaf for each in modules for leaf in (_leaves(each) if isinstance(each, nn.Sequential) else [each])]
+
+
+def _in_numpy(module: Any) -> Function:
+    if isinstance(module, nn.Linear):
+        weight, bias = module.weight.detach().numpy().T, module.bias.detach().numpy()
+        return lambda x: x.dot(weight) + bias
+    if type(module) is nn.Hardtanh:
+        return lambda x: x.clip(module.min_val, module.max_val)
+    return NUMPY_ACTIVATIONS[type(module).__name__]

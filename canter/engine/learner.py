@@ -1,0 +1,71 @@
+"""Weights that are being learned, with their slowly following copy and their optimiser's moments."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax.flatten_util import ravel_pytree
+
+from canter.engine.networks import Array, Layout, Weights
+
+
+class Adam(NamedTuple):
+    b1: float
+    b2: float
+    eps: float
+
+    def direction(self, gradient: Array, moments: dict[str, Array], steps: Array) -> tuple[Array, dict[str, Array]]:
+        state = optax.ScaleByAdamState(steps, moments["exp_avg"], moments["exp_avg_sq"])
+        direction, state = optax.scale_by_adam(*self).update(gradient, state)
+        return direction, {"exp_avg": state.mu, "exp_avg_sq": state.nu}
+
+
+class RmsProp(NamedTuple):
+    decay: float
+    eps: float
+    eps_in_sqrt: bool  # as in TensorFlow
+
+    def direction(self, gradient: Array, moments: dict[str, Array], steps: Array) -> tuple[Array, dict[str, Array]]:
+        scale = optax.scale_by_rms(self.decay, self.eps, eps_in_sqrt=self.eps_in_sqrt)
+        direction, state = scale.update(gradient, optax.ScaleByRmsState(moments["square_avg"]))
+        return direction, {"square_avg": state.nu}
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Learner:
+    flat: Array
+    flat_target: Array | None
+    moments: dict[str, Array]  # by torch's names for them
+    steps: Array
+    layout: Layout = field(metadata={"static": True})
+    optimizer: Adam | RmsProp = field(metadata={"static": True})
+
+    @property
+    def weights(self) -> Weights:
+        return self.layout.unpack(self.flat)
+
+    @property
+    def target(self) -> Weights:
+        return self.layout.unpack(self.flat_target)
+
+    def descend(
+        self, loss: Callable[[Weights], tuple[Array, Any]], learning_rate: Array, max_norm: Array | None = None
+    ) -> tuple["Learner", Any]:
+        """One step down `loss`, which returns its value and something to report."""
+        gradients, report = jax.grad(loss, has_aux=True)(self.weights)
+        gradient = ravel_pytree(gradients)[0]
+        if max_norm is not None:
+            gradient *= jnp.minimum(max_norm / (jnp.linalg.norm(gradient) + 1e-6), 1)  # torch's formula
+        direction, moments = self.optimizer.direction(gradient, self.moments, self.steps)
+        return replace(self, flat=self.flat - learning_rate * direction, moments=moments, steps=self.steps + 1), report
+
+    def follow(self, tau: Array) -> "Learner":
+        """target <- tau * weights + (1 - tau) * target"""
+        return replace(self, flat_target=optax.incremental_update(self.flat, self.flat_target, tau))
+
+
+Learners = dict[str, Learner]

@@ -1,0 +1,168 @@
+"""The engine's side of SB3's on-policy `learn` loop: a lean rollout, whose values are worked out at its end."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.utils import explained_variance, obs_as_tensor
+from stable_baselines3.common.vec_env import VecEnv
+
+from canter.engine.actor_critic import Batch, Design, generalized_advantages, policy, value
+from canter.engine.bridge import TorchLearner, layers_of
+from canter.engine.distributions import Sde, gumbel, normal, sde_noise
+from canter.engine.features import features
+from canter.engine.greedy import in_env_units
+from canter.engine.model import EngineModel
+from canter.engine.networks import hidden, linear
+
+
+class OnPolicyEngine(EngineModel, OnPolicyAlgorithm):
+    normalize_advantage: bool
+    _acting_learner = "policy"
+
+    def _find_torch_learners(self) -> dict[str, TorchLearner]:
+        weights = {
+            "hidden": layers_of(self.policy.mlp_extractor.policy_net),
+            "action": layers_of(self.policy.action_net)[0],
+            "log_std": getattr(self.policy, "log_std", None),
+            "value": layers_of(self.policy.mlp_extractor.value_net, self.policy.value_net),
+        }
+        return {"policy": TorchLearner(weights, self.policy.optimizer)}
+
+    def _find_design(self) -> Design:
+        sde = Sde(self.policy.action_dist.use_expln) if self.use_sde else None
+        return Design(super()._find_design(), sde, self.policy.squash_output, self.normalize_advantage)
+
+    def collect_rollouts(
+        self, env: VecEnv, callback: BaseCallback, rollout_buffer: RolloutBuffer, n_rollout_steps: int
+    ) -> bool:
+        rollout_buffer.reset()
+        callback.on_rollout_start()
+        if self._torch_is_shared:
+            self._read_torch()
+            self._act_on_latest_weights()
+        explore, to_env = self._explorer(n_rollout_steps, env.num_envs), self._action_converter()
+        cut_short: list[tuple[int, int, Any]] = []
+        # Callbacks read these variables by SB3's names for them.
+        for n_steps in range(n_rollout_steps):
+            actions = explore(n_steps, features(self.observation_space, self._last_obs))
+            clipped_actions = to_env(actions)
+            new_obs, rewards, dones, infos = env.step(clipped_actions)
+            self.num_timesteps += env.num_envs
+            if self.has_callbacks:
+                callback.update_locals(locals() | self._torch_locals(actions))
+            if not callback.on_step():
+                return False
+            self._update_info_buffer(infos, dones)
+            for index in dones.nonzero()[0].tolist():
+                if infos[index].get("TimeLimit.truncated") and infos[index].get("terminal_observation") is not None:
+                    cut_short.append((n_steps, index, infos[index]["terminal_observation"]))
+            self._store(rollout_buffer, actions, rewards)
+            self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
+        last_values = self._assess(rollout_buffer, cut_short)
+        if self.has_callbacks:
+            callback.update_locals({"n_steps": n_rollout_steps, "values": torch.from_numpy(last_values[:, None])})
+        callback.on_rollout_end()
+        return True
+
+    def _explorer(self, n_steps: int, n_envs: int) -> Callable[[int, np.ndarray], np.ndarray]:
+        """Draws the actions of each step of one rollout."""
+        weights, design = self._acting_weights, self._design
+        log_std, n_outputs = weights["log_std"], len(weights["action"][1])
+        if log_std is None:
+            noise = gumbel(n_steps, n_envs, n_outputs)
+        elif design.sde is None:
+            noise = np.exp(log_std) * normal(n_steps, n_envs, n_outputs)
+
+        def explore(step: int, rows: np.ndarray) -> Any:
+            latent = hidden(weights["hidden"], design.activation, rows)
+            output = linear(weights["action"], latent)
+            if self._is_due_new_sde_matrices(step):
+                self._sde_matrices = design.sde.draw_matrices(log_std, n_envs, n_outputs)
+            output += sde_noise(latent, self._sde_matrices) if design.sde else noise[step]
+            if log_std is None:
+                return output.argmax(axis=1)
+            return (np.tanh(output) if design.is_squashed else output).reshape(n_envs, *self.action_space.shape or ())
+
+        return explore
+
+    def _action_converter(self) -> Callable[[np.ndarray], np.ndarray]:
+        space = self.action_space
+        if not isinstance(space, spaces.Box):
+            return lambda actions: actions
+        if self._design.is_squashed:
+            return lambda actions: in_env_units(space, actions)
+        return lambda actions: actions.clip(space.low, space.high)
+
+    def _store(self, buffer: Any, actions: np.ndarray, rewards: np.ndarray) -> None:
+        step, observations = buffer.pos, self._last_obs
+        pairs = observations.items() if isinstance(observations, dict) else [(None, observations)]
+        for key, part in pairs:
+            column = buffer.observations if key is None else buffer.observations[key]
+            column[step] = part.reshape(column.shape[1:])  # type: ignore[union-attr]
+        buffer.actions[step] = actions.reshape(len(actions), -1)
+        buffer.rewards[step], buffer.episode_starts[step] = rewards, self._last_episode_starts
+        buffer.pos += 1
+
+    def _assess(self, buffer: RolloutBuffer, cut_short: list[tuple[int, int, Any]]) -> np.ndarray:
+        """Fill in the rest of the buffer. Returns the values of the observations that come after it."""
+        design, weights, space = self._design, self._acting_weights, self.observation_space
+        rows, shape = self._observation_rows(), buffer.rewards.shape
+        actions = buffer.actions.reshape(len(rows), -1).astype(np.float32)
+        buffer.log_probs = policy(design, weights, rows).log_prob(actions).reshape(shape)
+
+        endings = (features(space, _each(lambda part: np.asarray(part)[None], last)) for *_, last in cut_short)
+        values = value(design, weights, np.concatenate([rows, features(space, self._last_obs), *endings]))
+        values, ending_values = (
+            values[: len(rows) + self.n_envs].reshape(-1, self.n_envs),
+            values[len(rows) + self.n_envs :],
+        )
+        # A time limit ends an episode, but not what it would have earned.
+        for (step, index, _), ending_value in zip(cut_short, ending_values, strict=True):
+            buffer.rewards[step, index] += self.gamma * ending_value
+
+        dones = np.vstack([buffer.episode_starts[1:], self._last_episode_starts]).astype(bool)  # type: ignore[list-item]
+        buffer.advantages = generalized_advantages(buffer.rewards, values, dones, buffer.gamma, buffer.gae_lambda)
+        buffer.values, buffer.returns, buffer.full = values[:-1], buffer.advantages + values[:-1], True
+        return np.asarray(values[-1])
+
+    def _torch_locals(self, actions: np.ndarray) -> dict[str, Any]:
+        """What SB3 computes at each step, and only callbacks need then."""
+        rows = features(self.observation_space, self._last_obs)
+        log_probs = policy(self._design, self._acting_weights, rows).log_prob(actions.reshape(len(rows), -1))
+        return {
+            "obs_tensor": obs_as_tensor(self._last_obs, self.device),  # type: ignore[arg-type]
+            "values": torch.from_numpy(value(self._design, self._acting_weights, rows)[:, None]),
+            "log_probs": torch.from_numpy(log_probs),
+        }
+
+    def _observation_rows(self) -> np.ndarray:
+        merged = _each(lambda column: column.reshape(-1, *column.shape[2:]), self.rollout_buffer.observations)
+        return features(self.observation_space, merged)
+
+    def _whole_rollout(self) -> Batch:
+        """With the envs of each step in consecutive rows."""
+        buffer, rows = self.rollout_buffer, self._observation_rows()
+        numbers = buffer.log_probs, buffer.values, buffer.advantages, buffer.returns
+        columns = buffer.actions.reshape(len(rows), -1), *(column.ravel() for column in numbers)
+        return Batch(rows, *(column.astype(np.float32, copy=False) for column in columns))
+
+    def _log(self, metrics: dict[str, Any]) -> None:
+        buffer, log_std = self.rollout_buffer, self._acting_weights["log_std"]
+        metrics["explained_variance"] = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
+        if log_std is not None:
+            metrics["std"] = np.exp(log_std).mean()
+        for name, number in metrics.items():
+            self.logger.record(f"train/{name}", float(number))
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+
+
+def _each(function: Callable[[Any], Any], observation: Any) -> Any:
+    if isinstance(observation, dict):
+        return {key: function(part) for key, part in observation.items()}
+    return function(observation)

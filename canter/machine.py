@@ -1,0 +1,44 @@
+"""The cores and the memory that this process may use, which a container or a scheduler may hold below the machine's."""
+
+import contextlib
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import psutil
+
+CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def usable_cores() -> int:
+    limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    for folder in _groups("cpu"):
+        # The first is of cgroups v2, and the others of v1. No limit is "max" or -1.
+        numbers = _numbers(folder / "cpu.max", folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us")
+        if len(numbers) == 2:
+            limits.append(max(math.floor(numbers[0] / numbers[1]), 1))
+    return min(limits)
+
+
+def usable_memory() -> int:
+    limits = [psutil.virtual_memory().total]
+    with contextlib.suppress(OSError, AttributeError):  # Linux only
+        limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
+    for folder in _groups("memory"):
+        limits += _numbers(folder / "memory.max", folder / "memory.limit_in_bytes")
+    return int(min(limit for limit in limits if limit > 0))
+
+
+def _groups(controller: str) -> Iterator[Path]:
+    """The folders of this process's group and of those above it, since each may set a limit."""
+    for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.is_file() else []:
+        _, controllers, group = line.split(":", 2)
+        if not controllers or controller in controllers.split(","):
+            path = Path(group.lstrip("/"))
+            yield from (CGROUPS / controllers / folder for folder in (path, *path.parents))
+
+
+def _numbers(*files: Path) -> list[int]:
+    readable = (file for file in files if os.access(file, os.R_OK))
+    return [int(word) for file in readable for word in file.read_text().split() if word.isdigit()]

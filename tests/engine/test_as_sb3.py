@@ -1,0 +1,104 @@
+"""What a user's own code sees of a model on the engine."""
+
+import numpy as np
+import pytest
+import torch
+import toys
+from parity import ENGINES, InStep, assert_same_training, build, class_of, learn, policy
+from stable_baselines3.common.logger import Logger
+
+from canter.algos.registry import ALGOS
+from canter.engine.greedy import ACTIVATION_CLASSES, greedy_function
+
+COVERED = [name for name, algo in ALGOS.items() if algo.has_engine]
+LOCALS = {
+    "td3": ("actions", "buffer_actions", "new_obs", "rewards", "dones", "num_collected_steps"),
+    "ppo": (
+        "actions",
+        "clipped_actions",
+        "new_obs",
+        "rewards",
+        "dones",
+        "n_steps",
+        "values",
+        "log_probs",
+        "obs_tensor",
+    ),
+}
+
+
+@pytest.mark.parametrize("algo", COVERED)
+def test_either_engine_goes_on_alike_from_the_engines_zip(algo, tmp_path):
+    learn("jax", algo).save(tmp_path / "model.zip")
+
+    def go_on(engine):
+        model = class_of(engine, algo).load(tmp_path / "model.zip", build("sb3", algo).env, device="cpu")
+        model.set_logger(Logger(None, []))
+        return model.learn(60, InStep(), log_interval=None)
+
+    assert_same_training(*map(go_on, ENGINES))
+    assert vars(go_on("sb3")).keys() <= vars(learn("sb3", algo)).keys()
+
+
+@pytest.mark.parametrize("algo", LOCALS)
+def test_a_callback_sees_what_it_would_on_stock_sb3(algo):
+    def watch(engine):
+        seen, kept = [], []
+
+        def look(callback):
+            kept.append(list(callback.model.policy.parameters())[2]) if not kept else None
+            shown = (np.ravel(callback.locals[name]) for name in LOCALS[algo])
+            seen.append(np.hstack([kept[0].detach().numpy().ravel()[:16], *shown]))
+
+        learn(engine, algo, toys.Call(look), learning_rate=1e-3)
+        return np.array(seen)
+
+    stock = watch("sb3")
+    assert np.ptp(stock[:, :16], axis=0).max() > 0.005
+    np.testing.assert_allclose(watch("jax"), stock, atol=1e-4)
+
+
+@pytest.mark.parametrize("algo", ["td3", "sac", "dqn", "ppo"])
+def test_a_callbacks_changes_to_weights_and_rates_take_effect(algo):
+    class Meddle(InStep):
+        def _on_rollout_end(self):
+            if self.model.num_timesteps in (48, 72):
+                list(self.model.policy.parameters())[-2].data.mul_(0.5)
+                self.model.tau = self.model.vf_coef = 0.2
+
+    assert_same_training(*(learn(engine, algo, Meddle()) for engine in ENGINES))
+
+
+@pytest.mark.parametrize("algo", ["td3", "ppo"])
+def test_predict_uses_the_latest_weights(algo):
+    def predictions(engine):
+        seen = []
+        learn(engine, algo, toys.Call(lambda call: seen.append(call.model.predict(np.ones(2), deterministic=True)[0])))
+        return np.array(seen)
+
+    np.testing.assert_allclose(*map(predictions, ENGINES), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("algo", "kwargs"),
+    [
+        *((algo, {}) for algo in COVERED),
+        *(("ppo", policy(activation_fn=activation)) for activation in ACTIVATION_CLASSES),
+        ("ppo", {"env": "FrozenLake-v1"}),
+        ("ppo", {"env": "AimInDict-v0", "use_sde": True, **policy(squash_output=True)}),
+        ("sac", {"use_sde": True, **policy(clip_mean=0.5)}),
+    ],
+)
+def test_numpy_takes_the_actions_that_torch_would(algo, kwargs):
+    model = build("sb3", algo, n_envs=20, **kwargs)
+    act = greedy_function(model.policy)
+    for parameter in model.policy.parameters():
+        torch.nn.init.uniform_(parameter, -1, 1)
+    model.env.reset()
+    observations = model.env.step(np.array([model.action_space.sample() for _ in range(20)]))[0]
+    expected = model.policy.predict(observations, deterministic=True)[0]
+    np.testing.assert_allclose(act(observations), expected, atol=1e-5, strict=True)
+
+
+def test_a_policy_that_numpy_cannot_follow_is_left_to_torch():
+    assert greedy_function(build("sb3", "ppo", **policy(activation_fn=torch.nn.Softplus)).policy) is None

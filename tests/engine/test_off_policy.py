@@ -1,0 +1,112 @@
+"""TD3, DDPG, SAC, TQC and DQN against stock SB3.
+
+A burst's one large draw of rows equals SB3's many small ones only with one env or one update per burst.
+"""
+
+import copy
+
+import numpy as np
+import pytest
+import torch
+import toys
+from parity import assert_same_training, learn, policy
+from stable_baselines3 import HerReplayBuffer
+from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
+from stable_baselines3.common.utils import LinearSchedule
+
+from canter.engine.greedy import ACTIVATION_CLASSES
+
+HER = {"env": "ContinuousBits-v0", "replay_buffer_class": HerReplayBuffer}
+ON_DEVICE = {"attributes": {"replay_on_device": True}}
+CASES = {
+    "td3": {
+        "defaults": {},
+        "rates": {"gamma": 0.7, "tau": 0.3, "policy_delay": 3, "target_policy_noise": 0.6, "target_noise_clip": 0.4},
+        "schedule": {"learning_rate": LinearSchedule(3e-3, 0, 1)},
+        "n-step returns": {"n_steps": 4, "gamma": 0.8},
+        "n-step returns in a buffer that wraps": {"n_steps": 3, "buffer_size": 25},
+        "several envs": {"n_envs": 3, "n_steps": 2, "action_noise": NormalActionNoise(np.zeros(1), np.full(1, 0.5))},
+        "correlated noise": {"n_envs": 2, "action_noise": OrnsteinUhlenbeckActionNoise(np.zeros(1), np.full(1, 3.0))},
+        "normalised and stacked": {"n_envs": 2, "normalize": True, "n_steps": 3},
+        "bursts": {"train_freq": 4, "gradient_steps": 3},
+        "bursts longer than a call": {"train_freq": 45, "gradient_steps": 70},
+        "episodic": {"train_freq": (1, "episode"), "gradient_steps": -1},
+        "compact buffer": {
+            "optimize_memory_usage": True,
+            "replay_buffer_kwargs": {"handle_timeout_termination": False},
+        },
+        "three critics, unlike the actor": policy(n_critics=3, net_arch={"pi": [], "qf": [8, 8, 8]}),
+        "shared extractor": policy(share_features_extractor=True),
+        "adam options": policy(optimizer_kwargs={"betas": [0.5, 0.9], "eps": 1e-3}),
+        "dict observations": {"env": "AimInDict-v0", "normalize": True},
+        "replay on the device": {**ON_DEVICE, "n_envs": 2, "normalize": True, "n_steps": 3, "buffer_size": 50},
+        "replay on the device, in bursts": {**ON_DEVICE, "train_freq": 5, "gradient_steps": 3, "buffer_size": 32},
+        **{activation.__name__: policy(activation_fn=activation) for activation in ACTIVATION_CLASSES},
+    },
+    "ddpg": {"defaults": {}, "two critics": policy(n_critics=2)},
+    "sac": {
+        "defaults": {},
+        "rates": {"gamma": 0.7, "tau": 0.3, "target_entropy": 2.0, "ent_coef": "auto_0.2", "learning_rate": 3e-3},
+        "fixed entropy coefficient": {"ent_coef": 0.3, "learning_rate": LinearSchedule(3e-3, 0, 1)},
+        "delayed target": {"train_freq": 45, "gradient_steps": 70, "target_update_interval": 3, "tau": 0.2},
+        "normalised n-step returns": {"n_envs": 2, "normalize": True, "n_steps": 3},
+        "gsde": {"use_sde": True, "train_freq": 4, "gradient_steps": 2},
+        "gsde options": {
+            "use_sde": True,
+            "sde_sample_freq": 2,
+            "use_sde_at_warmup": True,
+            "train_freq": 5,
+            "n_envs": 2,
+            **policy(use_expln=True, log_std_init=0.1, clip_mean=0.05),
+        },
+        "her": HER,
+    },
+    "tqc": {
+        "defaults": {},
+        "quantiles": {"top_quantiles_to_drop_per_net": 3, "gamma": 0.5, **policy(n_critics=3, n_quantiles=7)},
+        "gsde and n-step returns": {"use_sde": True, "train_freq": 4, "gradient_steps": 4, "n_steps": 2},
+        "her in bursts": {**HER, "train_freq": 3, "gradient_steps": 2},
+    },
+    "dqn": {
+        "defaults": {"target_update_interval": 20},
+        "rates": {"target_update_interval": 3, "tau": 0.4, "gamma": 0.6, "max_grad_norm": 0.05, "learning_rate": 3e-3},
+        "bursts": {"target_update_interval": 10, "train_freq": 30, "gradient_steps": 70, "exploration_fraction": 0.8},
+        "normalised n-step returns": {"target_update_interval": 9, "n_envs": 2, "normalize": True, "n_steps": 3},
+        "discrete observations": {"env": "FrozenLake-v1", "target_update_interval": 20},
+        "her": {**HER, "env": "Bits-v0", "target_update_interval": 20},
+    },
+}
+
+
+@pytest.mark.parametrize(("algo", "case"), [(algo, case) for algo in CASES for case in CASES[algo]])
+def test_losses_weights_moments_and_transitions_match(algo, case):
+    assert_same_training(learn("jax", algo, **CASES[algo][case]), learn("sb3", algo, **CASES[algo][case]))
+
+
+@pytest.mark.parametrize("algo", ["td3", "sac"])
+def test_the_comparison_notices_a_small_difference(algo):
+    with pytest.raises(AssertionError):
+        assert_same_training(learn("jax", algo, tau=0.007), learn("sb3", algo))
+
+
+def test_with_overlap_the_envs_act_on_weights_one_burst_old():
+    actors, steps = [], []
+
+    def look(callback):
+        actors.append(copy.deepcopy(callback.model.actor))
+        steps.append((callback.model._last_obs.copy(), callback.locals["buffer_actions"]))
+
+    learn("jax", "td3", toys.Call(look), attributes={"overlap": True}, policy_delay=1, learning_rate=0.01)
+    for step in range(40, 50):
+        observation, action = steps[step]
+        older, latest = (actors[index](torch.tensor(observation)).detach().numpy() for index in (step - 1, step))
+        np.testing.assert_allclose(action, older, atol=1e-6)
+        assert np.abs(action - latest).max() > 1e-5
+
+
+@pytest.mark.parametrize("algo", ["td3", "dqn"])
+@pytest.mark.parametrize("overlap", [False, True])
+def test_looking_at_the_weights_does_not_change_what_is_learned(algo, overlap):
+    watched = learn("jax", algo, toys.Call(lambda callback: callback.model.policy), attributes={"overlap": overlap})
+    unwatched = learn("jax", algo, attributes={"overlap": overlap})
+    torch.testing.assert_close(watched.policy.state_dict(), unwatched.policy.state_dict(), rtol=0, atol=0)

@@ -1,0 +1,85 @@
+"""Trains the engine and stock SB3 from equal weights, batches and noise, and compares all that comes of it."""
+
+import copy
+
+import gymnasium as gym
+import numpy as np
+import pytest
+import torch
+import toys  # noqa: F401 (it registers the envs)
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
+
+from canter.algos.registry import ALGOS
+
+ENGINES = ("jax", "sb3")
+
+
+def policy(**kwargs):
+    # Smooth by default: at a ReLU's kink, a rounding error can switch a whole gradient on or off.
+    return {"policy_kwargs": {"net_arch": [16, 8], "activation_fn": torch.nn.Tanh, **kwargs}}
+
+
+def class_of(engine, algo):
+    return ALGOS[algo].engine_class() if engine == "jax" else ALGOS[algo].stock_class
+
+
+class InStep(BaseCallback):
+    """Reseeds where stock SB3 draws numbers that it never uses, or the engine does."""
+
+    def _on_rollout_start(self):
+        if self.model.use_sde and self.model.sde_sample_freq > 0:
+            torch.manual_seed(self.num_timesteps)
+
+    def _on_rollout_end(self):
+        np.random.seed(self.model.num_timesteps)
+
+    def _on_step(self):
+        return True
+
+
+def build(engine, algo, env=None, n_envs=1, normalize=False, attributes=(), **kwargs):
+    env = env or ("Pick-v0" if algo == "dqn" else "Aim-v0")
+    env_kwargs = {"offset": 5.0 if normalize else -1.0} if env.startswith("Aim") else {}
+    envs = DummyVecEnv([lambda: gym.make(env, **env_kwargs)] * n_envs)
+    if normalize:
+        envs = VecNormalize(VecFrameStack(envs, 2), clip_obs=2, clip_reward=1)
+    if ALGOS[algo].off_policy:
+        small = {"batch_size": 32, "learning_starts": 30, "buffer_size": 500}
+    else:
+        small = {"n_steps": 24, "batch_size": 12, "n_epochs": 3} if algo == "ppo" else {"n_steps": 12}
+    name = "MultiInputPolicy" if isinstance(envs.observation_space, gym.spaces.Dict) else "MlpPolicy"
+    model = class_of(engine, algo)(name, envs, seed=3, device="cpu", **small | policy() | copy.deepcopy(kwargs))
+    vars(model).update(attributes if engine == "jax" else ())
+    model.set_logger(Logger(None, []))
+    return model
+
+
+def learn(engine, algo, callback=None, steps=90, **kwargs):
+    return build(engine, algo, **kwargs).learn(steps, [InStep(), *filter(None, [callback])], log_interval=None)
+
+
+def assert_same_training(ours, stock):
+    ours_saved, stock_saved = ours.get_parameters(), stock.get_parameters()
+    assert ours_saved.keys() == stock_saved.keys()
+    torch.testing.assert_close(ours_saved.pop("policy"), stock_saved.pop("policy"), rtol=1e-4, atol=2e-5)
+    for name, optimizer in stock_saved.items():
+        assert ours_saved[name]["param_groups"] == optimizer["param_groups"]
+        assert optimizer["state"]
+        torch.testing.assert_close(ours_saved[name]["state"], optimizer["state"], rtol=1e-3, atol=2e-5)
+    if getattr(stock, "log_ent_coef", None) is not None:
+        torch.testing.assert_close(ours.log_ent_coef, stock.log_ent_coef)
+    assert any(name.endswith("loss") for name in stock.logger.name_to_value)
+    assert dict(ours.logger.name_to_value) == pytest.approx(dict(stock.logger.name_to_value), rel=2e-4, abs=2e-5)
+    assert ours.logger.name_to_excluded == stock.logger.name_to_excluded
+
+    if hasattr(stock, "replay_buffer"):
+        assert stock.replay_buffer.dones.any()
+        buffers, columns = (ours.replay_buffer, stock.replay_buffer), ("dones", "timeouts")
+    else:
+        buffers, columns = (ours.rollout_buffer, stock.rollout_buffer), ("values", "log_probs", "advantages", "returns")
+        for buffer in buffers:
+            next(buffer.get())  # which flattens it
+    for column in ("observations", "actions", "rewards", *columns):
+        torch.testing.assert_close(*(getattr(buffer, column) for buffer in buffers), rtol=1e-4, atol=1e-4)
