@@ -78,4 +78,5 @@ def _program(update: Update, design: Hashable, rates_class: Any, *_shapes: Hasha
         *_, learners, rows = jax.lax.while_loop(lambda carry: (carry[0] < count) & ~carry[1], step, carry)
         return learners, {names: rows}
 
-    return jax.jit(burst, donate_argnames="learners")
+    # XLA keeps to 256-bit vectors unless told, even where the CPU has wider ones.
+    return jax.jit(burst, donate_argnames="learners", compiler_options={"xla_cpu_prefer_vector_width": 512})
