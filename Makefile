@@ -28,6 +28,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 test: lint
+	$(BIN)/python -m compileall -q canter  # for the many processes that tests start
 	$(BIN)/pytest -n 2
 
 test-slow: setup

@@ -1,6 +1,8 @@
 """Worker processes that report their errors, and that neither hang nor outlive the process that started them."""
 
+import atexit
 import contextlib
+import gc
 import multiprocessing
 import os
 import signal
@@ -75,7 +77,16 @@ def close_children(children: Iterable[Child]) -> None:
         child._process.close()
 
 
+def start_and_end_sooner() -> None:
+    """For Canter's own processes. Python would search torch and JAX for cycles often, as they load and unload."""
+    gc.set_threshold(2000, 10, 100)
+    # In the reverse order. The collection flushes files that a user's callback left open.
+    atexit.register(gc.freeze)
+    atexit.register(gc.collect)
+
+
 def _run(serve: Callable[..., None], *arguments: Any) -> None:
+    start_and_end_sooner()
     for number in STOP_SIGNALS:
         # They reach the whole job, but the parent decides. A simulator would inherit SIG_IGN.
         signal.signal(number, lambda *_: None)

@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-import yaml
 from speed_cases import CASES, Case, limit_of
 from timed_run import TRAIN, TimedRun, timed_run
 
@@ -27,9 +26,8 @@ Runs = dict[str, list[TimedRun]]
 
 
 def contenders(case: Case) -> dict[str, tuple[object, ...]]:
-    # These runs are short, so that `auto` might leave out what repays its start in any real one.
-    canter = TRAIN, "--engine", "jax", *["--vec-env", "split"] * (case.env == "AidaBullet-v0")
-    lagging = {LAGGING: (TRAIN, "--engine", "jax", "-params", "overlap:true")} if case.env == "AidaBullet-v0" else {}
+    canter = TRAIN, "--engine", "jax"  # these runs are so short that `auto` might not take it
+    lagging = {LAGGING: (*canter, "-params", "overlap:true")} if case.env == "AidaBullet-v0" else {}
     return {**zoos(), "SBX": SBX, COLD: canter, WARM: canter, **lagging}
 
 
@@ -68,18 +66,12 @@ def print_table(title: str, runs: Runs, speed_of: Callable[[TimedRun], float] | 
 
 
 def race_case(folder: Path, name: str, repeats: int, only: str) -> None:
-    case, config = CASES[name], folder / f"{name}.yml"
-    config.write_text(yaml.safe_dump(case.config()))
-    flags = ["--algo", case.algo, "--env", case.env, "-conf", config, "--save-freq", case.steps // 4]
-    # The Zoo then evaluates never, and Canter once, at the end.
-    flags += ["--eval-freq", -1, "--eval-episodes", 1]
+    case = CASES[name]
     programs = {name: program for name, program in contenders(case).items() if only in name}
-    runs, limit = race(folder, programs, repeats, *flags), limit_of(case)
+    runs, limit = race(folder, programs, repeats, *case.flags(folder)), limit_of(case)
     costs = f"env {limit.env_seconds * 1e6:,.0f} and matmul {limit.matmul_seconds * 1e6:,.0f} microseconds a step"
     title = f"{name}, {case.steps:,} steps. Limit: {limit.steps_per_second:,.0f} steps/s ({costs})."
-    print_table(
-        title, runs, lambda run: 0.75 * case.steps / (run.seconds_to(case.steps) - run.seconds_to(case.steps // 4))
-    )
+    print_table(title, runs, case.speed_of)
 
 
 def race_preset(folder: Path, repeats: int, only: str) -> None:

@@ -2,12 +2,15 @@
 
 import itertools
 import time
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 import threadpoolctl
+import yaml
 from gymnasium.spaces.utils import flatdim
+from timed_run import TimedRun
 
 from canter.envs.lookup import find_env
 from canter.machine import usable_cores
@@ -21,10 +24,17 @@ class Case(NamedTuple):
     rows_per_step: float  # of batches, for each env step
     settings: dict[str, Any]
 
-    def config(self) -> dict[str, Any]:
-        """In RL Zoo's form, which all three read."""
-        policy = {"policy": "MlpPolicy", "policy_kwargs": f"dict(net_arch={self.layers})"}
-        return {self.env: {"n_timesteps": self.steps, **policy, **self.settings}}
+    def flags(self, folder: Path) -> list[object]:
+        """They name a config in RL Zoo's form, which all three programs read."""
+        config, policy = folder / "case.yml", {"policy": "MlpPolicy", "policy_kwargs": f"dict(net_arch={self.layers})"}
+        config.write_text(yaml.safe_dump({self.env: {"n_timesteps": self.steps, **policy, **self.settings}}))
+        flags = ["--algo", self.algo, "--env", self.env, "-conf", config, "--save-freq", self.steps // 4]
+        # The Zoo then evaluates never, and Canter once, at the end.
+        return [*flags, "--eval-freq", -1, "--eval-episodes", 1]
+
+    def speed_of(self, run: TimedRun) -> float:
+        """In steps per second."""
+        return 0.75 * self.steps / (run.seconds_to(self.steps) - run.seconds_to(self.steps // 4))
 
 
 PPO_CARTPOLE: dict[str, Any] = {"n_envs": 8, "n_steps": 32, "batch_size": 256, "n_epochs": 20}
@@ -36,12 +46,12 @@ WIDE = {"batch_size": 256, "learning_rate": 1e-3, "learning_starts": 100, "buffe
 NOISE = {"noise_type": "normal", "noise_std": 0.1}
 AIDA = {**WIDE, **NOISE, "n_envs": 4, "batch_size": 128, "gradient_steps": 2, "learning_starts": 1000}
 CASES = {
-    "ppo-cartpole": Case("ppo", "CartPole-v1", 61_440, [64, 64], 20, PPO_CARTPOLE),
-    "ppo-hopper": Case("ppo", "HopperBulletEnv-v0", 16_384, [64, 64], 10, {}),
-    "dqn-cartpole": Case("dqn", "CartPole-v1", 20_480, [256, 256], 32, DQN_CARTPOLE),
-    "sac-pendulum": Case("sac", "Pendulum-v1", 2000, [256, 256], 256, WIDE),
-    "td3-halfcheetah": Case("td3", "HalfCheetahBulletEnv-v0", 2000, [400, 300], 256, WIDE | NOISE),
-    "td3-aida": Case("td3", "AidaBullet-v0", 10_000, [128, 128], 64, AIDA),
+    "ppo-cartpole": Case("ppo", "CartPole-v1", 40_960, [64, 64], 20, PPO_CARTPOLE),
+    "ppo-hopper": Case("ppo", "HopperBulletEnv-v0", 8192, [64, 64], 10, {}),
+    "dqn-cartpole": Case("dqn", "CartPole-v1", 12_288, [256, 256], 32, DQN_CARTPOLE),
+    "sac-pendulum": Case("sac", "Pendulum-v1", 1000, [256, 256], 256, WIDE),
+    "td3-halfcheetah": Case("td3", "HalfCheetahBulletEnv-v0", 1000, [400, 300], 256, WIDE | NOISE),
+    "td3-aida": Case("td3", "AidaBullet-v0", 8000, [128, 128], 64, AIDA),
 }
 # How many forward passes of the policy, and of a critic, one row's update costs. A backward pass costs two of them,
 # or one where only the input's gradient is needed.

@@ -1,6 +1,7 @@
 """Runs a training command as a user would, and measures all of its processes."""
 
 import contextlib
+import json
 import os
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
@@ -26,6 +27,10 @@ class TimedRun(NamedTuple):
     @property
     def folder(self) -> Path:
         return next(self.log_folder.glob("*/*"))
+
+    @property
+    def record(self) -> Any:
+        return json.loads((self.folder / "run.json").read_text())
 
     def seconds_to(self, step: int) -> float:
         """From the command to the checkpoint of that step."""

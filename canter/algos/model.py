@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from canter.algos.arguments import constructor_arguments, policy_class, with_defaults
 from canter.algos.memory import check_buffer_fits
 from canter.algos.registry import find_algo
+from canter.algos.torch_start import spare_optimizers_the_compiler
 from canter.config.spec import RunSpec
 from canter.errors import CanterError, SettingError
 
@@ -56,6 +57,7 @@ def build_policy(spec: RunSpec, env: VecEnv, device: str) -> BasePolicy:
 
 def _construct(model_class: Any, spec: RunSpec, env: VecEnv, **arguments: Any) -> BaseAlgorithm:
     policy = policy_class(spec) if "." in str(spec.policy) else spec.policy
+    spare_optimizers_the_compiler()
     try:
         model: BaseAlgorithm = model_class(policy, env, **arguments)
     except (AssertionError, ValueError, NotImplementedError, TypeError) as error:

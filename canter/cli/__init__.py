@@ -14,12 +14,14 @@ from canter.cli import benchmark, enjoy, evaluate, export, plot, report, runs, t
 from canter.cli.parsing import Parser
 from canter.config.python_values import search_current_folder
 from canter.errors import CanterError, RunError, without_passwords
+from canter.processes import start_and_end_sooner
 
 COMMANDS = {"train": train, "enjoy": enjoy, "eval": evaluate, "runs": runs, "plot": plot, "export": export}
 COMMANDS |= {"tune": tune, "benchmark": benchmark, "report": report}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    start_and_end_sooner()
     words = list(sys.argv[1:] if argv is None else argv)
     sys.argv[:] = map(without_passwords, sys.argv)  # libraries record it
     parser = Parser(prog="canter", description="Train, score and replay Stable-Baselines3 agents.")

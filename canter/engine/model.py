@@ -44,6 +44,8 @@ class EngineModel(BaseAlgorithm):
     jax_device: Any = None  # JAX's default
     has_callbacks = True  # of the user's, which may look at anything
     between_bursts: Callable[[], None] | None = None  # it may raise, to end a long run of updates
+    is_looked_at: Callable[[int], bool] = staticmethod(lambda step: False)  # the weights, right after that env step
+    is_updating = False  # an exception from a signal handler could then lose the weights
     _acting_learner: ClassVar[str]
     _acting_weights: Weights
     _torch_learners: dict[str, TorchLearner]
@@ -51,7 +53,8 @@ class EngineModel(BaseAlgorithm):
     _torch_is_stale = False
     _torch_is_shared = False
     _unsaved: tuple[str, ...] = (
-        *("jax_device", "has_callbacks", "between_bursts", "_design", "_acting_flat", "_acting_weights"),
+        *("jax_device", "has_callbacks", "between_bursts", "is_looked_at", "is_updating"),
+        *("_design", "_acting_flat", "_acting_weights"),
         *("_torch_learners", "_learners", "_torch_is_stale", "_torch_is_shared", "_sde_matrices"),
     )
 
@@ -140,8 +143,9 @@ class EngineModel(BaseAlgorithm):
         if self._torch_is_shared:
             self._read_torch()
         try:
+            self.is_updating = True
             yield
         finally:
-            self._torch_is_stale = True
+            self._torch_is_stale, self.is_updating = True, False
         if self._torch_is_shared:
             self.sync()

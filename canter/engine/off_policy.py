@@ -19,7 +19,7 @@ from canter.engine.distributions import normal
 from canter.engine.features import features
 from canter.engine.greedy import in_env_units
 from canter.engine.model import EngineModel
-from canter.engine.replay import Batch, can_gather, sample_batches
+from canter.engine.replay import Batch, Draw, can_gather, draw_from, gather_from, reaches_newest_step, sample_batches
 
 
 class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
@@ -28,7 +28,12 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
     _update: ClassVar[Update]
     _device_replay: DeviceReplay | None = None
     _unlogged: list[tuple[Table, int]]
-    _unsaved = (*EngineModel._unsaved, "overlap", "replay_on_device", "_device_replay", "_unlogged")
+    _early_draw: Draw | None = None  # for the coming burst, made before the env step that precedes it
+    _has_started_early = False
+    _unsaved = (
+        *(*EngineModel._unsaved, "overlap", "replay_on_device"),
+        *("_device_replay", "_unlogged", "_early_draw", "_has_started_early"),
+    )
 
     @abstractmethod
     def _rates(self, learning_rate: float) -> Any: ...
@@ -65,6 +70,8 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
             if self._is_due_new_sde_matrices(num_collected_steps):
                 self._draw_sde_matrices(env.num_envs)
             actions, buffer_actions = self._sample_action(learning_starts, action_noise, env.num_envs)
+            if num_collected_steps == train_freq.frequency - 1 and self._can_draw_early():
+                self._draw_early(replay_buffer)
             new_obs, rewards, dones, infos = env.step(actions)
             self.num_timesteps += env.num_envs
             num_collected_steps += 1
@@ -85,6 +92,33 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
         return RolloutReturn(num_collected_steps * env.num_envs, num_collected_episodes, True)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        if not self._has_started_early:
+            self._start_updates(gradient_steps, batch_size)
+        self._early_draw, self._has_started_early = None, False
+        if not self.overlap:
+            self._finish_burst()
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+
+    def _can_draw_early(self) -> bool:
+        """Whether the coming env step can change nothing about the burst after it but one step of the buffer."""
+        is_watched = self.has_callbacks or self._torch_is_shared or self._vec_normalize_env
+        if is_watched or self.overlap or self._device_replay or self.train_freq.unit.value != "step":  # type: ignore[union-attr]
+            return False
+        return self.num_timesteps + self.n_envs > self.learning_starts and can_gather(self.replay_buffer, None)  # type: ignore[arg-type]
+
+    def _draw_early(self, buffer: ReplayBuffer) -> None:
+        """Most bursts sample nothing of the step before them, and so can compute while the envs take it."""
+        count = self.gradient_steps if self.gradient_steps >= 0 else self.train_freq.frequency * self.n_envs  # type: ignore[union-attr]
+        if count != capacity_for(count, self.batch_size):
+            return
+        step = self.num_timesteps + self.n_envs
+        self._early_draw = draw_from(buffer, None, self.gamma, (count, self.batch_size), ahead=1)
+        if not (reaches_newest_step(buffer, self._early_draw) or self.is_looked_at(step)):
+            self._update_current_progress_remaining(step, self._total_timesteps)
+            self._start_updates(count, self.batch_size)
+            self._has_started_early = True
+
+    def _start_updates(self, gradient_steps: int, batch_size: int) -> None:
         # With -1 the count may differ each time.
         is_steady = self.gradient_steps > 0 or self.train_freq.unit.value == "step"  # type: ignore[union-attr]
         capacity = capacity_for(gradient_steps if is_steady else MOST_UPDATES_PER_CALL, batch_size)
@@ -102,14 +136,13 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
                 )
                 self._n_updates += count
                 self._unlogged.append((table, count))
-        if not self.overlap:
-            self._finish_burst()
-        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
 
     def _sample(self, count: int, capacity: int, batch_size: int) -> Batch:
         assert self.replay_buffer is not None
         normalizer = self._vec_normalize_env
-        if self._device_replay:
+        if self._early_draw:
+            batches = gather_from(self.replay_buffer, self._early_draw)
+        elif self._device_replay:
             batches = self._device_replay.sample(normalizer, self.gamma, count, capacity, batch_size)
         else:
             batches = padded(sample_batches(self.replay_buffer, normalizer, self.gamma, count, batch_size), capacity)
@@ -158,6 +191,7 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
         result = super()._setup_learn(*args, **kwargs)
         buffer, self._device_replay, self._unlogged = self.replay_buffer, None, []
+        self._early_draw, self._has_started_early = None, False
         if self.replay_on_device and buffer and can_gather(buffer, self._vec_normalize_env):
             self._device_replay = DeviceReplay(buffer, self.jax_device)
         return result

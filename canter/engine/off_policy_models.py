@@ -138,6 +138,9 @@ class DQN(OffPolicyEngine, sb3.DQN):
             return np.array([self.action_space.sample() for _ in rows])
         return mlp(self._acting_weights, self._design, rows).argmax(axis=1)
 
+    def _can_draw_early(self) -> bool:
+        return False  # the target network may change with the step
+
     def _on_step(self) -> None:
         self._n_calls += 1
         is_due = self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0

@@ -87,8 +87,10 @@ def columns_of(buffer: ReplayBuffer) -> Columns:
     return Columns(*wide, *(getattr(buffer, name).reshape(rows) for name in Columns._fields[3:]))
 
 
-def draw_from(buffer: ReplayBuffer, normalizer: Any, gamma: float, shape: tuple[int, int]) -> Draw:
-    steps, envs = np.random.randint(0, buffer.size(), shape), np.random.randint(0, buffer.n_envs, shape)
+def draw_from(buffer: ReplayBuffer, normalizer: Any, gamma: float, shape: tuple[int, int], ahead: int = 0) -> Draw:
+    """From the buffer as it will be once `ahead` more steps are in it."""
+    size = min(buffer.size() + ahead, buffer.buffer_size)
+    steps, envs = np.random.randint(0, size, shape), np.random.randint(0, buffer.n_envs, shape)
 
     def scale(running: Any, mean: Array, limit: float) -> Scale:
         return Scale(mean, np.sqrt(running.var.ravel() + normalizer.epsilon), limit)
@@ -98,15 +100,23 @@ def draw_from(buffer: ReplayBuffer, normalizer: Any, gamma: float, shape: tuple[
         observation_scale = scale(normalizer.obs_rms, normalizer.obs_rms.mean.ravel(), normalizer.clip_obs)
     if normalizer and normalizer.norm_reward:
         reward_scale = scale(normalizer.ret_rms, 0.0, normalizer.clip_reward)
-    newest, gamma = (buffer.pos - 1) % buffer.buffer_size, getattr(buffer, "gamma", gamma)
+    newest, gamma = (buffer.pos + ahead - 1) % buffer.buffer_size, getattr(buffer, "gamma", gamma)
     return Draw(steps * buffer.n_envs + envs, newest, np.float32(gamma), observation_scale, reward_scale)
+
+
+def reaches_newest_step(buffer: ReplayBuffer, draw: Draw) -> bool:
+    ages = (draw.newest_step - draw.rows // buffer.n_envs) % buffer.buffer_size
+    return bool(ages.min() < getattr(buffer, "n_steps", 1))
+
+
+def gather_from(buffer: ReplayBuffer, draw: Draw) -> Batch:
+    return gather(columns_of(buffer), draw, buffer.n_envs, getattr(buffer, "n_steps", 1))
 
 
 def sample_batches(buffer: ReplayBuffer, normalizer: Any, gamma: float, count: int, batch_size: int) -> Batch:
     """Each column is shaped (count, batch_size, width)."""
     if can_gather(buffer, normalizer):
-        draw = draw_from(buffer, normalizer, gamma, (count, batch_size))
-        return gather(columns_of(buffer), draw, buffer.n_envs, getattr(buffer, "n_steps", 1))
+        return gather_from(buffer, draw_from(buffer, normalizer, gamma, (count, batch_size)))
 
     def ask_the_buffer() -> Batch:
         sample = jax.tree.map(np.asarray, buffer.sample(batch_size, env=normalizer))

@@ -37,9 +37,8 @@ class Evaluator:
             record.best_score, record.best_step = self.history[best.step].mean_return, best.step
         self._last_step = max((step for step in self.history if step <= rig.model.num_timesteps), default=0)
 
-    @property
-    def is_due(self) -> bool:
-        spec, step = self._rig.spec, self._rig.model.num_timesteps
+    def is_due_at(self, step: int) -> bool:
+        spec = self._rig.spec
         period = spec.in_whole_steps(spec.eval_freq)
         # The last evaluation waits for the last update.
         return period > 0 and step // period > self._last_step // period and step < spec.n_timesteps

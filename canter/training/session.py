@@ -58,9 +58,8 @@ def _learn(supervisor: Supervisor) -> None:
     model, stop = supervisor.model, supervisor.stop
     try:
         with contextlib.ExitStack() as cleanup, stop.armed():
-            # On the engine, which has no torch optimiser to hook.
-            if hasattr(model, "between_bursts"):
-                model.between_bursts = stop.check
+            if supervisor.rig.spec.engine == "jax":
+                _attach_to_engine(model, supervisor)
             steps, arguments = _learn_arguments(supervisor, cleanup)
             model.learn(steps, supervisor, reset_num_timesteps=False, **arguments)
     except StopLearning:
@@ -71,6 +70,12 @@ def _learn(supervisor: Supervisor) -> None:
             return  # the same signal may have killed the env's simulator
         _save_what_is_sound(supervisor, error)
         raise
+
+
+def _attach_to_engine(model: Any, supervisor: Supervisor) -> None:
+    model.between_bursts = supervisor.stop.check  # it has no torch optimiser to hook
+    model.is_looked_at = supervisor.looks_at
+    supervisor.stop.engine_is_updating = lambda: model.is_updating
 
 
 def _learn_arguments(supervisor: Supervisor, cleanup: contextlib.ExitStack) -> tuple[int, dict[str, Any]]:

@@ -4,7 +4,7 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType
 
 from torch.optim.optimizer import register_optimizer_step_post_hook
@@ -25,6 +25,7 @@ class StopRequest:
     def __init__(self) -> None:
         self.signal: int | None = None
         self.is_updating = False
+        self.engine_is_updating: Callable[[], bool] = lambda: False  # which it may be amid a rollout
         self._deadline = float("inf")
         self._is_armed = False
         self._over = threading.Event()
@@ -46,7 +47,7 @@ class StopRequest:
         if self.signal is None:
             self.signal, self._deadline = number, time.monotonic() + SECONDS_OF_GRACE
             threading.Thread(target=self._insist, args=(number,), daemon=True).start()
-        elif not self.is_updating:
+        elif not (self.is_updating or self.engine_is_updating()):
             self.check()
 
     def _insist(self, number: int) -> None:

@@ -60,7 +60,7 @@ class Supervisor(CallbackList):
     def _on_step(self) -> bool:
         rig, step = self.rig, self.num_timesteps
         goes_on = super()._on_step()
-        if self._save_period and step % self._save_period == 0:
+        if self._saves_at(step):
             save_checkpoint(self.run.periodic_model(step), self.model, rig.spec, rig.spaces)
         if rig.lender is None:
             self._evaluate_if_due()
@@ -73,8 +73,15 @@ class Supervisor(CallbackList):
         self.stop.check()
         return True
 
+    def looks_at(self, step: int) -> bool:
+        """Whether it reads the weights when that step comes."""
+        return self._saves_at(step) or self.evaluator.is_due_at(step)
+
+    def _saves_at(self, step: int) -> bool:
+        return self._save_period > 0 and step % self._save_period == 0
+
     def _evaluate_if_due(self) -> None:
-        if self.evaluator.is_due and not self.stop.signal:
+        if self.evaluator.is_due_at(self.model.num_timesteps) and not self.stop.signal:
             self.evaluate()
 
     def evaluate(self) -> None:

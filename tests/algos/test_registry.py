@@ -13,6 +13,11 @@ from canter.agent.evaluation import evaluate
 from canter.algos.registry import ALGOS
 from canter.runs.checkpoint import read_checkpoint
 
+on_each_engine = pytest.mark.parametrize(
+    ("algo", "engine"),
+    [(name, engine) for name, algo in ALGOS.items() for engine in ["sb3", *["jax"] * algo.has_engine]],
+)
+
 
 def toy_for(algo):
     if spaces.Box in ALGOS[algo].action_spaces:
@@ -20,11 +25,10 @@ def toy_for(algo):
     return {"env": "toys:Pick-v0", "policy": None, "env_kwargs": {"masked": ALGOS[algo].masked}}
 
 
-@pytest.mark.parametrize("algo", ALGOS)
-def test_it_trains_saves_loads_replays_and_starts_a_new_run(algo, tmp_path, cli):
-    outcome = train_in(
-        tmp_path / "logs", small_spec(algo=algo, normalize=True, frame_stack=2, save_freq=10, **toy_for(algo))
-    )
+@on_each_engine
+def test_it_trains_saves_loads_replays_and_starts_a_new_run(algo, engine, tmp_path, cli):
+    spec = small_spec(algo=algo, engine=engine, normalize=True, frame_stack=2, save_freq=10, **toy_for(algo))
+    outcome = train_in(tmp_path / "logs", spec)
     run, record = outcome.run, outcome.record
     first, final = (read_checkpoint(path) for path in (run.periodic_model(10), run.final_model))
     assert any(not torch.equal(first.weights[name], final.weights[name]) for name in final.weights)
@@ -92,13 +96,12 @@ LESSONS = {
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("algo", ALGOS)
-def test_it_learns_a_known_optimum(algo, tmp_path):
+@on_each_engine
+def test_it_learns_a_known_optimum(algo, engine, tmp_path):
     hyperparams, steps = LESSONS[algo]
     toy = toy_for(algo) | ({"noise_type": "normal", "noise_std": 0.2} if algo in ("ddpg", "td3") else {})
-    spec = small_spec(
-        hyperparams, algo=algo, n_timesteps=steps, normalize={"norm_reward": False}, eval_episodes=20, **toy
-    )
+    fields = {"engine": engine, "n_timesteps": steps, "normalize": {"norm_reward": False}, "eval_episodes": 20}
+    spec = small_spec(hyperparams, algo=algo, **fields, **toy)
     # No policy that ignores the observation gets over -5 in Aim, or 5 in Pick.
     assert train_in(tmp_path, spec).test.mean_return > (-2.5 if "Aim" in toy["env"] else 9)
 
@@ -113,7 +116,8 @@ def test_ppo_lstm_learns_what_needs_memory(tmp_path):
 
 
 @pytest.mark.slow
-def test_her_learns_a_sparse_goal(tmp_path):
+@pytest.mark.parametrize("engine", ["sb3", "jax"])
+def test_her_learns_a_sparse_goal(engine, tmp_path):
     hyperparams = Q_LEARNING | {
         "gamma": 0.9,
         "train_freq": 1,
@@ -121,5 +125,6 @@ def test_her_learns_a_sparse_goal(tmp_path):
         "buffer_size": 10_000,
         "replay_buffer_class": "HerReplayBuffer",
     }
-    spec = small_spec(hyperparams, algo="dqn", env="toys:Bits-v0", policy=None, n_timesteps=4000, eval_episodes=20)
+    fields = {"env": "toys:Bits-v0", "policy": None, "n_timesteps": 4000, "eval_episodes": 20}
+    spec = small_spec(hyperparams, algo="dqn", engine=engine, **fields)
     assert train_in(tmp_path, spec).test.success_rate >= 0.9

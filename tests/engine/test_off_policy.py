@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 import toys
-from parity import assert_same_training, learn, policy
+from parity import assert_same_training, build, learn, policy
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.utils import LinearSchedule
@@ -110,3 +110,25 @@ def test_looking_at_the_weights_does_not_change_what_is_learned(algo, overlap):
     watched = learn("jax", algo, toys.Call(lambda callback: callback.model.policy), attributes={"overlap": overlap})
     unwatched = learn("jax", algo, attributes={"overlap": overlap})
     torch.testing.assert_close(watched.policy.state_dict(), unwatched.policy.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("algo", "kwargs"),
+    [
+        ("td3", {"learning_rate": LinearSchedule(3e-3, 0, 1), "n_envs": 2, "gradient_steps": -1}),
+        ("td3", {"n_steps": 3, "buffer_size": 40, "train_freq": 2}),
+        ("sac", {}),
+    ],
+)
+def test_bursts_that_start_before_their_env_step_learn_the_same_weights(algo, kwargs):
+    def train(has_callbacks):
+        model = build("jax", algo, batch_size=8, attributes={"has_callbacks": has_callbacks}, **kwargs)
+        step, early = model.env.step, []
+        model.env.step = lambda actions: (early.append(model._has_started_early), step(actions))[1]
+        model.learn(200, log_interval=None)
+        return model.get_parameters()["policy"], early[-50:]
+
+    (plain, never), (quick, sometimes) = train(has_callbacks=True), train(has_callbacks=False)
+    assert not any(never)
+    assert 0 < sum(sometimes) < 50
+    torch.testing.assert_close(quick, plain, rtol=0, atol=0)

@@ -1,6 +1,7 @@
 """Runs that are signalled, killed, starved of disk or fed NaN. Processes and signals are real."""
 
 import contextlib
+import itertools
 import json
 import multiprocessing
 import os
@@ -14,6 +15,7 @@ import pytest
 from harness import SMALL_FLAGS, record_of, small_spec, train_in, training, wait_until
 
 import canter
+from canter.engine.burst import run_burst
 from canter.runs.checkpoint import read_checkpoint
 
 TD3 = ["--algo", "td3", "--env", "faults:Faulty-v0", "--seed", "0", "--eval-episodes", "1", *SMALL_FLAGS]
@@ -87,6 +89,24 @@ def test_a_signal_cuts_a_long_run_of_updates_short(engine, tmp_path):
     endless = {"train_freq": 50, "gradient_steps": 10**9}
     outcome = train_in(tmp_path, small_spec(endless, engine=engine, callback={"faults.SignalAt": {"steps": [50]}}))
     assert (outcome.record.status, outcome.record.resume_step, outcome.signal) == ("interrupted", 50, signal.SIGTERM)
+
+
+def test_a_signal_waits_while_the_engine_has_given_its_weights_away(tmp_path, monkeypatch):
+    """The burst is one that starts before its env step, where an overdue signal would otherwise raise at once."""
+
+    def signal_twice(*arguments):
+        result = run_burst(*arguments)
+        if next(bursts) == 40:
+            signal.raise_signal(signal.SIGTERM)
+            signal.raise_signal(signal.SIGTERM)
+        return result
+
+    bursts = itertools.count()
+    monkeypatch.setattr("canter.training.stopping.SECONDS_OF_GRACE", 0)
+    monkeypatch.setattr("canter.training.stopping.StopRequest._insist", lambda *_: None)
+    monkeypatch.setattr("canter.engine.off_policy.run_burst", signal_twice)
+    outcome = train_in(tmp_path, small_spec({"batch_size": 1}, engine="jax"))
+    assert (outcome.record.status, load_all(outcome.run.path)["resume.zip"]) == ("interrupted", 81)
 
 
 @pytest.mark.parametrize(
@@ -202,11 +222,12 @@ def test_nan_and_infinity_fail_the_run_and_are_never_saved(engine, words, messag
     assert canter.load(run).act(np.ones(2)) in canter.load(run).action_space
 
 
+@pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("algo", ["ppo", "sac", "dqn"])
-def test_other_algorithms_notice_nan_in_their_weights(algo, tmp_path):
+def test_other_algorithms_notice_nan_in_their_weights(algo, engine, tmp_path):
     env = "toys:Pick-v0" if algo == "dqn" else "toys:Aim-v0"
     with pytest.raises(canter.RunError, match=r"at step (55|56|64), NaN is in the weights"):
-        train_in(tmp_path, small_spec(algo=algo, env=env, callback={"faults.Poison": {"step": 55}}))
+        train_in(tmp_path, small_spec(algo=algo, env=env, engine=engine, callback={"faults.Poison": {"step": 55}}))
     assert load_all(next(tmp_path.glob("*/*"))) == {"resume.zip": 0}
 
 

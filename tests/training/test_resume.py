@@ -80,11 +80,21 @@ def test_every_algorithm_is_covered():
     assert {case.get("algo", "td3") for case in CASES.values()} == set(ALGOS)
 
 
-@pytest.mark.parametrize("case", CASES)
-def test_learning_goes_on_from_the_very_state_at_which_it_stopped(case, tmp_path):
+@pytest.mark.parametrize(
+    ("case", "engines"),
+    [
+        *((case, ()) for case in CASES),
+        *((case, ("jax", "sb3")) for case in ("a2c", "ppo", "sac", "tqc", "her")),
+        *((case, ("sb3", "jax")) for case in ("a2c", "ppo", "sac", "dqn")),
+    ],
+    ids=str,
+)
+def test_learning_goes_on_from_the_very_state_at_which_it_stopped(case, engines, tmp_path):
     before, after = Snapshot(), Snapshot()
-    run = interrupted(tmp_path, callbacks=[before], **{"n_envs": 2, "normalize": True, "eval_freq": 50} | CASES[case])
-    result = canter.resume(run.path, callback=after)
+    first, second = ({"engine": engine} for engine in engines) if engines else ({}, {})
+    fields = {"n_envs": 2, "normalize": True, "eval_freq": 50} | CASES[case] | first
+    run = interrupted(tmp_path, callbacks=[before], **fields)
+    result = canter.resume(run.path, callback=after, **second)
     np.testing.assert_equal(after.first[0], before.last[0])
     torch.testing.assert_close(after.first[1], before.last[1], rtol=0, atol=0)
     assert list(after.rates.values()) == pytest.approx([1e-3 * (1 - step / 256) for step in after.rates])

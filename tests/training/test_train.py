@@ -69,18 +69,34 @@ NOISY = {"noise_type": "normal", "noise_std": 0.2}
     [
         ("td3", "sb3", NOISY),
         ("td3", "jax", NOISY),
+        ("td3", "jax", NOISY | {"overlap": False, "normalize": None}),
+        ("ppo", "jax", {}),
         ("dqn", "sb3", {"env": "toys:Pick-v0"}),
         ("ppo_lstm", "sb3", {"policy": None}),
     ],
 )
 def test_the_seed_alone_decides_the_weights(algo, engine, toy, tmp_path):
     def weights(resume_interval=None, **fields):
-        spec = small_spec(algo=algo, engine=engine, overlap=True, normalize=True, **toy | fields)
+        spec = small_spec(algo=algo, engine=engine, **{"overlap": True, "normalize": True} | toy | fields)
         run = train_in(tmp_path, spec, resume_interval=resume_interval).run
         return torch.cat([weight.ravel() for weight in read_checkpoint(run.final_model).weights.values()])
 
     assert torch.equal(weights(), weights(eval_freq=15, save_freq=20, resume_interval=1e-6))
     assert not torch.equal(weights(), weights(seed=1))
+
+
+def test_checkpoints_never_hold_a_burst_that_started_early(tmp_path):
+    def weights(**fields):
+        run = train_in(tmp_path, small_spec({"batch_size": 4}, engine="jax", save_freq=10, **fields)).run
+        return [read_checkpoint(run.periodic_model(step)).weights for step in range(50, 101, 10)]
+
+    # A callback keeps every burst after its step.
+    torch.testing.assert_close(weights(), weights(callback={"toys.StopAt": {"step": 999}}), rtol=0, atol=0)
+
+
+def test_the_engine_and_replay_never_import_torchs_compiler(tmp_path):
+    script = "import canter, sys; canter.train('a2c', 'toys:Aim-v0', 20, engine='jax').load(); print(*sys.modules)"
+    assert {"torch", "torch._dynamo"} & set(python("-c", script, cwd=tmp_path).stdout.split()) == {"torch"}
 
 
 @pytest.mark.parametrize(("algo", "overlap"), [("td3", False), ("td3", True), ("ddpg", False)])
