@@ -29,7 +29,7 @@ lint: setup
 
 test: lint
 	$(BIN)/python -m compileall -q canter  # for the many processes that tests start
-	$(BIN)/pytest -n 2
+	XLA_FLAGS=--xla_backend_optimization_level=0 $(BIN)/pytest -n 2  # compiling takes longer than these runs
 
 test-slow: setup
 	$(BIN)/pytest -n 2 -m slow

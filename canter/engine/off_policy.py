@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.noise import ActionNoise, VectorizedActionNoise
+from stable_baselines3.common.noise import ActionNoise, NormalActionNoise, VectorizedActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import RolloutReturn, TrainFreq
 from stable_baselines3.common.utils import should_collect_more_steps
@@ -176,8 +176,15 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
             return actions, actions
         actions = actions.reshape(n_envs, *space.shape)
         if action_noise is not None:
-            actions = (actions + action_noise()).clip(-1, 1)
+            actions = (actions + self._draw_noise(action_noise, actions.shape)).clip(-1, 1)
         return in_env_units(space, actions), actions
+
+    def _draw_noise(self, noise: ActionNoise, shape: tuple[int, ...]) -> np.ndarray:
+        base = getattr(noise, "base_noise", noise)
+        if self.has_callbacks or type(base) is not NormalActionNoise:
+            return noise()
+        # The same numbers as from one call for each env.
+        return np.asarray(base._mu + base._sigma * np.random.standard_normal(shape), base._dtype)
 
     def _end_episode(self, env_index: int, action_noise: ActionNoise | None, log_interval: int | None) -> None:
         self._episode_num += 1

@@ -1,7 +1,6 @@
 """Catches NaN and infinity where they enter, before statistics, buffers or scores can take them in."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,13 +10,13 @@ from canter.errors import NotFiniteError
 
 def check_finite(field: str, value: Any, per_env: bool = False) -> None:
     """With `per_env`, the first axis counts envs."""
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         for key, part in value.items():
             check_finite(f"{field} '{key}'", part, per_env)
         return
     array = np.asarray(value)
-    # A sum is the quickest test, but may overflow where every value is finite.
-    if array.dtype.kind != "f" or math.isfinite(array.sum(dtype=np.float64)) or np.isfinite(array).all():
+    # A sum of squares is the quickest test, but may overflow where every value is finite.
+    if array.dtype.kind != "f" or math.isfinite(np.vdot(array, array)) or np.isfinite(array).all():
         return
     index = np.argwhere(~np.isfinite(array))[0].tolist()
     found = "NaN" if np.isnan(array[tuple(index)]) else "infinity"

@@ -26,6 +26,10 @@ CASES = {
         "n-step returns": {"n_steps": 4, "gamma": 0.8},
         "n-step returns in a buffer that wraps": {"n_steps": 3, "buffer_size": 25},
         "several envs": {"n_envs": 3, "n_steps": 2, "action_noise": NormalActionNoise(np.zeros(1), np.full(1, 0.5))},
+        "noise for all envs in one draw": {
+            **{"n_envs": 3, "normalize": True, "attributes": {"has_callbacks": False}},
+            "action_noise": NormalActionNoise(np.full(1, 0.1), np.full(1, 0.5)),
+        },
         "correlated noise": {"n_envs": 2, "action_noise": OrnsteinUhlenbeckActionNoise(np.zeros(1), np.full(1, 3.0))},
         "normalised and stacked": {"n_envs": 2, "normalize": True, "n_steps": 3},
         "bursts": {"train_freq": 4, "gradient_steps": 3},

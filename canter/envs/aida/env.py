@@ -11,7 +11,7 @@ from pydantic import Field, FiniteFloat, PositiveInt
 from canter.envs.aida import rewards
 from canter.envs.aida.camera import Camera
 from canter.envs.aida.model import STANCE_HEIGHT
-from canter.envs.aida.robot import CONTROL_PERIOD, MOTORS, REACH, STANCE, Robot, RobotState
+from canter.envs.aida.robot import CONTROL_PERIOD, MOTORS, REACH, STANCE, PerMotor, Robot, RobotState
 from canter.envs.aida.route import Route, draw_waypoints
 from canter.envs.aida.terrain import TERRAINS, Area
 from canter.envs.aida.window import Window
@@ -24,6 +24,7 @@ FALLEN_BEYOND_TILT = math.radians(45)
 START_ANGLE_SPREAD = 0.03
 SECONDS_BETWEEN_PUSHES = 3.0
 FARTHEST_SEEN = 3.0
+INFO_KEYS = {term: f"reward_{term}" for term in rewards.WEIGHTS}
 
 NonNegative = Annotated[FiniteFloat, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, lt=1)]
@@ -90,13 +91,13 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
         # Separate streams, so that turning on noise or pushes leaves a seed's routes as they were.
         rng, self._noise_rng, self._push_rng = map(np.random.default_rng, self.np_random.integers(2**63, size=3))
         self.robot.reset(
-            angles=STANCE + rng.uniform(-START_ANGLE_SPREAD, START_ANGLE_SPREAD, MOTORS),
+            angles=(STANCE + rng.uniform(-START_ANGLE_SPREAD, START_ANGLE_SPREAD, MOTORS)).tolist(),
             mass_scale=1 + self.task.mass_range * rng.uniform(-1, 1),
             friction=1 + self.task.friction_range * rng.uniform(-1, 1),
         )
         self.route = Route(self.task.commands or draw_waypoints(rng))
         self._seconds = 0.0
-        self._last_action = np.zeros(MOTORS)
+        self._last_action: PerMotor = [0.0] * MOTORS
         self.state = self.robot.measure()
         if self.render_mode == "human":
             self.render()
@@ -104,21 +105,19 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         action = np.asarray(action, np.float64)
-        if action.shape != (MOTORS,) or not math.isfinite(action.sum()):
+        if action.shape != (MOTORS,) or not math.isfinite(sum(numbers := action.tolist())):
             raise CanterError(f"AidaBullet-v0 takes an action of {MOTORS} finite numbers, not {action}.")
-        action = action.clip(-1, 1)
-        earned = dict.fromkeys(self._weights, 0.0)
+        clipped = [each if -1 <= each <= 1 else math.copysign(1, each) for each in numbers]
+        earned = dict.fromkeys(INFO_KEYS.values(), 0.0)
         for _ in range(self.task.action_repeat):
-            terms, fell = self._advance(action)
+            terms, fell = self._advance(clipped)
             for term, value in terms.items():
-                earned[term] += self._weights[term] * value
+                earned[INFO_KEYS[term]] += self._weights[term] * value
             if fell:
                 break
-        info = {f"reward_{term}": value for term, value in earned.items()}
-        info["waypoints_reached"] = self.route.reached
         if self.render_mode == "human":
             self.render()
-        return self._observe(), sum(earned.values()), fell, False, info
+        return self._observe(), sum(earned.values()), fell, False, earned | {"waypoints_reached": self.route.reached}
 
     def render(self) -> Any:
         return self._view.show(self.state, self.route.target, self._seconds) if self._view else None
@@ -128,7 +127,7 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
         if self._view:
             self._view.close()
 
-    def _advance(self, action: np.ndarray) -> tuple[dict[str, float], bool]:
+    def _advance(self, action: PerMotor) -> tuple[dict[str, float], bool]:
         """Simulate one control period. Returns the reward terms, and whether the robot fell."""
         if self.task.push_speed and self._push_rng.random() < CONTROL_PERIOD / SECONDS_BETWEEN_PUSHES:
             angle = self._push_rng.uniform(-math.pi, math.pi)
@@ -137,7 +136,7 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
         self._seconds += CONTROL_PERIOD
         self.state = state = self.robot.measure()
         fell = _has_fallen(state)
-        terms = rewards.reward_terms(state, self._goal(), action - self._last_action, fell)
+        terms = rewards.reward_terms(state, self._goal(), math.dist(action, self._last_action), fell)
         self._last_action = action
         self.route.visit(state.position[:2])
         return terms, fell
@@ -145,7 +144,7 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
     def _goal(self) -> rewards.Goal:
         (target_x, target_y), (x, y, _) = self.route.target, self.state.position
         course = math.atan2(target_y - y, target_x - x)
-        yaw = math.atan2(self.state.rotation[1, 0], self.state.rotation[0, 0])
+        yaw = math.atan2(self.state.forward[1], self.state.forward[0])
         return rewards.Goal(
             heading=(math.cos(course), math.sin(course)),
             bearing=math.remainder(course - yaw, math.tau),
@@ -156,23 +155,23 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
     def _observe(self) -> np.ndarray:
         """Everything in the body frame, scaled to about unit size."""
         state, goal = self.state, self._goal()
-        observation = np.concatenate(
-            [
-                (math.cos(goal.bearing), math.sin(goal.bearing), min(goal.distance, FARTHEST_SEEN) - 1),
-                (math.cos(goal.trot_phase), math.sin(goal.trot_phase)),
-                (10 * (state.height - STANCE_HEIGHT),),
-                5 * (state.rotation[2] - (0, 0, 1)),
-                state.velocity @ state.rotation,
-                state.spin @ state.rotation / 2,
-                (state.angles - STANCE) / REACH,
-                state.joint_speeds / 5,
-                [foot.touching for foot in state.feet],
-            ]
-        )
+        numbers = [
+            *(math.cos(goal.bearing), math.sin(goal.bearing), min(goal.distance, FARTHEST_SEEN) - 1),
+            *(math.cos(goal.trot_phase), math.sin(goal.trot_phase)),
+            10 * (state.height - STANCE_HEIGHT),
+            *(5 * state.forward[2], 5 * state.left[2], 5 * (state.up[2] - 1)),
+            *state.in_body_frame(*state.velocity),
+            *[rate / 2 for rate in state.in_body_frame(*state.spin)],
+            *[(angle - stance) / reach for angle, stance, reach in zip(state.angles, STANCE, REACH, strict=True)],
+            *[speed / 5 for speed in state.joint_speeds],
+            *[float(foot.touching) for foot in state.feet],
+        ]
         if self.task.observation_noise_stdev:
-            observation += self._noise_rng.normal(0, self.task.observation_noise_stdev, OBSERVATIONS)
-        return observation.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT).astype(np.float32)
+            numbers = self._noise_rng.normal(numbers, self.task.observation_noise_stdev).tolist()
+        observation = np.array(numbers, np.float32)
+        is_far_out = math.hypot(*numbers) > OBSERVATION_LIMIT  # a quicker test than clipping
+        return observation.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT) if is_far_out else observation
 
 
 def _has_fallen(state: RobotState) -> bool:
-    return bool(state.height < FALLEN_BELOW_HEIGHT or state.rotation[2, 2] < math.cos(FALLEN_BEYOND_TILT))
+    return state.height < FALLEN_BELOW_HEIGHT or state.up[2] < math.cos(FALLEN_BEYOND_TILT)

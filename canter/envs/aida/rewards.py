@@ -1,12 +1,11 @@
 """Aida's reward: named terms, each times its weight, summed."""
 
 import math
+import operator
 from typing import NamedTuple
 
-import numpy as np
-
 from canter.envs.aida.model import STANCE_HEIGHT
-from canter.envs.aida.robot import STANCE, RobotState
+from canter.envs.aida.robot import MOTORS, STANCE, PerMotor, RobotState
 
 WEIGHTS = {
     "speed": 2.5,
@@ -43,7 +42,7 @@ class Goal(NamedTuple):
     trot_phase: float
 
 
-def trot_offsets(phase: float) -> np.ndarray:
+def trot_offsets(phase: float) -> PerMotor:
     """Each joint's angle from the stance in the reference trot. Diagonal legs move together."""
 
     def leg(phase: float) -> tuple[float, float, float]:
@@ -52,16 +51,15 @@ def trot_offsets(phase: float) -> np.ndarray:
         return 0, TROT_SWING * math.cos(phase) + lift, -2 * lift
 
     first, second = leg(phase), leg(phase + math.pi)
-    return np.array([*first, *second, *second, *first])
+    return first + second + second + first
 
 
-def trot_error(angles: np.ndarray, phase: float) -> float:
-    return float(np.abs(angles - STANCE - trot_offsets(phase)).sum())
+def trot_error(angles: PerMotor, phase: float) -> float:
+    joints = zip(angles, STANCE, trot_offsets(phase), strict=True)
+    return sum([abs(angle - stance - offset) for angle, stance, offset in joints])
 
 
-STANDING_TROT_ERROR = np.mean(
-    [trot_error(STANCE, phase) for phase in np.linspace(0, math.tau, 100, endpoint=False)]
-).item()
+STANDING_TROT_ERROR = sum(trot_error(STANCE, math.tau * percent / 100) for percent in range(100)) / 100
 
 
 def foot_lift(state: RobotState, phase: float) -> float:
@@ -72,8 +70,8 @@ def foot_lift(state: RobotState, phase: float) -> float:
     return math.pi / 2 * abs(math.sin(phase)) * (min(swinging) - max(standing))
 
 
-def reward_terms(state: RobotState, goal: Goal, action_change: np.ndarray, fell: bool) -> dict[str, float]:
-    """Each term before its weight. Costs are negative."""
+def reward_terms(state: RobotState, goal: Goal, action_change: float, fell: bool) -> dict[str, float]:
+    """Each term before its weight. Costs are negative. `action_change` is the distance from the last action."""
     speed = state.velocity[0] * goal.heading[0] + state.velocity[1] * goal.heading[1]
     wanted_turn = max(-1.0, min(goal.bearing / FULL_TURN_BEYOND, 1.0))
     return {
@@ -82,11 +80,11 @@ def reward_terms(state: RobotState, goal: Goal, action_change: np.ndarray, fell:
         "direction": 1 - 2 * abs(goal.bearing) / math.pi,
         "turn": abs(wanted_turn) - abs(wanted_turn - state.spin[2] / TOP_TURN_RATE),
         "height": math.exp(-((state.height - STANCE_HEIGHT) ** 2) / 0.007),
-        "orientation": 1 - math.acos(min(state.rotation[2, 2], 1)) / TOLERATED_TILT,
+        "orientation": 1 - math.acos(min(state.up[2], 1)) / TOLERATED_TILT,
         "mimic": 1 - trot_error(state.angles, goal.trot_phase) / STANDING_TROT_ERROR,
         "foot_lift": foot_lift(state, goal.trot_phase),
-        "action_rate": -float(action_change @ action_change) / len(action_change),
-        "energy": -float(np.abs(state.torques) @ np.abs(state.joint_speeds)) / 100,
+        "action_rate": -(action_change**2) / MOTORS,
+        "energy": -sum(map(abs, map(operator.mul, state.torques, state.joint_speeds))) / 100,
         "foot_slip": -sum(foot.ground_speed_squared for foot in state.feet if foot.touching),
         "wobble": -(state.spin[0] ** 2 + state.spin[1] ** 2 + 4 * state.velocity[2] ** 2),
         "collision": -float(state.body_touches_ground),

@@ -1,5 +1,6 @@
 """Aida in the simulator: motors in, measurements out."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +15,10 @@ SUBSTEPS = 3
 SOLVER_ITERATIONS = 15
 RACK_HEIGHT = 1.0
 MOTORS = len(model.LEGS) * len(model.JOINTS)
-STANCE = np.tile([joint.stance for joint in model.JOINTS.values()], len(model.LEGS))
-REACH = np.tile([joint.reach for joint in model.JOINTS.values()], len(model.LEGS))
+STANCE = [joint.stance for joint in model.JOINTS.values()] * len(model.LEGS)
+REACH = [joint.reach for joint in model.JOINTS.values()] * len(model.LEGS)
+
+PerMotor = Sequence[float]  # plain numbers, since so few take longer in NumPy
 
 
 class Foot(NamedTuple):
@@ -28,14 +31,24 @@ class RobotState(NamedTuple):
     position: model.Vector
     quaternion: tuple[float, float, float, float]
     height: float  # of the trunk's centre above the ground
-    rotation: np.ndarray  # body to world
-    velocity: model.Vector  # in the world frame, like spin
+    forward: model.Vector  # the body's axes; they, velocity and spin are in the world frame
+    left: model.Vector
+    up: model.Vector
+    velocity: model.Vector
     spin: model.Vector
-    angles: np.ndarray
-    joint_speeds: np.ndarray
-    torques: np.ndarray
+    angles: PerMotor
+    joint_speeds: PerMotor
+    torques: PerMotor
     feet: list[Foot]
     body_touches_ground: bool  # with anything but a foot
+
+    @property
+    def rotation(self) -> np.ndarray:
+        """Body to world."""
+        return np.column_stack([self.forward, self.left, self.up])
+
+    def in_body_frame(self, x: float, y: float, z: float) -> list[float]:
+        return [a * x + b * y + c * z for a, b, c in (self.forward, self.left, self.up)]
 
 
 class Robot:
@@ -71,7 +84,7 @@ class Robot:
         self._nominal_dynamics = {link: bullet.getDynamicsInfo(self.body, link) for link in links}
         bullet.changeDynamics(self.body, -1, linearDamping=0, angularDamping=0, maxJointVelocity=model.MAX_JOINT_SPEED)
 
-    def reset(self, angles: np.ndarray, mass_scale: float, friction: float) -> None:
+    def reset(self, angles: PerMotor, mass_scale: float, friction: float) -> None:
         bullet = self.bullet
         for link, (mass, _, inertia, *_) in self._nominal_dynamics.items():
             scaled_inertia = [moment * mass_scale for moment in inertia]
@@ -84,9 +97,9 @@ class Robot:
             bullet.resetJointState(self.body, motor, angle, 0)
         bullet.performCollisionDetection()
 
-    def drive(self, action: np.ndarray) -> None:
+    def drive(self, action: PerMotor) -> None:
         """Hold the action's joint targets for one control period."""
-        targets = (STANCE + REACH * action).tolist()
+        targets = [stance + reach * each for stance, reach, each in zip(STANCE, REACH, action, strict=True)]
         self.bullet.setJointMotorControlArray(
             self.body, self._motors, pybullet.POSITION_CONTROL, targets, **self._gains
         )
@@ -109,16 +122,19 @@ class Robot:
         for foot, link in zip(self._feet, bullet.getLinkStates(self.body, self._feet, True), strict=True):
             (x, y, z), (x_speed, y_speed, _) = link[0], link[6]
             feet.append(Foot(z - model.FOOT_RADIUS - ground_at(x, y), x_speed**2 + y_speed**2, foot in touching))
+        matrix = pybullet.getMatrixFromQuaternion(quaternion)
         return RobotState(
             position=position,
             quaternion=quaternion,
             height=position[2] - ground_at(position[0], position[1]),
-            rotation=np.array(pybullet.getMatrixFromQuaternion(quaternion)).reshape(3, 3),
+            forward=matrix[0::3],
+            left=matrix[1::3],
+            up=matrix[2::3],
             velocity=velocity,
             spin=spin,
-            angles=np.array(angles),
-            joint_speeds=np.array(joint_speeds),
-            torques=np.array(torques),
+            angles=angles,
+            joint_speeds=joint_speeds,
+            torques=torques,
             feet=feet,
             body_touches_ground=not touching.issubset(self._feet),
         )
