@@ -7,7 +7,7 @@ import argparse
 import statistics
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from speed_cases import CASES, Case, limit_of
@@ -35,7 +35,7 @@ def zoos() -> dict[str, tuple[object, ...]]:
     return {f"Zoo, threads: {count}": (*ZOO, "--num-threads", count) for count in sorted({1, usable_cores()})}
 
 
-def race(folder: Path, programs: dict[str, tuple[object, ...]], repeats: int, *flags: object) -> Runs:
+def race(folder: Path, programs: Mapping[str, tuple[object, ...]], repeats: int, *flags: object) -> Runs:
     runs: Runs = defaultdict(list)
     for seed in range(repeats):
         # Empty for the first of Canter's runs.

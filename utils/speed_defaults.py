@@ -7,27 +7,29 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from speed import race
 from speed_cases import CASES
-from timed_run import timed_run
+from timed_run import TRAIN, timed_run
 
-# Around the sizes at which `auto` turns to the engine, and with the least for it to gain.
+# Just above the sizes at which `auto` turns to the engine, where it has the least to gain.
 SHORT_JOBS = [
-    ("ppo", "CartPole-v1", 2000),
-    ("ppo", "CartPole-v1", 6000),
-    ("a2c", "CartPole-v1", 25_000),
-    ("dqn", "CartPole-v1", 2500),
-    ("sac", "Pendulum-v1", 400),
+    ("ppo", "CartPole-v1", 16_500),
+    ("a2c", "CartPole-v1", 38_000),
+    ("dqn", "CartPole-v1", 3500),
+    ("sac", "Pendulum-v1", 1000, "-params", "policy_kwargs.net_arch=[32,32]", "batch_size:32"),
 ]
+REPEATS = 3
 
 
 def auto_against_stock(folder: Path) -> None:
-    print("| Job | auto chose | auto, empty cache | Stock SB3 | Ratio |\n" + "|---" * 5 + "|")
-    for algo, env, steps in SHORT_JOBS:
-        flags, cache = ("--algo", algo, "--env", env, "-n", steps, "--seed", 0), tempfile.mkdtemp(dir=folder)
-        auto = timed_run(folder, *flags, variables={"JAX_COMPILATION_CACHE_DIR": cache})
-        stock = timed_run(folder, *flags, "--engine", "sb3")
-        times = f"{auto.seconds:.1f} s | {stock.seconds:.1f} s | {auto.seconds / stock.seconds:.2f}"
-        print(f"| {algo}, {env}, {steps:,} steps | {auto.record['engine']} | {times} |", flush=True)
+    print("| Job | auto chose | auto, empty cache | Stock SB3 | Ratio of medians |\n" + "|---" * 5 + "|")
+    for algo, env, steps, *settings in SHORT_JOBS:
+        programs = {engine: (TRAIN, "--engine", engine) for engine in ("auto", "sb3")}
+        runs = race(folder, programs, REPEATS, "--algo", algo, "--env", env, "-n", steps, *settings)
+        auto, stock = ([run.seconds for run in runs[engine]] for engine in programs)
+        times = " | ".join(", ".join(f"{seconds:.1f}" for seconds in each) + " s" for each in (auto, stock))
+        chosen, ratio = runs["auto"][0].record["engine"], statistics.median(auto) / statistics.median(stock)
+        print(f"| {algo}, {env}, {steps:,} steps | {chosen} | {times} | {ratio:.2f} |", flush=True)
 
 
 def two_runs_at_once(folder: Path) -> None:

@@ -16,7 +16,7 @@ from canter.errors import CanterError
 from canter.extras import install_command
 from canter.machine import usable_cores
 
-SECONDS_TO_START_THE_ENGINE = 3.0  # to import JAX and compile, with an empty cache
+SECONDS_TO_START_THE_ENGINE = 1.5  # to import JAX and compile, with an empty cache, beyond stock SB3's own start
 MOST_THREADS = 8
 
 

@@ -27,7 +27,9 @@ CASES = {
         "n-step returns in a buffer that wraps": {"n_steps": 3, "buffer_size": 25},
         "several envs": {"n_envs": 3, "n_steps": 2, "action_noise": NormalActionNoise(np.zeros(1), np.full(1, 0.5))},
         "noise for all envs in one draw": {
-            **{"n_envs": 3, "normalize": True, "attributes": {"has_callbacks": False}},
+            "n_envs": 3,
+            "normalize": True,
+            "attributes": {"has_callbacks": False},
             "action_noise": NormalActionNoise(np.full(1, 0.1), np.full(1, 0.5)),
         },
         "correlated noise": {"n_envs": 2, "action_noise": OrnsteinUhlenbeckActionNoise(np.zeros(1), np.full(1, 3.0))},
