@@ -47,7 +47,7 @@ NOISE = {"noise_type": "normal", "noise_std": 0.1}
 AIDA = {**WIDE, **NOISE, "n_envs": 4, "batch_size": 128, "gradient_steps": 2, "learning_starts": 1000}
 CASES = {
     "ppo-cartpole": Case("ppo", "CartPole-v1", 40_960, [64, 64], 20, PPO_CARTPOLE),
-    "ppo-hopper": Case("ppo", "HopperBulletEnv-v0", 8192, [64, 64], 10, {}),
+    "ppo-hopper": Case("ppo", "HopperBulletEnv-v0", 16_384, [64, 64], 10, {}),
     "dqn-cartpole": Case("dqn", "CartPole-v1", 12_288, [256, 256], 32, DQN_CARTPOLE),
     "sac-pendulum": Case("sac", "Pendulum-v1", 1000, [256, 256], 256, WIDE),
     "td3-halfcheetah": Case("td3", "HalfCheetahBulletEnv-v0", 1000, [400, 300], 256, WIDE | NOISE),
