@@ -16,6 +16,7 @@ TAG = "tag:yaml.org,2002:"
 LARGEST_FILE = 256 * 2**10
 # With every alias written out. A value counts as its characters, plus its share of the work of checking it.
 LARGEST_EXPANSION, COST_OF_A_VALUE = 5_000_000, 10
+ODD_BLANKS = {"a tab": "\t", "a no-break space": "\N{NO-BREAK SPACE}"}
 
 
 class _Loader(yaml.SafeLoader):
@@ -109,9 +110,19 @@ def read_yaml(path: Path) -> Any:
     except OSError as error:
         raise CanterError(f"cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise CanterError(f"{path}{line}: {error.problem}.") from None
+        mark = error.problem_mark
+        line, hint = (f", line {mark.line + 1}", _invisible_cause(content, mark.line)) if mark else ("", "")
+        raise CanterError(f"{path}{line}: {error.problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         raise CanterError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise CanterError(f"{path}: {error}.") from None
+
+
+def _invisible_cause(content: bytes, line: int) -> str:
+    """The parser may stumble only on the line after it."""
+    lines = list(enumerate(content.splitlines(), 1))[max(line - 1, 0) : line + 1]
+    for (number, text), (name, blank) in itertools.product(lines, ODD_BLANKS.items()):
+        if blank.encode() in text:
+            return f" Line {number} holds {name}: use plain spaces."
+    return ""
