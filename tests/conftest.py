@@ -1,4 +1,5 @@
 import os
+import random
 import sys
 import tempfile
 from pathlib import Path
@@ -17,6 +18,12 @@ settings.load_profile("seeded")
 
 def pytest_unconfigure():
     _cache.cleanup()
+
+
+@pytest.fixture(autouse=True)
+def same_drawn_seeds(monkeypatch):
+    """A run without a seed draws one. In a test it draws the same every time."""
+    monkeypatch.setattr("secrets.randbelow", random.Random(0).randrange)
 
 
 @pytest.fixture

@@ -90,7 +90,7 @@ def test_a_runs_config_yml_gives_the_same_settings(finished_run, tmp_path):
 
 def test_the_replay_buffer_carries_into_a_new_run_on_the_engine(tmp_path):
     shared = {"hyperparams": SMALL, "n_steps": 3, "save_replay_buffer": True, "log_folder": tmp_path}
-    first = canter.train("td3", "toys:Aim-v0", 55, **shared)
+    first = canter.train("td3", "toys:Aim-v0", 55, seed=0, **shared)  # it stops inside an episode
     second = canter.train("td3", "toys:Aim-v0", 45, trained_agent=first, engine="jax", **shared)
     old, new = (pickle.loads((run.path / "replay_buffer.pkl").read_bytes()) for run in (first, second))
     assert (old.pos, new.pos, old.dones[54], new.dones[54], new.timeouts[54]) == (55, 100, 0, 1, 1)
