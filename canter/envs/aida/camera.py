@@ -15,6 +15,7 @@ from canter.envs.aida.robot import RobotState
 from canter.envs.aida.route import REACHED_WITHIN, Point
 from canter.envs.aida.terrain import Flat
 from canter.envs.aida.view import CAMERA_PITCH, CAMERA_YAW, POLE_HEIGHT, TARGET_COLOUR, View
+from canter.envs.bullet import Bullet
 
 OVERSAMPLING = 2
 WIDTH, HEIGHT = 480 * OVERSAMPLING, 360 * OVERSAMPLING
@@ -31,7 +32,7 @@ ROUND = np.array([(math.cos(angle), math.sin(angle), 0) for angle in np.linspace
 
 class Camera(View):
     def __init__(self, terrain: Flat) -> None:
-        super().__init__(terrain, window=False)
+        super().__init__(terrain, Bullet())
         self._leg_links = model.link_ids(self._bullet, self._puppet, "hip", "knee", "ankle")
         self._floor_centre = (math.inf, math.inf)
 

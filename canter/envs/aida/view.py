@@ -25,9 +25,8 @@ CAMERA_YAW, CAMERA_PITCH = 25, -22
 
 
 class View(ABC):
-    def __init__(self, terrain: Flat, window: bool) -> None:
-        self._terrain = terrain
-        self._bullet = Bullet(window)
+    def __init__(self, terrain: Flat, bullet: Bullet) -> None:
+        self._terrain, self._bullet = terrain, bullet
         self._puppet = model.load_puppet(self._bullet)
         self._motors = model.link_ids(self._bullet, self._puppet, *model.JOINTS)
 

@@ -11,6 +11,7 @@ from canter.envs.aida.robot import RobotState
 from canter.envs.aida.route import REACHED_WITHIN, Point
 from canter.envs.aida.terrain import Flat
 from canter.envs.aida.view import CAMERA_PITCH, CAMERA_YAW, POLE_HEIGHT, TARGET_COLOUR, Colour, View
+from canter.envs.bullet import Bullet
 
 TILES_EACH_WAY = 30
 LAY_FLOOR_ANEW_BEYOND = 8.0
@@ -19,9 +20,12 @@ LONGEST_CATCH_UP = 0.25
 
 class Window(View):
     def __init__(self, terrain: Flat) -> None:
-        super().__init__(terrain, window=True)
-        self._bullet.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, False)
-        self._bullet.resetDebugVisualizerCamera(1.8, CAMERA_YAW, CAMERA_PITCH, (0, 0, 0.4))
+        bullet = Bullet(window=True)
+        bullet.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, False)
+        bullet.configureDebugVisualizer(pybullet.COV_ENABLE_RENDERING, False)  # or each part waits for a frame
+        super().__init__(terrain, bullet)
+        bullet.configureDebugVisualizer(pybullet.COV_ENABLE_RENDERING, True)
+        bullet.resetDebugVisualizerCamera(1.8, CAMERA_YAW, CAMERA_PITCH, (0, 0, 0.4))
         self._marker = [
             self._add(pybullet.GEOM_CYLINDER, TARGET_COLOUR, radius=REACHED_WITHIN, length=0.01),
             self._add(pybullet.GEOM_CYLINDER, TARGET_COLOUR, radius=0.012, length=2 * POLE_HEIGHT),
