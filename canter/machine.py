@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -19,6 +20,17 @@ def usable_cores() -> int:
         if len(numbers) == 2:
             limits.append(max(math.floor(numbers[0] / numbers[1]), 1))
     return min(limits)
+
+
+def core_seconds_left_to_us() -> float:
+    """A clock of the time in which this process's cores were idle, or worked for it and its children."""
+    process, times = psutil.Process(), psutil.cpu_times(percpu=True)
+    cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(times))
+    seconds = sum(time.monotonic() - each.user - each.system for core, each in enumerate(times) if core in cores)
+    for member in (process, *process.children(recursive=True)):
+        with contextlib.suppress(psutil.Error):  # it has just ended
+            seconds += sum(member.cpu_times()[:4])  # its own, and that of its ended children
+    return float(seconds)
 
 
 def usable_memory() -> int:

@@ -8,6 +8,7 @@ import torch
 
 from canter.config.spec import RunSpec
 from canter.engine import runtime
+from canter.training.spinning import spinning_only_on_free_cores
 
 
 @contextlib.contextmanager
@@ -16,7 +17,8 @@ def compute_threads(spec: RunSpec) -> Iterator[None]:
     if spec.engine == "jax":
         runtime.start(spec.num_threads)
     blas = threadpoolctl.ThreadpoolController().select(internal_api="openblas")
-    with torch_threads(1 if spec.engine == "jax" else spec.num_threads), blas.limit(limits=1):
+    count = 1 if spec.engine == "jax" else spec.num_threads
+    with torch_threads(count), blas.limit(limits=1), spinning_only_on_free_cores(count):
         yield
 
 
