@@ -64,7 +64,6 @@ def do_job(job: Job[T], folder: Path, line: Line) -> T | JobError | StoppedError
 
 class Pool(ABC):
     size: int
-    is_remote = False
 
     def __init__(self) -> None:
         self.stopping = threading.Event()

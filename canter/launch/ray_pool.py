@@ -41,8 +41,6 @@ class _Mailbox:
 
 
 class RayPool(Pool):
-    is_remote = True
-
     def __init__(self, size: int | None, cpus: int, gpus: float) -> None:
         super().__init__()
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
