@@ -4,6 +4,27 @@
 default:  # zoo
   n_timesteps: 1_000_000
 
+# Canter's own. It is meant for -vae, and learns from pixels without.
+DriveBullet-v0: &drive  # measured
+  n_timesteps: 10_000
+  env_wrapper:
+    - canter.wrappers.SteeringRateLimit: {max_change: 0.15}
+    - canter.wrappers.JerkPenalty: {weight: 10}
+    - canter.wrappers.CommandHistory: {n_commands: 2}
+  batch_size: 128
+  buffer_size: 30_000
+  ent_coef: auto_0.1
+  eval_episodes: 3
+  eval_freq: 5000
+  gamma: 0.97
+  gradient_steps: 16
+  learning_rate: lin_2e-3
+  learning_starts: 300
+  n_steps: 3
+  tau: 0.02
+  train_freq: 8
+  policy_kwargs: {net_arch: [64, 64]}
+
 # Classic control
 MountainCarContinuous-v0:  # zoo
   n_timesteps: 50_000
@@ -43,6 +64,20 @@ BipedalWalkerHardcore-v3:  # zoo
   <<: *lunarlandercontinuous
   n_timesteps: 10_000_000
   ent_coef: 0.005
+CarRacing-v3:  # measured
+  <<: *drive
+  n_timesteps: 15_000
+  env_wrapper:
+    - canter.wrappers.FrameSkip: {skip: 4}
+    - canter.wrappers.CommandHistory: {n_commands: 2}
+  frame_stack: 2
+  gradient_steps: 24
+  learning_rate: lin_1e-3
+  learning_starts: 500
+  sde_sample_freq: 4
+  use_sde: true
+  use_sde_at_warmup: true
+  policy_kwargs: {log_std_init: -2, net_arch: [128, 128]}
 
 # PyBullet
 HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo

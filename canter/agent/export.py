@@ -14,12 +14,14 @@ from gymnasium import spaces
 
 from canter.agent.agent import agent_of
 from canter.agent.onnx_graph import MASKS, OBSERVATION, AgentGraph, parts_of
+from canter.config.spec import ClassCall
 from canter.errors import CanterError
+from canter.pipeline.encoding import around_encoder
 from canter.runs.checkpoint import Checkpoint
 from canter.runs.files import write_bytes
 
 FORMAT_VERSION = 1
-TOLERANCE = 1e-5
+TOLERANCE, TOLERANCE_WITH_ENCODER = 1e-5, 1e-3  # normalising magnifies the rounding of a code's idle entries
 CHECKED_EPISODES, CHECKED_STEPS = 5, 20
 
 
@@ -27,27 +29,28 @@ class Exported(NamedTuple):
     inputs: dict[str, np.ndarray]  # an example of each, with a batch of one
     outputs: list[str]
     largest_difference: float
+    wrappers: list[ClassCall]  # that are not in the graph
 
 
 def export(checkpoint: Checkpoint, path: Path) -> Exported:
     graph = AgentGraph(checkpoint)
     model = _to_onnx(graph)
-    wrappers = [call.model_dump() for call in checkpoint.spec.env_wrapper]
+    wrappers = around_encoder(checkpoint.spec)[0] if graph.encoder else checkpoint.spec.env_wrapper
     about = {
         "format_version": FORMAT_VERSION,
         "algo": checkpoint.spec.algo,
         "env": checkpoint.spec.env_id,
-        "env_wrapper": wrappers,
+        "env_wrapper": [call.model_dump() for call in wrappers],
     }
     onnx.helper.set_model_props(model, {"canter": json.dumps(about)})
     content = model.SerializeToString()
     difference = _compare(content, graph, checkpoint)
-    if not difference <= TOLERANCE:
+    if not difference <= (TOLERANCE_WITH_ENCODER if graph.encoder else TOLERANCE):
         raise CanterError(
             f"the exported actions differ from the agent's by {difference:.2g}, so {path} was not written."
         )
     write_bytes(path, content)
-    return Exported(graph.inputs, graph.output_names, difference)
+    return Exported(graph.inputs, graph.output_names, difference, wrappers)
 
 
 def _to_onnx(graph: AgentGraph) -> onnx.ModelProto:
@@ -76,26 +79,28 @@ def _compare(content: bytes, graph: AgentGraph, checkpoint: Checkpoint) -> float
     """On made-up observations, since exporting should not move a robot. Relative for actions beyond 1."""
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     agent, rng, largest = agent_of(checkpoint), np.random.default_rng(0), 0.0
-    is_dict = isinstance(agent.observation_space, spaces.Dict)
+    is_dict = isinstance(graph.input_space, spaces.Dict)
     for _ in range(CHECKED_EPISODES):
         agent.reset()
-        state = dict(graph.state)
+        state, expected = dict(graph.state), None
         for _ in range(CHECKED_STEPS):
-            parts = {
-                name: _likely_value(checkpoint, name, example, rng) for name, example in graph.observations.items()
-            }
+            parts = {name: _likely_value(graph, checkpoint, name, rng) for name in graph.observations}
             masks = {name: rng.random(example.shape) < 0.7 for name, example in graph.masks.items()}
-            expected = agent.act(parts if is_dict else parts[OBSERVATION], action_masks=masks.get(MASKS))
+            raw = parts if is_dict else parts[OBSERVATION]
+            if encoder := graph.encoder:
+                encoder.relay.observation = raw
+                raw = (encoder.wrapped.reset() if expected is None else encoder.wrapped.step(expected))[0]
+            expected = agent.act(raw, action_masks=masks.get(MASKS))
             action, *next_state = session.run(None, {name: part[None] for name, part in parts.items()} | masks | state)
             state = dict(zip(state, next_state, strict=True))
             largest = np.maximum(largest, np.max(np.abs(action[0] - expected) / np.maximum(np.abs(expected), 1)))
     return float(largest)
 
 
-def _likely_value(checkpoint: Checkpoint, name: str, example: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _likely_value(graph: AgentGraph, checkpoint: Checkpoint, name: str, rng: np.random.Generator) -> np.ndarray:
     """Near the statistics where there are some: far from them, clipping would hide every mistake."""
-    space = parts_of(checkpoint.spaces.observation)[name]
-    if example.dtype != np.float32:
+    space, example = parts_of(graph.input_space)[name], graph.observations[name]
+    if graph.encoder or example.dtype != np.float32:
         space.seed(int(rng.integers(2**31)))
         return np.asarray(space.sample(), example.dtype)
     key = f"observation/{name}" if isinstance(checkpoint.spaces.observation, spaces.Dict) else "observation"

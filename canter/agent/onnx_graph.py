@@ -20,6 +20,7 @@ from stable_baselines3.common.vec_env import (
 from torch import Tensor
 
 from canter.agent.agent import policy_of
+from canter.agent.onnx_encoding import EncoderGraph
 from canter.algos.registry import find_algo
 from canter.errors import CanterError
 from canter.pipeline.preprocessor import Preprocessor
@@ -58,7 +59,9 @@ class AgentGraph(torch.nn.Module):
         restore_statistics(layers, checkpoint.statistics, frozen=True)
 
         # Each with a batch of one.
-        raw = parts_of(checkpoint.spaces.observation)
+        self.encoder = EncoderGraph(checkpoint.spec, checkpoint.spaces.action) if checkpoint.spec.encoder else None
+        self.input_space = self.encoder.input_space if self.encoder else checkpoint.spaces.observation
+        raw = parts_of(self.input_space)
         self.observations = {name: np.zeros((1, *space.shape), input_dtype(space)) for name, space in raw.items()}
         self.masks = {MASKS: np.ones((1, policy.action_net.out_features), bool)} if self._algo.masked else {}
         self.state: dict[str, np.ndarray] = {}
@@ -68,6 +71,7 @@ class AgentGraph(torch.nn.Module):
         if self._algo.recurrent:
             shape = (1, policy.lstm_actor.num_layers, policy.lstm_actor.hidden_size)
             self.state |= {"lstm_hidden": np.zeros(shape, np.float32), "lstm_cell": np.zeros(shape, np.float32)}
+        self.state |= self.encoder.state if self.encoder else {}
 
     @property
     def inputs(self) -> dict[str, np.ndarray]:
@@ -80,10 +84,17 @@ class AgentGraph(torch.nn.Module):
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         named = dict(zip(self.inputs, inputs, strict=True))
         parts, state = ({name: named[name] for name in names} for names in (self.observations, self.state))
+        if self.encoder:
+            is_dict = isinstance(self.input_space, spaces.Dict)
+            encoded = self.encoder.observe(parts if is_dict else {None: parts[OBSERVATION]}, state)
+            parts = parts_of(encoded.get(None, encoded))
         for step in self._steps:
             parts = step(parts, state)
         observation = parts if isinstance(self.policy.observation_space, spaces.Dict) else parts[OBSERVATION]
-        return self._in_env_units(self._choose(observation, named.get(MASKS), state)), *state.values()
+        action = self._in_env_units(self._choose(observation, named.get(MASKS), state))
+        if self.encoder:
+            self.encoder.remember(action, state)
+        return action, *state.values()
 
     def _step_for(self, layer: VecEnvWrapper) -> Callable[[Parts, Parts], Parts]:
         if isinstance(layer, VecNormalize):

@@ -52,6 +52,16 @@ def check_single_env(spec: RunSpec) -> None:
             )
 
 
+def check_teleop(spec: RunSpec) -> None:
+    if not find_algo(spec.algo).off_policy:
+        fitting = ", ".join(name for name, algo in ALGOS.items() if algo.off_policy)
+        raise CanterError(f"--teleop needs a replay buffer, and {spec.algo} has none. These have: {fitting}.")
+    if spec.vec_env not in ("auto", "dummy"):
+        raise CanterError(f"--teleop drives one env in this process, so it cannot have --vec-env {spec.vec_env}.")
+    if spec.vec_env_wrapper:
+        raise SettingError("vec_env_wrapper", "with --teleop, a person's actions could not pass a vec_env_wrapper.")
+
+
 def is_goal_env(env: gym.Env[Any, Any]) -> bool:
     keys = env.observation_space.keys() if isinstance(env.observation_space, spaces.Dict) else ()
     return "achieved_goal" in keys and "desired_goal" in keys and env.has_wrapper_attr("compute_reward")

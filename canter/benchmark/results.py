@@ -42,6 +42,9 @@ class Result:
     def of(cls, spec: RunSpec, **fields: Any) -> "Result":
         settings = spec.model_dump(exclude={*INCIDENTAL, "algo", "env"})
         settings |= settings.pop("hyperparams")
+        encoder = settings.pop("encoder", None)
+        if encoder and not spec.random_features:  # which each seed draws anew
+            settings["encoder"] = encoder["sha256"]
         return cls(spec.algo, spec.env_id, spec.seed, settings, spec.for_evaluation().env_kwargs, spec, **fields)
 
 

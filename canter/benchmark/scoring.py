@@ -73,7 +73,7 @@ def score_run(folder: Path, line: Line, *, episodes: int, gym_packages: list[str
     from canter.agent.agent import agent_of
     from canter.agent.evaluation import evaluate, is_scored_deterministically
     from canter.runs.search import open_checkpoint
-    from canter.training.threads import torch_threads
+    from canter.torch_threads import torch_threads
 
     checkpoint = open_checkpoint(folder, None, gym_packages, trust)
     spec = checkpoint.spec.for_evaluation()
@@ -99,7 +99,8 @@ def score_baseline(
 
     prepare_imports(spec, python_config)
     returns = []
-    with contextlib.closing(make_env(spec.for_evaluation().model_copy(update={"env_wrapper": []}))) as env:
+    bare = spec.for_evaluation().model_copy(update={"env_wrapper": [], "encoder": None, "random_features": False})
+    with contextlib.closing(make_env(bare)) as env:
         act: Callable[[], Any] = env.action_space.sample if policy == "random" else lambda: _nothing(env.action_space)
         for seed in range(episodes):
             with own_random_streams(seed):

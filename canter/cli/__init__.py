@@ -10,14 +10,14 @@ import sys
 from collections.abc import Sequence
 
 from canter import __version__
-from canter.cli import benchmark, enjoy, evaluate, export, plot, report, runs, train, tune
+from canter.cli import benchmark, enjoy, evaluate, export, plot, report, runs, teleop, train, tune, vae
 from canter.cli.parsing import Parser
 from canter.config.python_values import search_current_folder
 from canter.errors import CanterError, RunError, without_passwords
 from canter.processes import start_and_end_sooner
 
 COMMANDS = {"train": train, "enjoy": enjoy, "eval": evaluate, "runs": runs, "plot": plot, "export": export}
-COMMANDS |= {"tune": tune, "benchmark": benchmark, "report": report}
+COMMANDS |= {"tune": tune, "benchmark": benchmark, "report": report, "vae": vae, "teleop": teleop}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -1,11 +1,15 @@
 """The flags with which `enjoy`, `eval` and `export` choose an agent, and those for playing it."""
 
 import argparse
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from canter.cli.parsing import add_assignments, add_trust, assignments, integer, note, path
+from canter.config.classes import current_name
 from canter.config.python_values import read_python_config
+from canter.config.request import Request
+from canter.config.spec import ClassCall, RunSpec
 from canter.config.values import assign
 from canter.errors import CanterError
 
@@ -43,8 +47,61 @@ def add_playing_arguments(parser: argparse.ArgumentParser) -> None:
         help="take the likeliest actions (the default, but for Atari and MiniGrid)",
     )
     add("--stochastic", action="store_true", help="sample actions")
+    add_frame_skip(group)
     add("--device", default="cpu", help="cpu, cuda, ... (default: cpu)")
     add("--num-threads", type=integer(1, unset=True), metavar="N", help="threads for the policy (default: 1)")
+
+
+def add_env_or_run_arguments(parser: argparse.ArgumentParser) -> None:
+    """For commands that need an env, and can use an agent."""
+    add = parser.add_argument
+    add("run", nargs="?", type=path, metavar="RUN", help="a trained agent, with its env and wrappers")
+    add("--env", help="a Gymnasium id, such as DriveBullet-v0")
+    add_assignments(parser, "--env-kwargs", help="arguments for the env, such as level:1")
+    add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules that register your envs")
+    add("--algo", type=str.lower, help="without RUN: wrap the env as this algorithm's preset does")
+    add("-conf", "--conf-file", type=path, metavar="FILE", help="or as this config does")
+    add_frame_skip(parser)
+    add_trust(parser)
+
+
+def add_frame_skip(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--frame-skip", type=integer(1), metavar="N", help="hold each action so long (default: the run's)"
+    )
+
+
+def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
+    if not (args.run or args.env):
+        raise CanterError("name an env with --env, or a run.")
+    agent = None
+    if args.run:
+        from canter.agent.agent import agent_of
+
+        if args.conf_file:
+            read_python_config(args.conf_file)
+        checkpoint = open_zip(args.run, args)
+        if args.algo not in (None, checkpoint.spec.algo):
+            raise CanterError(f"{checkpoint.path} was trained with {checkpoint.spec.algo}, not {args.algo}.")
+        spec, agent = checkpoint.spec.model_copy(update={"env": args.env or checkpoint.spec.env}), agent_of(checkpoint)
+    elif args.algo or args.conf_file:
+        # Its encoder may be the one that is yet to be made.
+        spec = Request(args.algo or "sac", args.env, args.conf_file, args.gym_packages).spec(0)
+        spec = spec.model_copy(update={"random_features": False})
+    else:
+        spec = RunSpec(algo="sac", env=args.env, gym_packages=args.gym_packages, seed=0, n_timesteps=1)
+    return with_frame_skip(spec.model_copy(update={"env_kwargs": env_kwargs(spec.env_kwargs, args)}), args), agent
+
+
+def with_frame_skip(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
+    """In the place of the run's own FrameSkip, or else innermost."""
+    if args.frame_skip is None:
+        return spec
+    skip = ClassCall(path="canter.wrappers.FrameSkip", kwargs={"skip": args.frame_skip})
+    if any(call.path.endswith(".AtariWrapper") for call in spec.env_wrapper):
+        raise CanterError("--frame-skip cannot change AtariWrapper's own skip.")
+    wrappers = [skip if current_name(call.path) == skip.path else call for call in spec.env_wrapper]
+    return spec.model_copy(update={"env_wrapper": wrappers if skip in wrappers else [skip, *wrappers]})
 
 
 def choose_checkpoint(args: argparse.Namespace) -> "Checkpoint":
@@ -84,7 +141,7 @@ def load_agent(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Agent":
     from canter.agent.agent import agent_of
 
     torch.set_num_threads(args.num_threads or 1)
-    return agent_of(checkpoint, args.device)
+    return agent_of(dataclasses.replace(checkpoint, spec=with_frame_skip(checkpoint.spec, args)), args.device)
 
 
 def env_kwargs(stored: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:

@@ -29,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
     print(f"Outputs: {', '.join(exported.outputs)}")
     if exported.outputs[1:]:
         print("Start each episode with zeros as the state, and feed each next_* output back at the next step.")
-    for wrapper in checkpoint.spec.env_wrapper:
+    for wrapper in exported.wrappers:
         arguments = ", ".join(f"{name}={value!r}" for name, value in wrapper.kwargs.items())
         print(f"Not in the graph, so apply it to your env: {wrapper.path}({arguments})")
     print(f"Checked with onnxruntime: actions differ from the agent's by at most {exported.largest_difference:.1g}.")

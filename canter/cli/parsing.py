@@ -1,6 +1,7 @@
 """What the commands' argument parsers share."""
 
 import argparse
+import math
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -41,6 +42,17 @@ def positive(text: str) -> float:
     return float(number)
 
 
+def number(least: float, below: float = math.inf) -> Callable[[str], float]:
+    def parse(text: str) -> float:
+        value = as_number(text)
+        if isinstance(value, str) or not least <= value < below:
+            limit = "" if math.isinf(below) else f" and below {below}"
+            raise argparse.ArgumentTypeError(f"expected a number of at least {least}{limit}, not '{text}'")
+        return float(value)
+
+    return parse
+
+
 def truth(text: str) -> bool:
     # RL Zoo reads this flag with bool(), so its users pass an empty word for False.
     if text.lower() not in ("true", "1", "false", "0", ""):
@@ -65,3 +77,10 @@ def assignments(flag: str, words: list[str]) -> dict[str, Any]:
 
 def add_trust(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--trust", action="store_true", help="let the run's own code run: its pickles and its modules")
+
+
+def add_teleop_arguments(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--record-folder", type=path, metavar="DIR", help="where the space bar records frames to")
+    parser.add_argument(
+        "--key-map", metavar="FILE", help="the keys for this env (default: hyperparams/teleop/keys.yml)"
+    )

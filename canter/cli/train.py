@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> int:
     is_finished = outcome.record.status == "finished"
     if args.verbose or not is_finished:
         _print_summary(outcome, expected)
-    return 0 if is_finished else 128 + (outcome.signal or 0)
+    return 128 + outcome.signal if outcome.signal and not is_finished else 0
 
 
 def _start(options: dict[str, Any]) -> "Outcome":

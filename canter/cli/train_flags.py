@@ -5,11 +5,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from canter.cli.parsing import Parser, add_assignments, add_trust, assignments, integer, path, positive, truth
+from canter.cli.parsing import (
+    Parser,
+    add_assignments,
+    add_teleop_arguments,
+    add_trust,
+    assignments,
+    integer,
+    path,
+    positive,
+    truth,
+)
 from canter.cli.workers import add_worker_arguments
 
 # Flags that set the preset's key of the same name.
-SETTING_FLAGS = ("n_timesteps", "eval_freq", "eval_episodes", "n_eval_envs", "save_freq")
+SETTING_FLAGS = ("n_timesteps", "eval_freq", "eval_episodes", "n_eval_envs", "save_freq", "vae_path", "random_features")
 SEARCH_FLAGS = ("n_trials", "max_total_trials", "sampler", "pruner", "n_startup_trials", "n_finalists", "n_final_seeds")
 TUNING_FLAGS = (
     *SEARCH_FLAGS,
@@ -42,8 +52,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="BOOL",
         help="end a loaded buffer's open episodes",
     )
+    add("-vae", "--vae-path", metavar="FILE", help="learn from this encoder's codes of the env's pictures")
+    add("--random-features", action="store_true", default=None, help="the same with an untrained encoder")
     add("--resume", nargs="?", type=path, const=True, metavar="RUN", help="continue a run (default: newest unfinished)")
     add_trust(group)
+
+    add = (group := parser.add_argument_group("with a person at the wheel")).add_argument
+    add("--teleop", action=argparse.BooleanOptionalAction, help="train in a window, where a takeover counts as a crash")
+    add_teleop_arguments(group)
 
     add = (group := parser.add_argument_group("evaluating and saving")).add_argument
     add("-f", "--log-folder", type=path, default=Path("logs"), metavar="DIR", help="where runs go (default: logs)")

@@ -16,7 +16,7 @@ from canter.training.commands import command_to_type
 if TYPE_CHECKING:
     from canter.tuning.tune import Tuned
 
-NOT_IN_A_STUDY = ("resume", "trial_id", "track", "uuid")
+NOT_IN_A_STUDY = ("resume", "trial_id", "track", "uuid", "teleop", "record_folder")
 add_arguments = train_flags.add_arguments
 
 

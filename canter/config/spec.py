@@ -1,6 +1,7 @@
 """The one description of a run: frozen, plain data, and stored in each of its checkpoints."""
 
 import copy
+import hashlib
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -58,6 +59,23 @@ class MonitorOptions(Frozen):
     allow_early_resets: Literal[True] = True
 
 
+class Encoder(Frozen):
+    """An encoder's file. Its bytes go with a spec to other processes, and a checkpoint has them as a member."""
+
+    sha256: str
+    content: bytes = Field(default=b"", exclude=True, repr=False)
+    input_space: JsonValue = None  # what it is given, once an env has shown that
+
+    @classmethod
+    def of(cls, content: bytes, input_space: JsonValue = None) -> "Encoder":
+        return cls(sha256=hashlib.sha256(content).hexdigest(), content=content, input_space=input_space)
+
+
+def _written_only_if_set(default: Any) -> Any:
+    """For fields that came after format 1. A benchmark finds its finished runs by a digest of their settings."""
+    return Field(default=default, exclude_if=lambda value: not value)
+
+
 class Settings(Frozen):
     """The keys of a preset that Canter reads itself. All others go to the algorithm's constructor."""
 
@@ -81,6 +99,8 @@ class Settings(Frozen):
     eval_episodes: Count = 5
     n_eval_envs: Count = 1
     save_freq: Integer = -1
+    vae_path: str | None = _written_only_if_set(None)
+    random_features: bool = _written_only_if_set(False)
 
     @field_validator("env_kwargs", "eval_env_kwargs", "monitor_kwargs", mode="before")
     @classmethod
@@ -133,6 +153,13 @@ class RunSpec(Settings):
     device: str = "auto"
     num_threads: Count | None = None
     layer_order: tuple[VectorLayer, ...] = OUR_LAYER_ORDER
+    encoder: Encoder | None = _written_only_if_set(None)
+    teleop: bool = _written_only_if_set(False)
+    key_map: Annotated[str | None, BeforeValidator(lambda path: path and str(path))] = _written_only_if_set(None)
+
+    @property
+    def is_encoded(self) -> bool:
+        return self.encoder is not None or self.random_features
 
     @property
     def env_id(self) -> str:

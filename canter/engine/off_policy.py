@@ -119,8 +119,8 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
             self._has_started_early = True
 
     def _start_updates(self, gradient_steps: int, batch_size: int) -> None:
-        # With -1 the count may differ each time.
-        is_steady = self.gradient_steps > 0 or self.train_freq.unit.value == "step"  # type: ignore[union-attr]
+        # After an episode the count may differ each time.
+        is_steady = self.train_freq.unit.value == "step"  # type: ignore[union-attr]
         capacity = capacity_for(gradient_steps if is_steady else MOST_UPDATES_PER_CALL, batch_size)
         with self._updating():
             rates = self._rates(self._next_learning_rate())

@@ -11,7 +11,7 @@ from canter.config.spec import RunSpec
 from canter.pipeline.vector import RawSpaces, add_vector_layers
 
 
-class _Relay(gym.Env[Any, Any]):
+class Relay(gym.Env[Any, Any]):
     """Observes whatever it was last handed."""
 
     def __init__(self, raw: RawSpaces) -> None:
@@ -30,7 +30,7 @@ class Preprocessor:
     """Passes observations from any source through the very layers that training used."""
 
     def __init__(self, spec: RunSpec, raw: RawSpaces) -> None:
-        self._relay = _Relay(raw)
+        self._relay = Relay(raw)
         self._innermost = DummyVecEnv([lambda: self._relay])
         self.layers = add_vector_layers(spec, self._innermost)
 

@@ -14,7 +14,8 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from canter.algos.weights import check_weights
-from canter.config.spec import RunSpec
+from canter.config.spec import Encoder, RunSpec
+from canter.encoders import storage
 from canter.errors import CanterError
 from canter.pipeline.finite import check_finite
 from canter.pipeline.single import make_env
@@ -24,9 +25,10 @@ from canter.runs.files import check_version, write_bytes
 from canter.runs.reading import Archive, reading
 from canter.runs.spaces import space_from_json, space_to_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HEADER = "canter/checkpoint.json"
 STATISTICS = "canter/statistics.npz"
+ENCODER = "canter/encoder.safetensors"
 
 
 class ForeignZipError(CanterError):
@@ -72,6 +74,8 @@ def save_checkpoint(path: Path, model: BaseAlgorithm, spec: RunSpec, spaces: Raw
         archive.writestr(HEADER, json.dumps(header, indent=2))
         with archive.open(STATISTICS, "w") as member:
             np.savez(member, allow_pickle=False, **statistics)
+        if spec.encoder:
+            archive.writestr(ENCODER, spec.encoder.content)
     write_bytes(path, content.getbuffer())
 
 
@@ -83,9 +87,15 @@ def read_checkpoint(path: Path) -> Checkpoint:
             )
         header = json.loads(archive.description(HEADER))
         check_version(path, header["format_version"], FORMAT_VERSION)
+        spec = RunSpec.model_validate(header["spec"])
+        if spec.encoder:
+            encoder = checked_encoder(path, archive.member(ENCODER))
+            if encoder.sha256 != spec.encoder.sha256:
+                raise ValueError("its encoder is not the one that it was trained with")
+            spec = spec.model_copy(update={"encoder": spec.encoder.model_copy(update={"content": encoder.content})})
         return Checkpoint(
             path=path,
-            spec=RunSpec.model_validate(header["spec"]),
+            spec=spec,
             step=int(header["step"]),
             stored_spaces=RawSpaces(*(space_from_json(header[f"{role}_space"]) for role in RawSpaces._fields)),
             statistics=dict(np.load(archive.nested(STATISTICS), allow_pickle=False)),
@@ -93,6 +103,13 @@ def read_checkpoint(path: Path) -> Checkpoint:
             exploration_rate=float(header["exploration_rate"]),
             notes=dict(header["notes"]),
         )
+
+
+def checked_encoder(path: Path, content: bytes) -> Encoder:
+    """For use inside `reading(path)`."""
+    check_version(path, storage.header_of(content)["format_version"], storage.FORMAT_VERSION)
+    storage.from_bytes(content)
+    return Encoder.of(content)
 
 
 def read_tensors(archive: Archive, name: str) -> dict[str, Any]:

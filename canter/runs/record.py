@@ -13,7 +13,7 @@ from canter.config.spec import RunSpec, Seeds
 from canter.runs.files import check_version, write_text
 from canter.runs.reading import read_description, reading
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORDED_PACKAGES = (
     "canter",
     "stable-baselines3",
@@ -98,7 +98,7 @@ class Record(pydantic.BaseModel):
         with reading(path):
             data = json.loads(read_description(path))
             check_version(path, data["format_version"], FORMAT_VERSION)
-            return cls.model_validate(data)
+            return cls.model_validate(data | {"format_version": FORMAT_VERSION})  # 2 only added settings
 
     def write(self, path: Path) -> None:
         write_text(path, json.dumps(self.model_dump(), indent=2, default=datetime.isoformat) + "\n")

@@ -5,19 +5,16 @@ import dataclasses
 import statistics
 
 from canter.agent.agent import Agent, agent_of
-from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically, own_random_streams
-from canter.algos.model import build_policy
-from canter.algos.weights import borrowing_torch, check_weights
+from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically
 from canter.errors import DivergedError
-from canter.pipeline.preprocessor import Preprocessor
-from canter.pipeline.statistics import copy_statistics
 from canter.runs.checkpoint import read_checkpoint, save_checkpoint
 from canter.runs.evaluations import Scores, read_evaluations, write_evaluations
 from canter.runs.folder import RunFolder
 from canter.runs.reading import reading
 from canter.runs.record import Record
+from canter.torch_threads import torch_threads
 from canter.training.rig import Rig
-from canter.training.threads import torch_threads
+from canter.training.snapshots import Snapshots
 
 
 class Evaluator:
@@ -25,8 +22,7 @@ class Evaluator:
 
     def __init__(self, rig: Rig, run: RunFolder, record: Record) -> None:
         self._rig, self._run, self._record = rig, run, record
-        with own_random_streams(0):
-            self._policy = build_policy(rig.spec, Preprocessor(rig.spec, rig.spaces).layers, "cpu")
+        self._snapshots = Snapshots(rig.model, rig.spec, rig.spaces)
         # After a kill these may be ahead of the resume point. They were earned, so they stay.
         self.history = read_evaluations(run.evaluations)
         record.best_score = record.best_step = None
@@ -46,7 +42,7 @@ class Evaluator:
     def evaluate(self) -> Evaluation:
         """Score the model as it is now, on the same episodes each time."""
         rig, record, step = self._rig, self._record, self._rig.model.num_timesteps
-        result = self._play(self._current_agent(), rig.spec.seeds.evaluation)
+        result = self._play(self._snapshots.take(), rig.spec.seeds.evaluation)
         successes = None if result.success_rate is None else result.successes
         scores = Scores(returns=result.returns, lengths=result.lengths, successes=successes)
         if record.best_score is None or scores.mean_return > record.best_score:
@@ -67,16 +63,6 @@ class Evaluator:
         result = self._play(agent_of(dataclasses.replace(best, spec=self._rig.spec)), self._rig.spec.seeds.test)
         self._record.test_score = result.mean_return
         return result
-
-    def _current_agent(self) -> Agent:
-        rig, model = self._rig, self._rig.model
-        assert model.env is not None
-        check_weights(model)
-        with borrowing_torch(model):
-            self._policy.load_state_dict(model.policy.state_dict())
-        exploration_rate = getattr(model, "exploration_rate", 0.0)
-        with own_random_streams(0):
-            return Agent(rig.spec, rig.spaces, self._policy, copy_statistics(model.env), exploration_rate)
 
     def _play(self, agent: Agent, seed: int) -> Evaluation:
         rig, spec = self._rig, self._rig.spec

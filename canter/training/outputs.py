@@ -42,6 +42,7 @@ class Outputs:
     progress: bool = False  # even when `verbose` is 0
     log_interval: int = -1  # as in RL Zoo: -1 is the algorithm's own, and less is never
     tensorboard_log: Path | None = None
+    record_folder: Path | None = None  # for frames, in teleoperation
     track: bool = False
     wandb_project_name: str = "sb3"
     wandb_entity: str | None = None

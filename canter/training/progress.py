@@ -14,15 +14,20 @@ SECONDS_BETWEEN_REDRAWS = 0.25
 
 class ProgressDisplay:
     def __init__(
-        self, total_steps: int, console: Console | None = None, silent: bool = False, first_step: int = 0
+        self,
+        total_steps: int,
+        console: Console | None = None,
+        silent: bool = False,
+        first_step: int = 0,
+        unit: str = "steps",
     ) -> None:
-        self._total, self._first_step = total_steps, first_step
+        self._total, self._first_step, self._unit = total_steps, first_step, unit
         self._console = console or Console(quiet=silent)
         self._live = not silent and (self._console.is_interactive or self._console.is_jupyter)
         columns = BarColumn(bar_width=None), TextColumn("{task.description}", markup=False)
         self._bar = Progress(*columns, console=self._console, auto_refresh=False, expand=True, disable=not self._live)
         self._task = self._bar.add_task("", total=total_steps)
-        self._scores = ""
+        self._note = ""
         self._step = first_step
 
     def __enter__(self) -> Self:
@@ -44,7 +49,10 @@ class ProgressDisplay:
             self._show()
 
     def set_scores(self, last: float, best: float) -> None:
-        self._scores = f"  last {last:,.1f}  best {best:,.1f}"
+        self.set_note(f"last {last:,.1f}  best {best:,.1f}")
+
+    def set_note(self, note: str) -> None:
+        self._note = f"  {note}"
 
     def _show(self) -> None:
         self._shown = time.monotonic()
@@ -52,7 +60,7 @@ class ProgressDisplay:
         left = (
             str(timedelta(seconds=round(max(self._total - self._step, 0) / speed))).removeprefix("0:") if speed else "?"
         )
-        line = f"{self._step:,}/{self._total:,}  {speed:,.0f} steps/s  {left} left{self._scores}"
+        line = f"{self._step:,}/{self._total:,}  {speed:,.0f} {self._unit}/s  {left} left{self._note}"
         if self._live:
             self._bar.update(self._task, completed=self._step, description=line, refresh=True)
         else:

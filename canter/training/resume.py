@@ -64,7 +64,8 @@ def resume(
                 state = ResumeState.model_validate(point.notes["resume"])
             if trust:
                 unpickle_policy(point.path)
-            rig = assemble(_changed(record.spec, changes, point.step), live_callbacks, cleanup)
+            spec = _changed(record.spec, changes, point.step).model_copy(update={"encoder": point.spec.encoder})
+            rig = assemble(spec, live_callbacks, cleanup, outputs.record_folder)
             seed = rig.spec.seed_after_resume(len(record.resumes) + 1)
             _restore(rig, point, state, seed)
             stop = cleanup.enter_context(stop_requests())
@@ -91,6 +92,10 @@ def _changed(spec: RunSpec, changes: Mapping[str, Any], step: int) -> RunSpec:
         changed = RunSpec.model_validate(spec.model_dump() | dict(changes) | {"gym_packages": packages})
     except pydantic.ValidationError as error:
         raise CanterError(first_problem(error)) from None
+    if changed.teleop and changed.n_envs > 1:
+        raise CanterError(
+            f"--teleop drives one env, and this run has {changed.n_envs}. Start from its weights with -i."
+        )
     if changed.n_timesteps != spec.n_timesteps and changed.n_timesteps < step:
         raise CanterError(f"-n is the new total, and the run is at step {step:,}, past {changed.n_timesteps:,}.")
     return changed

@@ -1,6 +1,7 @@
 """One stretch of learning, from a run's start or its resume point, and each way in which it can end."""
 
 import contextlib
+import functools
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +32,8 @@ def resume_command(run: RunFolder, record: Record) -> str:
 
 
 def run_session(supervisor: Supervisor) -> Outcome:
-    run, record, stop, test = supervisor.run, supervisor.record, supervisor.stop, None
+    run, record, stop = supervisor.run, supervisor.record, supervisor.stop
+    test, is_finished = None, False
     try:
         with supervisor.progress:
             _learn(supervisor)
@@ -39,8 +41,10 @@ def run_session(supervisor: Supervisor) -> Outcome:
             supervisor.save_final_model()
             if not (stop.signal or supervisor.is_called_off):
                 with contextlib.suppress(StopLearning), stop.armed():
-                    supervisor.evaluate()
-                    test = supervisor.evaluator.test_best_model()
+                    if supervisor.rig.is_evaluated:
+                        supervisor.evaluate()
+                        test = supervisor.evaluator.test_best_model()
+                    is_finished = True
     except BaseException as error:
         record.status, record.error = "failed", str(error) or type(error).__name__
         record.diverged = isinstance(error, DivergedError)
@@ -49,7 +53,7 @@ def run_session(supervisor: Supervisor) -> Outcome:
         if supervisor.outputs.resumable:
             error.add_note(f"The resume point is at step {record.resume_step:,}: {resume_command(run, record)}")
         raise
-    record.status = "finished" if test else "interrupted"
+    record.status = "finished" if is_finished else "interrupted"
     supervisor.write_record()
     return Outcome(run, record, test, stop.signal)
 
@@ -61,7 +65,14 @@ def _learn(supervisor: Supervisor) -> None:
             if supervisor.rig.spec.engine == "jax":
                 _attach_to_engine(model, supervisor)
             steps, arguments = _learn_arguments(supervisor, cleanup)
-            model.learn(steps, supervisor, reset_num_timesteps=False, **arguments)
+            learn = functools.partial(model.learn, steps, supervisor, reset_num_timesteps=False, **arguments)
+            if teleop := supervisor.rig.teleop:
+                try:
+                    teleop.run(learn, model, supervisor.rig.spec, _seed_of_session(supervisor), stop)
+                finally:
+                    supervisor.is_called_off |= teleop.cockpit.was_quit
+            else:
+                learn()
     except StopLearning:
         if supervisor.locals:  # or else training never started
             supervisor.on_training_end()
@@ -84,11 +95,15 @@ def _learn_arguments(supervisor: Supervisor, cleanup: contextlib.ExitStack) -> t
     if (interval := record.reporting.log_interval) != -1:
         arguments["log_interval"] = interval if interval > 0 else None
     if has_candidate_workers(spec):
-        seed = record.resumes[-1].seed if record.resumes else spec.seeds.train
-        arguments["async_eval"] = cleanup.enter_context(candidate_workers(model, spec, seed))
+        arguments["async_eval"] = cleanup.enter_context(candidate_workers(model, spec, _seed_of_session(supervisor)))
     # SB3 adds the steps to its counter. ARS's schedules take them for the total, so the supervisor ends it.
     done = 0 if find_algo(spec.algo).searches_weights else model.num_timesteps
     return max(spec.n_timesteps - done, 0), arguments
+
+
+def _seed_of_session(supervisor: Supervisor) -> int:
+    resumes = supervisor.record.resumes
+    return resumes[-1].seed if resumes else supervisor.rig.spec.seeds.train
 
 
 def _save_what_is_sound(supervisor: Supervisor, error: Exception) -> None:

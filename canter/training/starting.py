@@ -24,11 +24,29 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 # Options that are fields of the spec, or of Outputs.
-SPEC_OPTIONS = ("engine", "device", "num_threads", "vec_env", "save_replay_buffer", "truncate_last_trajectory")
+SPEC_OPTIONS: tuple[str, ...] = (
+    "engine",
+    "device",
+    "num_threads",
+    "vec_env",
+    "save_replay_buffer",
+    "truncate_last_trajectory",
+)
+SPEC_OPTIONS += ("teleop", "key_map")
 INTERNAL_OUTPUTS = {"python_config", "run_folder", "resumable", "watcher"}
 OUTPUT_OPTIONS = tuple({field.name for field in dataclasses.fields(Outputs)} - INTERNAL_OUTPUTS)
 # What a resume may change. None of it makes the stored state wrong.
-CHANGEABLE = ("n_timesteps", "eval_freq", "save_freq", "engine", "device", "num_threads", "gym_packages")
+CHANGEABLE: tuple[str, ...] = (
+    "n_timesteps",
+    "eval_freq",
+    "save_freq",
+    "engine",
+    "device",
+    "num_threads",
+    "gym_packages",
+)
+CHANGEABLE += ("teleop", "key_map")
+FOLDER_OPTIONS = ("log_folder", "tensorboard_log", "record_folder")
 ZOO_DEFAULTS = "ppo", "CartPole-v1"
 
 
@@ -54,7 +72,7 @@ def describe(
     """Merge the preset or `entry`, what `trained_agent` fixes, and the overrides, each with its origin."""
     search_current_folder()
     packages = [gym_packages] if isinstance(gym_packages, str) else list(gym_packages)
-    spec_options = {name: options.pop(name) for name in SPEC_OPTIONS if name in options}
+    spec_options = {name: value for name in SPEC_OPTIONS if (value := options.pop(name, None)) is not None}
     if trained_agent:
         from canter.runs.search import open_checkpoint
         from canter.training.warm_start import inherited_settings
@@ -73,7 +91,12 @@ def describe(
     for origin, settings in overrides:
         request.override(origin, settings)
     spec = request.spec(seed, **spec_options)
-    options |= {name: expanded(options[name]) for name in ("log_folder", "tensorboard_log") if options.get(name)}
+    if spec.vae_path:
+        from canter.runs.encoder_file import with_encoder
+
+        with request.naming_origins():
+            spec = with_encoder(spec)
+    options |= {name: expanded(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
     options["python_config"] = str(config) if config and not is_yaml(config) else None
     return Described(request, spec, Outputs(**options), trust)
 
@@ -94,8 +117,9 @@ def carry_on(
     search_current_folder()
     run, record = open_to_resume(expanded(path))
     changes = {name: value for name in CHANGEABLE if (value := options.pop(name, None)) is not None}
-    for name in options.keys() - {"verbose", "progress", "resume_interval"}:
+    for name in options.keys() - {"verbose", "progress", "resume_interval", "record_folder"}:
         raise CanterError(f"a resumed run keeps its {name}. For a new run from its weights, use -i (trained_agent).")
+    options |= {name: expanded(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
     callbacks = _live_callbacks(record, expanded(conf_file) if conf_file else None, callback)
     return resume(run, changes, Outputs(**options), callbacks, trust)
 

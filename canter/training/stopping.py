@@ -27,7 +27,7 @@ class StopRequest:
         self.is_updating = False
         self.engine_is_updating: Callable[[], bool] = lambda: False  # which it may be amid a rollout
         self._deadline = float("inf")
-        self._is_armed = False
+        self._is_armed = self._learns_elsewhere = False
         self._over = threading.Event()
 
     def check(self, *_: object) -> None:
@@ -43,11 +43,20 @@ class StopRequest:
         finally:
             self._is_armed = False
 
+    @contextlib.contextmanager
+    def learning_in_another_thread(self) -> Iterator[None]:
+        """Handlers run in the main thread, which then has nothing to abandon."""
+        self._learns_elsewhere = True
+        try:
+            yield
+        finally:
+            self._learns_elsewhere = False
+
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if self.signal is None:
             self.signal, self._deadline = number, time.monotonic() + SECONDS_OF_GRACE
             threading.Thread(target=self._insist, args=(number,), daemon=True).start()
-        elif not (self.is_updating or self.engine_is_updating()):
+        elif not (self._learns_elsewhere or self.is_updating or self.engine_is_updating()):
             self.check()
 
     def _insist(self, number: int) -> None:

@@ -49,6 +49,8 @@ class Supervisor(CallbackList):
             check_weights(self.model)
         if self.stop.signal or self.model.num_timesteps >= self.rig.spec.n_timesteps:
             raise StopLearning
+        if self.rig.teleop and self.rig.is_evaluated and not self.rig.teleop.cockpit.was_quit:
+            self._evaluate_if_due()
         if time.monotonic() >= self._next_resume_point:
             self.save_resume_point()
         super()._on_rollout_start()
@@ -62,7 +64,7 @@ class Supervisor(CallbackList):
         goes_on = super()._on_step()
         if self._saves_at(step):
             save_checkpoint(self.run.periodic_model(step), self.model, rig.spec, rig.spaces)
-        if rig.lender is None:
+        if not (rig.lender or rig.teleop):  # which wait for an episode's end
             self._evaluate_if_due()
         if time.monotonic() - self._recorded > SECONDS_BETWEEN_RECORDS:
             self.write_record()

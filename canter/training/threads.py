@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Iterator
 
 import threadpoolctl
-import torch
 
 from canter.config.spec import RunSpec
 from canter.engine import runtime
+from canter.torch_threads import torch_threads
 from canter.training.spinning import spinning_only_on_free_cores
 
 
@@ -20,13 +20,3 @@ def compute_threads(spec: RunSpec) -> Iterator[None]:
     count = 1 if spec.engine == "jax" else spec.num_threads
     with torch_threads(count), blas.limit(limits=1), spinning_only_on_free_cores(count):
         yield
-
-
-@contextlib.contextmanager
-def torch_threads(count: int) -> Iterator[None]:
-    usual = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(usual)

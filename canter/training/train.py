@@ -27,7 +27,7 @@ def train(spec: RunSpec, outputs: Outputs, live_callbacks: Sequence[BaseCallback
     """A run's folder stays only once everything in the spec has been seen to work."""
     outputs.check()
     with contextlib.ExitStack() as cleanup:
-        rig = assemble(spec, live_callbacks, cleanup)
+        rig = assemble(spec, live_callbacks, cleanup, outputs.record_folder)
         spec, notes = rig.spec, [rig.explanation]
         if spec.trained_agent:
             source = open_checkpoint(Path(spec.trained_agent), None, spec.gym_packages, trust)

@@ -24,6 +24,7 @@ def inherited_settings(checkpoint: Checkpoint) -> dict[str, Any]:
     spec = checkpoint.spec
     settings = spec.model_dump(include={"policy", "env_wrapper", "vec_env_wrapper", "frame_stack", "normalize"})
     settings["policy_kwargs"] = spec.hyperparams.get("policy_kwargs")
+    settings |= {"vae_path": str(checkpoint.path) if spec.encoder else None, "random_features": False}
     if settings["normalize"]:
         settings["normalize"]["gamma"] = None
     if "use_sde" in inspect.signature(find_algo(spec.algo).stock_class).parameters:
@@ -38,6 +39,9 @@ def warm_start(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> l
         raise CanterError(
             f"{checkpoint.path} was trained with normalize: {normalizes[0]}, and its weights need the same."
         )
+    if len({each.encoder and each.encoder.sha256 for each in (checkpoint.spec, spec)}) > 1:
+        had = "another encoder" if checkpoint.spec.encoder else "no encoder"
+        raise CanterError(f"{checkpoint.path} was trained with {had}. Leave out -vae and --random-features.")
     load_learned(model, spec, checkpoint)
     with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
         carried = ["weights", *["optimiser state"] * _load_optimizers(model, archive)]

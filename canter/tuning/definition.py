@@ -4,12 +4,13 @@ from typing import TYPE_CHECKING, Any
 
 from canter.config.spec import Count, Frozen, RunSpec
 from canter.errors import CanterError
+from canter.runs.encoder_file import with_encoder
 from canter.tuning.space import Space, apply
 
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it only added settings
 BUILT_IN_OBJECTIVES = ("return", "success_rate", "auc")
 # They may differ between the machines that share a study.
 LOCAL_FIELDS = {"seed", "device", "num_threads", "vec_env", "env_processes", "gym_packages"}
@@ -26,14 +27,15 @@ class Definition(Frozen):
     def differences(self, other: "Definition") -> list[str]:
         def terms(definition: Definition) -> dict[str, Any]:
             preset = definition.preset.model_dump(exclude=LOCAL_FIELDS)
-            return definition.model_dump(exclude={"preset"}) | preset.pop("hyperparams") | preset
+            return definition.model_dump(exclude={"preset", "format_version"}) | preset.pop("hyperparams") | preset
 
         ours, theirs = terms(self), terms(other)
         return sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))
 
     def settings(self, values: dict[str, Any], origin: str = "the search space") -> RunSpec:
         """What a user would train with."""
-        return apply(self.preset, self.space, values, origin)
+        spec = apply(self.preset, self.space, values, origin)
+        return spec if spec.vae_path == self.preset.vae_path else with_encoder(spec)
 
     def trial_spec(self, values: dict[str, Any], seed_index: int) -> RunSpec:
         """Every trial has the same seeds, so that luck does not tell them apart."""

@@ -18,6 +18,7 @@ from canter.config.spec import RunSpec
 from canter.errors import CanterError, RunError, SettingError
 from canter.launch.jobs import Workforce
 from canter.pipeline.single import make_env
+from canter.runs.encoder_file import with_encoder
 from canter.training.starting import SPEC_OPTIONS, Described
 from canter.tuning import results
 from canter.tuning.definition import Definition
@@ -123,5 +124,8 @@ def options_to_repeat(study: Study, trial: FrozenTrial) -> dict[str, Any]:
     """For `describe`: the trial's first run, with all that `auto` chose for it."""
     stored = trial.user_attrs.get("spec")
     spec = RunSpec.model_validate(stored) if stored else study.definition.trial_spec(trial.user_attrs["values"], 0)
+    tuned_with = study.definition.preset.encoder if spec.random_features else spec.encoder
+    if tuned_with and (found := with_encoder(spec).encoder) and found.sha256 != tuned_with.sha256:
+        raise CanterError(f"{spec.vae_path} is no longer the encoder that trial {trial.number} had.")
     fields = {"algo", "env", "seed", "gym_packages", "trained_agent", *SPEC_OPTIONS}
     return spec.model_dump(include=fields) | {"entry": Entry(f"trial {trial.number}", spec.as_preset())}

@@ -1,6 +1,7 @@
-"""Gymnasium wrappers for `env_wrapper`. They stand in for RL Zoo's, and take the same arguments."""
+"""Gymnasium wrappers for `env_wrapper`. Those that stand in for RL Zoo's take the same arguments."""
 
 from canter.wrappers.actions import ActionMaskFromInfo, ActionNoiseWrapper, ActionSmoothingWrapper, FrameSkip
+from canter.wrappers.commands import CommandHistory, JerkPenalty, SteeringRateLimit
 from canter.wrappers.history import HistoryWrapper, HistoryWrapperObsDict
 from canter.wrappers.rewards import DelayedRewardWrapper, TruncatedOnSuccessWrapper
 
@@ -8,9 +9,12 @@ __all__ = [
     "ActionMaskFromInfo",
     "ActionNoiseWrapper",
     "ActionSmoothingWrapper",
+    "CommandHistory",
     "DelayedRewardWrapper",
     "FrameSkip",
     "HistoryWrapper",
     "HistoryWrapperObsDict",
+    "JerkPenalty",
+    "SteeringRateLimit",
     "TruncatedOnSuccessWrapper",
 ]

@@ -13,6 +13,8 @@ from canter.wrappers.base import Env, Reset, Step, Wrapper
 class HistoryWrapper(Wrapper):
     """Observes the last `horizon` observations, then the last `horizon` actions: oldest first, zeros at first."""
 
+    needs_vectors = True  # so an encoder goes before it
+
     def __init__(self, env: Env, horizon: int = 2) -> None:
         super().__init__(env)
         seen, done = self._part(env.observation_space), env.action_space

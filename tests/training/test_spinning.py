@@ -3,8 +3,8 @@ import time
 import psutil
 import torch
 
+from canter.torch_threads import torch_threads
 from canter.training import spinning
-from canter.training.threads import torch_threads
 
 
 def comes_true(condition):

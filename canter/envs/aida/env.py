@@ -15,7 +15,8 @@ from canter.envs.aida.robot import CONTROL_PERIOD, MOTORS, REACH, STANCE, PerMot
 from canter.envs.aida.route import Route, draw_waypoints
 from canter.envs.aida.terrain import TERRAINS, Area
 from canter.envs.aida.window import Window
-from canter.errors import CanterError, did_you_mean, first_problem
+from canter.envs.arguments import checked_arguments
+from canter.errors import CanterError
 
 OBSERVATIONS = 43
 OBSERVATION_LIMIT = 10.0
@@ -50,16 +51,6 @@ Settings = pydantic.create_model(  # type: ignore[call-overload]
 )
 
 
-def _checked(arguments: dict[str, Any]) -> Task:
-    for name in arguments.keys() - Settings.model_fields:
-        raise CanterError(f"AidaBullet-v0 has no argument '{name}'.{did_you_mean(name, Settings.model_fields)}")
-    try:
-        settings: Task = Settings(**arguments)
-    except pydantic.ValidationError as error:
-        raise CanterError(f"AidaBullet-v0, {first_problem(error)}") from None
-    return settings
-
-
 class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
     """A 12-motor quadruped that follows waypoints. docs/aida.md describes every argument."""
 
@@ -70,9 +61,8 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
     }
 
     def __init__(self, render_mode: Literal["human", "rgb_array"] | None = None, **arguments: Any) -> None:
-        if render_mode not in (None, *self.metadata["render_modes"]):
-            raise CanterError(f"AidaBullet-v0 renders as 'human' or 'rgb_array', not {render_mode!r}.")
-        self.task = task = _checked(arguments)
+        task: Task = checked_arguments("AidaBullet-v0", Settings, render_mode, arguments)
+        self.task = task
         self._weights = {term: getattr(task, f"{term}_weight") for term in rewards.WEIGHTS}
         self.render_mode = render_mode
         self.metadata = {**self.metadata, "render_fps": self.metadata["render_fps"] / task.action_repeat}

@@ -1,0 +1,1 @@
+"""A person at the wheel: a window, keys and a gamepad, beside an agent or a learner."""

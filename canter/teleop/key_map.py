@@ -1,0 +1,72 @@
+"""Which keys, sticks and buttons move which entries of an env's action."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+import pydantic
+from gymnasium import spaces
+from pydantic import Field
+
+from canter.config.presets import PRESETS
+from canter.config.spec import Frozen, Integer, Number, Positive
+from canter.config.yaml_file import read_yaml
+from canter.errors import CanterError, did_you_mean, first_problem
+
+SHIPPED = PRESETS / "teleop" / "keys.yml"
+Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+Index = Annotated[Integer, Field(ge=0)]
+
+
+class Lever(Frozen):
+    """One entry of a Box action."""
+
+    name: Text
+    less: Text | None = None
+    more: Text | None = None
+    rest: Number | None = None  # with nothing pressed: 0, or the nearest value that there is
+    seconds: Positive = 0.2  # that a key takes to move it from rest to an end
+    axis: Index | None = None
+    invert: bool = False
+
+
+class Choice(Frozen):
+    """One value of a Discrete action. The first with no key is taken when nothing is pressed."""
+
+    name: Text
+    key: Text | None = None
+    button: Index | None = None
+
+
+class KeyMap(Frozen):
+    actions: list[Any]
+    takeover_reward: Number | None = None
+    origin: str = ""
+
+
+def read_key_map(file: Path | None, env_id: str, space: spaces.Space[Any]) -> KeyMap:
+    """Its `actions` are Levers for a Box, and Choices for a Discrete."""
+    is_box = isinstance(space, spaces.Box) and space.is_bounded()
+    if not (is_box or isinstance(space, spaces.Discrete)):
+        raise CanterError(f"a person can drive bounded Box and Discrete actions, and {env_id} has {space}.")
+    entries, origin = read_yaml(file or SHIPPED), f"{file or 'hyperparams/teleop/keys.yml'}, {env_id}"
+    entry = entries.get(env_id, entries if "actions" in entries else None) if isinstance(entries, dict) else None
+    count = int(np.prod(space.shape or space.n))  # type: ignore[attr-defined]
+    wanted = f"{count} 'actions', such as {{name: turn, {'less: left, more: right' if is_box else 'key: left'}}}"
+    if not isinstance(entry, dict):
+        hint = did_you_mean(env_id, map(str, entries)) if file and isinstance(entries, dict) else ""
+        raise CanterError(f"{file or 'Canter'} has no key map for {env_id}.{hint} Give --key-map a file with {wanted}.")
+    try:
+        key_map = KeyMap.model_validate(entry | {"origin": origin})
+        actions: list[Any] = pydantic.TypeAdapter(list[Lever] if is_box else list[Choice]).validate_python(
+            key_map.actions
+        )
+    except pydantic.ValidationError as error:
+        raise CanterError(f"{origin}: {first_problem(error)}") from None
+    if len(actions) != count:
+        raise CanterError(f"{origin}: the env needs {wanted}, and it has {len(actions)}. Give --key-map one that fits.")
+    if isinstance(space, spaces.Box):
+        for lever, low, high in zip(actions, space.low.flat, space.high.flat, strict=True):
+            if lever.rest is not None and not low <= low.dtype.type(lever.rest) <= high:
+                raise CanterError(f"{origin}: the rest of '{lever.name}' should be from {low:g} to {high:g}.")
+    return key_map.model_copy(update={"actions": actions})

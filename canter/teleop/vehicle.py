@@ -1,0 +1,74 @@
+"""An env that can change hands without being put back at its start."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.env_util import unwrap_wrapper
+
+from canter.agent.film import steps_per_second
+from canter.config.spec import RunSpec
+from canter.encoders.images import to_frames
+from canter.encoders.wrapper import EncodeObservation
+from canter.pipeline.single import can_be_filmed, make_tapped_env
+from canter.wrappers.base import Env, Reset, Step, Wrapper
+
+USUAL_TAKEOVER_REWARD = -10.0
+
+
+class Seat(Wrapper):
+    """Below the Monitor and all wrappers, so that each of them sees a change of hands as an episode's end."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self.takeover_reward: float | None = None
+        self.is_taken_over = self.is_cut_short = self.stays_in_place = False  # for the next step or reset
+        self.steps = 0
+        self._latest: Reset | None = None  # None once the env itself has ended
+
+    def reset(self, **kwargs: Any) -> Reset:
+        if not (self.stays_in_place and self._latest):
+            self._latest = self.env.reset(**kwargs)
+        self.is_taken_over = self.is_cut_short = self.stays_in_place = False
+        return self._latest
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self.steps += 1
+        self._latest = None if terminated or truncated else (observation, info)
+        if self.is_taken_over and not terminated:
+            reward, terminated = self._failure_reward(), True
+            info = {key: value for key, value in info.items() if not str(key).startswith("reward_")}
+            info["reward_takeover"] = reward
+        return observation, reward, terminated, truncated or self.is_cut_short, info
+
+    def _failure_reward(self) -> float:
+        if self.takeover_reward is not None:
+            return self.takeover_reward
+        has_its_own = self.env.has_wrapper_attr("failure_reward")
+        return float(self.env.get_wrapper_attr("failure_reward")()) if has_its_own else USUAL_TAKEOVER_REWARD
+
+
+class Vehicle:
+    """The spec's env, and what a person can see of it."""
+
+    def __init__(self, spec: RunSpec) -> None:
+        self._is_filmed = can_be_filmed(spec)
+        self.env, self._tap = make_tapped_env(spec, {"render_mode": "rgb_array"} if self._is_filmed else {}, Seat)
+        self.seat: Any = unwrap_wrapper(self.env, Seat)
+        encoder: Any = unwrap_wrapper(self.env, EncodeObservation)
+        self.vae = encoder and encoder.encoding.vae
+        self.seconds_per_step = 1 / steps_per_second(self.env)
+
+    def camera(self) -> np.ndarray | None:
+        """What it observes, or else a picture of it."""
+        if self._tap.layout:
+            return self._tap.frame()
+        return np.asarray(self.env.render(), np.uint8)[..., :3] if self._is_filmed else None
+
+    @torch.inference_mode()
+    def reconstruction(self, camera: np.ndarray | None) -> np.ndarray | None:
+        if not self.vae or camera is None:
+            return None
+        code = self.vae.encode(torch.from_numpy(camera).permute(2, 0, 1)[None] / 255)
+        return to_frames(self.vae.decoder(code))[0]

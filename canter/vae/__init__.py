@@ -1,0 +1,1 @@
+"""Making encoders: gathering frames, training on them, and looking at the result."""

@@ -1,0 +1,35 @@
+"""Gathers frames with nobody at the wheel."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from canter.agent.agent import Agent
+from canter.envs.drivers import has_script, random_driver, scripted_driver
+from canter.pipeline.camera import FrameTap
+from canter.wrappers.base import Env
+
+
+def choose_driver(env: Env, agent: Agent | None, noise: float, seed: int) -> tuple[str, Callable[[Any], Any]]:
+    """Its name, and its action for an observation."""
+    if agent:
+        return "the agent, sampling its actions", lambda observation: agent.act(observation, deterministic=False)
+    rng, is_scripted = np.random.default_rng([seed, 1]), has_script(env)
+    drive = scripted_driver(env, noise, rng) if is_scripted else random_driver(env.action_space, rng)
+    return "the scripted driver" if is_scripted else "random actions", lambda _: drive()
+
+
+def frames_of(
+    env: Env, tap: FrameTap, act: Callable[[Any], Any], agent: Agent | None, seed: int, episode_steps: int
+) -> Iterator[np.ndarray]:
+    for episode in itertools.count():
+        observation, _ = env.reset(seed=None if episode else seed)
+        if agent:
+            agent.reset()
+        for _ in range(episode_steps):
+            observation, _, terminated, truncated, _ = env.step(act(observation))
+            yield tap.frame()
+            if terminated or truncated:
+                break

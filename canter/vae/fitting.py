@@ -1,0 +1,100 @@
+"""Trains a VAE."""
+
+import copy
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from canter.encoders.network import Vae
+from canter.errors import DivergedError
+from canter.vae.augmentation import augment
+
+WARM_UP_SHARE, LONGEST_GRADIENT = 0.03, 1000.0
+MEASURED_AT_ONCE = 256
+
+
+@dataclass(frozen=True)
+class Recipe:
+    n_epochs: int
+    batch_size: int
+    learning_rate: float
+    beta: float
+    kl_tolerance: float
+    denoise: bool
+    seed: int
+
+
+class Epoch(NamedTuple):
+    number: int
+    training_loss: float
+    validation_loss: float | None
+    pixel_error: float  # the root of the mean square in 255ths, on the validation frames if there are any
+    vae: Vae  # a copy
+
+    @property
+    def loss(self) -> float:
+        return self.training_loss if self.validation_loss is None else self.validation_loss
+
+
+def vae_loss(squared_error: Tensor, mean: Tensor, log_variance: Tensor, beta: float, kl_tolerance: float) -> Tensor:
+    """Of each frame: its squared error + beta * max(KL from the unit Gaussian, kl_tolerance * z_size)."""
+    divergence = 0.5 * (mean**2 + log_variance.exp() - 1 - log_variance).sum(1)
+    return squared_error + beta * divergence.clamp(min=kl_tolerance * mean.shape[1])
+
+
+def fit(
+    vae: Vae, training: Tensor, validation: Tensor, recipe: Recipe, advance_to: Callable[[int], None]
+) -> Iterator[Epoch]:
+    """Frames are shrunken bytes. `advance_to` gets the count of frames that were learned from."""
+    rng, device = torch.Generator().manual_seed(recipe.seed), vae.latent_mean.device
+    optimizer = torch.optim.Adam(vae.parameters(), fused=True)
+    seen, total = 0, recipe.n_epochs * len(training)
+    for number in range(1, recipe.n_epochs + 1):
+        summed = torch.zeros((), device=device)
+        for rows in torch.randperm(len(training), generator=rng).split(recipe.batch_size):
+            done = (seen + len(rows) / 2) / total
+            optimizer.param_groups[0]["lr"] = recipe.learning_rate * min(done / WARM_UP_SHARE, 2 * (1 - done), 1)
+            clean = training[rows] / 255
+            losses, _ = _losses(vae, *(augment(clean, rng) if recipe.denoise else (clean, clean)), recipe, rng)
+            optimizer.zero_grad()
+            losses.mean().backward()
+            torch.nn.utils.clip_grad_norm_(vae.parameters(), LONGEST_GRADIENT)
+            optimizer.step()
+            summed, seen = summed + losses.detach().sum(), seen + len(rows)
+            advance_to(seen)
+        loss, pixel_error = _measure(vae, validation if len(validation) else training[:MEASURED_AT_ONCE], recipe)
+        if not math.isfinite(loss):
+            raise DivergedError(f"in epoch {number} the loss became {loss}. Lower --learning-rate.")
+        held_out = loss if len(validation) else None
+        yield Epoch(number, float(summed) / len(training), held_out, pixel_error, copy.deepcopy(vae).cpu())
+
+
+@torch.no_grad()
+def note_spread_of_codes(vae: Vae, frames: Tensor) -> None:
+    codes = torch.cat([vae.posterior(batch / 255)[0] for batch in frames.split(MEASURED_AT_ONCE)])
+    vae.latent_mean, vae.latent_std = codes.mean(0), codes.std(0, correction=0)
+
+
+@torch.no_grad()
+def _measure(vae: Vae, frames: Tensor, recipe: Recipe) -> tuple[float, float]:
+    """From the posterior's mean, which is what an agent sees."""
+    batches = (batch / 255 for batch in frames.split(MEASURED_AT_ONCE))
+    losses, errors = zip(*(_losses(vae, batch, batch, recipe, None) for batch in batches), strict=True)
+    return float(torch.cat(losses).mean()), 255 * float(torch.cat(errors).mean().sqrt())
+
+
+def _losses(
+    vae: Vae, inputs: Tensor, targets: Tensor, recipe: Recipe, rng: torch.Generator | None
+) -> tuple[Tensor, Tensor]:
+    """Each frame's loss and mean squared error."""
+    device = vae.latent_mean.device
+    mean, log_variance = vae.posterior(inputs.to(device, memory_format=torch.channels_last))
+    noise = torch.randn(mean.shape, generator=rng).to(device) if rng else 0
+    error = (vae.decoder(mean + noise * (log_variance / 2).exp()) - targets.to(device)).square().mean((1, 2, 3))
+    # Summed as over the crop's own pixels, so that beta means the same at any working size.
+    summed = error * math.prod(vae.design.cropped_size) * vae.design.frame_shape[2]
+    return vae_loss(summed, mean, log_variance, recipe.beta, recipe.kl_tolerance), error

@@ -1,0 +1,102 @@
+"""From folders of frames to an encoder's file and its picture of reconstructions."""
+
+import dataclasses
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pydantic
+import torch
+
+from canter.algos.engine_choice import check_device
+from canter.encoders import storage
+from canter.encoders.images import describe_shape
+from canter.encoders.network import Crop, Design, Vae
+from canter.errors import CanterError, first_problem
+from canter.runs.files import prepare_output, write_bytes
+from canter.runs.frames import find_frames
+from canter.torch_threads import torch_threads
+from canter.training.progress import ProgressDisplay
+from canter.training.spinning import spinning_only_on_free_cores
+from canter.training.stopping import StopLearning, stop_requests
+from canter.vae import dataset, pictures
+from canter.vae.fitting import Epoch, Recipe, fit, note_spread_of_codes
+
+
+class Source(NamedTuple):
+    folders: Sequence[Path]
+    n_samples: int | None
+    validation_split: float
+    skip_bad_frames: bool
+
+
+class Sizes(NamedTuple):
+    crop: Crop
+    z_size: int
+    longer_side: int
+
+
+class Made(NamedTuple):
+    best: Epoch | None  # None if it was stopped within the first
+    signal: int | None
+
+
+def picture_path(encoder: Path) -> Path:
+    return encoder.with_name(f"{encoder.stem}_reconstructions.png")
+
+
+def make_encoder(
+    source: Source, sizes: Sizes, recipe: Recipe, output: Path, device: str, threads: int, is_silent: bool
+) -> Made:
+    """It writes the best epoch, also when a signal stops it."""
+    device = check_device(device)
+    with torch_threads(1):
+        vae, training, validation = _read(source, sizes, recipe.seed, picture_path(output), is_silent)
+    prepare_output(output)
+    height, width = vae.design.size
+    if not is_silent:
+        kind = f"{describe_shape(vae.design.frame_shape)}, scaled to {width}x{height}"
+        print(f"Training on {len(training):,} frames of {kind}, with {len(validation):,} held out.", flush=True)
+    best: Epoch | None = None
+    progress = ProgressDisplay(recipe.n_epochs * len(training), silent=is_silent, unit="frames")
+    with torch_threads(threads), spinning_only_on_free_cores(threads), stop_requests() as stop:
+        try:
+            with progress, stop.armed():
+                vae.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+                for epoch in fit(vae, training, validation, recipe, progress.advance_to):
+                    best = epoch if best is None or epoch.loss < best.loss else best
+                    held_out = "" if epoch.validation_loss is None else f", held out {epoch.validation_loss:,.1f}"
+                    progress.set_note(f"epoch {epoch.number}: loss {epoch.training_loss:,.1f}{held_out}")
+        except StopLearning:
+            pass
+        if best:
+            results = {"frames": len(training), "epoch": best.number, "pixel_error": best.pixel_error}
+            best.vae.design = vae.design.model_copy(update={"training": dataclasses.asdict(recipe) | results})
+            note_spread_of_codes(best.vae, training)
+            write_bytes(output, storage.to_bytes(best.vae))
+            sheet = pictures.reconstructions(best.vae, validation if len(validation) else training)
+            pictures.save_picture(sheet, picture_path(output))
+    return Made(best, stop.signal)
+
+
+def _read(
+    source: Source, sizes: Sizes, seed: int, own_picture: Path, is_silent: bool
+) -> tuple[Vae, torch.Tensor, torch.Tensor]:
+    """An untrained VAE for the frames, and those for training and for validation."""
+    rng = np.random.default_rng(seed)
+    found = {path.resolve(): path for folder in source.folders for path in find_frames(folder)}
+    paths = [path for real, path in found.items() if real != own_picture.resolve()]
+    paths = [paths[index] for index in np.sort(rng.permutation(len(paths))[: source.n_samples])]
+    try:
+        vae = Vae.untrained(Design.for_frames(dataset.usual_shape(paths), *sizes), seed)
+    except pydantic.ValidationError as error:
+        raise CanterError(first_problem(error)) from None
+    with ProgressDisplay(len(paths), silent=is_silent, unit="files") as progress:
+        frames, problems = dataset.read_frames(paths, vae, progress.advance_to)
+    if problems and not source.skip_bad_frames:
+        raise CanterError(f"{dataset.name_problems(problems)} Move such files away, or add --skip-bad-frames.")
+    for problem in problems:
+        print(f"Skipped: {problem}.")
+    training, validation = dataset.split(len(frames), source.validation_split, rng)
+    return vae, frames[training], frames[validation]

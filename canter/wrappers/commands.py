@@ -1,0 +1,115 @@
+"""Wrappers that keep a vehicle's commands smooth, and let its agent know them."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from canter.errors import CanterError
+from canter.wrappers.base import Env, Reset, Step, Wrapper
+
+LIMITED = "limited_action"  # in `info`: the action that a rate limit was given, and the one that it sent on
+
+
+def executed_action(action: Any, info: dict[str, Any]) -> Any:
+    """What was left of it after a rate limit, unless a wrapper in between has other units."""
+    asked, sent = info.get(LIMITED, (None, None))
+    return sent if sent is not None and np.array_equal(asked, action) else action
+
+
+class CommandHistory(Wrapper):
+    """Observes the last `n_commands` executed actions: oldest first, zeros at first, and choices as one-hot vectors.
+
+    They are appended to a vector. Any other observation becomes, or stays, a Dict, with the key `commands`.
+    """
+
+    def __init__(self, env: Env, n_commands: int = 2) -> None:
+        super().__init__(env)
+        if n_commands < 1:
+            raise CanterError(f"CommandHistory needs n_commands of at least 1, not {n_commands}.")
+        seen: Any = env.observation_space
+        one: Any = spaces.flatten_space(env.action_space)
+        self._zeros = [np.zeros(one.shape, np.float32)] * n_commands
+        low, high = (np.tile(bound, n_commands).astype(np.float32) for bound in (one.low.clip(max=0), one.high.clip(0)))
+        self._is_vector = isinstance(seen, spaces.Box) and len(seen.shape) == 1
+        if self._is_vector:
+            bounds = np.hstack([seen.low, low], dtype=np.float32), np.hstack([seen.high, high], dtype=np.float32)
+            self.observation_space = spaces.Box(*bounds)
+        else:
+            parts = seen.spaces if isinstance(seen, spaces.Dict) else {"observation": seen}
+            if "commands" in parts:
+                raise CanterError("CommandHistory adds the key 'commands', which the observations already have.")
+            self.observation_space = spaces.Dict([*parts.items(), ("commands", spaces.Box(low, high))])
+
+    def reset(self, **kwargs: Any) -> Reset:
+        observation, info = self.env.reset(**kwargs)
+        self._commands = deque(self._zeros, len(self._zeros))
+        return self._with_commands(observation), info
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._commands.append(np.array(spaces.flatten(self.action_space, executed_action(action, info)), np.float32))
+        return self._with_commands(observation), reward, terminated, truncated, info
+
+    def _with_commands(self, observation: Any) -> Any:
+        if self._is_vector:
+            return np.concatenate([observation, *self._commands], dtype=np.float32)
+        parts = observation if isinstance(observation, dict) else {"observation": observation}
+        return parts | {"commands": np.concatenate(self._commands)}
+
+
+class _Steering(Wrapper):
+    """Follows one entry of the action, which starts an episode in the middle of its range."""
+
+    def __init__(self, env: Env, index: int) -> None:
+        super().__init__(env)
+        space, name = env.action_space, type(self).__name__
+        if not (isinstance(space, spaces.Box) and len(space.shape) == 1 and space.is_bounded()):
+            raise CanterError(f"{name} needs bounded vectors as actions, not {space}.")
+        if not 0 <= index < space.shape[0]:
+            raise CanterError(f"{name} needs an index from 0 to {space.shape[0] - 1}, not {index}.")
+        self.index, self._low, self._high = index, float(space.low[index]), float(space.high[index])
+
+    def reset(self, **kwargs: Any) -> Reset:
+        self._steering = (self._low + self._high) / 2
+        return self.env.reset(**kwargs)
+
+
+class SteeringRateLimit(_Steering):
+    """Lets entry `index` of the action change by at most `max_change` of its range in a step."""
+
+    def __init__(self, env: Env, max_change: float = 0.15, index: int = 0) -> None:
+        super().__init__(env, index)
+        if not 0 < max_change <= 1:
+            raise CanterError(f"SteeringRateLimit needs a max_change above 0 and at most 1, not {max_change}.")
+        self._reach = max_change * (self._high - self._low)
+
+    def step(self, action: Any) -> Step:
+        sent = np.array(action, self.action_space.dtype)
+        least, most = max(self._steering - self._reach, self._low), min(self._steering + self._reach, self._high)
+        self._steering = sent[self.index] = min(max(float(sent[self.index]), least), most)
+        observation, reward, terminated, truncated, info = self.env.step(sent)
+        limited = {LIMITED: (np.array(action), executed_action(sent, info))}
+        return observation, reward, terminated, truncated, info | limited
+
+
+class JerkPenalty(_Steering):
+    """Takes weight * (change - tolerance)^2 off the reward, where entry `index` changes by more than `tolerance`.
+
+    Both are shares of its range.
+    """
+
+    def __init__(self, env: Env, weight: float = 1.0, tolerance: float = 0.0, index: int = 0) -> None:
+        super().__init__(env, index)
+        if weight < 0:
+            raise CanterError(f"JerkPenalty needs a weight of at least 0, not {weight}.")
+        if not 0 <= tolerance < 1:
+            raise CanterError(f"JerkPenalty needs a tolerance from 0 to below 1, not {tolerance}.")
+        self.weight, self.tolerance = weight, tolerance
+
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        before, self._steering = self._steering, float(executed_action(action, info)[self.index])
+        excess = max(abs(self._steering - before) / (self._high - self._low) - self.tolerance, 0)
+        return observation, float(reward) - self.weight * excess**2, terminated, truncated, info
