@@ -1,0 +1,196 @@
+"""`-vae` and `--random-features`, from training to export."""
+
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+import safetensors.torch
+import torch
+from harness import SMALL_FLAGS, record_of, replace_member, small_spec, train_in
+from lanes import SHAPE, STORED_AS, Lane, stripe, write_encoder
+
+import canter
+from canter.algos.registry import ALGOS
+from canter.benchmark.results import Result
+from canter.benchmark.scoring import digest
+from canter.config.spec import RunSpec
+from canter.encoders.storage import from_bytes
+from canter.pipeline.single import make_env
+from canter.runs.checkpoint import ENCODER, read_checkpoint
+from canter.runs.encoder_file import with_encoder
+
+TRAIN = ["train", "--algo", "sac", "--env", "lanes:Lane-v0", "-n", 50, "--engine", "sb3"]
+RUN = Path("logs/sac/Lane-v0_1")
+COMMANDS, HISTORY = "canter.wrappers.CommandHistory", "canter.wrappers.HistoryWrapper"
+
+
+def encoded_spec(folder, shape=SHAPE, **fields):
+    fields = {"env": "lanes:Lane-v0", "policy": None, "n_timesteps": 50} | fields
+    return with_encoder(small_spec(vae_path=write_encoder(folder / "vae.safetensors", shape=shape), **fields))
+
+
+def encoder_in(path):
+    return zipfile.ZipFile(path).read(ENCODER)
+
+
+def test_a_run_needs_no_path_once_the_file_is_gone(cli):
+    content = Path(write_encoder("vae.safetensors")).read_bytes()
+    assert cli(*TRAIN, "-vae", "vae.safetensors", *SMALL_FLAGS, "normalize:true", "frame_stack:2")[0] == 0
+    Path("vae.safetensors").unlink()
+    assert f"return {record_of(RUN)['best_score']:,.1f}" in cli("eval")[1]
+    assert cli("train", "--resume", RUN, "-n", 60)[0] == 0
+    assert cli("train", "-i", RUN, "-n", 5, *SMALL_FLAGS)[0] == 0
+    assert cli(*TRAIN, "-n", 5, "-vae", RUN, *SMALL_FLAGS)[0] == 0
+    assert {encoder_in(path) for path in Path("logs").rglob("*.zip")} == {content}
+    shutil.move(RUN / "best_model.zip", "alone.zip")
+    assert canter.load("alone.zip").make_env().reset(seed=0)[0].shape == (4,)
+    other = write_encoder("other.safetensors", seed=1)
+    assert "was trained with another encoder" in cli("train", "-i", RUN, "-vae", other, *SMALL_FLAGS)[2]
+    replace_member("alone.zip", ENCODER, Path(other).read_bytes())
+    assert "its encoder is not the one that it was trained with" in cli("enjoy", "alone.zip")[2]
+
+
+@pytest.mark.parametrize("kind", STORED_AS)
+def test_each_way_of_storing_a_picture_gives_the_same_code(kind, tmp_path):
+    shape = (*SHAPE[:2], 1 if kind == "grey" else 3)
+    spec = encoded_spec(tmp_path, shape, env_kwargs={"kind": kind})
+    code, _ = make_env(spec).reset(seed=0)
+    picture = torch.tensor(stripe(Lane.made[-1].place)[..., : shape[2]] / 255).permute(2, 0, 1).float()
+    assert code == pytest.approx(from_bytes(spec.encoder.content).encode(picture[None])[0].numpy(), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "algo", [pytest.param(algo, marks=[pytest.mark.slow] * (algo not in ("ppo_lstm", "dqn"))) for algo in ALGOS]
+)
+def test_every_algorithm_takes_an_encoder_in_place_of_its_cnn(algo, tmp_path):
+    if algo == "ppo_mask":
+        fields = {"env_kwargs": {"is_discrete": True}, "env_wrapper": "lanes.AllAllowed"}
+    else:
+        fields = {"env_kwargs": {"is_discrete": algo.endswith("dqn")}}
+    record = train_in(tmp_path, encoded_spec(tmp_path, algo=algo, policy="CnnPolicy", **fields)).record
+    assert (record.status, record.spec.policy[:3]) == ("finished", "Mlp")
+
+
+def test_env_workers_get_the_encoder_without_its_file(tmp_path):
+    spec = encoded_spec(tmp_path, n_envs=2)
+    Path(spec.vae_path).unlink()
+    runs = [
+        train_in(tmp_path, spec.model_copy(update={"vec_env": kind, "env_processes": 2})) for kind in ("dummy", "split")
+    ]
+    assert runs[0].record.best_score == runs[1].record.best_score
+
+
+def test_shrinking_for_a_cnn_is_left_out_unless_the_encoder_was_trained_on_its_result(tmp_path):
+    wrappers = [
+        {"gymnasium.wrappers.ResizeObservation": {"shape": [16, 16]}},
+        "gymnasium.wrappers.GrayscaleObservation",
+    ]
+    for shape, given in ((SHAPE, SHAPE), ((16, 16, 1), (16, 16))):
+        assert make_env(encoded_spec(tmp_path, shape, env_wrapper=wrappers)).env.observation_space.shape == given
+
+
+def test_random_features_are_drawn_from_the_seed_and_kept(cli):
+    write_encoder("vae.safetensors")
+    for flags in (["--seed", 0], ["--seed", 0], ["--seed", 1], ["--seed", 0, "-vae", "vae.safetensors"]):
+        assert cli(*TRAIN, "-n", 1, "--random-features", *flags, *SMALL_FLAGS)[0] == 0
+    first, again, other, shaped = (encoder_in(f"logs/sac/Lane-v0_{number}/resume.zip") for number in range(1, 5))
+    assert first == again != other
+    assert (from_bytes(first).design.z_size, from_bytes(shaped).design.z_size) == (32, 4)
+    trained = from_bytes(Path("vae.safetensors").read_bytes())
+    assert not torch.equal(from_bytes(shaped).mean.weight, trained.mean.weight)
+    assert f"return {record_of(RUN)['best_score']:,.1f}" in cli("eval", RUN)[1]
+    results = [Result.of(read_checkpoint(Path(f"logs/sac/Lane-v0_{number}/resume.zip")).spec) for number in (1, 3)]
+    assert results[0].settings == results[1].settings  # seeds of one method
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"env_wrapper": [COMMANDS], "normalize": True, "frame_stack": 2},
+        {"env_wrapper": [{HISTORY: {"horizon": 3}}], "env_kwargs": {"kind": "channels first"}},
+    ],
+)
+def test_the_exported_file_acts_from_pictures(fields, tmp_path, cli):
+    spec = encoded_spec(tmp_path, **fields)
+    run = train_in(tmp_path, spec).run
+    Path(spec.vae_path).unlink()
+    status, out, err = cli("export", run.path, "-o", "policy.onnx")
+    assert status == 0, err
+    assert (COMMANDS in out, HISTORY in out) == (COMMANDS in fields["env_wrapper"], False)
+    session, agent = onnxruntime.InferenceSession("policy.onnx"), canter.load(run.path)
+    env = agent.make_env()
+    observation, lane = env.reset(seed=3)[0], Lane.made[-1]
+    inputs = {each.name: np.zeros([1, *each.shape[1:]], np.float32) for each in session.get_inputs()}
+    for _ in range(6):
+        inputs["observation"] = lane.store(stripe(lane.place))[None]
+        if "commands" in inputs:
+            inputs["commands"] = observation[None, -2:]
+        action, *state = session.run(None, inputs)
+        assert action[0] == pytest.approx(agent.act(observation), abs=1e-4)
+        inputs |= {
+            each.name.removeprefix("next_"): value for each, value in zip(session.get_outputs()[1:], state, strict=True)
+        }
+        observation = env.step(action[0])[0]
+
+
+def test_export_refuses_a_wrapper_that_it_cannot_put_after_the_encoder(tmp_path, cli):
+    run = train_in(tmp_path, encoded_spec(tmp_path, env_wrapper="sb3_contrib.common.wrappers.TimeFeatureWrapper")).run
+    assert "TimeFeatureWrapper comes after the encoder" in cli("export", run.path)[2]
+
+
+def test_a_study_keeps_to_its_encoder(cli, inline):
+    Path("space.yml").write_text("gamma: [0.5, 0.9]\n")
+    study = ["tune", *TRAIN[1:], "-vae", write_encoder("vae.safetensors"), "--space", "space.yml", "--study-name", "s"]
+    study += ["--n-trials", 1, "--n-finalists", 0, "--no-optim-plots", *SMALL_FLAGS]
+    assert cli(*study)[0] == 0
+    assert cli("train", "--study-name", "s", "--trial-id", 0)[0] == 0
+    write_encoder("vae.safetensors", seed=1)
+    assert "differs in encoder" in cli(*study)[2]
+    assert "no longer the encoder that trial 0 had" in cli("train", "--study-name", "s", "--trial-id", 0)[2]
+
+
+def test_a_benchmark_of_format_1_still_finds_its_runs():
+    settings = Result.of(RunSpec(algo="td3", env="Pendulum-v1", seed=0, n_timesteps=100)).settings
+    assert digest("td3", settings)[:8] == "f7f463e2"
+
+
+def rewritten(change):
+    content = Path(write_encoder("vae.safetensors")).read_bytes()
+    tensors, about = (
+        safetensors.torch.load(content),
+        json.loads(safetensors.safe_open("vae.safetensors", "pt").metadata()["canter"]),
+    )
+    change(tensors, about)
+    return safetensors.torch.save(tensors, {"canter": json.dumps(about)})
+
+
+BAD_FILES = {
+    "there is no encoder at": lambda: None,
+    "it is no safetensors file": lambda: b"\x80\x04a pickle of the original's",
+    "not written by `canter vae train`": lambda: safetensors.torch.save({"weight": torch.ones(1)}),
+    "is damaged": lambda: Path(write_encoder("whole.safetensors")).read_bytes()[:-100],
+    "format version 9": lambda: rewritten(lambda _, about: about.update(format_version=9)),
+    "not all finite": lambda: rewritten(lambda tensors, _: tensors["mean.bias"].fill_(np.nan)),
+    "loading state_dict": lambda: rewritten(lambda _, about: about["design"].update(z_size=4096, size=[1024, 1024])),
+    "takes 16x16 colour frames, and the env gives 32x24": lambda: Path(
+        write_encoder("small.safetensors", shape=(16, 16, 3))
+    ).read_bytes(),
+}
+
+
+@pytest.mark.parametrize("message", BAD_FILES)
+def test_a_bad_encoder_is_named_before_a_run_starts(message, cli):
+    if content := BAD_FILES[message]():
+        Path("bad.safetensors").write_bytes(content)
+    status, _, err = cli(*TRAIN, "-vae", "bad.safetensors")
+    assert (status, Path("logs").exists()) == (2, False)
+    assert err.startswith("error: --vae-path: ")
+    assert message in err
+
+
+def test_an_env_without_pictures_is_named(cli):
+    assert "an encoder needs pictures" in cli("train", "--env", "CartPole-v1", "--random-features")[2]

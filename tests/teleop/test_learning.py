@@ -1,0 +1,219 @@
+"""`train --teleop`, in the real window."""
+
+import os
+import signal
+import threading
+from pathlib import Path
+
+import numpy as np
+import pygame
+import pytest
+import stable_baselines3
+from harness import SMALL_FLAGS, record_of
+from lanes import Lane, write_encoder
+from windows import post, press, tap, until
+
+import canter
+
+RUN = Path("logs/sac/EndlessLane-v0_1")
+LIMIT = "env_wrapper:[{canter.wrappers.SteeringRateLimit: {max_change: 0.125}}]"
+
+
+def command(*settings, algo="sac", engine="sb3"):
+    """One env only, so that it is the last that was made."""
+    start = ["train", "--teleop", "--algo", algo, "--env", "lanes:EndlessLane-v0", "--key-map", "keys.yml"]
+    encoder = ["-vae", write_encoder("vae.safetensors"), "--engine", engine]
+    return [*start, *encoder, *SMALL_FLAGS, "learning_starts:4", "single_env:true", *settings]
+
+
+def stored(run=RUN):
+    (path,) = run.glob("resume_buffer_*.npz")
+    with np.load(path) as columns:
+        names = "actions", "rewards", "dones", "timeouts", "observations"
+        return {name: np.squeeze(columns[f"arrays/{name}"][: columns["numbers/pos"]]) for name in names}
+
+
+def steps_left(shown):
+    return int(shown.score.split()[-5].replace(",", ""))
+
+
+def agent_drives(count):
+    start = steps_left((yield from until(lambda shown: not shown.is_manual)))
+    return (yield from until(lambda shown: steps_left(shown) <= start - count))
+
+
+def learner_is_ready():
+    return until(lambda shown: "learn" not in shown.note)
+
+
+@pytest.mark.parametrize("engine", ["sb3", "jax"])
+def test_a_takeover_pays_the_penalty_and_closing_saves(engine, drive):
+    def script():
+        yield
+        tap("m")
+        yield from agent_drives(10)
+        tap("m")
+        yield from until(lambda shown: shown.is_manual)
+        yield from learner_is_ready()
+        post(pygame.QUIT)
+
+    status, out, _ = drive(script, *command(engine=engine))
+    buffer, lane, record = stored(), Lane.made[-1], record_of(RUN)
+    steps = len(buffer["rewards"])
+    assert (status, record["status"], record["resume_step"], lane.resets) == (0, "interrupted", steps, 1)
+    assert "To go on:" in out
+    assert buffer["dones"].tolist() == [0] * (steps - 1) + [1]
+    assert (buffer["rewards"][-1], buffer["timeouts"].sum()) == (-10, 0)
+    # The person's steps, all at rest, are before and after the agent's and in neither the buffer nor the log.
+    first = next(index for index, action in enumerate(lane.actions) if action != 4)
+    assert 4 + 2 * buffer["actions"] == pytest.approx(lane.actions[first : first + steps], abs=1e-5)
+    encode = canter.load(RUN).make_env().observation
+    assert np.array_equal(buffer["observations"][0], encode(lane.frames[first - 1]))
+    lines = (RUN / "0.monitor.csv").read_text().splitlines()[2:]
+    assert [[float(cell) for cell in line.split(",")[:2]] for line in lines] == [
+        [pytest.approx(buffer["rewards"].sum(), abs=1e-3), steps]
+    ]
+    assert stable_baselines3.SAC.load(RUN / "resume.zip")._n_updates == steps - 4
+
+
+def test_the_person_drives_and_is_obeyed_while_it_learns(drive, monkeypatch):
+    updating, may_end, update = threading.Event(), threading.Event(), stable_baselines3.SAC.train
+
+    def endless_update(model, **arguments):
+        updating.set()
+        may_end.wait(120)
+        update(model, **arguments)
+
+    monkeypatch.setattr(stable_baselines3.SAC, "train", endless_update)
+
+    def script():
+        yield
+        tap("m")
+        yield from agent_drives(6)
+        tap("m")
+        yield from until(lambda _: updating.is_set())
+        press("d")
+        yield from until(lambda _: Lane.made[-1].actions[-3:] == [6, 6, 6])
+        tap("m")
+        assert (yield from until(lambda shown: "once it has learned" in shown.note)).is_manual
+        may_end.set()
+        yield from agent_drives(3)
+        tap("q")
+
+    assert drive(script, *command())[0] == 0
+
+
+@pytest.mark.parametrize("engine", ["sb3", "jax"])
+def test_manual_steps_are_stored_as_executed_and_in_the_policys_units(engine, drive):
+    def script():
+        yield
+        press("d")
+        tap("b")
+        yield from until(lambda _: Lane.made[-1].actions[-2:] == [6, 6])
+        tap("q")
+
+    assert drive(script, *command(LIMIT, "normalize:true", "frame_stack:2", engine=engine))[0] == 0
+    buffer = stored()
+    assert buffer["actions"][:5].tolist() == [0.25, 0.5, 0.75, 1, 1]
+    assert (4 + 2 * buffer["actions"]).tolist() == Lane.made[-1].actions[-len(buffer["actions"]) :]
+    assert (buffer["dones"].sum(), buffer["dones"][-1], buffer["timeouts"][-1]) == (1, 1, 1)
+    assert not buffer["observations"][0, :4].any()  # a fresh stack
+
+
+def test_dqn_stores_the_persons_choice(drive):
+    Path("keys.yml").write_text("actions: [{name: idle}, {name: one, key: 1}, {name: two, key: 2}]")
+
+    def script():
+        yield
+        press("2")
+        tap("b")
+        yield from until(lambda _: Lane.made[-1].actions[-5:] == [2] * 5)
+        tap("q")
+
+    assert drive(script, *command("env_kwargs.is_discrete:true", algo="dqn"))[0] == 0
+    assert set(stored(Path("logs/dqn/EndlessLane-v0_1"))["actions"]) == {2}
+
+
+def test_testing_and_resetting_are_no_failures(drive):
+    def script():
+        yield
+        lane = Lane.made[-1]
+        tap("m")
+        yield from agent_drives(3)
+        tap("r")
+        yield from until(lambda _: lane.resets == 2)
+        yield from agent_drives(3)
+        tap("t")
+        left = steps_left((yield from until(lambda shown: shown.note == "testing")))
+        taken = len(lane.actions)
+        assert steps_left((yield from until(lambda _: len(lane.actions) > taken + 5))) == left
+        assert lane.resets == 2
+        tap("q")
+
+    assert drive(script, *command())[0] == 0
+    buffer, lane, agent = stored(), Lane.made[-1], canter.load(RUN)
+    assert buffer["dones"].sum() == buffer["timeouts"].sum() == 2
+    assert lane.actions[-1] == agent.act(agent.make_env().observation(lane.frames[-2]))[0]
+
+
+def test_a_signal_saves_it_and_a_resume_reopens_the_window_and_finishes(drive):
+    def until_the_signal():
+        yield
+        tap("m")
+        yield from agent_drives(5)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    def to_the_end():
+        yield
+        tap("m")
+
+    words = command("single_env:false", "env_kwargs.max_episode_steps:20", "eval_freq:10", "n_envs:4")
+    assert drive(until_the_signal, *words)[0] == 128 + signal.SIGTERM
+    total = record_of(RUN)["resume_step"] + 30
+    assert drive(to_the_end, "train", "--resume", "-n", total)[0] == 0
+    record = record_of(RUN)
+    assert (record["status"], record["step"], len(stored()["rewards"])) == ("finished", total, total)
+    assert len(np.load(RUN / "evaluations.npz")["timesteps"]) > 1
+
+
+def test_an_envs_error_ends_both_threads_and_leaves_a_resume_point(drive):
+    def script():
+        yield from learner_is_ready()
+        tap("m")
+        yield from agent_drives(3)
+        Lane.made[-1].breaks_after = len(Lane.made[-1].actions) + 1
+
+    threads = threading.active_count()
+    with pytest.raises(RuntimeError, match="the simulator broke"):
+        drive(script, *command())
+    assert (record_of(RUN)["status"], threading.active_count()) == ("failed", threads)
+    assert record_of(RUN)["resume_step"] == len(stored()["rewards"]) > 3
+
+
+def test_the_cars_own_penalty_grows_with_its_speed(drive):
+    def script():
+        yield from learner_is_ready()
+        tap("m")
+        yield from agent_drives(10)
+        tap("m")
+        yield from until(lambda shown: shown.is_manual)
+        tap("q")
+
+    words = ["train", "--teleop", "--algo", "sac", "--env", "DriveBullet-v0", "--random-features", "--engine", "sb3"]
+    assert drive(script, *words, "-params", "env_wrapper:null")[0] == 0
+    assert -20 < stored(Path("logs/sac/DriveBullet-v0_1"))["rewards"][-1] < -10.1
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--teleop", "--algo", "ppo"], "ppo has none. These have: crossq, ddpg"),
+        (["--teleop", "--algo", "sac", "--vec-env", "subproc"], "cannot have --vec-env subproc"),
+        (["--teleop", "--algo", "sac", "-optimize"], "--teleop is for a single run"),
+        (["--algo", "sac", "--record-folder", "frames"], "--record-folder needs --teleop"),
+    ],
+)
+def test_what_cannot_be_driven_is_refused(words, message, cli):
+    status, _, err = cli("train", "--env", "Pendulum-v1", *words)
+    assert status == 2
+    assert message in err
