@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: setup demo lint test test-slow test-cluster
+.PHONY: setup demo demo-drive lint test test-slow test-cluster
 
 setup: .venv/has-dev
 
@@ -19,6 +19,12 @@ setup: .venv/has-dev
 
 demo: .venv/has-canter
 	$(BIN)/python train.py --algo td3 --env AidaBullet-v0
+	$(BIN)/python enjoy.py --gif
+
+demo-drive: .venv/has-canter
+	$(BIN)/canter vae collect --env DriveBullet-v0 -n 5000 -o frames/
+	$(BIN)/canter vae train --folder frames/ --z-size 32 -o vae.safetensors
+	$(BIN)/python train.py --algo sac --env DriveBullet-v0 -vae vae.safetensors -n 10000
 	$(BIN)/python enjoy.py --gif
 
 lint: setup

@@ -52,7 +52,9 @@ class Evaluation:
 
     def __str__(self) -> str:
         parts = [f"return {self.mean_return:,.1f} +/- {np.std(self.returns):,.1f}"]
-        parts += [f"{key} {value:,.1f}" for key, value in self.mean_metrics.items()]
+        parts += [
+            f"{key} {value:{'.2g' if 0 < abs(value) < 1 else ',.1f'}}" for key, value in self.mean_metrics.items()
+        ]
         if self.success_rate is not None:
             parts.append(f"success {self.success_rate:.0%}")
         return ", ".join(parts)

@@ -1,6 +1,6 @@
 """The one loop in which an agent plays. Evaluation, replay and video all watch it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -36,9 +36,13 @@ def play(agent: Agent, env: gym.Env[Any, Any], seeds: Iterable[int], determinist
         yield from _play_episode(agent, env, seed, deterministic)
 
 
+def masks_of(env: gym.Env[Any, Any]) -> Callable[[], np.ndarray | None]:
+    return env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else lambda: None
+
+
 def _play_episode(agent: Agent, env: gym.Env[Any, Any], seed: int, deterministic: bool) -> Iterator[Step]:
     monitor = monitor_of(env)
-    masks = env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else lambda: None
+    masks = masks_of(env)
     observation = _start_game(env, seed)
     agent.reset()
     rewards, score, counted, ended = monitor.rewards, 0.0, 0, False

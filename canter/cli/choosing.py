@@ -85,9 +85,11 @@ def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
             raise CanterError(f"{checkpoint.path} was trained with {checkpoint.spec.algo}, not {args.algo}.")
         spec, agent = checkpoint.spec.model_copy(update={"env": args.env or checkpoint.spec.env}), agent_of(checkpoint)
     elif args.algo or args.conf_file:
-        # Its encoder may be the one that is yet to be made.
+        from canter.pipeline.encoding import around_encoder
+
         spec = Request(args.algo or "sac", args.env, args.conf_file, args.gym_packages).spec(0)
-        spec = spec.model_copy(update={"random_features": False})
+        # Up to its encoder, which may be the one that is yet to be made.
+        spec = spec.model_copy(update={"random_features": False, "env_wrapper": around_encoder(spec)[0]})
     else:
         spec = RunSpec(algo="sac", env=args.env, gym_packages=args.gym_packages, seed=0, n_timesteps=1)
     return with_frame_skip(spec.model_copy(update={"env_kwargs": env_kwargs(spec.env_kwargs, args)}), args), agent

@@ -127,7 +127,7 @@ def _add_explore(parser: argparse.ArgumentParser) -> None:
     add("encoder", type=path, metavar="FILE", help="an encoder, or a run that has one")
     add("-o", "--output", type=path, metavar="PICTURE", help="write a sheet of traversals, and open no window")
     add("--rows", type=integer(1), metavar="N", help="of the sheet: the N entries that vary most (default: all)")
-    add("--frame", type=path, metavar="PICTURE", help="start from this frame's code (default: the mean code)")
+    add("--frame", type=path, metavar="PICTURE", help="start from this frame's code (default: a typical frame's)")
 
 
 def explore(args: argparse.Namespace) -> int:
@@ -140,7 +140,7 @@ def explore(args: argparse.Namespace) -> int:
     from canter.vae import dataset, pictures
 
     vae = from_bytes(read_encoder(args.encoder).content)
-    code = vae.posterior(dataset.read_shrunken(args.frame, vae)[None])[0][0] if args.frame else vae.latent_mean
+    code = vae.posterior(dataset.read_shrunken(args.frame, vae)[None])[0][0] if args.frame else vae.typical_code
     if args.output:
         prepare_output(args.output)
         pictures.save_picture(pictures.traversals(vae, code, args.rows or len(code)), args.output)

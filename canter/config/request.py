@@ -49,7 +49,8 @@ class Request:
             name = str(name)
             try:
                 # RL Zoo's files hold mappings as text: "dict(net_arch=[64])".
-                value = parse_value(value) if isinstance(value, str) and "." not in name else value
+                is_parsed = isinstance(value, str) and "." not in name and name != "vae_path"
+                value = parse_value(value) if is_parsed else value
                 value = self._without_live_callbacks(value) if name == "callback" else value
                 self._settings = assign(self._settings, {name: plain_data(value)})
             except CanterError as error:

@@ -53,7 +53,7 @@ class Design(Frozen):
 class Vae(nn.Module):
     """Pictures are batch x channels x height x width, from 0 to 1."""
 
-    latent_mean: Tensor
+    typical_code: Tensor
     latent_std: Tensor
 
     def __init__(self, design: Design) -> None:
@@ -73,8 +73,8 @@ class Vae(nn.Module):
         self.decoder = nn.Sequential(
             nn.Linear(design.z_size, math.prod(grid)), nn.Unflatten(1, grid), *up, nn.Sigmoid()
         )
-        # Of the codes of the training frames.
-        self.register_buffer("latent_mean", torch.zeros(design.z_size))
+        # Of the training frames' codes: the one nearest to their mean, which itself shows no real scene.
+        self.register_buffer("typical_code", torch.zeros(design.z_size))
         self.register_buffer("latent_std", torch.ones(design.z_size))
 
     @classmethod

@@ -22,11 +22,13 @@ def open_window(title: str, size: tuple[int, int], needed_by: str, otherwise: st
     import pygame
 
     os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")  # or SIGTERM would become an event in its queue
+    is_named = bool(os.environ.get("SDL_VIDEODRIVER"))
     try:
+        if not (is_named or has_display() or os.environ.get("WAYLAND_DISPLAY")):
+            raise pygame.error("DISPLAY is not set")
         pygame.display.init()
-        if pygame.display.get_driver() in UNSEEN_DRIVERS and not os.environ.get("SDL_VIDEODRIVER"):
-            display = os.environ.get("DISPLAY")
-            raise pygame.error(f"DISPLAY={display} does not answer" if display else "DISPLAY is not set")
+        if pygame.display.get_driver() in UNSEEN_DRIVERS and not is_named:
+            raise pygame.error(f"DISPLAY={os.environ.get('DISPLAY', '')} does not answer")
         pygame.display.set_caption(title)
         return pygame.display.set_mode(size)
     except pygame.error as error:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from canter.agent.agent import Agent
+from canter.agent.rollout import masks_of
 from canter.pipeline.finite import check_finite
 from canter.pipeline.monitor import monitor_of
 from canter.runs.frames import Recorder
@@ -124,7 +125,7 @@ class Cockpit:
             self._reset(in_place=not self._wants_reset)
             self._begin_stint(wanted)
         if self.driver == "tester":
-            self._step_off_the_record(self._testing.act(self._observation))
+            self._step_off_the_record(self._testing.act(self._observation, action_masks=masks_of(self._env)()))
         elif self.driver in ("person", "teacher"):
             self._step_off_the_record(self._controls.action(self._seconds_of_last_step))
         return int(seat.steps - before)

@@ -33,6 +33,10 @@ class Link:
     def learner_is_waiting(self) -> bool:
         return self._episodes_asked_for > self._episodes_sent
 
+    @property
+    def has_episodes_in_store(self) -> bool:
+        return self._episodes_sent > self._episodes_asked_for
+
     def send(self, message: Start | Transition) -> None:
         self._episodes_sent += isinstance(message, Start)
         self.steps_left -= isinstance(message, Transition)

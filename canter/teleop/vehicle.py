@@ -64,7 +64,8 @@ class Vehicle:
         """What it observes, or else a picture of it."""
         if self._tap.layout:
             return self._tap.frame()
-        return np.asarray(self.env.render(), np.uint8)[..., :3] if self._is_filmed else None
+        picture: Any = self.env.render() if self._is_filmed else None
+        return np.atleast_3d(picture)[..., :3].astype(np.uint8) if isinstance(picture, np.ndarray) else None
 
     @torch.inference_mode()
     def reconstruction(self, camera: np.ndarray | None) -> np.ndarray | None:

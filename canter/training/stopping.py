@@ -34,6 +34,10 @@ class StopRequest:
         if self._is_armed and time.monotonic() >= self._deadline:
             raise StopLearning
 
+    def cut_updates_short(self) -> None:
+        """As a signal would."""
+        self._deadline = min(self._deadline, time.monotonic() + SECONDS_OF_GRACE)
+
     @contextlib.contextmanager
     def armed(self) -> Iterator[None]:
         """Only inside this is anything abandoned."""

@@ -89,6 +89,8 @@ class Teleoperation(BaseCallback):
             cleanup.enter_context(stop.learning_in_another_thread())
             learning = cleanup.enter_context(concurrent.futures.ThreadPoolExecutor(1)).submit(learn_with_own_threads)
             self.cockpit.run(lambda: learning.done() or stop.signal is not None)
+            if self.cockpit.was_quit and not self._link.has_episodes_in_store:
+                stop.cut_updates_short()
         learning.result()
 
     def _hold_updates_to_episode_ends(self, model: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from canter.agent.agent import Agent
+from canter.agent.rollout import masks_of
 from canter.envs.drivers import has_script, random_driver, scripted_driver
 from canter.pipeline.camera import FrameTap
 from canter.wrappers.base import Env
@@ -15,7 +16,8 @@ from canter.wrappers.base import Env
 def choose_driver(env: Env, agent: Agent | None, noise: float, seed: int) -> tuple[str, Callable[[Any], Any]]:
     """Its name, and its action for an observation."""
     if agent:
-        return "the agent, sampling its actions", lambda observation: agent.act(observation, deterministic=False)
+        masks = masks_of(env)
+        return "the agent, sampling its actions", lambda observation: agent.act(observation, False, masks())
     rng, is_scripted = np.random.default_rng([seed, 1]), has_script(env)
     drive = scripted_driver(env, noise, rng) if is_scripted else random_driver(env.action_space, rng)
     return "the scripted driver" if is_scripted else "random actions", lambda _: drive()

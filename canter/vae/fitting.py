@@ -50,7 +50,7 @@ def fit(
     vae: Vae, training: Tensor, validation: Tensor, recipe: Recipe, advance_to: Callable[[int], None]
 ) -> Iterator[Epoch]:
     """Frames are shrunken bytes. `advance_to` gets the count of frames that were learned from."""
-    rng, device = torch.Generator().manual_seed(recipe.seed), vae.latent_mean.device
+    rng, device = torch.Generator().manual_seed(recipe.seed), vae.latent_std.device
     optimizer = torch.optim.Adam(vae.parameters(), fused=True)
     seen, total = 0, recipe.n_epochs * len(training)
     for number in range(1, recipe.n_epochs + 1):
@@ -76,7 +76,8 @@ def fit(
 @torch.no_grad()
 def note_spread_of_codes(vae: Vae, frames: Tensor) -> None:
     codes = torch.cat([vae.posterior(batch / 255)[0] for batch in frames.split(MEASURED_AT_ONCE)])
-    vae.latent_mean, vae.latent_std = codes.mean(0), codes.std(0, correction=0)
+    vae.typical_code = codes[(codes - codes.mean(0)).norm(dim=1).argmin()].clone()
+    vae.latent_std = codes.std(0, correction=0)
 
 
 @torch.no_grad()
@@ -91,7 +92,7 @@ def _losses(
     vae: Vae, inputs: Tensor, targets: Tensor, recipe: Recipe, rng: torch.Generator | None
 ) -> tuple[Tensor, Tensor]:
     """Each frame's loss and mean squared error."""
-    device = vae.latent_mean.device
+    device = vae.latent_std.device
     mean, log_variance = vae.posterior(inputs.to(device, memory_format=torch.channels_last))
     noise = torch.randn(mean.shape, generator=rng).to(device) if rng else 0
     error = (vae.decoder(mean + noise * (log_variance / 2).exp()) - targets.to(device)).square().mean((1, 2, 3))

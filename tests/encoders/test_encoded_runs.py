@@ -5,6 +5,7 @@ import shutil
 import zipfile
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import onnxruntime
 import pytest
@@ -19,6 +20,7 @@ from canter.benchmark.results import Result
 from canter.benchmark.scoring import digest
 from canter.config.spec import RunSpec
 from canter.encoders.storage import from_bytes
+from canter.pipeline.encoding import add_encoder
 from canter.pipeline.single import make_env
 from canter.runs.checkpoint import ENCODER, read_checkpoint
 from canter.runs.encoder_file import with_encoder
@@ -190,6 +192,25 @@ def test_a_bad_encoder_is_named_before_a_run_starts(message, cli):
     assert (status, Path("logs").exists()) == (2, False)
     assert err.startswith("error: --vae-path: ")
     assert message in err
+
+
+@pytest.mark.parametrize("name", ["2024", "[old] vae, z=4.safetensors", "null"])
+def test_a_files_name_is_not_read_as_a_value(name, cli):
+    assert cli(*TRAIN, "-n", 1, "-vae", write_encoder(name), *SMALL_FLAGS)[0] == 0
+    assert encoder_in(RUN / "resume.zip") == Path(name).read_bytes()
+
+
+def test_goals_stay_as_they_are_for_her(tmp_path):
+    class Goals(gym.ObservationWrapper):
+        def observation(self, picture):
+            return {"observation": picture, "achieved_goal": np.ones(2), "desired_goal": np.zeros(2)}
+
+    env, goal = Goals(Lane()), gym.spaces.Box(0, 1, (2,), np.float64)
+    env.observation_space = gym.spaces.Dict(observation=env.observation_space, achieved_goal=goal, desired_goal=goal)
+    encoded = add_encoder(encoded_spec(tmp_path), env)
+    observation, _ = encoded.reset(seed=0)
+    assert observation in encoded.observation_space
+    assert (observation["observation"].shape, observation["achieved_goal"].tolist()) == ((4,), [1, 1])
 
 
 def test_an_env_without_pictures_is_named(cli):

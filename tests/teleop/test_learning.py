@@ -14,6 +14,7 @@ from lanes import Lane, write_encoder
 from windows import post, press, tap, until
 
 import canter
+from canter.algos.registry import ALGOS
 
 RUN = Path("logs/sac/EndlessLane-v0_1")
 LIMIT = "env_wrapper:[{canter.wrappers.SteeringRateLimit: {max_change: 0.125}}]"
@@ -132,6 +133,40 @@ def test_dqn_stores_the_persons_choice(drive):
 
     assert drive(script, *command("env_kwargs.is_discrete:true", algo="dqn"))[0] == 0
     assert set(stored(Path("logs/dqn/EndlessLane-v0_1"))["actions"]) == {2}
+
+
+@pytest.mark.parametrize("engine", ["sb3", "jax"])
+def test_closing_does_not_wait_for_a_long_round_of_updates(engine, drive):
+    def script():
+        yield
+        tap("m")
+        yield from agent_drives(6)
+        tap("m")
+        yield from until(lambda shown: shown.is_manual)
+        tap("q")
+
+    assert drive(script, *command("gradient_steps:1e9", engine=engine))[0] == 0
+    assert record_of(RUN)["resume_step"] == len(stored()["rewards"]) > 6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("algo", [name for name, algo in ALGOS.items() if algo.off_policy])
+def test_every_off_policy_algorithm_learns_under_a_person(algo, drive):
+    is_discrete = algo.endswith("dqn")
+    if is_discrete:
+        Path("keys.yml").write_text("actions: [{name: idle}, {name: one, key: 1}, {name: two, key: 2}]")
+
+    def script():
+        yield
+        tap("m")
+
+    settings = [f"env_kwargs.is_discrete:{is_discrete}", "env_kwargs.max_episode_steps:50", "single_env:false"]
+    settings += ["gamma:0", "learning_rate:0.005", "train_freq:1", "learning_starts:100", "n_timesteps:1500"]
+    words = command(*settings, "policy_kwargs:{net_arch: [32, 32]}", algo=algo, engine="auto")
+    write_encoder("vae.safetensors", z_size=16)
+    assert drive(script, *words)[0] == 0
+    # The best constant action earns -50 an episode. Of the choices, 2 earns -100 and 1 earns -150.
+    assert record_of(f"logs/{algo}/EndlessLane-v0_1")["test_score"] > (-115 if is_discrete else -30)
 
 
 def test_testing_and_resetting_are_no_failures(drive):
