@@ -4,26 +4,42 @@
 default:  # zoo
   n_timesteps: 1_000_000
 
-# Canter's own. It is meant for -vae, and learns from pixels without.
+# Driving, for use with -vae
 DriveBullet-v0: &drive  # measured
   n_timesteps: 10_000
   env_wrapper:
     - canter.wrappers.SteeringRateLimit: {max_change: 0.15}
-    - canter.wrappers.JerkPenalty: {weight: 10}
-    - canter.wrappers.CommandHistory: {n_commands: 2}
+    - canter.wrappers.JerkPenalty: {weight: 35}
+    - canter.wrappers.CommandHistory: {n_commands: 4}
+    - canter.wrappers.ActionSmoothingWrapper: {smoothing_coef: 0.7}
   batch_size: 128
   buffer_size: 30_000
   ent_coef: auto_0.1
-  eval_episodes: 3
-  eval_freq: 5000
-  gamma: 0.97
+  eval_episodes: 2
+  eval_freq: 4000
+  gamma: 0.95
   gradient_steps: 16
-  learning_rate: lin_2e-3
+  learning_rate: lin_1e-3
   learning_starts: 300
   n_steps: 3
+  sde_sample_freq: 8
   tau: 0.02
   train_freq: 8
-  policy_kwargs: {net_arch: [64, 64]}
+  use_sde: true  # fresh noise at each step would only pay the jerk penalty
+  use_sde_at_warmup: true
+  policy_kwargs: {activation_fn: nn.ELU, net_arch: [32, 32]}  # a larger one overfits so few steps
+CarRacing-v3:  # measured
+  <<: *drive
+  n_timesteps: 15_000
+  env_wrapper:
+    - canter.wrappers.FrameSkip: {skip: 4}
+    - canter.wrappers.CommandHistory: {n_commands: 2}
+  frame_stack: 2
+  eval_freq: 7500
+  gradient_steps: 24
+  learning_starts: 500
+  sde_sample_freq: 4
+  policy_kwargs: {activation_fn: nn.ELU, log_std_init: -2, net_arch: [64, 64]}
 
 # Classic control
 MountainCarContinuous-v0:  # zoo
@@ -64,20 +80,6 @@ BipedalWalkerHardcore-v3:  # zoo
   <<: *lunarlandercontinuous
   n_timesteps: 10_000_000
   ent_coef: 0.005
-CarRacing-v3:  # measured
-  <<: *drive
-  n_timesteps: 15_000
-  env_wrapper:
-    - canter.wrappers.FrameSkip: {skip: 4}
-    - canter.wrappers.CommandHistory: {n_commands: 2}
-  frame_stack: 2
-  gradient_steps: 24
-  learning_rate: lin_1e-3
-  learning_starts: 500
-  sde_sample_freq: 4
-  use_sde: true
-  use_sde_at_warmup: true
-  policy_kwargs: {log_std_init: -2, net_arch: [128, 128]}
 
 # PyBullet
 HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo

@@ -1,4 +1,4 @@
-"""Runs the driving workflow on several seeds, beside random features and a CNN on pixels. Run it on an idle machine."""
+"""Runs the driving workflow on several seeds, beside random features and a CNN on pixels."""
 
 import argparse
 import signal

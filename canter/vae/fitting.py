@@ -96,6 +96,4 @@ def _losses(
     mean, log_variance = vae.posterior(inputs.to(device, memory_format=torch.channels_last))
     noise = torch.randn(mean.shape, generator=rng).to(device) if rng else 0
     error = (vae.decoder(mean + noise * (log_variance / 2).exp()) - targets.to(device)).square().mean((1, 2, 3))
-    # Summed as over the crop's own pixels, so that beta means the same at any working size.
-    summed = error * math.prod(vae.design.cropped_size) * vae.design.frame_shape[2]
-    return vae_loss(summed, mean, log_variance, recipe.beta, recipe.kl_tolerance), error
+    return vae_loss(error * targets[0].numel(), mean, log_variance, recipe.beta, recipe.kl_tolerance), error
