@@ -28,7 +28,7 @@ DriveBullet-v0: &drive  # measured
   use_sde: true  # fresh noise at each step would only pay the jerk penalty
   use_sde_at_warmup: true
   policy_kwargs: {activation_fn: nn.ELU, net_arch: [32, 32]}  # a larger one overfits so few steps
-CarRacing-v3:  # measured
+CarRacing-v3+vae:  # measured
   <<: *drive
   n_timesteps: 15_000
   env_wrapper:

@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -61,13 +61,20 @@ class Evaluation:
 
 
 def evaluate(
-    agent: Agent, envs: Sequence[gym.Env[Any, Any]], episodes: int, seed: int, deterministic: bool = True
+    agent: Agent,
+    envs: Sequence[gym.Env[Any, Any]],
+    episodes: int,
+    seed: int,
+    deterministic: bool = True,
+    after_step: Callable[[], None] = lambda: None,
 ) -> Evaluation:
     """Episode i starts from `seed + i`, whichever of the envs it falls to."""
     results = []
     for episode_seed, env in zip(range(seed, seed + episodes), itertools.cycle(envs)):
         with own_random_streams(episode_seed):
-            results += [step.episode for step in play(agent, env, [episode_seed], deterministic) if step.ends_episode]
+            for step in play(agent, env, [episode_seed], deterministic):
+                results += [step.episode] * step.ends_episode
+                after_step()
     return Evaluation(results)
 
 

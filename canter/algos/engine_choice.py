@@ -36,6 +36,10 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
     if spec.overlap:
         needs = "overlap needs jax and a replay buffer, and is off"
         reasons.append("updates overlap with collection" if overlap else needs)
+    takes_one_step = isinstance(observations, spaces.Dict) and not arguments.get("replay_buffer_class")
+    if algo.off_policy and takes_one_step and arguments.get("n_steps", 1) > 1:
+        spec = spec.model_copy(update={"hyperparams": spec.hyperparams | {"n_steps": 1}})
+        reasons.append("n_steps is 1, since SB3 has no n-step returns for Dict observations")
     threads = spec.num_threads or (max(min(usable_cores() - overlap, MOST_THREADS), 1) if heavy else 1)
     if spec.device == "auto":
         device, about_the_gpu = _choose_device(engine, heavy, threads)

@@ -11,6 +11,7 @@ from canter.errors import CanterError, did_you_mean
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the presets inside the package; a checkout keeps them beside it.
 PRESETS = _PACKAGE / "hyperparams" if (_PACKAGE / "hyperparams").is_dir() else _PACKAGE.parent / "hyperparams"
+FOR_ENCODERS = "+vae"  # ends the name of an entry that only runs with an encoder take
 
 
 class Entry(NamedTuple):
@@ -22,13 +23,14 @@ class Presets(NamedTuple):
     name: str
     entries: Any
 
-    def entry(self, env: str, family: str | None) -> Entry:
+    def entry(self, env: str, family: str | None, is_encoded: bool = False) -> Entry:
         """The env's own entry, or else its family's, or else `default`. As in RL Zoo, they are not merged."""
         name, entries = self
         env_id = env.rpartition(":")[2]
         if not entries or not isinstance(entries, dict):
             raise CanterError(f"{name} holds no settings. Write '{env_id}:' with its settings indented below it.")
-        key = next((key for key in (env, env_id, family, "default") if key and key in entries), None)
+        keys = is_encoded and env_id + FOR_ENCODERS, env, env_id, family, "default"
+        key = next((key for key in keys if key and key in entries), None)
         if entries.keys() & Settings.model_fields:
             if key:
                 stray = next(setting for setting in entries if setting in Settings.model_fields)

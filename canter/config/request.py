@@ -29,6 +29,7 @@ class Request:
     conf_file: Path | None = None
     gym_packages: Sequence[str] = ()
     entry: Entry | None = None  # in place of a file's
+    is_encoded: bool = False  # by an override that is to come
     # Callback objects, which a spec cannot hold. They are passed to `train` beside it.
     live_callbacks: list[Any] = field(init=False, default_factory=list)
     _settings: dict[str, Any] = field(init=False, default_factory=dict)
@@ -41,7 +42,7 @@ class Request:
             raise CanterError(f"there is no algorithm '{self.algo}'.{HER_HINT if self.algo == 'her' else hint}")
         presets = read_presets(self.algo, self.conf_file)  # first, since a Python config may register the env
         family = family_of(find_env(self.env, self.gym_packages))
-        self._entry_origin, entry = self.entry or presets.entry(self.env, family.preset)
+        self._entry_origin, entry = self.entry or presets.entry(self.env, family.preset, self.is_encoded)
         self.override(self._entry_origin, entry)
 
     def override(self, origin: str, assignments: Mapping[str, Any]) -> None:
@@ -92,11 +93,11 @@ class Request:
             raise CanterError(f"{origin}: {error}") from None
 
 
-def callback_objects_in(python_config: Path, env: str) -> list[Any]:
+def callback_objects_in(python_config: Path, spec: RunSpec) -> list[Any]:
     """Runs the config. Its env is not looked up, since the name may come from a run that is not yet vetted."""
     presets = read_presets("", python_config)
-    shared = next((family.preset for family in FAMILIES if re.fullmatch(family.ids, env.rpartition(":")[2])), None)
-    return _split_callbacks(presets.entry(env, shared).settings.get("callback"))[0]
+    shared = next((family.preset for family in FAMILIES if re.fullmatch(family.ids, spec.env_id)), None)
+    return _split_callbacks(presets.entry(spec.env, shared, spec.is_encoded).settings.get("callback"))[0]
 
 
 def _split_callbacks(value: Any) -> tuple[list[Any], list[Any]]:

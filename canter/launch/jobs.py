@@ -66,7 +66,7 @@ class _Reporter(Watcher):
 def prepare_imports(spec: RunSpec, python_config: str | None) -> list[Any]:
     """Do in a worker what the command did at its start. Returns the config's callback objects."""
     search_current_folder()
-    return callback_objects_in(Path(python_config), spec.env) if python_config else []
+    return callback_objects_in(Path(python_config), spec) if python_config else []
 
 
 def train_or_resume(

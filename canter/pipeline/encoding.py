@@ -5,6 +5,7 @@ import functools
 import gymnasium as gym
 from gymnasium.wrappers import FlattenObservation, GrayscaleObservation, NormalizeObservation, ResizeObservation
 from sb3_contrib.common.wrappers import TimeFeatureWrapper
+from stable_baselines3.common.env_util import is_wrapped
 
 from canter.config.classes import find_class, instantiate
 from canter.config.spec import ClassCall, RunSpec
@@ -33,6 +34,12 @@ def is_left_out(call: ClassCall, spec: RunSpec, observations: gym.Space[object])
         return False
     shape = _loaded(spec.encoder.content).design.frame_shape
     return any(layout.shape == shape for layout in pictures_in(observations).values())
+
+
+def wrappers_in_use(spec: RunSpec, env: Env) -> list[ClassCall]:
+    """The spec's, less those that were left out of its env."""
+    kinds = [(call, find_class("env_wrapper", call.path, gym.Wrapper)) for call in spec.env_wrapper]
+    return [call for call, kind in kinds if not issubclass(kind, SHRINKING) or is_wrapped(env, kind)]
 
 
 def add_encoder(spec: RunSpec, env: Env) -> Env:

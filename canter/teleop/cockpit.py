@@ -215,4 +215,5 @@ class Cockpit:
         keys += [("r", "reset", True), ("q, Esc", "save and quit" if link else "quit", True)]
         note = self._hint if time.monotonic() - self._hinted < SECONDS_OF_A_HINT else note
         is_manual = self.is_manual or self.driver in ("person", "teacher")
-        return Dashboard(is_manual, note, *self._look(), self._action, keys, score)
+        action = self.vehicle.seat.action if self.vehicle.keeps_units else self._action
+        return Dashboard(is_manual, note, *self._look(), action, keys, score)

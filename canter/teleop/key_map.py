@@ -62,7 +62,7 @@ def read_key_map(file: Path | None, env_id: str, space: spaces.Space[Any]) -> Ke
             key_map.actions
         )
     except pydantic.ValidationError as error:
-        raise CanterError(f"{origin}: {first_problem(error)}") from None
+        raise CanterError(f"{origin}: {first_problem(error)} The env needs a --key-map with {wanted}.") from None
     if len(actions) != count:
         raise CanterError(f"{origin}: the env needs {wanted}, and it has {len(actions)}. Give --key-map one that fits.")
     if isinstance(space, spaces.Box):

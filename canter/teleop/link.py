@@ -49,7 +49,9 @@ class Link:
     def next_start(self) -> Any:
         """None, here and below, once the link is closed and all that was sent has been taken."""
         self._episodes_asked_for += 1
-        return self._messages.get()
+        while isinstance(message := self._messages.get(), Transition):  # of an episode that a callback broke off
+            pass
+        return message
 
     def next_transition(self) -> Any:
         return self._messages.get()

@@ -11,7 +11,7 @@ from canter.config.spec import RunSpec
 from canter.encoders.images import to_frames
 from canter.encoders.wrapper import EncodeObservation
 from canter.pipeline.single import can_be_filmed, make_tapped_env
-from canter.wrappers.base import Env, Reset, Step, Wrapper
+from canter.wrappers.base import IN_PLACE, Env, Reset, Step, Wrapper
 
 USUAL_TAKEOVER_REWARD = -10.0
 
@@ -24,17 +24,20 @@ class Seat(Wrapper):
         self.takeover_reward: float | None = None
         self.is_taken_over = self.is_cut_short = self.stays_in_place = False  # for the next step or reset
         self.steps = 0
+        self.action: Any = None  # the last, as the env got it
         self._latest: Reset | None = None  # None once the env itself has ended
 
     def reset(self, **kwargs: Any) -> Reset:
-        if not (self.stays_in_place and self._latest):
+        if self.stays_in_place and self._latest:
+            self._latest = self._latest[0], self._latest[1] | {IN_PLACE: True}
+        else:
             self._latest = self.env.reset(**kwargs)
         self.is_taken_over = self.is_cut_short = self.stays_in_place = False
         return self._latest
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self.steps += 1
+        self.steps, self.action = self.steps + 1, action
         self._latest = None if terminated or truncated else (observation, info)
         if self.is_taken_over and not terminated:
             reward, terminated = self._failure_reward(), True
@@ -58,6 +61,7 @@ class Vehicle:
         self.seat: Any = unwrap_wrapper(self.env, Seat)
         encoder: Any = unwrap_wrapper(self.env, EncodeObservation)
         self.vae = encoder and encoder.encoding.vae
+        self.keeps_units = self.seat.action_space == self.env.action_space  # of actions, through the wrappers
         self.seconds_per_step = 1 / steps_per_second(self.env)
 
     def camera(self) -> np.ndarray | None:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import statistics
+from collections.abc import Callable
 
 from canter.agent.agent import Agent, agent_of
 from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically
@@ -20,8 +21,8 @@ from canter.training.snapshots import Snapshots
 class Evaluator:
     """It plays a copy of the policy on one CPU thread, as `canter eval` does, so that the two agree to the last bit."""
 
-    def __init__(self, rig: Rig, run: RunFolder, record: Record) -> None:
-        self._rig, self._run, self._record = rig, run, record
+    def __init__(self, rig: Rig, run: RunFolder, record: Record, after_step: Callable[[], None]) -> None:
+        self._rig, self._run, self._record, self._after_step = rig, run, record, after_step
         self._snapshots = Snapshots(rig.model, rig.spec, rig.spaces)
         # After a kill these may be ahead of the resume point. They were earned, so they stay.
         self.history = read_evaluations(run.evaluations)
@@ -68,7 +69,8 @@ class Evaluator:
         rig, spec = self._rig, self._rig.spec
         try:
             with torch_threads(1), rig.lender.lent() if rig.lender else contextlib.nullcontext():
-                return evaluate(agent, rig.eval_envs, spec.eval_episodes, seed, is_scored_deterministically(spec))
+                deterministic = is_scored_deterministically(spec)
+                return evaluate(agent, rig.eval_envs, spec.eval_episodes, seed, deterministic, self._after_step)
         except DivergedError as error:
             raise DivergedError(f"in the evaluation at step {rig.model.num_timesteps:,}: {error}") from None
 

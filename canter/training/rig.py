@@ -20,6 +20,7 @@ from canter.config.spec import Encoder, RunSpec
 from canter.encoders.storage import to_bytes
 from canter.encoders.wrapper import EncodeObservation
 from canter.errors import CanterError, SettingError
+from canter.pipeline.encoding import wrappers_in_use
 from canter.pipeline.single import make_env
 from canter.pipeline.training_envs import make_training_envs
 from canter.pipeline.vector import RawSpaces, misfit_spaces
@@ -119,4 +120,5 @@ def _with_encoder_of(env: Env, spec: RunSpec) -> RunSpec:
     if not isinstance(wrapper, EncodeObservation) or (spec.encoder and spec.encoder.input_space):
         return spec
     content = spec.encoder.content if spec.encoder and not spec.random_features else to_bytes(wrapper.encoding.vae)
-    return spec.model_copy(update={"encoder": Encoder.of(content, space_to_json(wrapper.env.observation_space))})
+    encoder = Encoder.of(content, space_to_json(wrapper.env.observation_space))
+    return spec.model_copy(update={"encoder": encoder, "env_wrapper": wrappers_in_use(spec, env)})

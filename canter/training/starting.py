@@ -87,7 +87,8 @@ def describe(
         raise CanterError("env should be a Gymnasium id. Register yours with gym.register, and pass its id.")
 
     config = expanded(conf_file) if conf_file else None
-    request = Request(algo or ZOO_DEFAULTS[0], env or ZOO_DEFAULTS[1], config, packages, entry)
+    is_encoded = any(settings.get("vae_path") or settings.get("random_features") for _, settings in overrides)
+    request = Request(algo or ZOO_DEFAULTS[0], env or ZOO_DEFAULTS[1], config, packages, entry, is_encoded)
     for origin, settings in overrides:
         request.override(origin, settings)
     spec = request.spec(seed, **spec_options)
@@ -133,7 +134,7 @@ def _live_callbacks(record: Record, config: Path | None, given: Any) -> list[Any
             "this run was made from a Python config, which runs only if you name it again. "
             f"Add: {shlex.join(['-conf', record.python_config])}"
         )
-    from_config = callback_objects_in(config, record.spec.env) if config else []
+    from_config = callback_objects_in(config, record.spec) if config else []
     if given is None and record.has_callback_objects and not from_config:
         raise CanterError(
             "this run had callback objects, which a run cannot store. "

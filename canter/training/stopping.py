@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from types import FrameType
+from typing import Literal
 
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
@@ -27,15 +28,17 @@ class StopRequest:
         self.is_updating = False
         self.engine_is_updating: Callable[[], bool] = lambda: False  # which it may be amid a rollout
         self._deadline = float("inf")
-        self._is_armed = self._learns_elsewhere = False
+        # Handlers run there. While another thread learns, they may abandon its driving once, and never its waiting.
+        self.main_thread: Literal["learns", "drives", "waits"] = "learns"
+        self._is_armed = False
         self._over = threading.Event()
 
     def check(self, *_: object) -> None:
         if self._is_armed and time.monotonic() >= self._deadline:
             raise StopLearning
 
-    def cut_updates_short(self) -> None:
-        """As a signal would."""
+    def start_grace(self) -> None:
+        """As a signal does, for a stop that has another cause."""
         self._deadline = min(self._deadline, time.monotonic() + SECONDS_OF_GRACE)
 
     @contextlib.contextmanager
@@ -47,20 +50,14 @@ class StopRequest:
         finally:
             self._is_armed = False
 
-    @contextlib.contextmanager
-    def learning_in_another_thread(self) -> Iterator[None]:
-        """Handlers run in the main thread, which then has nothing to abandon."""
-        self._learns_elsewhere = True
-        try:
-            yield
-        finally:
-            self._learns_elsewhere = False
-
     def _on_signal(self, number: int, frame: FrameType | None) -> None:
         if self.signal is None:
             self.signal, self._deadline = number, time.monotonic() + SECONDS_OF_GRACE
             threading.Thread(target=self._insist, args=(number,), daemon=True).start()
-        elif not (self._learns_elsewhere or self.is_updating or self.engine_is_updating()):
+        elif self.main_thread == "drives" and time.monotonic() >= self._deadline:
+            self.main_thread = "waits"
+            raise StopLearning
+        elif self.main_thread == "learns" and not (self.is_updating or self.engine_is_updating()):
             self.check()
 
     def _insist(self, number: int) -> None:

@@ -29,7 +29,7 @@ class Supervisor(CallbackList):
 
     def __init__(self, rig: Rig, run: RunFolder, record: Record, outputs: Outputs, stop: StopRequest) -> None:
         super().__init__(rig.callbacks)
-        self.model, self.evaluator = rig.model, Evaluator(rig, run, record)
+        self.model, self.evaluator = rig.model, Evaluator(rig, run, record, stop.check)
         self.rig, self.run, self.record, self.outputs, self.stop = rig, run, record, outputs, stop
         silent = not (outputs.verbose or outputs.progress)
         self.progress = ProgressDisplay(rig.spec.n_timesteps, silent=silent, first_step=rig.model.num_timesteps)
@@ -72,7 +72,8 @@ class Supervisor(CallbackList):
         self.outputs.watcher.on_step()
         if not goes_on:
             raise StopLearning
-        self.stop.check()
+        if not rig.teleop:  # whose episodes end by themselves, and may be a person's work
+            self.stop.check()
         return True
 
     def looks_at(self, step: int) -> bool:

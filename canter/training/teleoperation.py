@@ -18,6 +18,7 @@ from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
 from canter.config.spec import RunSpec
 from canter.pipeline.vector import RawSpaces
 from canter.runs.files import expanded
+from canter.runs.replay_buffer import end_open_episodes
 from canter.teleop.cockpit import Cockpit
 from canter.teleop.link import Link
 from canter.teleop.vehicle import Vehicle
@@ -86,12 +87,25 @@ class Teleoperation(BaseCallback):
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(sys.setswitchinterval, sys.getswitchinterval())
             sys.setswitchinterval(SECONDS_BETWEEN_THREAD_SWITCHES)
-            cleanup.enter_context(stop.learning_in_another_thread())
+            cleanup.callback(setattr, stop, "main_thread", "learns")
+            stop.main_thread = "drives"
             learning = cleanup.enter_context(concurrent.futures.ThreadPoolExecutor(1)).submit(learn_with_own_threads)
-            self.cockpit.run(lambda: learning.done() or stop.signal is not None)
-            if self.cockpit.was_quit and not self._link.has_episodes_in_store:
-                stop.cut_updates_short()
+            try:
+                self.cockpit.run(lambda: learning.done() or stop.signal is not None)
+            finally:
+                stop.main_thread = "waits"
+                if not learning.done():
+                    stop.start_grace()
+                if isinstance(learning.exception(), StopLearning):
+                    stop.is_updating = False
+                    self._store_waiting_episodes(model)
         learning.result()
+
+    def _store_waiting_episodes(self, model: Any) -> None:
+        """What a person drove goes into the resume point, however learning was stopped."""
+        while self._link.has_episodes_in_store:
+            end_open_episodes(model.replay_buffer)
+            model.collect_rollouts(model.env, self, model.train_freq, model.replay_buffer)
 
     def _hold_updates_to_episode_ends(self, model: Any) -> None:
         """As many in all as the settings ask for."""

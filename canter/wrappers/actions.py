@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.errors import CanterError
-from canter.wrappers.base import Env, Reset, Step, Wrapper
+from canter.wrappers.base import IN_PLACE, Env, Reset, Step, Wrapper
 
 
 class FrameSkip(Wrapper):
@@ -51,8 +51,10 @@ class ActionSmoothingWrapper(Wrapper):
         self._average: Any = 0.0
 
     def reset(self, **kwargs: Any) -> Reset:
-        self._average = 0.0
-        return self.env.reset(**kwargs)
+        observation, info = self.env.reset(**kwargs)
+        if not info.get(IN_PLACE):
+            self._average = 0.0
+        return observation, info
 
     def step(self, action: Any) -> Step:
         self._average = self.smoothing_coef * self._average + (1 - self.smoothing_coef) * np.asarray(action)

@@ -8,3 +8,5 @@ Env = gym.Env[Any, Any]
 Wrapper = gym.Wrapper[Any, Any, Any, Any]
 Reset = tuple[Any, dict[str, Any]]
 Step = tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]
+# In a reset's `info`: the env only changed hands, so the commands that it was last given still stand.
+IN_PLACE = "stays_in_place"

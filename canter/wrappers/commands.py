@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.errors import CanterError
-from canter.wrappers.base import Env, Reset, Step, Wrapper
+from canter.wrappers.base import IN_PLACE, Env, Reset, Step, Wrapper
 
 LIMITED = "limited_action"  # in `info`: the action that a rate limit was given, and the one that it sent on
 
@@ -44,7 +44,8 @@ class CommandHistory(Wrapper):
 
     def reset(self, **kwargs: Any) -> Reset:
         observation, info = self.env.reset(**kwargs)
-        self._commands = deque(self._zeros, len(self._zeros))
+        if not info.get(IN_PLACE):
+            self._commands = deque(self._zeros, len(self._zeros))
         return self._with_commands(observation), info
 
     def step(self, action: Any) -> Step:
@@ -72,8 +73,10 @@ class _Steering(Wrapper):
         self.index, self._low, self._high = index, float(space.low[index]), float(space.high[index])
 
     def reset(self, **kwargs: Any) -> Reset:
-        self._steering = (self._low + self._high) / 2
-        return self.env.reset(**kwargs)
+        observation, info = self.env.reset(**kwargs)
+        if not info.get(IN_PLACE):
+            self._steering = (self._low + self._high) / 2
+        return observation, info
 
 
 class SteeringRateLimit(_Steering):

@@ -60,7 +60,7 @@ def test_every_preset_fits_its_algorithm(algo):
     entries = read_yaml(PRESETS / f"{algo}.yml")
     assert "default" in entries
     for env, entry in entries.items():
-        check_entry(algo, env, entry)
+        check_entry(algo, env.removesuffix("+vae"), entry)
 
 
 @pytest.mark.parametrize("algo", ALGOS)
@@ -76,7 +76,7 @@ def test_every_entry_of_rl_zoos_files_is_read(algo):
     refused = {}
     for env, entry in entries.items():
         try:
-            check_entry(algo, env, entry)
+            check_entry(algo, env.removesuffix("+vae"), entry)
         except CanterError as error:
             refused[env] = str(error)
     assert len(entries) > 5

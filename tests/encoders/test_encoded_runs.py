@@ -11,7 +11,7 @@ import onnxruntime
 import pytest
 import safetensors.torch
 import torch
-from harness import SMALL_FLAGS, record_of, replace_member, small_spec, train_in
+from harness import ROOT, SMALL_FLAGS, record_of, replace_member, small_spec, train_in
 from lanes import SHAPE, STORED_AS, Lane, stripe, write_encoder
 
 import canter
@@ -24,6 +24,7 @@ from canter.pipeline.encoding import add_encoder
 from canter.pipeline.single import make_env
 from canter.runs.checkpoint import ENCODER, read_checkpoint
 from canter.runs.encoder_file import with_encoder
+from canter.training.starting import describe
 
 TRAIN = ["train", "--algo", "sac", "--env", "lanes:Lane-v0", "-n", 50, "--engine", "sb3"]
 RUN = Path("logs/sac/Lane-v0_1")
@@ -93,6 +94,34 @@ def test_shrinking_for_a_cnn_is_left_out_unless_the_encoder_was_trained_on_its_r
     ]
     for shape, given in ((SHAPE, SHAPE), ((16, 16, 1), (16, 16))):
         assert make_env(encoded_spec(tmp_path, shape, env_wrapper=wrappers)).env.observation_space.shape == given
+
+
+def test_a_run_keeps_no_wrapper_that_was_left_out(tmp_path):
+    spec = encoded_spec(tmp_path, env_wrapper=["gymnasium.wrappers.GrayscaleObservation", COMMANDS], n_timesteps=1)
+    assert [call.path for call in train_in(tmp_path, spec).record.spec.env_wrapper] == [COMMANDS]
+
+
+def test_an_entry_for_encoders_is_taken_only_with_one():
+    plain, encoded = (describe("sac", "CarRacing-v3", [("", {"random_features": on})]).spec for on in (False, True))
+    assert (plain.env_wrapper, plain.frame_stack, encoded.frame_stack) == ([], None, 2)
+
+
+def test_the_driving_preset_also_runs_on_pixels(cli):
+    small = ["-params", "buffer_size:10", "env_kwargs.max_episode_steps:2", "policy_kwargs.net_arch:[4]"]
+    status, out, _ = cli("train", "--algo", "sac", "--env", "DriveBullet-v0", "-n", 1, *small)
+    assert status == 0
+    assert "n_steps is 1" in out
+
+
+def test_a_run_of_format_2_still_opens_whole(cli):
+    """The fixture was written once, and must never be written anew."""
+    run = shutil.copytree(ROOT / "tests/fixtures/format-2", "run")
+    agent = canter.load(run)
+    observation, _ = agent.make_env().reset(seed=0)
+    assert observation == pytest.approx([0.016228, 0.077377, 0.083227, -0.462257, 0, 0], abs=1e-4)
+    assert agent.act(observation) == pytest.approx([3.197984], abs=1e-4)
+    assert f"return {record_of(run)['best_score']:,.1f}" in cli("eval", run)[1]
+    assert canter.resume(run, 70).step == 70
 
 
 def test_random_features_are_drawn_from_the_seed_and_kept(cli):

@@ -1,5 +1,6 @@
 """`train --teleop`, in the real window."""
 
+import itertools
 import os
 import signal
 import threading
@@ -135,18 +136,53 @@ def test_dqn_stores_the_persons_choice(drive):
     assert set(stored(Path("logs/dqn/EndlessLane-v0_1"))["actions"]) == {2}
 
 
-@pytest.mark.parametrize("engine", ["sb3", "jax"])
-def test_closing_does_not_wait_for_a_long_round_of_updates(engine, drive):
+@pytest.mark.parametrize(("engine", "status"), [("sb3", 0), ("jax", 0), ("sb3", 128 + signal.SIGINT)])
+def test_a_stop_cuts_the_updates_short_but_keeps_what_the_person_drove(engine, status, drive):
     def script():
         yield
         tap("m")
         yield from agent_drives(6)
+        press("d")
+        tap("b", "m")
+        yield from until(lambda _: Lane.made[-1].actions[-20:] == [6] * 20)
+        os.kill(os.getpid(), signal.SIGINT) if status else tap("q")
+
+    assert drive(script, *command("gradient_steps:1e9", engine=engine))[0] == status
+    buffer, actions = stored(), Lane.made[-1].actions
+    driven = actions[next(index for index, action in enumerate(actions) if action != 4) :]
+    assert 4 + 2 * buffer["actions"] == pytest.approx(driven, abs=1e-5)
+    assert (record_of(RUN)["resume_step"], buffer["dones"].sum()) == (len(driven), 2)
+
+
+@pytest.mark.parametrize("stuck_in", ["the env", "an evaluation"])
+def test_a_signal_leaves_what_would_never_end(stuck_in, drive):
+    def script():
+        yield
         tap("m")
-        yield from until(lambda shown: shown.is_manual)
+        yield from agent_drives(6)
+        if stuck_in == "the env":
+            Lane.made[-2].step = lambda _: (os.kill(os.getpid(), signal.SIGTERM), threading.Event().wait(120), 1 / 0)
+        else:
+            tap("m")
+            yield from until(lambda _: Lane.made[-1].actions)
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    assert drive(script, *command("single_env:false", "eval_freq:1"))[0] == 128 + signal.SIGTERM
+    assert record_of(RUN)["resume_step"] == len(stored()["rewards"]) >= 6
+
+
+def test_a_change_of_hands_does_not_jerk_the_steering(drive):
+    def script():
+        yield
+        press("d")
+        yield from until(lambda _: Lane.made[-1].actions[-1] > 5.99)
+        tap("b")
+        yield from until(lambda shown: len(Lane.made[-1].actions) > 100 and shown.keys[3][2])
         tap("q")
 
-    assert drive(script, *command("gradient_steps:1e9", engine=engine))[0] == 0
-    assert record_of(RUN)["resume_step"] == len(stored()["rewards"]) > 6
+    smoothing = ", {canter.wrappers.ActionSmoothingWrapper: {smoothing_coef: 0.1}}]"
+    assert drive(script, *command(LIMIT.replace("]", smoothing)))[0] == 0
+    assert min(itertools.dropwhile(lambda action: action <= 5.99, Lane.made[-1].actions)) > 5.99
 
 
 @pytest.mark.slow

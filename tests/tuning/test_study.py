@@ -165,3 +165,12 @@ def test_a_single_env_is_tuned_with_one_instance(tune):
 def test_an_error_never_shows_a_password(url, tune, cli):
     for status, out, err in (tune(KNOB, "--storage", url), cli("train", "--sotrage", url)):
         assert (status, "cret" in out + err) == (2, False)
+
+
+def test_a_study_of_format_1_goes_on(tune):
+    words = KNOB, "--n-trials", 1, "--no-optim-plots", "--study-name", "old"
+    tune(*words)
+    study = find_study(Path("logs"), None, None, None, None).optuna
+    study.set_user_attr("canter", study.user_attrs["canter"] | {"format_version": 1})
+    assert tune(*words)[0] == 0
+    assert len(trials()) == 2
