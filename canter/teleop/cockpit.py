@@ -119,7 +119,7 @@ class Cockpit:
         before = seat.steps
         if self.driver == "learner":
             self._step_for_learner(is_last=wanted != "learner" or self._wants_reset)
-            return int(seat.steps - before)
+            return seat.steps - before
         if wanted != self.driver or self._wants_reset:
             self._hand_in_lesson()
             self._reset(in_place=not self._wants_reset)
@@ -128,7 +128,7 @@ class Cockpit:
             self._step_off_the_record(self._testing.act(self._observation, action_masks=masks_of(self._env)()))
         elif self.driver in ("person", "teacher"):
             self._step_off_the_record(self._controls.action(self._seconds_of_last_step))
-        return int(seat.steps - before)
+        return seat.steps - before
 
     def _begin_stint(self, driver: Driver | None) -> None:
         self.driver = driver

@@ -58,7 +58,9 @@ class Vehicle:
     def __init__(self, spec: RunSpec) -> None:
         self._is_filmed = can_be_filmed(spec)
         self.env, self._tap = make_tapped_env(spec, {"render_mode": "rgb_array"} if self._is_filmed else {}, Seat)
-        self.seat: Any = unwrap_wrapper(self.env, Seat)
+        seat = unwrap_wrapper(self.env, Seat)
+        assert isinstance(seat, Seat)
+        self.seat = seat
         encoder: Any = unwrap_wrapper(self.env, EncodeObservation)
         self.vae = encoder and encoder.encoding.vae
         self.keeps_units = self.seat.action_space == self.env.action_space  # of actions, through the wrappers
