@@ -16,6 +16,7 @@ VELOCITIES = {
 def register_envs() -> None:
     gym.register("AidaBullet-v0", "canter.envs.aida.env:AidaEnv", max_episode_steps=1000)
     gym.register("DriveBullet-v0", "canter.envs.drive.env:DriveEnv", max_episode_steps=1000)
+    gym.register("SensorTasking-v0", "canter.envs.sensor.env:SensorTaskingEnv", max_episode_steps=480)
     for base, hidden in VELOCITIES.items():
         env_id = base.replace("-v", "NoVel-v")
         if env_id not in gym.registry:  # RL Zoo registers the same envs
