@@ -14,7 +14,7 @@ setup: .venv/has-dev
 	touch $@
 
 .venv/has-dev: .venv/has-canter
-	$(PIP) -e '.[dev,atari,box2d,postgres,ray,wandb]'
+	$(PIP) -e '.[dev,atari,box2d,minari,postgres,ray,wandb]'
 	touch $@
 
 demo: .venv/has-canter

@@ -19,6 +19,7 @@ OPTIONS = (
     "conf_file",
     "gym_packages",
     "trained_agent",
+    "init_from",
     "trust",
     *starting.SPEC_OPTIONS,
     *starting.OUTPUT_OPTIONS,

@@ -133,12 +133,18 @@ def load_weights(policy: BasePolicy, checkpoint: Checkpoint, spec: RunSpec) -> N
 
 def _check_shape(observation: Any, space: gym.Space[Any]) -> None:
     """NumPy would broadcast some wrong shapes without a word."""
-    if isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict):
+    is_with_info = isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict)
+    if is_with_info and not (isinstance(space, gym.spaces.Tuple) and isinstance(space[-1], gym.spaces.Dict)):
         raise CanterError("act() takes the observation alone: write `observation, info = env.reset()`.")
     if isinstance(space, gym.spaces.Dict):
         if not isinstance(observation, dict) or not observation.keys() >= space.keys():
             raise CanterError(f"act() takes a dict with the keys {list(space)}.")
         for key, part in space.items():
             _check_shape(observation[key], part)
+    elif isinstance(space, gym.spaces.Tuple):
+        if not isinstance(observation, tuple | list | np.ndarray) or len(observation) != len(space):
+            raise CanterError(f"act() takes a tuple of {len(space)} parts.")
+        for value, part in zip(observation, space, strict=True):
+            _check_shape(value, part)
     elif np.shape(observation) != space.shape:
         raise CanterError(f"act() takes one raw observation of shape {space.shape}, not {np.shape(observation)}.")

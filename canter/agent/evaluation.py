@@ -12,8 +12,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.utils import set_random_seed
 
-from canter.agent.agent import Agent
-from canter.agent.rollout import Episode, play
+from canter.agent.rollout import Episode, Player, play
 from canter.config.spec import RunSpec
 from canter.envs.lookup import family_of, find_env
 
@@ -61,7 +60,7 @@ class Evaluation:
 
 
 def evaluate(
-    agent: Agent,
+    agent: Player,
     envs: Sequence[gym.Env[Any, Any]],
     episodes: int,
     seed: int,

@@ -16,6 +16,7 @@ from canter.agent.agent import agent_of
 from canter.agent.onnx_graph import MASKS, OBSERVATION, AgentGraph, parts_of
 from canter.config.spec import ClassCall
 from canter.errors import CanterError
+from canter.nesting import is_nested, leaves_of, nest
 from canter.pipeline.encoding import around_encoder
 from canter.runs.checkpoint import Checkpoint
 from canter.runs.files import write_bytes
@@ -79,7 +80,7 @@ def _compare(content: bytes, graph: AgentGraph, checkpoint: Checkpoint) -> float
     """On made-up observations, since exporting should not move a robot. Relative for actions beyond 1."""
     session = onnxruntime.InferenceSession(content, providers=["CPUExecutionProvider"])
     agent, rng, largest = agent_of(checkpoint), np.random.default_rng(0), 0.0
-    is_dict = isinstance(graph.input_space, spaces.Dict)
+    is_dict, observations = isinstance(graph.input_space, spaces.Dict), checkpoint.spaces.observation
     for _ in range(CHECKED_EPISODES):
         agent.reset()
         state, expected = dict(graph.state), None
@@ -90,10 +91,14 @@ def _compare(content: bytes, graph: AgentGraph, checkpoint: Checkpoint) -> float
             if encoder := graph.encoder:
                 encoder.relay.observation = raw
                 raw = (encoder.wrapped.reset() if expected is None else encoder.wrapped.step(expected))[0]
+            elif graph.input_space is not observations:
+                raw = nest(observations, (parts[leaf.name] for leaf in leaves_of(observations)))
             expected = agent.act(raw, action_masks=masks.get(MASKS))
-            action, *next_state = session.run(None, {name: part[None] for name, part in parts.items()} | masks | state)
-            state = dict(zip(state, next_state, strict=True))
-            largest = np.maximum(largest, np.max(np.abs(action[0] - expected) / np.maximum(np.abs(expected), 1)))
+            outputs = session.run(None, {name: part[None] for name, part in parts.items()} | masks | state)
+            state = dict(zip(state, outputs[len(graph.action_leaves) :], strict=True))
+            for leaf, action in zip(graph.action_leaves, outputs, strict=False):
+                wanted = leaf.of(expected)
+                largest = np.maximum(largest, np.max(np.abs(action[0] - wanted) / np.maximum(np.abs(wanted), 1)))
     return float(largest)
 
 
@@ -103,7 +108,7 @@ def _likely_value(graph: AgentGraph, checkpoint: Checkpoint, name: str, rng: np.
     if graph.encoder or example.dtype != np.float32:
         space.seed(int(rng.integers(2**31)))
         return np.asarray(space.sample(), example.dtype)
-    key = f"observation/{name}" if isinstance(checkpoint.spaces.observation, spaces.Dict) else "observation"
+    key = f"observation/{name}" if is_nested(checkpoint.spaces.observation) else "observation"
 
     def newest_frame(field: str, default: float) -> Any:
         stacked = checkpoint.statistics.get(f"{key}/{field}")

@@ -9,11 +9,8 @@ from gymnasium import spaces
 from stable_baselines3.common.distributions import StateDependentNoiseDistribution
 from stable_baselines3.common.preprocessing import preprocess_obs
 from stable_baselines3.common.vec_env import (
-    VecCheckNan,
-    VecEnv,
     VecEnvWrapper,
     VecFrameStack,
-    VecMonitor,
     VecNormalize,
     VecTransposeImage,
 )
@@ -21,15 +18,17 @@ from torch import Tensor
 
 from canter.agent.agent import policy_of
 from canter.agent.onnx_encoding import EncoderGraph
+from canter.algos.joint import JointPolicy
 from canter.algos.registry import find_algo
 from canter.errors import CanterError
+from canter.nesting import flat_observations, leaves_of
 from canter.pipeline.preprocessor import Preprocessor
 from canter.pipeline.statistics import restore_statistics
+from canter.pipeline.vector import LAYERS_THAT_ONLY_WATCH, innermost_first
 from canter.runs.checkpoint import Checkpoint
 
 MASKS = "action_masks"
 OBSERVATION = "observation"
-LAYERS_THAT_ONLY_WATCH = (VecCheckNan, VecMonitor)
 # An observation by the name of its input: OBSERVATION, or the keys of a Dict.
 Parts = dict[str, Tensor]
 
@@ -44,7 +43,7 @@ def input_dtype(space: spaces.Space[Any]) -> Any:
 
 
 class AgentGraph(torch.nn.Module):
-    """Inputs: the observation, any masks, then the state. Outputs: the action, then the next state.
+    """Inputs: the observation, any masks, then the state. Outputs: each leaf of the action, then the next state.
 
     The state is all zeros at the start of an episode.
     """
@@ -60,13 +59,16 @@ class AgentGraph(torch.nn.Module):
 
         # Each with a batch of one.
         self.encoder = EncoderGraph(checkpoint.spec, checkpoint.spaces.action) if checkpoint.spec.encoder else None
-        self.input_space = self.encoder.input_space if self.encoder else checkpoint.spaces.observation
+        self.input_space = (
+            self.encoder.input_space if self.encoder else flat_observations(checkpoint.spaces.observation)
+        )
+        self.action_leaves = leaves_of(checkpoint.spaces.action)
         raw = parts_of(self.input_space)
         self.observations = {name: np.zeros((1, *space.shape), input_dtype(space)) for name, space in raw.items()}
         self.masks = {MASKS: np.ones((1, policy.action_net.out_features), bool)} if self._algo.masked else {}
         self.state: dict[str, np.ndarray] = {}
         self._steps = [
-            self._step_for(layer) for layer in _innermost_first(layers) if not isinstance(layer, LAYERS_THAT_ONLY_WATCH)
+            self._step_for(layer) for layer in innermost_first(layers) if not isinstance(layer, LAYERS_THAT_ONLY_WATCH)
         ]
         if self._algo.recurrent:
             shape = (1, policy.lstm_actor.num_layers, policy.lstm_actor.hidden_size)
@@ -79,7 +81,8 @@ class AgentGraph(torch.nn.Module):
 
     @property
     def output_names(self) -> list[str]:
-        return ["action", *(f"next_{name}" for name in self.state)]
+        actions = ["/".join(["action", *map(str, leaf.path)]) for leaf in self.action_leaves]
+        return [*actions, *(f"next_{name}" for name in self.state)]
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         named = dict(zip(self.inputs, inputs, strict=True))
@@ -94,7 +97,14 @@ class AgentGraph(torch.nn.Module):
         action = self._in_env_units(self._choose(observation, named.get(MASKS), state))
         if self.encoder:
             self.encoder.remember(action, state)
-        return action, *state.values()
+        return *(self._by_leaf(action) if isinstance(self.policy, JointPolicy) else [action]), *state.values()
+
+    def _by_leaf(self, action: Tensor) -> list[Tensor]:
+        pieces = action.split([leaf.size for leaf in self.action_leaves], 1)
+        return [
+            (piece.long() if leaf.is_whole else piece).reshape(-1, *leaf.space.shape)
+            for leaf, piece in zip(self.action_leaves, pieces, strict=True)
+        ]
 
     def _step_for(self, layer: VecEnvWrapper) -> Callable[[Parts, Parts], Parts]:
         if isinstance(layer, VecNormalize):
@@ -140,6 +150,8 @@ class AgentGraph(torch.nn.Module):
 
     def _mode(self, output: Tensor, masks: Tensor | None) -> Tensor:
         space, distribution = self.policy.action_space, self.policy.action_dist
+        if isinstance(self.policy, JointPolicy):
+            return distribution.mode_of(output)
         if isinstance(space, spaces.Box):
             is_squashed = isinstance(distribution, StateDependentNoiseDistribution) and distribution.bijector
             return torch.tanh(output) if is_squashed else output
@@ -163,10 +175,6 @@ class AgentGraph(torch.nn.Module):
         return (
             low + 0.5 * (action + 1) * (high - low) if self.policy.squash_output else action.maximum(low).minimum(high)
         )
-
-
-def _innermost_first(envs: VecEnv) -> list[VecEnvWrapper]:
-    return [*_innermost_first(envs.venv), envs] if isinstance(envs, VecEnvWrapper) else []
 
 
 def _normalized_parts(layer: VecNormalize) -> dict[str, Any]:

@@ -10,9 +10,12 @@ from stable_baselines3.common.atari_wrappers import EpisodicLifeEnv
 from stable_baselines3.common.env_util import unwrap_wrapper
 
 from canter.agent.agent import Agent
+from canter.agent.heuristics import Heuristic, HeuristicInEnv
 from canter.errors import DivergedError, NotFiniteError
 from canter.pipeline.finite import check_finite
 from canter.pipeline.monitor import monitor_of
+
+Player = Agent | Heuristic
 
 
 class Episode(NamedTuple):
@@ -30,8 +33,9 @@ class Step(NamedTuple):
     ends_episode: bool
 
 
-def play(agent: Agent, env: gym.Env[Any, Any], seeds: Iterable[int], deterministic: bool = True) -> Iterator[Step]:
+def play(player: Player, env: gym.Env[Any, Any], seeds: Iterable[int], deterministic: bool = True) -> Iterator[Step]:
     """One episode from each seed."""
+    agent = HeuristicInEnv(player, env) if isinstance(player, Heuristic) else player
     for seed in seeds:
         yield from _play_episode(agent, env, seed, deterministic)
 
@@ -40,7 +44,9 @@ def masks_of(env: gym.Env[Any, Any]) -> Callable[[], np.ndarray | None]:
     return env.get_wrapper_attr("action_masks") if env.has_wrapper_attr("action_masks") else lambda: None
 
 
-def _play_episode(agent: Agent, env: gym.Env[Any, Any], seed: int, deterministic: bool) -> Iterator[Step]:
+def _play_episode(
+    agent: Agent | HeuristicInEnv, env: gym.Env[Any, Any], seed: int, deterministic: bool
+) -> Iterator[Step]:
     monitor = monitor_of(env)
     masks = masks_of(env)
     observation = _start_game(env, seed)

@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal
 import pydantic
 import torch
 from pydantic import Field
-from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 from stable_baselines3.common.utils import LinearSchedule
 
+from canter.algos.joint import JointPolicy
 from canter.algos.registry import find_algo
 from canter.config.classes import UNPICKLED, current_name, find_class
 from canter.config.spec import Count, Fraction, Integer, Number, Positive, RunSpec, Settings
@@ -33,27 +34,31 @@ SUPPLIED_TO_POLICIES = ("observation_space", "action_space", "lr_schedule")
 NotNegative = Annotated[Number, Field(ge=0)]
 NARROWER_TYPES: dict[str, Any] = {
     "batch_size": Count,
+    "beta": NotNegative,
     "buffer_size": Count,
     "ent_coef": Number | Annotated[str, Field(pattern=r"^auto(_[\d.e-]+)?$")],
     "gae_lambda": Fraction,
     "gamma": Fraction,
     "gradient_steps": Annotated[Integer, Field(ge=-1)],
     "learning_starts": Annotated[Integer, Field(ge=0)],
+    "max_weight": Annotated[Number, Field(ge=1)],
     "n_critics": Count,
     "n_delta": Count,
     "n_epochs": Count,
     "n_steps": Count,
     "net_arch": list[Count] | dict[str, list[Count]] | None,
     "policy_delay": Count,
+    "scale_update_rate": Fraction,
     "target_noise_clip": NotNegative,
     "target_policy_noise": NotNegative,
     "tau": Fraction,
     "train_freq": Count | tuple[Count, Literal["step", "episode"]],
+    "validation_split": Annotated[Number, Field(ge=0, lt=1)],
 }
 
 
 def policy_class(spec: RunSpec) -> type[BasePolicy]:
-    aliases = find_algo(spec.algo).stock_class.policy_aliases
+    aliases = find_algo(spec.algo).policies
     assert spec.policy is not None, "the spec's policy must be resolved"
     if spec.policy in aliases:
         return aliases[spec.policy]
@@ -96,6 +101,8 @@ def _checked(
     also_known: Iterable[str] = (),
 ) -> dict[str, Any]:
     parameters = inspect.signature(constructor).parameters
+    if constructor is JointPolicy:  # which hands all its arguments on
+        parameters = inspect.signature(ActorCriticPolicy).parameters
     known = [name for name in parameters if not name.startswith("_") and name not in SUPPLIED_TO_POLICIES]
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     checked = {}

@@ -6,26 +6,27 @@ import gymnasium as gym
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 
+from canter.algos import joint
 from canter.algos.arguments import with_defaults
 from canter.algos.registry import ALGOS, Algo, find_algo
 from canter.config.spec import RunSpec
 from canter.errors import CanterError, SettingError
-
-FLATTEN = "Add env_wrapper: gymnasium.wrappers.FlattenObservation."
+from canter.nesting import LEAF_SPACES, describe, is_nested, leaves_of
 
 
 def check_fit(spec: RunSpec, env: gym.Env[Any, Any]) -> None:
     """`env` is the builder's first half."""
-    observations = env.observation_space
-    parts = observations.values() if isinstance(observations, spaces.Dict) else [observations]
-    if not all(
-        isinstance(part, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary) for part in parts
-    ):
-        raise CanterError(f"Stable-Baselines3 cannot read the observations of {spec.env_id}, {observations}. {FLATTEN}")
+    for leaf in (leaf for leaf in leaves_of(env.observation_space) if not isinstance(leaf.space, LEAF_SPACES)):
+        raise CanterError(
+            f"Stable-Baselines3 cannot read the observations of {spec.env_id}, which hold {describe(leaf.space)}. "
+            "Add an env_wrapper that turns them into numbers, such as gymnasium.wrappers.FlattenObservation."
+        )
     algo = find_algo(spec.algo)
     if misfit := _misfit(algo, env):
         fitting = ", ".join(name for name, other in ALGOS.items() if not _misfit(other, env))
         raise CanterError(f"{spec.algo} cannot act in {spec.env_id}, {misfit}. These can: {fitting or 'none'}.")
+    if is_nested(env.action_space) and "." in str(spec.policy):
+        raise SettingError("policy", f"nested actions need {joint.NAME}. Give it your own features_extractor_class.")
     train_freq = with_defaults(spec).get("train_freq")
     if isinstance(train_freq, tuple) and train_freq[1] == "episode" and spec.n_envs > 1:
         raise SettingError("n_envs", f"train_freq in episodes needs n_envs: 1, not {spec.n_envs}.")
@@ -34,6 +35,27 @@ def check_fit(spec: RunSpec, env: gym.Env[Any, Any]) -> None:
     if "HerReplayBuffer" in str(spec.hyperparams.get("replay_buffer_class")) and not is_goal_env(env):
         needs = "compute_reward, and observations with an achieved_goal and a desired_goal"
         raise SettingError("replay_buffer_class", f"HER needs a goal env, with {needs}. {spec.env_id} is none.")
+
+
+def with_joint_policy(spec: RunSpec, actions: spaces.Space[Any]) -> RunSpec:
+    """In place of a stock policy, where that does not suit the actions."""
+    algo = find_algo(spec.algo)
+    is_stock = spec.policy is None or spec.policy in algo.stock_class.policy_aliases
+    is_needed = algo.joint and is_stock and joint.needs_joint_policy(actions)
+    return spec.model_copy(update={"policy": joint.NAME}) if is_needed else spec
+
+
+def check_dataset(spec: RunSpec) -> None:
+    """Before any env is made."""
+    algo = find_algo(spec.algo)
+    if spec.dataset and not algo.offline:
+        offline = " or ".join(name for name, other in ALGOS.items() if other.offline)
+        raise SettingError("dataset", f"{spec.algo} takes no dataset. Train {offline} on it, then use --init-from.")
+    if algo.offline and not spec.dataset and not (algo.online and (spec.init_from or spec.trained_agent)):
+        otherwise = ", or --init-from to go on from an agent's own episodes" * algo.online
+        raise CanterError(f"{spec.algo} needs --dataset{otherwise}. `canter record` makes a dataset.")
+    if spec.actions_normalized and not spec.dataset:
+        raise SettingError("actions_normalized", "actions_normalized describes a dataset, and none is given.")
 
 
 def check_single_env(spec: RunSpec) -> None:
@@ -68,16 +90,19 @@ def is_goal_env(env: gym.Env[Any, Any]) -> bool:
 
 
 def default_policy(algo: Algo, observation_space: spaces.Space[Any]) -> str | None:
-    if isinstance(observation_space, spaces.Dict):
+    if is_nested(observation_space):
         return algo.policy_for("MultiInput")
     return (is_image_space(observation_space) and algo.policy_for("Cnn")) or algo.policy_for("Mlp")
 
 
 def _misfit(algo: Algo, env: gym.Env[Any, Any]) -> str | None:
-    if not isinstance(env.action_space, algo.action_spaces):
-        return f"whose actions are {' '.join(str(env.action_space).split())}"
+    if algo.joint and is_nested(env.action_space):
+        if part := joint.beyond_joint_policy(env.action_space):
+            return f"whose actions hold {part}"
+    elif not isinstance(env.action_space, algo.action_spaces):
+        return f"whose actions are {describe(env.action_space)}"
     if default_policy(algo, env.observation_space) is None:
-        return "whose observations are a Dict"
+        return f"whose observations are a {type(env.observation_space).__name__}"
     if algo.masked and not env.has_wrapper_attr("action_masks"):
         return "which has no action_masks() (canter.wrappers.ActionMaskFromInfo takes them from info)"
     return None

@@ -56,7 +56,7 @@ def build_policy(spec: RunSpec, env: VecEnv, device: str) -> BasePolicy:
 
 
 def _construct(model_class: Any, spec: RunSpec, env: VecEnv, **arguments: Any) -> BaseAlgorithm:
-    policy = policy_class(spec) if "." in str(spec.policy) else spec.policy
+    policy = spec.policy if spec.policy in model_class.policy_aliases else policy_class(spec)
     spare_optimizers_the_compiler()
     try:
         model: BaseAlgorithm = model_class(policy, env, **arguments)

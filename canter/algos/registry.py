@@ -7,7 +7,10 @@ import sb3_contrib
 import stable_baselines3 as sb3
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.policies import BasePolicy
 
+from canter.algos import joint
+from canter.algos.marwil import BC, MARWIL
 from canter.errors import CanterError
 
 Spaces = tuple[type[spaces.Space[Any]], ...]
@@ -27,6 +30,15 @@ class Algo:
     # It scores whole perturbed policies: `n_envs` counts worker processes, and `weights` is what it learns.
     searches_weights: bool = False
     has_engine: bool = False
+    joint: bool = False  # it takes JointPolicy, whose zips need Canter to open
+    hands_over: bool = False  # its network is SB3's plain actor and critic, which `--init-from` can carry
+    offline: bool = False  # it takes a dataset
+    online: bool = True
+    learns_values: bool = True
+
+    @property
+    def policies(self) -> dict[str, type[BasePolicy]]:
+        return self.stock_class.policy_aliases | ({joint.NAME: joint.JointPolicy} if self.joint else {})
 
     def engine_class(self) -> Any:
         from canter.engine import off_policy_models, on_policy_models  # importing JAX takes a second
@@ -39,19 +51,21 @@ class Algo:
 
 
 ALGOS = {
-    "a2c": Algo(sb3.A2C, CONTINUOUS + CHOICES, has_engine=True),
+    "a2c": Algo(sb3.A2C, CONTINUOUS + CHOICES, has_engine=True, joint=True, hands_over=True),
     "ars": Algo(sb3_contrib.ARS, CONTINUOUS + ONE_CHOICE, searches_weights=True),
+    "bc": Algo(BC, CONTINUOUS + CHOICES, joint=True, hands_over=True, offline=True, online=False, learns_values=False),
     "crossq": Algo(sb3_contrib.CrossQ, CONTINUOUS, off_policy=True),
     "ddpg": Algo(sb3.DDPG, CONTINUOUS, off_policy=True, has_engine=True),
     "dqn": Algo(sb3.DQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True, has_engine=True),
-    "ppo": Algo(sb3.PPO, CONTINUOUS + CHOICES, has_engine=True),
+    "marwil": Algo(MARWIL, CONTINUOUS + CHOICES, joint=True, hands_over=True, offline=True),
+    "ppo": Algo(sb3.PPO, CONTINUOUS + CHOICES, has_engine=True, joint=True, hands_over=True),
     "ppo_lstm": Algo(sb3_contrib.RecurrentPPO, CONTINUOUS + CHOICES, recurrent=True),
-    "ppo_mask": Algo(sb3_contrib.MaskablePPO, CHOICES, masked=True),
+    "ppo_mask": Algo(sb3_contrib.MaskablePPO, CHOICES, masked=True, hands_over=True),
     "qrdqn": Algo(sb3_contrib.QRDQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True),
     "sac": Algo(sb3.SAC, CONTINUOUS, off_policy=True, has_engine=True),
     "td3": Algo(sb3.TD3, CONTINUOUS, off_policy=True, has_engine=True),
     "tqc": Algo(sb3_contrib.TQC, CONTINUOUS, off_policy=True, has_engine=True),
-    "trpo": Algo(sb3_contrib.TRPO, CONTINUOUS + CHOICES),
+    "trpo": Algo(sb3_contrib.TRPO, CONTINUOUS + CHOICES, hands_over=True),
 }
 
 

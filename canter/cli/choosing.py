@@ -2,10 +2,11 @@
 
 import argparse
 import dataclasses
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from canter.cli.parsing import add_assignments, add_trust, assignments, integer, note, path
+from canter.cli.parsing import add_assignments, add_trust, assignments, chance, integer, note, path
 from canter.config.classes import current_name
 from canter.config.python_values import read_python_config
 from canter.config.request import Request
@@ -15,6 +16,7 @@ from canter.errors import CanterError
 
 if TYPE_CHECKING:
     from canter.agent.agent import Agent
+    from canter.agent.rollout import Player
     from canter.runs.checkpoint import Checkpoint
 
 # The second is RL Zoo's.
@@ -52,10 +54,25 @@ def add_playing_arguments(parser: argparse.ArgumentParser) -> None:
     add("--num-threads", type=integer(1, unset=True), metavar="N", help="threads for the policy (default: 1)")
 
 
-def add_env_or_run_arguments(parser: argparse.ArgumentParser) -> None:
+def add_heuristic_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("in place of an agent").add_argument
+    add("--policy", metavar="NAME", help="random, a policy that the env ships, or module:function")
+    add("--epsilon", type=chance, default=0.0, metavar="P", help="the chance of a random action instead (default: 0)")
+
+
+def take_run_from_policy(args: argparse.Namespace) -> None:
+    """`--policy` may name a run. A bare word is always a policy, whatever folders there are."""
+    if args.policy and not args.policy.isidentifier() and path(args.policy).exists() and not args.run:
+        args.run, args.policy = path(args.policy), None
+    if args.policy and args.run:
+        raise CanterError("one plays: name a run or a --policy, not both.")
+
+
+def add_env_or_run_arguments(parser: argparse.ArgumentParser, run_flag: str | None = None) -> None:
     """For commands that need an env, and can use an agent."""
     add = parser.add_argument
-    add("run", nargs="?", type=path, metavar="RUN", help="a trained agent, with its env and wrappers")
+    optional: dict[str, Any] = {} if run_flag else {"nargs": "?"}
+    add(run_flag or "run", **optional, type=path, metavar="RUN", help="a trained agent, with its env and wrappers")
     add("--env", help="a Gymnasium id, such as DriveBullet-v0")
     add_assignments(parser, "--env-kwargs", help="arguments for the env, such as level:1")
     add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules that register your envs")
@@ -106,6 +123,21 @@ def with_frame_skip(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
     return spec.model_copy(update={"env_wrapper": wrappers if skip in wrappers else [skip, *wrappers]})
 
 
+def choose_player(args: argparse.Namespace) -> "Checkpoint":
+    """A `--policy` gets a checkpoint without weights, which holds its env."""
+    take_run_from_policy(args)
+    if not args.policy:
+        return choose_checkpoint(args)
+    if not args.env:
+        raise CanterError("--policy needs --env.")
+
+    from canter.runs.checkpoint import Checkpoint
+
+    spec, _ = env_or_run(args)
+    name = re.sub(r"[^\w-]", "_", f"{spec.env_id}-{args.policy}")
+    return Checkpoint(Path(name), spec, 0, None, {}, {}, 0.0, {"policy": args.policy})
+
+
 def choose_checkpoint(args: argparse.Namespace) -> "Checkpoint":
     if args.run and (args.algo or args.env or args.exp_id):
         raise CanterError("choose a run by its path or by --algo, --env and --exp-id, not both.")
@@ -137,13 +169,18 @@ def open_zip(path: Path, args: argparse.Namespace) -> "Checkpoint":
     return open_checkpoint(path, None, args.gym_packages, args.trust)
 
 
-def load_agent(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Agent":
+def load_player(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Player":
     import torch
 
     from canter.agent.agent import agent_of
+    from canter.agent.heuristics import Heuristic
 
     torch.set_num_threads(args.num_threads or 1)
-    return agent_of(dataclasses.replace(checkpoint, spec=with_frame_skip(checkpoint.spec, args)), args.device)
+    spec = with_frame_skip(checkpoint.spec, args)
+    if args.policy:
+        return Heuristic(spec, args.policy, args.epsilon)
+    agent = agent_of(dataclasses.replace(checkpoint, spec=spec), args.device)
+    return Heuristic(spec, agent, args.epsilon) if args.epsilon else agent
 
 
 def env_kwargs(stored: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:
@@ -157,4 +194,6 @@ def is_deterministic(checkpoint: "Checkpoint", args: argparse.Namespace) -> bool
 
 
 def describe(checkpoint: "Checkpoint") -> str:
+    if not checkpoint.weights:
+        return f"{checkpoint.notes['policy']} on {checkpoint.spec.env_id}"
     return f"{checkpoint.path} ({checkpoint.spec.algo} on {checkpoint.spec.env_id}, step {checkpoint.step:,})"

@@ -20,6 +20,7 @@ SUFFIXES = {"gif": ".gif", "video": ".mp4"}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     choosing.add_choice_arguments(parser)
+    choosing.add_heuristic_arguments(parser)
     choosing.add_playing_arguments(parser)
     add = parser.add_argument_group("what to show").add_argument
     add("--gif", nargs="?", type=path, const=True, metavar="PATH", help="write a GIF (default: into the run's videos/)")
@@ -47,7 +48,9 @@ def run(args: argparse.Namespace) -> int:
         _check_film_name(args, flag)
     if args.all_checkpoints and not args.gif:
         args.video = args.video or True
-    checkpoint = choosing.choose_checkpoint(args)
+    checkpoint = choosing.choose_player(args)
+    if args.policy and args.all_checkpoints:
+        raise CanterError("a --policy has no checkpoints. Leave --all-checkpoints out.")
     if checkpoint.spec.single_env and args.n_envs > 1:
         raise CanterError("this run has single_env, so --n-envs must be 1.")
     films = [
@@ -67,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
 
     from canter.cli.replay import replay
 
-    agent = choosing.load_agent(checkpoint, args)
+    agent = choosing.load_player(checkpoint, args)
     env_kwargs = choosing.env_kwargs(checkpoint.spec.env_kwargs, args)
     with contextlib.ExitStack() as cleanup:
         envs = [

@@ -23,6 +23,7 @@ RECORDED_SEEDS = ("evaluation", "test")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     choosing.add_choice_arguments(parser)
+    choosing.add_heuristic_arguments(parser)
     choosing.add_playing_arguments(parser)
     parser.add_argument("--episodes", type=integer(1), metavar="N", help="(default: as in the run's evaluations)")
     parser.add_argument(
@@ -36,9 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     json_output = _reserve_stdout() if args.json else None
-    checkpoint = choosing.choose_checkpoint(args)
+    checkpoint = choosing.choose_player(args)
     checkpoint = dataclasses.replace(checkpoint, spec=checkpoint.spec.for_evaluation())
-    agent = choosing.load_agent(checkpoint, args)
+    agent = choosing.load_player(checkpoint, args)
     env_kwargs = choosing.env_kwargs(checkpoint.spec.env_kwargs, args)
 
     from canter.agent.evaluation import evaluate

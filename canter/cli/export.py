@@ -27,7 +27,7 @@ def run(args: argparse.Namespace) -> int:
     for name, example in exported.inputs.items():
         print(f"Input {name}: {example.dtype} [{', '.join(['batch', *map(str, example.shape[1:])])}]")
     print(f"Outputs: {', '.join(exported.outputs)}")
-    if exported.outputs[1:]:
+    if any(name.startswith("next_") for name in exported.outputs):
         print("Start each episode with zeros as the state, and feed each next_* output back at the next step.")
     for wrapper in exported.wrappers:
         arguments = ", ".join(f"{name}={value!r}" for name, value in wrapper.kwargs.items())

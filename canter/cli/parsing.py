@@ -53,6 +53,13 @@ def number(least: float, below: float = math.inf) -> Callable[[str], float]:
     return parse
 
 
+def chance(text: str) -> float:
+    value = as_number(text)
+    if isinstance(value, str) or not 0 <= value <= 1:
+        raise argparse.ArgumentTypeError(f"expected a chance from 0 to 1, not '{text}'")
+    return float(value)
+
+
 def truth(text: str) -> bool:
     # RL Zoo reads this flag with bool(), so its users pass an empty word for False.
     if text.lower() not in ("true", "1", "false", "0", ""):
@@ -77,6 +84,15 @@ def assignments(flag: str, words: list[str]) -> dict[str, Any]:
 
 def add_trust(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--trust", action="store_true", help="let the run's own code run: its pickles and its modules")
+
+
+def add_actions_normalized(parser: argparse._ActionsContainer) -> None:
+    about = "another program's data has its actions in [-1, 1], not in the env's units"
+    parser.add_argument("--actions-normalized", action="store_true", default=None, help=about)
+
+
+def add_flatten_actions(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--flatten-actions", action="store_true", help="write nested actions as flat rows")
 
 
 def add_teleop_arguments(parser: argparse._ActionsContainer) -> None:

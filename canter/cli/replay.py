@@ -54,7 +54,7 @@ def _play_and_print(
     checkpoint: Checkpoint, envs: Sequence[gym.Env[Any, Any]], steps: int, caption: str, args: argparse.Namespace
 ) -> Iterator[int]:
     """Yields the count after each step of all envs."""
-    agent, deterministic = choosing.load_agent(checkpoint, args), choosing.is_deterministic(checkpoint, args)
+    agent, deterministic = choosing.load_player(checkpoint, args), choosing.is_deterministic(checkpoint, args)
     games = [
         play(copy.copy(agent), env, itertools.count(args.seed + rank, len(envs)), deterministic)
         for rank, env in enumerate(envs)
@@ -80,7 +80,7 @@ def _play_and_print(
 
 def _normalised(reward: float, checkpoint: Checkpoint) -> float:
     settings = checkpoint.spec.normalize
-    if settings is None:
+    if settings is None or not checkpoint.statistics:
         return reward
     scale = np.sqrt(checkpoint.statistics["return/var"] + settings.epsilon)
     return float(np.clip(reward / scale, -settings.clip_reward, settings.clip_reward))

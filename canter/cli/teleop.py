@@ -1,4 +1,4 @@
-"""Drive an env yourself, record its frames, and hand over to an agent."""
+"""Drive an env yourself, record frames or demonstrations, and hand over to an agent."""
 
 import argparse
 import contextlib
@@ -11,6 +11,7 @@ from canter.errors import CanterError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     choosing.add_env_or_run_arguments(parser)
     add_teleop_arguments(parser)
+    parser.add_argument("--record", metavar="DIR", help="a dataset that the space bar records your own driving to")
     parser.add_argument("-vae", "--vae-path", metavar="FILE", help="without RUN: show this encoder's reconstructions")
     parser.add_argument("--seed", type=integer(0), help="(default: drawn at random)")
 
@@ -20,21 +21,26 @@ def run(args: argparse.Namespace) -> int:
         raise CanterError("a run has its own encoder, or none. Leave -vae out.")
     spec, agent = choosing.env_or_run(args)
 
+    from canter.datasets.recording import EpisodeRecorder, open_writer
     from canter.pipeline.vector import RawSpaces, misfit_spaces
     from canter.runs.encoder_file import with_encoder
     from canter.runs.files import expanded
     from canter.teleop.cockpit import Cockpit
     from canter.teleop.vehicle import Vehicle
 
-    vehicle = Vehicle(with_encoder(spec.model_copy(update={"vae_path": args.vae_path})) if args.vae_path else spec)
+    spec = with_encoder(spec.model_copy(update={"vae_path": args.vae_path})) if args.vae_path else spec
+    vehicle = Vehicle(spec)
     with contextlib.closing(vehicle.env):
         if agent and (misfit := misfit_spaces(RawSpaces(agent.observation_space, agent.action_space), vehicle.env)):
             raise CanterError(f"the agent does not fit {spec.env_id} as it is now: {misfit}.")
-        key_map = args.key_map or spec.key_map
-        cockpit = Cockpit(vehicle, spec.env_id, expanded(key_map) if key_map else None, args.record_folder, agent)
+        key_map = expanded(name) if (name := args.key_map or spec.key_map) else None
+        shown = EpisodeRecorder(open_writer(args.record, spec, vehicle.env), vehicle.env) if args.record else None
+        cockpit = Cockpit(vehicle, spec.env_id, key_map, args.record_folder, agent, demonstrations=shown)
         with contextlib.closing(cockpit):
             cockpit.start(args.seed)
             cockpit.run()
     if cockpit.recorder:
         print(f"Wrote {cockpit.recorder.count:,} frames to {args.record_folder}")
+    if shown:
+        print(f"Wrote {shown.episodes:,} episodes, with {shown.steps:,} steps, to {args.record}")
     return 0

@@ -74,6 +74,8 @@ def _print_summary(outcome: "Outcome", in_the_study: str | None) -> None:
     print(f"{record.status.capitalize()} after {record.step:,} steps and {record.seconds:,.0f} s.")
     if test and record.best_step is not None:
         print(f"Best model (step {record.best_step:,}) on {len(test.episodes)} fresh episodes: {test}")
+    if record.held_out_loss is not None:
+        print(f"Held-out loss: {record.held_out_loss:.4g}")
     if in_the_study:
         print(in_the_study)
     print(f"The agent is in {run.checkpoint(None)}")

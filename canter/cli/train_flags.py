@@ -7,7 +7,9 @@ from typing import Any
 
 from canter.cli.parsing import (
     Parser,
+    add_actions_normalized,
     add_assignments,
+    add_flatten_actions,
     add_teleop_arguments,
     add_trust,
     assignments,
@@ -19,7 +21,17 @@ from canter.cli.parsing import (
 from canter.cli.workers import add_worker_arguments
 
 # Flags that set the preset's key of the same name.
-SETTING_FLAGS = ("n_timesteps", "eval_freq", "eval_episodes", "n_eval_envs", "save_freq", "vae_path", "random_features")
+SETTING_FLAGS = (
+    "n_timesteps",
+    "eval_freq",
+    "eval_episodes",
+    "n_eval_envs",
+    "save_freq",
+    "vae_path",
+    "random_features",
+    "dataset",
+    "actions_normalized",
+)
 SEARCH_FLAGS = ("n_trials", "max_total_trials", "sampler", "pruner", "n_startup_trials", "n_finalists", "n_final_seeds")
 TUNING_FLAGS = (
     *SEARCH_FLAGS,
@@ -56,6 +68,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--random-features", action="store_true", default=None, help="the same with an untrained encoder")
     add("--resume", nargs="?", type=path, const=True, metavar="RUN", help="continue a run (default: newest unfinished)")
     add_trust(group)
+
+    add = (group := parser.add_argument_group("recorded data")).add_argument
+    add("--dataset", nargs="+", metavar="DATA", help="for bc and marwil: folders or files of JSON lines, or minari:ID")
+    add_actions_normalized(group)
+    add(
+        "--init-from",
+        metavar="RUN",
+        help="start from this run's actor, critic and statistics, in another algorithm too",
+    )
+    add("--record", metavar="DIR", help="add the training episodes to this dataset")
+    add_flatten_actions(group)
 
     add = (group := parser.add_argument_group("with a person at the wheel")).add_argument
     add("--teleop", action=argparse.BooleanOptionalAction, help="train in a window, where a takeover counts as a crash")
@@ -101,7 +124,7 @@ def _add_tuning_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("tuning").add_argument
     add("-optimize", "--optimize-hyperparameters", action="store_true", help="search for better settings")
     add("--space", type=path, metavar="FILE", help="what to search (default: hyperparams/spaces/<algo>.yml)")
-    add("--objective", default="return", help="return (the default), success_rate, auc, or a key of info")
+    add("--objective", default="return", help="return (the default), success_rate, speed, auc, or a key of info")
     add("--n-trials", type=integer(0), default=500, metavar="N", help="trials for this command to run (default: 500)")
     add("--max-total-trials", type=integer(1), metavar="N", help="or else, trials for the whole study to reach")
     add(

@@ -16,7 +16,7 @@ from canter.training.commands import command_to_type
 if TYPE_CHECKING:
     from canter.tuning.tune import Tuned
 
-NOT_IN_A_STUDY = ("resume", "trial_id", "track", "uuid", "teleop", "record_folder")
+NOT_IN_A_STUDY = ("resume", "trial_id", "track", "uuid", "teleop", "record_folder", "record", "flatten_actions")
 add_arguments = train_flags.add_arguments
 
 
@@ -29,9 +29,9 @@ def run(args: argparse.Namespace) -> int:
     if args.eval_freq is not None:
         note("--eval-freq has no effect on trials: --n-evaluations spaces their evaluations.")
     workforce, overrides = take_workforce(options), take_overrides(options)
-    if workforce.ray and (args.trained_agent or args.tensorboard_log or args.vec_env == "ray"):
+    if workforce.ray and (args.trained_agent or args.init_from or args.tensorboard_log or args.vec_env == "ray"):
         raise CanterError(
-            "-i, -tb and --vec-env ray do not work in trials on Ray, which share no folder with this one."
+            "-i, --init-from, -tb and --vec-env ray do not work in trials on Ray, which share no folder with this one."
         )
     search = {name: options.pop(name) for name in SEARCH_FLAGS}
     space, objective, n_seeds, n_evaluations = map(options.pop, ("space", "objective", "n_seeds", "n_evaluations"))

@@ -51,6 +51,12 @@ def preset_algos() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yml"))
 
 
+def find_config(name: Path) -> Path:
+    """A config that Canter ships goes by its name."""
+    shipped = {path.stem: path for path in (PRESETS / "configs").glob("*.yml")}
+    return name if name.exists() else shipped.get(str(name), name)
+
+
 def read_presets(algo: str, conf_file: Path | None) -> Presets:
     if conf_file is None:
         return Presets(f"hyperparams/{algo}.yml", read_yaml(PRESETS / f"{algo}.yml"))

@@ -18,6 +18,7 @@ from canter.envs.lookup import FAMILIES, family_of, find_env
 from canter.errors import CanterError, SettingError, did_you_mean, first_problem
 
 HER_HINT = " HER is a replay buffer: use an off-policy algorithm with replay_buffer_class: HerReplayBuffer."
+PATHS = ("vae_path", "dataset")  # which are never parsed
 
 
 @dataclass
@@ -45,12 +46,16 @@ class Request:
         self._entry_origin, entry = self.entry or presets.entry(self.env, family.preset, self.is_encoded)
         self.override(self._entry_origin, entry)
 
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return self._settings
+
     def override(self, origin: str, assignments: Mapping[str, Any]) -> None:
         for name, value in assignments.items():
             name = str(name)
             try:
                 # RL Zoo's files hold mappings as text: "dict(net_arch=[64])".
-                is_parsed = isinstance(value, str) and "." not in name and name != "vae_path"
+                is_parsed = isinstance(value, str) and "." not in name and name not in PATHS
                 value = parse_value(value) if is_parsed else value
                 value = self._without_live_callbacks(value) if name == "callback" else value
                 self._settings = assign(self._settings, {name: plain_data(value)})

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+import os
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -101,6 +102,14 @@ class Settings(Frozen):
     save_freq: Integer = -1
     vae_path: str | None = _written_only_if_set(None)
     random_features: bool = _written_only_if_set(False)
+    dataset: list[str] = _written_only_if_set([])
+    actions_normalized: bool = _written_only_if_set(False)
+
+    @field_validator("dataset", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        names = [] if value is None else value if isinstance(value, list | tuple) else [value]
+        return [str(name) if isinstance(name, os.PathLike | int) else name for name in names]
 
     @field_validator("env_kwargs", "eval_env_kwargs", "monitor_kwargs", mode="before")
     @classmethod
@@ -154,6 +163,9 @@ class RunSpec(Settings):
     num_threads: Count | None = None
     layer_order: tuple[VectorLayer, ...] = OUR_LAYER_ORDER
     encoder: Encoder | None = _written_only_if_set(None)
+    dataset_sha256: str | None = _written_only_if_set(None)
+    init_from: str | None = _written_only_if_set(None)
+    evaluation_seed: int | None = _written_only_if_set(None)  # that run's, so that their scores compare
     teleop: bool = _written_only_if_set(False)
     key_map: Annotated[str | None, BeforeValidator(lambda path: path and str(path))] = _written_only_if_set(None)
 
@@ -192,4 +204,4 @@ class RunSpec(Settings):
     def seeds(self) -> Seeds:
         # 31 bits leave room for the offsets of envs and episodes under NumPy's limit of 32.
         train, evaluation, test = (np.random.SeedSequence(self.seed).generate_state(3) >> 1).tolist()
-        return Seeds(train=train, evaluation=evaluation, test=test)
+        return Seeds(train=train, evaluation=self.evaluation_seed or evaluation, test=test)

@@ -10,8 +10,8 @@ from canter.errors import NotFiniteError
 
 def check_finite(field: str, value: Any, per_env: bool = False) -> None:
     """With `per_env`, the first axis counts envs."""
-    if isinstance(value, dict):
-        for key, part in value.items():
+    if isinstance(value, dict | tuple):
+        for key, part in value.items() if isinstance(value, dict) else enumerate(value):
             check_finite(f"{field} '{key}'", part, per_env)
         return
     array = np.asarray(value)

@@ -8,6 +8,7 @@ import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from canter.config.spec import RunSpec
+from canter.pipeline.flattening import NestActions, flatten_spaces
 from canter.pipeline.vector import RawSpaces, add_vector_layers
 
 
@@ -31,7 +32,10 @@ class Preprocessor:
 
     def __init__(self, spec: RunSpec, raw: RawSpaces) -> None:
         self._relay = Relay(raw)
-        self._innermost = DummyVecEnv([lambda: self._relay])
+        self._flat = flatten_spaces(spec, self._relay)
+        self._innermost = DummyVecEnv([lambda: self._flat])
+        # An agent may be shown a step before it has acted, and a wrapper would then find no action to pass on.
+        self._innermost.actions = np.zeros((1, *(self._flat.action_space.shape or ())))
         self.layers = add_vector_layers(spec, self._innermost)
 
     def to_policy(self, raw_observation: Any, starts_episode: bool) -> Any:
@@ -42,4 +46,5 @@ class Preprocessor:
     def to_env(self, actions: np.ndarray) -> Any:
         """The policy's batch of one as the env would get it, since a `vec_env_wrapper` may change actions."""
         self.layers.step_async(actions)
-        return self._innermost.actions[0]
+        action = self._innermost.actions[0]
+        return self._flat.action(action) if isinstance(self._flat, NestActions) else action

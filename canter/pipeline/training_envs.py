@@ -16,7 +16,8 @@ from canter.envs.lookup import find_env
 from canter.errors import CanterError
 from canter.pipeline.env_groups import Group, Groups, MakeEnv, Nearby, Remote, WorkersGroup
 from canter.pipeline.finite import check_finite
-from canter.pipeline.single import make_env
+from canter.pipeline.flattening import flatten_spaces
+from canter.pipeline.single import Layer, make_env
 from canter.pipeline.vector import add_vector_layers
 from canter.pipeline.workers import serve_group, start_worker
 from canter.processes import Child, close_children
@@ -51,15 +52,17 @@ class WorkerEnvs(_Guarded, Groups):
     pass
 
 
-def make_training_envs(spec: RunSpec, count: int, only_env: gym.Env[Any, Any] | None = None) -> VecEnv:
-    """`only_env` is one that was made already."""
+def make_training_envs(
+    spec: RunSpec, count: int, only_env: gym.Env[Any, Any] | None = None, watcher: Layer | None = None
+) -> VecEnv:
+    """`only_env` is one that was made already. `watcher` wraps each env where its observations are raw."""
     envs: VecEnv
     if spec.vec_env == "dummy":
-        envs = LocalEnvs(lambda: only_env or make_env(spec), count)
+        envs = LocalEnvs(lambda: _for_training(spec, only_env or make_env(spec), watcher), count)
     else:
         with contextlib.ExitStack() as cleanup:
             start = _on_the_cluster if spec.vec_env == "ray" else _on_this_machine
-            envs = WorkerEnvs(start(spec, count, cleanup), cleanup)
+            envs = WorkerEnvs(start(spec, worker_env_factory(spec, watcher), count, cleanup), cleanup)
     try:
         return add_vector_layers(spec, envs)
     except BaseException:
@@ -67,11 +70,11 @@ def make_training_envs(spec: RunSpec, count: int, only_env: gym.Env[Any, Any] | 
         raise
 
 
-def _on_this_machine(spec: RunSpec, count: int, cleanup: contextlib.ExitStack) -> Sequence[Remote]:
+def _on_this_machine(spec: RunSpec, make: MakeEnv, count: int, cleanup: contextlib.ExitStack) -> Sequence[Remote]:
     is_split = spec.vec_env == "split"
     processes = min(spec.env_processes or count, count) if is_split else count
     sizes = [len(ranks) for ranks in np.array_split(range(count), processes)]
-    make, workers = worker_env_factory(spec), list[Child]()
+    workers = list[Child]()
     cleanup.callback(close_children, workers)
     for rank in range(is_split, len(sizes)):
         workers.append(start_worker(rank, serve_group, functools.partial(WorkersGroup, make, sizes[rank])))
@@ -80,19 +83,19 @@ def _on_this_machine(spec: RunSpec, count: int, cleanup: contextlib.ExitStack) -
     return [Nearby(cleanup.enter_context(contextlib.closing(Group(make, sizes[0])))), *workers]
 
 
-def _on_the_cluster(spec: RunSpec, count: int, cleanup: contextlib.ExitStack) -> Sequence[Remote]:
+def _on_the_cluster(spec: RunSpec, make: MakeEnv, count: int, cleanup: contextlib.ExitStack) -> Sequence[Remote]:
     cluster.connect(None, [spec])
 
     from canter.pipeline.ray_workers import RayWorker, close_ray_workers
 
     # A whole CPU each where there are enough, since actors that find none would wait for ever.
-    make, cpus, workers = worker_env_factory(spec), 1.0 if cluster.free_cpus() >= count else 0.0, list[RayWorker]()
+    cpus, workers = 1.0 if cluster.free_cpus() >= count else 0.0, list[RayWorker]()
     cleanup.callback(close_ray_workers, workers)
     workers.extend(RayWorker(rank, make, cpus) for rank in range(count))
     return workers
 
 
-def worker_env_factory(spec: RunSpec) -> MakeEnv:
+def worker_env_factory(spec: RunSpec, watcher: Layer | None = None) -> MakeEnv:
     """A function that makes the env in another process."""
     # An env that a notebook or a Python config registered is unknown there.
     registration = find_env(spec.env, spec.gym_packages)
@@ -102,6 +105,10 @@ def worker_env_factory(spec: RunSpec) -> MakeEnv:
             find_env(spec.env, spec.gym_packages)
         except CanterError:
             gym.registry[registration.id] = registration
-        return make_env(spec)
+        return _for_training(spec, make_env(spec), watcher)
 
     return make_in_worker
+
+
+def _for_training(spec: RunSpec, env: gym.Env[Any, Any], watcher: Layer | None) -> gym.Env[Any, Any]:
+    return flatten_spaces(spec, watcher(env) if watcher else env)

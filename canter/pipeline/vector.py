@@ -7,9 +7,11 @@ import gymnasium as gym
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.vec_env import (
+    VecCheckNan,
     VecEnv,
     VecEnvWrapper,
     VecFrameStack,
+    VecMonitor,
     VecNormalize,
     VecTransposeImage,
 )
@@ -18,6 +20,8 @@ from canter.config.classes import instantiate
 from canter.config.spec import RunSpec, VectorLayer
 from canter.config.values import as_number
 from canter.errors import CanterError, SettingError
+
+LAYERS_THAT_ONLY_WATCH = (VecCheckNan, VecMonitor)
 
 
 class RawSpaces(NamedTuple):
@@ -38,7 +42,13 @@ def misfit_spaces(trained: RawSpaces, env: gym.Env[Any, Any]) -> str | None:
 def _shape(space: gym.Space[Any]) -> Any:
     if isinstance(space, gym.spaces.Dict):
         return {key: _shape(part) for key, part in space.items()}
+    if isinstance(space, gym.spaces.Tuple):
+        return [_shape(part) for part in space]
     return space.shape if isinstance(space, gym.spaces.Box) else space
+
+
+def innermost_first(envs: VecEnv) -> list[VecEnvWrapper]:
+    return [*innermost_first(envs.venv), envs] if isinstance(envs, VecEnvWrapper) else []
 
 
 def add_vector_layers(spec: RunSpec, envs: VecEnv) -> VecEnv:
@@ -73,7 +83,9 @@ def _transpose(spec: RunSpec, envs: VecEnv) -> VecEnv:
 def _normalize(spec: RunSpec, envs: VecEnv) -> VecEnv:
     if spec.normalize is None:
         return envs
-    defaults = {"gamma": as_number(spec.hyperparams.get("gamma", 0.99))}
+    defaults: dict[str, Any] = {"gamma": as_number(spec.hyperparams.get("gamma", 0.99))}
+    if isinstance(space := envs.observation_space, spaces.Dict):  # SB3 would refuse one that holds choices
+        defaults["norm_obs_keys"] = [key for key, part in space.items() if isinstance(part, spaces.Box)]
     return VecNormalize(envs, **defaults | spec.normalize.model_dump(exclude_none=True))
 
 

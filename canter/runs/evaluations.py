@@ -1,5 +1,6 @@
 """evaluations.npz, in RL Zoo's format: one row for each evaluation."""
 
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -20,6 +21,11 @@ class Scores(BaseModel):
     @property
     def mean_return(self) -> float:
         return float(np.mean(self.returns))
+
+    @property
+    def merit(self) -> tuple[float, int]:
+        """Where success always pays the same, returns tie. Succeeding every time in fewer steps is then better."""
+        return self.mean_return, -sum(self.lengths) if self.successes and all(self.successes) else -sys.maxsize
 
 
 def write_evaluations(path: Path, history: Mapping[int, Scores]) -> None:

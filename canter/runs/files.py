@@ -9,6 +9,7 @@ from typing import BinaryIO
 from canter.errors import CanterError, RunError
 
 PARTIAL = ".partial-"
+MINARI = "minari:"  # starts the name of a dataset in Minari's own root folder
 
 
 @contextlib.contextmanager
@@ -73,6 +74,11 @@ def write_text(path: Path, text: str) -> None:
 def check_version(path: Path, found: int, newest: int) -> None:
     if found > newest:
         raise CanterError(f"{path} has format version {found}, and this Canter reads up to {newest}. Upgrade Canter.")
+
+
+def lasting_name(dataset: str | os.PathLike[str]) -> str:
+    """A dataset's, which holds in any working folder."""
+    return str(dataset) if str(dataset).startswith(MINARI) else str(expanded(dataset).absolute())
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:

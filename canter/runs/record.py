@@ -38,6 +38,13 @@ class Tracking(pydantic.BaseModel, extra="forbid"):
     tags: list[str]
 
 
+class Recording(pydantic.BaseModel):
+    """Of the training episodes, as a dataset."""
+
+    output: str
+    flatten_actions: bool = False
+
+
 class Reporting(pydantic.BaseModel):
     """Where a run logs to, and how often it saves. A resumed run goes on alike."""
 
@@ -45,6 +52,7 @@ class Reporting(pydantic.BaseModel):
     resume_interval: float | None = None
     tensorboard: str | None = None
     wandb: Tracking | None = None
+    recording: Recording | None = None
 
 
 class Resumption(pydantic.BaseModel):
@@ -67,6 +75,7 @@ class Record(pydantic.BaseModel):
     best_score: float | None = None
     best_step: int | None = None
     test_score: float | None = None
+    held_out_loss: float | None = None  # on a dataset, at the last evaluation
     started: pydantic.AwareDatetime
     seconds: float = 0.0
     resumes: list[Resumption] = []

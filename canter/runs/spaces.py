@@ -25,6 +25,8 @@ def space_to_json(space: spaces.Space[Any]) -> dict[str, Any]:
         case spaces.Dict():
             # Pairs, since the order of the keys is the order of the policy's inputs.
             return {"type": "Dict", "spaces": [[key, space_to_json(part)] for key, part in space.items()]}
+        case spaces.Tuple():
+            return {"type": "Tuple", "spaces": [space_to_json(part) for part in space]}
     raise CanterError(f"Stable-Baselines3 cannot learn with a {type(space).__name__} space: {space}.")
 
 
@@ -43,6 +45,8 @@ def space_from_json(data: dict[str, Any]) -> spaces.Space[Any]:
             return spaces.MultiBinary(data["n"])
         case "Dict":
             return spaces.Dict([(key, space_from_json(part)) for key, part in data["spaces"]])
+        case "Tuple":
+            return spaces.Tuple(map(space_from_json, data["spaces"]))
     raise ValueError(f"unknown space type {data['type']!r}")
 
 

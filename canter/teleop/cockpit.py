@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from canter.agent.agent import Agent
 from canter.agent.rollout import masks_of
+from canter.datasets.recording import EpisodeRecorder
 from canter.pipeline.finite import check_finite
 from canter.pipeline.monitor import monitor_of
 from canter.runs.frames import Recorder
@@ -37,7 +38,9 @@ class Cockpit:
         record_folder: Path | None,
         agent: Agent | None = None,
         link: Link | None = None,
+        demonstrations: EpisodeRecorder | None = None,
     ) -> None:
+        self._demonstrations = demonstrations
         self.vehicle, self._env, self._agent, self._link = vehicle, vehicle.env, agent, link
         keys = read_key_map(key_map, env_id, self._env.action_space)
         vehicle.seat.takeover_reward = keys.takeover_reward
@@ -77,6 +80,7 @@ class Cockpit:
 
     def close(self) -> None:
         self._window.close()
+        self._end_demonstration()
         if self._link and not self._link.is_closed:
             self._hand_in_lesson()
             self._link.close()
@@ -84,8 +88,8 @@ class Cockpit:
     def _obey(self, command: Command) -> None:
         if command == "mode" and not (self._agent or self._link):
             self._give_hint("There is no agent: name a run to let it drive.")
-        elif command == "record" and not self.recorder:
-            self._give_hint("To record, start with --record-folder DIR.")
+        elif command == "record" and not (self.recorder or self._demonstrations):
+            self._give_hint("To record, start with --record-folder DIR for frames, or --record DIR for a dataset.")
         elif command in ("train", "buffer") and not self._link:
             self._give_hint("Nothing is learning: that takes train --teleop.")
         else:
@@ -165,9 +169,11 @@ class Cockpit:
 
     def _step(self, action: Any) -> Step:
         check_finite("action", action)
-        before = self.vehicle.seat.steps
+        before, demonstrations = self.vehicle.seat.steps, self._demonstration_under_way()
         self._observation, reward, _, _, info = step = self._env.step(action)
         self._action = executed_action(action, info)
+        if demonstrations:
+            demonstrations.add(self._action, step)
         self._seconds_of_last_step = (self.vehicle.seat.steps - before) * self.vehicle.seconds_per_step
         self._return, self._length = self._return + float(reward), self._length + 1
         self._pictures: Any = None
@@ -175,7 +181,22 @@ class Cockpit:
             self.recorder.add(frame)
         return step
 
+    def _demonstration_under_way(self) -> EpisodeRecorder | None:
+        """A person's steps make one, while recording is on."""
+        if not (self._demonstrations and self.is_recording and self.driver == "person"):
+            self._end_demonstration()
+            return None
+        if not self._demonstrations.has_begun:
+            self._demonstrations.begin(self._observation)
+        return self._demonstrations
+
+    def _end_demonstration(self) -> None:
+        """As a truncated episode, since a person's work is not thrown away."""
+        if self._demonstrations:
+            self._demonstrations.end()
+
     def _reset(self, in_place: bool, seed: int | None = None) -> None:
+        self._end_demonstration()
         self.vehicle.seat.stays_in_place = in_place
         self._observation, _ = self._env.reset(seed=seed)
         self._return, self._length, self._wants_reset, self._pictures = 0.0, 0, False, None
@@ -198,10 +219,13 @@ class Cockpit:
         self._hint, self._hinted = hint, time.monotonic()
 
     def _dashboard(self) -> Dashboard:
-        link, recorded = self._link, self.recorder.count if self.recorder else 0
+        link, shown = self._link, self._demonstrations
+        recorded = (
+            f"{shown.episodes:,} episodes" if shown else f"{self.recorder.count if self.recorder else 0:,} frames"
+        )
         keys = [
             ("m", "manual or autonomous", bool(self._agent or link)),
-            ("space", f"{'recording' if self.is_recording else 'record'} ({recorded:,} frames)", self.is_recording),
+            ("space", f"{'recording' if self.is_recording else 'record'} ({recorded})", self.is_recording),
         ]
         score = f"{self._length:,} steps, reward {self._return:,.1f}"
         note = "" if self.is_manual else "training" if self.is_training else "testing"

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from canter.agent.agent import Agent, agent_of
 from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically
+from canter.algos.marwil import MARWIL
 from canter.errors import DivergedError
 from canter.runs.checkpoint import read_checkpoint, save_checkpoint
 from canter.runs.evaluations import Scores, read_evaluations, write_evaluations
@@ -46,7 +47,7 @@ class Evaluator:
         result = self._play(self._snapshots.take(), rig.spec.seeds.evaluation)
         successes = None if result.success_rate is None else result.successes
         scores = Scores(returns=result.returns, lengths=result.lengths, successes=successes)
-        if record.best_score is None or scores.mean_return > record.best_score:
+        if record.best_step is None or scores.merit > self.history[record.best_step].merit:
             save_checkpoint(self._run.best_model, rig.model, rig.spec, rig.spaces, scores=scores.model_dump())
             record.best_score, record.best_step = scores.mean_return, step
             self.history[step] = scores
@@ -80,5 +81,7 @@ class Evaluator:
         logger.record("eval/mean_ep_length", statistics.mean(result.lengths))
         if result.success_rate is not None:
             logger.record("eval/success_rate", result.success_rate)
+        if isinstance(model := self._rig.model, MARWIL):
+            self._record.held_out_loss = model.log_held_out_loss()
         logger.record("time/total_timesteps", step, exclude="tensorboard")
         logger.dump(step)

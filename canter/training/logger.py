@@ -38,6 +38,7 @@ class _WandbWriter(KVWriter):
 def plan_reporting(outputs: Outputs, spec: RunSpec) -> Reporting:
     """For a new run."""
     reporting = Reporting(log_interval=outputs.log_interval, resume_interval=outputs.resume_interval)
+    reporting.recording = outputs.recording
     if outputs.tensorboard_log:
         reporting.tensorboard = str(_new_tensorboard_folder(outputs.tensorboard_log / env_name(spec.env), spec))
     if outputs.track:
@@ -69,7 +70,9 @@ def open_logger(reporting: Reporting, verbose: int, spec: RunSpec, run: RunFolde
 
 def _new_tensorboard_folder(parent: Path, spec: RunSpec) -> Path:
     """SB3's own name for it, such as PPO_1."""
-    name = inspect.signature(find_algo(spec.algo).stock_class.learn).parameters["tb_log_name"].default
+    algo = find_algo(spec.algo)
+    name = inspect.signature(algo.stock_class.learn).parameters["tb_log_name"].default
+    name = algo.stock_class.__name__ if algo.offline else name
     return make_numbered_folder(parent, name).absolute()
 
 

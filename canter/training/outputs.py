@@ -1,5 +1,6 @@
 """Where a run reports to: its folder, the terminal, TensorBoard, Weights & Biases."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,8 +9,9 @@ from typing import TYPE_CHECKING
 from canter.config.spec import RunSpec
 from canter.errors import CanterError
 from canter.extras import import_if_present, missing_extra
-from canter.runs.files import writing
+from canter.runs.files import lasting_name, writing
 from canter.runs.folder import RunFolder, env_name
+from canter.runs.record import Recording
 
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
@@ -43,6 +45,8 @@ class Outputs:
     log_interval: int = -1  # as in RL Zoo: -1 is the algorithm's own, and less is never
     tensorboard_log: Path | None = None
     record_folder: Path | None = None  # for frames, in teleoperation
+    record: str | os.PathLike[str] | None = None  # a dataset to add the training episodes to
+    flatten_actions: bool = False
     track: bool = False
     wandb_project_name: str = "sb3"
     wandb_entity: str | None = None
@@ -56,8 +60,16 @@ class Outputs:
     def check(self) -> None:
         if self.track and import_if_present("wandb") is None:
             raise missing_extra("--track", "wandb")
+        if self.flatten_actions and not self.record:
+            raise CanterError("--flatten-actions is for what --record writes. Either layout is read without it.")
         if self.log_interval == 0:
             raise CanterError("--log-interval should be at least 1, or -1 for the algorithm's own, or -2 for never.")
+
+    @property
+    def recording(self) -> Recording | None:
+        return (
+            Recording(output=lasting_name(self.record), flatten_actions=self.flatten_actions) if self.record else None
+        )
 
     def say(self, *lines: str) -> None:
         if self.verbose:

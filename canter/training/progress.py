@@ -48,8 +48,9 @@ class ProgressDisplay:
         if time.monotonic() - self._shown >= (SECONDS_BETWEEN_REDRAWS if self._live else SECONDS_BETWEEN_LINES):
             self._show()
 
-    def set_scores(self, last: float, best: float) -> None:
-        self.set_note(f"last {last:,.1f}  best {best:,.1f}")
+    def set_scores(self, last: float, best: float, held_out_loss: float | None = None) -> None:
+        loss = "" if held_out_loss is None else f"  held-out loss {held_out_loss:.3g}"
+        self.set_note(f"last {last:,.1f}  best {best:,.1f}{loss}")
 
     def set_note(self, note: str) -> None:
         self._note = f"  {note}"

@@ -51,6 +51,7 @@ def resume(
     trust: bool = False,
 ) -> Outcome:
     """Nothing in the folder is changed until all of it has been read."""
+    outputs.check()
     with contextlib.ExitStack() as cleanup:
         cleanup.enter_context(holding(run))
         record = Record.read(run.record)
@@ -65,15 +66,17 @@ def resume(
             if trust:
                 unpickle_policy(point.path)
             spec = _changed(record.spec, changes, point.step).model_copy(update={"encoder": point.spec.encoder})
-            rig = assemble(spec, live_callbacks, cleanup, outputs.record_folder)
+            rig = assemble(spec, live_callbacks, cleanup, outputs.record_folder, outputs.recording, keeps_policy=True)
             seed = rig.spec.seed_after_resume(len(record.resumes) + 1)
             _restore(rig, point, state, seed)
             stop = cleanup.enter_context(stop_requests())
             supervisor = Supervisor(rig, run, record, outputs, stop)
 
+        recorded_to = record.reporting.recording
         record.resumes.append(Resumption(step=point.step, seed=seed))
         record.spec, record.engine, record.resume_step = rig.spec, rig.spec.engine, point.step
         record.status, record.error, record.diverged, record.test_score = "running", None, False, None
+        record.reporting.recording = outputs.recording
         record.reporting.resume_interval = outputs.resume_interval or record.reporting.resume_interval
         rig.model.set_logger(cleanup.enter_context(open_logger(record.reporting, outputs.verbose, rig.spec, run)))
         supervisor.plan_resume_point()
@@ -83,6 +86,8 @@ def resume(
         open_logs(run, rig.model.env)
         zoo_files.write_settings(run, rig.spec, record.command)
         outputs.say(f"Resuming {run.path} at step {point.step:,} of {rig.spec.n_timesteps:,}", rig.explanation)
+        if recorded_to and not outputs.record:
+            outputs.say(f"Its episodes were recorded to {recorded_to.output}. These are not, without --record.")
         return run_session(supervisor)
 
 
@@ -92,6 +97,8 @@ def _changed(spec: RunSpec, changes: Mapping[str, Any], step: int) -> RunSpec:
         changed = RunSpec.model_validate(spec.model_dump() | dict(changes) | {"gym_packages": packages})
     except pydantic.ValidationError as error:
         raise CanterError(first_problem(error)) from None
+    if changed.dataset and not spec.dataset:
+        raise CanterError("this run has no dataset. For a new run from its weights, use --init-from.")
     if changed.teleop and changed.n_envs > 1:
         raise CanterError(
             f"--teleop drives one env, and this run has {changed.n_envs}. Start from its weights with -i."

@@ -1,10 +1,11 @@
 """Puts together what a spec describes: its envs, its model and its callbacks."""
 
 import contextlib
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
@@ -12,20 +13,26 @@ from stable_baselines3.common.env_util import unwrap_wrapper
 
 from canter.algos.arguments import constructor_arguments
 from canter.algos.engine_choice import resolve
-from canter.algos.fit import check_fit, check_single_env, check_teleop
+from canter.algos.fit import check_dataset, check_fit, check_single_env, check_teleop, with_joint_policy
 from canter.algos.model import build_model
 from canter.algos.registry import find_algo
 from canter.config.classes import instantiate
 from canter.config.spec import Encoder, RunSpec
+from canter.datasets.dataset import load_dataset
+from canter.datasets.fit import Fit
+from canter.datasets.recording import RecordEpisodes, open_writer
 from canter.encoders.storage import to_bytes
 from canter.encoders.wrapper import EncodeObservation
 from canter.errors import CanterError, SettingError
 from canter.pipeline.encoding import wrappers_in_use
-from canter.pipeline.single import make_env
+from canter.pipeline.flattening import flatten_spaces
+from canter.pipeline.single import Layer, make_env
 from canter.pipeline.training_envs import make_training_envs
 from canter.pipeline.vector import RawSpaces, misfit_spaces
+from canter.runs.record import Recording
 from canter.runs.spaces import space_to_json
 from canter.training.env_choice import resolve_vec_env
+from canter.training.experience import DatasetExperience
 from canter.training.lending import Lender
 from canter.training.threads import compute_threads
 from canter.wrappers.base import Env
@@ -63,11 +70,16 @@ def assemble(
     live_callbacks: Sequence[BaseCallback],
     cleanup: contextlib.ExitStack,
     record_folder: Path | None = None,
+    recording: Recording | None = None,
+    keeps_policy: bool = False,
 ) -> Rig:
-    """`cleanup` closes every env, and any window."""
+    """`cleanup` closes every env, and any window. `keeps_policy` is for weights that are about to be loaded."""
     if spec.is_encoded and str(spec.policy).startswith(("Cnn", "MultiInput")):
         spec = spec.model_copy(update={"policy": None})  # a preset's choice for pixels
     constructor_arguments(spec)
+    check_dataset(spec)
+    if spec.dataset:  # no env is stepped, other than in evaluations
+        spec = spec.model_copy(update={"n_envs": 1, "vec_env": "dummy"})
     spec, teleop = _with_teleop(spec, record_folder, cleanup)
     check_single_env(spec)
     callbacks = [*(instantiate("callback", call, BaseCallback) for call in spec.callback), *live_callbacks]  # type: ignore[type-abstract]
@@ -78,17 +90,18 @@ def assemble(
             eval_envs.append(eval_cleanup.enter_context(make_env(spec.for_evaluation())))
         check_fit(spec, eval_envs[0])
         spec = _with_encoder_of(eval_envs[0], spec)
+        spec = spec if keeps_policy else with_joint_policy(spec, eval_envs[0].action_space)
+        recorder = _recorder(recording, spec, eval_envs[0]) if recording else None
         spec, about_envs = resolve_vec_env(spec, eval_envs[0], bool(callbacks))
         owner = eval_cleanup.pop_all()
     lender = Lender(eval_envs[0]) if spec.single_env and not teleop else None
     if lender is None:  # or else the training envs close it
         cleanup.enter_context(owner)
-    envs = make_training_envs(
-        spec, 1 if has_candidate_workers(spec) else spec.n_envs, teleop.relay if teleop else lender
-    )
+    count = 1 if has_candidate_workers(spec) else spec.n_envs
+    envs = make_training_envs(spec, count, teleop.relay if teleop else lender, recorder)
     cleanup.callback(envs.close)
     trained_on = RawSpaces(*(envs.get_attr(f"{role}_space", 0)[0] for role in RawSpaces._fields))
-    if misfit_spaces(trained_on, eval_envs[0]):
+    if misfit_spaces(trained_on, flatten_spaces(spec, eval_envs[0])):
         raise SettingError("eval_env_kwargs", "eval_env_kwargs must leave the env's spaces as they are in training.")
     spec, explanation = resolve(spec, envs.observation_space, envs.action_space)
     cleanup.enter_context(compute_threads(spec))
@@ -96,7 +109,28 @@ def assemble(
         callbacks.insert(0, teleop)
         about_envs.append("Teleoperation: one env, and updates between its episodes. Press m to let the agent drive.")
     model = build_model(spec, envs, bool(callbacks))
+    if spec.dataset:
+        about_envs += _give_dataset(model, spec, eval_envs[0])
     return Rig(spec, "\n".join([explanation, *about_envs]), model, callbacks, eval_envs, lender, teleop)
+
+
+def _recorder(recording: Recording, spec: RunSpec, env: Env) -> Layer:
+    if spec.dataset:
+        raise CanterError("--record has nothing to record, since learning from a dataset steps no env.")
+    if spec.vec_env == "ray" or has_candidate_workers(spec):
+        raise CanterError(
+            f"--record does not work with {'--vec-env ray' if spec.vec_env == 'ray' else 'n_envs above 1'}."
+        )
+    return functools.partial(RecordEpisodes, writer=open_writer(recording.output, spec, env, recording.flatten_actions))
+
+
+def _give_dataset(model: Any, spec: RunSpec, env: Env) -> list[str]:
+    """Returns what there is to say about it."""
+    notes: list[str] = []
+    dataset = load_dataset(Fit.of(spec, env, notes.append))
+    arguments = model.gamma, model.validation_split, spec.seeds.train
+    model.experience = experience = DatasetExperience(dataset, env.observation_space, model.env, *arguments)
+    return [f"Dataset: {dataset}. Held out: {experience.held_out_episodes:,} episodes. A step is one update.", *notes]
 
 
 def _with_teleop(

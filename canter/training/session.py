@@ -62,6 +62,8 @@ def _learn(supervisor: Supervisor) -> None:
     model, stop = supervisor.model, supervisor.stop
     try:
         with contextlib.ExitStack() as cleanup, stop.armed():
+            if supervisor.rig.spec.init_from and not supervisor.evaluator.history:
+                supervisor.evaluate()  # so that the best model is never worse than the one that was handed over
             if supervisor.rig.spec.engine == "jax":
                 _attach_to_engine(model, supervisor)
             steps, arguments = _learn_arguments(supervisor, cleanup)

@@ -10,12 +10,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from canter.config.presets import Entry, is_yaml
+from canter.config.presets import Entry, find_config, is_yaml
 from canter.config.python_values import search_current_folder
 from canter.config.request import Request, callback_objects_in
 from canter.config.spec import RunSpec
 from canter.errors import CanterError
-from canter.runs.files import expanded
+from canter.runs.files import expanded, lasting_name
 from canter.runs.record import Record
 from canter.training.outputs import Outputs
 
@@ -36,7 +36,7 @@ SPEC_OPTIONS += ("teleop", "key_map")
 INTERNAL_OUTPUTS = {"python_config", "run_folder", "resumable", "watcher"}
 OUTPUT_OPTIONS = tuple({field.name for field in dataclasses.fields(Outputs)} - INTERNAL_OUTPUTS)
 # What a resume may change. None of it makes the stored state wrong.
-CHANGEABLE: tuple[str, ...] = (
+CHANGEABLE = (
     "n_timesteps",
     "eval_freq",
     "save_freq",
@@ -44,8 +44,11 @@ CHANGEABLE: tuple[str, ...] = (
     "device",
     "num_threads",
     "gym_packages",
+    "teleop",
+    "key_map",
+    "dataset",
 )
-CHANGEABLE += ("teleop", "key_map")
+OUTPUTS_OF_A_RESUME = {"verbose", "progress", "resume_interval", "record_folder", "record", "flatten_actions"}
 FOLDER_OPTIONS = ("log_folder", "tensorboard_log", "record_folder")
 ZOO_DEFAULTS = "ppo", "CartPole-v1"
 
@@ -67,28 +70,41 @@ def describe(
     trained_agent: PathLike | None = None,
     trust: bool = False,
     entry: Entry | None = None,
+    init_from: PathLike | None = None,
     **options: Any,
 ) -> Described:
-    """Merge the preset or `entry`, what `trained_agent` fixes, and the overrides, each with its origin."""
+    """Merge the preset or `entry`, what the agent to start from fixes, and the overrides, each with its origin."""
     search_current_folder()
     packages = [gym_packages] if isinstance(gym_packages, str) else list(gym_packages)
     spec_options = {name: value for name in SPEC_OPTIONS if (value := options.pop(name, None)) is not None}
-    if trained_agent:
+    if trained_agent and init_from:
+        raise CanterError("a run starts from one agent. Give -i or --init-from, not both.")
+    source = None
+    if start := trained_agent or init_from:
         from canter.runs.search import open_checkpoint
+
+        source = open_checkpoint(expanded(start), None, packages, trust)
+        env, packages = env or source.spec.env, source.spec.gym_packages
+        spec_options["layer_order"] = source.spec.layer_order
+    if source and trained_agent:
         from canter.training.warm_start import inherited_settings
 
-        source = open_checkpoint(expanded(trained_agent), None, packages, trust)
         if algo not in (None, source.spec.algo):
-            raise CanterError(f"{source.path} was trained with {source.spec.algo}, not {algo}.")
-        algo, env, packages = source.spec.algo, env or source.spec.env, source.spec.gym_packages
-        overrides = [(str(source.path), inherited_settings(source)), *overrides]
-        spec_options |= {"trained_agent": str(source.path), "layer_order": source.spec.layer_order}
+            raise CanterError(f"{source.path} was trained with {source.spec.algo}, not {algo}. Try --init-from.")
+        algo, overrides = source.spec.algo, [(str(source.path), inherited_settings(source)), *overrides]
+        spec_options["trained_agent"] = str(source.path)
     if not isinstance(env, str | None):
         raise CanterError("env should be a Gymnasium id. Register yours with gym.register, and pass its id.")
 
-    config = expanded(conf_file) if conf_file else None
+    config = find_config(expanded(conf_file)) if conf_file else None
     is_encoded = any(settings.get("vae_path") or settings.get("random_features") for _, settings in overrides)
+    is_encoded |= bool(source and source.spec.encoder)
     request = Request(algo or ZOO_DEFAULTS[0], env or ZOO_DEFAULTS[1], config, packages, entry, is_encoded)
+    if source and init_from:
+        from canter.training.hand_over import prepare_hand_over
+
+        prepare_hand_over(request, source, is_from_preset=not (config or entry))
+        spec_options |= {"init_from": str(source.path), "evaluation_seed": source.spec.seeds.evaluation}
     for origin, settings in overrides:
         request.override(origin, settings)
     spec = request.spec(seed, **spec_options)
@@ -97,6 +113,11 @@ def describe(
 
         with request.naming_origins():
             spec = with_encoder(spec)
+    if spec.dataset:
+        from canter.datasets.sources import with_dataset
+
+        with request.naming_origins():
+            spec = with_dataset(spec)
     options |= {name: expanded(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
     options["python_config"] = str(config) if config and not is_yaml(config) else None
     return Described(request, spec, Outputs(**options), trust)
@@ -118,7 +139,9 @@ def carry_on(
     search_current_folder()
     run, record = open_to_resume(expanded(path))
     changes = {name: value for name in CHANGEABLE if (value := options.pop(name, None)) is not None}
-    for name in options.keys() - {"verbose", "progress", "resume_interval", "record_folder"}:
+    if moved := changes.get("dataset"):
+        changes["dataset"] = list(map(lasting_name, moved if isinstance(moved, list | tuple) else [moved]))
+    for name in options.keys() - OUTPUTS_OF_A_RESUME:
         raise CanterError(f"a resumed run keeps its {name}. For a new run from its weights, use -i (trained_agent).")
     options |= {name: expanded(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
     callbacks = _live_callbacks(record, expanded(conf_file) if conf_file else None, callback)

@@ -90,7 +90,7 @@ class Supervisor(CallbackList):
     def evaluate(self) -> None:
         result = self.evaluator.evaluate()
         self.write_record()
-        self.progress.set_scores(result.mean_return, self.record.best_score or 0.0)
+        self.progress.set_scores(result.mean_return, self.record.best_score or 0.0, self.record.held_out_loss)
         if not self.outputs.watcher.on_evaluation(result):
             self.is_called_off = True
             raise StopLearning

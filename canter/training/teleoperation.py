@@ -16,6 +16,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
 
 from canter.config.spec import RunSpec
+from canter.datasets.recording import MANUAL_ACTION
 from canter.pipeline.vector import RawSpaces
 from canter.runs.files import expanded
 from canter.runs.replay_buffer import end_open_episodes
@@ -59,6 +60,8 @@ class Relay(Wrapper):
         step: Step
         step, self.manual_action = transition
         self.observation = step[0]
+        if self.manual_action is not None:
+            step[4][MANUAL_ACTION] = self.manual_action
         return step
 
 

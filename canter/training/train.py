@@ -14,6 +14,7 @@ from canter.runs.lock import holding
 from canter.runs.record import Record
 from canter.runs.resume_point import open_logs
 from canter.runs.search import open_checkpoint
+from canter.training.hand_over import hand_over
 from canter.training.logger import open_logger, plan_reporting
 from canter.training.outputs import Outputs
 from canter.training.rig import assemble
@@ -27,11 +28,17 @@ def train(spec: RunSpec, outputs: Outputs, live_callbacks: Sequence[BaseCallback
     """A run's folder stays only once everything in the spec has been seen to work."""
     outputs.check()
     with contextlib.ExitStack() as cleanup:
-        rig = assemble(spec, live_callbacks, cleanup, outputs.record_folder)
+        rig = assemble(
+            spec, live_callbacks, cleanup, outputs.record_folder, outputs.recording, bool(spec.trained_agent)
+        )
         spec, notes = rig.spec, [rig.explanation]
         if spec.trained_agent:
             source = open_checkpoint(Path(spec.trained_agent), None, spec.gym_packages, trust)
             notes.append(f"Starting from the {', '.join(warm_start(rig.model, spec, source))} of {spec.trained_agent}")
+        if spec.init_from:
+            source = open_checkpoint(Path(spec.init_from), None, spec.gym_packages, trust)
+            carried = hand_over(rig.model, spec, rig.eval_envs[0], source)
+            notes.append(f"Starting from the {', '.join(carried)} of {spec.init_from}")
 
         stop = cleanup.enter_context(stop_requests())
         run = outputs.new_run_folder(spec)

@@ -1,8 +1,10 @@
 """What a study is, as stored in it. Trials are comparable only under one definition."""
 
+import statistics
 from typing import TYPE_CHECKING, Any
 
 from canter.config.spec import Count, Frozen, RunSpec
+from canter.datasets.sources import with_dataset
 from canter.errors import CanterError
 from canter.runs.encoder_file import with_encoder
 from canter.tuning.space import Space, apply
@@ -11,7 +13,7 @@ if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
 
 FORMAT_VERSION = 2  # it only added settings
-BUILT_IN_OBJECTIVES = ("return", "success_rate", "auc")
+BUILT_IN_OBJECTIVES = ("return", "success_rate", "auc", "speed")
 # They may differ between the machines that share a study.
 LOCAL_FIELDS = {"seed", "device", "num_threads", "vec_env", "env_processes", "gym_packages"}
 
@@ -35,6 +37,7 @@ class Definition(Frozen):
     def settings(self, values: dict[str, Any], origin: str = "the search space") -> RunSpec:
         """What a user would train with."""
         spec = apply(self.preset, self.space, values, origin)
+        spec = spec if spec.dataset == self.preset.dataset else with_dataset(spec)
         return spec if spec.vae_path == self.preset.vae_path else with_encoder(spec)
 
     def trial_spec(self, values: dict[str, Any], seed_index: int) -> RunSpec:
@@ -53,6 +56,8 @@ def measure(objective: str, result: "Evaluation") -> float:
     values = result.mean_metrics | {"return": result.mean_return, "auc": result.mean_return}
     if result.success_rate is not None:
         values["success_rate"] = result.success_rate
+        # A failure counts 0, so that failing early is no way to win.
+        values.setdefault("speed", statistics.fmean(bool(each.success) / each.length for each in result.episodes))
     if objective not in values:
         key = "is_success" if objective == "success_rate" else objective
         raise CanterError(f"--objective: the env's last info of an episode has no number '{key}'.")

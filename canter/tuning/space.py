@@ -94,6 +94,8 @@ def read_space(file: Path | None, spec: RunSpec) -> tuple[str, Space]:
         raise CanterError(f"{origin} holds no search space. Write, say, 'gamma: {{low: 0.9, high: 0.99}}'.")
     space: Space = {}
     for name, description in _flattened(content):
+        if not file and name.startswith("policy_kwargs.") and (spec.init_from or spec.trained_agent):
+            continue  # the network is that agent's
         try:
             if any(f"{name}.".startswith(f"{other}.") or other.startswith(f"{name}.") for other in space):
                 raise CanterError("it is searched twice.")

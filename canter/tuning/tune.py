@@ -11,10 +11,11 @@ import optuna
 from optuna.trial import FrozenTrial
 
 from canter.algos.arguments import constructor_arguments
-from canter.algos.fit import check_fit, check_single_env
+from canter.algos.fit import check_dataset, check_fit, check_single_env
 from canter.algos.registry import find_algo
 from canter.config.presets import Entry
 from canter.config.spec import RunSpec
+from canter.datasets.sources import with_dataset
 from canter.errors import CanterError, RunError, SettingError
 from canter.launch.jobs import Workforce
 from canter.pipeline.single import make_env
@@ -64,6 +65,7 @@ def _check(spec: RunSpec, preset: RunSpec) -> None:
             "with single_env, an env's argument needs also_scored: true. Choose an --objective that it cannot inflate."
         )
     check_single_env(spec)
+    check_dataset(spec)
     if not spec.single_env and (spec is preset or spec.env_kwargs != preset.env_kwargs):
         with contextlib.closing(make_env(spec)) as env:
             check_fit(spec, env)
@@ -127,5 +129,7 @@ def options_to_repeat(study: Study, trial: FrozenTrial) -> dict[str, Any]:
     tuned_with = study.definition.preset.encoder if spec.random_features else spec.encoder
     if tuned_with and (found := with_encoder(spec).encoder) and found.sha256 != tuned_with.sha256:
         raise CanterError(f"{spec.vae_path} is no longer the encoder that trial {trial.number} had.")
-    fields = {"algo", "env", "seed", "gym_packages", "trained_agent", *SPEC_OPTIONS}
+    if spec.dataset and with_dataset(spec).dataset_sha256 != spec.dataset_sha256:
+        raise CanterError(f"{', '.join(spec.dataset)} is no longer the data that trial {trial.number} had.")
+    fields = {"algo", "env", "seed", "gym_packages", "trained_agent", "init_from", *SPEC_OPTIONS}
     return spec.model_dump(include=fields) | {"entry": Entry(f"trial {trial.number}", spec.as_preset())}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from harness import small_spec, train_in
+from harness import small_spec, train_in, with_data
 
 import canter
 from canter.agent.evaluation import evaluate
@@ -40,10 +40,12 @@ def test_it_trains_saves_loads_replays_and_starts_a_new_run(algo, engine, tmp_pa
     assert cli("enjoy", "-n", "20", "--stochastic")[1].count("Episode: return") >= 2
 
     flags = ["-params", "callback:{toys.StopAt: {step: 1}}", *["--env-kwargs", "masked:true"] * ALGOS[algo].masked]
+    flags += ["--dataset", *record.spec.dataset] * ALGOS[algo].offline
     assert cli("train", "-i", run.final_model, "-f", "again", "--engine", "sb3", *flags)[0] == 0
     again = read_checkpoint(next(tmp_path.glob(f"again/{algo}/*/{run.final_model.name}")))
     torch.testing.assert_close(again.weights, final.weights, rtol=0, atol=0)
-    assert 0 < again.statistics["observation/count"] - final.statistics["observation/count"] <= 3
+    seen_since = again.statistics["observation/count"] - final.statistics["observation/count"]
+    assert seen_since in ((0,) if ALGOS[algo].offline else (1, 2, 3))
 
 
 def test_a_masked_agent_asks_its_env_for_masks(tmp_path):
@@ -90,6 +92,7 @@ LESSONS = {
     **dict.fromkeys(("ppo", "ppo_lstm", "ppo_mask", "trpo"), (ON_POLICY, 6000)),
     **dict.fromkeys(("crossq", "ddpg", "sac", "td3", "tqc"), (OFF_POLICY, 2000)),
     **dict.fromkeys(("dqn", "qrdqn"), (Q_LEARNING, 3000)),
+    **dict.fromkeys(("bc", "marwil"), ({"learning_rate": 3e-3}, 1500)),
     "a2c": ({"n_steps": 8, "gamma": 0.5, "learning_rate": 3e-3}, 6000),
     "ars": ({"zero_policy": False, "n_delta": 8, "learning_rate": 0.05, "delta_std": 0.1}, 20_000),
 }
@@ -102,6 +105,7 @@ def test_it_learns_a_known_optimum(algo, engine, tmp_path):
     toy = toy_for(algo) | ({"noise_type": "normal", "noise_std": 0.2} if algo in ("ddpg", "td3") else {})
     fields = {"engine": engine, "n_timesteps": steps, "normalize": {"norm_reward": False}, "eval_episodes": 20}
     spec = small_spec(hyperparams, algo=algo, **fields, **toy)
+    spec = with_data(tmp_path, spec, policy="toys:aim_well", episodes=50)
     # No policy that ignores the observation gets over -5 in Aim, or 5 in Pick.
     assert train_in(tmp_path, spec).test.mean_return > (-2.5 if "Aim" in toy["env"] else 9)
 

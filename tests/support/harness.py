@@ -16,8 +16,15 @@ from pathlib import Path
 
 import pytest
 
+from canter.agent.evaluation import evaluate
+from canter.agent.heuristics import Heuristic
 from canter.algos.registry import ALGOS
 from canter.config.spec import RunSpec
+from canter.datasets.dataset import load_dataset
+from canter.datasets.fit import Fit
+from canter.datasets.recording import RecordEpisodes, open_writer
+from canter.datasets.sources import with_dataset
+from canter.pipeline.single import make_env
 from canter.training.outputs import Outputs
 from canter.training.train import train
 
@@ -44,8 +51,28 @@ def small_spec(hyperparams=None, **fields):
     return RunSpec(**fields, hyperparams=small | (hyperparams or {}))
 
 
+def record_in(output, spec, policy="random", episodes=6, epsilon=0.0, flat=False):
+    player = Heuristic(spec, policy, epsilon)
+    with player.make_env() as env:
+        evaluate(player, [RecordEpisodes(env, open_writer(str(output), spec, env, flat))], episodes, seed=100)
+    return output
+
+
+def load(spec, *data, notes=None, **fields):
+    spec = spec.model_copy(update={"dataset": list(map(str, data))} | fields)
+    with make_env(spec) as env:
+        return load_dataset(Fit.of(spec, env, (notes if notes is not None else []).append))
+
+
+def with_data(folder, spec, **recording):
+    """Random play, for an algorithm that needs a dataset and has none."""
+    if not ALGOS[spec.algo].offline or spec.dataset or spec.init_from:
+        return spec
+    return with_dataset(spec.model_copy(update={"dataset": [str(record_in(folder / "data", spec, **recording))]}))
+
+
 def train_in(folder, spec, **outputs):
-    return train(spec, Outputs(log_folder=folder, **outputs))
+    return train(with_data(folder, spec), Outputs(log_folder=folder, **outputs))
 
 
 def child_environment(**variables):

@@ -49,6 +49,10 @@ class Aim(gym.Env):
         return np.full((8, 8, 3), self.steps * 5 % 256, np.uint8)
 
 
+def aim_well(observation):
+    return observation[:1] - 50
+
+
 class AimInDict(Aim):
     def __init__(self, **kwargs):
         super().__init__(**kwargs)
@@ -98,6 +102,10 @@ class Pick(gym.Env):
     def action_masks(self):
         size = {spaces.Discrete: 3, spaces.MultiDiscrete: 5, spaces.MultiBinary: 4}[type(self.action_space)]
         return (np.arange(size) != self.forbidden) | (not self.masked)
+
+
+def pick_wrongly(observation):
+    return (observation.argmax() + 1) % 3
 
 
 class Recall(Pick):

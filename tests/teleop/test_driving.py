@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pygame
 import pytest
-from harness import small_spec, train_in
+from harness import load, small_spec, train_in
 from lanes import Lane, write_encoder
 from windows import post, press, release, tap, until
 
@@ -99,6 +99,28 @@ def test_recording_keeps_old_frames_and_saves_only_while_it_is_on(drive, tmp_pat
     assert (status, old.read_text(), new[0].name) == (0, "old", "000008.png")
     assert np.array_equal([read_frame(path) for path in new], Lane.made[-1].frames[marks[0] : marks[1]])
     assert f"Wrote {len(new)} frames" in out
+
+
+def test_each_stretch_of_recording_is_a_demonstration(drive):
+    marks = []
+
+    def script():
+        yield
+        press("d")
+        for _ in range(3):
+            yield from steps_pass(3)
+            marks.append(len(Lane.made[-1].actions))
+            tap("space")
+        yield from steps_pass(3)
+        tap("q")
+
+    status, out, _ = drive(script, *LANE, "--record", "data")
+    lane = Lane.made[-1]
+    first, second = load(small_spec(env="lanes:EndlessLane-v0"), "data").episodes()
+    assert (status, "Wrote 2 episodes" in out, first.terminated, second.terminated) == (0, True, False, False)
+    assert first.actions[0].ravel().tolist() == pytest.approx(lane.actions[marks[0] : marks[1]])
+    assert second.actions[0].ravel().tolist() == pytest.approx(lane.actions[marks[2] :])
+    assert np.array_equal(first.observations[0], lane.frames[marks[0] : marks[1] + 1])
 
 
 def test_an_agent_takes_the_wheel_where_the_person_left_it(drive, tmp_path):

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 import toys
-from harness import ROOT, record_of, small_spec, train_in
+from harness import ROOT, record_of, small_spec, train_in, with_data
 from stable_baselines3.common.callbacks import BaseCallback
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -26,7 +26,10 @@ from canter.training.train import train
 PICK, FALLING = {"env": "toys:Pick-v0"}, {"learning_rate": "lin_1e-3"}
 HER = {"replay_buffer_class": "HerReplayBuffer", "replay_buffer_kwargs": {"copy_info_dict": True}}
 CASES = {
-    **{algo: {"algo": algo} for algo in ("a2c", "crossq", "ppo", "ppo_lstm", "sac", "td3", "tqc", "trpo")},
+    **{
+        algo: {"algo": algo}
+        for algo in ("a2c", "bc", "crossq", "marwil", "ppo", "ppo_lstm", "sac", "td3", "tqc", "trpo")
+    },
     **{algo: {"algo": algo, **PICK} for algo in ("dqn", "ppo_mask", "qrdqn")},
     "ars": {"algo": "ars", "n_envs": 1, "hyperparams": {"zero_policy": False}},
     "ddpg on the engine": {"algo": "ddpg", "engine": "jax"},
@@ -71,7 +74,7 @@ class Snapshot(BaseCallback):
 def interrupted(folder, at=70, callbacks=(), outputs=None, hyperparams=None, **fields):
     fields = {"n_timesteps": 256, "policy": None, "callback": {"faults.SignalAt": {"steps": [at]}}} | fields
     spec = small_spec(FALLING | (hyperparams or {}), **fields)
-    outcome = train(spec, Outputs(log_folder=folder, **outputs or {}), callbacks)
+    outcome = train(with_data(folder, spec), Outputs(log_folder=folder, **outputs or {}), callbacks)
     assert outcome.record.status == "interrupted"
     return outcome.run
 

@@ -1,5 +1,5 @@
 import pytest
-from harness import small_spec
+from harness import record_in, small_spec
 
 from canter.algos.registry import ALGOS
 from canter.training.starting import describe
@@ -17,9 +17,10 @@ def space_of(tmp_path):
 
 
 @pytest.mark.parametrize("algo", ALGOS)
-def test_every_shipped_space_fits_its_algorithm(algo):
+def test_every_shipped_space_fits_its_algorithm(algo, tmp_path):
     env = "toys:Pick-v0" if algo in ("dqn", "qrdqn", "ppo_mask") else "toys:Aim-v0"
-    assert len(define(describe(algo, env, []), None, "return", 1, 4).space) >= 4
+    data = [("test", {"dataset": str(record_in(tmp_path, small_spec()))})] * ALGOS[algo].offline
+    assert len(define(describe(algo, env, data), None, "return", 1, 4).space) >= 4
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,122 @@
+"""Players that learned nothing: random actions, a policy that the env ships, or the user's own function."""
+
+import copy
+import inspect
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from canter.agent.agent import Agent
+from canter.config.spec import RunSpec
+from canter.envs.drivers import SCRIPTS, has_script
+from canter.errors import CanterError, did_you_mean
+from canter.extras import import_if_present
+from canter.nesting import as_member, describe, leaves_of, nest
+from canter.pipeline.single import make_env
+from canter.wrappers.base import Env
+
+RANDOM = "random"
+
+
+class Heuristic(NamedTuple):
+    """`policy` is a name or an agent. With the chance `epsilon`, a random action takes the place of its own."""
+
+    spec: RunSpec
+    policy: str | Agent
+    epsilon: float = 0.0
+
+    def make_env(self, /, **env_kwargs: Any) -> Env:
+        if isinstance(self.policy, Agent):
+            return self.policy.make_env(**env_kwargs)
+        env = make_env(self.spec, **env_kwargs)
+        try:
+            HeuristicInEnv(self, env)
+        except BaseException:
+            env.close()
+            raise
+        return env
+
+
+class HeuristicInEnv:
+    """Its chances come from NumPy's global stream, which is seeded for each episode that is scored or recorded."""
+
+    def __init__(self, heuristic: Heuristic, env: Env) -> None:
+        _, policy, self._epsilon = heuristic
+        self._env, self._space, self._name = env, copy.deepcopy(env.action_space), policy
+        self._agent = copy.copy(policy) if isinstance(policy, Agent) else None
+        self._function = _find(policy, env) if isinstance(policy, str) and policy != RANDOM else None
+
+    def reset(self) -> None:
+        self._space.seed(int(np.random.randint(2**31)))
+        if self._agent:
+            self._agent.reset()
+
+    def act(self, observation: Any, deterministic: bool, masks: np.ndarray | None) -> Any:
+        # Asked either way, since it may remember what it saw.
+        action = self._agent.act(observation, deterministic, masks) if self._agent else None
+        action = self._checked(self._function(observation)) if self._function else action
+        return self._random(masks) if action is None or np.random.random() < self._epsilon else action
+
+    def _random(self, masks: np.ndarray | None) -> Any:
+        """Among the allowed ones, with masks as MaskablePPO takes them."""
+        space: Any = self._space
+        if masks is None or not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+            return space.sample()
+        allowed = np.asarray(masks, np.int8).ravel()
+        if isinstance(space, spaces.MultiBinary):
+            zero, one = allowed.reshape(-1, 2).T
+            return space.sample(np.where(zero & one, 2, one).astype(np.int8))
+        is_one = isinstance(space, spaces.Discrete)
+        return space.sample(allowed if is_one else tuple(np.split(allowed, np.cumsum(space.nvec)[:-1])))  # type: ignore[arg-type, union-attr]
+
+    def _checked(self, action: Any) -> Any:
+        """Real numbers are clipped to their bounds, as an agent's are."""
+        members = []
+        try:
+            for leaf in leaves_of(self._space):
+                value, (low, high) = np.asarray(leaf.of(action), float).reshape(leaf.space.shape), leaf.bounds
+                if np.isnan(value).any() or (leaf.is_whole and (value != value.round().clip(low, high)).any()):
+                    raise ValueError
+                members.append(as_member(leaf, value.clip(low, high)))
+        except (ValueError, TypeError, LookupError):
+            raise CanterError(f"{self._name} returned {action!r}, which is not in {describe(self._space)}.") from None
+        return nest(self._space, members)
+
+
+def _find(name: str, env: Env) -> Callable[[Any], Any]:
+    function = _imported(name) if ":" in name else _shipped(name, env)
+    try:
+        inspect.signature(function).bind(None, env=env)
+    except TypeError:
+        return function
+    return lambda observation: function(observation, env=env)
+
+
+def _shipped(name: str, env: Env) -> Callable[..., Any]:
+    shipped: dict[str, Callable[..., Any]] = dict(getattr(env.unwrapped, "policies", {}))
+    if has_script(env) and env.spec:
+        script = SCRIPTS[env.spec.id]
+        shipped["scripted"] = lambda _: script(env.unwrapped)
+    if name not in shipped:
+        known = [RANDOM, *shipped]
+        hint = did_you_mean(name, known) or f" Choose from {', '.join(known)}, or name your own as module:function."
+        raise CanterError(f"{env.spec.id if env.spec else 'the env'} has no policy '{name}'.{hint}")
+    return shipped[name]
+
+
+def _imported(name: str) -> Callable[..., Any]:
+    module_name, _, function_name = name.partition(":")
+    if not all(part.isidentifier() for part in (*module_name.split("."), function_name)) or module_name.endswith(".py"):
+        raise CanterError(f"'{name}' should be module:function, with the module named as in an import statement.")
+    if (module := import_if_present(module_name)) is None:
+        raise CanterError(f"cannot import '{module_name}', for the policy {name}. Install it, or run from its folder.")
+    function = getattr(module, function_name, None)
+    if not callable(function):
+        raise CanterError(f"{module_name} has no function '{function_name}'.{did_you_mean(function_name, dir(module))}")
+    try:
+        inspect.signature(function).bind_partial(None)
+    except TypeError:
+        raise CanterError(f"{name} should take an observation, and may take `env` too.") from None
+    return function

@@ -1,0 +1,157 @@
+"""A policy for actions of several kinds at once. SB3 sees them as one flat Box."""
+
+from typing import Any, Self
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from stable_baselines3.common.distributions import Distribution
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.preprocessing import is_image_space
+from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, NatureCNN
+from stable_baselines3.common.type_aliases import Schedule
+from torch import Tensor, nn
+from torch.distributions import Categorical, Normal
+
+from canter.nesting import LEAF_SPACES, Leaf, describe, is_nested, leaves_of
+
+NAME = "JointPolicy"
+MOST_CHOICES = 10_000  # of one entry
+LARGEST_WHOLE_NUMBER = 2**24  # that SB3's float32 buffers hold exactly
+IMPOSSIBLE = -1e9
+
+
+def needs_joint_policy(space: spaces.Space[Any]) -> bool:
+    """Where SB3's own would refuse, round a Gaussian, or count choices from 0 whatever their start."""
+    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+        return bool(np.any(space.start)) or len(space.shape or ()) > 1
+    if isinstance(space, spaces.Box):
+        return Leaf((), space).is_whole and not beyond_joint_policy(space)
+    return is_nested(space)
+
+
+def beyond_joint_policy(space: spaces.Space[Any]) -> str | None:
+    """The part that it has no distribution for, if there is one."""
+    for leaf in leaves_of(space):
+        if not isinstance(leaf.space, LEAF_SPACES):
+            return describe(leaf.space)
+        low, high = leaf.bounds
+        if leaf.is_whole and ((high - low).max() >= MOST_CHOICES or np.abs([low, high]).max() > LARGEST_WHOLE_NUMBER):
+            return (
+                f"{describe(leaf.space)}, with over {MOST_CHOICES:,} whole numbers to choose from, or any beyond 2^24"
+            )
+    return None
+
+
+class FlatActions(spaces.Box):
+    """The entries of all leaves side by side, each in the env's units."""
+
+    def __init__(self, space: spaces.Space[Any]) -> None:
+        leaves = leaves_of(space)
+        low, high = (
+            np.concatenate([leaf.bounds[side].ravel() for leaf in leaves], dtype=np.float32) for side in (0, 1)
+        )
+        super().__init__(low, high, dtype=np.float32)
+        self.is_choice = np.concatenate([np.full(leaf.size, leaf.is_whole) for leaf in leaves])
+
+
+class JointDistribution(nn.Module, Distribution):
+    """Given the observation, entries are independent: Gaussian if they are real, and categorical if whole."""
+
+    slots: Tensor
+    lowest: Tensor
+    reals: Tensor
+    choices: Tensor
+    order: Tensor
+
+    def __init__(self, space: FlatActions, log_std: float) -> None:
+        super().__init__()
+        reals, choices = np.flatnonzero(~space.is_choice), np.flatnonzero(space.is_choice)
+        counts = (space.high - space.low + 1)[choices].astype(int)
+        self.size = len(reals) + int(counts.sum())  # of the network's output: the means, then the logits
+        self.log_std = nn.Parameter(torch.full([len(reals)], float(log_std)))
+        # Each choice's logits, padded to one length with the index of an impossible one.
+        values, firsts = np.arange(counts.max(initial=1)), len(reals) + np.cumsum(counts) - counts
+        constants = {
+            "slots": np.where(values < counts[:, None], firsts[:, None] + values, self.size),
+            "lowest": space.low[choices],
+            "reals": reals,
+            "choices": choices,
+            "order": np.argsort(np.concatenate([reals, choices])),
+        }
+        for name, value in constants.items():
+            self.register_buffer(name, torch.tensor(value), persistent=False)
+
+    def proba_distribution_net(self, latent_dim: int) -> nn.Module:
+        return nn.Linear(latent_dim, self.size)
+
+    def proba_distribution(self, output: Tensor) -> Self:
+        means, logits = self._split(output)
+        self._output, self._gaussian = output, Normal(means, self.log_std.exp())
+        self._categorical = Categorical(logits=logits, validate_args=bool(len(self.choices)))
+        return self
+
+    def log_prob(self, actions: Tensor) -> Tensor:
+        chosen = (actions[:, self.choices] - self.lowest).round().long()
+        of_choices = self._categorical.logits.gather(2, chosen[..., None])[..., 0]
+        log_prob: Tensor = self._gaussian.log_prob(actions[:, self.reals]).sum(1) + of_choices.sum(1)
+        return log_prob
+
+    def entropy(self) -> Tensor:
+        entropy: Tensor = self._gaussian.entropy().sum(1) + self._categorical.entropy().sum(1)
+        return entropy
+
+    def sample(self) -> Tensor:
+        logits = self._categorical.logits
+        return self._joined(self._gaussian.sample(), self._categorical.sample() if logits.numel() else logits.sum(2))
+
+    def mode(self) -> Tensor:
+        return self.mode_of(self._output)
+
+    def mode_of(self, output: Tensor) -> Tensor:
+        """In plain operations, which ONNX can hold."""
+        means, logits = self._split(output)
+        return self._joined(means, logits.argmax(2)) if len(self.choices) else means
+
+    def actions_from_params(self, output: Tensor, deterministic: bool = False) -> Tensor:
+        return self.proba_distribution(output).get_actions(deterministic)
+
+    def log_prob_from_params(self, output: Tensor) -> tuple[Tensor, Tensor]:
+        actions = self.actions_from_params(output)
+        return actions, self.log_prob(actions)
+
+    def _split(self, output: Tensor) -> tuple[Tensor, Tensor]:
+        return output[:, : len(self.reals)], nn.functional.pad(output, (0, 1), value=IMPOSSIBLE)[:, self.slots]
+
+    def _joined(self, reals: Tensor, chosen: Tensor) -> Tensor:
+        return torch.cat([reals, chosen + self.lowest], 1)[:, self.order]
+
+
+class JointPolicy(ActorCriticPolicy):
+    """It reads observations as SB3's Mlp, Cnn or MultiInput policy would."""
+
+    action_dist: Any
+
+    def __init__(
+        self, observation_space: spaces.Space[Any], action_space: FlatActions, lr_schedule: Schedule, **kwargs: Any
+    ) -> None:
+        if kwargs.get("use_sde"):
+            raise ValueError("use_sde works only with a Box of real numbers as the action space")
+        extractor = NatureCNN if is_image_space(observation_space) else FlattenExtractor
+        kwargs.setdefault("features_extractor_class", CombinedExtractor if is_nested(observation_space) else extractor)
+        super().__init__(observation_space, action_space, lr_schedule, **kwargs)
+
+    def _build(self, lr_schedule: Schedule) -> None:
+        """SB3's own network, with another head."""
+        super()._build(lr_schedule)
+        assert isinstance(self.action_space, FlatActions)
+        del self.log_std
+        self.action_dist = JointDistribution(self.action_space, self.log_std_init)
+        self.action_net = self.action_dist.proba_distribution_net(self.mlp_extractor.latent_dim_pi)
+        if self.ortho_init:
+            self.init_weights(self.action_net, gain=0.01)
+        self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
+
+    def _get_action_dist_from_latent(self, latent_pi: Tensor) -> Distribution:
+        distribution: Distribution = self.action_dist.proba_distribution(self.action_net(latent_pi))
+        return distribution

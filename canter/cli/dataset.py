@@ -1,0 +1,39 @@
+"""Check a dataset against an env, sum it up, and convert it."""
+
+import argparse
+
+from canter.cli import choosing
+from canter.cli.parsing import add_actions_normalized, add_flatten_actions, note
+from canter.errors import CanterError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("dataset", nargs="+", metavar="DATA", help="folders or files of JSON lines, a Minari folder, or minari:ID")
+    choosing.add_env_or_run_arguments(parser, run_flag="--run")
+    add_actions_normalized(parser)
+    add("-o", "--output", metavar="DIR", help="write its episodes to this folder of JSON lines, or to minari:ID")
+    add_flatten_actions(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    spec, _ = choosing.env_or_run(args)
+    given = {"dataset": args.dataset, "dataset_sha256": None, "actions_normalized": bool(args.actions_normalized)}
+    spec = spec.model_copy(update=given)
+
+    from canter.datasets.dataset import load_dataset
+    from canter.datasets.fit import Fit
+    from canter.datasets.recording import open_writer
+    from canter.pipeline.single import make_env
+
+    if args.flatten_actions and not args.output:
+        raise CanterError("--flatten-actions is for what -o writes. Either layout is read without it.")
+    with make_env(spec) as env:
+        dataset = load_dataset(Fit.of(spec, env, note))
+        print(dataset)
+        if args.output:
+            writer = open_writer(args.output, spec, env, args.flatten_actions)
+            for episode in dataset.episodes():
+                writer.add(episode)
+            print(f"Wrote them to {args.output}")
+    return 0

@@ -1,0 +1,61 @@
+"""Record a dataset of an agent's or a heuristic's episodes."""
+
+import argparse
+import secrets
+import signal
+
+from canter.cli import choosing
+from canter.cli.parsing import add_flatten_actions, integer
+from canter.errors import CanterError
+from canter.training.commands import command_to_type
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    choosing.add_env_or_run_arguments(parser)
+    choosing.add_heuristic_arguments(parser)
+    add = parser.add_argument
+    add("--episodes", type=integer(1), default=100, metavar="N", help="(default: 100)")
+    add("-o", "--output", required=True, metavar="DIR", help="a folder of JSON lines, or minari:ID. It is added to.")
+    add_flatten_actions(parser)
+    add("--seed", type=integer(0), help="episode i is seeded with SEED + i (default: drawn at random)")
+    add("--deterministic", action="store_true", help="take a run's likeliest actions (the default, as in eval)")
+    add("--stochastic", action="store_true", help="sample them")
+
+
+def run(args: argparse.Namespace) -> int:
+    choosing.take_run_from_policy(args)
+    if not (args.run or args.policy):
+        raise CanterError("name who plays: a run, or --policy with random, one that the env ships or module:function.")
+    spec, agent = choosing.env_or_run(args)
+
+    from canter.agent.evaluation import evaluate, is_scored_deterministically
+    from canter.agent.heuristics import Heuristic
+    from canter.datasets.recording import RecordEpisodes, open_writer
+    from canter.torch_threads import torch_threads
+    from canter.training.progress import ProgressDisplay
+
+    player = Heuristic(spec, agent or args.policy, args.epsilon)
+    deterministic = not args.stochastic and (args.deterministic or is_scored_deterministically(spec))
+    seed = secrets.randbelow(2**31) if args.seed is None else args.seed
+    with player.make_env(**spec.env_kwargs) as plain, torch_threads(1):
+        env = RecordEpisodes(plain, open_writer(args.output, spec, plain, args.flatten_actions))
+        recorder = env.recorder
+        print(f"Recording {args.policy or args.run} on {spec.env_id}, from seed {seed}", flush=True)
+        try:
+            with ProgressDisplay(args.episodes, unit="episodes") as progress:
+                result = evaluate(
+                    player, [env], args.episodes, seed, deterministic, lambda: progress.advance_to(recorder.episodes)
+                )
+        except KeyboardInterrupt:
+            print("Interrupted. The episode that was under way is left out.")
+            return 128 + signal.SIGINT
+        finally:
+            print(f"Wrote {recorder.episodes:,} episodes, with {recorder.steps:,} steps, to {args.output}")
+    print(f"Mean: {result}")
+    words = ["--algo", "marwil", "--env", spec.env, "--dataset", args.output]
+    words += ["--gym-packages", *spec.gym_packages] * bool(spec.gym_packages)
+    words += ["--env-kwargs", *(f"{name}:{value!r}" for name, value in spec.env_kwargs.items())] * bool(spec.env_kwargs)
+    if args.run and (spec.env_wrapper or spec.encoder):
+        print("These are observations from behind the run's wrappers or encoder. Train on them with the same.")
+    print(f"Next: {command_to_type('train', *words)}")
+    return 0

@@ -1,0 +1,1 @@
+"""Recorded episodes: RLlib's JSON lines and Minari's datasets."""

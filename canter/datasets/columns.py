@@ -1,0 +1,145 @@
+"""A column of observations or actions, in any of its layouts, as one checked array for each leaf of its space."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+
+from canter.errors import CanterError
+from canter.nesting import Leaf, describe, is_nested, leaves_of, parts_of, split_columns
+
+# nested: the space's structure, with a batch at each leaf. flat: rows of numbers. by_step: a list of whole values.
+Layout = Literal["nested", "flat", "by_step"]
+Columns = list[np.ndarray]
+SLACK_OF_ACTIONS = 1e-5  # for rounding, as a share of a Box's width
+SLACK_OF_OBSERVATIONS = 0.1  # many envs step a little over their own bounds
+
+
+class MisfitError(CanterError):
+    """Data that is sound, but of other spaces than the env's."""
+
+
+def numbers(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        raise CanterError(f"the rows of {name} differ in length") from None
+    if array.dtype.kind not in "biuf":
+        raise CanterError(f"{name} holds something other than numbers")
+    if array.shape[:1] != shape[:1]:
+        raise CanterError(f"{name} has {len(array) if array.ndim else 'no'} rows, and there are {shape[0]} steps")
+    # A single number is written both with and without brackets.
+    if array.shape != shape and {array.shape[1:], shape[1:]} != {(), (1,)}:
+        raise MisfitError(f"each row of {name} has the shape {array.shape[1:]}, and the env's has {shape[1:]}")
+    if array.dtype.kind == "f" and not (sound := np.abs(array) <= np.finfo(np.float32).max).all():
+        raise CanterError(f"{name} holds {array[~sound][0]} at step {np.argwhere(~sound)[0][0]}")
+    return array.reshape(shape)
+
+
+def in_each_layout(name: str, value: Any, space: spaces.Space[Any], steps: int) -> dict[Layout, Columns]:
+    """Those that have the right shapes. JSON has no tuples, so a short Tuple's column may have them in several."""
+    leaves = leaves_of(space)
+
+    def checked(batches: list[Any]) -> Columns:
+        pairs = zip(leaves, batches, strict=True)
+        return [numbers(_title(name, leaf), batch, (steps, *leaf.space.shape)) for leaf, batch in pairs]
+
+    readings: dict[Layout, Callable[[], Columns]] = {"nested": lambda: checked(_at_leaves(name, value, space))}
+    if is_nested(space) and not isinstance(value, dict):
+        width = sum(leaf.size for leaf in leaves)
+        readings["flat"] = lambda: split_columns(leaves, numbers(name, value, (steps, width)))
+        readings["by_step"] = lambda: checked(_by_step(name, value, space))
+    found, errors = {}, {}
+    for layout, read in readings.items():
+        try:
+            found[layout] = read()
+        except CanterError as error:
+            errors[layout] = error
+    if not found:
+        looks_flat = isinstance(value, list | np.ndarray) and len(value) == steps and not isinstance(value[0], dict)
+        raise errors["flat" if looks_flat and "flat" in errors else "nested"]
+    return found
+
+
+def preprocessed(name: str, value: Any, space: spaces.Space[Any], steps: int) -> Columns | None:
+    """RLlib stores observations as its networks read them: in flat rows, with choices as one-hot vectors."""
+    leaves = leaves_of(space)
+    choices = spaces.Discrete | spaces.MultiDiscrete
+    counts = [
+        np.ravel(leaf.bounds[1] - leaf.bounds[0] + 1).astype(int) if isinstance(leaf.space, choices) else None
+        for leaf in leaves
+    ]
+    widths = [leaf.size if count is None else count.sum() for leaf, count in zip(leaves, counts, strict=True)]
+    with contextlib.suppress(CanterError):
+        pieces, columns = np.split(numbers(name, value, (steps, sum(widths))), np.cumsum(widths[:-1], dtype=int), 1), []
+        for leaf, count, piece in zip(leaves, counts, pieces, strict=True):
+            if count is not None:
+                one_hots = np.split(piece, np.cumsum(count[:-1]), axis=1)
+                if not all((np.count_nonzero(each, 1) == 1).all() and (each.max(1) == 1).all() for each in one_hots):
+                    return None
+                piece = np.stack([each.argmax(axis=1) for each in one_hots], axis=1) + leaf.bounds[0].ravel()
+            columns.append(piece.reshape(steps, *leaf.space.shape))
+        return columns
+    return None
+
+
+def fit_observations(name: str, columns: Columns, space: spaces.Space[Any], is_from_this_env: bool) -> Columns:
+    """What the env itself returned stands, whatever bounds it declares."""
+    slack = np.inf if is_from_this_env else SLACK_OF_OBSERVATIONS
+    return [_within(name, leaf, column, slack) for leaf, column in zip(leaves_of(space), columns, strict=True)]
+
+
+def fit_actions(columns: Columns, space: spaces.Space[Any], are_normalized: bool) -> Columns:
+    fitted = []
+    for leaf, column in zip(leaves_of(space), columns, strict=True):
+        low, high = leaf.bounds
+        if are_normalized and isinstance(leaf.space, spaces.Box) and leaf.space.is_bounded():
+            # As RLlib does: it stores a Gaussian's samples unclipped, and counts whole numbers from 0.
+            column = low + (column if leaf.is_whole else (column.clip(-1, 1) + 1) / 2 * (high - low))
+        hint = "" if are_normalized or leaf.is_whole else ". If they are scaled to [-1, 1], add --actions-normalized"
+        fitted.append(_within("actions", leaf, column, SLACK_OF_ACTIONS, hint))
+    return fitted
+
+
+def _within(name: str, leaf: Leaf, column: np.ndarray, slack: float, hint: str = "") -> np.ndarray:
+    low, high = leaf.bounds
+    if leaf.is_whole and (np.isfinite(slack) or not isinstance(leaf.space, spaces.Box)):
+        fits = (low <= column) & (column <= high) & (column % 1 == 0 if column.dtype.kind == "f" else True)
+    else:
+        margin = slack * np.where(np.isfinite(high - low) & (high > low), high - low, 1)
+        fits = (low - margin <= column) & (column <= high + margin)
+    if not fits.all():
+        found = f"{column[~fits][0]:g} at step {np.argwhere(~fits)[0][0]}"
+        raise MisfitError(
+            f"{_title(name, leaf)} holds {found}, which is outside the env's {describe(leaf.space)}{hint}"
+        )
+    return column.astype(leaf.space.dtype, copy=False)
+
+
+def _at_leaves(name: str, value: Any, space: spaces.Space[Any]) -> list[Any]:
+    if not is_nested(space):
+        if isinstance(value, dict):
+            raise MisfitError(f"{name} has the keys {list(value)}, and the env's space is {describe(space)}")
+        return [value]
+    parts = parts_of(space)
+    if isinstance(space, spaces.Dict):
+        by_text = {str(key): part for key, part in value.items()} if isinstance(value, dict) else {}
+        if by_text.keys() != {str(key) for key in space}:
+            raise MisfitError(f"{name} has the keys {list(by_text)}, and the env's space has {list(space)}")
+        value = [by_text[str(key)] for key, _ in parts]
+    if not isinstance(value, list | tuple) or len(value) != len(parts):
+        raise MisfitError(f"{name} lacks the {len(parts)} parts of the env's Tuple")
+    pairs = zip(parts, value, strict=True)
+    return [leaf for (key, part), inner in pairs for leaf in _at_leaves(f"{name}/{key}", inner, part)]
+
+
+def _by_step(name: str, value: Any, space: spaces.Space[Any]) -> list[Any]:
+    if not (isinstance(value, list) and value):
+        raise CanterError(f"{name} is no list of steps")
+    return list(zip(*(_at_leaves(name, step, space) for step in value), strict=True))
+
+
+def _title(name: str, leaf: Leaf) -> str:
+    return f"{name}/{leaf.name}" if leaf.path else name

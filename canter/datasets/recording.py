@@ -1,0 +1,119 @@
+"""Turns steps into episodes, and finds the writer that an output's name means."""
+
+import copy
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+
+from canter.config.spec import RunSpec
+from canter.datasets import minari_store
+from canter.datasets.dataset import read_episodes
+from canter.datasets.episodes import Episode, Writer, header_of
+from canter.datasets.fit import Fit
+from canter.datasets.rllib_writer import RllibWriter
+from canter.datasets.sources import files_in
+from canter.errors import CanterError
+from canter.nesting import LEAF_SPACES, Leaf, describe, leaves_of
+from canter.pipeline.finite import check_finite
+from canter.pipeline.monitor import monitor_of
+from canter.pipeline.vector import RawSpaces
+from canter.runs.files import expanded, prepare_output
+from canter.wrappers.base import Env, Reset, Step, Wrapper
+
+# In a step's `info`: the action that a person gave in place of the one that was sent.
+MANUAL_ACTION = "manual_action"
+
+
+def open_writer(output: str, spec: RunSpec, env: Env, flatten_actions: bool = False) -> Writer:
+    """It adds to what is there, which must fit the env."""
+    spaces, header = RawSpaces(env.observation_space, env.action_space), header_of(spec)
+    for leaf in (leaf for space in spaces for leaf in leaves_of(space) if not isinstance(leaf.space, LEAF_SPACES)):
+        raise CanterError(f"a dataset holds only numbers, and {spec.env_id} has the space {describe(leaf.space)}.")
+    if output.startswith(minari_store.PREFIX):
+        if flatten_actions:
+            raise CanterError("Minari stores actions nested. Leave --flatten-actions out.")
+        folder = minari_store.folder_of(output)
+        _check_what_is_there([folder] * minari_store.is_minari(folder), spec, env)
+        return minari_store.MinariWriter(output, spaces, header, _as_gymnasium_makes_it(spec, env))
+    folder = expanded(output)
+    if minari_store.is_minari(folder):
+        raise CanterError(f"{folder} is a Minari dataset. To add to it, name it as {minari_store.PREFIX}ID.")
+    prepare_output(folder / "episodes")
+    _check_what_is_there(files_in(folder), spec, env)
+    return RllibWriter(folder, spaces, header, flatten_actions)
+
+
+def _as_gymnasium_makes_it(spec: RunSpec, env: Env) -> EnvSpec | None:
+    """For Minari's `recover_environment`, unless that would give other observations than were recorded."""
+    made = monitor_of(env).env.spec
+    return made if made and isinstance(made.entry_point, str) and not (spec.env_wrapper or spec.is_encoded) else None
+
+
+def _check_what_is_there(sources: list[Path], spec: RunSpec, env: Env) -> None:
+    lenient = spec.model_copy(update={"actions_normalized": True})
+    try:
+        next(read_episodes(sources, Fit.of(lenient, env, lambda _: None)), None)
+    except CanterError as error:
+        raise CanterError(f"cannot add to the data that is there. {error} Choose another place.") from None
+
+
+class EpisodeRecorder:
+    def __init__(self, writer: Writer, env: Env) -> None:
+        self._writer = writer
+        self._observed, self._acted = leaves_of(env.observation_space), leaves_of(env.action_space)
+        self._observations: list[list[np.ndarray]] = []
+        self._actions: list[list[np.ndarray]] = []
+        self._rewards: list[float] = []
+        self.episodes = self.steps = 0  # that were written
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self._observations)
+
+    def begin(self, observation: Any) -> None:
+        """Any steps that were not written are dropped."""
+        self._observations, self._actions, self._rewards = [_copies(self._observed, observation)], [], []
+
+    def add(self, action: Any, step: Step) -> None:
+        observation, reward, terminated, truncated, _ = step
+        self._observations.append(_copies(self._observed, observation))
+        self._actions.append(_copies(self._acted, action))
+        self._rewards.append(float(reward))
+        if terminated or truncated:
+            self.end(bool(terminated))
+
+    def end(self, terminated: bool = False) -> None:
+        observations, actions, rewards = self._observations, self._actions, np.array(self._rewards)
+        self._observations, self._actions, self._rewards = [], [], []
+        if len(rewards):
+            seen, taken = ([np.stack(column) for column in zip(*rows, strict=True)] for rows in (observations, actions))
+            for field, columns in (("observation", seen), ("action", taken), ("reward", [rewards])):
+                for column in columns:
+                    check_finite(f"recorded {field}", column)
+            self._writer.add(Episode(seen, taken, rewards, terminated))
+            self.episodes, self.steps = self.episodes + 1, self.steps + len(rewards)
+
+
+class RecordEpisodes(Wrapper):
+    """Outside all of the spec's wrappers, where observations are raw. It writes whole episodes only."""
+
+    def __init__(self, env: Env, writer: Writer) -> None:
+        super().__init__(env)
+        self.recorder = EpisodeRecorder(copy.copy(writer), env)  # a file of its own
+
+    def reset(self, **kwargs: Any) -> Reset:
+        observation, info = self.env.reset(**kwargs)
+        self.recorder.begin(observation)
+        return observation, info
+
+    def step(self, action: Any) -> Step:
+        sent = copy.deepcopy(action)  # an env may change it in place
+        step = self.env.step(action)
+        self.recorder.add(step[4].get(MANUAL_ACTION, sent), step)
+        return step
+
+
+def _copies(leaves: list[Leaf], value: Any) -> list[np.ndarray]:
+    return [np.array(leaf.of(value), leaf.space.dtype).reshape(leaf.space.shape) for leaf in leaves]

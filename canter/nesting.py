@@ -1,0 +1,108 @@
+"""Dict and Tuple spaces to any depth, as a list of their leaves."""
+
+import copy
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from canter.errors import CanterError
+
+Key = Any  # of a Dict, or an index into a Tuple
+LEAF_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+class Leaf(NamedTuple):
+    path: tuple[Key, ...]
+    space: Any
+
+    @property
+    def name(self) -> str:
+        """Not with dots, which torch refuses in the name of a module."""
+        return "/".join(map(str, self.path))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.space.shape)
+
+    @property
+    def is_whole(self) -> bool:
+        return not np.issubdtype(self.space.dtype, np.floating)
+
+    @property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and the highest value of each entry."""
+        space = self.space
+        if isinstance(space, spaces.Box):
+            return space.low.astype(float), space.high.astype(float)
+        if isinstance(space, spaces.MultiBinary):
+            return np.zeros(space.shape), np.ones(space.shape)
+        low = np.asarray(space.start, float)
+        return low, np.asarray(low + (space.n if isinstance(space, spaces.Discrete) else space.nvec) - 1)
+
+    def of(self, value: Any) -> Any:
+        for key in self.path:
+            value = value[key]
+        return value
+
+
+def is_nested(space: spaces.Space[Any]) -> bool:
+    return isinstance(space, spaces.Dict | spaces.Tuple)
+
+
+def parts_of(space: Any) -> list[tuple[Key, Any]]:
+    """A Dict's by their sorted keys, which is the order of RLlib's flat rows."""
+    if isinstance(space, spaces.Tuple):
+        return list(enumerate(space))
+    return sorted(space.items(), key=lambda item: (isinstance(item[0], str), item[0]))
+
+
+def leaves_of(space: spaces.Space[Any], path: tuple[Key, ...] = ()) -> list[Leaf]:
+    if not is_nested(space):
+        return [Leaf(path, space)]
+    return [leaf for key, part in parts_of(space) for leaf in leaves_of(part, (*path, key))]
+
+
+def nest(space: spaces.Space[Any], values: Iterable[Any]) -> Any:
+    """One value for each leaf, in the space's own structure."""
+
+    def build(part: spaces.Space[Any], remaining: Iterator[Any]) -> Any:
+        if not is_nested(part):
+            return next(remaining)
+        built = {key: build(inner, remaining) for key, inner in parts_of(part)}
+        return {key: built[key] for key in part} if isinstance(part, spaces.Dict) else tuple(built.values())
+
+    return build(space, iter(values))
+
+
+def flat_observations(space: spaces.Space[Any]) -> spaces.Space[Any]:
+    """A Dict of one level, by the names of the leaves. A space that SB3 can read already is returned itself."""
+    leaves = leaves_of(space)
+    if not isinstance(space, spaces.Tuple) and all(len(leaf.path) < 2 for leaf in leaves):
+        return space
+    by_name = {leaf.name: copy.deepcopy(leaf.space) for leaf in leaves}
+    if len(by_name) < len(leaves):
+        raise CanterError(f"two parts of {describe(space)} have the same path. Rename the key that holds a '/'.")
+    return spaces.Dict(by_name)
+
+
+def join_columns(batches: Iterable[np.ndarray]) -> np.ndarray:
+    """A batch of each leaf as one batch of flat rows. Choices are their values, not one-hot."""
+    return np.concatenate([batch.reshape(len(batch), -1) for batch in batches], axis=1)
+
+
+def split_columns(leaves: list[Leaf], rows: np.ndarray) -> list[np.ndarray]:
+    pieces = np.split(rows, np.cumsum([leaf.size for leaf in leaves[:-1]], dtype=int), axis=1)
+    return [piece.reshape(len(rows), *leaf.space.shape) for leaf, piece in zip(leaves, pieces, strict=True)]
+
+
+def as_member(leaf: Leaf, value: Any) -> Any:
+    """With the type that the leaf's own samples have."""
+    array = np.asarray(value).astype(leaf.space.dtype).reshape(leaf.space.shape)
+    return int(array) if isinstance(leaf.space, spaces.Discrete) else array
+
+
+def describe(space: spaces.Space[Any]) -> str:
+    return " ".join(str(space).split())

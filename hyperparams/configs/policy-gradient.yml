@@ -1,0 +1,9 @@
+# The plain policy gradient, with no baseline: train --algo a2c -conf policy-gradient --init-from RUN
+# The batch and the rate are those of Harvey et al., "Bridging Heuristic and Deep Learning Approaches to Sensor Tasking".
+default:
+  n_timesteps: 1_000_000
+  eval_freq: 40_000
+  n_steps: 4000
+  gae_lambda: 1.0
+  learning_rate: 1e-5
+  use_rms_prop: false
