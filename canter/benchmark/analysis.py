@@ -14,6 +14,7 @@ from canter.benchmark.statistics import Estimate, estimate
 
 BOOTSTRAP = f"{statistics.CONFIDENCE:.0%} percentile bootstrap interval from {statistics.RESAMPLES:,} resamples"
 STRATIFIED = f"a stratified {BOOTSTRAP}, with seeds redrawn within each env"
+FAILURES = "Fewer are better, and an episode without success counts as the time limit. "
 FEW_SEEDS = 5
 
 
@@ -75,16 +76,21 @@ class Analysis:
                     rows.append([task, method, str(len(runs)), str(failed), *shown, _median(steps), _median(seconds)])
             baselines = comparison.baselines.get(task, {})
             rows += [
-                [task, name, "", "", _number(baselines[name]), "", "", ""] for name in BASELINES if name in baselines
+                [task, name, "", "", _number(baselines[name]), "", "", ""]
+                for name in BASELINES
+                if name in baselines and not comparison.runs(name, task)
             ]
+        is_return = comparison.measure == "return"
+        measure = "return" if is_return else "steps to finish"
         caption = (
-            f"A run's score is its best model's mean return over {comparison.episodes} fresh episodes (for RL Zoo's "
-            f"runs, the final model's). In brackets is a {BOOTSTRAP} of the seeds. Steps and seconds are medians. "
+            f"A run's score is its best model's mean {measure} over {comparison.episodes} fresh episodes (for RL Zoo's "
+            f"runs, the final model's). {'' if is_return else FAILURES}"
+            f"In brackets is a {BOOTSTRAP} of the seeds. Steps and seconds are medians. "
             "The baselines play random actions, and zero or the first action, "
             f"for at most {LONGEST_BASELINE_EPISODE:,} steps an episode."
         )
-        headings = ["Env", "Method", "Seeds", "Failed", "Mean return", "Interquartile mean", "Steps", "Seconds"]
-        return Table("Returns", caption, headings, rows)
+        headings = ["Env", "Method", "Seeds", "Failed", f"Mean {measure}", "Interquartile mean", "Steps", "Seconds"]
+        return Table("Returns" if is_return else "Steps to finish", caption, headings, rows)
 
     def over_all_envs(self) -> Table:
         caption = (
@@ -118,7 +124,7 @@ class Analysis:
             for result in self.comparison.results
             if result.score is None
         ]
-        caption = "Each stays in every statistic, with the lowest score seen on its env, random play included."
+        caption = "Each stays in every statistic, with the worst score seen on its env, random play included."
         return Table("Runs without a score", caption, ["Env", "Method", "Seed", "Status", "Counted as", "Cause"], rows)
 
     def warnings(self) -> list[str]:

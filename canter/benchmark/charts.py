@@ -5,20 +5,24 @@ import io
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter
+from matplotlib.ticker import EngFormatter, LogLocator
 
 from canter.benchmark import statistics
 from canter.benchmark.analysis import Analysis
 from canter.benchmark.results import Result
+from canter.benchmark.scoring import steps_to_finish
 from canter.benchmark.statistics import Estimate, estimate
+from canter.benchmark.suite import Measure
 from canter.errors import CanterError
 from canter.runs.curves import read_clock, read_mean_returns
+from canter.runs.evaluations import read_evaluations
 
 STYLE = {
     "text.parse_math": False,  # names are text, dollar signs and all
@@ -93,17 +97,24 @@ def _curves(analysis: Analysis, task: str) -> Figure:
     comparison, lines = analysis.comparison, {}
     figure = Figure((WIDTH, 3.4), layout="constrained")
     by_steps, by_time = figure.subplots(1, 2, sharey=True)
-    by_steps.set(xlabel="steps", ylabel="evaluation return")
+    by_steps.set(
+        xlabel="steps", ylabel=f"evaluation {'return' if comparison.measure == 'return' else 'steps to finish'}"
+    )
+    if comparison.measure == "steps":  # where the time limit would dwarf all else
+        by_steps.set_yscale("log")
+        by_steps.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
     by_steps.xaxis.set_major_formatter(EngFormatter(sep=""))
     by_time.set(xlabel="wall time (s)")
     for method in comparison.methods:
         if runs := comparison.runs(method, task):
             colour = _colour(analysis, method)
-            if curves := [curve for curve in map(_curves_of, runs) if curve is not None]:
+            if curves := [curve for run in runs if (curve := _curves_of(run, comparison.measure)) is not None]:
                 _draw_seeds((by_steps, by_time), curves, colour)
+            for axes in (by_steps, by_time) if any(run.score and not run.run for run in runs) else ():  # a heuristic
+                axes.axhline(comparison.scores(method, task).mean(), color=colour)
             lines[method] = Line2D([], [], color=colour, linewidth=2)
     for name, style in BASELINE_STYLES.items():
-        for axes in (by_steps, by_time) if name in comparison.baselines.get(task, {}) else ():
+        for axes in (by_steps, by_time) if name in comparison.baselines.get(task, {}).keys() - lines else ():
             lines[name] = axes.axhline(comparison.baselines[task][name], color="grey", linestyle=style)
     for axes in (by_steps, by_time):
         axes.set_xlim(left=0)
@@ -111,16 +122,23 @@ def _curves(analysis: Analysis, task: str) -> Figure:
     return figure
 
 
-def _curves_of(result: Result) -> np.ndarray | None:
-    """Three rows: the steps of its evaluations, the seconds that they took to reach, and their returns."""
+def _curves_of(result: Result, measure: Measure) -> np.ndarray | None:
+    """Three rows: the steps of its evaluations, the seconds that they took to reach, and their scores."""
     with contextlib.suppress(CanterError):  # the run's score stands without its curve
         if result.run and (evaluations := read_mean_returns(result.run)):
+            scores: Any = evaluations.values
+            if measure == "steps":
+                limit, history = (
+                    result.score.time_limit if result.score else None,
+                    read_evaluations(result.run.evaluations),
+                )
+                scores = [steps_to_finish(each.lengths, each.successes or [False], limit) for each in history.values()]
             clock = read_clock(result.run)
             known = [(0.0, 0.0), *(zip(clock.steps, clock.values, strict=True) if clock else ())]
             if result.steps and result.seconds and result.steps > known[-1][0]:
                 known.append((result.steps, max(result.seconds, known[-1][1])))
             seconds = np.interp(evaluations.steps, *np.array(known).T) if len(known) > 1 else evaluations.steps * np.nan
-            return np.array([evaluations.steps, seconds, evaluations.values])
+            return np.array([evaluations.steps, seconds, scores], float)
     return None
 
 

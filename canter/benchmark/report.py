@@ -57,8 +57,9 @@ def _row(result: Result, comparison: Comparison) -> dict[str, Any]:
         "status": result.status,
         "method": result.method,
         "task": result.task,
-        "counted_return": comparison.counted(result),
+        f"counted_{comparison.measure}": comparison.counted(result),
         "success_rate": result.score and result.score.success_rate,
         "run": result.run and str(result.run.path),
         "error": result.error.rpartition("\n")[2],
+        "steps_to_finish": result.score and result.score.steps_to_finish,
     }

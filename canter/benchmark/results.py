@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from canter.benchmark.scoring import Score, digest
+from canter.benchmark.suite import Measure
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder
 
 # They change neither what is learned nor which model is scored.
 INCIDENTAL = {"seed", "device", "num_threads", "gym_packages", "save_freq", "save_replay_buffer"}
-INCIDENTAL |= {"vec_env", "env_processes"}
+INCIDENTAL |= {"vec_env", "env_processes", "dataset", "evaluation_seed"}  # a dataset counts by its digest
 LONGEST_DIFFERENCE = 70
 
 
@@ -52,6 +53,7 @@ class Result:
 class Comparison:
     results: list[Result]
     episodes: int
+    measure: Measure = "return"
     baselines: dict[str, dict[str, float]] = field(default_factory=dict)  # by task, then by policy
     notes: list[str] = field(default_factory=list)
 
@@ -63,25 +65,32 @@ class Comparison:
     def methods(self) -> list[str]:
         return list(dict.fromkeys(result.method for result in self.results))
 
+    @property
+    def sign(self) -> int:
+        """That makes a higher score the better one."""
+        return -1 if self.measure == "steps" else 1
+
     def runs(self, method: str, task: str) -> list[Result]:
         return [result for result in self.results if (result.method, result.task) == (method, task)]
 
     def counted(self, result: Result) -> float | None:
-        """A run without a score counts as the lowest that was seen on its task, random play included."""
-        return result.score.mean if result.score else min(self._seen(result.task), default=None)
+        """A run without a score counts as the worst that was seen on its task, random play included."""
+        if result.score:
+            return result.score.of(self.measure)
+        return min(self._seen(result.task), key=lambda score: self.sign * score, default=None)
 
     def scores(self, method: str, task: str) -> np.ndarray:
         return np.array([score for result in self.runs(method, task) if (score := self.counted(result)) is not None])
 
     def normalised(self, method: str, task: str) -> np.ndarray:
         """0 is random play, and 1 the best run on the task."""
-        seen = self._seen(task) or [0.0]
-        zero = self.baselines.get(task, {}).get("random", min(seen))
+        seen = [self.sign * score for score in self._seen(task)] or [0.0]
+        zero = self.sign * self.baselines.get(task, {}).get("random", self.sign * min(seen))
         # Where no run beats random play, the worst run is at -1.
-        return (self.scores(method, task) - zero) / (max(seen) - zero or zero - min(seen) or 1)
+        return (self.sign * self.scores(method, task) - zero) / (max(seen) - zero or zero - min(seen) or 1)
 
     def _seen(self, task: str) -> list[float]:
-        scores = [result.score.mean for result in self.results if result.task == task and result.score]
+        scores = [result.score.of(self.measure) for result in self.results if result.task == task and result.score]
         return scores + [score for policy, score in self.baselines.get(task, {}).items() if policy == "random"]
 
 

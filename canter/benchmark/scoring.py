@@ -1,4 +1,4 @@
-"""Scores for a report: each run's on fresh episodes, and each env's under two policies that learned nothing."""
+"""Scores for a report: each run's on fresh episodes, and those of policies that learned nothing."""
 
 import contextlib
 import dataclasses
@@ -7,18 +7,25 @@ import json
 import threading
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pydantic
 from gymnasium import spaces
 
+from canter.benchmark.suite import Measure
 from canter.config.spec import RunSpec
+from canter.errors import CanterError
 from canter.launch.jobs import prepare_imports, train_or_resume
 from canter.launch.pool import Line
+from canter.nesting import as_member, leaves_of, nest
 from canter.runs.files import check_version, write_text
 from canter.runs.folder import RunFolder
 from canter.runs.reading import read_description, reading
+from canter.wrappers.base import Env
+
+if TYPE_CHECKING:
+    from canter.agent.rollout import Player
 
 FORMAT_VERSION = 1
 BASELINES = ("random", "do nothing")
@@ -26,9 +33,31 @@ BASELINES = ("random", "do nothing")
 LONGEST_BASELINE_EPISODE = 10_000
 
 
+def steps_to_finish(lengths: list[int], successes: list[bool], time_limit: int | None) -> float | None:
+    """A failure counts as the time limit, so that failing early is no way to win."""
+    return None if time_limit is None else float(np.where(successes, lengths, time_limit).mean())
+
+
 class Score(pydantic.BaseModel):
     returns: list[float]
     success_rate: float | None = None
+    steps_to_finish: float | None = None  # None without `is_success` or a time limit
+    time_limit: int | None = None
+
+    @classmethod
+    def on(cls, env: Env, returns: list[float], lengths: list[int], successes: list[bool] | None) -> "Score":
+        limit = env.spec.max_episode_steps if env.spec else None
+        if successes is None:
+            return cls(returns=returns, time_limit=limit)
+        steps = steps_to_finish(lengths, successes, limit)
+        return cls(returns=returns, success_rate=float(np.mean(successes)), steps_to_finish=steps, time_limit=limit)
+
+    def of(self, measure: Measure) -> float:
+        if measure == "return":
+            return self.mean
+        if self.steps_to_finish is None:
+            raise CanterError("a score in steps needs is_success in the env's info, and a time limit.")
+        return self.steps_to_finish
 
     @property
     def mean(self) -> float:
@@ -47,8 +76,9 @@ class ScoreBook:
                 check_version(path, stored["format_version"], FORMAT_VERSION)
                 self._scores = {key: Score.model_validate(score) for key, score in stored["scores"].items()}
 
-    def get(self, key: str) -> Score | None:
-        return self._scores.get(key)
+    def get(self, key: str, measure: Measure) -> Score | None:
+        score = self._scores.get(key)
+        return None if score and measure == "steps" and score.steps_to_finish is None else score
 
     def put(self, key: str, score: Score) -> None:
         with self._lock:
@@ -71,16 +101,30 @@ def key_of_run(run: RunFolder, episodes: int) -> str:
 def score_run(folder: Path, line: Line, *, episodes: int, gym_packages: list[str], trust: bool = False) -> Score:
     """Its best model, or RL Zoo's final one, from the run's test seed."""
     from canter.agent.agent import agent_of
-    from canter.agent.evaluation import evaluate, is_scored_deterministically
     from canter.runs.search import open_checkpoint
-    from canter.torch_threads import torch_threads
 
     checkpoint = open_checkpoint(folder, None, gym_packages, trust)
     spec = checkpoint.spec.for_evaluation()
-    agent = agent_of(dataclasses.replace(checkpoint, spec=spec))
-    with contextlib.closing(agent.make_env()) as env, torch_threads(1):
-        result = evaluate(agent, [env], episodes, spec.seeds.test, is_scored_deterministically(spec))
-    return Score(returns=result.returns, success_rate=result.success_rate)
+    return _score(agent_of(dataclasses.replace(checkpoint, spec=spec)), spec, episodes)
+
+
+def score_heuristic(
+    _: Path, line: Line, *, spec: RunSpec, python_config: str | None, policy: str, epsilon: float, episodes: int
+) -> Score:
+    """On the episodes that score the runs of the same seed."""
+    from canter.agent.heuristics import Heuristic
+
+    prepare_imports(spec, python_config)
+    return _score(Heuristic(spec.for_evaluation(), policy, epsilon), spec, episodes)
+
+
+def _score(player: "Player", spec: RunSpec, episodes: int) -> Score:
+    from canter.agent.evaluation import evaluate, is_scored_deterministically
+    from canter.torch_threads import torch_threads
+
+    with contextlib.closing(player.make_env()) as env, torch_threads(1):
+        result = evaluate(player, [env], episodes, spec.seeds.test, is_scored_deterministically(spec))
+        return Score.on(env, result.returns, result.lengths, None if result.success_rate is None else result.successes)
 
 
 def train_and_score(
@@ -98,7 +142,7 @@ def score_baseline(
     from canter.pipeline.single import make_env
 
     prepare_imports(spec, python_config)
-    returns = []
+    returns, lengths, successes = [], [], []
     bare = spec.for_evaluation().model_copy(update={"env_wrapper": [], "encoder": None, "random_features": False})
     with contextlib.closing(make_env(bare)) as env:
         act: Callable[[], Any] = env.action_space.sample if policy == "random" else lambda: _nothing(env.action_space)
@@ -108,19 +152,19 @@ def score_baseline(
                 env.action_space.seed(seed + episodes)  # apart from the env's own stream
                 returns.append(0.0)
                 for _step in range(LONGEST_BASELINE_EPISODE):
-                    _observation, reward, terminated, truncated, _info = env.step(act())
+                    _observation, reward, terminated, truncated, info = env.step(act())
                     returns[-1] += float(reward)
                     if terminated or truncated:
                         break
-    return Score(returns=returns)
+                lengths.append(_step + 1)
+                successes.append(info.get("is_success"))
+        return Score.on(env, returns, lengths, None if set(successes) == {None} else list(map(bool, successes)))
 
 
 def _nothing(space: Any) -> Any:
     """Zero, or the nearest that there is: the first of any choices."""
-    if isinstance(space, spaces.Box):
-        return np.zeros(space.shape).clip(space.low, space.high).astype(space.dtype)
-    return (
-        int(space.start)
-        if isinstance(space, spaces.Discrete)
-        else getattr(space, "start", np.zeros(space.shape, space.dtype))
+    values = (
+        as_member(leaf, np.clip(0, *leaf.bounds) if isinstance(leaf.space, spaces.Box) else leaf.bounds[0])
+        for leaf in leaves_of(space)
     )
+    return nest(space, values)

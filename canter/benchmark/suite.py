@@ -2,32 +2,55 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal
 
 import pydantic
 from pydantic import Field
 
 from canter.config.presets import PRESETS
 from canter.config.python_values import plain_data
-from canter.config.spec import Arguments, Count, Engine, Frozen, Integer, RunSpec
+from canter.config.spec import Arguments, Count, Engine, Fraction, Frozen, Integer
 from canter.config.yaml_file import read_yaml
 from canter.errors import CanterError, did_you_mean, first_problem
 from canter.runs.files import expanded
-from canter.training.starting import Described, describe
 
 SUITES = PRESETS / "suites"
-POINTS_ON_A_CURVE = 10
-Overrides = Sequence[tuple[str, Mapping[str, Any]]]
+Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+Measure = Literal["return", "steps"]
 
 
 class Method(Frozen):
-    """An algorithm, or a named variant of one."""
+    """An algorithm, a named variant of one, or a heuristic."""
 
-    algo: Annotated[str, pydantic.AfterValidator(str.lower)]
-    name: Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)] | None = None
+    algo: Annotated[str, pydantic.AfterValidator(str.lower)] | None = None
+    name: Name | None = None
     conf_file: str | None = None
     hyperparams: Arguments = {}
     engine: Engine | None = None
+    policy: Name | None = None
+    epsilon: Fraction = 0.0
+    data_from: Name | None = None  # another method, whose episodes on the same env and seed are the dataset
+    data_episodes: Count = 1000
+    init_from: Name | None = None  # another method, likewise
+
+    @pydantic.model_validator(mode="after")
+    def _is_of_one_kind(self) -> "Method":
+        if bool(self.algo) == bool(self.policy):
+            raise ValueError("a method has an algo or a policy, and not both")
+        for key in sorted(self.model_fields_set):
+            if key != "name" and (key in ("policy", "epsilon")) != bool(self.policy):
+                raise ValueError(f"{key} is only for a method with {'an algo' if self.policy else 'a policy'}")
+        if "data_episodes" in self.model_fields_set and not self.data_from:
+            raise ValueError("data_episodes needs data_from")
+        return self
+
+    @property
+    def title(self) -> str:
+        return self.name or self.algo or f"{self.policy}{f' ({self.epsilon:.0%} random)' * bool(self.epsilon)}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [name for name in (self.data_from, self.init_from) if name]
 
 
 class Suite(Frozen):
@@ -36,6 +59,7 @@ class Suite(Frozen):
     seeds: Count | Annotated[list[Annotated[Integer, Field(ge=0)]], Field(min_length=1)] = 5  # how many, or which
     n_timesteps: Count | dict[str, Count] | None = None  # for all envs, or by env
     episodes: Count = 20
+    score: Measure = "return"
     hyperparams: Arguments = {}
     env_kwargs: Arguments = {}
     gym_packages: list[str] = []
@@ -48,7 +72,7 @@ class Suite(Frozen):
 
     @pydantic.model_validator(mode="after")
     def _has_no_doubles(self) -> "Suite":
-        names = [method.name or method.algo for method in self.algos]
+        names = [method.title for method in self.algos]
         for key, items in (("algos", names), ("envs", self.envs), ("seeds", self.seed_list)):
             for item in (item for item in items if list(items).count(item) > 1):
                 raise ValueError(f"{key}: {item} is given twice{'. Give each variant a name' * (key == 'algos')}")
@@ -56,19 +80,34 @@ class Suite(Frozen):
             raise ValueError(f"n_timesteps: {env} is not among the envs")
         return self
 
+    @pydantic.model_validator(mode="after")
+    def _needs_only_what_is_above(self) -> "Suite":
+        above: dict[str, Method] = {}
+        for method in self.algos:
+            for name in (name for name in method.needs if name not in above):
+                raise ValueError(
+                    f"{method.title} needs '{name}', which is no method above it.{did_you_mean(name, above)}"
+                )
+            if method.init_from and above[method.init_from].policy:
+                raise ValueError(f"{method.init_from} has no network for {method.title} to start from. Use data_from")
+            above[method.title] = method
+        return self
+
+    @property
+    def stages(self) -> dict[str, int]:
+        """By title. A method comes after all that it needs, and one that needs nothing waits only for heuristics."""
+        stages: dict[str, int] = {}
+        for method in self.algos:
+            stages[method.title] = max((stages[name] + 1 for name in method.needs), default=0 if method.policy else 1)
+        return stages
+
     @property
     def seed_list(self) -> list[int]:
         return list(range(self.seeds)) if isinstance(self.seeds, int) else self.seeds
 
 
-class Cell(NamedTuple):
-    method: str
-    spec: RunSpec
-    python_config: str | None
-
-
-def read_suite(name: Path | None, given: Mapping[str, Any]) -> Suite:
-    """A file, or the name of a shipped suite, with the flags' values laid over it."""
+def read_suite(name: Path | None, given: Mapping[str, Any], policies: Sequence[str] = ()) -> Suite:
+    """A file, or the name of a shipped suite, with the flags' values laid over it and `policies` added."""
     shipped = {path.stem: path for path in SUITES.glob("*.yml")}
     file = shipped[str(name)] if name and not name.is_file() and str(name) in shipped else name
     content = read_yaml(file) if file else {}
@@ -79,44 +118,18 @@ def read_suite(name: Path | None, given: Mapping[str, Any]) -> Suite:
             raise CanterError(f"a suite has no '{key}'.{did_you_mean(key, Suite.model_fields)}")
         if isinstance(budgets := content.get("n_timesteps"), dict) and "envs" in given:
             content["n_timesteps"] = {env: steps for env, steps in budgets.items() if env in given["envs"]}
-        suite = Suite.model_validate(plain_data(content) | dict(given))
+        content = plain_data(content) | dict(given)
+        if policies:
+            algos = content.get("algos", [])
+            content["algos"] = [
+                *(algos if isinstance(algos, list) else [algos]),
+                *({"policy": each} for each in policies),
+            ]
+        suite = Suite.model_validate(content)
     except (pydantic.ValidationError, CanterError) as error:
         problem = first_problem(error) if isinstance(error, pydantic.ValidationError) else error
         raise CanterError(f"{name or 'benchmark'}: {problem}") from None
     return suite.model_copy(update={"algos": [_with_config_beside(method, file) for method in suite.algos]})
-
-
-def cells_of(suite: Suite, origin: str, overrides: Overrides, conf_file: Path | None, **options: Any) -> list[Cell]:
-    """Seed by seed, so that a benchmark that is cut short has something of everything."""
-    firsts = []
-    for env in suite.envs:
-        for method in suite.algos:
-            steps = suite.n_timesteps.get(env) if isinstance(suite.n_timesteps, dict) else suite.n_timesteps
-            own = {"n_timesteps": steps} if steps else {}
-            own_kwargs = {f"env_kwargs.{name}": value for name, value in suite.env_kwargs.items()}
-            layers = [
-                *((origin, part) for part in (suite.hyperparams, own_kwargs, own, method.hyperparams)),
-                *overrides,
-            ]
-            engine: dict[str, Any] = {"engine": method.engine} if method.engine else {}
-            run = describe(
-                method.algo, env, layers, 0, method.conf_file or conf_file, suite.gym_packages, **options | engine
-            )
-            _check_names(run)
-            spec = run.spec
-            if not any("eval_freq" in settings for _, settings in layers):
-                spec = spec.model_copy(update={"eval_freq": max(spec.n_timesteps // POINTS_ON_A_CURVE, 1)})
-            firsts.append(Cell(method.name or method.algo, spec, run.outputs.python_config))
-    return [
-        cell._replace(spec=cell.spec.model_copy(update={"seed": seed})) for seed in suite.seed_list for cell in firsts
-    ]
-
-
-def _check_names(run: Described) -> None:
-    from canter.algos.arguments import constructor_arguments
-
-    with run.request.naming_origins():
-        constructor_arguments(run.spec)
 
 
 def _with_config_beside(method: Method, suite_file: Path | None) -> Method:

@@ -9,17 +9,19 @@ from canter.cli.train_flags import take_overrides
 from canter.cli.workers import add_worker_arguments, take_workforce
 from canter.errors import CanterError
 
-SUITE_FLAGS = ("algos", "envs", "seeds", "episodes", "gym_packages")
+SUITE_FLAGS = ("algos", "envs", "seeds", "episodes", "score", "gym_packages")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = (group := parser.add_argument_group("what to compare")).add_argument
     add("suite", nargs="?", type=path, metavar="SUITE", help="a suite's YAML file or name; the flags override it")
     add("--algos", nargs="+", metavar="ALGO")
+    add("--policies", nargs="+", default=[], metavar="NAME", help="heuristics to add, named as in eval --policy")
     add("--envs", nargs="+", metavar="ENV")
     add("--seeds", nargs="+", type=integer(0), metavar="N", help="how many, from 0 on (default: 5), or a list of them")
     add("-n", "--n-timesteps", type=integer(1), metavar="N", help="steps for every run (default: each preset's)")
     add("--episodes", type=integer(1), metavar="N", help="fresh episodes to score each run on (default: 20)")
+    report.add_score(group)
     add("-o", "--output", type=path, default=Path("results"), metavar="DIR", help="(default: results)")
 
     add = (group := parser.add_argument_group("for every run, as in train")).add_argument
@@ -37,17 +39,20 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     options = dict(vars(args))
-    if not args.suite and not (args.algos and args.envs):
+    if not args.suite and not ((args.algos or args.policies) and args.envs):
         raise CanterError("name a suite, or give both --algos and --envs.")
     workforce, overrides = take_workforce(options), take_overrides(options)
     given = {name: options[name] for name in SUITE_FLAGS if options[name]}
     if len(args.seeds or ()) == 1:
         given["seeds"] = args.seeds[0]
 
-    from canter.benchmark.collect import train_cells
-    from canter.benchmark.suite import cells_of, read_suite
+    from canter.benchmark.cells import cells_of
+    from canter.benchmark.running import train_cells
+    from canter.benchmark.suite import read_suite
 
-    suite = read_suite(args.suite, given)
+    suite = read_suite(args.suite, given, args.policies)
+    if workforce.ray and any(method.needs for method in suite.algos):
+        raise CanterError("data_from and init_from do not work on Ray, whose workers share no folder with this one.")
     computing = {name: options[name] for name in ("engine", "device", "num_threads")}
     cells = cells_of(suite, str(args.suite), overrides, args.conf_file, **computing)
     if any(cell.spec.single_env for cell in cells) and (workforce.n_jobs or 1) > 1 and not workforce.ray:
@@ -55,5 +60,5 @@ def run(args: argparse.Namespace) -> int:
     cells = [cell._replace(python_config=workforce.config_for_workers(cell.python_config)) for cell in cells]
     with report.output_folder(args.output), workforce.pool([cell.spec for cell in cells]) as pool:
         print(f"Runs: {len(cells)}, {pool.size} at a time, in {args.output / 'runs'}", flush=True)
-        comparison = train_cells(cells, pool, args.output, suite.episodes, args.command)
+        comparison = train_cells(cells, suite, pool, args.output, args.command)
         return report.finish(comparison, pool, args.output)

@@ -4,7 +4,7 @@ import argparse
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import filelock
 from rich import box
@@ -30,7 +30,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--episodes", type=integer(1), default=20, metavar="N", help="fresh episodes for each run (default: 20)")
     add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, besides the runs' own")
     add("--n-jobs", type=integer(1), default=1, metavar="N", help="runs to score at a time (default: 1)")
+    add_score(parser)
     add_trust(parser)
+
+
+def add_score(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--score", choices=("return", "steps"), help="compare returns (the default), or steps to finish"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -45,8 +52,9 @@ def run(args: argparse.Namespace) -> int:
     from canter.benchmark.collect import gather_runs
 
     output = args.output or args.folders[0]
+    scoring: Any = args.episodes, args.score or "return", args.gym_packages, args.trust
     with output_folder(output), Workforce(args.n_jobs).pool([]) as pool:
-        comparison = gather_runs(list(found.values()), pool, output, args.episodes, args.gym_packages, args.trust)
+        comparison = gather_runs(list(found.values()), pool, output, *scoring)
         comparison.notes += passed_over
         return finish(comparison, pool, output)
 
@@ -83,5 +91,5 @@ def finish(comparison: "Comparison", pool: Pool, folder: Path) -> int:
     print(f"Wrote {', '.join(str(folder / name) for name in FILES)}")
     failed = sum(result.score is None for result in comparison.results)
     if failed:
-        note(f"error: {failed} of {len(comparison.results)} runs have no score. Each counts as the lowest on its env.")
+        note(f"error: {failed} of {len(comparison.results)} runs have no score. Each counts as the worst on its env.")
     return 1 if failed else 0

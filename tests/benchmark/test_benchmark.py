@@ -10,7 +10,8 @@ from harness import read_csv, record_of, small_spec, train_in, training, wait_un
 
 import canter
 from canter.agent.evaluation import evaluate
-from canter.benchmark.suite import SUITES, cells_of, read_suite
+from canter.benchmark.cells import cells_of
+from canter.benchmark.suite import SUITES, read_suite
 
 SMALL = ["-n", 20, "--episodes", 3, "--eval-episodes", 1, "--eval-freq", 10]
 

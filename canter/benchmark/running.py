@@ -1,0 +1,169 @@
+"""Trains and scores a suite's cells. One that learns from another's data or agent comes in a later stage."""
+
+import functools
+import shutil
+import urllib.parse
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from canter.benchmark.cells import Cell
+from canter.benchmark.collect import announce, fill_in, recording_failure, with_baselines
+from canter.benchmark.results import Comparison, Result, name_tasks
+from canter.benchmark.scoring import Score, ScoreBook, digest, key_of_run, score_heuristic, train_and_score
+from canter.benchmark.suite import Suite
+from canter.benchmark.teaching import record_data
+from canter.errors import CanterError
+from canter.launch.pool import JobError, Pool
+from canter.runs.files import PARTIAL, writing
+from canter.runs.folder import RunFolder, env_name
+from canter.runs.record import Record
+from canter.runs.summary import summarize
+
+DATA_SEED_OFFSET = 10**6  # from the seeds of the teacher's own training envs
+
+
+@dataclass
+class _Work:
+    cell: Cell
+    result: Result
+    data: Path | None = None
+
+
+def train_cells(cells: Sequence[Cell], suite: Suite, pool: Pool, folder: Path, command: str) -> Comparison:
+    """What is done is skipped, and what was interrupted is resumed."""
+    runner = _Runner(cells, suite, pool, folder, command)
+    for stage in sorted(set(suite.stages.values())):
+        runner.run([work for work in runner.works.values() if suite.stages[work.cell.method.title] == stage])
+    return with_baselines(runner.comparison, pool, runner.book)
+
+
+class _Runner:
+    def __init__(self, cells: Sequence[Cell], suite: Suite, pool: Pool, folder: Path, command: str) -> None:
+        self._pool, self._folder, self._command = pool, folder, command
+        self.book = ScoreBook(folder / "scores.json")
+        self.works = {
+            (cell.method.title, cell.spec.env, cell.spec.seed): _Work(cell, _result_of(cell)) for cell in cells
+        }
+        self.comparison = Comparison([work.result for work in self.works.values()], suite.episodes, suite.score)
+        name_tasks(self.comparison.results)
+
+    def run(self, works: list[_Work]) -> None:
+        pupils: dict[Path | None, list[_Work]] = {}
+        for work in works:
+            if work.cell.method.data_from:
+                with recording_failure(work.result):
+                    pupils.setdefault(self._data_folder(work), []).append(work)
+        self._pool.each(self._record, [(path, group) for path, group in pupils.items() if path])
+        for work in works:
+            with recording_failure(work.result):
+                self._complete_spec(work)
+        self._pool.each(self._score, [work for work in works if not work.result.error])
+
+    def _source(self, work: _Work, name: str) -> _Work:
+        source = self.works[name, work.cell.spec.env, work.cell.spec.seed]
+        if source.result.score is None:
+            raise CanterError(f"it needs {name}, which has no score.")
+        return source
+
+    def _data_folder(self, work: _Work) -> Path | None:
+        method = work.cell.method
+        if self._pool.stopping.is_set() or not method.data_from:
+            return None
+        teacher = self._source(work, method.data_from).result
+        identity = key_of_run(teacher.run, 0) if teacher.run else teacher.settings
+        return self._path("data", teacher, identity, method.data_episodes)
+
+    def _record(self, order: tuple[Path, list[_Work]]) -> None:
+        """The folder gets its name once it is whole."""
+        path, pupils = order
+        method = pupils[0].cell.method
+        teacher = self._source(pupils[0], str(method.data_from))
+        spec, run, partial = teacher.cell.spec, teacher.result.run, path.with_name(f"{PARTIAL}{path.name}")
+        job = functools.partial(
+            record_data,
+            spec=spec,
+            python_config=teacher.cell.python_config,
+            policy=run.path if run else str(teacher.cell.method.policy),
+            epsilon=teacher.cell.method.epsilon,
+            episodes=method.data_episodes,
+            seed=spec.seeds.train + DATA_SEED_OFFSET,
+        )
+        with recording_failure(*(work.result for work in pupils)):
+            if not path.exists():
+                self._pool.call(job, partial)
+                with writing(path):
+                    shutil.move(partial, path)
+            for work in pupils:
+                work.data = path
+
+    def _complete_spec(self, work: _Work) -> None:
+        method, result = work.cell.method, work.result
+        if result.error or self._pool.stopping.is_set() or not method.needs:
+            return
+        start = self._source(work, method.init_from).result.run if method.init_from else None
+        spec = work.cell.spec_with(work.data, start.path if start else None)
+        result.spec = spec.model_copy(update={"seed": result.seed})
+        result.settings = Result.of(result.spec).settings
+        if start:  # by what it holds, so that the results can be moved
+            result.settings["init_from"] = key_of_run(start, 0)
+
+    def _score(self, work: _Work) -> None:
+        result, method, episodes = work.result, work.cell.method, self.comparison.episodes
+        if self._pool.stopping.is_set():
+            return
+        with recording_failure(result):
+            if method.policy:
+                job = functools.partial(
+                    score_heuristic,
+                    spec=work.cell.spec,
+                    python_config=result.python_config,
+                    policy=method.policy,
+                    epsilon=method.epsilon,
+                    episodes=episodes,
+                )
+                result.score, result.status = self._pool.call(job), "finished"
+            else:
+                self._train(result)
+            announce(result, self.comparison)
+
+    def _train(self, result: Result) -> None:
+        assert result.spec is not None
+        path, episodes = self._path("runs", result, result.settings), self.comparison.episodes
+        job = functools.partial(
+            train_and_score,
+            spec=result.spec,
+            python_config=result.python_config,
+            episodes=episodes,
+            command=self._command,
+        )
+        try:
+            result.score = self._stored_score(path) or self._pool.call(job, path)
+        finally:
+            if run := RunFolder.find(path):
+                fill_in(result, summarize(run))
+        assert result.run is not None
+        self.book.put(key_of_run(result.run, episodes), result.score)
+
+    def _stored_score(self, path: Path) -> Score | None:
+        run = RunFolder.find(path)
+        if run is None:
+            return None
+        record = Record.read(run.record)
+        if record.diverged:  # trying until it works would flatter the method
+            raise JobError("diverged", record.error or "")
+        key = key_of_run(run, self.comparison.episodes) if record.status == "finished" else ""
+        return self.book.get(key, self.comparison.measure)
+
+    def _path(self, kind: str, result: Result, *identity: object) -> Path:
+        """Changed settings get a folder of their own, so an old one never passes for a new one."""
+        name = f"{env_name(result.env)}_seed{result.seed}_{digest(result.algo, *identity)[:8]}"
+        return self._folder / kind / urllib.parse.quote(result.method, safe=" ").replace(".", "%2E") / name
+
+
+def _result_of(cell: Cell) -> Result:
+    method = cell.method
+    result = Result.of(cell.spec, method=method.title, python_config=cell.python_config)
+    if method.policy:
+        result.algo, result.settings = method.policy, {"env_kwargs": cell.spec.env_kwargs, "epsilon": method.epsilon}
+    return result

@@ -1,0 +1,40 @@
+"""Records one method's episodes as another's dataset."""
+
+import contextlib
+import shutil
+from pathlib import Path
+
+from canter.config.spec import RunSpec
+from canter.launch.jobs import prepare_imports
+from canter.launch.pool import Line
+
+
+def record_data(
+    folder: Path,
+    line: Line,
+    *,
+    spec: RunSpec,
+    python_config: str | None,
+    policy: str | Path,
+    epsilon: float,
+    episodes: int,
+    seed: int,
+) -> None:
+    """`policy` is a heuristic's name, or a run. What an earlier attempt left is thrown away."""
+    from canter.agent.agent import agent_of
+    from canter.agent.evaluation import evaluate, is_scored_deterministically
+    from canter.agent.heuristics import Heuristic
+    from canter.datasets.recording import RecordEpisodes, open_writer
+    from canter.runs.search import open_checkpoint
+    from canter.torch_threads import torch_threads
+
+    prepare_imports(spec, python_config)
+    if isinstance(policy, Path):
+        checkpoint = open_checkpoint(policy, None, spec.gym_packages, False)
+        player = Heuristic(checkpoint.spec, agent_of(checkpoint))
+    else:
+        player = Heuristic(spec, policy, epsilon)
+    shutil.rmtree(folder, ignore_errors=True)
+    with contextlib.closing(player.make_env()) as env, torch_threads(1):
+        recorded = RecordEpisodes(env, open_writer(str(folder), player.spec, env))
+        evaluate(player, [recorded], episodes, seed, is_scored_deterministically(spec))
