@@ -1,10 +1,34 @@
 # bc's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
-# A step is one update.
+# With a dataset, a step is one update.
 
 default: &default  # untuned
   n_timesteps: 10_000
-  eval_freq: 1000
   eval_episodes: 10
+  eval_freq: 1000
   normalize: true
   learning_rate: lin_1e-3
   policy_kwargs: {net_arch: [128, 128]}
+
+SensorTasking-v0:  # measured
+  <<: *default
+  n_timesteps: 1000  # more would learn 1,000 episodes by heart
+  eval_episodes: 100
+  eval_freq: 250
+CartPole-v1:  # measured
+  <<: *default
+  n_timesteps: 4000
+  eval_freq: 500
+  policy_kwargs: {net_arch: [64, 64]}
+AidaBullet-v0:  # measured
+  <<: *default
+  eval_episodes: 3
+  eval_freq: 2500
+
+atari:  # untuned
+  n_timesteps: 100_000
+  eval_freq: 10_000
+  env_wrapper: [stable_baselines3.common.atari_wrappers.AtariWrapper]
+  env_kwargs: {frameskip: 1}  # the wrapper skips, and ALE/*-v5 would skip again
+  frame_stack: 4
+  batch_size: 64
+  learning_rate: lin_2.5e-4

@@ -4,6 +4,17 @@
 default:  # untuned
   n_timesteps: 1_000_000
 
+SensorTasking-v0:  # untuned: ppo's values
+  n_timesteps: 100_000
+  n_envs: 8
+  eval_episodes: 100
+  eval_freq: 20_000
+  normalize: true
+  batch_size: 256
+  gamma: 0.95
+  learning_rate: lin_1e-3
+  n_steps: 128
+
 # Toy text
 Taxi-v4:  # measured
   n_timesteps: 500_000

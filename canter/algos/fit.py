@@ -45,6 +45,21 @@ def with_joint_policy(spec: RunSpec, actions: spaces.Space[Any]) -> RunSpec:
     return spec.model_copy(update={"policy": joint.NAME}) if is_needed else spec
 
 
+def with_pictures_unscaled(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
+    """One preset then serves any dataset. SB3 would take a normalised picture for a vector."""
+    leaves, settings = leaves_of(observations), spec.normalize
+    if not (
+        spec.dataset
+        and settings
+        and settings.norm_obs_keys is None
+        and any(is_image_space(leaf.space) for leaf in leaves)
+    ):
+        return spec
+    others = [leaf.name for leaf in leaves if isinstance(leaf.space, spaces.Box) and not is_image_space(leaf.space)]
+    change = {"norm_obs_keys": others} if others else {"norm_obs": False}
+    return spec.model_copy(update={"normalize": settings.model_copy(update=change)})
+
+
 def check_dataset(spec: RunSpec) -> None:
     """Before any env is made."""
     algo = find_algo(spec.algo)

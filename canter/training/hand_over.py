@@ -23,7 +23,7 @@ from canter.wrappers.base import Env
 SCORING = {"env_kwargs", "eval_env_kwargs", "training_only_kwargs", "eval_episodes"}
 
 
-def prepare_hand_over(request: Request, source: Checkpoint, is_from_preset: bool) -> None:
+def prepare_hand_over(request: Request, source: Checkpoint, is_from_preset: bool, has_dataset: bool) -> None:
     """The source's network replaces a preset's. A user's config keeps its own, and is refused if that differs."""
     for name in (source.spec.algo, request.algo):
         if not find_algo(name).hands_over:
@@ -40,7 +40,7 @@ def prepare_hand_over(request: Request, source: Checkpoint, is_from_preset: bool
     given = request.settings.get("policy_kwargs") or {}
     if is_from_preset:
         gentler = PRESETS / "hand_over" / f"{request.algo}.yml"
-        if gentler.is_file():
+        if gentler.is_file() and not has_dataset:
             request.override(f"hyperparams/hand_over/{gentler.name}", read_yaml(gentler))
         inherited["policy_kwargs"] = (
             network | {name: value for name, value in given.items() if _of_optimizer(name)} or None

@@ -13,7 +13,14 @@ from stable_baselines3.common.env_util import unwrap_wrapper
 
 from canter.algos.arguments import constructor_arguments
 from canter.algos.engine_choice import resolve
-from canter.algos.fit import check_dataset, check_fit, check_single_env, check_teleop, with_joint_policy
+from canter.algos.fit import (
+    check_dataset,
+    check_fit,
+    check_single_env,
+    check_teleop,
+    with_joint_policy,
+    with_pictures_unscaled,
+)
 from canter.algos.model import build_model
 from canter.algos.registry import find_algo
 from canter.config.classes import instantiate
@@ -90,7 +97,10 @@ def assemble(
             eval_envs.append(eval_cleanup.enter_context(make_env(spec.for_evaluation())))
         check_fit(spec, eval_envs[0])
         spec = _with_encoder_of(eval_envs[0], spec)
-        spec = spec if keeps_policy else with_joint_policy(spec, eval_envs[0].action_space)
+        if not keeps_policy:
+            spec = with_joint_policy(spec, eval_envs[0].action_space)
+        if not (keeps_policy or spec.init_from):
+            spec = with_pictures_unscaled(spec, eval_envs[0].observation_space)
         recorder = _recorder(recording, spec, eval_envs[0]) if recording else None
         spec, about_envs = resolve_vec_env(spec, eval_envs[0], bool(callbacks))
         owner = eval_cleanup.pop_all()

@@ -103,7 +103,7 @@ def describe(
     if source and init_from:
         from canter.training.hand_over import prepare_hand_over
 
-        prepare_hand_over(request, source, is_from_preset=not (config or entry))
+        prepare_hand_over(request, source, not (config or entry), any(part.get("dataset") for _, part in overrides))
         spec_options |= {"init_from": str(source.path), "evaluation_seed": source.spec.seeds.evaluation}
     for origin, settings in overrides:
         request.override(origin, settings)

@@ -48,14 +48,14 @@ def nest_spec(actions):
 
 
 def test_rllib_reads_what_canter_records(tmp_path):
-    data = load(SPEC, record_in(tmp_path, SPEC, episodes=12))
+    data = load(SPEC, record_in(tmp_path, SPEC, episodes=20))
     theirs = list(JsonReader(str(tmp_path)).read_all_files())
     assert set(data.terminated) == {False, True}
     for read, expected in zip(theirs, batches_of(data), strict=True):
         assert read.count == expected.count
         for name in ("obs", "new_obs", "actions", "rewards", "terminateds", "truncateds", "t"):
             np.testing.assert_array_equal(read[name].astype(expected[name].dtype), expected[name])
-    assert len({batch["eps_id"][0] for batch in theirs}) == 12
+    assert len({batch["eps_id"][0] for batch in theirs}) == 20
     assert JsonReader(str(tmp_path)).next().count in data.lengths
 
 
@@ -83,7 +83,7 @@ def test_nested_actions_go_both_ways(actions, flat, tmp_path):
 @pytest.mark.parametrize("packed", [[], ["obs", "new_obs"], ["obs", "new_obs", "actions", "rewards", "infos"]])
 @pytest.mark.parametrize("is_multi_agent", [False, True])
 def test_canter_reads_what_rllib_writes_with_episodes_over_lines_and_files(packed, is_multi_agent, tmp_path):
-    data = load(SPEC, record_in(tmp_path / "ours", SPEC, episodes=12))
+    data = load(SPEC, record_in(tmp_path / "ours", SPEC, episodes=20))
     whole = rllib.policy.sample_batch.concat_samples(list(batches_of(data)))
     pieces = [whole[start : start + 4] for start in range(0, whole.count, 4)]
     pieces = [piece.as_multi_agent() for piece in pieces] if is_multi_agent else pieces

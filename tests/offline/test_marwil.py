@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from harness import load, record_in, record_of, small_spec, train_in
+from harness import load, python, record_in, record_of, small_spec, train_in
 
 import canter
 from canter.algos.marwil import MARWIL, Samples, advantage_weights, marwil_loss, squared_scale
@@ -53,7 +53,7 @@ def test_a_models_loss_bootstraps_only_what_was_cut_short():
 def test_training_sees_the_data_as_the_agent_will_see_the_env(env, tmp_path):
     normalize = {"norm_obs": env != "AimInImage", "norm_reward": False}
     spec = small_spec(algo="marwil", env=f"toys:{env}-v0", policy=None, frame_stack=3, normalize=normalize)
-    data, env = load(spec, record_in(tmp_path, spec, episodes=12)), make_env(spec)
+    data, env = load(spec, record_in(tmp_path, spec, episodes=20)), make_env(spec)
     preprocessor = Preprocessor(spec, RawSpaces(env.observation_space, env.action_space))
     experience = DatasetExperience(data, env.observation_space, preprocessor.layers, 0.5, 0, seed=0)
     experience._normalizer.training = False
@@ -126,6 +126,21 @@ def test_marwil_picks_the_good_actions_out_of_random_play_and_bc_cannot(tmp_path
     marwil = train_in(tmp_path, small_spec({"gamma": 0, "learning_rate": 0.02}, algo="marwil", **fields))
     cloned = train_in(tmp_path, small_spec({"learning_rate": "lin_0.02"}, algo="bc", **fields))
     assert (marwil.test.mean_return, cloned.test.mean_return < 5) == (10, True)
+
+
+def test_pictures_get_a_cnn_and_are_not_normalised(tmp_path):
+    spec = small_spec(algo="bc", env="toys:AimInImage-v0", policy=None, normalize=True, n_timesteps=2)
+    trained = train_in(tmp_path, spec).record.spec
+    assert (trained.policy, trained.normalize.norm_obs) == ("CnnPolicy", False)
+
+
+def test_plain_sb3_opens_an_agent(tmp_path):
+    run = train_in(tmp_path, small_spec(algo="marwil", n_timesteps=5)).run
+    program = "import sys, stable_baselines3 as s; sys.modules['canter'] = None; "
+    program += "print(s.A2C.load(sys.argv[1]).predict([1, 2], deterministic=True)[0][0])"
+    assert float(python("-c", program, run.final_model).stdout) == pytest.approx(
+        canter.load(run.path).act(np.array([1, 2]))[0]
+    )
 
 
 def test_an_agent_keeps_the_statistics_of_its_data(tmp_path):

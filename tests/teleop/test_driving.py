@@ -120,7 +120,7 @@ def test_each_stretch_of_recording_is_a_demonstration(drive):
     assert (status, "Wrote 2 episodes" in out, first.terminated, second.terminated) == (0, True, False, False)
     assert first.actions[0].ravel().tolist() == pytest.approx(lane.actions[marks[0] : marks[1]])
     assert second.actions[0].ravel().tolist() == pytest.approx(lane.actions[marks[2] :])
-    assert np.array_equal(first.observations[0], lane.frames[marks[0] : marks[1] + 1])
+    assert np.array_equal(first.observations[0], lane.frames[marks[0] - 1 : marks[1]])
 
 
 def test_an_agent_takes_the_wheel_where_the_person_left_it(drive, tmp_path):

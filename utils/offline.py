@@ -1,0 +1,132 @@
+"""Measures mixed CartPole data, cloning Aida, a large dataset's memory, and SensorTasking's speed."""
+
+import argparse
+import contextlib
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import psutil
+import torch
+
+import canter
+from canter.agent.evaluation import Evaluation, evaluate
+from canter.agent.heuristics import Heuristic
+from canter.config.spec import RunSpec
+from canter.datasets.dataset import load_dataset
+from canter.datasets.episodes import Episode
+from canter.datasets.fit import Fit
+from canter.datasets.recording import RecordEpisodes, open_writer
+
+# The poor policy, and the expert's part of the data.
+MIXTURES = ("__main__:leaning", "steps", 5000), ("__main__:leaning", "episodes", 10), ("random", "steps", 5000)
+DATA_SEED = 10**6  # scores are from seed 0 on
+
+
+def expert(observation: np.ndarray) -> int:
+    return int(observation @ [0.1, 0.5, 10, 2] > 0)
+
+
+def leaning(observation: np.ndarray) -> int:
+    """It chases the pole's angle and ignores its speed, so it swings ever wider."""
+    return int(observation[2] > 0)
+
+
+def spec_of(env: str, **fields: Any) -> RunSpec:
+    return RunSpec(algo="bc", env=env, seed=0, n_timesteps=1, **fields)
+
+
+def row(*cells: object) -> None:
+    print("|", *(f"{cell} |" for cell in cells), flush=True)
+
+
+def score(run: Path, episodes: int) -> Evaluation:
+    agent = canter.load(run)
+    with contextlib.closing(agent.make_env()) as env:
+        return evaluate(agent, [env], episodes, seed=0)
+
+
+def record_cartpole(folder: Path, policy: str, unit: str, count: int, seed: int) -> None:
+    player = Heuristic(spec_of("CartPole-v1"), policy)
+    with player.make_env() as plain:
+        env = RecordEpisodes(plain, open_writer(str(folder), player.spec, plain))
+        while getattr(env.recorder, unit) < count:
+            evaluate(player, [env], 1, seed + env.recorder.episodes)
+
+
+def cartpole(folder: Path, seeds: list[int]) -> None:
+    row("Poor policy", "One in ten", "BC", "MARWIL")
+    for poor, unit, part in MIXTURES:
+        returns: dict[str, list[str]] = {"bc": [], "marwil": []}
+        for seed in seeds:
+            data = folder / f"data-{poor.rpartition(':')[2]}-{unit}-{seed}"
+            record_cartpole(data, "__main__:expert", unit, part, DATA_SEED * (2 * seed + 1))
+            record_cartpole(data, poor, unit, 9 * part, DATA_SEED * (2 * seed + 2))
+            for algo, scores in returns.items():
+                run = canter.train(algo, "CartPole-v1", dataset=data, seed=seed, log_folder=folder, verbose=0)
+                scores.append(f"{score(run.path, 100).mean_return:.0f}")
+        row(poor.rpartition(":")[2], unit, *map(", ".join, returns.values()))
+
+
+def aida(folder: Path, seeds: list[int]) -> None:
+    row("Seed", "Agent", "Return", "Waypoints", "Falls")
+    for seed in seeds:
+        options: dict[str, Any] = {"env": "AidaBullet-v0", "seed": seed, "log_folder": folder, "verbose": 0}
+        teacher, data = canter.train("td3", **options).path, folder / f"data-{seed}"
+        words = "record", teacher, "--episodes", 50, "--seed", DATA_SEED, "-o", data
+        subprocess.run([sys.executable, "-m", "canter", *map(str, words)], check=True, stdout=sys.stderr)
+        clone = canter.train("bc", dataset=data, **options).path
+        tuned = canter.train("ppo", n_timesteps=50_000, init_from=clone, **options).path / "AidaBullet-v0.zip"
+        for name, run in (("TD3", teacher), ("BC", clone), ("Then PPO, final model", tuned)):
+            result = score(run, 20)
+            falls = sum(length < 1000 for length in result.lengths)
+            row(seed, name, f"{result.mean_return:,.0f}", f"{result.mean_metrics['waypoints']:.1f}", falls)
+
+
+def memory(folder: Path, _: list[int]) -> None:
+    """Made-up numbers in Aida's spaces. The peak is Linux's own high-water mark."""
+    spec, rng = spec_of("AidaBullet-v0", dataset=[str(folder)]), np.random.default_rng(0)
+    with gym.make(spec.env) as env:
+        writer, shapes = open_writer(str(folder), spec, env), (env.observation_space.shape, env.action_space.shape)
+        for _episode in range(1000):
+            seen, taken = (rng.uniform(-1, 1, (1001, *(shape or ()))).astype(np.float32) for shape in shapes)
+            writer.add(Episode([seen], [taken[1:]], rng.random(1000), False))
+        Path("/proc/self/clear_refs").write_text("5")
+        before, started = psutil.Process().memory_info().rss, time.monotonic()
+        data = load_dataset(Fit.of(spec, env, print))
+    peak = 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    arrays = sum(column.nbytes for column in (*data.observations, *data.actions, data.rewards))
+    files = sum(path.stat().st_size for path in folder.iterdir())
+    print(f"{len(data.rewards):,} steps in {time.monotonic() - started:.0f} s.", end=" ")
+    print(f"Files {files / 1e6:,.0f} MB, arrays {arrays / 1e6:,.0f} MB, peak growth {(peak - before) / 1e6:,.0f} MB")
+
+
+def sensor_speed(*_: object) -> None:
+    for count in (10, 20, 40):
+        player, started = (
+            Heuristic(spec_of("SensorTasking-v0", env_kwargs={"rso_count": count}), "greedy"),
+            time.monotonic(),
+        )
+        steps = sum(evaluate(player, [player.make_env()], 300, seed=0).lengths)
+        print(
+            f"{count} objects: {steps / (time.monotonic() - started):,.0f} steps/s, {steps / 300:.1f} steps to finish"
+        )
+
+
+def main() -> None:
+    cases = {each.__name__: each for each in (cartpole, aida, memory, sensor_speed)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("case", choices=cases)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("-f", "--log-folder", type=Path, default=Path("logs/offline"))
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    cases[args.case](args.log_folder / f"{args.case}-{time.strftime('%Y%m%d-%H%M%S')}", args.seeds)
+
+
+if __name__ == "__main__":
+    main()
