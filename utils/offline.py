@@ -84,7 +84,7 @@ def aida(folder: Path, seeds: list[int]) -> None:
         for name, run in (("TD3", teacher), ("BC", clone), ("Then PPO, final model", tuned)):
             result = score(run, 20)
             falls = sum(length < 1000 for length in result.lengths)
-            row(seed, name, f"{result.mean_return:,.0f}", f"{result.mean_metrics['waypoints']:.1f}", falls)
+            row(seed, name, f"{result.mean_return:,.0f}", f"{result.mean_metrics['waypoints_reached']:.1f}", falls)
 
 
 def memory(folder: Path, _: list[int]) -> None:

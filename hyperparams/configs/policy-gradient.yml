@@ -1,4 +1,5 @@
-# The plain policy gradient, with no baseline: train --algo a2c -conf policy-gradient --init-from RUN
+# The plain policy gradient, on whole returns. The critic stays as it was, as a fixed baseline.
+# train --algo a2c -conf policy-gradient --init-from RUN
 # The batch and the rate are those of Harvey et al., "Bridging Heuristic and Deep Learning Approaches to Sensor Tasking".
 default:
   n_timesteps: 1_000_000
@@ -6,4 +7,5 @@ default:
   n_steps: 4000
   gae_lambda: 1.0
   learning_rate: 1e-5
+  vf_coef: 0.0
   use_rms_prop: false
