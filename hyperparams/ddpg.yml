@@ -6,6 +6,40 @@ default:  # zoo
   noise_std: 0.1
   noise_type: normal
 
+# The gripper
+PickPlaceBullet-v0: &gripper  # measured
+  n_timesteps: 300_000
+  n_envs: 8
+  eval_episodes: 50
+  eval_freq: 20_000
+  layer_norm: true
+  noise: epsnorm_0.1_0.2
+  normalize: {norm_reward: false, clip_obs: 5}
+  batch_size: 256
+  buffer_size: 500_000
+  gamma: 0.95
+  gradient_steps: 32
+  learning_starts: 1000
+  policy_kwargs: {net_arch: [128, 128]}
+  replay_buffer_class: HerReplayBuffer
+  tau: 0.02
+  train_freq: 8
+ReachBullet-v0: &subtask  # measured
+  <<: *gripper
+  n_timesteps: 20_000
+  eval_freq: 4000
+  buffer_size: 100_000
+  gamma: 0.9
+  policy_kwargs: {net_arch: [64, 64]}
+TransferBullet-v0: *subtask  # measured
+GraspBullet-v0:  # measured
+  <<: *subtask
+  n_timesteps: 80_000
+  eval_freq: 10_000
+  env_kwargs: {in_hand: 0.5}
+  training_only_kwargs: [in_hand]
+StackBullet-v0: *gripper  # untuned
+
 # Classic control
 MountainCarContinuous-v0:  # zoo
   n_timesteps: 300_000

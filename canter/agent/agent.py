@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.policies import BasePolicy
 
+from canter.agent.skills import SkillRunner
 from canter.algos.engine_choice import check_device
 from canter.algos.model import build_policy
 from canter.algos.registry import find_algo
@@ -45,7 +46,15 @@ class Agent:
         self._preprocessor = Preprocessor(spec, spaces)
         restore_statistics(self._preprocessor.layers, statistics, frozen=True)
         self._latest_env: gym.Env[Any, Any] | None = None
+        self._skills = None
+        if spec.chooses_skills and spec.skills:
+            self._skills = SkillRunner(spec.skills, spec.commit_for, spaces.action)
         self.reset()
+
+    @property
+    def active_skill(self) -> str | None:
+        """The name of the skill behind the last action, for an agent that chooses skills."""
+        return self._skills.active.name if self._skills and self._skills.active else None
 
     def __copy__(self) -> "Agent":
         """The same weights with a memory of its own, to play another env at the same time."""
@@ -65,6 +74,8 @@ class Agent:
         """Forget the last episode. Call it whenever the env is reset."""
         self._starts_episode = True
         self._state = None
+        if self._skills:
+            self._skills.call_off()
 
     def act(self, raw_observation: Any, deterministic: bool = True, action_masks: np.ndarray | None = None) -> Any:
         """The action, in the env's units, for one observation of `make_env()`'s env.
@@ -72,6 +83,14 @@ class Agent:
         Without `action_masks`, a masked agent asks the env that it made last.
         """
         _check_shape(raw_observation, self.observation_space)
+        if not self._skills:
+            action = self._decide(raw_observation, deterministic, action_masks)
+            return int(action) if isinstance(self.action_space, gym.spaces.Discrete) else action
+        if not self._skills.goes_on(raw_observation):
+            self._skills.choose(self._decide(raw_observation, deterministic, action_masks), raw_observation)
+        return self._skills.act(raw_observation)
+
+    def _decide(self, raw_observation: Any, deterministic: bool, action_masks: np.ndarray | None) -> Any:
         masks = {"action_masks": self._masks(action_masks)} if self._algo.masked else {}
         batch = self._preprocessor.to_policy(raw_observation, self._starts_episode)
         # A model's own epsilon would draw from the stream that its training explores with.
@@ -85,8 +104,7 @@ class Agent:
         if self._algo.epsilon_greedy and not deterministic and np.random.random() < self._exploration_rate:
             actions = np.random.randint(self._preprocessor.layers.action_space.n, size=1)  # type: ignore[attr-defined]
         self._starts_episode = False
-        action = self._preprocessor.to_env(actions)
-        return int(action) if isinstance(self.action_space, gym.spaces.Discrete) else action
+        return self._preprocessor.to_env(actions)
 
     def _masks(self, given: np.ndarray | None) -> np.ndarray:
         if given is None and self._latest_env is None:

@@ -9,10 +9,10 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.agent.agent import Agent
+from canter.config.classes import find_function
 from canter.config.spec import RunSpec
 from canter.envs.drivers import SCRIPTS, has_script
 from canter.errors import CanterError, did_you_mean
-from canter.extras import import_if_present
 from canter.nesting import as_member, describe, leaves_of, nest
 from canter.pipeline.single import make_env
 from canter.wrappers.base import Env
@@ -47,6 +47,10 @@ class HeuristicInEnv:
         self._env, self._space, self._name = env, copy.deepcopy(env.action_space), policy
         self._agent = copy.copy(policy) if isinstance(policy, Agent) else None
         self._function = _find(policy, env) if isinstance(policy, str) and policy != RANDOM else None
+
+    @property
+    def active_skill(self) -> str | None:
+        return self._agent.active_skill if self._agent else None
 
     def reset(self) -> None:
         self._space.seed(int(np.random.randint(2**31)))
@@ -107,14 +111,7 @@ def _shipped(name: str, env: Env) -> Callable[..., Any]:
 
 
 def _imported(name: str) -> Callable[..., Any]:
-    module_name, _, function_name = name.partition(":")
-    if not all(part.isidentifier() for part in (*module_name.split("."), function_name)) or module_name.endswith(".py"):
-        raise CanterError(f"'{name}' should be module:function, with the module named as in an import statement.")
-    if (module := import_if_present(module_name)) is None:
-        raise CanterError(f"cannot import '{module_name}', for the policy {name}. Install it, or run from its folder.")
-    function = getattr(module, function_name, None)
-    if not callable(function):
-        raise CanterError(f"{module_name} has no function '{function_name}'.{did_you_mean(function_name, dir(module))}")
+    function = find_function(name)
     try:
         inspect.signature(function).bind_partial(None)
     except TypeError:

@@ -20,6 +20,7 @@ from canter.agent.agent import policy_of
 from canter.agent.onnx_encoding import EncoderGraph
 from canter.algos.joint import JointPolicy
 from canter.algos.registry import find_algo
+from canter.algos.selector import SelectorActions
 from canter.errors import CanterError
 from canter.nesting import flat_observations, leaves_of
 from canter.pipeline.preprocessor import Preprocessor
@@ -50,6 +51,8 @@ class AgentGraph(torch.nn.Module):
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
+        if checkpoint.spec.chooses_skills:
+            raise CanterError("an agent that chooses skills cannot be exported, since their maps are Python functions.")
         self._algo = find_algo(checkpoint.spec.algo)
         policy: Any = policy_of(checkpoint)
         policy.set_training_mode(False)
@@ -97,6 +100,8 @@ class AgentGraph(torch.nn.Module):
         action = self._in_env_units(self._choose(observation, named.get(MASKS), state))
         if self.encoder:
             self.encoder.remember(action, state)
+        if isinstance(space := self.policy.action_space, SelectorActions):
+            return *self._by_leaf(_selected(action, space)), *state.values()
         return *(self._by_leaf(action) if isinstance(self.policy, JointPolicy) else [action]), *state.values()
 
     def _by_leaf(self, action: Tensor) -> list[Tensor]:
@@ -175,6 +180,16 @@ class AgentGraph(torch.nn.Module):
         return (
             low + 0.5 * (action + 1) * (high - low) if self.policy.squash_output else action.maximum(low).minimum(high)
         )
+
+
+def _selected(action: Tensor, space: SelectorActions) -> Tensor:
+    """The leaves side by side, in the env's units."""
+    selector, *pieces = action.split([space.choices, *(leaf.size for leaf in space.parameters)], 1)
+    columns = {space.choice.path: (selector.argmax(1, keepdim=True) + int(space.choice.space.start)).float()}
+    for leaf, piece in zip(space.parameters, pieces, strict=True):
+        low, high = (torch.tensor(bound.ravel()).float() for bound in leaf.bounds)
+        columns[leaf.path] = low + (piece + 1) / 2 * (high - low)
+    return torch.cat([columns[leaf.path] for leaf in leaves_of(space.nested)], 1)
 
 
 def _normalized_parts(layer: VecNormalize) -> dict[str, Any]:

@@ -31,6 +31,7 @@ class Step(NamedTuple):
     reward: float  # after the wrappers
     episode: Episode  # so far
     ends_episode: bool
+    skill: str | None = None  # that acted
 
 
 def play(player: Player, env: gym.Env[Any, Any], seeds: Iterable[int], deterministic: bool = True) -> Iterator[Step]:
@@ -67,7 +68,7 @@ def _play_episode(
         _check("reward", score, counted, seed)
         success = bool(info["is_success"]) if "is_success" in info else None
         metrics = {key: float(info[key]) for key in monitor.metrics if isinstance(info.get(key), Real | np.bool_)}
-        yield Step(float(reward), Episode(score, counted, success, metrics), ended)
+        yield Step(float(reward), Episode(score, counted, success, metrics), ended, agent.active_skill)
 
 
 def _check(field: str, value: Any, step: int, seed: int) -> None:

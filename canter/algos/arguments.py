@@ -15,7 +15,8 @@ from stable_baselines3.common.utils import LinearSchedule
 from canter.algos.joint import JointPolicy
 from canter.algos.registry import find_algo
 from canter.config.classes import UNPICKLED, current_name, find_class
-from canter.config.spec import Count, Fraction, Integer, Number, Positive, RunSpec, Settings
+from canter.config.spec import RunSpec, Settings
+from canter.config.types import Count, Fraction, Integer, Number, Positive
 from canter.config.values import as_number
 from canter.errors import SettingError, did_you_mean, first_problem
 
@@ -26,7 +27,7 @@ RESERVED = {
     "device": "--device",
     "tensorboard_log": "--tensorboard-log",
     "verbose": "--verbose",
-    "action_noise": "noise_type and noise_std",
+    "action_noise": "noise, or noise_type and noise_std",
 }
 SUPPLIED_TO_POLICIES = ("observation_space", "action_space", "lr_schedule")
 

@@ -8,7 +8,9 @@ from stable_baselines3.common.preprocessing import is_image_space
 
 from canter.algos import joint
 from canter.algos.arguments import with_defaults
-from canter.algos.registry import ALGOS, Algo, find_algo
+from canter.algos.registry import ALGOS, Algo, algos_with, find_algo
+from canter.algos.selector import is_choice_with_parameters
+from canter.config.noise import Noise, parse_noise
 from canter.config.spec import RunSpec
 from canter.errors import CanterError, SettingError
 from canter.nesting import LEAF_SPACES, describe, is_nested, leaves_of
@@ -23,9 +25,9 @@ def check_fit(spec: RunSpec, env: gym.Env[Any, Any]) -> None:
         )
     algo = find_algo(spec.algo)
     if misfit := _misfit(algo, env):
-        fitting = ", ".join(name for name, other in ALGOS.items() if not _misfit(other, env))
+        fitting = ", ".join(name for name, other in ALGOS.items() if not (other.needs_skills or _misfit(other, env)))
         raise CanterError(f"{spec.algo} cannot act in {spec.env_id}, {misfit}. These can: {fitting or 'none'}.")
-    if is_nested(env.action_space) and "." in str(spec.policy):
+    if algo.joint and is_nested(env.action_space) and "." in str(spec.policy):
         raise SettingError("policy", f"nested actions need {joint.NAME}. Give it your own features_extractor_class.")
     train_freq = with_defaults(spec).get("train_freq")
     if isinstance(train_freq, tuple) and train_freq[1] == "episode" and spec.n_envs > 1:
@@ -73,11 +75,31 @@ def check_dataset(spec: RunSpec) -> None:
         raise SettingError("actions_normalized", "actions_normalized describes a dataset, and none is given.")
 
 
+def check_options(spec: RunSpec) -> None:
+    """Those that only some algorithms have. Before any env is made."""
+    algo, arguments = find_algo(spec.algo), with_defaults(spec)
+    if spec.layer_norm and not algo.takes_layer_norm:
+        raise SettingError(
+            "layer_norm", f"{spec.algo} has no layer_norm. These have: {algos_with('takes_layer_norm')}."
+        )
+    if spec.prioritized_replay:
+        if not algo.prioritized_class:
+            raise SettingError("prioritized_replay", f"prioritized_replay is for {algos_with('prioritized_class')}.")
+        for name, usual in {"replay_buffer_class": None, "n_steps": 1, "optimize_memory_usage": False}.items():
+            if arguments[name] != usual:
+                raise SettingError(name, f"prioritized_replay has a buffer of its own, so it cannot have {name}.")
+    if spec.noise and (spec.noise_type or spec.noise_std is not None):
+        raise SettingError("noise", "noise holds its own numbers. Give it, or noise_type and noise_std, not both.")
+    if parse_noise(spec.noise or "none") != Noise() and "action_noise" not in arguments:
+        raise SettingError("noise", f"{spec.algo} takes no noise, which is for off-policy actors. Remove it.")
+
+
 def check_single_env(spec: RunSpec) -> None:
     """Before any env is made."""
     needs_another = {
         "n_envs above 1": spec.n_envs > 1,
         "n_eval_envs above 1": spec.n_eval_envs > 1,
+        "eval_env": spec.eval_env,
         "eval_env_kwargs": spec.eval_env_kwargs,
         "training_only_kwargs": spec.training_only_kwargs,
         f"--vec-env {spec.vec_env}": spec.vec_env not in ("auto", "dummy"),
@@ -111,7 +133,10 @@ def default_policy(algo: Algo, observation_space: spaces.Space[Any]) -> str | No
 
 
 def _misfit(algo: Algo, env: gym.Env[Any, Any]) -> str | None:
-    if algo.joint and is_nested(env.action_space):
+    if algo.selects:
+        if not is_choice_with_parameters(env.action_space):
+            return "whose action is no choice with bounded parameters (--skillset gives it one)"
+    elif algo.joint and is_nested(env.action_space):
         if part := joint.beyond_joint_policy(env.action_space):
             return f"whose actions hold {part}"
     elif not isinstance(env.action_space, algo.action_spaces):

@@ -16,7 +16,7 @@ BYTES_BESIDE, BYTES_FOR_HER = 12, 88
 
 def check_buffer_fits(arguments: dict[str, Any], envs: VecEnv) -> None:
     kind = arguments.get("replay_buffer_class")
-    if "buffer_size" not in arguments or (kind and not kind.__module__.startswith("stable_baselines3.")):
+    if "buffer_size" not in arguments or (kind and not kind.__module__.startswith(("stable_baselines3.", "canter."))):
         return  # the user's own class may keep its rows anywhere
     observations = _bytes(envs.observation_space) * (1 if arguments.get("optimize_memory_usage") else 2)
     is_her = hasattr(kind, "truncate_last_trajectory")

@@ -6,15 +6,22 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
+from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.noise import ActionNoise, NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
 
 from canter.algos.arguments import constructor_arguments, policy_class, with_defaults
+from canter.algos.exploring import Exploring
+from canter.algos.layer_norm import with_layer_norm
 from canter.algos.memory import check_buffer_fits
+from canter.algos.noise import ParameterNoise, action_noise
+from canter.algos.prioritized import PrioritizedDictReplayBuffer, PrioritizedReplayBuffer
 from canter.algos.registry import find_algo
+from canter.algos.selector import SkillHerBuffer
 from canter.algos.torch_start import spare_optimizers_the_compiler
+from canter.config.noise import Noise, parse_noise
 from canter.config.spec import RunSpec
 from canter.errors import CanterError, SettingError
 
@@ -27,18 +34,43 @@ def build_model(spec: RunSpec, env: VecEnv, has_callbacks: bool) -> BaseAlgorith
     algo, arguments = find_algo(spec.algo), constructor_arguments(spec)
     if noise := _action_noise(spec, env.action_space):
         arguments["action_noise"] = noise
-    if spec.engine == "sb3":
-        return _construct(algo.stock_class, spec, env, seed=spec.seeds.train, device=spec.device, **arguments)
+    arguments |= _own_buffer(spec, env, arguments)
+    noise_settings = parse_noise(spec.noise or "none")
+    explores = noise_settings != Noise() or spec.look_ahead
+    model_class = (spec.prioritized_replay and algo.prioritized_class) or algo.stock_class
+    model_class = algo.engine_class() if spec.engine == "jax" else model_class
+    model_class = type(model_class.__name__, (Exploring, model_class), {}) if explores else model_class
+    # On the engine torch stays on the CPU, which leaves a GPU's memory to JAX.
+    device = "cpu" if spec.engine == "jax" else spec.device
+    model: Any = _construct(model_class, spec, env, seed=spec.seeds.train, device=device, **arguments)
+    if explores:
+        model.explorers = action_noise(noise_settings, env)
+        if distance := noise_settings.parameter_distance:
+            model.explorers.insert(0, ParameterNoise(distance, lambda: build_policy(spec, env, "cpu"), env.num_envs))
+    if spec.engine == "jax":
+        _place_on_engine(model, spec, has_callbacks)
+    return model
 
+
+def _place_on_engine(model: Any, spec: RunSpec, has_callbacks: bool) -> None:
     from canter.engine.runtime import find_device
 
-    # torch stays on the CPU, which leaves a GPU's memory to JAX.
-    model: Any = _construct(algo.engine_class(), spec, env, seed=spec.seeds.train, device="cpu", **arguments)
     model.jax_device, model.has_callbacks = find_device(spec.device), has_callbacks
-    if algo.off_policy:
+    if find_algo(spec.algo).off_policy:
         # A callback may write to the buffer, which its twin on the device would miss.
         model.overlap, model.replay_on_device = spec.overlap, spec.device != "cpu" and not has_callbacks
-    return model
+
+
+def _own_buffer(spec: RunSpec, env: VecEnv, arguments: dict[str, Any]) -> dict[str, Any]:
+    given = arguments.get("replay_buffer_kwargs") or {}
+    if spec.prioritized_replay:
+        kind = (
+            PrioritizedDictReplayBuffer if isinstance(env.observation_space, spaces.Dict) else PrioritizedReplayBuffer
+        )
+        return {"replay_buffer_class": kind, "replay_buffer_kwargs": given | spec.prioritized_replay.model_dump()}
+    if spec.chooses_skills and arguments.get("replay_buffer_class") is HerReplayBuffer:
+        return {"replay_buffer_class": SkillHerBuffer, "replay_buffer_kwargs": given | {"commit_for": spec.commit_for}}
+    return {}
 
 
 def build_policy(spec: RunSpec, env: VecEnv, device: str) -> BasePolicy:
@@ -57,6 +89,7 @@ def build_policy(spec: RunSpec, env: VecEnv, device: str) -> BasePolicy:
 
 def _construct(model_class: Any, spec: RunSpec, env: VecEnv, **arguments: Any) -> BaseAlgorithm:
     policy = spec.policy if spec.policy in model_class.policy_aliases else policy_class(spec)
+    policy = with_layer_norm(policy_class(spec)) if spec.layer_norm else policy
     spare_optimizers_the_compiler()
     try:
         model: BaseAlgorithm = model_class(policy, env, **arguments)

@@ -11,6 +11,8 @@ from stable_baselines3.common.policies import BasePolicy
 
 from canter.algos import joint
 from canter.algos.marwil import BC, MARWIL
+from canter.algos.prioritized import PrioritizedDQN
+from canter.algos.selector import SkillDDPG
 from canter.errors import CanterError
 
 Spaces = tuple[type[spaces.Space[Any]], ...]
@@ -35,6 +37,10 @@ class Algo:
     offline: bool = False  # it takes a dataset
     online: bool = True
     learns_values: bool = True
+    takes_layer_norm: bool = False
+    prioritized_class: type[BaseAlgorithm] | None = None
+    needs_skills: bool = False
+    selects: bool = False  # its action is a choice with parameters
 
     @property
     def policies(self) -> dict[str, type[BasePolicy]]:
@@ -55,18 +61,35 @@ ALGOS = {
     "ars": Algo(sb3_contrib.ARS, CONTINUOUS + ONE_CHOICE, searches_weights=True),
     "bc": Algo(BC, CONTINUOUS + CHOICES, joint=True, hands_over=True, offline=True, online=False, learns_values=False),
     "crossq": Algo(sb3_contrib.CrossQ, CONTINUOUS, off_policy=True),
-    "ddpg": Algo(sb3.DDPG, CONTINUOUS, off_policy=True, has_engine=True),
-    "dqn": Algo(sb3.DQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True, has_engine=True),
+    "ddpg": Algo(sb3.DDPG, CONTINUOUS, off_policy=True, has_engine=True, takes_layer_norm=True),
+    "dqn": Algo(
+        sb3.DQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True, has_engine=True, prioritized_class=PrioritizedDQN
+    ),
     "marwil": Algo(MARWIL, CONTINUOUS + CHOICES, joint=True, hands_over=True, offline=True),
     "ppo": Algo(sb3.PPO, CONTINUOUS + CHOICES, has_engine=True, joint=True, hands_over=True),
     "ppo_lstm": Algo(sb3_contrib.RecurrentPPO, CONTINUOUS + CHOICES, recurrent=True),
     "ppo_mask": Algo(sb3_contrib.MaskablePPO, CHOICES, masked=True, hands_over=True),
     "qrdqn": Algo(sb3_contrib.QRDQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True),
-    "sac": Algo(sb3.SAC, CONTINUOUS, off_policy=True, has_engine=True),
-    "td3": Algo(sb3.TD3, CONTINUOUS, off_policy=True, has_engine=True),
-    "tqc": Algo(sb3_contrib.TQC, CONTINUOUS, off_policy=True, has_engine=True),
+    "sac": Algo(sb3.SAC, CONTINUOUS, off_policy=True, has_engine=True, takes_layer_norm=True),
+    "skill_ddpg": Algo(SkillDDPG, (), off_policy=True, takes_layer_norm=True, selects=True),
+    "skill_dqn": Algo(
+        sb3.DQN,
+        ONE_CHOICE,
+        off_policy=True,
+        epsilon_greedy=True,
+        has_engine=True,
+        prioritized_class=PrioritizedDQN,
+        needs_skills=True,
+    ),
+    "td3": Algo(sb3.TD3, CONTINUOUS, off_policy=True, has_engine=True, takes_layer_norm=True),
+    "tqc": Algo(sb3_contrib.TQC, CONTINUOUS, off_policy=True, has_engine=True, takes_layer_norm=True),
     "trpo": Algo(sb3_contrib.TRPO, CONTINUOUS + CHOICES, hands_over=True),
 }
+
+
+def algos_with(field: str) -> str:
+    """For messages."""
+    return ", ".join(name for name, algo in ALGOS.items() if getattr(algo, field))
 
 
 def find_algo(name: str) -> Algo:

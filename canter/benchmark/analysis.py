@@ -11,6 +11,7 @@ from canter.benchmark import statistics
 from canter.benchmark.results import Comparison
 from canter.benchmark.scoring import BASELINES, LONGEST_BASELINE_EPISODE
 from canter.benchmark.statistics import Estimate, estimate
+from canter.benchmark.suite import MEASURES
 
 BOOTSTRAP = f"{statistics.CONFIDENCE:.0%} percentile bootstrap interval from {statistics.RESAMPLES:,} resamples"
 STRATIFIED = f"a stratified {BOOTSTRAP}, with seeds redrawn within each env"
@@ -80,17 +81,16 @@ class Analysis:
                 for name in BASELINES
                 if name in baselines and not comparison.runs(name, task)
             ]
-        is_return = comparison.measure == "return"
-        measure = "return" if is_return else "steps to finish"
+        measure = MEASURES[comparison.measure]
         caption = (
             f"A run's score is its best model's mean {measure} over {comparison.episodes} fresh episodes (for RL Zoo's "
-            f"runs, the final model's). {'' if is_return else FAILURES}"
+            f"runs, the final model's). {FAILURES * (comparison.measure == 'steps')}"
             f"In brackets is a {BOOTSTRAP} of the seeds. Steps and seconds are medians. "
             "The baselines play random actions, and zero or the first action, "
             f"for at most {LONGEST_BASELINE_EPISODE:,} steps an episode."
         )
         headings = ["Env", "Method", "Seeds", "Failed", f"Mean {measure}", "Interquartile mean", "Steps", "Seconds"]
-        return Table("Returns" if is_return else "Steps to finish", caption, headings, rows)
+        return Table("Returns" if measure == "return" else measure.capitalize(), caption, headings, rows)
 
     def over_all_envs(self) -> Table:
         caption = (

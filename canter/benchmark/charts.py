@@ -19,7 +19,7 @@ from canter.benchmark.analysis import Analysis
 from canter.benchmark.results import Result
 from canter.benchmark.scoring import steps_to_finish
 from canter.benchmark.statistics import Estimate, estimate
-from canter.benchmark.suite import Measure
+from canter.benchmark.suite import MEASURES, Measure
 from canter.errors import CanterError
 from canter.runs.curves import read_clock, read_mean_returns
 from canter.runs.evaluations import read_evaluations
@@ -97,9 +97,7 @@ def _curves(analysis: Analysis, task: str) -> Figure:
     comparison, lines = analysis.comparison, {}
     figure = Figure((WIDTH, 3.4), layout="constrained")
     by_steps, by_time = figure.subplots(1, 2, sharey=True)
-    by_steps.set(
-        xlabel="steps", ylabel=f"evaluation {'return' if comparison.measure == 'return' else 'steps to finish'}"
-    )
+    by_steps.set(xlabel="steps", ylabel=f"evaluation {MEASURES[comparison.measure]}")
     if comparison.measure == "steps":  # where the time limit would dwarf all else
         by_steps.set_yscale("log")
         by_steps.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
@@ -127,11 +125,11 @@ def _curves_of(result: Result, measure: Measure) -> np.ndarray | None:
     with contextlib.suppress(CanterError):  # the run's score stands without its curve
         if result.run and (evaluations := read_mean_returns(result.run)):
             scores: Any = evaluations.values
+            history = read_evaluations(result.run.evaluations)
+            if measure == "success":
+                scores = [np.mean(each.successes or [False]) for each in history.values()]
             if measure == "steps":
-                limit, history = (
-                    result.score.time_limit if result.score else None,
-                    read_evaluations(result.run.evaluations),
-                )
+                limit = result.score.time_limit if result.score else None
                 scores = [steps_to_finish(each.lengths, each.successes or [False], limit) for each in history.values()]
             clock = read_clock(result.run)
             known = [(0.0, 0.0), *(zip(clock.steps, clock.values, strict=True) if clock else ())]

@@ -46,7 +46,19 @@ class Result:
         encoder = settings.pop("encoder", None)
         if encoder and not spec.random_features:  # which each seed draws anew
             settings["encoder"] = encoder["sha256"]
-        return cls(spec.algo, spec.env_id, spec.seed, settings, spec.for_evaluation().env_kwargs, spec, **fields)
+        if spec.skills:
+            settings["skills"] = digest(settings["skills"])
+        if spec.eval_env:
+            settings["trained_on"] = spec.env_id
+        return cls(
+            spec.algo,
+            spec.for_evaluation().env_id,
+            spec.seed,
+            settings,
+            spec.for_evaluation().env_kwargs,
+            spec,
+            **fields,
+        )
 
 
 @dataclass

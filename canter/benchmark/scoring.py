@@ -55,9 +55,10 @@ class Score(pydantic.BaseModel):
     def of(self, measure: Measure) -> float:
         if measure == "return":
             return self.mean
-        if self.steps_to_finish is None:
-            raise CanterError("a score in steps needs is_success in the env's info, and a time limit.")
-        return self.steps_to_finish
+        if (value := self.steps_to_finish if measure == "steps" else self.success_rate) is None:
+            limit = ", and a time limit" * (measure == "steps")
+            raise CanterError(f"the score '{measure}' needs is_success in the env's info{limit}.")
+        return value
 
     @property
     def mean(self) -> float:
@@ -78,7 +79,7 @@ class ScoreBook:
 
     def get(self, key: str, measure: Measure) -> Score | None:
         score = self._scores.get(key)
-        return None if score and measure == "steps" and score.steps_to_finish is None else score
+        return None if score and measure != "return" and score.steps_to_finish is None else score  # an early one
 
     def put(self, key: str, score: Score) -> None:
         with self._lock:

@@ -9,14 +9,16 @@ from pydantic import Field
 
 from canter.config.presets import PRESETS
 from canter.config.python_values import plain_data
-from canter.config.spec import Arguments, Count, Engine, Fraction, Frozen, Integer
+from canter.config.spec import Engine
+from canter.config.types import Arguments, Count, Fraction, Frozen, Integer
 from canter.config.yaml_file import read_yaml
 from canter.errors import CanterError, did_you_mean, first_problem
 from canter.runs.files import expanded
 
 SUITES = PRESETS / "suites"
 Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
-Measure = Literal["return", "steps"]
+Measure = Literal["return", "steps", "success"]
+MEASURES = {"return": "return", "steps": "steps to finish", "success": "success rate"}
 
 
 class Method(Frozen):

@@ -10,7 +10,22 @@ import sys
 from collections.abc import Sequence
 
 from canter import __version__
-from canter.cli import benchmark, dataset, enjoy, evaluate, export, plot, record, report, runs, teleop, train, tune, vae
+from canter.cli import (
+    benchmark,
+    dataset,
+    enjoy,
+    evaluate,
+    export,
+    plot,
+    record,
+    report,
+    runs,
+    skills,
+    teleop,
+    train,
+    tune,
+    vae,
+)
 from canter.cli.parsing import Parser
 from canter.config.python_values import search_current_folder
 from canter.errors import CanterError, RunError, without_passwords
@@ -18,7 +33,7 @@ from canter.processes import start_and_end_sooner
 
 COMMANDS = {"train": train, "enjoy": enjoy, "eval": evaluate, "runs": runs, "plot": plot, "export": export}
 COMMANDS |= {"tune": tune, "benchmark": benchmark, "report": report, "vae": vae, "teleop": teleop}
-COMMANDS |= {"record": record, "dataset": dataset}
+COMMANDS |= {"record": record, "dataset": dataset, "skills": skills}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -44,16 +44,16 @@ def replay(
         )
         for part, checkpoint in enumerate(checkpoints):
             caption = f"step {checkpoint.step:,}" if args.all_checkpoints else ""
-            for count in _play_and_print(checkpoint, envs, steps, caption, args):
+            for count, skill in _play_and_print(checkpoint, envs, steps, caption, args):
                 for camera in cameras:
-                    camera.after_step(caption)
+                    camera.after_step(": ".join(filter(None, [caption, skill])))
                 progress.advance_to(part * steps + count)
 
 
 def _play_and_print(
     checkpoint: Checkpoint, envs: Sequence[gym.Env[Any, Any]], steps: int, caption: str, args: argparse.Namespace
-) -> Iterator[int]:
-    """Yields the count after each step of all envs."""
+) -> Iterator[tuple[int, str | None]]:
+    """After each step of all envs, yields the count and the first env's active skill."""
     agent, deterministic = choosing.load_player(checkpoint, args), choosing.is_deterministic(checkpoint, args)
     games = [
         play(copy.copy(agent), env, itertools.count(args.seed + rank, len(envs)), deterministic)
@@ -63,7 +63,7 @@ def _play_and_print(
     normalised = [0.0] * len(envs)
     with own_random_streams(args.seed):
         for count in range(1, steps + 1):
-            for rank, step in enumerate(map(next, games)):
+            for rank, step in enumerate(latest := [next(game) for game in games]):
                 normalised[rank] += _normalised(step.reward, checkpoint) if args.norm_reward else 0
                 if args.verbose and (step.ends_episode or count == steps):
                     print(
@@ -73,7 +73,7 @@ def _play_and_print(
                 if step.ends_episode:
                     ended.append(step.episode)
                     normalised[rank] = 0.0
-            yield count
+            yield count, latest[0].skill
     if args.verbose and len(ended) > 1:
         print(f"Mean of {len(ended)} episodes: {Evaluation(ended)}")
 

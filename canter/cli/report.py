@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_score(parser: argparse._ActionsContainer) -> None:
     parser.add_argument(
-        "--score", choices=("return", "steps"), help="compare returns (the default), or steps to finish"
+        "--score", choices=("return", "steps", "success"), help="the return (default), steps to finish, or success rate"
     )
 
 

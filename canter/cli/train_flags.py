@@ -31,6 +31,10 @@ SETTING_FLAGS = (
     "random_features",
     "dataset",
     "actions_normalized",
+    "noise",
+    "eval_env",
+    "skillset",
+    "commit_for",
 )
 SEARCH_FLAGS = ("n_trials", "max_total_trials", "sampler", "pruner", "n_startup_trials", "n_finalists", "n_final_seeds")
 TUNING_FLAGS = (
@@ -80,6 +84,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--record", metavar="DIR", help="add the training episodes to this dataset")
     add_flatten_actions(group)
 
+    add = parser.add_argument_group("exploring").add_argument
+    add("--noise-type", dest="noise", metavar="NOISE", help="such as ou_0.2, or adaptive-param_0.2,epsnorm_0.01_0.2")
+    add("--skillset", metavar="NAME", help="act by these skills: a skill set's YAML file, or pick_place")
+    add("--commit-for", type=integer(1), metavar="K", help="the most steps that a skill runs (default: the set's)")
+    add("--look-ahead", action="store_true", help="use the skills only to explore, by planning over their models")
+
     add = (group := parser.add_argument_group("with a person at the wheel")).add_argument
     add("--teleop", action=argparse.BooleanOptionalAction, help="train in a window, where a takeover counts as a crash")
     add_teleop_arguments(group)
@@ -88,6 +98,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-f", "--log-folder", type=path, default=Path("logs"), metavar="DIR", help="where runs go (default: logs)")
     add("-uuid", "--uuid", action="store_true", help="add a unique suffix to the run's name")
     add("--eval-freq", type=integer(-1), metavar="N", help="steps between evaluations; -1 for one at the end only")
+    add("--eval-env", metavar="ENV", help="evaluate on this env, which has the same spaces")
     add("--eval-episodes", type=integer(1), metavar="N", help="episodes in each evaluation")
     add("--n-eval-envs", type=integer(1), metavar="N", help="env instances that those episodes are spread over")
     add_assignments(group, "--eval-env-kwargs", help="arguments for the evaluation's env, laid over --env-kwargs")
@@ -155,9 +166,11 @@ def take_overrides(options: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     for name in ("env_kwargs", "eval_env_kwargs"):
         arguments = assignments(flag(name), options.pop(name, []))
         overrides.append((flag(name), {f"{name}.{key}": value for key, value in arguments.items()}))
+    if options.pop("look_ahead", False):  # first, so that -params can reach into it
+        overrides.insert(0, ("--look-ahead", {"look_ahead": True}))
     values = {name: options.pop(name, None) for name in SETTING_FLAGS}
     return overrides + [(flag(name), {name: value}) for name, value in values.items() if value is not None]
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    return "--noise-type" if name == "noise" else "--" + name.replace("_", "-")

@@ -1,12 +1,13 @@
-"""Finds a class that a setting names, and makes sure of its kind before anything calls it."""
+"""Finds a class or a function that a setting names, and makes sure of its kind before anything calls it."""
 
 import inspect
 import re
+from collections.abc import Callable
 from typing import Any, TypeVar
 
 from canter.config.spec import ClassCall
 from canter.config.values import as_number
-from canter.errors import SettingError, did_you_mean
+from canter.errors import CanterError, SettingError, did_you_mean
 from canter.extras import import_if_present
 
 T = TypeVar("T")
@@ -68,6 +69,19 @@ def find_class(setting: str, path: str, kind: type[T]) -> type[T]:
     if not (isinstance(found, type) and issubclass(found, kind)):
         raise refuse(f"'{path}' is not a subclass of {kind.__module__}.{kind.__name__}.")
     return found
+
+
+def find_function(name: str) -> Callable[..., Any]:
+    """From module:function."""
+    module_name, _, function_name = name.partition(":")
+    if not all(part.isidentifier() for part in (*module_name.split("."), function_name)) or module_name.endswith(".py"):
+        raise CanterError(f"'{name}' should be module:function, with the module named as in an import statement.")
+    if (module := import_if_present(module_name)) is None:
+        raise CanterError(f"cannot import '{module_name}', for {name}. Install it, or run from its folder.")
+    function = getattr(module, function_name, None)
+    if not callable(function):
+        raise CanterError(f"{module_name} has no function '{function_name}'.{did_you_mean(function_name, dir(module))}")
+    return function
 
 
 def instantiate(setting: str, call: ClassCall, kind: type[T], *args: object) -> T:

@@ -18,7 +18,9 @@ from canter.envs.lookup import FAMILIES, family_of, find_env
 from canter.errors import CanterError, SettingError, did_you_mean, first_problem
 
 HER_HINT = " HER is a replay buffer: use an off-policy algorithm with replay_buffer_class: HerReplayBuffer."
-PATHS = ("vae_path", "dataset")  # which are never parsed
+NEVER_PARSED = ("vae_path", "dataset", "skillset", "noise", "eval_env")
+# Two ways to say one thing. The later replaces the earlier.
+RIVALS = {"noise": ("noise_type", "noise_std"), "noise_type": ("noise",)}
 
 
 @dataclass
@@ -53,9 +55,13 @@ class Request:
     def override(self, origin: str, assignments: Mapping[str, Any]) -> None:
         for name, value in assignments.items():
             name = str(name)
+            if name == "look_ahead" and value is True and self._settings.get(name):
+                continue  # the flag leaves a config's own settings for it
+            for rival in (rival for rival in RIVALS.get(name, ()) if rival not in assignments):
+                self._settings.pop(rival, None)
             try:
                 # RL Zoo's files hold mappings as text: "dict(net_arch=[64])".
-                is_parsed = isinstance(value, str) and "." not in name and name not in PATHS
+                is_parsed = isinstance(value, str) and "." not in name and name not in NEVER_PARSED
                 value = parse_value(value) if is_parsed else value
                 value = self._without_live_callbacks(value) if name == "callback" else value
                 self._settings = assign(self._settings, {name: plain_data(value)})

@@ -6,32 +6,16 @@ import os
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, JsonValue, field_validator
+from pydantic import BeforeValidator, Field, JsonValue, field_validator
 
-from canter.config.values import as_number
+from canter.config.noise import parse_noise
+from canter.config.skills import LookAhead, PackedSkills
+from canter.config.types import Arguments, Count, Fraction, Frozen, Integer, Number, Positive
 
-
-def _refuse_truth_value(value: Any) -> Any:
-    if isinstance(value, bool):
-        raise ValueError(f"input should be a number, not {value}")
-    return as_number(value)
-
-
-Number = Annotated[FiniteFloat, BeforeValidator(_refuse_truth_value)]
-Integer = Annotated[int, BeforeValidator(_refuse_truth_value)]
-Count = Annotated[Integer, Field(gt=0)]
-Positive = Annotated[Number, Field(gt=0)]
-Fraction = Annotated[Number, Field(ge=0, le=1)]
-Arguments = dict[str, JsonValue]
 Engine = Literal["auto", "jax", "sb3"]
 VectorLayer = Literal["vec_env_wrapper", "frame_stack", "transpose", "normalize"]
 OUR_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "frame_stack", "transpose", "normalize")
 ZOO_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "normalize", "frame_stack", "transpose")
-
-
-class Frozen(BaseModel):
-    # Infinity is a fair value for an env's argument, and pydantic would store it as null.
-    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants")
 
 
 class ClassCall(Frozen):
@@ -51,6 +35,12 @@ class Normalization(Frozen):
     gamma: Fraction | None = None
     epsilon: Positive = 1e-8
     norm_obs_keys: list[str] | None = None
+
+
+class Prioritized(Frozen):
+    alpha: Annotated[Number, Field(ge=0)] = 0.6
+    beta0: Fraction = 0.4
+    eps: Positive = 1e-6
 
 
 class MonitorOptions(Frozen):
@@ -104,6 +94,21 @@ class Settings(Frozen):
     random_features: bool = _written_only_if_set(False)
     dataset: list[str] = _written_only_if_set([])
     actions_normalized: bool = _written_only_if_set(False)
+    noise: str | None = _written_only_if_set(None)
+    layer_norm: bool = _written_only_if_set(False)
+    prioritized_replay: Prioritized | None = _written_only_if_set(None)
+    eval_env: str | None = _written_only_if_set(None)
+    skillset: str | None = _written_only_if_set(None)
+    commit_for: Count | None = _written_only_if_set(None)
+    look_ahead: LookAhead | None = _written_only_if_set(None)
+
+    @field_validator("noise", mode="before")
+    @classmethod
+    def _known_noise(cls, value: Any) -> Any:
+        value = ",".join(map(str, value)) if isinstance(value, list | tuple) else value
+        if isinstance(value, str):
+            parse_noise(value)
+        return value
 
     @field_validator("dataset", mode="before")
     @classmethod
@@ -116,7 +121,7 @@ class Settings(Frozen):
     def _null_is_empty(cls, value: Any) -> Any:
         return {} if value is None else value
 
-    @field_validator("normalize", mode="before")
+    @field_validator("normalize", "prioritized_replay", "look_ahead", mode="before")
     @classmethod
     def _switch_or_mapping(cls, value: Any) -> Any:
         return ({} if value else None) if isinstance(value, bool) else value
@@ -163,6 +168,7 @@ class RunSpec(Settings):
     num_threads: Count | None = None
     layer_order: tuple[VectorLayer, ...] = OUR_LAYER_ORDER
     encoder: Encoder | None = _written_only_if_set(None)
+    skills: PackedSkills | None = _written_only_if_set(None)
     dataset_sha256: str | None = _written_only_if_set(None)
     init_from: str | None = _written_only_if_set(None)
     evaluation_seed: int | None = _written_only_if_set(None)  # that run's, so that their scores compare
@@ -174,22 +180,27 @@ class RunSpec(Settings):
         return self.encoder is not None or self.random_features
 
     @property
+    def chooses_skills(self) -> bool:
+        """Or else its actions are the env's own."""
+        return self.skills is not None and self.look_ahead is None
+
+    @property
     def env_id(self) -> str:
         """The id without its `module:` prefix."""
         return self.env.rpartition(":")[2]
 
     def for_evaluation(self) -> "RunSpec":
-        """With the arguments of the env that scores are taken in."""
+        """With the env that scores are taken in, and its arguments."""
         kept = {name: value for name, value in self.env_kwargs.items() if name not in self.training_only_kwargs}
-        return self.model_copy(update={"env_kwargs": kept | self.eval_env_kwargs})
+        return self.model_copy(update={"env": self.eval_env or self.env, "env_kwargs": kept | self.eval_env_kwargs})
 
     def as_preset(self) -> dict[str, Any]:
         """Its settings as a config file would hold them."""
         settings = self.model_dump(include=set(Settings.model_fields), exclude_defaults=True)
         for name in settings.keys() & {"env_wrapper", "vec_env_wrapper", "callback"}:
             settings[name] = [{call.path: call.kwargs} if call.kwargs else call.path for call in getattr(self, name)]
-        if self.normalize:
-            settings["normalize"] = settings["normalize"] or True
+        for name in settings.keys() & {"normalize", "prioritized_replay", "look_ahead"}:
+            settings[name] = settings[name] or True
         return copy.deepcopy(settings | self.hyperparams)
 
     def in_whole_steps(self, frequency: int) -> int:

@@ -10,7 +10,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from canter.config.spec import Arguments, Frozen
+from canter.config.types import Arguments, Frozen
 from canter.encoders.images import SMALLEST_SIDE, Shape
 
 CHANNELS = (16, 32, 64, 128)

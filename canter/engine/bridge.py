@@ -12,9 +12,14 @@ from canter.engine.learner import Adam, Learner, RmsProp
 from canter.engine.networks import Layout, Weights
 
 
-def layers_of(*networks: torch.nn.Module) -> list[tuple[torch.Tensor, torch.Tensor]]:
-    modules = (module for network in networks for module in network.modules())
-    return [(module.weight, module.bias) for module in modules if isinstance(module, torch.nn.Linear)]
+def layers_of(*networks: torch.nn.Module) -> list[tuple[torch.Tensor, ...]]:
+    layers: list[tuple[torch.Tensor, ...]] = []
+    for module in (module for network in networks for module in network.modules()):
+        if isinstance(module, torch.nn.Linear):
+            layers.append((module.weight, module.bias))
+        elif isinstance(module, torch.nn.LayerNorm):
+            layers[-1] += module.weight, module.bias
+    return layers
 
 
 class TorchLearner:

@@ -42,6 +42,13 @@ NUMPY_ACTIVATIONS: dict[str, Function] = {
 ACTIVATION_CLASSES = tuple(getattr(nn, name) for name in NUMPY_ACTIVATIONS)
 
 
+def layer_norm(x: Any, gain: Any, shift: Any) -> Any:
+    """torch's, for NumPy's arrays or JAX's."""
+    centred = x - x.sum(axis=-1, keepdims=True) / x.shape[-1]
+    variance = (centred * centred).sum(axis=-1, keepdims=True) / x.shape[-1]
+    return centred / x.__array_namespace__().sqrt(variance + 1e-5) * gain + shift
+
+
 def greedy_function(policy: Any) -> Callable[[Any], np.ndarray] | None:
     """`policy.predict(batch, deterministic=True)`, reading the policy's own weights. None if only torch can do it."""
     modules, space = _modules_to_action(policy), getattr(policy, "action_space", None)
@@ -75,7 +82,7 @@ def in_env_units(space: spaces.Box, actions: np.ndarray) -> np.ndarray:
 
 
 def _modules_to_action(policy: Any) -> list[nn.Module]:
-    kind = type(policy)  # a subclass may compute anything
+    kind = vars(type(policy)).get("without_layer_norm", type(policy))  # a subclass may compute anything
     if kind in (on_policy.ActorCriticPolicy, on_policy.MultiInputActorCriticPolicy):
         return [policy.mlp_extractor.policy_net, policy.action_net, *[nn.Tanh()] * policy.squash_output]
     if kind in (sac.SACPolicy, sac.MultiInputPolicy, tqc.TQCPolicy, tqc.MultiInputPolicy):
@@ -93,6 +100,9 @@ def _in_numpy(module: Any) -> Function:
     if isinstance(module, nn.Linear):
         weight, bias = module.weight.detach().numpy().T, module.bias.detach().numpy()
         return lambda x: x.dot(weight) + bias
+    if isinstance(module, nn.LayerNorm):
+        gain, shift = module.weight.detach().numpy(), module.bias.detach().numpy()
+        return lambda x: layer_norm(x, gain, shift)
     if type(module) is nn.Hardtanh:
         return lambda x: x.clip(module.min_val, module.max_val)
     return NUMPY_ACTIVATIONS[type(module).__name__]

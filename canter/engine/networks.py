@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from canter.engine.greedy import NUMPY_ACTIVATIONS
+from canter.engine.greedy import NUMPY_ACTIVATIONS, layer_norm
 
 Array = Any  # JAX's or NumPy's
-Layer = tuple[Array, Array]  # weight and bias, in torch's layout: outputs by inputs
+# Weight and bias, in torch's layout of outputs by inputs. Then the gain and shift of any LayerNorm that follows.
+Layer = tuple[Array, ...]
 Mlp = list[Layer]
 Weights = Any  # layers, in lists and dicts
 
@@ -26,8 +27,9 @@ JAX_ACTIVATIONS = {
 
 
 def linear(layer: Layer, x: Array) -> Array:
-    weight, bias = layer
-    return x.dot(weight.T) + bias
+    weight, bias, *norm = layer
+    x = x.dot(weight.T) + bias
+    return layer_norm(x, *norm) if norm else x
 
 
 def hidden(layers: Mlp, activation: str, x: Array) -> Array:

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.vec_env import VecNormalize
 
 from canter.engine.features import features
+from canter.engine.hindsight import sample_hindsight
 from canter.engine.networks import Array
 
 
@@ -117,6 +119,9 @@ def sample_batches(buffer: ReplayBuffer, normalizer: Any, gamma: float, count: i
     """Each column is shaped (count, batch_size, width)."""
     if can_gather(buffer, normalizer):
         return gather_from(buffer, draw_from(buffer, normalizer, gamma, (count, batch_size)))
+
+    if type(buffer) is HerReplayBuffer and not buffer.copy_info_dict:
+        return Batch(*sample_hindsight(buffer, normalizer, gamma, count, batch_size))
 
     def ask_the_buffer() -> Batch:
         sample = jax.tree.map(np.asarray, buffer.sample(batch_size, env=normalizer))

@@ -11,12 +11,15 @@ VELOCITIES = {
     "LunarLander-v3": [2, 3, 5],
     "LunarLanderContinuous-v3": [2, 3, 5],
 }
+GRIPPER_TASKS = {"PickPlace": 50, "Reach": 20, "Grasp": 20, "Transfer": 20, "Stack": 50}  # and their time limits
 
 
 def register_envs() -> None:
     gym.register("AidaBullet-v0", "canter.envs.aida.env:AidaEnv", max_episode_steps=1000)
     gym.register("DriveBullet-v0", "canter.envs.drive.env:DriveEnv", max_episode_steps=1000)
     gym.register("SensorTasking-v0", "canter.envs.sensor.env:SensorTaskingEnv", max_episode_steps=480)
+    for task, steps in GRIPPER_TASKS.items():
+        gym.register(f"{task}Bullet-v0", f"canter.envs.gripper.env:{task}", max_episode_steps=steps)
     for base, hidden in VELOCITIES.items():
         env_id = base.replace("-v", "NoVel-v")
         if env_id not in gym.registry:  # RL Zoo registers the same envs

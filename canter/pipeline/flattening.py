@@ -7,6 +7,8 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.algos import joint
+from canter.algos.registry import find_algo
+from canter.algos.selector import SelectorActions
 from canter.config.spec import RunSpec
 from canter.nesting import as_member, flat_observations, leaves_of, nest, split_columns
 from canter.wrappers.base import Env
@@ -37,8 +39,19 @@ class NestActions(gym.ActionWrapper[Any, Any, Any]):
         return nest(self.env.action_space, map(as_member, self._leaves, values))
 
 
+class SelectActions(gym.ActionWrapper[Any, Any, Any]):
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self.action_space = self._selector = SelectorActions(env.action_space)
+
+    def action(self, action: np.ndarray) -> Any:
+        return self._selector.nest(action)
+
+
 def flatten_spaces(spec: RunSpec, env: Env) -> Env:
     """Most envs are left as they are."""
     if flat_observations(env.observation_space) is not env.observation_space:
         env = FlattenNesting(env)
+    if find_algo(spec.algo).selects:
+        return SelectActions(env)
     return NestActions(env) if spec.policy == joint.NAME else env

@@ -8,7 +8,8 @@ import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from canter.config.spec import RunSpec
-from canter.pipeline.flattening import NestActions, flatten_spaces
+from canter.pipeline.flattening import flatten_spaces
+from canter.pipeline.skill_actions import skill_actions
 from canter.pipeline.vector import RawSpaces, add_vector_layers
 
 
@@ -31,7 +32,7 @@ class Preprocessor:
     """Passes observations from any source through the very layers that training used."""
 
     def __init__(self, spec: RunSpec, raw: RawSpaces) -> None:
-        self._relay = Relay(raw)
+        self._relay = Relay(raw._replace(action=skill_actions(spec)) if spec.chooses_skills else raw)
         self._flat = flatten_spaces(spec, self._relay)
         self._innermost = DummyVecEnv([lambda: self._flat])
         # An agent may be shown a step before it has acted, and a wrapper would then find no action to pass on.
@@ -47,4 +48,4 @@ class Preprocessor:
         """The policy's batch of one as the env would get it, since a `vec_env_wrapper` may change actions."""
         self.layers.step_async(actions)
         action = self._innermost.actions[0]
-        return self._flat.action(action) if isinstance(self._flat, NestActions) else action
+        return self._flat.action(action) if isinstance(self._flat, gym.ActionWrapper) else action

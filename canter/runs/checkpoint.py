@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import io
 import json
 import zipfile
@@ -29,6 +30,7 @@ FORMAT_VERSION = 2
 HEADER = "canter/checkpoint.json"
 STATISTICS = "canter/statistics.npz"
 ENCODER = "canter/encoder.safetensors"
+SKILLS = "canter/skills.npz"
 
 
 class ForeignZipError(CanterError):
@@ -76,6 +78,8 @@ def save_checkpoint(path: Path, model: BaseAlgorithm, spec: RunSpec, spaces: Raw
             np.savez(member, allow_pickle=False, **statistics)
         if spec.encoder:
             archive.writestr(ENCODER, spec.encoder.content)
+        if spec.skills:
+            archive.writestr(SKILLS, spec.skills.content)
     write_bytes(path, content.getbuffer())
 
 
@@ -93,6 +97,10 @@ def read_checkpoint(path: Path) -> Checkpoint:
             if encoder.sha256 != spec.encoder.sha256:
                 raise ValueError("its encoder is not the one that it was trained with")
             spec = spec.model_copy(update={"encoder": spec.encoder.model_copy(update={"content": encoder.content})})
+        if spec.skills:
+            if hashlib.sha256(content := archive.nested(SKILLS).getvalue()).hexdigest() != spec.skills.sha256:
+                raise ValueError("its skills are not those that it was trained with")
+            spec = spec.model_copy(update={"skills": spec.skills.model_copy(update={"content": content})})
         return Checkpoint(
             path=path,
             spec=spec,

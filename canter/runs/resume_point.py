@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, Field
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from canter.algos.noise import parameter_noise_of
 from canter.algos.weights import check_weights
 from canter.config.spec import RunSpec
 from canter.pipeline.vector import RawSpaces
@@ -27,6 +28,7 @@ class ResumeState(BaseModel):
     recent_successes: list[float]
     log_sizes: dict[str, int]  # of the monitor and term files
     buffer: Annotated[str, Field(pattern=rf"^{BUFFER_PREFIX}\w+\.npz$")] | None
+    noise_scale: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None  # of parameter noise
 
 
 def save_resume_point(run: RunFolder, model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces) -> None:
@@ -41,6 +43,7 @@ def save_resume_point(run: RunFolder, model: BaseAlgorithm, spec: RunSpec, space
         recent_successes=[float(success) for success in model.ep_success_buffer or ()],
         log_sizes={path.name: path.stat().st_size for path in _logs(run)},
         buffer=name,
+        noise_scale=noise.scale if (noise := parameter_noise_of(model)) else None,
     )
     if buffer and name:
         write_buffer(run.path / name, buffer)

@@ -9,7 +9,7 @@ from gymnasium import spaces
 from pydantic import Field
 
 from canter.config.presets import PRESETS
-from canter.config.spec import Frozen, Integer, Number, Positive
+from canter.config.types import Frozen, Integer, Number, Positive
 from canter.config.yaml_file import read_yaml
 from canter.errors import CanterError, did_you_mean, first_problem
 

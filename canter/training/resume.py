@@ -9,6 +9,7 @@ from typing import Any
 import pydantic
 from stable_baselines3.common.callbacks import BaseCallback
 
+from canter.algos.noise import parameter_noise_of
 from canter.algos.weights import borrowing_torch, optimizers_of
 from canter.config.spec import RunSpec
 from canter.errors import CanterError, first_problem
@@ -65,7 +66,7 @@ def resume(
                 state = ResumeState.model_validate(point.notes["resume"])
             if trust:
                 unpickle_policy(point.path)
-            spec = _changed(record.spec, changes, point.step).model_copy(update={"encoder": point.spec.encoder})
+            spec = _changed(record.spec, changes, point.step).model_copy(update=_contents(record.spec, point))
             rig = assemble(spec, live_callbacks, cleanup, outputs.record_folder, outputs.recording, keeps_policy=True)
             seed = rig.spec.seed_after_resume(len(record.resumes) + 1)
             _restore(rig, point, state, seed)
@@ -108,6 +109,14 @@ def _changed(spec: RunSpec, changes: Mapping[str, Any], step: int) -> RunSpec:
     return changed
 
 
+def _contents(vetted: RunSpec, point: Checkpoint) -> dict[str, Any]:
+    """The bytes that run.json lacks. What names code is taken from there alone."""
+    skills = (
+        vetted.skills and point.spec.skills and vetted.skills.model_copy(update={"content": point.spec.skills.content})
+    )
+    return {"encoder": point.spec.encoder, "skills": skills}
+
+
 def _restore(rig: Rig, point: Checkpoint, state: ResumeState, seed: int) -> None:
     model: Any = rig.model
     if misfit := misfit_spaces(point.spaces, rig.eval_envs[0]):
@@ -123,6 +132,8 @@ def _restore(rig: Rig, point: Checkpoint, state: ResumeState, seed: int) -> None
     model._update_current_progress_remaining(point.step, rig.spec.n_timesteps)
     for name in state.counters.keys() & set(COUNTERS):
         setattr(model, name, state.counters[name])
+    if (noise := parameter_noise_of(model)) and state.noise_scale:
+        noise.scale = state.noise_scale
     if hasattr(model, "exploration_rate"):
         model.exploration_rate = point.exploration_rate
     model.ep_info_buffer = deque(state.recent_episodes, model._stats_window_size)

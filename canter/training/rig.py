@@ -16,6 +16,7 @@ from canter.algos.engine_choice import resolve
 from canter.algos.fit import (
     check_dataset,
     check_fit,
+    check_options,
     check_single_env,
     check_teleop,
     with_joint_policy,
@@ -38,10 +39,12 @@ from canter.pipeline.training_envs import make_training_envs
 from canter.pipeline.vector import RawSpaces, misfit_spaces
 from canter.runs.record import Recording
 from canter.runs.spaces import space_to_json
+from canter.skills.choosing import CountPrimitiveSteps
 from canter.training.env_choice import resolve_vec_env
 from canter.training.experience import DatasetExperience
 from canter.training.lending import Lender
 from canter.training.threads import compute_threads
+from canter.training.with_skills import add_look_ahead, as_the_policy_meets_it, check_skills, try_skills
 from canter.wrappers.base import Env
 
 if TYPE_CHECKING:
@@ -85,6 +88,8 @@ def assemble(
         spec = spec.model_copy(update={"policy": None})  # a preset's choice for pixels
     constructor_arguments(spec)
     check_dataset(spec)
+    check_options(spec)
+    check_skills(spec)
     if spec.dataset:  # no env is stepped, other than in evaluations
         spec = spec.model_copy(update={"n_envs": 1, "vec_env": "dummy"})
     spec, teleop = _with_teleop(spec, record_folder, cleanup)
@@ -95,10 +100,12 @@ def assemble(
         eval_envs: list[Env] = [teleop.relay] if teleop and spec.single_env else []
         while len(eval_envs) < spec.n_eval_envs:
             eval_envs.append(eval_cleanup.enter_context(make_env(spec.for_evaluation())))
-        check_fit(spec, eval_envs[0])
+        if spec.skills:
+            try_skills(spec, eval_envs[0])
+        check_fit(spec, policys_env := as_the_policy_meets_it(spec, eval_envs[0]))
         spec = _with_encoder_of(eval_envs[0], spec)
         if not keeps_policy:
-            spec = with_joint_policy(spec, eval_envs[0].action_space)
+            spec = with_joint_policy(spec, policys_env.action_space)
         if not (keeps_policy or spec.init_from):
             spec = with_pictures_unscaled(spec, eval_envs[0].observation_space)
         recorder = _recorder(recording, spec, eval_envs[0]) if recording else None
@@ -108,20 +115,31 @@ def assemble(
     if lender is None:  # or else the training envs close it
         cleanup.enter_context(owner)
     count = 1 if has_candidate_workers(spec) else spec.n_envs
-    envs = make_training_envs(spec, count, teleop.relay if teleop else lender, recorder)
+    envs = make_training_envs(spec, count, teleop.relay if teleop else lender, _around_each(spec, recorder))
     cleanup.callback(envs.close)
     trained_on = RawSpaces(*(envs.get_attr(f"{role}_space", 0)[0] for role in RawSpaces._fields))
-    if misfit_spaces(trained_on, flatten_spaces(spec, eval_envs[0])):
-        raise SettingError("eval_env_kwargs", "eval_env_kwargs must leave the env's spaces as they are in training.")
+    if misfit_spaces(trained_on, flatten_spaces(spec, policys_env)):
+        name = "eval_env" if spec.eval_env else "eval_env_kwargs"
+        raise SettingError(name, f"{name} must leave the env's spaces as they are in training.")
     spec, explanation = resolve(spec, envs.observation_space, envs.action_space)
     cleanup.enter_context(compute_threads(spec))
     if teleop:
         callbacks.insert(0, teleop)
         about_envs.append("Teleoperation: one env, and updates between its episodes. Press m to let the agent drive.")
-    model = build_model(spec, envs, bool(callbacks))
+    counter = CountPrimitiveSteps(envs) if spec.chooses_skills else None
+    model = build_model(spec, counter or envs, bool(callbacks))
+    if counter:
+        counter.model = model
+    if spec.look_ahead:
+        add_look_ahead(model, spec, eval_envs[0])
     if spec.dataset:
         about_envs += _give_dataset(model, spec, eval_envs[0])
     return Rig(spec, "\n".join([explanation, *about_envs]), model, callbacks, eval_envs, lender, teleop)
+
+
+def _around_each(spec: RunSpec, recorder: Layer | None) -> Layer:
+    """A recording holds the env's own steps, whatever the policy chooses from."""
+    return lambda env: as_the_policy_meets_it(spec, recorder(env) if recorder else env)
 
 
 def _recorder(recording: Recording, spec: RunSpec, env: Env) -> Layer:

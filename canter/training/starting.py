@@ -113,6 +113,13 @@ def describe(
 
         with request.naming_origins():
             spec = with_encoder(spec)
+    if source and source.spec.chooses_skills and spec.skillset == source.spec.skillset and not spec.look_ahead:
+        spec = spec.model_copy(update={"skills": source.spec.skills})  # the ones that it learned to choose from
+    elif spec.skillset:
+        from canter.skills.sets import with_skills
+
+        with request.naming_origins():
+            spec = with_skills(spec)
     if spec.dataset:
         from canter.datasets.sources import with_dataset
 

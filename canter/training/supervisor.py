@@ -35,6 +35,7 @@ class Supervisor(CallbackList):
         self.progress = ProgressDisplay(rig.spec.n_timesteps, silent=silent, first_step=rig.model.num_timesteps)
         self.is_called_off = False
         self._save_period = rig.spec.in_whole_steps(rig.spec.save_freq)
+        self._saved_step = rig.model.num_timesteps  # a skill may pass over the very step that is due
         self._recorded = time.monotonic()
         self._started = self._recorded - record.seconds
         self._next_resume_point = math.inf
@@ -63,6 +64,7 @@ class Supervisor(CallbackList):
         rig, step = self.rig, self.num_timesteps
         goes_on = super()._on_step()
         if self._saves_at(step):
+            self._saved_step = step
             save_checkpoint(self.run.periodic_model(step), self.model, rig.spec, rig.spaces)
         if not (rig.lender or rig.teleop):  # which wait for an episode's end
             self._evaluate_if_due()
@@ -81,7 +83,7 @@ class Supervisor(CallbackList):
         return self._saves_at(step) or self.evaluator.is_due_at(step)
 
     def _saves_at(self, step: int) -> bool:
-        return self._save_period > 0 and step % self._save_period == 0
+        return self._save_period > 0 and step // self._save_period > self._saved_step // self._save_period
 
     def _evaluate_if_due(self) -> None:
         if self.evaluator.is_due_at(self.model.num_timesteps) and not self.stop.signal:

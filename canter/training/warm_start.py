@@ -23,6 +23,9 @@ def inherited_settings(checkpoint: Checkpoint) -> dict[str, Any]:
     """What the weights depend on: the network, and all that stands between it and the env."""
     spec = checkpoint.spec
     settings = spec.model_dump(include={"policy", "env_wrapper", "vec_env_wrapper", "frame_stack", "normalize"})
+    settings["layer_norm"] = spec.layer_norm
+    if spec.chooses_skills:
+        settings |= {"skillset": spec.skillset, "commit_for": spec.commit_for}
     settings["policy_kwargs"] = spec.hyperparams.get("policy_kwargs")
     settings |= {"vae_path": str(checkpoint.path) if spec.encoder else None, "random_features": False}
     if settings["normalize"]:
@@ -50,6 +53,7 @@ def warm_start(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> l
     saved_buffer = RunFolder(checkpoint.path.parent, "").replay_buffer
     if isinstance(model, OffPolicyAlgorithm) and model.replay_buffer and saved_buffer.is_file():
         restore_replay_buffer(saved_buffer, model.replay_buffer)
+        getattr(model.replay_buffer, "forget_priorities", lambda: None)()
         if spec.truncate_last_trajectory:
             end_open_episodes(model.replay_buffer)
         carried.append("replay buffer")

@@ -3,10 +3,12 @@
 import statistics
 from typing import TYPE_CHECKING, Any
 
-from canter.config.spec import Count, Frozen, RunSpec
+from canter.config.spec import RunSpec
+from canter.config.types import Count, Frozen
 from canter.datasets.sources import with_dataset
 from canter.errors import CanterError
 from canter.runs.encoder_file import with_encoder
+from canter.skills.sets import with_skills
 from canter.tuning.space import Space, apply
 
 if TYPE_CHECKING:
@@ -38,6 +40,8 @@ class Definition(Frozen):
         """What a user would train with."""
         spec = apply(self.preset, self.space, values, origin)
         spec = spec if spec.dataset == self.preset.dataset else with_dataset(spec)
+        if (spec.skillset, _models(spec)) != (self.preset.skillset, _models(self.preset)):
+            spec = with_skills(spec)
         return spec if spec.vae_path == self.preset.vae_path else with_encoder(spec)
 
     def trial_spec(self, values: dict[str, Any], seed_index: int) -> RunSpec:
@@ -49,6 +53,10 @@ class Definition(Frozen):
             keys = [*spec.monitor_kwargs.info_keywords, self.objective]
             update["monitor_kwargs"] = spec.monitor_kwargs.model_copy(update={"info_keywords": keys})
         return spec.model_copy(update=update)
+
+
+def _models(spec: RunSpec) -> str | None:
+    return (spec.look_ahead.models or "its own") if spec.look_ahead else None
 
 
 def measure(objective: str, result: "Evaluation") -> float:

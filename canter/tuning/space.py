@@ -12,7 +12,8 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from canter.config.presets import PRESETS, Entry
 from canter.config.python_values import plain_data
 from canter.config.request import Request
-from canter.config.spec import Frozen, Number, Positive, RunSpec, Settings
+from canter.config.spec import RunSpec, Settings
+from canter.config.types import Frozen, Number, Positive
 from canter.config.values import as_number, parse_value
 from canter.config.yaml_file import read_yaml
 from canter.errors import CanterError, first_problem
@@ -96,6 +97,8 @@ def read_space(file: Path | None, spec: RunSpec) -> tuple[str, Space]:
     for name, description in _flattened(content):
         if not file and name.startswith("policy_kwargs.") and (spec.init_from or spec.trained_agent):
             continue  # the network is that agent's
+        if not file and name in ("noise_type", "noise_std") and spec.noise:
+            continue
         try:
             if any(f"{name}.".startswith(f"{other}.") or other.startswith(f"{name}.") for other in space):
                 raise CanterError("it is searched twice.")

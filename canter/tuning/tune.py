@@ -11,7 +11,7 @@ import optuna
 from optuna.trial import FrozenTrial
 
 from canter.algos.arguments import constructor_arguments
-from canter.algos.fit import check_dataset, check_fit, check_single_env
+from canter.algos.fit import check_dataset, check_fit, check_options, check_single_env
 from canter.algos.registry import find_algo
 from canter.config.presets import Entry
 from canter.config.spec import RunSpec
@@ -20,7 +20,9 @@ from canter.errors import CanterError, RunError, SettingError
 from canter.launch.jobs import Workforce
 from canter.pipeline.single import make_env
 from canter.runs.encoder_file import with_encoder
+from canter.skills.sets import with_skills
 from canter.training.starting import SPEC_OPTIONS, Described
+from canter.training.with_skills import as_the_policy_meets_it, check_skills
 from canter.tuning import results
 from canter.tuning.definition import Definition
 from canter.tuning.ledger import Search
@@ -66,9 +68,11 @@ def _check(spec: RunSpec, preset: RunSpec) -> None:
         )
     check_single_env(spec)
     check_dataset(spec)
+    check_options(spec)
+    check_skills(spec)
     if not spec.single_env and (spec is preset or spec.env_kwargs != preset.env_kwargs):
         with contextlib.closing(make_env(spec)) as env:
-            check_fit(spec, env)
+            check_fit(spec, as_the_policy_meets_it(spec, env))
 
 
 def tune(
@@ -129,6 +133,8 @@ def options_to_repeat(study: Study, trial: FrozenTrial) -> dict[str, Any]:
     tuned_with = study.definition.preset.encoder if spec.random_features else spec.encoder
     if tuned_with and (found := with_encoder(spec).encoder) and found.sha256 != tuned_with.sha256:
         raise CanterError(f"{spec.vae_path} is no longer the encoder that trial {trial.number} had.")
+    if spec.skills and (found_skills := with_skills(spec).skills) and found_skills.sha256 != spec.skills.sha256:
+        raise CanterError(f"{spec.skillset} no longer holds the skills that trial {trial.number} had.")
     if spec.dataset and with_dataset(spec).dataset_sha256 != spec.dataset_sha256:
         raise CanterError(f"{', '.join(spec.dataset)} is no longer the data that trial {trial.number} had.")
     fields = {"algo", "env", "seed", "gym_packages", "trained_agent", "init_from", *SPEC_OPTIONS}

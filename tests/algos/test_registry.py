@@ -15,11 +15,18 @@ from canter.runs.checkpoint import read_checkpoint
 
 on_each_engine = pytest.mark.parametrize(
     ("algo", "engine"),
-    [(name, engine) for name, algo in ALGOS.items() for engine in ["sb3", *["jax"] * algo.has_engine]],
+    [
+        (name, engine)
+        for name, algo in ALGOS.items()
+        for engine in ["sb3", *["jax"] * algo.has_engine]
+        if not algo.needs_skills
+    ],
 )
 
 
 def toy_for(algo):
+    if ALGOS[algo].selects:
+        return {"env": "crates:Throw-v0", "policy": None}
     if spaces.Box in ALGOS[algo].action_spaces:
         return {"env": "toys:Aim-v0", "policy": None}
     return {"env": "toys:Pick-v0", "policy": None, "env_kwargs": {"masked": ALGOS[algo].masked}}
@@ -90,7 +97,7 @@ OFF_POLICY = {"gamma": 0.5, "learning_rate": 3e-3, "learning_starts": 200, "poli
 Q_LEARNING = OFF_POLICY | {"target_update_interval": 100}
 LESSONS = {
     **dict.fromkeys(("ppo", "ppo_lstm", "ppo_mask", "trpo"), (ON_POLICY, 6000)),
-    **dict.fromkeys(("crossq", "ddpg", "sac", "td3", "tqc"), (OFF_POLICY, 2000)),
+    **dict.fromkeys(("crossq", "ddpg", "sac", "skill_ddpg", "td3", "tqc"), (OFF_POLICY, 2000)),
     **dict.fromkeys(("dqn", "qrdqn"), (Q_LEARNING, 3000)),
     **dict.fromkeys(("bc", "marwil"), ({"learning_rate": 3e-3}, 1500)),
     "a2c": ({"n_steps": 8, "gamma": 0.5, "learning_rate": 3e-3}, 6000),
@@ -103,11 +110,13 @@ LESSONS = {
 def test_it_learns_a_known_optimum(algo, engine, tmp_path):
     hyperparams, steps = LESSONS[algo]
     toy = toy_for(algo) | ({"noise_type": "normal", "noise_std": 0.2} if algo in ("ddpg", "td3") else {})
+    toy |= {"noise": "pepsnorm_0.1_0.3"} if ALGOS[algo].selects else {}
     fields = {"engine": engine, "n_timesteps": steps, "normalize": {"norm_reward": False}, "eval_episodes": 20}
     spec = small_spec(hyperparams, algo=algo, **fields, **toy)
     spec = with_data(tmp_path, spec, policy="toys:aim_well", episodes=50)
-    # No policy that ignores the observation gets over -5 in Aim, or 5 in Pick.
-    assert train_in(tmp_path, spec).test.mean_return > (-2.5 if "Aim" in toy["env"] else 9)
+    # No policy that ignores the observation gets over -5 in Aim, 5 in Pick, or 0.4 in Throw.
+    least = {"toys:Aim-v0": -2.5, "toys:Pick-v0": 9, "crates:Throw-v0": 0.75}[toy["env"]]
+    assert train_in(tmp_path, spec).test.mean_return > least
 
 
 @pytest.mark.slow

@@ -67,7 +67,12 @@ def test_each_way_of_storing_a_picture_gives_the_same_code(kind, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "algo", [pytest.param(algo, marks=[pytest.mark.slow] * (algo not in ("ppo_lstm", "dqn"))) for algo in ALGOS]
+    "algo",
+    [
+        pytest.param(algo, marks=[pytest.mark.slow] * (algo not in ("ppo_lstm", "dqn")))
+        for algo in ALGOS
+        if not algo.startswith("skill")
+    ],
 )
 def test_every_algorithm_takes_an_encoder_in_place_of_its_cnn(algo, tmp_path):
     if algo == "ppo_mask":

@@ -10,7 +10,7 @@ from stable_baselines3.common.logger import Logger
 from canter.algos.registry import ALGOS
 from canter.engine.greedy import ACTIVATION_CLASSES, greedy_function
 
-COVERED = [name for name, algo in ALGOS.items() if algo.has_engine]
+COVERED = [name for name, algo in ALGOS.items() if algo.has_engine and not algo.needs_skills]
 LOCALS = {
     "td3": ("actions", "buffer_actions", "new_obs", "rewards", "dones", "num_collected_steps"),
     "ppo": (

@@ -11,6 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
+from canter.algos.layer_norm import with_layer_norm
 from canter.algos.registry import ALGOS
 
 ENGINES = ("jax", "sb3")
@@ -39,17 +40,18 @@ class InStep(BaseCallback):
         return True
 
 
-def build(engine, algo, env=None, n_envs=1, normalize=False, attributes=(), **kwargs):
+def build(engine, algo, env=None, n_envs=1, normalize=False, attributes=(), layer_norm=False, **kwargs):
     env = env or ("Pick-v0" if algo == "dqn" else "Aim-v0")
     env_kwargs = {"offset": 5.0 if normalize else -1.0} if env.startswith("Aim") else {}
     envs = DummyVecEnv([lambda: gym.make(env, **env_kwargs)] * n_envs)
     if normalize:
-        envs = VecNormalize(VecFrameStack(envs, 2), clip_obs=2, clip_reward=1)
+        envs = VecNormalize(envs if normalize == "dict" else VecFrameStack(envs, 2), clip_obs=2, clip_reward=1)
     if ALGOS[algo].off_policy:
         small = {"batch_size": 32, "learning_starts": 30, "buffer_size": 500}
     else:
         small = {"n_steps": 24, "batch_size": 12, "n_epochs": 3} if algo == "ppo" else {"n_steps": 12}
     name = "MultiInputPolicy" if isinstance(envs.observation_space, gym.spaces.Dict) else "MlpPolicy"
+    name = with_layer_norm(class_of(engine, algo).policy_aliases[name]) if layer_norm else name
     model = class_of(engine, algo)(name, envs, seed=3, device="cpu", **small | policy() | copy.deepcopy(kwargs))
     vars(model).update(attributes if engine == "jax" else ())
     model.set_logger(Logger(None, []))

@@ -186,7 +186,9 @@ def test_a_change_of_hands_does_not_jerk_the_steering(drive):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("algo", [name for name, algo in ALGOS.items() if algo.off_policy])
+@pytest.mark.parametrize(
+    "algo", [name for name, algo in ALGOS.items() if algo.off_policy and not name.startswith("skill")]
+)
 def test_every_off_policy_algorithm_learns_under_a_person(algo, drive):
     is_discrete = algo.endswith("dqn")
     if is_discrete:

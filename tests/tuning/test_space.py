@@ -19,6 +19,7 @@ def space_of(tmp_path):
 @pytest.mark.parametrize("algo", ALGOS)
 def test_every_shipped_space_fits_its_algorithm(algo, tmp_path):
     env = "toys:Pick-v0" if algo in ("dqn", "qrdqn", "ppo_mask") else "toys:Aim-v0"
+    env = "PickPlaceBullet-v0" if algo.startswith("skill") else env
     data = [("test", {"dataset": str(record_in(tmp_path, small_spec()))})] * ALGOS[algo].offline
     assert len(define(describe(algo, env, data), None, "return", 1, 4).space) >= 4
 

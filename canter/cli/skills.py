@@ -1,0 +1,72 @@
+"""Fit the models of a skill set, which look-ahead plans with."""
+
+import argparse
+import itertools
+from pathlib import Path
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from canter.cli import choosing
+from canter.cli.parsing import add_assignments, integer, path
+from canter.config.spec import RunSpec
+from canter.errors import CanterError
+from canter.training.commands import command_to_type
+
+HEADINGS = ("succeeds", "regressor", "memory", "no change", "mean change", "classifier", "majority")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    about = "Roll each skill out, and fit a successor regressor, a memory and a success classifier."
+    fit = parser.add_subparsers(metavar="ACTION", required=True).add_parser("fit", help=about, description=about)
+    add = fit.add_argument
+    add("skillset", metavar="NAME", help="a skill set's YAML file, or pick_place")
+    add("--env", help="the task (default: the set's)")
+    add_assignments(fit, "--env-kwargs", help="arguments for it")
+    add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules that register your envs")
+    add("-n", "--n-trials", type=integer(20), default=4000, metavar="N", help="of each skill (default: 4000)")
+    add("--commit-for", type=integer(1), metavar="K", help="the most steps that a skill runs (default: the set's)")
+    add("--updates", type=integer(3), default=6000, metavar="N", help="of each regressor (default: 6000)")
+    add("-o", "--output", type=path, metavar="DIR", help="(default: NAME_models, beside your file)")
+    add("--seed", type=integer(0), default=0, help="(default: 0)")
+
+
+def run(args: argparse.Namespace) -> int:
+    from canter.pipeline.single import make_env
+    from canter.skills.making import make_models
+    from canter.skills.sets import SHIPPED, find_set, models_folder, pack
+    from canter.training.progress import ProgressDisplay
+
+    file = find_set(args.skillset)
+    packed, usual = pack(file, args.gym_packages), models_folder(file)
+    if not (env_id := args.env or packed.definition.env):
+        raise CanterError(f"{file} names no env. Add one, or give --env.")
+    folder = args.output or (Path(usual.name) if file.parent == SHIPPED else usual)
+    given = {"env": env_id, "env_kwargs": choosing.env_kwargs({}, args), "gym_packages": args.gym_packages}
+    spec, counter = RunSpec(algo="ddpg", seed=0, n_timesteps=1, **given), itertools.count(1)
+    with make_env(spec) as env, ProgressDisplay(args.n_trials * len(packed.definition.skills), unit="trials") as bar:
+        reports, steps = make_models(
+            packed,
+            env,
+            folder,
+            commit_for=args.commit_for or packed.definition.commit_for,
+            trials=args.n_trials,
+            updates=args.updates,
+            seed=args.seed,
+            after_trial=lambda: bar.advance_to(next(counter)),
+        )
+    table = Table("skill", *(Column(heading, justify="right") for heading in HEADINGS), box=box.SIMPLE_HEAD, padding=0)
+    for name, (rate, *errors, accuracy, majority) in reports.items():
+        table.add_row(
+            Text(name), f"{rate:.0%}", *(f"{error:.3g}" for error in errors), f"{accuracy:.1%}", f"{majority:.1%}"
+        )
+    Console().print(table)
+    print("On held-out trials: the mean absolute error of the end state, and the share of right verdicts on success.")
+    print(f"Wrote the trials and the models to {folder}, after {steps:,} env steps.")
+    words = ["--algo", "ddpg", "--env", env_id, "--skillset", args.skillset, "--look-ahead"]
+    words += ["--gym-packages", *args.gym_packages] * bool(args.gym_packages)
+    words += ["-params", f"look_ahead.models:{folder}"] * (folder != usual)
+    print(f"Next: {command_to_type('train', *words)}")
+    return 0

@@ -1,0 +1,52 @@
+"""The `noise` setting: names and their numbers, such as `adaptive-param_0.2,epsnorm_0.01_0.2`."""
+
+import math
+from typing import NamedTuple
+
+from canter.errors import did_you_mean
+
+PARAMETER_NOISE = "adaptive-param"
+# Each name's example. Names are matched whole, so that pepsnorm is never taken for epsnorm.
+FORMS = {
+    "none": "none",
+    "normal": "normal_0.1",
+    "ou": "ou_0.2",
+    "epsnorm": "epsnorm_0.01_0.2",
+    "pepsnorm": "pepsnorm_0.01_0.2",
+    PARAMETER_NOISE: "adaptive-param_0.2",
+}
+
+
+class Noise(NamedTuple):
+    action: str = "none"
+    std: float = 0.0
+    epsilon: float = 0.0
+    parameter_distance: float = 0.0  # that parameter noise aims for, and 0 without it
+
+
+def parse_noise(text: str) -> Noise:
+    """Of several action noises, the last holds."""
+    noise = Noise()
+    for part in map(str.strip, text.split(",")):
+        name, numbers = _name_and_numbers(part)
+        if name == PARAMETER_NOISE:
+            noise = noise._replace(parameter_distance=numbers[0])
+        elif name != "none":
+            noise = Noise(name, numbers[0], sum(numbers[1:]), noise.parameter_distance)
+    return noise
+
+
+def _name_and_numbers(part: str) -> tuple[str, list[float]]:
+    name, *words = part.split("_")
+    if name not in FORMS:
+        hint = did_you_mean(name, FORMS) or f" Choose from {', '.join(FORMS.values())}"
+        raise ValueError(f"there is no noise '{name}'.{hint}")
+    try:
+        numbers = list(map(float, words))
+    except ValueError:
+        numbers = [math.nan]
+    if len(numbers) != FORMS[name].count("_") or not all(0 <= number < math.inf for number in numbers):
+        raise ValueError(f"write '{part}' like {FORMS[name]}")
+    if sum(numbers[1:]) > 1:
+        raise ValueError(f"the last number of '{part}' is a chance, from 0 to 1")
+    return name, numbers

@@ -1,0 +1,26 @@
+"""The kinds of value that settings have."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat, JsonValue
+
+from canter.config.values import as_number
+
+
+def _refuse_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"input should be a number, not {value}")
+    return as_number(value)
+
+
+Number = Annotated[FiniteFloat, BeforeValidator(_refuse_truth_value)]
+Integer = Annotated[int, BeforeValidator(_refuse_truth_value)]
+Count = Annotated[Integer, Field(gt=0)]
+Positive = Annotated[Number, Field(gt=0)]
+Fraction = Annotated[Number, Field(ge=0, le=1)]
+Arguments = dict[str, JsonValue]
+
+
+class Frozen(BaseModel):
+    # Infinity is a fair value for an env's argument, and pydantic would store it as null.
+    model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants")

@@ -1,0 +1,1 @@
+"""A free-floating gripper and a cube: pick and place, its three sub-tasks, and stacking."""

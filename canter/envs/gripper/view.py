@@ -1,0 +1,50 @@
+"""Rendering for people. PyBullet draws the bodies, and Pillow the table, the shadows and the goal."""
+
+import itertools
+
+import numpy as np
+import pybullet
+from PIL import Image, ImageDraw
+
+from canter.envs.gripper.world import HALF_CUBE, HALF_PALM, World
+
+WIDTH, HEIGHT, OVERSAMPLING = 400, 300, 2
+SIZE = WIDTH * OVERSAMPLING, HEIGHT * OVERSAMPLING
+VIEW = pybullet.computeViewMatrix((0.66, -0.26, 0.44), (0, 0, 0.095), (0, 0, 1))
+LENS = pybullet.computeProjectionMatrixFOV(34, WIDTH / HEIGHT, 0.1, 3)
+TO_SCREEN = np.reshape(VIEW, (4, 4)) @ np.reshape(LENS, (4, 4))
+WALL, TILES, SHADOW, GOAL = "#dfe5ee", ("#c9b99c", "#d4c6ab"), (0, 0, 0, 60), (20, 160, 70)
+HALF_TABLE, TILE = 0.25, 0.05
+CORNERS = np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)])
+
+
+def draw(world: World, goal: np.ndarray, tolerance: float) -> np.ndarray:
+    picture = Image.new("RGB", SIZE, WALL)
+    pen = ImageDraw.Draw(picture, "RGBA")
+    places = np.arange(TILE / 2 - HALF_TABLE, HALF_TABLE, TILE)
+    for (row, x), (column, y) in itertools.product(enumerate(places), repeat=2):
+        pen.polygon(_on_table(np.array([x, y]), TILE / 2), TILES[(row + column) % 2])
+    pen.polygon(_on_table(world.gripper, np.array(HALF_PALM[:2])), SHADOW)
+    for cube in world.cubes:
+        pen.polygon(_on_table(cube, HALF_CUBE), SHADOW)
+    foot, middle, top = _pixels(np.array([[*goal[:2], 0], goal, goal + np.array([0, 0, tolerance])]))
+    pen.line([foot, middle], (*GOAL, 150), OVERSAMPLING)
+    pen.polygon(_on_table(goal, 0.005), GOAL)
+
+    *_, rgba, _, bodies = world.bullet.getCameraImage(
+        *SIZE, VIEW, LENS, lightDirection=(0.6, -0.2, 1), lightSpecularCoeff=0.0, renderer=pybullet.ER_TINY_RENDERER
+    )
+    pixels = np.array(rgba, np.uint8).reshape(*SIZE[::-1], 4)
+    pixels[..., 3] = 255 * (np.reshape(bodies, SIZE[::-1]) > 0)
+    picture.paste(sprite := Image.fromarray(pixels), mask=sprite)
+    pen.circle(middle, middle[1] - top[1], (*GOAL, 70), GOAL, OVERSAMPLING)
+    return np.array(picture.reduce(OVERSAMPLING))
+
+
+def _on_table(centre: np.ndarray, half: float | np.ndarray) -> list[tuple[float, float]]:
+    return _pixels(np.pad(centre[:2] + half * CORNERS, [(0, 0), (0, 1)]))
+
+
+def _pixels(points: np.ndarray) -> list[tuple[float, float]]:
+    x, y, _, depth = (np.pad(points, [(0, 0), (0, 1)], constant_values=1) @ TO_SCREEN).T
+    return list(zip((1 + x / depth) * SIZE[0] / 2, (1 - y / depth) * SIZE[1] / 2, strict=True))

@@ -1,0 +1,94 @@
+"""Skills as exploration: now and then, plan, and run the best path's first skill in place of the actor."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from canter.agent.skills import SkillRunner, arrays_of, bind, skills_of
+from canter.algos.exploring import Explorer
+from canter.config.skills import PackedSkills
+from canter.config.spec import RunSpec
+from canter.errors import CanterError
+from canter.pipeline.vector import RawSpaces
+from canter.skills.models import SkillModel
+from canter.skills.planner import Option, World, plan
+from canter.skills.states import GOAL, States
+
+
+class LearnedWorld:
+    def __init__(self, packed: PackedSkills, states: States, successor: str) -> None:
+        self._skills, self._states, definition = skills_of(packed), states, packed.definition
+        if (fitted := arrays_of(packed, "models/columns")[""].tolist()) != states.names:
+            raise CanterError(
+                f"the skills' models were fitted to observations of {len(fitted)} numbers, which are not this env's. "
+                "Fit them with canter skills fit --env, and set look_ahead.models."
+            )
+        self._models = [SkillModel(arrays_of(packed, f"models/skills/{skill.name}/")) for skill in self._skills]
+        self._successor, self._tolerance = successor, definition.goal_tolerance or 0.0
+        self._score = bind(definition.score, ("observation",)) if definition.score else None
+        self._has_goals = states.slices.keys() >= {"achieved_goal", GOAL}
+        if not (self._score or self._has_goals):
+            raise CanterError("look-ahead needs a goal env, or a function `score` in the skill set.")
+
+    def draw(self, state: np.ndarray, count: int) -> list[Option]:
+        """The skills take turns, so that none is left out by chance."""
+        observation, skills = self._states.observation(state), self._skills
+        shares = np.bincount(np.resize(np.random.permutation(len(skills)), count))
+        return [
+            Option(number, parameters)
+            for number, share in enumerate(shares.tolist())
+            for parameters in (skills[number].draw(observation, share) if share else ())
+        ]
+
+    def predict(self, states: np.ndarray, options: Sequence[Option]) -> tuple[np.ndarray, np.ndarray]:
+        numbers, successors, chances = np.array([each.skill for each in options]), states.copy(), np.zeros(len(states))
+        for number, model in enumerate(self._models):
+            if len(rows := np.flatnonzero(numbers == number)):
+                inputs = np.hstack([states[rows], np.array([options[row].parameters for row in rows.tolist()])])
+                chances[rows] = model.success(inputs)
+                successors[np.ix_(rows, self._states.can_change)] += getattr(model, self._successor)(inputs)
+        return successors, chances
+
+    def score(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        slices, distances = self._states.slices, np.full(len(states), np.inf)
+        if self._has_goals:
+            distances = np.linalg.norm(states[:, slices["achieved_goal"]] - states[:, slices[GOAL]], axis=1)
+        own = self._score and [self._score(observation=self._states.observation(row)) for row in states]
+        return np.array(own, float) if own else -distances, distances < self._tolerance
+
+
+class LookAhead(Explorer):
+    """Epsilon is drawn only where no skill is active, and an episode's end calls its skill off."""
+
+    def __init__(self, spec: RunSpec, spaces: RawSpaces) -> None:
+        assert spec.skills is not None
+        assert spec.look_ahead is not None
+        self._settings, self._states, self._actions = spec.look_ahead, States(spaces.observation), spaces.action
+        self.world: World = LearnedWorld(spec.skills, self._states, self._settings.successor)
+        self.runners = [SkillRunner(spec.skills, spec.commit_for, spaces.action) for _ in range(spec.n_envs)]
+        self._skill_steps = self._steps = 0
+
+    def act(self, model: Any, actions: np.ndarray) -> np.ndarray:
+        settings, space = self._settings, model.action_space
+        raw = model._last_original_obs if model._vec_normalize_env else model._last_obs
+        epsilon = np.interp(model._current_progress_remaining, (0, 1), (settings.epsilon_end, settings.epsilon_start))
+        for index, runner in enumerate(self.runners):
+            seen = {key: part[index] for key, part in raw.items()} if isinstance(raw, dict) else raw[index]
+            if not runner.goes_on(seen) and np.random.random() < epsilon:
+                state = self._states.row(seen)
+                if option := plan(self.world, state, settings.depth, settings.width, settings.least_success):
+                    runner.start(*option, seen)
+            if runner.active:
+                scaled = 2 * (runner.act(seen) - space.low) / (space.high - space.low) - 1
+                actions[index] = np.random.normal(scaled, settings.noise_std)
+                self._skill_steps += 1
+        self._steps += len(self.runners)
+        return actions
+
+    def after_step(self, model: Any, dones: np.ndarray) -> None:
+        for index in dones.nonzero()[0]:
+            self.runners[index].call_off()
+        if self._steps >= 1000:
+            model.logger.record("rollout/skill_share", self._skill_steps / self._steps)
+            self._skill_steps = self._steps = 0

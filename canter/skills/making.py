@@ -1,0 +1,64 @@
+"""`canter skills fit`: from a skill set to its trials as CSV, and its models' file."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from canter.agent.evaluation import own_random_streams
+from canter.agent.skills import LoadedSkill, SkillRunner, arrays_of
+from canter.config.skills import PackedSkills
+from canter.runs.files import prepare_output, replacing, write_text
+from canter.skills.fitting import Report, fit, input_names, memory_columns
+from canter.skills.rollouts import Trials, roll_out
+from canter.skills.sets import MODELS, MODELS_FORMAT_VERSION, fingerprint
+from canter.skills.states import States
+from canter.tables import as_csv
+from canter.torch_threads import torch_threads
+from canter.wrappers.base import Env
+
+
+def make_models(
+    packed: PackedSkills,
+    env: Env,
+    folder: Path,
+    *,
+    commit_for: int,
+    trials: int,
+    updates: int,
+    seed: int,
+    after_trial: Callable[[], None],
+) -> tuple[dict[str, Report], int]:
+    """Returns each skill's report, and the env steps that it took."""
+    states, runner = States(env.observation_space), SkillRunner(packed, commit_for, env.action_space)
+    for skill in runner.skills:
+        memory_columns(skill, states)
+    prepare_output(folder / MODELS)
+    arrays = {
+        "format_version": np.array(MODELS_FORMAT_VERSION),
+        "fingerprint": np.array(fingerprint(packed.definition, arrays_of(packed, ""))),
+        "columns": np.array(states.names),
+    }
+    reports = {}
+    with own_random_streams(seed), torch_threads(1):
+        results, steps = roll_out(env, runner, trials, seed, after_trial)
+        for skill, rows in zip(runner.skills, results, strict=True):
+            write_text(folder / f"{skill.name}.csv", _as_csv(skill, rows, states))
+        for skill, rows in zip(runner.skills, results, strict=True):
+            model, reports[skill.name] = fit(skill, rows, states, updates)
+            arrays |= {f"skills/{skill.name}/{key}": array for key, array in model.items()}
+    with replacing(folder / MODELS) as file:
+        np.savez_compressed(file, allow_pickle=False, **arrays)
+    return reports, steps
+
+
+def _as_csv(skill: LoadedSkill, trials: Trials, states: States) -> str:
+    names = [*input_names(skill, states), *(f"end_{name}" for name in np.array(states.names)[states.can_change])]
+    numbers = np.hstack([trials.starts, trials.parameters, trials.ends[:, states.can_change]]).tolist()
+    rows = zip(numbers, trials.successes, strict=True)
+    return as_csv(
+        [
+            {name: float(f"{x:.7g}") for name, x in zip(names, row, strict=True)} | {"success": int(won)}
+            for row, won in rows
+        ]
+    )

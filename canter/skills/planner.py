@@ -1,0 +1,45 @@
+"""Look-ahead search (Agarwal, Muelling and Fragkiadaki, 2019): a tree of sampled skills, grown through their models."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+
+class Option(NamedTuple):
+    skill: int
+    parameters: np.ndarray
+
+
+class World(Protocol):
+    """States are rows."""
+
+    def draw(self, state: np.ndarray, count: int) -> list[Option]: ...
+
+    def predict(self, states: np.ndarray, options: Sequence[Option]) -> tuple[np.ndarray, np.ndarray]:
+        """The state after each option, and its chance of success."""
+
+    def score(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How good each is, and whether it is at the goal."""
+
+
+def plan(world: World, state: np.ndarray, depth: int, width: int, least_success: float) -> Option | None:
+    """The first option of the best path, or None if none is likely to succeed.
+
+    A path may end at any node, and the shorter wins a tie. The search ends with the first level that reaches the goal.
+    """
+    states, firsts = state[None], list[Option]()
+    best, best_score = None, -np.inf
+    for level in range(depth):
+        options = [option for each in states for option in world.draw(each, width)]
+        successors, chances = world.predict(states.repeat(width, axis=0), options)
+        kept = np.flatnonzero(chances >= least_success)
+        if not len(kept):
+            break
+        states, firsts = successors[kept], [firsts[child // width] if level else options[child] for child in kept]
+        scores, has_arrived = world.score(states)
+        if has_arrived.any():
+            return firsts[int(np.where(has_arrived, scores, -np.inf).argmax())]
+        if scores.max() > best_score:
+            best, best_score = firsts[int(scores.argmax())], scores.max()
+    return best

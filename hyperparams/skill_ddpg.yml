@@ -1,0 +1,24 @@
+# skill_ddpg's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# With a skill set, steps are the env's own, and train_freq counts decisions.
+
+default: &default  # untuned: after Agarwal, Muelling and Fragkiadaki (2019)
+  n_timesteps: 500_000
+  layer_norm: true
+  noise: pepsnorm_0.1_0.2
+  normalize: {norm_reward: false, clip_obs: 5}
+  batch_size: 128
+  gamma: 0.98
+  learning_starts: 1000
+  policy_kwargs: {net_arch: [64, 64, 64]}
+  tau: 0.05
+
+PickPlaceBullet-v0:  # measured
+  <<: *default
+  n_timesteps: 300_000
+  n_envs: 4
+  eval_episodes: 50
+  eval_freq: 20_000
+  skillset: pick_place
+  buffer_size: 100_000
+  gradient_steps: 2
+  replay_buffer_class: HerReplayBuffer

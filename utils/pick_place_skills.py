@@ -1,0 +1,45 @@
+"""Trains the three skills of pick_place, fits their models, and writes both into hyperparams/skillsets/."""
+
+import argparse
+import shutil
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+
+import canter
+from canter.agent.evaluation import evaluate
+from canter.skills.sets import MODELS, SHIPPED
+
+EPISODES = 500  # from seed 0; a run's own episodes have seeds drawn from 2**31
+
+
+def ship(run: Path, skill: str) -> Path:
+    """Without the optimisers' state, which is two thirds of a zip."""
+    (target := SHIPPED / "pick_place_runs" / f"{skill}.zip").parent.mkdir(exist_ok=True)
+    with zipfile.ZipFile(run / "best_model.zip") as whole, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as slim:
+        for name in whole.namelist():
+            if name == "policy.pth" or name.startswith("canter/"):
+                slim.writestr(name, whole.read(name))
+    return target
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-f", "--log-folder", type=Path, default=Path("logs/pick_place_skills"))
+    folder = parser.parse_args().log_folder
+    print("| Skill | Steps | Seconds | Succeeds |\n|---|---|---|---|")
+    for skill in ("reach", "grasp", "transfer"):
+        started = time.monotonic()
+        run = canter.train("ddpg", f"{skill.title()}Bullet-v0", seed=0, log_folder=folder, verbose=0)
+        seconds, agent = time.monotonic() - started, canter.load(ship(run.path, skill))
+        result = evaluate(agent, [agent.make_env(in_hand=0)], EPISODES, seed=0)
+        print(f"| {skill} | {run.step:,} | {seconds:.0f} | {result.success_rate:.1%} |", flush=True)
+    subprocess.run([sys.executable, "-m", "canter", "skills", "fit", "pick_place", "-o", folder / "models"], check=True)
+    (SHIPPED / "pick_place_models").mkdir(exist_ok=True)
+    shutil.copy(folder / "models" / MODELS, SHIPPED / "pick_place_models")
+
+
+if __name__ == "__main__":
+    main()
