@@ -3,6 +3,7 @@
 import argparse
 import itertools
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -15,7 +16,8 @@ from canter.config.spec import RunSpec
 from canter.errors import CanterError
 from canter.training.commands import command_to_type
 
-HEADINGS = ("succeeds", "regressor", "memory", "no change", "mean change", "classifier", "majority")
+if TYPE_CHECKING:
+    from canter.skills.fitting import Report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -57,16 +59,28 @@ def run(args: argparse.Namespace) -> int:
             seed=args.seed,
             after_trial=lambda: bar.advance_to(next(counter)),
         )
-    table = Table("skill", *(Column(heading, justify="right") for heading in HEADINGS), box=box.SIMPLE_HEAD, padding=0)
-    for name, (rate, *errors, accuracy, majority) in reports.items():
-        table.add_row(
-            Text(name), f"{rate:.0%}", *(f"{error:.3g}" for error in errors), f"{accuracy:.1%}", f"{majority:.1%}"
-        )
-    Console().print(table)
-    print("On held-out trials: the mean absolute error of the end state, and the share of right verdicts on success.")
+    _print_reports(reports)
     print(f"Wrote the trials and the models to {folder}, after {steps:,} env steps.")
     words = ["--algo", "ddpg", "--env", env_id, "--skillset", args.skillset, "--look-ahead"]
     words += ["--gym-packages", *args.gym_packages] * bool(args.gym_packages)
     words += ["-params", f"look_ahead.models:{folder}"] * (folder != usual)
     print(f"Next: {command_to_type('train', *words)}")
     return 0
+
+
+def _print_reports(reports: "dict[str, Report]") -> None:
+    def table(title: str, *headings: str) -> Table:
+        columns = (Column(heading, justify="right") for heading in headings)
+        return Table("skill", *columns, title=title, title_justify="left", box=box.SIMPLE_HEAD)
+
+    ends = table(
+        "Held-out error of the end (mean absolute)", "of the", "regressor", "memory", "no change", "mean change"
+    )
+    verdicts = table("Held-out verdicts on success", "succeeds", "classifier", "majority")
+    for name, report in reports.items():
+        for part, errors in report.errors.items():
+            ends.add_row(Text(name), part, *(f"{error:.2g}" for error in errors))
+        verdicts.add_row(
+            Text(name), *(f"{share:.1%}" for share in (report.success_rate, report.accuracy, report.majority))
+        )
+    Console().print(ends, verdicts)

@@ -46,6 +46,8 @@ def mlp(layers: Mlp, activation: str, x: Array) -> Array:
 def q_values(critics: list[Mlp], activation: str, observation: Array, action: Array) -> Array:
     """Shaped (critics, batch, outputs)."""
     both = jax.numpy.concatenate([observation, action], axis=1)
+    if len(critics[0][0]) > 2:  # XLA's batched LayerNorm is slow
+        return jax.numpy.stack([mlp(critic, activation, both) for critic in critics])
     # As one batched product, each critic stays on one core. Separate products would each be split between cores.
     stacked = jax.tree.map(lambda *parts: jax.numpy.stack(parts), *critics)
     return jax.vmap(lambda critic: mlp(critic, activation, both))(stacked)

@@ -21,14 +21,18 @@ REGRESSOR, CLASSIFIER = (128, 128), (50, 10)
 BATCH_SIZE, LEARNING_RATE, WEIGHT_DECAY = 128, 3e-3, 0.1
 
 
-class Report(NamedTuple):
-    """Errors are mean absolute ones in the state's own units, over the successful trials."""
+class Errors(NamedTuple):
+    """Mean absolute ones in the state's own units, over the successful trials."""
 
-    success_rate: float
     regressor: float
     memory: float
     no_change: float
     mean_change: float
+
+
+class Report(NamedTuple):
+    success_rate: float
+    errors: dict[str, Errors]  # of the whole state, and of any achieved goal
     accuracy: float
     majority: float
 
@@ -74,9 +78,12 @@ def fit(skill: LoadedSkill, trials: Trials, states: States, updates: int) -> tup
 
     model = SkillModel(arrays)
     guesses = model.regressor(inputs[checked]), model.memory(inputs[checked]), 0, whiten_changes.mean
-    errors = [float(np.abs(guess - changes[checked]).mean()) for guess in guesses]
+    misses = np.array([np.abs(guess - changes[checked]).mean(axis=0) for guess in guesses])
+    errors = {"state": Errors(*misses.mean(axis=1).tolist())}
+    if (is_goal := np.char.startswith(states.names, "achieved_goal")[states.can_change]).any():
+        errors["goal"] = Errors(*misses[:, is_goal].mean(axis=1).tolist())
     verdicts = model.success(inputs[is_held_out]) >= 0.5, won[learned].mean() >= 0.5
-    return arrays, Report(float(won.mean()), *errors, *(float(np.mean(each == won[is_held_out])) for each in verdicts))
+    return arrays, Report(float(won.mean()), errors, *(float(np.mean(each == won[is_held_out])) for each in verdicts))
 
 
 def _train(

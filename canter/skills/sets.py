@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -95,7 +96,7 @@ def pack(file: Path, gym_packages: list[str], models: Path | None = None) -> Pac
         except CanterError as error:
             raise CanterError(f"{file}: the run of {name}: {error}") from None
         agents[name] = {f"{role}_space": space_to_json(space) for role, space in checkpoint.spaces._asdict().items()}
-        agents[name]["spec"] = checkpoint.spec.model_dump(exclude=NOT_FOR_ACTING)
+        agents[name]["spec"] = json.loads(checkpoint.spec.model_dump_json(exclude=NOT_FOR_ACTING))
         arrays |= {f"weights/{name}/{key}": tensor.numpy() for key, tensor in checkpoint.weights.items()}
         arrays |= {f"statistics/{name}/{key}": array for key, array in checkpoint.statistics.items()}
     if models:

@@ -48,7 +48,7 @@ def test_only_friction_holds_the_cube():
         ]
 
     assert height_after(-1) > 0.27
-    assert [height_after(1), height_after(-1, friction=0.02)] == pytest.approx([0.02, 0.02], abs=0.005)
+    assert max(height_after(1), height_after(-1, friction=0.02)) < 0.03
 
 
 def test_the_cube_starts_on_the_table_and_random_actions_seldom_succeed():

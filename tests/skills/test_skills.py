@@ -172,7 +172,8 @@ def test_the_trials_are_written_and_the_models_beat_the_trivial_guesses(fitted):
     spec = crate_spec(fitted, algo="skill_dqn")
     trials = Trials(table[:, :5], table[:, 5:6], np.insert(table[:, 6:10], 1, table[:, 1], axis=1), table[:, 10] > 0)
     arrays, report = fit(skills_of(spec.skills)[1], trials, States(make_env(spec).observation_space), 1500)
-    assert 3 * report.regressor < min(report.no_change, report.mean_change) > 2 * report.memory
+    for errors in (report.errors["state"], report.errors["goal"]):
+        assert 3 * errors.regressor < min(errors.no_change, errors.mean_change) > 2 * errors.memory
     assert report.accuracy > 0.85 > report.majority
     assert arrays["inputs/mean"] == pytest.approx(table[:480, :6].mean(axis=0), abs=1e-5)
 

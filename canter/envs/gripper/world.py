@@ -41,6 +41,7 @@ class World:
     def reset(self, gripper: np.ndarray, gap: float, cubes: Sequence[np.ndarray]) -> None:
         """From a state without contacts, since those that linger would make an episode depend on the one before."""
         self.bullet.restoreState(self._untouched)
+        self.bullet.performCollisionDetection()
         for joint, value in zip(JOINTS, [*gripper, gap / 2, gap / 2], strict=True):
             self.bullet.resetJointState(self._gripper, joint, value, 0)
         for cube, position in zip(self._cubes, cubes, strict=True):
