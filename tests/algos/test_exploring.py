@@ -59,7 +59,7 @@ def test_names_are_matched_whole_and_the_last_action_noise_holds():
     ],
 )
 def test_mistakes_are_named(words, message, cli):
-    status, _, err = cli("train", "--algo", "td3", "--env", "Pendulum-v1", "--engine", "sb3", *words)
+    status, _, err = cli("train", "--algo", "td3", "--env", "Pendulum-v1", "--engine", "sb3", "-n", 5, *words)
     assert (status, message in err) == (2, True)
 
 

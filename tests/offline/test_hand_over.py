@@ -54,7 +54,7 @@ def test_the_first_evaluation_is_the_offline_score_and_learning_goes_on(words, o
     ],
 )
 def test_a_network_that_does_not_match_is_refused(words, message, offline, cli, tmp_path):
-    status, _, err = cli("train", "--algo", "ppo", "--engine", "sb3", "--init-from", offline.run.path, *words)
+    status, _, err = cli("train", "--algo", "ppo", "--engine", "sb3", "-n", 5, "--init-from", offline.run.path, *words)
     assert (status, message in err, list(tmp_path.glob("logs/*/*"))) == (2, True, [])
 
 

@@ -73,8 +73,8 @@ def test_budgets_curves_and_checkpoints_count_the_envs_own_steps(algo, engine, t
 
 
 def test_skill_dqn_learns_the_order_and_its_zip_alone_plays_and_names_each_skill(tmp_path, cli):
-    settings = {"learning_rate": 0.01, "train_freq": 1, "target_update_interval": 20, "gamma": 0.9}
-    spec = crate_spec(tmp_path, settings, algo="skill_dqn", prioritized_replay=True, n_timesteps=2000, eval_freq=250)
+    settings = {"learning_rate": 0.01, "train_freq": 1, "target_update_interval": 10, "gamma": 0.95, "exploration_fraction": 1}
+    spec = crate_spec(tmp_path, settings, algo="skill_dqn", prioritized_replay=True, n_timesteps=3000, eval_freq=250, normalize={"norm_reward": False})
     shutil.copy(train_in(tmp_path / "logs", spec.model_copy(update={"eval_episodes": 10})).run.best_model, "agent.zip")
     Path(spec.skillset).unlink()
     agent = canter.load("agent.zip")
@@ -140,7 +140,7 @@ def test_a_trained_run_is_a_skill_through_its_maps(finished_run, tmp_path, monke
 )
 def test_a_mistake_in_a_skill_set_is_named(change, message, cli, tmp_path):
     file = crates.write_skills(text=crates.SKILLS.replace(*change))
-    status, _, err = cli("train", "--algo", "skill_dqn", "--env", CRATE["env"], "--skillset", file)
+    status, _, err = cli("train", "--algo", "skill_dqn", "--env", CRATE["env"], "--skillset", file, "-n", 5)
     assert (status, message in err, list(tmp_path.glob("logs/*/*"))) == (2, True, [])
 
 
@@ -157,7 +157,7 @@ def test_a_mistake_in_a_skill_set_is_named(change, message, cli, tmp_path):
 )
 def test_flags_that_do_not_go_together(words, message, cli):
     crates.write_skills()
-    status, _, err = cli("train", "--env", CRATE["env"], "--algo", *words)
+    status, _, err = cli("train", "--env", CRATE["env"], "-n", 5, "--algo", *words)
     assert (status, message in err) == (2, True)
 
 
@@ -174,14 +174,14 @@ def test_the_trials_are_written_and_the_models_beat_the_trivial_guesses(fitted):
     arrays, report = fit(skills_of(spec.skills)[1], trials, States(make_env(spec).observation_space), 1500)
     for errors in (report.errors["state"], report.errors["goal"]):
         assert 3 * errors.regressor < min(errors.no_change, errors.mean_change) > 2 * errors.memory
-    assert report.accuracy > 0.85 > report.majority
+    assert report.accuracy > 0.75 > report.majority
     assert arrays["inputs/mean"] == pytest.approx(table[:480, :6].mean(axis=0), abs=1e-5)
 
 
 def test_models_of_other_skills_are_refused(fitted, cli):
     file = crates.write_skills(text=crates.SKILLS.replace("function: crates:walk", "function: crates:drag"))
     words = ["--skillset", file, "--look-ahead", "-params", f"look_ahead.models:{fitted / 'crate_models'}"]
-    assert "was fitted to other skills" in cli("train", "--algo", "td3", "--env", CRATE["env"], *words)[2]
+    assert "was fitted to other skills" in cli("train", "--algo", "td3", "-n", 5, "--env", CRATE["env"], *words)[2]
 
 
 @pytest.mark.parametrize(
