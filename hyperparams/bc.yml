@@ -21,8 +21,12 @@ CartPole-v1:  # measured
   policy_kwargs: {net_arch: [64, 64]}
 AidaBullet-v0:  # measured
   <<: *default
-  eval_episodes: 3
-  eval_freq: 2500
+  n_timesteps: 15_000
+  eval_episodes: 5
+  eval_freq: 5000
+  normalize: false
+  learning_rate: lin_3e-3
+  policy_kwargs: {net_arch: [256, 256], activation_fn: nn.ReLU, log_std_init: -1}
 
 atari:  # untuned
   n_timesteps: 100_000

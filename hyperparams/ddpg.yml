@@ -8,7 +8,7 @@ default:  # zoo
 
 # The gripper
 PickPlaceBullet-v0: &gripper  # measured
-  n_timesteps: 300_000
+  n_timesteps: 200_000
   n_envs: 8
   eval_episodes: 50
   eval_freq: 20_000

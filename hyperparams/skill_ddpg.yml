@@ -14,7 +14,7 @@ default: &default  # untuned: after Agarwal, Muelling and Fragkiadaki (2019)
 
 PickPlaceBullet-v0:  # measured
   <<: *default
-  n_timesteps: 300_000
+  n_timesteps: 200_000
   n_envs: 4
   eval_episodes: 50
   eval_freq: 20_000

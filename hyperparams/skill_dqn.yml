@@ -17,7 +17,8 @@ default: &default  # untuned: the values of Agarwal, Muelling and Fragkiadaki (2
 
 PickPlaceBullet-v0:  # measured
   <<: *default
-  n_timesteps: 300_000
+  n_timesteps: 200_000
+  n_envs: 8
   eval_episodes: 50
   eval_freq: 20_000
   normalize: {norm_reward: false, clip_obs: 5}

@@ -56,5 +56,5 @@ class LookAhead(Frozen):
     successor: Literal["regressor", "memory"] = "regressor"
     epsilon_start: Fraction = 1.0
     epsilon_end: Fraction = 0.001
-    noise_std: Annotated[Number, Field(ge=0)] = 0.0  # on the skills' actions
+    noise_std: Annotated[Number, Field(ge=0)] = 0.1  # on the skills' actions
     models: str | None = None
