@@ -20,5 +20,4 @@ PickPlaceBullet-v0:  # measured
   eval_freq: 20_000
   skillset: pick_place
   buffer_size: 100_000
-  gradient_steps: 2
   replay_buffer_class: HerReplayBuffer

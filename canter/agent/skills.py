@@ -151,7 +151,11 @@ class SkillRunner:
             action = functions["action"](action=action, observation=observation, **self._context)
         try:
             return nest(
-                self._space, [as_member(leaf, np.reshape(leaf.of(action), leaf.space.shape).clip(*bounds)) for leaf, bounds in self._leaves]
+                self._space,
+                [
+                    as_member(leaf, np.reshape(leaf.of(action), leaf.space.shape).clip(*bounds))
+                    for leaf, bounds in self._leaves
+                ],
             )
         except (ValueError, TypeError, LookupError):
             needed = f"The task takes {describe(self._space)}: give the skill an action map that makes one"

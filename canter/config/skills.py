@@ -2,9 +2,11 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, model_validator
 
 from canter.config.types import Count, Fraction, Frozen, Number, Positive
+
+MOST_LEAVES = 10**6
 
 
 class Parameter(Frozen):
@@ -50,7 +52,7 @@ class PackedSkills(Frozen):
 
 
 class LookAhead(Frozen):
-    depth: Annotated[Count, Field(le=8)] = 3
+    depth: Annotated[Count, Field(le=20)] = 3
     width: Count = 5
     least_success: Fraction = 0.5
     successor: Literal["regressor", "memory"] = "regressor"
@@ -58,3 +60,9 @@ class LookAhead(Frozen):
     epsilon_end: Fraction = 0.001
     noise_std: Annotated[Number, Field(ge=0)] = 0.1  # on the skills' actions
     models: str | None = None
+
+    @model_validator(mode="after")
+    def _fits_in_memory(self) -> "LookAhead":
+        if self.width**self.depth > MOST_LEAVES:
+            raise ValueError(f"width to the power depth should be at most {MOST_LEAVES:,}")
+        return self

@@ -10,7 +10,7 @@ from stable_baselines3.common.buffers import ReplayBuffer
 from canter.runs.files import replacing
 from canter.runs.inert_pickle import read_inert, values_of
 from canter.runs.reading import Archive, reading
-from canter.runs.replay_buffer import COLUMNS, HER_COLUMNS
+from canter.runs.replay_buffer import COLUMNS, HER_COLUMNS, SKILL_COLUMNS
 
 CHUNK = 2**24
 
@@ -43,7 +43,7 @@ def _arrays(buffer: ReplayBuffer) -> dict[str, np.ndarray]:
     """Views of them all, those of a user's subclass too."""
     arrays = {}
     for name, value in vars(buffer).items():
-        has_rows = name in (*COLUMNS, *HER_COLUMNS) and not name.startswith("_")
+        has_rows = name in (*COLUMNS, *HER_COLUMNS, *SKILL_COLUMNS) and not name.startswith("_")
         for key, array in value.items() if isinstance(value, dict) else [("", value)]:
             if isinstance(array, np.ndarray) and array.dtype != object:
                 # One more, for the next observation of optimize_memory_usage.

@@ -16,6 +16,7 @@ from canter.runs.reading import reading
 
 COLUMNS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 HER_COLUMNS = ("ep_start", "ep_length", "_current_ep_start")
+SKILL_COLUMNS = ("paths", "path_lengths")
 
 
 def write_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
@@ -28,7 +29,7 @@ def restore_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
     is_her = isinstance(buffer, HerReplayBuffer)
     with reading(path):
         saved = read_inert(path.read_bytes()).state
-        for name in (*COLUMNS, *HER_COLUMNS * is_her):
+        for name in (*COLUMNS, *HER_COLUMNS * is_her, *SKILL_COLUMNS * hasattr(buffer, "paths")):
             column = values_of(saved.get(name))
             if _row_shape(column, name) != _row_shape(getattr(buffer, name, None), name):
                 fit = "n_envs, the spaces and the buffer's class must be as they were"

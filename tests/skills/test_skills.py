@@ -73,8 +73,22 @@ def test_budgets_curves_and_checkpoints_count_the_envs_own_steps(algo, engine, t
 
 
 def test_skill_dqn_learns_the_order_and_its_zip_alone_plays_and_names_each_skill(tmp_path, cli):
-    settings = {"learning_rate": 0.01, "train_freq": 1, "target_update_interval": 10, "gamma": 0.95, "exploration_fraction": 1}
-    spec = crate_spec(tmp_path, settings, algo="skill_dqn", prioritized_replay=True, n_timesteps=3000, eval_freq=250, normalize={"norm_reward": False})
+    settings = {
+        "learning_rate": 0.01,
+        "train_freq": 1,
+        "target_update_interval": 10,
+        "gamma": 0.95,
+        "exploration_fraction": 1,
+    }
+    spec = crate_spec(
+        tmp_path,
+        settings,
+        algo="skill_dqn",
+        prioritized_replay=True,
+        n_timesteps=3000,
+        eval_freq=250,
+        normalize={"norm_reward": False},
+    )
     shutil.copy(train_in(tmp_path / "logs", spec.model_copy(update={"eval_episodes": 10})).run.best_model, "agent.zip")
     Path(spec.skillset).unlink()
     agent = canter.load("agent.zip")
@@ -152,6 +166,7 @@ def test_a_mistake_in_a_skill_set_is_named(change, message, cli, tmp_path):
         (["ddpg", "--look-ahead"], "look_ahead needs skills"),
         (["ddpg", "--skillset", "crate.yml"], "Add --look-ahead"),
         (["ddpg", "--skillset", "crate.yml", "--look-ahead"], "Run: canter skills fit crate.yml"),
+        (["ddpg", "-params", "look_ahead.depth:12"], "width to the power depth"),
         (["ddpg", "--skillset", "pick_plaec"], "Did you mean 'pick_place'"),
     ],
 )
@@ -227,6 +242,14 @@ def test_a_run_resumes_and_starts_another_without_the_skills_files(fields, fitte
     assert canter.resume(run.path, 160).step >= 160
     again = canter.train(fields["algo"], None, 20, trained_agent=run.path, log_folder=tmp_path, buffer_size=50)
     assert again.status == "finished"
+
+
+def test_a_saved_buffer_keeps_the_steps_within_its_decisions(tmp_path):
+    spec, seen = crate_spec(tmp_path, HER, algo="skill_ddpg", save_replay_buffer=True), []
+    again = spec.model_copy(update={"trained_agent": str(train_in(tmp_path, spec).run.final_model), "n_timesteps": 1})
+    look = toys.Call(lambda callback: seen.append(callback.model.replay_buffer))
+    train(again, Outputs(log_folder=tmp_path), [look])
+    assert seen[0].path_lengths[: seen[0].pos].sum() >= 100
 
 
 def test_skill_ddpg_acts_and_exports_in_an_envs_own_choice_and_parameters(tmp_path, cli):
