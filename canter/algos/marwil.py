@@ -134,8 +134,8 @@ class MARWIL(OnPolicyAlgorithm):
         total, watcher = self._setup_learn(total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar)
         watcher.on_training_start(locals(), globals())
         while self.num_timesteps < total:
-            watcher.on_rollout_start()
             self._update_current_progress_remaining(self.num_timesteps, total)
+            watcher.on_rollout_start()
             self.num_timesteps += 1
             if not watcher.on_step():
                 break

@@ -73,7 +73,8 @@ def _batches(name: str, lines: Iterable[bytes], note: Callable[[str], None]) -> 
         try:
             content = pydantic_core.from_json(text)
         except ValueError as error:
-            if not line.endswith(b"\n") and OUR_FIRST_BYTES.startswith(text[: len(OUR_FIRST_BYTES)]):
+            is_cut_off = not line.endswith(b"\n") and str(error).startswith("EOF")
+            if is_cut_off and OUR_FIRST_BYTES.startswith(text[: len(OUR_FIRST_BYTES)]):
                 note(f"{place} is half an episode, from a recording that was killed or is going on. It is left out.")
                 return
             problem = str(error).replace("line 1 column", "column")

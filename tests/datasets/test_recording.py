@@ -65,21 +65,31 @@ def test_a_bad_policy_is_named(cli, policy, message):
     assert (status, message in err) == (2, True)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_recording_keeps_its_whole_episodes(number, tmp_path):
     words = [*AIM, "--policy", "toys:aim_well", "--episodes", 10**6, "-o", "data"]
     with training(tmp_path, *words, command="record") as process:
         wait_until(lambda: sum(file.stat().st_size for file in tmp_path.glob("data/*")) > 20_000, process)
         os.kill(process.pid, number)
-        assert process.wait(60) in (130, -9)
+        assert process.wait(60) == -number
     lengths = load(SPEC, tmp_path / "data").lengths
     assert (len(lengths) > 5, set(lengths)) == (True, {10})
+
+
+def test_ctrl_c_leaves_out_the_episode_under_way(cli, monkeypatch):
+    steps = iter(range(25))
+    monkeypatch.setattr("toys.aim_well", lambda _: [0] if next(steps) < 24 else signal.default_int_handler(2, None))
+    status, out, _ = cli("record", *AIM, "--policy", "toys:aim_well", "-o", "data")
+    assert (status, "Wrote 2 episodes" in out, load(SPEC, "data").lengths.tolist()) == (130, True, [10, 10])
 
 
 def test_half_a_last_line_is_left_out_with_a_note(tmp_path):
     (file,), notes = record_in(tmp_path, SPEC).iterdir(), []
     file.write_bytes(file.read_bytes()[:-50])
     assert (len(load(SPEC, tmp_path, notes=notes).lengths), "line 6 is half an episode" in notes[0]) == (5, True)
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r"))
+    with pytest.raises(canter.CanterError, match="line 1 is no JSON: trailing characters"):
+        load(SPEC, tmp_path)
 
 
 @pytest.mark.parametrize(
