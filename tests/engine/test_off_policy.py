@@ -76,7 +76,7 @@ CASES = {
             **policy(use_expln=True, log_std_init=0.1, clip_mean=0.05),
         },
         "her": HER,
-        "layer norm": {"layer_norm": True},
+        "layer norm": {"layer_norm": True, "learning_starts": 70},  # rounding errors grow fast where tanh saturates
     },
     "tqc": {
         "defaults": {},
