@@ -76,7 +76,7 @@ CASES = {
             **policy(use_expln=True, log_std_init=0.1, clip_mean=0.05),
         },
         "her": HER,
-        "layer norm": {"layer_norm": True, "learning_starts": 70},  # rounding errors grow fast where tanh saturates
+        "layer norm": {"layer_norm": True, "ent_coef": 0.02},  # log probabilities round badly where tanh saturates
     },
     "tqc": {
         "defaults": {},
