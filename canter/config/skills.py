@@ -56,7 +56,7 @@ class LookAhead(Frozen):
     width: Count = 5
     least_success: Fraction = 0.5
     successor: Literal["regressor", "memory"] = "regressor"
-    epsilon_start: Fraction = 1.0
+    epsilon_start: Fraction = 0.2  # a skill runs for many steps, so at 1 the actor hardly ever acts
     epsilon_end: Fraction = 0.001
     noise_std: Annotated[Number, Field(ge=0)] = 0.1  # on the skills' actions
     models: str | None = None
