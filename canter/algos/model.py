@@ -69,7 +69,8 @@ def _own_buffer(spec: RunSpec, env: VecEnv, arguments: dict[str, Any]) -> dict[s
         )
         return {"replay_buffer_class": kind, "replay_buffer_kwargs": given | spec.prioritized_replay.model_dump()}
     if spec.chooses_skills and arguments.get("replay_buffer_class") is HerReplayBuffer:
-        return {"replay_buffer_class": SkillHerBuffer, "replay_buffer_kwargs": given | {"commit_for": spec.commit_for}}
+        own = {"commit_for": spec.commit_for, "gamma": with_defaults(spec)["gamma"]}
+        return {"replay_buffer_class": SkillHerBuffer, "replay_buffer_kwargs": given | own}
     return {}
 
 

@@ -106,7 +106,7 @@ def test_skill_dqn_learns_the_order_and_its_zip_alone_plays_and_names_each_skill
     assert "cannot be exported" in cli("export", "agent.zip")[2]
 
 
-def test_her_recomputes_a_decisions_reward_over_its_steps(tmp_path):
+def test_her_recomputes_a_decisions_reward_and_discount_over_its_steps(tmp_path):
     seen = {}
     spec = crate_spec(tmp_path, HER, algo="skill_ddpg", noise="pepsnorm_0.1_0.5", n_timesteps=150)
     train(
@@ -120,6 +120,10 @@ def test_her_recomputes_a_decisions_reward_over_its_steps(tmp_path):
     buffer.paths[rows[0], 0, :4, 0], buffer.path_lengths[rows[0]] = [0.0, 0.5, 0.55, 9.0], 3
     buffer.next_observations["achieved_goal"][:] = 0.5
     assert buffer._get_virtual_samples(rows[:1], np.zeros(1, int)).rewards.item() == -1
+    buffer.actions[..., -1] = buffer.path_lengths
+    sample = buffer.sample(64)
+    assert len(sample.actions[:, -1].unique()) > 1
+    assert sample.discounts[:, 0].tolist() == pytest.approx((0.99 ** sample.actions[:, -1]).tolist())
 
 
 def test_a_trained_run_is_a_skill_through_its_maps(finished_run, tmp_path, monkeypatch):
