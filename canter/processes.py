@@ -54,6 +54,10 @@ class Child:
             raise reply.error
         return reply
 
+    def has_news(self) -> bool:
+        """Whether `recv` would be over at once."""
+        return self._pipe.poll() or not self._process.is_alive()
+
     def ask_to_stop(self) -> None:
         self._process.terminate()
 
@@ -64,12 +68,12 @@ class Child:
         return ProcessDiedError(f"{self._name} died, {how}.")
 
 
-def close_children(children: Iterable[Child]) -> None:
+def close_children(children: Iterable[Child], waits: bool = True) -> None:
     """A closed pipe ends a child's loop. One that is stuck is killed."""
     still_open = [child for child in children if not child._pipe.closed]
     for child in still_open:
         child._pipe.close()
-    deadline = time.monotonic() + SECONDS_TO_CLOSE
+    deadline = time.monotonic() + SECONDS_TO_CLOSE * waits
     for child in still_open:
         child._process.join(max(deadline - time.monotonic(), 0))
         child._process.kill()

@@ -305,3 +305,17 @@ atari:  # zoo
   n_epochs: 4
   n_steps: 128
   env_kwargs: {frameskip: 1}  # the wrapper skips, and ALE/*-v5 would skip again
+
+# A state with a picture
+PointBullet-v0:  # measured
+  n_timesteps: 30_000
+  n_envs: 8
+  eval_episodes: 50
+  eval_freq: 5000
+  normalize: true
+  gae_lambda: 0.7
+  gamma: 0.7
+  learning_rate: lin_0.001
+  n_epochs: 4
+  n_steps: 64
+  policy_kwargs: {log_std_init: -0.5}

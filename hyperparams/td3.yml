@@ -119,3 +119,22 @@ FetchReach-v4: &reach  # untuned
   replay_buffer_class: HerReplayBuffer
   policy_kwargs: {net_arch: [64, 64]}
 PandaReach-v3: *reach  # untuned
+
+# A state with a picture
+PointBullet-v0:  # untuned
+  n_timesteps: 30_000
+  n_envs: 4
+  eval_episodes: 50
+  eval_freq: 5000
+  layer_norm: true
+  noise: normal_0.2
+  normalize: {norm_reward: false}
+  batch_size: 64
+  buffer_size: 30_000
+  gamma: 0.7
+  gradient_steps: 2
+  learning_rate: 0.001
+  learning_starts: 1000
+  policy_kwargs: {net_arch: [64, 64]}
+  tau: 0.02
+  train_freq: 4

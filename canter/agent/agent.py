@@ -8,6 +8,8 @@ import numpy as np
 from stable_baselines3.common.policies import BasePolicy
 
 from canter.agent.skills import SkillRunner
+from canter.algos.a3c.actor import Actor
+from canter.algos.a3c.policy import A3CPolicy
 from canter.algos.engine_choice import check_device
 from canter.algos.model import build_policy
 from canter.algos.registry import find_algo
@@ -41,6 +43,7 @@ class Agent:
         self.observation_space, self.action_space = spaces
         self._spec, self._algo = spec, find_algo(spec.algo)
         self._policy, self._act_greedily = policy, greedy_function(policy)
+        self._predictor = Actor(policy) if isinstance(policy, A3CPolicy) and policy.device.type == "cpu" else policy
         self._statistics = statistics
         self._exploration_rate = exploration_rate
         self._preprocessor = Preprocessor(spec, spaces)
@@ -73,7 +76,7 @@ class Agent:
     def reset(self) -> None:
         """Forget the last episode. Call it whenever the env is reset."""
         self._starts_episode = True
-        self._state = None
+        self._state: Any = None
         if self._skills:
             self._skills.call_off()
 
@@ -98,7 +101,7 @@ class Agent:
         if is_greedy and self._act_greedily:
             actions = self._act_greedily(batch)
         else:
-            actions, self._state = self._policy.predict(
+            actions, self._state = self._predictor.predict(
                 batch, self._state, np.array([self._starts_episode]), is_greedy, **masks
             )
         if self._algo.epsilon_greedy and not deterministic and np.random.random() < self._exploration_rate:

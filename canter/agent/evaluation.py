@@ -13,6 +13,7 @@ import torch
 from stable_baselines3.common.utils import set_random_seed
 
 from canter.agent.rollout import Episode, Player, play
+from canter.agent.stuck import StuckRule, stuck_rule
 from canter.config.spec import RunSpec
 from canter.envs.lookup import family_of, find_env
 
@@ -44,6 +45,11 @@ class Evaluation:
         return float(np.mean(self.successes)) if is_reported else None
 
     @property
+    def stuck(self) -> list[bool] | None:
+        """None where no episode was watched for it."""
+        return None if self.episodes[0].stuck is None else [bool(episode.stuck) for episode in self.episodes]
+
+    @property
     def mean_metrics(self) -> dict[str, float]:
         """Those that every episode reported."""
         columns = {key: [episode.metrics.get(key) for episode in self.episodes] for key in self.episodes[0].metrics}
@@ -56,6 +62,8 @@ class Evaluation:
         ]
         if self.success_rate is not None:
             parts.append(f"success {self.success_rate:.0%}")
+        if self.stuck:
+            parts.append(f"stuck in {sum(self.stuck)} of {len(self.stuck)}")
         return ", ".join(parts)
 
 
@@ -66,15 +74,27 @@ def evaluate(
     seed: int,
     deterministic: bool = True,
     after_step: Callable[[], None] = lambda: None,
+    stuck: StuckRule | None = None,
 ) -> Evaluation:
     """Episode i starts from `seed + i`, whichever of the envs it falls to."""
     results = []
     for episode_seed, env in zip(range(seed, seed + episodes), itertools.cycle(envs)):
         with own_random_streams(episode_seed):
-            for step in play(agent, env, [episode_seed], deterministic):
+            for step in play(agent, env, [episode_seed], deterministic, stuck):
                 results += [step.episode] * step.ends_episode
                 after_step()
     return Evaluation(results)
+
+
+def evaluate_as_in_training(
+    agent: Player,
+    envs: Sequence[gym.Env[Any, Any]],
+    spec: RunSpec,
+    seed: int,
+    after_step: Callable[[], None] = lambda: None,
+) -> Evaluation:
+    deterministic, stuck = is_scored_deterministically(spec), stuck_rule(spec.stuck_after, spec.stuck_tolerance)
+    return evaluate(agent, envs, spec.eval_episodes, seed, deterministic, after_step, stuck)
 
 
 def is_scored_deterministically(spec: RunSpec) -> bool:

@@ -18,6 +18,7 @@ from torch import Tensor
 
 from canter.agent.agent import policy_of
 from canter.agent.onnx_encoding import EncoderGraph
+from canter.algos.heads import OwnDistribution
 from canter.algos.joint import JointPolicy
 from canter.algos.registry import find_algo
 from canter.algos.selector import SelectorActions
@@ -155,7 +156,7 @@ class AgentGraph(torch.nn.Module):
 
     def _mode(self, output: Tensor, masks: Tensor | None) -> Tensor:
         space, distribution = self.policy.action_space, self.policy.action_dist
-        if isinstance(self.policy, JointPolicy):
+        if isinstance(distribution, OwnDistribution):
             return distribution.mode_of(output)
         if isinstance(space, spaces.Box):
             is_squashed = isinstance(distribution, StateDependentNoiseDistribution) and distribution.bijector

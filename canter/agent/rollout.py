@@ -11,6 +11,7 @@ from stable_baselines3.common.env_util import unwrap_wrapper
 
 from canter.agent.agent import Agent
 from canter.agent.heuristics import Heuristic, HeuristicInEnv
+from canter.agent.stuck import StuckRule, StuckWatch
 from canter.errors import DivergedError, NotFiniteError
 from canter.pipeline.finite import check_finite
 from canter.pipeline.monitor import monitor_of
@@ -25,6 +26,7 @@ class Episode(NamedTuple):
     length: int
     success: bool | None
     metrics: dict[str, float]
+    stuck: bool | None = None  # None where nobody watched for it
 
 
 class Step(NamedTuple):
@@ -34,11 +36,17 @@ class Step(NamedTuple):
     skill: str | None = None  # that acted
 
 
-def play(player: Player, env: gym.Env[Any, Any], seeds: Iterable[int], deterministic: bool = True) -> Iterator[Step]:
+def play(
+    player: Player,
+    env: gym.Env[Any, Any],
+    seeds: Iterable[int],
+    deterministic: bool = True,
+    stuck: StuckRule | None = None,
+) -> Iterator[Step]:
     """One episode from each seed."""
     agent = HeuristicInEnv(player, env) if isinstance(player, Heuristic) else player
     for seed in seeds:
-        yield from _play_episode(agent, env, seed, deterministic)
+        yield from _play_episode(agent, env, seed, deterministic, stuck)
 
 
 def masks_of(env: gym.Env[Any, Any]) -> Callable[[], np.ndarray | None]:
@@ -46,17 +54,19 @@ def masks_of(env: gym.Env[Any, Any]) -> Callable[[], np.ndarray | None]:
 
 
 def _play_episode(
-    agent: Agent | HeuristicInEnv, env: gym.Env[Any, Any], seed: int, deterministic: bool
+    agent: Agent | HeuristicInEnv, env: gym.Env[Any, Any], seed: int, deterministic: bool, stuck: StuckRule | None
 ) -> Iterator[Step]:
     monitor = monitor_of(env)
     masks = masks_of(env)
     observation = _start_game(env, seed)
     agent.reset()
+    watch = stuck and StuckWatch(stuck, env.action_space)
     rewards, score, counted, ended = monitor.rewards, 0.0, 0, False
     while not ended:
         _check("observation", observation, counted, seed)
         action = agent.act(observation, deterministic, masks())
         _check("action", action, counted + 1, seed)
+        repeats = watch.repeats_with(action) if watch else None  # first, since an env may change its action in place
         observation, reward, terminated, truncated, info = env.step(action)
         ended = monitor.needs_reset
         if (terminated or truncated) and not ended:
@@ -64,11 +74,14 @@ def _play_episode(
             observation, _ = env.reset()
             agent.reset()
             ended = monitor.rewards is not rewards
+        if is_stuck := repeats and not ended:
+            ended = True
+            monitor.cut_short(info)
         score, counted = sum(rewards[counted:], score), len(rewards)
         _check("reward", score, counted, seed)
         success = bool(info["is_success"]) if "is_success" in info else None
         metrics = {key: float(info[key]) for key in monitor.metrics if isinstance(info.get(key), Real | np.bool_)}
-        yield Step(float(reward), Episode(score, counted, success, metrics), ended, agent.active_skill)
+        yield Step(float(reward), Episode(score, counted, success, metrics, is_stuck), ended, agent.active_skill)
 
 
 def _check(field: str, value: Any, step: int, seed: int) -> None:

@@ -9,10 +9,9 @@ from typing import Annotated, Any, Literal
 import pydantic
 import torch
 from pydantic import Field
-from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.utils import LinearSchedule
 
-from canter.algos.joint import JointPolicy
 from canter.algos.registry import find_algo
 from canter.config.classes import UNPICKLED, current_name, find_class
 from canter.config.spec import RunSpec, Settings
@@ -101,9 +100,10 @@ def _checked(
     prefix: str = "",
     also_known: Iterable[str] = (),
 ) -> dict[str, Any]:
-    parameters = inspect.signature(constructor).parameters
-    if constructor is JointPolicy:  # which hands all its arguments on
-        parameters = inspect.signature(ActorCriticPolicy).parameters
+    parameters = dict(inspect.signature(constructor).parameters)
+    if stock := getattr(constructor, "hands_arguments_to", None):  # a policy of ours, with **kwargs
+        own = {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
+        parameters = {**inspect.signature(stock).parameters, **own}
     known = [name for name in parameters if not name.startswith("_") and name not in SUPPLIED_TO_POLICIES]
     takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
     checked = {}

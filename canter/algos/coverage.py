@@ -6,6 +6,7 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 
+from canter.algos import beta
 from canter.algos.registry import find_algo
 from canter.config.spec import RunSpec
 from canter.engine.features import unreadable
@@ -31,7 +32,7 @@ def what_the_engine_lacks(
         return f"device: {spec.device}"
     if spec.device.startswith("cuda") and not has_gpu_support():
         return f"device: {spec.device} without {install_command('cuda')}"
-    if spec.policy not in ("MlpPolicy", "MultiInputPolicy"):
+    if spec.policy not in ("MlpPolicy", "MultiInputPolicy", beta.NAME):
         return f"policy: {spec.policy}"
     if kind := unreadable(observations):
         return f"{kind} observations"

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from gymnasium import spaces
 
+from canter.algos import vision
 from canter.algos.arguments import with_defaults
 from canter.algos.coverage import what_the_engine_lacks
 from canter.algos.fit import default_policy
@@ -31,7 +32,8 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
     spec = spec.model_copy(update={"policy": spec.policy or default_policy(algo, observations)})
     arguments = with_defaults(spec)
     engine, reason = _choose_engine(spec, arguments, observations, actions)
-    reasons, heavy = [reason], is_heavy(arguments, observations, actions)
+    heavy = is_heavy(arguments, observations, actions) or spec.policy in (vision.FUSED, vision.FACTORED)
+    reasons, heavy = [reason], heavy and not algo.asynchronous  # whose workers are the parallelism
     overlap = spec.overlap and engine == "jax" and algo.off_policy
     if spec.overlap:
         needs = "overlap needs jax and a replay buffer, and is off"

@@ -39,29 +39,6 @@ def check_fit(spec: RunSpec, env: gym.Env[Any, Any]) -> None:
         raise SettingError("replay_buffer_class", f"HER needs a goal env, with {needs}. {spec.env_id} is none.")
 
 
-def with_joint_policy(spec: RunSpec, actions: spaces.Space[Any]) -> RunSpec:
-    """In place of a stock policy, where that does not suit the actions."""
-    algo = find_algo(spec.algo)
-    is_stock = spec.policy is None or spec.policy in algo.stock_class.policy_aliases
-    is_needed = algo.joint and is_stock and joint.needs_joint_policy(actions)
-    return spec.model_copy(update={"policy": joint.NAME}) if is_needed else spec
-
-
-def with_pictures_unscaled(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
-    """One preset then serves any dataset. SB3 would take a normalised picture for a vector."""
-    leaves, settings = leaves_of(observations), spec.normalize
-    if not (
-        spec.dataset
-        and settings
-        and settings.norm_obs_keys is None
-        and any(is_image_space(leaf.space) for leaf in leaves)
-    ):
-        return spec
-    others = [leaf.name for leaf in leaves if isinstance(leaf.space, spaces.Box) and not is_image_space(leaf.space)]
-    change = {"norm_obs_keys": others} if others else {"norm_obs": False}
-    return spec.model_copy(update={"normalize": settings.model_copy(update=change)})
-
-
 def check_dataset(spec: RunSpec) -> None:
     """Before any env is made."""
     algo = find_algo(spec.algo)
@@ -88,6 +65,11 @@ def check_options(spec: RunSpec) -> None:
         for name, usual in {"replay_buffer_class": None, "n_steps": 1, "optimize_memory_usage": False}.items():
             if arguments[name] != usual:
                 raise SettingError(name, f"prioritized_replay has a buffer of its own, so it cannot have {name}.")
+    if algo.asynchronous and (spec.single_env or spec.vec_env == "ray" or spec.device not in ("auto", "cpu")):
+        raise CanterError(
+            f"{spec.algo}'s workers each have an env, and share this machine's memory. "
+            "So it cannot have single_env, --vec-env ray or a --device other than cpu."
+        )
     if spec.noise and (spec.noise_type or spec.noise_std is not None):
         raise SettingError("noise", "noise holds its own numbers. Give it, or noise_type and noise_std, not both.")
     if parse_noise(spec.noise or "none") != Noise() and "action_noise" not in arguments:

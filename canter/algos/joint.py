@@ -5,14 +5,10 @@ from typing import Any, Self
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.distributions import Distribution
-from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.preprocessing import is_image_space
-from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, NatureCNN
-from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 from torch.distributions import Categorical, Normal
 
+from canter.algos.heads import OwnDistribution, OwnHeadPolicy
 from canter.nesting import LEAF_SPACES, Leaf, describe, is_nested, leaves_of
 
 NAME = "JointPolicy"
@@ -55,7 +51,7 @@ class FlatActions(spaces.Box):
         self.is_choice = np.concatenate([np.full(leaf.size, leaf.is_whole) for leaf in leaves])
 
 
-class JointDistribution(nn.Module, Distribution):
+class JointDistribution(OwnDistribution):
     """Given the observation, entries are independent: Gaussian if they are real, and categorical if whole."""
 
     slots: Tensor
@@ -105,20 +101,9 @@ class JointDistribution(nn.Module, Distribution):
         logits = self._categorical.logits
         return self._joined(self._gaussian.sample(), self._categorical.sample() if logits.numel() else logits.sum(2))
 
-    def mode(self) -> Tensor:
-        return self.mode_of(self._output)
-
     def mode_of(self, output: Tensor) -> Tensor:
-        """In plain operations, which ONNX can hold."""
         means, logits = self._split(output)
         return self._joined(means, logits.argmax(2)) if len(self.choices) else means
-
-    def actions_from_params(self, output: Tensor, deterministic: bool = False) -> Tensor:
-        return self.proba_distribution(output).get_actions(deterministic)
-
-    def log_prob_from_params(self, output: Tensor) -> tuple[Tensor, Tensor]:
-        actions = self.actions_from_params(output)
-        return actions, self.log_prob(actions)
 
     def _split(self, output: Tensor) -> tuple[Tensor, Tensor]:
         return output[:, : len(self.reals)], nn.functional.pad(output, (0, 1), value=IMPOSSIBLE)[:, self.slots]
@@ -127,31 +112,7 @@ class JointDistribution(nn.Module, Distribution):
         return torch.cat([reals, chosen + self.lowest], 1)[:, self.order]
 
 
-class JointPolicy(ActorCriticPolicy):
-    """It reads observations as SB3's Mlp, Cnn or MultiInput policy would."""
-
-    action_dist: Any
-
-    def __init__(
-        self, observation_space: spaces.Space[Any], action_space: FlatActions, lr_schedule: Schedule, **kwargs: Any
-    ) -> None:
-        if kwargs.get("use_sde"):
-            raise ValueError("use_sde works only with a Box of real numbers as the action space")
-        extractor = NatureCNN if is_image_space(observation_space) else FlattenExtractor
-        kwargs.setdefault("features_extractor_class", CombinedExtractor if is_nested(observation_space) else extractor)
-        super().__init__(observation_space, action_space, lr_schedule, **kwargs)
-
-    def _build(self, lr_schedule: Schedule) -> None:
-        """SB3's own network, with another head."""
-        super()._build(lr_schedule)
+class JointPolicy(OwnHeadPolicy):
+    def make_distribution(self) -> JointDistribution:
         assert isinstance(self.action_space, FlatActions)
-        del self.log_std
-        self.action_dist = JointDistribution(self.action_space, self.log_std_init)
-        self.action_net = self.action_dist.proba_distribution_net(self.mlp_extractor.latent_dim_pi)
-        if self.ortho_init:
-            self.init_weights(self.action_net, gain=0.01)
-        self.optimizer = self.optimizer_class(self.parameters(), lr=lr_schedule(1), **self.optimizer_kwargs)  # type: ignore[call-arg]
-
-    def _get_action_dist_from_latent(self, latent_pi: Tensor) -> Distribution:
-        distribution: Distribution = self.action_dist.proba_distribution(self.action_net(latent_pi))
-        return distribution
+        return JointDistribution(self.action_space, self.log_std_init)

@@ -9,7 +9,8 @@ from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
-from canter.algos import joint
+from canter.algos import beta, joint, vision
+from canter.algos.a3c.model import A3C
 from canter.algos.marwil import BC, MARWIL
 from canter.algos.prioritized import PrioritizedDQN
 from canter.algos.selector import SkillDDPG
@@ -31,8 +32,11 @@ class Algo:
     epsilon_greedy: bool = False
     # It scores whole perturbed policies: `n_envs` counts worker processes, and `weights` is what it learns.
     searches_weights: bool = False
+    asynchronous: bool = False  # a process for each of `n_envs` learns, and one more evaluates
     has_engine: bool = False
     joint: bool = False  # it takes JointPolicy, whose zips need Canter to open
+    beta: bool = False  # likewise BetaPolicy
+    fuses: bool = False  # and the policies for a state with pictures
     hands_over: bool = False  # its network is SB3's plain actor and critic, which `--init-from` can carry
     offline: bool = False  # it takes a dataset
     online: bool = True
@@ -44,7 +48,13 @@ class Algo:
 
     @property
     def policies(self) -> dict[str, type[BasePolicy]]:
-        return self.stock_class.policy_aliases | ({joint.NAME: joint.JointPolicy} if self.joint else {})
+        stock = self.stock_class.policy_aliases
+        return (
+            stock
+            | ({joint.NAME: joint.JointPolicy} if self.joint else {})
+            | ({beta.NAME: beta.BetaPolicy} if self.beta else {})
+            | (vision.vision_policies(stock["MultiInputPolicy"]) if self.fuses else {})
+        )
 
     def engine_class(self) -> Any:
         from canter.engine import off_policy_models, on_policy_models  # importing JAX takes a second
@@ -57,20 +67,21 @@ class Algo:
 
 
 ALGOS = {
-    "a2c": Algo(sb3.A2C, CONTINUOUS + CHOICES, has_engine=True, joint=True, hands_over=True),
+    "a2c": Algo(sb3.A2C, CONTINUOUS + CHOICES, has_engine=True, joint=True, beta=True, fuses=True, hands_over=True),
+    "a3c": Algo(A3C, CONTINUOUS + ONE_CHOICE, recurrent=True, asynchronous=True),
     "ars": Algo(sb3_contrib.ARS, CONTINUOUS + ONE_CHOICE, searches_weights=True),
     "bc": Algo(BC, CONTINUOUS + CHOICES, joint=True, hands_over=True, offline=True, online=False, learns_values=False),
     "crossq": Algo(sb3_contrib.CrossQ, CONTINUOUS, off_policy=True),
-    "ddpg": Algo(sb3.DDPG, CONTINUOUS, off_policy=True, has_engine=True, takes_layer_norm=True),
+    "ddpg": Algo(sb3.DDPG, CONTINUOUS, off_policy=True, has_engine=True, fuses=True, takes_layer_norm=True),
     "dqn": Algo(
         sb3.DQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True, has_engine=True, prioritized_class=PrioritizedDQN
     ),
     "marwil": Algo(MARWIL, CONTINUOUS + CHOICES, joint=True, hands_over=True, offline=True),
-    "ppo": Algo(sb3.PPO, CONTINUOUS + CHOICES, has_engine=True, joint=True, hands_over=True),
+    "ppo": Algo(sb3.PPO, CONTINUOUS + CHOICES, has_engine=True, joint=True, beta=True, fuses=True, hands_over=True),
     "ppo_lstm": Algo(sb3_contrib.RecurrentPPO, CONTINUOUS + CHOICES, recurrent=True),
     "ppo_mask": Algo(sb3_contrib.MaskablePPO, CHOICES, masked=True, hands_over=True),
     "qrdqn": Algo(sb3_contrib.QRDQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True),
-    "sac": Algo(sb3.SAC, CONTINUOUS, off_policy=True, has_engine=True, takes_layer_norm=True),
+    "sac": Algo(sb3.SAC, CONTINUOUS, off_policy=True, has_engine=True, fuses=True, takes_layer_norm=True),
     "skill_ddpg": Algo(SkillDDPG, (), off_policy=True, takes_layer_norm=True, selects=True),
     "skill_dqn": Algo(
         sb3.DQN,
@@ -81,8 +92,8 @@ ALGOS = {
         prioritized_class=PrioritizedDQN,
         needs_skills=True,
     ),
-    "td3": Algo(sb3.TD3, CONTINUOUS, off_policy=True, has_engine=True, takes_layer_norm=True),
-    "tqc": Algo(sb3_contrib.TQC, CONTINUOUS, off_policy=True, has_engine=True, takes_layer_norm=True),
+    "td3": Algo(sb3.TD3, CONTINUOUS, off_policy=True, has_engine=True, fuses=True, takes_layer_norm=True),
+    "tqc": Algo(sb3_contrib.TQC, CONTINUOUS, off_policy=True, has_engine=True, fuses=True, takes_layer_norm=True),
     "trpo": Algo(sb3_contrib.TRPO, CONTINUOUS + CHOICES, hands_over=True),
 }
 

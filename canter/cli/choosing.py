@@ -17,6 +17,7 @@ from canter.errors import CanterError
 if TYPE_CHECKING:
     from canter.agent.agent import Agent
     from canter.agent.rollout import Player
+    from canter.agent.stuck import StuckRule
     from canter.runs.checkpoint import Checkpoint
 
 # The second is RL Zoo's.
@@ -52,6 +53,18 @@ def add_playing_arguments(parser: argparse.ArgumentParser) -> None:
     add_frame_skip(group)
     add("--device", default="cpu", help="cpu, cuda, ... (default: cpu)")
     add("--num-threads", type=integer(1, unset=True), metavar="N", help="threads for the policy (default: 1)")
+
+
+def stuck_rule_for(checkpoint: "Checkpoint", args: argparse.Namespace) -> "StuckRule | None":
+    from canter.agent.stuck import stuck_rule
+
+    spec = checkpoint.spec
+    if args.stuck_after == 0:
+        return None
+    if args.stuck_after == 1:
+        raise CanterError("--stuck-after should be at least 2, or 0 for never.")
+    tolerance = spec.stuck_tolerance if args.stuck_tolerance is None else args.stuck_tolerance
+    return stuck_rule(args.stuck_after or spec.stuck_after, tolerance)
 
 
 def add_heuristic_arguments(parser: argparse.ArgumentParser) -> None:

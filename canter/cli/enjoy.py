@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from canter.cli import choosing
-from canter.cli.parsing import integer, path
+from canter.cli.parsing import add_stuck_arguments, integer, path
 from canter.envs.display import has_display
 from canter.errors import CanterError
 from canter.runs.files import prepare_output
@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     choosing.add_choice_arguments(parser)
     choosing.add_heuristic_arguments(parser)
     choosing.add_playing_arguments(parser)
+    add_stuck_arguments(parser)
     add = parser.add_argument_group("what to show").add_argument
     add("--gif", nargs="?", type=path, const=True, metavar="PATH", help="write a GIF (default: into the run's videos/)")
     add("--video", nargs="?", type=path, const=True, metavar="PATH", help="write an MP4, likewise")

@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from canter.cli import choosing
-from canter.cli.parsing import integer
+from canter.cli.parsing import add_stuck_arguments, integer
 
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
@@ -25,6 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     choosing.add_choice_arguments(parser)
     choosing.add_heuristic_arguments(parser)
     choosing.add_playing_arguments(parser)
+    add_stuck_arguments(parser)
     parser.add_argument("--episodes", type=integer(1), metavar="N", help="(default: as in the run's evaluations)")
     parser.add_argument(
         "--seed",
@@ -50,9 +51,10 @@ def run(args: argparse.Namespace) -> int:
     if args.seed == "evaluation" and "scores" in checkpoint.notes:
         print("These episodes include those that chose this model. For fresh ones, give --seed a number.")
     with agent.make_env(**env_kwargs) as env:
-        result = evaluate(agent, [env], episodes, seed, choosing.is_deterministic(checkpoint, args))
+        deterministic, stuck = choosing.is_deterministic(checkpoint, args), choosing.stuck_rule_for(checkpoint, args)
+        result = evaluate(agent, [env], episodes, seed, deterministic, stuck=stuck)
     if json_output:
-        fields = ("returns", "lengths", "mean_return", "success_rate")
+        fields = ("returns", "lengths", "mean_return", "success_rate", *["stuck"] * bool(stuck))
         print(json.dumps({name: getattr(result, name) for name in fields}), file=json_output, flush=True)
     else:
         Console().print(_table(result, seed))
@@ -71,10 +73,18 @@ def _reserve_stdout() -> TextIO:
 def _table(result: "Evaluation", seed: int) -> Table:
     has_success = result.success_rate is not None
     table = Table(box=box.SIMPLE_HEAD)
-    for heading in ("seed", "return", "length", *result.mean_metrics, *["success"] * has_success):
+    for heading in (
+        "seed",
+        "return",
+        "length",
+        *result.mean_metrics,
+        *["success"] * has_success,
+        *["stuck"] * bool(result.stuck),
+    ):
         table.add_column(Text(heading), justify="right")
     for index, episode in enumerate(result.episodes):
         metrics = (f"{episode.metrics[key]:g}" for key in result.mean_metrics)
-        success = ["yes" if episode.success else "no"] * has_success
-        table.add_row(str(seed + index), f"{episode.score:,.1f}", str(episode.length), *metrics, *success)
+        flags = [episode.success] * has_success + [episode.stuck] * bool(result.stuck)
+        answers = ("yes" if flag else "no" for flag in flags)
+        table.add_row(str(seed + index), f"{episode.score:,.1f}", str(episode.length), *metrics, *answers)
     return table

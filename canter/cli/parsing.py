@@ -95,6 +95,12 @@ def add_flatten_actions(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--flatten-actions", action="store_true", help="write nested actions as flat rows")
 
 
+def add_stuck_arguments(parser: argparse._ActionsContainer) -> None:
+    add = parser.add_argument
+    add("--stuck-after", type=integer(0), metavar="N", help="end a scored episode after N equal actions; 0 for never")
+    add("--stuck-tolerance", type=number(0), metavar="X", help="within which they count as equal (default: 0.001)")
+
+
 def add_teleop_arguments(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--record-folder", type=path, metavar="DIR", help="where the space bar records frames to")
     parser.add_argument(

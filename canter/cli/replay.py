@@ -55,8 +55,9 @@ def _play_and_print(
 ) -> Iterator[tuple[int, str | None]]:
     """After each step of all envs, yields the count and the first env's active skill."""
     agent, deterministic = choosing.load_player(checkpoint, args), choosing.is_deterministic(checkpoint, args)
+    stuck = choosing.stuck_rule_for(checkpoint, args)
     games = [
-        play(copy.copy(agent), env, itertools.count(args.seed + rank, len(envs)), deterministic)
+        play(copy.copy(agent), env, itertools.count(args.seed + rank, len(envs)), deterministic, stuck)
         for rank, env in enumerate(envs)
     ]
     ended: list[Episode] = []
@@ -94,4 +95,5 @@ def _describe(step: Step, normalised: float | None) -> str:
         parts.append(f"normalised return {normalised:,.2f}")
     if episode.success is not None:
         parts.append("success" if episode.success else "no success")
+    parts += ["stuck"] * bool(episode.stuck)
     return f"{'Episode' if step.ends_episode else 'Unfinished episode'}: {', '.join(parts)}"

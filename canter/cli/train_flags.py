@@ -10,6 +10,7 @@ from canter.cli.parsing import (
     add_actions_normalized,
     add_assignments,
     add_flatten_actions,
+    add_stuck_arguments,
     add_teleop_arguments,
     add_trust,
     assignments,
@@ -35,6 +36,9 @@ SETTING_FLAGS = (
     "eval_env",
     "skillset",
     "commit_for",
+    "stuck_after",
+    "stuck_tolerance",
+    "workers",
 )
 SEARCH_FLAGS = ("n_trials", "max_total_trials", "sampler", "pruner", "n_startup_trials", "n_finalists", "n_final_seeds")
 TUNING_FLAGS = (
@@ -102,12 +106,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--eval-episodes", type=integer(1), metavar="N", help="episodes in each evaluation")
     add("--n-eval-envs", type=integer(1), metavar="N", help="env instances that those episodes are spread over")
     add_assignments(group, "--eval-env-kwargs", help="arguments for the evaluation's env, laid over --env-kwargs")
+    add_stuck_arguments(group)
     add("--save-freq", type=integer(-1), metavar="N", help="steps between numbered checkpoints (default: none)")
     add("--save-replay-buffer", action="store_true", help="write replay_buffer.pkl at the end, for -i")
     add("--resume-interval", type=positive, metavar="SECONDS", help="between resume points (default: 120 or more)")
 
     add = parser.add_argument_group("computing").add_argument
     add("--engine", choices=("auto", "jax", "sb3"), default="auto", help="what runs the updates (default: auto)")
+    add("--workers", type=integer(1), metavar="N", help="sets n_envs, which for a3c and ars counts processes")
     add("--device", default="auto", help="cpu, cuda, ... (default: auto)")
     add("--num-threads", type=integer(1, unset=True), metavar="N", help="threads for updates (default: from the work)")
     add(

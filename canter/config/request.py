@@ -19,6 +19,7 @@ from canter.errors import CanterError, SettingError, did_you_mean, first_problem
 
 HER_HINT = " HER is a replay buffer: use an off-policy algorithm with replay_buffer_class: HerReplayBuffer."
 NEVER_PARSED = ("vae_path", "dataset", "skillset", "noise", "eval_env")
+SYNONYMS = {"workers": "n_envs"}
 # Two ways to say one thing. The later replaces the earlier.
 RIVALS = {"noise": ("noise_type", "noise_std"), "noise_type": ("noise",)}
 
@@ -54,7 +55,7 @@ class Request:
 
     def override(self, origin: str, assignments: Mapping[str, Any]) -> None:
         for name, value in assignments.items():
-            name = str(name)
+            name = SYNONYMS.get(name, str(name))
             if name == "look_ahead" and value is True and self._settings.get(name):
                 continue  # the flag leaves a config's own settings for it
             for rival in (rival for rival in RIVALS.get(name, ()) if rival not in assignments):

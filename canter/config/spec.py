@@ -101,6 +101,8 @@ class Settings(Frozen):
     skillset: str | None = _written_only_if_set(None)
     commit_for: Count | None = _written_only_if_set(None)
     look_ahead: LookAhead | None = _written_only_if_set(None)
+    stuck_after: Annotated[Integer, Field(ge=2)] | None = _written_only_if_set(None)
+    stuck_tolerance: Annotated[Number, Field(ge=0)] | None = Field(default=None, exclude_if=lambda value: value is None)
 
     @field_validator("noise", mode="before")
     @classmethod
@@ -109,6 +111,11 @@ class Settings(Frozen):
         if isinstance(value, str):
             parse_noise(value)
         return value
+
+    @field_validator("stuck_after", mode="before")
+    @classmethod
+    def _zero_is_never(cls, value: Any) -> Any:
+        return None if value == 0 else value
 
     @field_validator("dataset", mode="before")
     @classmethod

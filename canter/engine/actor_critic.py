@@ -5,7 +5,7 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from canter.engine.distributions import Categorical, Gaussian, Sde, Squashed
+from canter.engine.distributions import Beta, Categorical, Gaussian, Sde, Squashed
 from canter.engine.networks import Array, Weights, hidden, linear, mlp
 
 
@@ -14,6 +14,7 @@ class Design(NamedTuple):
     sde: Sde | None
     is_squashed: bool
     normalizes_advantage: bool
+    beta: tuple[tuple[float, ...], ...] | None = None  # the actions' lows and widths
 
 
 class Batch(NamedTuple):
@@ -25,9 +26,11 @@ class Batch(NamedTuple):
     target: Array  # the return
 
 
-def policy(design: Design, weights: Weights, observation: Array) -> Categorical | Gaussian | Squashed:
+def policy(design: Design, weights: Weights, observation: Array) -> Beta | Categorical | Gaussian | Squashed:
     latent = hidden(weights["hidden"], design.activation, observation)
     output = linear(weights["action"], latent)
+    if design.beta:
+        return Beta.of(output, *design.beta)
     if weights["log_std"] is None:
         return Categorical(output)
     if design.sde is None:

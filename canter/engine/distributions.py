@@ -1,10 +1,12 @@
 """SB3's action distributions, for JAX's arrays and for NumPy's. Each gives one number for a row of actions."""
 
+import importlib
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from gymnasium import spaces
 
 from canter.engine.networks import Array
 
@@ -40,6 +42,50 @@ class Gaussian(NamedTuple):
 
     def entropy(self, action: Array) -> Array:
         return (0.5 + LOG_SQRT_2_PI + self.log_std).sum(axis=-1)
+
+
+class Beta(NamedTuple):
+    """Stretched over the action's bounds."""
+
+    excess: Array  # of each alpha over 1, and then of each beta
+    low: np.ndarray
+    width: np.ndarray
+
+    @classmethod
+    def of(cls, output: Array, low: Array, width: Array) -> "Beta":
+        softplus = output.__array_namespace__().logaddexp(output, 0)
+        return cls(softplus + EPSILON, np.asarray(low, np.float32), np.asarray(width, np.float32))
+
+    def log_prob(self, action: Array) -> Array:
+        xp, (a, b) = self.excess.__array_namespace__(), self._halves()
+        share = ((action - self.low) / self.width).clip(EPSILON, 1 - EPSILON)
+        return (a * xp.log(share) + b * xp.log1p(-share) - self._log_of_area()).sum(axis=1)
+
+    def entropy(self, action: Array) -> Array:
+        digamma, (a, b) = _special(self.excess).digamma, self._halves()
+        spread = (a + b) * digamma(a + b + 2) - a * digamma(a + 1) - b * digamma(b + 1)
+        return (self._log_of_area() + spread).sum(axis=1)
+
+    def sample(self) -> np.ndarray:
+        pairs = torch.from_numpy(1 + np.stack(self._halves(), axis=-1))
+        # What torch's Beta calls. Building that at each step would take longer than the network does.
+        return np.asarray(self.low + self.width * torch._sample_dirichlet(pairs).numpy()[..., 0])
+
+    def _halves(self) -> tuple[Array, Array]:
+        return self.excess[:, : len(self.low)], self.excess[:, len(self.low) :]
+
+    def _log_of_area(self) -> Array:
+        gammaln, (a, b) = _special(self.excess).gammaln, self._halves()
+        return gammaln(a + 1) + gammaln(b + 1) - gammaln(a + b + 2) + np.log(self.width)
+
+
+def width_of(space: spaces.Box) -> np.ndarray:
+    """1 for an entry that can have only one value, to which it is then clipped."""
+    return np.where(space.high > space.low, space.high - space.low, 1).astype(np.float32).ravel()
+
+
+def _special(array: Array) -> Any:
+    return importlib.import_module("scipy.special" if isinstance(array, np.ndarray) else "jax.scipy.special")
 
 
 class Squashed(NamedTuple):

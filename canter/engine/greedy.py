@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 from gymnasium import spaces
 from sb3_contrib.tqc import policies as tqc
 from stable_baselines3.common import policies as on_policy
@@ -61,19 +62,29 @@ def greedy_function(policy: Any) -> Callable[[Any], np.ndarray] | None:
         and not unreadable(policy.observation_space)
     ):
         return None
-    steps = [_in_numpy(leaf) for leaf in _leaves(modules)]
+    network = in_numpy(modules)
     observation_space, is_squashed = policy.observation_space, policy.squash_output
 
     def act(observations: Any) -> np.ndarray:
-        x = features(observation_space, observations)
-        for step in steps:
-            x = step(x)
+        x = network(features(observation_space, observations))
         if isinstance(space, spaces.Discrete):
             return np.asarray(x.argmax(axis=1))
         x = x.reshape(-1, *space.shape)
         return in_env_units(space, x) if is_squashed else x.clip(space.low, space.high)
 
     return act
+
+
+def in_numpy(modules: list[nn.Module]) -> Function:
+    """One after the other."""
+    steps = [_in_numpy(leaf) for leaf in _leaves(modules)]
+
+    def network(x: np.ndarray) -> np.ndarray:
+        for step in steps:
+            x = step(x)
+        return x
+
+    return network
 
 
 def in_env_units(space: spaces.Box, actions: np.ndarray) -> np.ndarray:
@@ -105,4 +116,6 @@ def _in_numpy(module: Any) -> Function:
         return lambda x: layer_norm(x, gain, shift)
     if type(module) is nn.Hardtanh:
         return lambda x: x.clip(module.min_val, module.max_val)
-    return NUMPY_ACTIVATIONS[type(module).__name__]
+    if type(module) in ACTIVATION_CLASSES:
+        return NUMPY_ACTIVATIONS[type(module).__name__]
+    return lambda x: module(torch.from_numpy(x)).detach().numpy()

@@ -36,7 +36,9 @@ class OnPolicyEngine(EngineModel, OnPolicyAlgorithm):
 
     def _find_design(self) -> Design:
         sde = Sde(self.policy.action_dist.use_expln) if self.use_sde else None
-        return Design(super()._find_design(), sde, self.policy.squash_output, self.normalize_advantage)
+        own: Any = self.policy.action_dist
+        beta = (tuple(own.low.tolist()), tuple(own.width.tolist())) if hasattr(own, "width") else None
+        return Design(super()._find_design(), sde, self.policy.squash_output, self.normalize_advantage, beta)
 
     def collect_rollouts(
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: RolloutBuffer, n_rollout_steps: int
@@ -73,6 +75,9 @@ class OnPolicyEngine(EngineModel, OnPolicyAlgorithm):
     def _explorer(self, n_steps: int, n_envs: int) -> Callable[[int, np.ndarray], np.ndarray]:
         """Draws the actions of each step of one rollout."""
         weights, design = self._acting_weights, self._design
+        if design.beta:
+            shape = n_envs, *(self.action_space.shape or ())
+            return lambda _, rows: policy(design, weights, rows).sample().reshape(shape)  # type: ignore[union-attr]
         log_std, n_outputs = weights["log_std"], len(weights["action"][1])
         if log_std is None:
             noise = gumbel(n_steps, n_envs, n_outputs)

@@ -20,6 +20,8 @@ def register_envs() -> None:
     gym.register("SensorTasking-v0", "canter.envs.sensor.env:SensorTaskingEnv", max_episode_steps=480)
     for task, steps in GRIPPER_TASKS.items():
         gym.register(f"{task}Bullet-v0", f"canter.envs.gripper.env:{task}", max_episode_steps=steps)
+    seen_only = {"camera": "rgb", "camera_size": 32, "state": "robot", "reward": "dense"}
+    gym.register("PointBullet-v0", "canter.envs.gripper.env:Point", max_episode_steps=10, kwargs=seen_only)
     for base, hidden in VELOCITIES.items():
         env_id = base.replace("-v", "NoVel-v")
         if env_id not in gym.registry:  # RL Zoo registers the same envs

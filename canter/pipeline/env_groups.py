@@ -49,6 +49,9 @@ class Group(DummyVecEnv):
     def answer(self, call: Call) -> Any:
         return getattr(self, call[0])(*call[1])
 
+    def work_until(self, is_called: Callable[[], bool]) -> None:
+        """In a worker, between calls."""
+
     def _describe(self) -> tuple[int, gym.Space[Any], gym.Space[Any]]:
         return self.num_envs, self.observation_space, self.action_space
 
@@ -105,13 +108,13 @@ class Groups(VecEnv):
     def __init__(self, remotes: Sequence[Remote], cleanup: contextlib.ExitStack) -> None:
         """Once this has worked, `cleanup` is its own."""
         self.remotes = remotes
-        counts, observation_spaces, action_spaces = zip(*self._ask(("_describe", ()) for _ in remotes), strict=True)
+        counts, observation_spaces, action_spaces = zip(*self.ask(("_describe", ()) for _ in remotes), strict=True)
         self._ranks = [slice(*edges) for edges in itertools.pairwise([0, *itertools.accumulate(counts)])]
         super().__init__(sum(counts), observation_spaces[0], action_spaces[0])
         self._cleanup = cleanup.pop_all()
 
     def reset(self) -> VecEnvObs:
-        replies = self._ask(("_reset_with", (self._seeds[ranks], self._options[ranks])) for ranks in self._ranks)
+        replies = self.ask(("_reset_with", (self._seeds[ranks], self._options[ranks])) for ranks in self._ranks)
         self.reset_infos = [info for _, infos in replies for info in infos]
         self._reset_seeds()
         self._reset_options()
@@ -133,7 +136,7 @@ class Groups(VecEnv):
         self._cleanup.close()
 
     def get_images(self) -> Sequence[np.ndarray | None]:
-        return [*itertools.chain(*self._ask(("get_images", ()) for _ in self.remotes))]
+        return [*itertools.chain(*self.ask(("get_images", ()) for _ in self.remotes))]
 
     def has_attr(self, attr_name: str) -> bool:
         """Without fetching it, which for a method would pickle its whole env."""
@@ -153,7 +156,8 @@ class Groups(VecEnv):
     ) -> list[bool]:
         return self._ask_envs("env_is_wrapped", indices, wrapper_class)
 
-    def _ask(self, calls: Any) -> list[Any]:
+    def ask(self, calls: Any) -> list[Any]:
+        """One call for each group."""
         for remote, call in zip(self.remotes, calls, strict=True):
             remote.send(call)
         return [remote.recv() for remote in self.remotes]

@@ -74,6 +74,11 @@ class RunMonitor(Monitor[Any, Any]):
             self._write(info["episode"])
         return observation, reward, terminated, truncated, info
 
+    def cut_short(self, last_info: dict[str, Any]) -> None:
+        """Log an episode that the player ends."""
+        totals = {"r": round(sum(self.rewards), 6), "l": len(self.rewards), "t": round(time.time() - self.t_start, 6)}
+        self._write(last_info | totals)
+
     def _write(self, episode: dict[str, Any]) -> None:
         if self._episodes_path:
             self.append(self._episodes_path, _csv_line(episode.get(column, "") for column in self._columns))

@@ -29,7 +29,7 @@ class _Host:
             monitor_of(self._group.envs[0]).append = lambda path, text: lines.append((path, text))
             return self._group.answer(call), lines
         except Exception as error:
-            return as_reply(self._rank, error), lines
+            return as_reply(f"env worker {self._rank}", error), lines
 
     def close(self) -> None:
         if self._group:

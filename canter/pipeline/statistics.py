@@ -13,13 +13,13 @@ FIELDS = ("mean", "var", "count")
 def copy_statistics(envs: VecEnv) -> Statistics:
     return {
         f"{name}/{field}": np.array(getattr(running, field))
-        for name, running in _running(envs).items()
+        for name, running in running_statistics(envs).items()
         for field in FIELDS
     }
 
 
 def restore_statistics(envs: VecEnv, statistics: Statistics, frozen: bool) -> None:
-    for name, running in _running(envs).items():
+    for name, running in running_statistics(envs).items():
         if f"{name}/mean" not in statistics or statistics[f"{name}/mean"].shape != np.shape(running.mean):
             raise ValueError(f"it has no {name} statistics of shape {np.shape(running.mean)}")
         running.mean, running.var = (np.array(statistics[f"{name}/{field}"]) for field in ("mean", "var"))
@@ -28,7 +28,7 @@ def restore_statistics(envs: VecEnv, statistics: Statistics, frozen: bool) -> No
         normalizer.training = not frozen
 
 
-def _running(envs: VecEnv) -> dict[str, RunningMeanStd]:
+def running_statistics(envs: VecEnv) -> dict[str, RunningMeanStd]:
     normalizer = unwrap_vec_normalize(envs)
     if normalizer is None:
         return {}

@@ -2,7 +2,8 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -11,6 +12,7 @@ from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from canter import cluster
+from canter.algos.registry import find_algo
 from canter.config.spec import RunSpec
 from canter.envs.lookup import find_env
 from canter.errors import CanterError
@@ -52,6 +54,24 @@ class WorkerEnvs(_Guarded, Groups):
     pass
 
 
+class BusyGroup(_Guarded, WorkersGroup):
+    """Its envs are stepped from within its own process, by a chore that goes on between calls."""
+
+    _chore: Any = None
+
+    def employ(self, make_chore: Callable[..., Any], *arguments: Any) -> None:
+        """The chore's `work()` does a little, and says whether there is more to do."""
+        self._chore = make_chore(self, *arguments)
+
+    def ask_chore(self, method: str, *arguments: Any) -> Any:
+        return getattr(self._chore, method)(*arguments)
+
+    def work_until(self, is_called: Callable[[], bool]) -> None:
+        while self._chore and not is_called():
+            if not self._chore.work():
+                time.sleep(0.005)
+
+
 def make_training_envs(
     spec: RunSpec, count: int, only_env: gym.Env[Any, Any] | None = None, watcher: Layer | None = None
 ) -> VecEnv:
@@ -74,10 +94,10 @@ def _on_this_machine(spec: RunSpec, make: MakeEnv, count: int, cleanup: contextl
     is_split = spec.vec_env == "split"
     processes = min(spec.env_processes or count, count) if is_split else count
     sizes = [len(ranks) for ranks in np.array_split(range(count), processes)]
-    workers = list[Child]()
+    workers, kind = list[Child](), BusyGroup if find_algo(spec.algo).asynchronous else WorkersGroup
     cleanup.callback(close_children, workers)
     for rank in range(is_split, len(sizes)):
-        workers.append(start_worker(rank, serve_group, functools.partial(WorkersGroup, make, sizes[rank])))
+        workers.append(start_worker(rank, serve_group, functools.partial(kind, make, sizes[rank])))
     if not is_split:
         return workers
     return [Nearby(cleanup.enter_context(contextlib.closing(Group(make, sizes[0])))), *workers]
@@ -96,7 +116,12 @@ def _on_the_cluster(spec: RunSpec, make: MakeEnv, count: int, cleanup: contextli
 
 
 def worker_env_factory(spec: RunSpec, watcher: Layer | None = None) -> MakeEnv:
-    """A function that makes the env in another process."""
+    make = portable_env_factory(spec)
+    return lambda: _for_training(spec, make(), watcher)
+
+
+def portable_env_factory(spec: RunSpec) -> MakeEnv:
+    """A function that makes the builder's first half in another process."""
     # An env that a notebook or a Python config registered is unknown there.
     registration = find_env(spec.env, spec.gym_packages)
 
@@ -105,7 +130,7 @@ def worker_env_factory(spec: RunSpec, watcher: Layer | None = None) -> MakeEnv:
             find_env(spec.env, spec.gym_packages)
         except CanterError:
             gym.registry[registration.id] = registration
-        return _for_training(spec, make_env(spec), watcher)
+        return make_env(spec)
 
     return make_in_worker
 

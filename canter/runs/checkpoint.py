@@ -6,6 +6,7 @@ import hashlib
 import io
 import json
 import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ HEADER = "canter/checkpoint.json"
 STATISTICS = "canter/statistics.npz"
 ENCODER = "canter/encoder.safetensors"
 SKILLS = "canter/skills.npz"
+Writer = Callable[[Path, dict[str, Any]], None]
 
 
 class ForeignZipError(CanterError):
@@ -57,6 +59,11 @@ class Checkpoint:
 
 
 def save_checkpoint(path: Path, model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces, **notes: Any) -> None:
+    pack_checkpoint(model, spec, spaces)(path, notes)
+
+
+def pack_checkpoint(model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces) -> Writer:
+    """The model as it is now, to be written once, when its notes are known."""
     assert model.env is not None
     statistics = copy_statistics(model.env)
     check_weights(model)
@@ -68,19 +75,22 @@ def save_checkpoint(path: Path, model: BaseAlgorithm, spec: RunSpec, spaces: Raw
         "spec": spec.model_dump(),
         "observation_space": space_to_json(spaces.observation),
         "action_space": space_to_json(spaces.action),
-        "notes": notes,
     }
     content = io.BytesIO()  # torch would disguise a full disk as an error of its own
     model.save(content)
-    with zipfile.ZipFile(content, "a") as archive:
-        archive.writestr(HEADER, json.dumps(header, indent=2))
-        with archive.open(STATISTICS, "w") as member:
-            np.savez(member, allow_pickle=False, **statistics)
-        if spec.encoder:
-            archive.writestr(ENCODER, spec.encoder.content)
-        if spec.skills:
-            archive.writestr(SKILLS, spec.skills.content)
-    write_bytes(path, content.getbuffer())
+
+    def write(path: Path, notes: dict[str, Any]) -> None:
+        with zipfile.ZipFile(content, "a") as archive:
+            archive.writestr(HEADER, json.dumps(header | {"notes": notes}, indent=2))
+            with archive.open(STATISTICS, "w") as member:
+                np.savez(member, allow_pickle=False, **statistics)
+            if spec.encoder:
+                archive.writestr(ENCODER, spec.encoder.content)
+            if spec.skills:
+                archive.writestr(SKILLS, spec.skills.content)
+        write_bytes(path, content.getbuffer())
+
+    return write
 
 
 def read_checkpoint(path: Path) -> Checkpoint:

@@ -23,12 +23,15 @@ FEWEST_STEPS_WORTH_PROBING = 1000
 def resolve_vec_env(spec: RunSpec, spare_env: Env, has_callbacks: bool) -> tuple[RunSpec, list[str]]:
     """With what there is to say about it. `spare_env` may be stepped."""
     most = min(spec.n_envs, spec.num_threads or usable_cores(), MOST_PROCESSES)
+    algo = find_algo(spec.algo)
+    if algo.asynchronous:
+        workers = f"Workers: {spec.n_envs}, asynchronous, so the seed will not repeat this run."
+        return spec.model_copy(update={"vec_env": "subproc"}), [workers]
     if spec.vec_env == "split":
         return spec.model_copy(update={"env_processes": spec.env_processes or most}), []
     if spec.vec_env != "auto":
         return spec, []
     here = spec.model_copy(update={"vec_env": "dummy"})
-    algo = find_algo(spec.algo)
     # Callbacks may reach for `training_env.envs`, and random actions may be forbidden ones.
     must_stay = has_callbacks or algo.masked or algo.searches_weights or spec.n_timesteps < FEWEST_STEPS_WORTH_PROBING
     most -= spec.overlap  # the updates have a core of their own

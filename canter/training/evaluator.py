@@ -3,20 +3,28 @@
 import contextlib
 import dataclasses
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from canter.agent.agent import Agent, agent_of
-from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically
+from canter.agent.evaluation import Evaluation, evaluate_as_in_training
 from canter.algos.marwil import MARWIL
 from canter.errors import DivergedError
-from canter.runs.checkpoint import read_checkpoint, save_checkpoint
+from canter.runs.checkpoint import Writer, pack_checkpoint, read_checkpoint
 from canter.runs.evaluations import Scores, read_evaluations, write_evaluations
 from canter.runs.folder import RunFolder
 from canter.runs.reading import reading
 from canter.runs.record import Record
 from canter.torch_threads import torch_threads
+from canter.training.evaluator_process import EvaluatorProcess
 from canter.training.rig import Rig
 from canter.training.snapshots import Snapshots
+
+
+class _Ticket(NamedTuple):
+    step: int
+    seconds: float
+    write: Writer | None  # the checkpoint of that step, if the model will have gone on
 
 
 class Evaluator:
@@ -33,29 +41,54 @@ class Evaluator:
             with reading(run.best_model):
                 self.history[best.step] = Scores.model_validate(best.notes["scores"])
             record.best_score, record.best_step = self.history[best.step].mean_return, best.step
+        self._process: EvaluatorProcess[_Ticket] | None = None
         self._last_step = max((step for step in self.history if step <= rig.model.num_timesteps), default=0)
 
     def is_due_at(self, step: int) -> bool:
         spec = self._rig.spec
         period = spec.in_whole_steps(spec.eval_freq)
         # The last evaluation waits for the last update.
-        return period > 0 and step // period > self._last_step // period and step < spec.n_timesteps
+        is_due = period > 0 and step // period > self._last_step // period and step < spec.n_timesteps
+        return is_due and (self._process is None or self._process.has_room)
 
-    def evaluate(self) -> Evaluation:
+    @contextlib.contextmanager
+    def in_a_process(self) -> Iterator[None]:
+        """Meanwhile results come late, from `finished`. Those that are not collected are dropped."""
+        with contextlib.closing(EvaluatorProcess[_Ticket](self._rig.spec)) as self._process:
+            try:
+                yield
+            finally:
+                self._process = None
+
+    def evaluate(self, seconds: float) -> Evaluation | None:
         """Score the model as it is now, on the same episodes each time."""
-        rig, record, step = self._rig, self._record, self._rig.model.num_timesteps
-        result = self._play(self._snapshots.take(), rig.spec.seeds.evaluation)
+        rig = self._rig
+        step = self._last_step = rig.model.num_timesteps
+        if self._process:
+            ticket = _Ticket(step, seconds, pack_checkpoint(rig.model, rig.spec, rig.spaces))
+            self._process.add(self._snapshots.recipe(), ticket)
+            return None
+        return self._keep(_Ticket(step, seconds, None), self._play(self._snapshots.take(), rig.spec.seeds.evaluation))
+
+    def finished(self, waits: bool = False) -> Iterator[Evaluation]:
+        for ticket, result in self._process.results(self._after_step if waits else None) if self._process else ():
+            yield self._keep(ticket, result)
+
+    def _keep(self, ticket: _Ticket, result: Evaluation) -> Evaluation:
+        rig, record, (step, seconds, write) = self._rig, self._record, ticket
         successes = None if result.success_rate is None else result.successes
-        scores = Scores(returns=result.returns, lengths=result.lengths, successes=successes)
+        scores = Scores(
+            returns=result.returns, lengths=result.lengths, successes=successes, stuck=result.stuck, seconds=seconds
+        )
         if record.best_step is None or scores.merit > self.history[record.best_step].merit:
-            save_checkpoint(self._run.best_model, rig.model, rig.spec, rig.spaces, scores=scores.model_dump())
+            write = write or pack_checkpoint(rig.model, rig.spec, rig.spaces)
+            write(self._run.best_model, {"scores": scores.model_dump()})
             record.best_score, record.best_step = scores.mean_return, step
             self.history[step] = scores
         elif step != record.best_step:  # a step that is passed twice keeps the best model's row
             self.history[step] = scores
-        self._last_step = step
         write_evaluations(self._run.evaluations, self.history)
-        self._log(result, step)
+        self._log(result, ticket)
         return result
 
     def test_best_model(self) -> Evaluation:
@@ -70,17 +103,19 @@ class Evaluator:
         rig, spec = self._rig, self._rig.spec
         try:
             with torch_threads(1), rig.lender.lent() if rig.lender else contextlib.nullcontext():
-                deterministic = is_scored_deterministically(spec)
-                return evaluate(agent, rig.eval_envs, spec.eval_episodes, seed, deterministic, self._after_step)
+                return evaluate_as_in_training(agent, rig.eval_envs, spec, seed, self._after_step)
         except DivergedError as error:
             raise DivergedError(f"in the evaluation at step {rig.model.num_timesteps:,}: {error}") from None
 
-    def _log(self, result: Evaluation, step: int) -> None:
-        logger = self._rig.model.logger
+    def _log(self, result: Evaluation, ticket: _Ticket) -> None:
+        logger, step = self._rig.model.logger, ticket.step
+        logger.record("eval/seconds", ticket.seconds)
         logger.record("eval/mean_reward", result.mean_return)
         logger.record("eval/mean_ep_length", statistics.mean(result.lengths))
         if result.success_rate is not None:
             logger.record("eval/success_rate", result.success_rate)
+        if result.stuck:
+            logger.record("eval/stuck_episodes", sum(result.stuck))
         if isinstance(model := self._rig.model, MARWIL):
             self._record.held_out_loss = model.log_held_out_loss()
         logger.record("time/total_timesteps", step, exclude="tensorboard")

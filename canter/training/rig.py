@@ -11,6 +11,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import unwrap_wrapper
 
+from canter.agent.stuck import stuck_rule
 from canter.algos.arguments import constructor_arguments
 from canter.algos.engine_choice import resolve
 from canter.algos.fit import (
@@ -19,10 +20,9 @@ from canter.algos.fit import (
     check_options,
     check_single_env,
     check_teleop,
-    with_joint_policy,
-    with_pictures_unscaled,
 )
 from canter.algos.model import build_model
+from canter.algos.policy_choice import choose_policy, fit_to_policy, with_pictures_unscaled
 from canter.algos.registry import find_algo
 from canter.config.classes import instantiate
 from canter.config.spec import Encoder, RunSpec
@@ -90,6 +90,7 @@ def assemble(
     check_dataset(spec)
     check_options(spec)
     check_skills(spec)
+    stuck_rule(spec.stuck_after, spec.stuck_tolerance)
     if spec.dataset:  # no env is stepped, other than in evaluations
         spec = spec.model_copy(update={"n_envs": 1, "vec_env": "dummy"})
     spec, teleop = _with_teleop(spec, record_folder, cleanup)
@@ -104,8 +105,8 @@ def assemble(
             try_skills(spec, eval_envs[0])
         check_fit(spec, policys_env := as_the_policy_meets_it(spec, eval_envs[0]))
         spec = _with_encoder_of(eval_envs[0], spec)
-        if not keeps_policy:
-            spec = with_joint_policy(spec, policys_env.action_space)
+        spec, about_policy = (spec, []) if keeps_policy else choose_policy(spec, policys_env)
+        spec, about_settings = fit_to_policy(spec, policys_env)
         if not (keeps_policy or spec.init_from):
             spec = with_pictures_unscaled(spec, eval_envs[0].observation_space)
         recorder = _recorder(recording, spec, eval_envs[0]) if recording else None
@@ -134,7 +135,15 @@ def assemble(
         add_look_ahead(model, spec, eval_envs[0])
     if spec.dataset:
         about_envs += _give_dataset(model, spec, eval_envs[0])
-    return Rig(spec, "\n".join([explanation, *about_envs]), model, callbacks, eval_envs, lender, teleop)
+    return Rig(
+        spec,
+        "\n".join([explanation, *about_envs, *about_policy, *about_settings]),
+        model,
+        callbacks,
+        eval_envs,
+        lender,
+        teleop,
+    )
 
 
 def _around_each(spec: RunSpec, recorder: Layer | None) -> Layer:

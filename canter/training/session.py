@@ -13,6 +13,7 @@ from canter.runs.folder import RunFolder
 from canter.runs.record import Record
 from canter.training.candidates import candidate_workers
 from canter.training.commands import command_to_type
+from canter.training.crew import Crew
 from canter.training.rig import has_candidate_workers
 from canter.training.stopping import StopLearning
 from canter.training.supervisor import Supervisor
@@ -98,6 +99,10 @@ def _learn_arguments(supervisor: Supervisor, cleanup: contextlib.ExitStack) -> t
         arguments["log_interval"] = interval if interval > 0 else None
     if has_candidate_workers(spec):
         arguments["async_eval"] = cleanup.enter_context(candidate_workers(model, spec, _seed_of_session(supervisor)))
+    if find_algo(spec.algo).asynchronous:
+        arguments["crew"] = Crew(spec, supervisor.training_env)
+        if spec.eval_freq > 0:
+            cleanup.enter_context(supervisor.evaluating_in_a_process())
     # SB3 adds the steps to its counter. ARS's schedules take them for the total, so the supervisor ends it.
     done = 0 if find_algo(spec.algo).searches_weights else model.num_timesteps
     return max(spec.n_timesteps - done, 0), arguments

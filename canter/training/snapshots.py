@@ -1,5 +1,8 @@
 """Agents that act as a model does now, and leave its training alone."""
 
+import functools
+from collections.abc import Callable
+
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from canter.agent.agent import Agent
@@ -21,11 +24,18 @@ class Snapshots:
             self._policy = build_policy(spec, Preprocessor(spec, spaces).layers, "cpu")
 
     def take(self) -> Agent:
+        make_agent = self.recipe()
+        with own_random_streams(0):
+            return make_agent()
+
+    def recipe(self) -> Callable[[], Agent]:
+        """It can be pickled."""
         model = self._model
         assert model.env is not None
         check_weights(model)
         with borrowing_torch(model):
             self._policy.load_state_dict(model.policy.state_dict())
         exploration_rate = getattr(model, "exploration_rate", 0.0)
-        with own_random_streams(0):
-            return Agent(self._spec, self._spaces, self._policy, copy_statistics(model.env), exploration_rate)
+        return functools.partial(
+            Agent, self._spec, self._spaces, self._policy, copy_statistics(model.env), exploration_rate
+        )

@@ -1,11 +1,14 @@
 """Watches a model learn: evaluates it, saves it and keeps its run's record, each when it is due."""
 
+import contextlib
 import math
 import time
+from collections.abc import Iterator
 
 import numpy as np
 from stable_baselines3.common.callbacks import CallbackList
 
+from canter.agent.evaluation import Evaluation
 from canter.algos.weights import check_weights
 from canter.runs import zoo_files
 from canter.runs.checkpoint import save_checkpoint
@@ -52,6 +55,7 @@ class Supervisor(CallbackList):
             raise StopLearning
         if self.rig.teleop and self.rig.is_evaluated and not self.rig.teleop.cockpit.was_quit:
             self._evaluate_if_due()
+        self._collect_evaluations()
         if time.monotonic() >= self._next_resume_point:
             self.save_resume_point()
         super()._on_rollout_start()
@@ -90,7 +94,31 @@ class Supervisor(CallbackList):
             self.evaluate()
 
     def evaluate(self) -> None:
-        result = self.evaluator.evaluate()
+        if result := self.evaluator.evaluate(round(time.monotonic() - self._started, 1)):
+            self._announce(result)
+
+    @contextlib.contextmanager
+    def evaluating_in_a_process(self) -> Iterator[None]:
+        with self.evaluator.in_a_process():
+            try:
+                yield
+            except StopLearning:
+                self._wait_for_evaluations()
+                raise
+            self._wait_for_evaluations()
+
+    def _wait_for_evaluations(self) -> None:
+        """One of them may be the best."""
+        self.stop.is_updating = False
+        if not (self.stop.signal or self.is_called_off):
+            with contextlib.suppress(StopLearning):
+                self._collect_evaluations(waits=True)
+
+    def _collect_evaluations(self, waits: bool = False) -> None:
+        for result in self.evaluator.finished(waits):
+            self._announce(result)
+
+    def _announce(self, result: Evaluation) -> None:
         self.write_record()
         self.progress.set_scores(result.mean_return, self.record.best_score or 0.0, self.record.held_out_loss)
         if not self.outputs.watcher.on_evaluation(result):

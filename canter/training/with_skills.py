@@ -24,6 +24,7 @@ def check_skills(spec: RunSpec) -> None:
             raise SettingError(name, f"{name} needs skills. Add --skillset, with a YAML file or pick_place.")
         return
     conflicts = {"--teleop": spec.teleop, "a dataset": spec.dataset, "masks": algo.masked, "ars": algo.searches_weights}
+    conflicts["asynchronous workers"] = algo.asynchronous
     if spec.look_ahead:
         if not (algo.off_policy and spaces.Box in algo.action_spaces):
             raise SettingError(

@@ -48,6 +48,7 @@ class Definition(Frozen):
         """Every trial has the same seeds, so that luck does not tell them apart."""
         spec = self.settings(values)
         update: dict[str, Any] = {"seed": spec.seed + seed_index}
+        update |= {"stuck_after": None, "stuck_tolerance": None}  # a trial could win by cutting its costs short
         update["eval_freq"] = -(-spec.n_timesteps // (self.n_evaluations * spec.n_envs)) * spec.n_envs
         if self.objective not in BUILT_IN_OBJECTIVES:
             keys = [*spec.monitor_kwargs.info_keywords, self.objective]

@@ -11,12 +11,16 @@ from canter.agent import onnx_graph
 CNN = {"policy_kwargs": {"net_arch": [8], "features_extractor_kwargs": {"features_dim": 8}}}
 LSTM = {"policy_kwargs": {"net_arch": [8], "lstm_hidden_size": 6, "n_lstm_layers": 2}}
 PICK = {"env": "toys:Pick-v0"}
+POINT = {"env": "PointBullet-v0", "env_kwargs": {"camera": "depth", "moving_camera": True, "camera_size": 16}}
 CASES = {
     "td3, normalised": {"normalize": True, "env_kwargs": {"offset": 5000}},
     "sac, dict, stacked": {"algo": "sac", "env": "toys:AimInDict-v0", "frame_stack": 2, "normalize": True},
     "dqn, discrete observations": {"algo": "dqn", "env": "FrozenLake-v1"},
     "ppo, image": {"algo": "ppo", "env": "toys:AimInImage-v0", "frame_stack": 2, "hyperparams": CNN},
     "ppo_lstm": {"algo": "ppo_lstm", "normalize": True, "hyperparams": LSTM},
+    "beta": {"algo": "ppo", "policy": "BetaPolicy"},
+    "factored, depth": {"algo": "sac", "policy": "FactoredPolicy", **POINT},
+    "a3c": {"algo": "a3c", "normalize": True, "eval_freq": -1},
     "ppo_mask": {"algo": "ppo_mask", **PICK, "env_kwargs": {"masked": True, "kind": "MultiDiscrete"}},
     "a2c, RL Zoo's order": {
         "algo": "a2c",
@@ -32,13 +36,16 @@ SLOW_CASES = {
     "gSDE, off-policy": {"algo": "sac", "hyperparams": {"use_sde": True}},
     "bits": {"algo": "ppo", **PICK, "env_kwargs": {"kind": "MultiBinary"}},
     "masked bits": {"algo": "ppo_mask", **PICK, "env_kwargs": {"kind": "MultiBinary"}},
+    "a3c, discrete": {"algo": "a3c", **PICK},
+    **{f"factored {algo}": {"algo": algo, "policy": "FactoredPolicy", **POINT} for algo in ("ppo", "td3")},
+    "fused": {"env": "PointBullet-v0", "normalize": True},
     "goal env": {"algo": "dqn", "env": "toys:Bits-v0"},
 }
 
 
 @pytest.mark.parametrize("case", [*CASES, *(pytest.param(case, marks=pytest.mark.slow) for case in SLOW_CASES)])
 def test_the_file_plays_the_env_as_the_agent_does(case, tmp_path, cli):
-    run = train_in(tmp_path, small_spec(**(CASES | SLOW_CASES)[case], policy=None, n_timesteps=64)).run
+    run = train_in(tmp_path, small_spec(**{"policy": None} | (CASES | SLOW_CASES)[case], n_timesteps=64)).run
     status, _, err = cli("export", run.path, "-o", "policy.onnx")
     assert status == 0, err
     session, agent = onnxruntime.InferenceSession("policy.onnx"), canter.load(run.path)

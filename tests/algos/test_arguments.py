@@ -70,7 +70,7 @@ def test_every_preset_names_its_source(algo):
     assert [line for line in headings if not re.search(r"  # (zoo|measured|untuned)\b", line)] == []
 
 
-@pytest.mark.parametrize("algo", sorted(set(ALGOS) - {"bc", "marwil", "ppo_mask", "skill_ddpg", "skill_dqn"}))
+@pytest.mark.parametrize("algo", sorted(set(ALGOS) - {"a3c", "bc", "marwil", "ppo_mask", "skill_ddpg", "skill_dqn"}))
 def test_every_entry_of_rl_zoos_files_is_read(algo):
     entries = read_yaml(zoo_package() / "hyperparams" / f"{algo}.yml")
     refused = {}

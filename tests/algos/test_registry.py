@@ -1,17 +1,20 @@
 """Contracts that hold for every algorithm."""
 
 import json
+import re
+import zipfile
 
 import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from harness import small_spec, train_in, with_data
+from harness import ROOT, small_spec, train_in, with_data
 
 import canter
 from canter.agent.evaluation import evaluate
 from canter.algos.registry import ALGOS
 from canter.runs.checkpoint import read_checkpoint
+from canter.runs.trust import pickle_in
 
 on_each_engine = pytest.mark.parametrize(
     ("algo", "engine"),
@@ -32,14 +35,29 @@ def toy_for(algo):
     return {"env": "toys:Pick-v0", "policy": None, "env_kwargs": {"masked": ALGOS[algo].masked}}
 
 
+def documented_opener(algo):
+    rows = (line.strip("| ").split(" | ") for line in (ROOT / "docs/configuration.md").read_text().splitlines())
+    (opener,) = (row[-1] for row in rows if algo in row[0].split(", "))
+    return opener
+
+
+def names_canters_classes(path):
+    with zipfile.ZipFile(path) as archive:
+        fields = json.loads(archive.read("data")).values()
+    return any(re.search(rb"canter\.(algos|engine)", pickle_in(field) or b"") for field in fields)
+
+
 @on_each_engine
 def test_it_trains_saves_loads_replays_and_starts_a_new_run(algo, engine, tmp_path, cli):
-    spec = small_spec(algo=algo, engine=engine, normalize=True, frame_stack=2, save_freq=10, **toy_for(algo))
+    spec = small_spec(
+        algo=algo, engine=engine, normalize=True, frame_stack=2, save_freq=10, eval_freq=-1, **toy_for(algo)
+    )
     outcome = train_in(tmp_path / "logs", spec)
     run, record = outcome.run, outcome.record
     first, final = (read_checkpoint(path) for path in (run.periodic_model(10), run.final_model))
     assert any(not torch.equal(first.weights[name], final.weights[name]) for name in final.weights)
 
+    assert names_canters_classes(run.final_model) == (documented_opener(algo) == "nothing")
     stock = ALGOS[algo].stock_class.load(run.final_model)
     torch.testing.assert_close(dict(stock.policy.state_dict()), final.weights, rtol=0, atol=0)
     agent = canter.load(run.path)
@@ -101,6 +119,7 @@ LESSONS = {
     **dict.fromkeys(("dqn", "qrdqn"), (Q_LEARNING, 3000)),
     **dict.fromkeys(("bc", "marwil"), ({"learning_rate": 3e-3}, 1500)),
     "a2c": ({"n_steps": 8, "gamma": 0.5, "learning_rate": 3e-3}, 6000),
+    "a3c": ({"gamma": 0.5, "learning_rate": 1e-3, "policy_kwargs": {"lstm_hidden_size": 16}}, 10_000),
     "ars": ({"zero_policy": False, "n_delta": 8, "learning_rate": 0.05, "delta_std": 0.1}, 20_000),
 }
 

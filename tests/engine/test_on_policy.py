@@ -28,6 +28,7 @@ CASES = {
         "normalised and stacked": {"n_envs": 2, "normalize": True},
         "dict observations": {"env": "AimInDict-v0", "n_envs": 2},
         "unlike networks": policy(net_arch={"pi": [], "vf": [8, 8, 8]}, ortho_init=False, log_std_init=-1),
+        "beta": {"beta": True, "n_envs": 2, "ent_coef": 0.1, "learning_rate": 3e-3, **policy(ortho_init=False)},
         "gsde": {**SDE, "ent_coef": 0.1},
         "gsde options": {**SDE, "sde_sample_freq": 4, **policy(use_expln=True, log_std_init=0.01, full_std=False)},
         "squashed gsde": {**SDE, "ent_coef": 0.1, **policy(squash_output=True, log_std_init=-1)},
@@ -38,6 +39,7 @@ CASES = {
         "rates": {"gamma": 0.7, "gae_lambda": 0.6, "vf_coef": 0.9, "learning_rate": LinearSchedule(3e-3, 0, 1)},
         "adam and normalised advantages": {"use_rms_prop": False, "normalize_advantage": True},
         "tensorflow's rmsprop": policy(optimizer_class=RMSpropTFLike, optimizer_kwargs={"eps": 1e-5, "alpha": 0.9}),
+        "beta": {"beta": True, "ent_coef": 0.1},
         "normalised gsde": {**SDE, "normalize": True},
     },
 }

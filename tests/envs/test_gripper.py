@@ -95,3 +95,71 @@ def test_planning_over_the_shipped_models_solves_the_task(successor):
             observation, _, has_won, is_over, _ = env.step(runner.act(observation) if runner.active else np.zeros(4))
         successes += has_won
     assert successes >= 11
+
+
+def seen_in(env, seed=0, **arguments):
+    with gym.make(env, **arguments) as made:
+        return made.reset(seed=seed)[0]
+
+
+def green_in(image):
+    return image[..., 1].astype(int) > 2 * image[..., 0].astype(int) + 20
+
+
+@pytest.mark.filterwarnings("ignore:.*infinity")
+@pytest.mark.parametrize("env", ["PickPlaceBullet-v0", "ReachBullet-v0", "PointBullet-v0"])
+@pytest.mark.parametrize(("camera", "state"), [("rgb", "full"), ("depth", "robot")])
+def test_a_task_with_a_camera_keeps_gymnasiums_contract(env, camera, state):
+    with gym.make(env, camera=camera, state=state, moving_camera=True, occluder=True, render_mode="rgb_array") as made:
+        check_env(made.unwrapped, skip_render_check=True)
+        assert made.unwrapped.render().shape == (300, 400, 3)
+
+
+def test_a_camera_changes_no_physics():
+    plain, seeing = gym.make("GraspBullet-v0"), gym.make("GraspBullet-v0", camera="rgb", moving_camera=True)
+    plain.reset(seed=0), seeing.reset(seed=0)
+    for action in np.random.default_rng(0).uniform(-1, 1, (15, 6)):
+        assert (plain.step(action[:4])[0]["observation"] == seeing.step(action)[0]["observation"]).all()
+
+
+def test_only_the_picture_shows_a_hidden_goal_and_a_given_one_is_not_drawn():
+    with gym.make("PointBullet-v0", camera_size=64) as env:
+        starts = [(env.reset(seed=seed)[0], env.unwrapped.goal) for seed in range(30)]
+    assert starts[0][0].keys() == {"observation", "image"}
+    places = [
+        (*np.argwhere(green).mean(0), *goal[:2]) for each, goal in starts if (green := green_in(each["image"])).any()
+    ]
+    assert len(places) > 25
+    assert np.corrcoef(np.transpose(places))[[0, 1], [2, 3]].min() > 0.95
+    assert not green_in(seen_in("PointBullet-v0", state="full")["image"]).any()
+
+
+def test_depths_are_in_metres():
+    depths = seen_in("ReachBullet-v0", camera="depth", camera_size=65)["image"]
+    assert depths[32, 32, 0] == pytest.approx(0.7 + 0.06 / np.sin(np.radians(50)), abs=0.015)
+
+
+def test_turning_the_camera_shows_what_the_occluder_hides():
+    hidden = found = 0
+    with gym.make("PointBullet-v0", occluder=True, moving_camera=True) as env:
+        for seed in range(30):
+            if not green_in(env.reset(seed=seed)[0]["image"]).any():
+                observation = [env.step([0, 0, 0, 1, 0.5])[0] for _ in range(4)][-1]
+                hidden, found = hidden + 1, found + green_in(observation["image"]).any()
+    assert observation["camera"] == pytest.approx(np.radians([60, 80]))
+    assert hidden >= 6
+    assert found >= 0.8 * hidden
+
+
+def test_pointing_is_judged_when_the_time_is_up():
+    with gym.make("PointBullet-v0") as env:
+        state = env.reset(seed=0)[0]["observation"]
+        for step in range(10):
+            observation, reward, terminated, truncated, info = env.step(
+                (env.unwrapped.goal - state) / 0.05 + (step == 9)
+            )
+            state = observation["observation"]
+            assert step != 8 or (info["is_success"] and reward > -0.05 and not terminated)
+    assert (truncated, info["is_success"]) == (True, False)
+    with pytest.raises(canter.CanterError, match="need camera"):
+        gym.make("ReachBullet-v0", occluder=True)

@@ -86,7 +86,21 @@ class Paid(toys.Aim):
         return observation, reward, False, False, {"laps": 2 * self.knob, "is_success": self.knob > 1}
 
 
-for env in (Faulty, OnlyOne, Paid):
+class Gated(toys.Aim):
+    """With a `gate`, it steps only once that file names a process. It pays 1,000 more in any other process."""
+
+    def __init__(self, gate=None, render_mode=None):
+        super().__init__(render_mode, offset=0.0)
+        self.gate = gate and Path(gate)
+
+    def step(self, action):
+        while self.gate and not (self.gate.exists() and self.gate.read_text()):
+            time.sleep(0.01)
+        observation, reward, *rest = super().step(action)
+        return observation, reward + 1000 * bool(self.gate and self.gate.read_text() != str(os.getpid())), *rest
+
+
+for env in (Faulty, Gated, OnlyOne, Paid):
     gym.register(f"{env.__name__}-v0", env, max_episode_steps=10, disable_env_checker=True)
 
 

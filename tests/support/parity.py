@@ -11,6 +11,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
+from canter.algos.beta import BetaPolicy
 from canter.algos.layer_norm import with_layer_norm
 from canter.algos.registry import ALGOS
 
@@ -40,7 +41,7 @@ class InStep(BaseCallback):
         return True
 
 
-def build(engine, algo, env=None, n_envs=1, normalize=False, attributes=(), layer_norm=False, **kwargs):
+def build(engine, algo, env=None, n_envs=1, normalize=False, attributes=(), layer_norm=False, beta=False, **kwargs):
     env = env or ("Pick-v0" if algo == "dqn" else "Aim-v0")
     env_kwargs = {"offset": 5.0 if normalize else -1.0} if env.startswith("Aim") else {}
     envs = DummyVecEnv([lambda: gym.make(env, **env_kwargs)] * n_envs)
@@ -52,7 +53,9 @@ def build(engine, algo, env=None, n_envs=1, normalize=False, attributes=(), laye
         small = {"n_steps": 24, "batch_size": 12, "n_epochs": 3} if algo == "ppo" else {"n_steps": 12}
     name = "MultiInputPolicy" if isinstance(envs.observation_space, gym.spaces.Dict) else "MlpPolicy"
     name = with_layer_norm(class_of(engine, algo).policy_aliases[name]) if layer_norm else name
-    model = class_of(engine, algo)(name, envs, seed=3, device="cpu", **small | policy() | copy.deepcopy(kwargs))
+    model = class_of(engine, algo)(
+        BetaPolicy if beta else name, envs, seed=3, device="cpu", **small | policy() | copy.deepcopy(kwargs)
+    )
     vars(model).update(attributes if engine == "jax" else ())
     model.set_logger(Logger(None, []))
     return model

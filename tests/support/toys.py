@@ -53,6 +53,29 @@ def aim_well(observation):
     return observation[:1] - 50
 
 
+def hold_still(observation):
+    return np.ones(1)
+
+
+class AimBySight(Aim):
+    """The state is noise, and the number is the length of a bar in the picture."""
+
+    def __init__(self, picture="rgb", **kwargs):
+        super().__init__(**kwargs)
+        self.picture = {
+            "rgb": spaces.Box(0, 255, (16, 20, 3), np.uint8),
+            "channels first": spaces.Box(0, 1, (3, 16, 20)),
+            "depth": spaces.Box(0.5, 4, (16, 20, 1)),
+            "millimetres": spaces.Box(0, 4000, (16, 20), np.uint16),
+        }[picture]
+        self.observation_space = spaces.Tuple([spaces.Box(-np.inf, np.inf, (1,)), self.picture])
+
+    def observe(self):
+        state, axis = super().observe()[1:], self.picture.shape.index(20)
+        bar = np.indices(self.picture.shape)[axis] < 10 * self.goal
+        return state, np.where(bar, self.picture.high, self.picture.low)
+
+
 class AimInDict(Aim):
     def __init__(self, **kwargs):
         super().__init__(**kwargs)
@@ -133,7 +156,7 @@ class HalveActions(VecEnvWrapper):
 
 gym.register("Bits-v0", BitFlippingEnv, kwargs={"n_bits": 6}, disable_env_checker=True)
 gym.register("ContinuousBits-v0", BitFlippingEnv, kwargs={"n_bits": 4, "continuous": True}, disable_env_checker=True)
-for toy in (Aim, AimInDict, AimInImage, Pick, Recall):
+for toy in (Aim, AimBySight, AimInDict, AimInImage, Pick, Recall):
     gym.register(f"{toy.__name__}-v0", toy, max_episode_steps=10)
 
 

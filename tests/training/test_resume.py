@@ -39,6 +39,7 @@ CASES = {
         "hyperparams": {"gradient_steps": 8},
     },
     "priorities": {"algo": "dqn", "prioritized_replay": True, **PICK},
+    "a3c": {"algo": "a3c", "n_envs": 1},
     "ars": {"algo": "ars", "n_envs": 1, "hyperparams": {"zero_policy": False}},
     "ddpg on the engine": {"algo": "ddpg", "engine": "jax"},
     "td3 on the engine, n-step": {"engine": "jax", "overlap": True, "hyperparams": {"n_steps": 3}},

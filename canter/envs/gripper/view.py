@@ -4,21 +4,23 @@ import itertools
 
 import numpy as np
 import pybullet
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
+from canter.envs.gripper.camera import FAR, NEAR, Camera
 from canter.envs.gripper.world import HALF_CUBE, HALF_PALM, World
 
-WIDTH, HEIGHT, OVERSAMPLING = 400, 300, 2
+WIDTH, HEIGHT, OVERSAMPLING, INSET = 400, 300, 2, 98
 SIZE = WIDTH * OVERSAMPLING, HEIGHT * OVERSAMPLING
 VIEW = pybullet.computeViewMatrix((0.66, -0.26, 0.44), (0, 0, 0.095), (0, 0, 1))
 LENS = pybullet.computeProjectionMatrixFOV(34, WIDTH / HEIGHT, 0.1, 3)
 TO_SCREEN = np.reshape(VIEW, (4, 4)) @ np.reshape(LENS, (4, 4))
 WALL, TILES, SHADOW, GOAL = "#dfe5ee", ("#c9b99c", "#d4c6ab"), (0, 0, 0, 60), (20, 160, 70)
+PANEL = 115, 76, 140, 110
 HALF_TABLE, TILE = 0.25, 0.05
 CORNERS = np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)])
 
 
-def draw(world: World, goal: np.ndarray, tolerance: float) -> np.ndarray:
+def draw(world: World, goal: np.ndarray, tolerance: float, camera: Camera | None) -> np.ndarray:
     picture = Image.new("RGB", SIZE, WALL)
     pen = ImageDraw.Draw(picture, "RGBA")
     places = np.arange(TILE / 2 - HALF_TABLE, HALF_TABLE, TILE)
@@ -38,7 +40,20 @@ def draw(world: World, goal: np.ndarray, tolerance: float) -> np.ndarray:
     pixels[..., 3] = 255 * (np.reshape(bodies, SIZE[::-1]) > 0)
     picture.paste(sprite := Image.fromarray(pixels), mask=sprite)
     pen.circle(middle, middle[1] - top[1], (*GOAL, 70), GOAL, OVERSAMPLING)
-    return np.array(picture.reduce(OVERSAMPLING))
+    if camera and camera.panel is not None:
+        pen.polygon(_pixels(camera.panel), PANEL)
+    picture = picture.reduce(OVERSAMPLING)
+    if camera:
+        picture.paste(_inset(camera), (WIDTH - INSET - 6, 6))
+    return np.array(picture)
+
+
+def _inset(camera: Camera) -> Image.Image:
+    """What the agent sees. Nearer is brighter in a picture of depths."""
+    seen = camera.look()
+    if seen.dtype != np.uint8:
+        seen = (255 * (FAR - seen[..., 0]) / (FAR - NEAR)).astype(np.uint8)
+    return ImageOps.expand(Image.fromarray(seen).resize((INSET - 2,) * 2, Image.Resampling.NEAREST), 1)
 
 
 def _on_table(centre: np.ndarray, half: float | np.ndarray) -> list[tuple[float, float]]:

@@ -36,7 +36,10 @@ class World:
         ]
         for cube in self._cubes:
             bullet.changeDynamics(cube, -1, lateralFriction=1.0)
-        self._untouched = bullet.saveState()
+
+    def remember_untouched(self) -> None:
+        """Once all bodies are there, and before the first reset."""
+        self._untouched = self.bullet.saveState()
 
     def reset(self, gripper: np.ndarray, gap: float, cubes: Sequence[np.ndarray]) -> None:
         """From a state without contacts, since those that linger would make an episode depend on the one before."""

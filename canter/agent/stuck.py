@@ -1,0 +1,42 @@
+"""Tells when an agent does the same thing over and over."""
+
+from collections import deque
+from typing import Any, NamedTuple
+
+import numpy as np
+from gymnasium import spaces
+
+from canter.errors import CanterError
+from canter.nesting import leaves_of
+
+USUAL_TOLERANCE = 1e-3
+
+
+class StuckRule(NamedTuple):
+    actions: int
+    tolerance: float  # in the env's units
+
+
+def stuck_rule(after: int | None, tolerance: float | None) -> StuckRule | None:
+    if tolerance is not None and not after:
+        raise CanterError("--stuck-tolerance needs --stuck-after.")
+    return StuckRule(after, USUAL_TOLERANCE if tolerance is None else tolerance) if after else None
+
+
+class StuckWatch:
+    """Of one episode. Every entry must stay within the tolerance over all those actions, and a choice must be equal."""
+
+    def __init__(self, rule: StuckRule, space: spaces.Space[Any]) -> None:
+        self._leaves, self._recent = leaves_of(space), deque[np.ndarray](maxlen=rule.actions)
+        self._tolerances = np.concatenate(
+            [[0 if leaf.is_whole else rule.tolerance] * leaf.size for leaf in self._leaves]
+        )
+
+    def repeats_with(self, action: Any) -> bool:
+        recent = self._recent
+        recent.append(np.concatenate([np.ravel(leaf.of(action)) for leaf in self._leaves], dtype=float))
+        # The two ends first, which is quick and nearly always decides.
+        return len(recent) == recent.maxlen and self._are_same([recent[0], recent[-1]]) and self._are_same(list(recent))
+
+    def _are_same(self, actions: list[np.ndarray]) -> bool:
+        return bool((np.ptp(actions, axis=0) <= self._tolerances).all())

@@ -1,0 +1,90 @@
+"""Settles a run's policy, and the settings that depend on it, once the env's spaces are known."""
+
+from typing import Any
+
+import gymnasium as gym
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space
+
+from canter.algos import beta, joint, vision
+from canter.algos.registry import find_algo
+from canter.config.spec import RunSpec
+from canter.errors import SettingError
+from canter.nesting import describe, is_nested, leaves_of
+
+SHORTEST_SIDE_FOR_SB3 = 36  # of its CNN's pictures
+WITHOUT_SDE = (beta.NAME, vision.FACTORED)
+
+
+def choose_policy(spec: RunSpec, env: gym.Env[Any, Any]) -> tuple[RunSpec, list[str]]:
+    """One of ours in place of a stock policy that does not suit the env. With what there is to say about it."""
+    algo = find_algo(spec.algo)
+    if spec.policy is not None and spec.policy not in algo.stock_class.policy_aliases:
+        return spec, []
+    if algo.joint and joint.needs_joint_policy(env.action_space):
+        return spec.model_copy(update={"policy": joint.NAME}), []
+    pictures = [leaf.space for leaf in leaves_of(env.observation_space) if vision.is_picture(leaf.space)]
+    if spec.policy or not algo.fuses or _not_state_and_pictures(env.observation_space):
+        return spec, []
+    is_small = any(is_image_space(each) and sorted(each.shape)[1] < SHORTEST_SIDE_FOR_SB3 for each in pictures)
+    if is_small or "camera_actions" in env.metadata:
+        return spec.model_copy(update={"policy": vision.FUSED}), []
+    hint = f"MultiInputPolicy flattens arrays that are not uint8. For a depth picture, set policy: {vision.FUSED}."
+    return spec, [hint] * (not all(map(is_image_space, pictures)))
+
+
+def fit_to_policy(spec: RunSpec, env: gym.Env[Any, Any]) -> tuple[RunSpec, list[str]]:
+    """Refuses an env that one of our policies cannot serve."""
+    hyperparams, notes = dict(spec.hyperparams), []
+    network: Any = dict(hyperparams.get("policy_kwargs") or {})  # type: ignore[arg-type]
+    if spec.policy == beta.NAME and (why := beta.beyond_beta_policy(env.action_space)):
+        raise SettingError("policy", f"{beta.NAME} needs bounded actions, and those of {spec.env_id} {why}.")
+    if spec.policy in vision.NAMES:
+        if why := _not_state_and_pictures(env.observation_space):
+            raise SettingError("policy", f"{spec.policy} needs a Dict or Tuple of a state and a picture, {why}.")
+        if "features_extractor_class" in network:
+            raise SettingError("policy_kwargs", f"{spec.policy} has a features_extractor_class of its own.")
+        if is_nested(env.action_space):
+            raise SettingError("policy", f"nested actions need {joint.NAME}.")
+    if spec.policy == vision.FACTORED:
+        hyperparams["policy_kwargs"] = network = network | {"camera_actions": _camera_actions(network, env)}
+    if spec.policy in WITHOUT_SDE and hyperparams.get("use_sde"):  # which many presets have
+        hyperparams |= {"use_sde": False, "policy_kwargs": _without(network, "squash_output")}
+        notes.append(f"use_sde is off, since {spec.policy} cannot have it.")
+    return spec.model_copy(update={"hyperparams": hyperparams}), notes
+
+
+def with_pictures_unscaled(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
+    """One preset then serves with a camera or without. SB3 would take a normalised picture for a vector."""
+    is_picture = vision.is_picture if spec.policy in vision.NAMES else is_image_space
+    leaves, settings = leaves_of(observations), spec.normalize
+    if not (spec.dataset or spec.policy in vision.NAMES) or not any(is_picture(leaf.space) for leaf in leaves):
+        return spec
+    if settings is None or settings.norm_obs_keys is not None:
+        return spec
+    others = [leaf.name for leaf in leaves if isinstance(leaf.space, spaces.Box) and not is_picture(leaf.space)]
+    change = {"norm_obs_keys": others} if others else {"norm_obs": False}
+    return spec.model_copy(update={"normalize": settings.model_copy(update=change)})
+
+
+def _not_state_and_pictures(space: spaces.Space[Any]) -> str | None:
+    if {vision.is_picture(leaf.space) for leaf in leaves_of(space)} == {False, True}:
+        return None
+    return f"of at least {vision.SHORTEST_SIDE} pixels a side. This env's observations are {describe(space)}"
+
+
+def _camera_actions(network: dict[str, Any], env: gym.Env[Any, Any]) -> int:
+    space, count = env.action_space, network.get("camera_actions", env.metadata.get("camera_actions"))
+    if not (isinstance(space, spaces.Box) and len(space.shape) == 1):
+        raise SettingError("policy", f"{vision.FACTORED} needs a flat Box of actions, not {describe(space)}.")
+    if type(count) is not int or not 0 < count < space.shape[0]:
+        raise SettingError(
+            "policy",
+            f"{vision.FACTORED} needs actions that move a camera, and others that do not. Give the gripper "
+            f"moving_camera: true. For an env of your own, policy_kwargs.camera_actions says how many of the last do.",
+        )
+    return count
+
+
+def _without(mapping: dict[str, Any], key: str) -> dict[str, Any]:
+    return {name: value for name, value in mapping.items() if name != key}

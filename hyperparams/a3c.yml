@@ -1,0 +1,30 @@
+# a3c's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# n_envs counts the worker processes, and --workers sets it.
+
+default: &default  # untuned
+  n_timesteps: 1_000_000
+  n_envs: 2
+  normalize: true
+  gae_lambda: 0.95
+  learning_rate: lin_0.0005
+  policy_kwargs: {embedding_size: 64, lstm_hidden_size: 64}
+
+CartPoleNoVel-v1:  # measured
+  <<: *default
+  n_timesteps: 100_000
+  eval_freq: 10_000
+  eval_episodes: 10
+  gamma: 0.98
+  learning_rate: lin_0.001
+  max_grad_norm: 10
+  n_steps: 32
+
+InvertedPendulumBulletEnv-v0:  # measured
+  <<: *default
+  n_timesteps: 150_000
+  eval_freq: 15_000
+  gamma: 0.98
+  learning_rate: lin_0.001
+  max_grad_norm: 10
+  n_steps: 32
+  policy_kwargs: {embedding_size: 64, lstm_hidden_size: 64, log_std_init: -0.5}
