@@ -238,6 +238,7 @@ class Cockpit:
                 note = "the agent drives once it has learned" if is_awaited else "the agent is learning"
         keys += [("r", "reset", True), ("q, Esc", "save and quit" if link else "quit", True)]
         note = self._hint if time.monotonic() - self._hinted < SECONDS_OF_A_HINT else note
-        is_manual = self.is_manual or self.driver in ("person", "teacher")
+        # After a takeover the learner still has its last step, which pays the penalty.
+        is_manual = (self.is_manual and self.driver != "learner") or self.driver in ("person", "teacher")
         action = self.vehicle.seat.action if self.vehicle.keeps_units else self._action
         return Dashboard(is_manual, note, *self._look(), action, keys, score)

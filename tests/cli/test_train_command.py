@@ -39,7 +39,7 @@ def test_flags_reach_the_run(cli, tmp_path):
         (["--algo", "td4"], "no algorithm 'td4'"),
         (["--env", "AidaBulet-v0"], "Did you mean 'AidaBullet-v0'?"),
         (["--env", "nowhere:A-v0"], "cannot import 'nowhere'"),
-        (["--env", "CartPole-v1"], "These can: a2c, ars, bc, dqn, marwil, ppo, ppo_lstm, qrdqn, trpo."),
+        (["--env", "CartPole-v1"], "These can: a2c, a3c, ars, bc, dqn, marwil, ppo, ppo_lstm, qrdqn, trpo."),
         (["--algo", "ppo_mask", "--env", "CartPole-v1"], "has no action_masks()"),
         (["--algo", "her"], "HER is a replay buffer"),
         (["-params", "replay_buffer_class:HerReplayBuffer"], "HER needs a goal env"),

@@ -209,7 +209,7 @@ def test_models_of_other_skills_are_refused(fitted, cli):
 )
 def test_look_ahead_fills_the_buffer_with_primitive_successes(algo, engine, successor, fitted, tmp_path):
     fields = {"algo": algo, "engine": engine, "n_envs": 2, "n_timesteps": 400, "normalize": True}
-    fields["look_ahead"] = {"successor": successor, "epsilon_end": 1}
+    fields["look_ahead"] = {"successor": successor, "epsilon_start": 1, "epsilon_end": 1}
     run = train_in(tmp_path, crate_spec(fitted, HER | {"learning_starts": 360}, **fields), record=tmp_path / "data").run
     assert load(small_spec(**CRATE), tmp_path / "data").terminated.mean() > 0.7  # at random, under 0.1
     agent = canter.load(run.path)

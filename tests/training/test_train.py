@@ -34,7 +34,9 @@ def test_the_record_agrees_with_the_evaluations_and_the_best_model(finished_run)
         "timesteps": (4,),
         "results": (4, 2),
         "ep_lengths": (4, 2),
+        "seconds": (4,),
     }
+    assert [*evaluations["seconds"], record["seconds"]] == sorted([*evaluations["seconds"], record["seconds"]])
     assert evaluations["timesteps"].tolist() == [50, 100, 150, 200]
     means = evaluations["results"].mean(axis=1)
     expected = {
