@@ -62,7 +62,8 @@ def gather_runs(
 
 def announce(result: Result, comparison: Comparison) -> None:
     assert result.score is not None
-    print(f"{_title(result)}: {result.score.of(comparison.measure):,.1f}", flush=True)
+    score = result.score.of(comparison.measure)
+    print(f"{_title(result)}: {score:,.{1 if abs(score) >= 10 else 3}f}", flush=True)
 
 
 def _describe(summary: Summary, gym_packages: list[str], trust: bool) -> Result:

@@ -266,14 +266,7 @@ def test_skill_ddpg_acts_and_exports_in_an_envs_own_choice_and_parameters(tmp_pa
 
 
 @pytest.mark.slow
-def test_look_ahead_teaches_the_bare_actor(fitted, tmp_path):
-    settings = HER | {
-        "gamma": 0.9,
-        "tau": 0.05,
-        "batch_size": 128,
-        "buffer_size": 20_000,
-        "policy_kwargs": {"net_arch": [64, 64]},
-    }
-    fields = {"algo": "td3", "engine": "jax", "noise": "normal_0.2", "layer_norm": True, "n_timesteps": 15_000}
-    fields |= {"eval_episodes": 30, "eval_freq": 3000}
-    assert train_in(tmp_path, crate_spec(fitted, settings, look_ahead=True, **fields)).test.success_rate >= 0.7
+def test_look_ahead_teaches_the_bare_actor(tmp_path):
+    options = {"skillset": "pick_place", "look_ahead": True, "seed": 0, "log_folder": tmp_path}
+    agent = canter.train("ddpg", "PickPlaceBullet-v0", 40_000, **options).load()
+    assert evaluate(agent, [agent.make_env()], 50, seed=0).success_rate >= 0.7  # under 0.1 without skills
