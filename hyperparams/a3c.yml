@@ -11,8 +11,8 @@ default: &default  # untuned
 
 CartPoleNoVel-v1:  # measured
   <<: *default
-  n_timesteps: 100_000
-  eval_freq: 10_000
+  n_timesteps: 300_000  # most runs need a sixth of it, but some are slow to use their memory
+  eval_freq: 15_000
   eval_episodes: 10
   gamma: 0.98
   learning_rate: lin_0.001

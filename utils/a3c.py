@@ -18,9 +18,9 @@ TARGETS = {"InvertedPendulumBulletEnv-v0": 950, "CartPoleNoVel-v1": 450}
 EPISODES, WARM_UP, TIMED_STEPS = 20, 3000, 20_000  # the last two for each worker
 
 
-def learn(folder: Path, seeds: list[int]) -> None:
+def learn(folder: Path, envs: list[str], seeds: list[int]) -> None:
     print("| Env | Seed | First at the target | Whole run | Best model | With its memory wiped at each step |")
-    for env_id, target in TARGETS.items():
+    for env_id in envs:
         for seed in seeds:
             started = time.monotonic()
             run = canter.train("a3c", env_id, seed=seed, log_folder=folder, verbose=0)
@@ -29,7 +29,7 @@ def learn(folder: Path, seeds: list[int]) -> None:
             reached = (
                 f"{before_its_clock + (scores.seconds or 0):.0f} s ({step:,} steps)"
                 for step, scores in read_evaluations(run.path / "evaluations.npz").items()
-                if scores.mean_return >= target
+                if scores.mean_return >= TARGETS[env_id]
             )
             agent = run.load()
             with contextlib.closing(agent.make_env()) as env:
@@ -50,10 +50,10 @@ class Stopwatch(BaseCallback):
         return self.n_calls < WARM_UP + TIMED_STEPS
 
 
-def scale(folder: Path, seeds: list[int]) -> None:
+def scale(folder: Path, envs: list[str], seeds: list[int]) -> None:
     def speed(workers: int, seed: int) -> float:
         options = {"workers": workers, "seed": seed, "eval_freq": -1, "eval_episodes": 1, "verbose": 0}
-        canter.train("a3c", next(iter(TARGETS)), log_folder=folder, callback=(watch := Stopwatch()), **options)
+        canter.train("a3c", envs[0], log_folder=folder, callback=(watch := Stopwatch()), **options)
         return watch.speed
 
     pairs = [(speed(1, seed), speed(2, seed)) for seed in seeds]
@@ -65,9 +65,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=("learn", "scale"))
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--envs", nargs="+", choices=TARGETS, default=list(TARGETS), help="scale takes the first")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        {"learn": learn, "scale": scale}[args.what](Path(folder), args.seeds)
+        {"learn": learn, "scale": scale}[args.what](Path(folder), args.envs, args.seeds)
 
 
 if __name__ == "__main__":
