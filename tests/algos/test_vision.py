@@ -101,8 +101,11 @@ def test_what_does_not_fit_is_refused(env, settings, message, cli):
 @pytest.mark.slow
 @pytest.mark.parametrize(("algo", "picture"), [("ddpg", "rgb"), ("td3", "depth"), ("sac", "rgb"), ("ppo", "depth")])
 def test_it_learns_what_only_the_picture_shows(algo, picture, tmp_path):
-    own = {"n_steps": 64, "n_epochs": 4} if algo == "ppo" else {"learning_starts": 200}
+    own = {"n_steps": 64, "n_epochs": 4} if algo == "ppo" else {"learning_starts": 400, "buffer_size": 4000}
     fields = {"env": "toys:AimBySight-v0", "env_kwargs": {"picture": picture}, "eval_episodes": 20, "algo": algo}
-    fields |= {"n_timesteps": 5000} if algo == "ppo" else {"n_timesteps": 1500, "noise": "normal_0.1"}
-    spec = small_spec(own | {"gamma": 0.1, "learning_rate": 1e-3}, policy="FusedPolicy", **fields)
+    fields |= (
+        {"n_timesteps": 5000} if algo == "ppo" else {"n_timesteps": 4000, "noise": "normal_0.2", "layer_norm": True}
+    )
+    own |= {"gamma": 0.1, "learning_rate": 1e-3, "policy_kwargs": {"net_arch": [32, 32]}}
+    spec = small_spec(own, policy="FusedPolicy", **fields)
     assert train_in(tmp_path, spec).test.mean_return > -2.5  # -5 without the picture
