@@ -3,6 +3,8 @@
 import contextlib
 import math
 import os
+import platform
+import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +12,12 @@ from pathlib import Path
 import psutil
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+
+
+def processor_name() -> str:
+    about = Path("/proc/cpuinfo")  # on Linux, `platform` knows only the architecture
+    found = re.search(r"^model name\s*: (.+)", about.read_text() if about.is_file() else "", re.MULTILINE)
+    return " ".join(found[1].split()) if found else platform.processor() or platform.machine()
 
 
 def usable_cores() -> int:

@@ -2,12 +2,15 @@
 
 import functools
 import itertools
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from canter.benchmark import statistics
+from canter.benchmark.curves import NEVER, arrival_of
 from canter.benchmark.results import Comparison
 from canter.benchmark.scoring import BASELINES, LONGEST_BASELINE_EPISODE
 from canter.benchmark.statistics import Estimate, estimate
@@ -92,6 +95,23 @@ class Analysis:
         headings = ["Env", "Method", "Seeds", "Failed", f"Mean {measure}", "Interquartile mean", "Steps", "Seconds"]
         return Table("Returns" if measure == "return" else measure.capitalize(), caption, headings, rows)
 
+    def to_the_target(self) -> Table:
+        comparison, rows = self.comparison, []
+        for task, method in itertools.product(comparison.tasks, comparison.methods):
+            if runs := [
+                run for run in comparison.runs(method, task) if run.target is not None and not run.is_heuristic
+            ]:
+                arrivals = [arrival_of(run, comparison.measure) for run in runs]
+                reached = f"{len(runs) - arrivals.count(NEVER)} of {len(runs)}"
+                rows.append(
+                    [task, method, _number(runs[0].target), reached, *map(_median, zip(*arrivals, strict=True))]
+                )
+        caption = (
+            "The first evaluation during training that is as good as the target. Steps and seconds are medians "
+            "over all seeds, those that never reached it included."
+        )
+        return Table("To the target", caption, ["Env", "Method", "Target", "Reached by", "Steps", "Seconds"], rows)
+
     def over_all_envs(self) -> Table:
         caption = (
             f"Scores are normalised: 0 is random play and 1 the best run on that env. In brackets is {STRATIFIED}."
@@ -149,6 +169,6 @@ def _number(value: float | None, digits: int | None = None) -> str:
     return "-" if value is None else f"{value:,.{digits or (1 if abs(value) >= 10 else 3)}f}"
 
 
-def _median(values: list[float | None]) -> str:
+def _median(values: Iterable[float | None]) -> str:
     known = [value for value in values if value is not None]
-    return f"{np.median(known):,.0f}" if known else "-"
+    return "-" if not known else "never" if math.isinf(median := np.median(known)) else f"{median:,.0f}"

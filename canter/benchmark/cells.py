@@ -23,7 +23,10 @@ class Cell(NamedTuple):
 def cells_of(suite: Suite, origin: str, overrides: Overrides, conf_file: Path | None, **options: Any) -> list[Cell]:
     """Seed by seed, so that a benchmark that is cut short has something of everything."""
     firsts = [
-        _cell(suite, origin, overrides, conf_file, options, env, each) for env in suite.envs for each in suite.algos
+        _cell(suite, origin, overrides, conf_file, options, env, method)
+        for env in suite.envs
+        for method in suite.algos
+        if env in suite.envs_of(method)
     ]
     return [
         cell._replace(spec=cell.spec.model_copy(update={"seed": seed})) for seed in suite.seed_list for cell in firsts

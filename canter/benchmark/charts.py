@@ -1,11 +1,9 @@
 """A report's charts, as SVG."""
 
-import contextlib
 import io
 import math
 import textwrap
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import matplotlib
 import numpy as np
@@ -16,13 +14,9 @@ from matplotlib.ticker import EngFormatter, LogLocator
 
 from canter.benchmark import statistics
 from canter.benchmark.analysis import Analysis
-from canter.benchmark.results import Result
-from canter.benchmark.scoring import steps_to_finish
+from canter.benchmark.curves import curve_of
 from canter.benchmark.statistics import Estimate, estimate
-from canter.benchmark.suite import MEASURES, Measure
-from canter.errors import CanterError
-from canter.runs.curves import read_clock, read_mean_returns
-from canter.runs.evaluations import read_evaluations
+from canter.benchmark.suite import MEASURES
 
 STYLE = {
     "text.parse_math": False,  # names are text, dollar signs and all
@@ -106,9 +100,9 @@ def _curves(analysis: Analysis, task: str) -> Figure:
     for method in comparison.methods:
         if runs := comparison.runs(method, task):
             colour = _colour(analysis, method)
-            if curves := [curve for run in runs if (curve := _curves_of(run, comparison.measure)) is not None]:
+            if curves := [curve for run in runs if (curve := curve_of(run, comparison.measure)) is not None]:
                 _draw_seeds((by_steps, by_time), curves, colour)
-            for axes in (by_steps, by_time) if any(run.score and not run.run for run in runs) else ():  # a heuristic
+            for axes in (by_steps, by_time) if any(run.score and run.is_heuristic for run in runs) else ():
                 axes.axhline(comparison.scores(method, task).mean(), color=colour)
             lines[method] = Line2D([], [], color=colour, linewidth=2)
     for name, style in BASELINE_STYLES.items():
@@ -118,26 +112,6 @@ def _curves(analysis: Analysis, task: str) -> Figure:
         axes.set_xlim(left=0)
     _legend(figure, lines)
     return figure
-
-
-def _curves_of(result: Result, measure: Measure) -> np.ndarray | None:
-    """Three rows: the steps of its evaluations, the seconds that they took to reach, and their scores."""
-    with contextlib.suppress(CanterError):  # the run's score stands without its curve
-        if result.run and (evaluations := read_mean_returns(result.run)):
-            scores: Any = evaluations.values
-            history = read_evaluations(result.run.evaluations)
-            if measure == "success":
-                scores = [np.mean(each.successes or [False]) for each in history.values()]
-            if measure == "steps":
-                limit = result.score.time_limit if result.score else None
-                scores = [steps_to_finish(each.lengths, each.successes or [False], limit) for each in history.values()]
-            clock = read_clock(result.run)
-            known = [(0.0, 0.0), *(zip(clock.steps, clock.values, strict=True) if clock else ())]
-            if result.steps and result.seconds and result.steps > known[-1][0]:
-                known.append((result.steps, max(result.seconds, known[-1][1])))
-            seconds = np.interp(evaluations.steps, *np.array(known).T) if len(known) > 1 else evaluations.steps * np.nan
-            return np.array([evaluations.steps, seconds, scores], float)
-    return None
 
 
 def _draw_seeds(panels: Sequence[Axes], curves: Sequence[np.ndarray], colour: str) -> None:

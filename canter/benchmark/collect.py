@@ -86,7 +86,7 @@ def fill_in(result: Result, summary: Summary) -> None:
     result.run, result.status, result.steps = summary.run, summary.status, summary.steps
     if summary.run.zoo is None:
         record = Record.read(summary.run.record)
-        result.seconds, result.error = record.seconds, record.error or ""
+        result.seconds, result.processor, result.error = record.seconds, record.processor, record.error or ""
         result.status = "diverged" if record.diverged else result.status
     else:
         with contextlib.suppress(CanterError):
@@ -113,7 +113,7 @@ def with_baselines(comparison: Comparison, pool: Pool, book: ScoreBook) -> Compa
         (task, policy), result = pair, examples[pair[0]]
         assert result.spec is not None
         if scores := [
-            run.score.of(comparison.measure) for run in comparison.runs(policy, task) if run.score and not run.run
+            run.score.of(comparison.measure) for run in comparison.runs(policy, task) if run.score and run.is_heuristic
         ]:
             comparison.baselines.setdefault(task, {})[policy] = statistics.fmean(scores)  # it is a method too
             return

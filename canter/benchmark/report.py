@@ -9,6 +9,7 @@ import jinja2
 from canter import __version__
 from canter.benchmark.analysis import STRATIFIED, Analysis, Table
 from canter.benchmark.charts import draw_all
+from canter.benchmark.curves import NEVER, arrival_of
 from canter.benchmark.results import Comparison, Result
 from canter.runs.files import write_text
 from canter.tables import as_csv, as_markdown, markdown_text
@@ -22,6 +23,7 @@ def write_report(comparison: Comparison, folder: Path) -> Table:
     analysis = Analysis(comparison)
     tables = {
         "by_env": analysis.by_env(),
+        "targets": analysis.to_the_target(),
         "failures": analysis.failures(),
         "overall": analysis.over_all_envs(),
         "improvements": analysis.head_to_head(),
@@ -47,6 +49,7 @@ def write_report(comparison: Comparison, folder: Path) -> Table:
 
 
 def _row(result: Result, comparison: Comparison) -> dict[str, Any]:
+    arrival = arrival_of(result, comparison.measure)
     return {
         "algo": result.algo,
         "env": result.env,
@@ -62,4 +65,7 @@ def _row(result: Result, comparison: Comparison) -> dict[str, Any]:
         "run": result.run and str(result.run.path),
         "error": result.error.rpartition("\n")[2],
         "steps_to_finish": result.score and result.score.steps_to_finish,
+        "steps_to_target": None if arrival == NEVER else int(arrival.steps),
+        "seconds_to_target": None if arrival == NEVER else arrival.seconds,
+        "processor": result.processor,
     }

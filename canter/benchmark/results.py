@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from canter.benchmark.scoring import Score, digest
-from canter.benchmark.suite import Measure
+from canter.benchmark.suite import Measure, sign_of
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder
 
@@ -34,7 +34,11 @@ class Result:
     status: str = "not started"
     steps: int | None = None
     seconds: float | None = None
+    processor: str | None = None
     score: Score | None = None
+    target: float | None = None
+    kept_curve: np.ndarray | None = None  # a ledger's, in place of the run's files
+    is_heuristic: bool = False
     error: str = ""
     method: str = ""
     task: str = ""
@@ -79,8 +83,7 @@ class Comparison:
 
     @property
     def sign(self) -> int:
-        """That makes a higher score the better one."""
-        return -1 if self.measure == "steps" else 1
+        return sign_of(self.measure)
 
     def runs(self, method: str, task: str) -> list[Result]:
         return [result for result in self.results if (result.method, result.task) == (method, task)]

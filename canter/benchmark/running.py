@@ -9,6 +9,7 @@ from pathlib import Path
 
 from canter.benchmark.cells import Cell
 from canter.benchmark.collect import announce, fill_in, recording_failure, with_baselines
+from canter.benchmark.ledger import Ledger
 from canter.benchmark.results import Comparison, Result, name_tasks
 from canter.benchmark.scoring import Score, ScoreBook, digest, key_of_run, score_heuristic, train_and_score
 from canter.benchmark.suite import Suite
@@ -30,23 +31,34 @@ class _Work:
     data: Path | None = None
 
 
-def train_cells(cells: Sequence[Cell], suite: Suite, pool: Pool, folder: Path, command: str) -> Comparison:
+def comparison_of(cells: Sequence[Cell], suite: Suite) -> Comparison:
+    """With a result for each cell, as yet empty."""
+    comparison = Comparison([_result_of(cell, suite) for cell in cells], suite.episodes, suite.score)
+    name_tasks(comparison.results)
+    return comparison
+
+
+def train_cells(
+    cells: Sequence[Cell], suite: Suite, pool: Pool, folder: Path, command: str, ledger: Ledger | None = None
+) -> Comparison:
     """What is done is skipped, and what was interrupted is resumed."""
-    runner = _Runner(cells, suite, pool, folder, command)
+    runner = _Runner(cells, suite, pool, folder, command, ledger)
     for stage in sorted(set(suite.stages.values())):
         runner.run([work for work in runner.works.values() if suite.stages[work.cell.method.title] == stage])
     return with_baselines(runner.comparison, pool, runner.book)
 
 
 class _Runner:
-    def __init__(self, cells: Sequence[Cell], suite: Suite, pool: Pool, folder: Path, command: str) -> None:
-        self._pool, self._folder, self._command = pool, folder, command
+    def __init__(
+        self, cells: Sequence[Cell], suite: Suite, pool: Pool, folder: Path, command: str, ledger: Ledger | None
+    ) -> None:
+        self._pool, self._folder, self._command, self._ledger = pool, folder, command, ledger
         self.book = ScoreBook(folder / "scores.json")
+        self.comparison = comparison_of(cells, suite)
         self.works = {
-            (cell.method.title, cell.spec.env, cell.spec.seed): _Work(cell, _result_of(cell)) for cell in cells
+            (cell.method.title, cell.spec.env, cell.spec.seed): _Work(cell, result)
+            for cell, result in zip(cells, self.comparison.results, strict=True)
         }
-        self.comparison = Comparison([work.result for work in self.works.values()], suite.episodes, suite.score)
-        name_tasks(self.comparison.results)
 
     def run(self, works: list[_Work]) -> None:
         pupils: dict[Path | None, list[_Work]] = {}
@@ -110,7 +122,7 @@ class _Runner:
 
     def _score(self, work: _Work) -> None:
         result, method, episodes = work.result, work.cell.method, self.comparison.episodes
-        if self._pool.stopping.is_set():
+        if self._pool.stopping.is_set() or (self._ledger and self._ledger.recall(result, self.comparison)):
             return
         with recording_failure(result):
             if method.policy:
@@ -126,6 +138,8 @@ class _Runner:
             else:
                 self._train(result)
             announce(result, self.comparison)
+        if self._ledger:
+            self._ledger.add(result, self.comparison)
 
     def _train(self, result: Result) -> None:
         assert result.spec is not None
@@ -161,9 +175,10 @@ class _Runner:
         return self._folder / kind / urllib.parse.quote(result.method, safe=" ").replace(".", "%2E") / name
 
 
-def _result_of(cell: Cell) -> Result:
+def _result_of(cell: Cell, suite: Suite) -> Result:
     method = cell.method
     result = Result.of(cell.spec, method=method.title, python_config=cell.python_config)
+    result.target, result.is_heuristic = suite.targets.get(cell.spec.env), bool(method.policy)
     if method.policy:
         result.algo, result.settings = method.policy, {"env_kwargs": cell.spec.env_kwargs, "epsilon": method.epsilon}
     return result

@@ -10,7 +10,7 @@ from pydantic import Field
 from canter.config.presets import PRESETS
 from canter.config.python_values import plain_data
 from canter.config.spec import Engine
-from canter.config.types import Arguments, Count, Fraction, Frozen, Integer
+from canter.config.types import Arguments, Count, Fraction, Frozen, Integer, Number
 from canter.config.yaml_file import read_yaml
 from canter.errors import CanterError, did_you_mean, first_problem
 from canter.runs.files import expanded
@@ -19,6 +19,16 @@ SUITES = PRESETS / "suites"
 Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 Measure = Literal["return", "steps", "success"]
 MEASURES = {"return": "return", "steps": "steps to finish", "success": "success rate"}
+BY_ENV = ("n_timesteps", "targets")  # the keys of a suite that can have a value for each env
+
+
+def sign_of(measure: Measure) -> int:
+    """That makes a higher score the better one."""
+    return -1 if measure == "steps" else 1
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 class Method(Frozen):
@@ -26,6 +36,7 @@ class Method(Frozen):
 
     algo: Annotated[str, pydantic.AfterValidator(str.lower)] | None = None
     name: Name | None = None
+    envs: Annotated[list[str], Field(min_length=1), pydantic.BeforeValidator(_as_list)] | None = None  # of the suite's
     conf_file: str | None = None
     hyperparams: Arguments = {}
     engine: Engine | None = None
@@ -40,7 +51,7 @@ class Method(Frozen):
         if bool(self.algo) == bool(self.policy):
             raise ValueError("a method has an algo or a policy, and not both")
         for key in sorted(self.model_fields_set):
-            if key != "name" and (key in ("policy", "epsilon")) != bool(self.policy):
+            if key not in ("name", "envs") and (key in ("policy", "epsilon")) != bool(self.policy):
                 raise ValueError(f"{key} is only for a method with {'an algo' if self.policy else 'a policy'}")
         if "data_episodes" in self.model_fields_set and not self.data_from:
             raise ValueError("data_episodes needs data_from")
@@ -62,6 +73,7 @@ class Suite(Frozen):
     n_timesteps: Count | dict[str, Count] | None = None  # for all envs, or by env
     episodes: Count = 20
     score: Measure = "return"
+    targets: dict[str, Number] = {}  # by env: a score, to which each run's steps and seconds are counted
     hyperparams: Arguments = {}
     env_kwargs: Arguments = {}
     gym_packages: list[str] = []
@@ -69,7 +81,7 @@ class Suite(Frozen):
     @pydantic.field_validator("algos", "envs", "gym_packages", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any, about: pydantic.ValidationInfo) -> list[Any]:
-        items = value if isinstance(value, list) else [value]
+        items = _as_list(value)
         return [{"algo": item} if about.field_name == "algos" and isinstance(item, str) else item for item in items]
 
     @pydantic.model_validator(mode="after")
@@ -78,8 +90,14 @@ class Suite(Frozen):
         for key, items in (("algos", names), ("envs", self.envs), ("seeds", self.seed_list)):
             for item in (item for item in items if list(items).count(item) > 1):
                 raise ValueError(f"{key}: {item} is given twice{'. Give each variant a name' * (key == 'algos')}")
-        for env in self.n_timesteps.keys() - set(self.envs) if isinstance(self.n_timesteps, dict) else ():
-            raise ValueError(f"n_timesteps: {env} is not among the envs")
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _names_only_its_envs(self) -> "Suite":
+        named = [(key, value) for key in BY_ENV if isinstance(value := getattr(self, key), dict)]
+        for where, envs in (*named, *((method.title, self.envs_of(method)) for method in self.algos)):
+            for env in (env for env in envs if env not in self.envs):
+                raise ValueError(f"{where}: {env} is not among the envs")
         return self
 
     @pydantic.model_validator(mode="after")
@@ -90,10 +108,16 @@ class Suite(Frozen):
                 raise ValueError(
                     f"{method.title} needs '{name}', which is no method above it.{did_you_mean(name, above)}"
                 )
+            for name in method.needs:
+                for env in (env for env in self.envs_of(method) if env not in self.envs_of(above[name])):
+                    raise ValueError(f"{method.title} needs {name}, which is not run on {env}")
             if method.init_from and above[method.init_from].policy:
                 raise ValueError(f"{method.init_from} has no network for {method.title} to start from. Use data_from")
             above[method.title] = method
         return self
+
+    def envs_of(self, method: Method) -> list[str]:
+        return method.envs or self.envs
 
     @property
     def stages(self) -> dict[str, int]:
@@ -118,20 +142,30 @@ def read_suite(name: Path | None, given: Mapping[str, Any], policies: Sequence[s
             raise CanterError("it holds no suite. Write 'algos: [td3, sac]' and 'envs: [Pendulum-v1]'.")
         for key in map(str, content.keys() - Suite.model_fields):
             raise CanterError(f"a suite has no '{key}'.{did_you_mean(key, Suite.model_fields)}")
-        if isinstance(budgets := content.get("n_timesteps"), dict) and "envs" in given:
-            content["n_timesteps"] = {env: steps for env, steps in budgets.items() if env in given["envs"]}
-        content = plain_data(content) | dict(given)
+        content = plain_data(content)
+        content = (_narrowed(content, given["envs"]) if "envs" in given else content) | dict(given)
+        if content.get("algos") == [] and "envs" in given and not policies:
+            raise CanterError(f"it has no method for {', '.join(given['envs'])}. Name some with --algos.")
         if policies:
-            algos = content.get("algos", [])
-            content["algos"] = [
-                *(algos if isinstance(algos, list) else [algos]),
-                *({"policy": each} for each in policies),
-            ]
+            content["algos"] = [*_as_list(content.get("algos", [])), *({"policy": each} for each in policies)]
         suite = Suite.model_validate(content)
     except (pydantic.ValidationError, CanterError) as error:
         problem = first_problem(error) if isinstance(error, pydantic.ValidationError) else error
         raise CanterError(f"{name or 'benchmark'}: {problem}") from None
     return suite.model_copy(update={"algos": [_with_config_beside(method, file) for method in suite.algos]})
+
+
+def _narrowed(content: dict[str, Any], envs: Sequence[str]) -> dict[str, Any]:
+    """Without what it says of other envs, and without the methods that are only for those."""
+    by_env = {key: content[key] for key in BY_ENV if isinstance(content.get(key), dict)}
+    content = content | {key: {env: part[env] for env in envs if env in part} for key, part in by_env.items()}
+    methods = []
+    for method in _as_list(content.get("algos", [])):
+        if not (isinstance(method, dict) and method.get("envs")):
+            methods.append(method)
+        elif shared := [env for env in envs if env in _as_list(method["envs"])]:
+            methods.append(method | {"envs": shared})
+    return content | {"algos": methods}
 
 
 def _with_config_beside(method: Method, suite_file: Path | None) -> Method:

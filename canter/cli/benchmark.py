@@ -8,6 +8,7 @@ from canter.cli.parsing import add_assignments, integer, path
 from canter.cli.train_flags import take_overrides
 from canter.cli.workers import add_worker_arguments, take_workforce
 from canter.errors import CanterError
+from canter.runs.files import prepare_output
 
 SUITE_FLAGS = ("algos", "envs", "seeds", "episodes", "score", "gym_packages")
 
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--episodes", type=integer(1), metavar="N", help="fresh episodes to score each run on (default: 20)")
     report.add_score(group)
     add("-o", "--output", type=path, default=Path("results"), metavar="DIR", help="(default: results)")
+    add("--ledger", type=path, metavar="FILE", help="keep each run's figures here, and train no run that it holds")
 
     add = (group := parser.add_argument_group("for every run, as in train")).add_argument
     add("-c", "-conf", "--conf-file", type=path, metavar="FILE")
@@ -47,18 +49,24 @@ def run(args: argparse.Namespace) -> int:
         given["seeds"] = args.seeds[0]
 
     from canter.benchmark.cells import cells_of
+    from canter.benchmark.ledger import Ledger
     from canter.benchmark.running import train_cells
     from canter.benchmark.suite import read_suite
 
     suite = read_suite(args.suite, given, args.policies)
     if workforce.ray and any(method.needs for method in suite.algos):
         raise CanterError("data_from and init_from do not work on Ray, whose workers share no folder with this one.")
+    if args.ledger and any(method.needs for method in suite.algos):
+        raise CanterError("data_from and init_from need agents, and a ledger keeps only figures. Leave --ledger out.")
     computing = {name: options[name] for name in ("engine", "device", "num_threads")}
     cells = cells_of(suite, str(args.suite), overrides, args.conf_file, **computing)
     if any(cell.spec.single_env for cell in cells) and (workforce.n_jobs or 1) > 1 and not workforce.ray:
         raise CanterError("single_env allows one env, so --n-jobs must be 1.")
     cells = [cell._replace(python_config=workforce.config_for_workers(cell.python_config)) for cell in cells]
+    ledger = args.ledger and Ledger(args.ledger)
+    if ledger:
+        prepare_output(args.ledger)
     with report.output_folder(args.output), workforce.pool([cell.spec for cell in cells]) as pool:
         print(f"Runs: {len(cells)}, {pool.size} at a time, in {args.output / 'runs'}", flush=True)
-        comparison = train_cells(cells, suite, pool, args.output, args.command)
+        comparison = train_cells(cells, suite, pool, args.output, args.command, ledger)
         return report.finish(comparison, pool, args.output)

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import pydantic
 
 from canter.config.spec import RunSpec, Seeds
+from canter.machine import processor_name
 from canter.runs.files import check_version, write_text
 from canter.runs.reading import read_description, reading
 
@@ -78,6 +79,7 @@ class Record(pydantic.BaseModel):
     held_out_loss: float | None = None  # on a dataset, at the last evaluation
     started: pydantic.AwareDatetime
     seconds: float = 0.0
+    processor: str | None = None  # of the machine that it started on
     resumes: list[Resumption] = []
     command: str
     # Code that the user gave, and must give again to resume.
@@ -97,6 +99,7 @@ class Record(pydantic.BaseModel):
             seed=spec.seed,
             seeds=spec.seeds,
             started=datetime.now(UTC),
+            processor=processor_name(),
             versions={"python": platform.python_version(), **versions},
             spec=spec,
             **fields,

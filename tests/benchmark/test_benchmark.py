@@ -92,6 +92,21 @@ def test_an_interrupted_benchmark_resumes_its_runs(tmp_path, cli):
     assert [record_of(row["run"])["resumes"][0]["step"] for row in read_csv("results/results.csv")] == [29, 29]
 
 
+def test_a_method_can_keep_to_some_envs_and_the_flag_narrows_them(tmp_path):
+    methods = ["ppo", {"algo": "dqn", "envs": "CartPole-v1"}, {"algo": "sac", "envs": ["Pendulum-v1"]}]
+    content = {"algos": methods, "envs": ["CartPole-v1", "Pendulum-v1"], "targets": {"CartPole-v1": 475}, "seeds": 1}
+    (path := tmp_path / "suite.yml").write_text(json.dumps(content))
+
+    def pairs(**given):
+        return [(cell.spec.algo, cell.spec.env[0]) for cell in cells_of(read_suite(path, given), "", [], None)]
+
+    assert pairs() == [("ppo", "C"), ("dqn", "C"), ("ppo", "P"), ("sac", "P")]
+    assert pairs(envs=["Pendulum-v1"]) == [("ppo", "P"), ("sac", "P")]
+    path.write_text(json.dumps(content | {"algos": methods[1:]}))
+    with pytest.raises(canter.CanterError, match="no method for Acrobot-v1"):
+        pairs(envs=["Acrobot-v1"])
+
+
 def test_a_report_pools_only_true_repeats(cli, inline, tmp_path):
     def add(seed, gamma=0.9, **fields):
         return train_in(
@@ -117,7 +132,7 @@ def test_a_report_pools_only_true_repeats(cli, inline, tmp_path):
 @pytest.mark.parametrize("name", [path.stem for path in SUITES.glob("*.yml")])
 def test_a_shipped_suite_names_runs_that_exist(name):
     suite = read_suite(Path(name), {"seeds": 2})
-    assert len(cells_of(suite, name, [], None)) == 2 * len(suite.algos) * len(suite.envs) > 2
+    assert len(cells_of(suite, name, [], None)) == 2 * sum(len(suite.envs_of(each)) for each in suite.algos) > 2
 
 
 @pytest.mark.parametrize(
@@ -129,6 +144,9 @@ def test_a_shipped_suite_names_runs_that_exist(name):
         ("{algos: [ppo], envs: [CartPole-v1], seeds: 0}", "seeds: input should be greater than 0"),
         ("{algos: [pop], envs: [CartPole-v1]}", "no algorithm 'pop'"),
         ("{algos: [ppo], envs: [CartPole-v1], n_timesteps: {Cart: 5}}", "Cart is not among the envs"),
+        ("{algos: [ppo], envs: [CartPole-v1], targets: {Cart: 5}}", "targets: Cart is not among the envs"),
+        ("{algos: [{algo: ppo, envs: Cart}], envs: [CartPole-v1]}", "ppo: Cart is not among the envs"),
+        ("{algos: [{algo: ppo, envs: A}, {algo: a2c, init_from: ppo}], envs: [A, B]}", "ppo, which is not run on B"),
         ("{algos: [ppo], envs: [CartPole-v1], hyperparams: {gama: 1}}", "suite.yml: ppo has no setting 'gama'"),
     ],
 )
