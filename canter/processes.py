@@ -8,7 +8,7 @@ import os
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from canter.errors import ProcessDiedError
@@ -79,6 +79,16 @@ def close_children(children: Iterable[Child], waits: bool = True) -> None:
         child._process.kill()
         child._process.join()
         child._process.close()
+
+
+@contextlib.contextmanager
+def handling_stop_signals(handler: Callable[[int, Any], None]) -> Iterator[bool]:
+    """Gives False outside the main thread, where Python allows no handlers."""
+    is_main = threading.current_thread() is threading.main_thread()
+    with contextlib.ExitStack() as cleanup:
+        for number in STOP_SIGNALS if is_main else ():
+            cleanup.callback(signal.signal, number, signal.signal(number, handler) or signal.SIG_DFL)
+        yield is_main
 
 
 def start_and_end_sooner() -> None:

@@ -1,22 +1,22 @@
-# a2c's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# a2c's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default:  # zoo
+default:  # unmeasured, zoo
   n_timesteps: 1_000_000
 
 # Classic control
-CartPole-v1:  # zoo
+CartPole-v1:  # unmeasured, zoo
   n_timesteps: 500_000
   n_envs: 8
-MountainCar-v0:  # zoo
+MountainCar-v0:  # unmeasured, zoo
   n_timesteps: 1_000_000
   n_envs: 16
   normalize: true
-Acrobot-v1:  # zoo
+Acrobot-v1:  # unmeasured, zoo
   n_timesteps: 500_000
   n_envs: 16
   normalize: true
-Pendulum-v1:  # zoo
+Pendulum-v1:  # unmeasured, zoo
   n_timesteps: 1_000_000
   n_envs: 8
   normalize: true
@@ -27,7 +27,7 @@ Pendulum-v1:  # zoo
   use_sde: true
   vf_coef: 0.4
   policy_kwargs: {log_std_init: -2, ortho_init: false}
-MountainCarContinuous-v0:  # zoo
+MountainCarContinuous-v0:  # unmeasured, zoo
   n_timesteps: 100_000
   n_envs: 4
   normalize: true
@@ -54,13 +54,13 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-LunarLander-v3:  # zoo
+LunarLander-v3:  # unmeasured, zoo
   n_timesteps: 200_000
   n_envs: 8
   ent_coef: 1e-5
   gamma: 0.995
   learning_rate: lin_0.00083
-LunarLanderContinuous-v3: &lunarlandercontinuous  # zoo
+LunarLanderContinuous-v3: &lunarlandercontinuous  # unmeasured, zoo
   n_timesteps: 5_000_000
   n_envs: 4
   normalize: true
@@ -70,11 +70,11 @@ LunarLanderContinuous-v3: &lunarlandercontinuous  # zoo
   use_sde: true
   vf_coef: 0.4
   policy_kwargs: {log_std_init: -2, ortho_init: false}
-BipedalWalker-v3:  # zoo
+BipedalWalker-v3:  # unmeasured, zoo
   <<: *lunarlandercontinuous
   n_envs: 16
   learning_rate: lin_0.00096
-BipedalWalkerHardcore-v3:  # zoo
+BipedalWalkerHardcore-v3:  # unmeasured, zoo
   <<: *lunarlandercontinuous
   n_timesteps: 200_000_000
   n_envs: 32
@@ -82,7 +82,7 @@ BipedalWalkerHardcore-v3:  # zoo
   learning_rate: lin_0.0008
 
 # PyBullet
-HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
+HalfCheetahBulletEnv-v0: &halfcheetahbullet  # unmeasured, zoo
   n_timesteps: 2_000_000
   n_envs: 4
   normalize: true
@@ -92,30 +92,30 @@ HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
   use_sde: true
   vf_coef: 0.4
   policy_kwargs: {log_std_init: -2, ortho_init: false}
-Walker2DBulletEnv-v0: *halfcheetahbullet  # zoo
-AntBulletEnv-v0: *halfcheetahbullet  # zoo
-HopperBulletEnv-v0: *halfcheetahbullet  # zoo
-ReacherBulletEnv-v0:  # zoo
+Walker2DBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
+AntBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
+HopperBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
+ReacherBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   learning_rate: lin_0.0008
 
 # MuJoCo
-HalfCheetah-v5: &halfcheetah  # zoo, for v4
+HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   normalize: true
-Ant-v5: *halfcheetah  # zoo, for v4
-Hopper-v5: *halfcheetah  # zoo, for v4
-Walker2d-v5: *halfcheetah  # zoo, for v4
-Humanoid-v5:  # zoo, for v4
+Ant-v5: *halfcheetah  # unmeasured, zoo for v4
+Hopper-v5: *halfcheetah  # unmeasured, zoo for v4
+Walker2d-v5: *halfcheetah  # unmeasured, zoo for v4
+Humanoid-v5:  # unmeasured, zoo for v4
   n_timesteps: 2_000_000
   normalize: true
-Swimmer-v5:  # zoo, for v4
+Swimmer-v5:  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   normalize: true
   gamma: 0.9999
 
 # Atari
-atari:  # zoo
+atari:  # unmeasured, zoo
   n_timesteps: 10_000_000
   policy: CnnPolicy
   n_envs: 16

@@ -1,7 +1,7 @@
-# a3c's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# a3c's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # n_envs counts the worker processes, and --workers sets it.
 
-default: &default  # untuned
+default: &default  # unmeasured
   n_timesteps: 1_000_000
   n_envs: 2
   normalize: true
@@ -9,7 +9,7 @@ default: &default  # untuned
   learning_rate: lin_0.0005
   policy_kwargs: {embedding_size: 64, lstm_hidden_size: 64}
 
-CartPoleNoVel-v1:  # measured
+CartPoleNoVel-v1: &cartpole  # measured
   <<: *default
   n_timesteps: 300_000  # most runs need a sixth of it, but some are slow to use their memory
   eval_freq: 15_000
@@ -18,6 +18,20 @@ CartPoleNoVel-v1:  # measured
   learning_rate: lin_0.001
   max_grad_norm: 10
   n_steps: 32
+
+CartPole-v1: &short  # unmeasured
+  <<: *cartpole
+  n_timesteps: 100_000
+Acrobot-v1: *short  # unmeasured
+LunarLander-v3:  # unmeasured
+  <<: *cartpole
+  n_timesteps: 400_000
+  eval_freq: 40_000
+  gamma: 0.99
+Pendulum-v1:  # unmeasured
+  <<: *cartpole
+  n_timesteps: 200_000
+  gamma: 0.9
 
 InvertedPendulumBulletEnv-v0:  # measured
   <<: *default

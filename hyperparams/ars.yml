@@ -1,7 +1,7 @@
-# ars's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# ars's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default:  # zoo
+default:  # unmeasured, zoo
   n_timesteps: 1_000_000
   policy: LinearPolicy
   delta_std: 0.02
@@ -9,11 +9,11 @@ default:  # zoo
   n_top: 2
 
 # Classic control
-CartPole-v1:  # zoo
+CartPole-v1:  # unmeasured, zoo
   n_timesteps: 50_000
   policy: LinearPolicy
   n_delta: 2
-Pendulum-v1: &pendulum  # zoo
+Pendulum-v1: &pendulum  # unmeasured, zoo
   n_timesteps: 2_000_000
   normalize: {norm_obs: true, norm_reward: false}
   delta_std: 0.1
@@ -22,10 +22,10 @@ Pendulum-v1: &pendulum  # zoo
   n_top: 1
   zero_policy: false
   policy_kwargs: {net_arch: [16]}
-Acrobot-v1:  # zoo
+Acrobot-v1:  # unmeasured, zoo
   <<: *pendulum
   n_timesteps: 500_000
-MountainCar-v0:  # zoo
+MountainCar-v0:  # unmeasured, zoo
   n_timesteps: 500_000
   normalize: {norm_obs: true, norm_reward: false}
   delta_std: 0.1
@@ -33,7 +33,7 @@ MountainCar-v0:  # zoo
   n_top: 1
   zero_policy: false
   policy_kwargs: {net_arch: [16]}
-MountainCarContinuous-v0:  # zoo
+MountainCarContinuous-v0:  # unmeasured, zoo
   <<: *pendulum
   n_timesteps: 500_000
   delta_std: 0.2
@@ -49,7 +49,7 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-LunarLander-v3: &lunarlander  # zoo
+LunarLander-v3: &lunarlander  # unmeasured, zoo
   n_timesteps: 2_000_000
   normalize: {norm_obs: true, norm_reward: false}
   delta_std: 0.1
@@ -58,10 +58,10 @@ LunarLander-v3: &lunarlander  # zoo
   n_top: 1
   zero_policy: false
   policy_kwargs: {net_arch: [16]}
-LunarLanderContinuous-v3:  # zoo
+LunarLanderContinuous-v3:  # unmeasured, zoo
   <<: *lunarlander
   n_delta: 4
-BipedalWalker-v3: &bipedalwalker  # zoo
+BipedalWalker-v3: &bipedalwalker  # unmeasured, zoo
   n_timesteps: 100_000_000
   normalize: {norm_obs: true, norm_reward: false}
   alive_bonus_offset: -0.1
@@ -69,31 +69,31 @@ BipedalWalker-v3: &bipedalwalker  # zoo
   n_delta: 64
   n_top: 32
   policy_kwargs: {net_arch: [16]}
-BipedalWalkerHardcore-v3:  # zoo
+BipedalWalkerHardcore-v3:  # unmeasured, zoo
   <<: *bipedalwalker
   n_timesteps: 500_000_000
 
 # PyBullet
-HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
+HalfCheetahBulletEnv-v0: &halfcheetahbullet  # unmeasured, zoo
   n_timesteps: 75_000_000
   normalize: {norm_obs: true, norm_reward: false}
   delta_std: 0.03
   n_top: 8
   zero_policy: false
   policy_kwargs: {net_arch: [64, 64]}
-AntBulletEnv-v0:  # zoo
+AntBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_delta: 32
   n_top: 32
   policy_kwargs: {net_arch: [128, 64]}
-Walker2DBulletEnv-v0:  # zoo
+Walker2DBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   alive_bonus_offset: -1
   delta_std: 0.025
   learning_rate: 0.03
   n_delta: 40
   n_top: 30
-HopperBulletEnv-v0:  # zoo
+HopperBulletEnv-v0:  # unmeasured, zoo
   n_timesteps: 7_000_000
   policy: LinearPolicy
   normalize: {norm_obs: true, norm_reward: false}
@@ -101,18 +101,18 @@ HopperBulletEnv-v0:  # zoo
   delta_std: 0.025
   learning_rate: 0.01
   n_top: 4
-ReacherBulletEnv-v0:  # zoo
+ReacherBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_timesteps: 1_000_000
 
 # MuJoCo
-Swimmer-v5:  # zoo, for v4
+Swimmer-v5:  # unmeasured, zoo for v4
   n_timesteps: 2_000_000
   policy: LinearPolicy
   delta_std: 0.01
   n_delta: 1
   n_top: 1
-Hopper-v5: &hopper  # zoo, for v4
+Hopper-v5: &hopper  # unmeasured, zoo for v4
   n_timesteps: 7_000_000
   policy: LinearPolicy
   normalize: {norm_obs: true, norm_reward: false}
@@ -120,26 +120,26 @@ Hopper-v5: &hopper  # zoo, for v4
   delta_std: 0.025
   learning_rate: 0.01
   n_top: 4
-HalfCheetah-v5:  # zoo, for v4
+HalfCheetah-v5:  # unmeasured, zoo for v4
   n_timesteps: 12_500_000
   policy: LinearPolicy
   normalize: {norm_obs: true, norm_reward: false}
   delta_std: 0.03
   n_delta: 32
   n_top: 4
-Walker2d-v5:  # zoo, for v4
+Walker2d-v5:  # unmeasured, zoo for v4
   <<: *hopper
   n_timesteps: 75_000_000
   learning_rate: 0.03
   n_delta: 40
   n_top: 30
-Ant-v5:  # zoo, for v4
+Ant-v5:  # unmeasured, zoo for v4
   <<: *hopper
   n_timesteps: 75_000_000
   learning_rate: 0.015
   n_delta: 60
   n_top: 20
-Humanoid-v5:  # zoo, for v4
+Humanoid-v5:  # unmeasured, zoo for v4
   n_timesteps: 250_000_000
   policy: LinearPolicy
   normalize: {norm_obs: true, norm_reward: false}

@@ -1,7 +1,7 @@
-# bc's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# bc's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # With a dataset, a step is one update.
 
-default: &default  # untuned
+default: &default  # unmeasured
   n_timesteps: 10_000
   eval_episodes: 10
   eval_freq: 1000
@@ -28,7 +28,7 @@ AidaBullet-v0:  # measured
   learning_rate: lin_3e-3
   policy_kwargs: {net_arch: [256, 256], activation_fn: nn.ReLU, log_std_init: -1}
 
-atari:  # untuned
+atari:  # unmeasured
   n_timesteps: 100_000
   eval_freq: 10_000
   env_wrapper: [stable_baselines3.common.atari_wrappers.AtariWrapper]

@@ -1,7 +1,7 @@
-# ddpg's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# ddpg's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default:  # zoo
+default:  # unmeasured, zoo
   n_timesteps: 1_000_000
   noise_std: 0.1
   noise_type: normal
@@ -38,25 +38,28 @@ GraspBullet-v0:  # measured
   eval_freq: 10_000
   env_kwargs: {in_hand: 0.5}
   training_only_kwargs: [in_hand]
-StackBullet-v0: *gripper  # untuned
+StackBullet-v0: *gripper  # unmeasured
 
 # Classic control
-MountainCarContinuous-v0:  # zoo
+MountainCarContinuous-v0:  # unmeasured, zoo
   n_timesteps: 300_000
   noise_std: 0.5
   noise_type: ornstein-uhlenbeck
   policy_kwargs: {net_arch: [400, 300]}
-Pendulum-v1:  # zoo
-  n_timesteps: 20_000
-  buffer_size: 200_000
+Pendulum-v1:  # unmeasured
+  n_timesteps: 10_000
+  batch_size: 64
+  eval_freq: 2000
   gamma: 0.98
-  learning_starts: 10_000
+  learning_rate: 0.002
+  learning_starts: 500
   noise_std: 0.1
   noise_type: normal
-  policy_kwargs: {net_arch: [400, 300]}
+  tau: 0.02
+  policy_kwargs: {net_arch: [64, 64]}
 
 # Box2D
-LunarLanderContinuous-v3: &lunarlandercontinuous  # zoo
+LunarLanderContinuous-v3: &lunarlandercontinuous  # unmeasured, zoo
   n_timesteps: 300_000
   buffer_size: 200_000
   gamma: 0.98
@@ -64,10 +67,10 @@ LunarLanderContinuous-v3: &lunarlandercontinuous  # zoo
   noise_std: 0.1
   noise_type: normal
   policy_kwargs: {net_arch: [400, 300]}
-BipedalWalker-v3:  # zoo
+BipedalWalker-v3:  # unmeasured, zoo
   <<: *lunarlandercontinuous
   n_timesteps: 1_000_000
-BipedalWalkerHardcore-v3:  # zoo
+BipedalWalkerHardcore-v3:  # unmeasured, zoo
   n_timesteps: 10_000_000
   learning_rate: lin_7e-4
   learning_starts: 10_000
@@ -76,7 +79,7 @@ BipedalWalkerHardcore-v3:  # zoo
   policy_kwargs: {net_arch: [400, 300]}
 
 # PyBullet
-HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
+HalfCheetahBulletEnv-v0: &halfcheetahbullet  # unmeasured, zoo
   n_timesteps: 1_000_000
   buffer_size: 200_000
   gamma: 0.98
@@ -85,10 +88,10 @@ HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
   noise_std: 0.1
   noise_type: normal
   policy_kwargs: {net_arch: [400, 300]}
-AntBulletEnv-v0: *halfcheetahbullet  # zoo
-HopperBulletEnv-v0: *halfcheetahbullet  # zoo
-Walker2DBulletEnv-v0: *halfcheetahbullet  # zoo
-HumanoidBulletEnv-v0:  # zoo
+AntBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
+HopperBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
+Walker2DBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
+HumanoidBulletEnv-v0:  # unmeasured, zoo
   n_timesteps: 2_000_000
   buffer_size: 200_000
   gamma: 0.98
@@ -98,33 +101,33 @@ HumanoidBulletEnv-v0:  # zoo
   noise_type: normal
   train_freq: [1, episode]
   policy_kwargs: {net_arch: [400, 300]}
-ReacherBulletEnv-v0:  # zoo
+ReacherBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_timesteps: 300_000
-InvertedDoublePendulumBulletEnv-v0: *halfcheetahbullet  # zoo
-InvertedPendulumSwingupBulletEnv-v0:  # zoo
+InvertedDoublePendulumBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
+InvertedPendulumSwingupBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_timesteps: 300_000
 
 # MuJoCo
-HalfCheetah-v5: &halfcheetah  # zoo, for v4
+HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   learning_starts: 10_000
   noise_std: 0.1
   noise_type: normal
   policy_kwargs: {net_arch: [400, 300]}
-Ant-v5: *halfcheetah  # zoo, for v4
-Hopper-v5: *halfcheetah  # zoo, for v4
-Walker2d-v5: *halfcheetah  # zoo, for v4
-Humanoid-v5:  # zoo, for v4
+Ant-v5: *halfcheetah  # unmeasured, zoo for v4
+Hopper-v5: *halfcheetah  # unmeasured, zoo for v4
+Walker2d-v5: *halfcheetah  # unmeasured, zoo for v4
+Humanoid-v5:  # unmeasured, zoo for v4
   <<: *halfcheetah
   n_timesteps: 2_000_000
-Swimmer-v5:  # zoo, for v4
+Swimmer-v5:  # unmeasured, zoo for v4
   <<: *halfcheetah
   gamma: 0.9999
 
 # Goal envs
-FetchReach-v4: &reach  # untuned
+FetchReach-v4: &reach  # unmeasured
   n_timesteps: 30_000
   policy: MultiInputPolicy
   normalize: {norm_reward: false}
@@ -134,10 +137,10 @@ FetchReach-v4: &reach  # untuned
   noise_type: normal
   replay_buffer_class: HerReplayBuffer
   policy_kwargs: {net_arch: [64, 64]}
-PandaReach-v3: *reach  # untuned
+PandaReach-v3: *reach  # unmeasured
 
 # A state with a picture
-PointBullet-v0:  # untuned
+PointBullet-v0:  # unmeasured
   n_timesteps: 30_000
   n_envs: 4
   eval_episodes: 50

@@ -1,7 +1,7 @@
-# marwil's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# marwil's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # With a dataset, a step is one update.
 
-default: &default  # untuned
+default: &default  # unmeasured
   n_timesteps: 10_000
   eval_episodes: 10
   eval_freq: 1000
@@ -20,7 +20,7 @@ CartPole-v1:  # measured
   eval_freq: 500
   policy_kwargs: {net_arch: [64, 64]}
 
-atari:  # untuned
+atari:  # unmeasured
   n_timesteps: 100_000
   eval_freq: 10_000
   env_wrapper: [stable_baselines3.common.atari_wrappers.AtariWrapper]

@@ -1,8 +1,20 @@
-# ppo's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# ppo's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default:  # zoo
+default:  # unmeasured, zoo
   n_timesteps: 1_000_000
+
+AidaBullet-v0:  # unmeasured
+  n_timesteps: 400_000
+  n_envs: 8
+  eval_freq: 100_000
+  normalize: true
+  batch_size: 256
+  gae_lambda: 0.9
+  gamma: 0.94
+  learning_rate: lin_1e-3
+  n_steps: 256
+  policy_kwargs: {activation_fn: nn.ELU, log_std_init: -1, net_arch: [128, 128]}
 
 SensorTasking-v0:  # measured
   n_timesteps: 100_000
@@ -16,7 +28,7 @@ SensorTasking-v0:  # measured
   n_steps: 128
 
 # Classic control
-Pendulum-v1:  # zoo
+Pendulum-v1:  # unmeasured, zoo
   n_timesteps: 100_000
   n_envs: 4
   gamma: 0.9
@@ -24,7 +36,7 @@ Pendulum-v1:  # zoo
   n_steps: 1024
   sde_sample_freq: 4
   use_sde: true
-CartPole-v1:  # zoo
+CartPole-v1:  # unmeasured, zoo
   n_timesteps: 100_000
   n_envs: 8
   batch_size: 256
@@ -34,14 +46,14 @@ CartPole-v1:  # zoo
   learning_rate: lin_0.001
   n_epochs: 20
   n_steps: 32
-MountainCar-v0: &mountaincar  # zoo
+MountainCar-v0: &mountaincar  # unmeasured, zoo
   n_timesteps: 1_000_000
   n_envs: 16
   normalize: true
   gae_lambda: 0.98
   n_epochs: 4
   n_steps: 16
-MountainCarContinuous-v0:  # zoo
+MountainCarContinuous-v0:  # unmeasured, zoo
   n_timesteps: 20_000
   normalize: true
   batch_size: 256
@@ -55,7 +67,7 @@ MountainCarContinuous-v0:  # zoo
   use_sde: true
   vf_coef: 0.19
   policy_kwargs: {log_std_init: -3.29, ortho_init: false}
-Acrobot-v1:  # zoo
+Acrobot-v1:  # unmeasured, zoo
   <<: *mountaincar
   gae_lambda: 0.94
   n_steps: 256
@@ -80,20 +92,20 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-BipedalWalker-v3:  # zoo
+BipedalWalker-v3:  # unmeasured, zoo
   n_timesteps: 5_000_000
   n_envs: 32
   normalize: true
   clip_range: 0.18
   gamma: 0.999
-BipedalWalkerHardcore-v3:  # zoo
+BipedalWalkerHardcore-v3:  # unmeasured, zoo
   n_timesteps: 100_000_000
   n_envs: 16
   normalize: true
   clip_range: lin_0.2
   ent_coef: 0.001
   learning_rate: lin_2.5e-4
-LunarLander-v3: &lunarlander  # zoo
+LunarLander-v3: &lunarlander  # unmeasured, zoo
   n_timesteps: 1_000_000
   n_envs: 16
   ent_coef: 0.01
@@ -101,8 +113,8 @@ LunarLander-v3: &lunarlander  # zoo
   gamma: 0.999
   n_epochs: 4
   n_steps: 1024
-LunarLanderContinuous-v3: *lunarlander  # zoo
-CarRacing-v3:  # zoo
+LunarLanderContinuous-v3: *lunarlander  # unmeasured, zoo
+CarRacing-v3:  # unmeasured, zoo
   n_timesteps: 4_000_000
   policy: CnnPolicy
   n_envs: 8
@@ -124,7 +136,7 @@ CarRacing-v3:  # zoo
     net_arch: {pi: [256], vf: [256]}
 
 # PyBullet
-HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
+HalfCheetahBulletEnv-v0: &halfcheetahbullet  # unmeasured, zoo
   n_timesteps: 2_000_000
   n_envs: 16
   normalize: true
@@ -141,20 +153,20 @@ HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-AntBulletEnv-v0:  # zoo
+AntBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   policy_kwargs:
     log_std_init: -1
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-Walker2DBulletEnv-v0:  # zoo
+Walker2DBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   clip_range: lin_0.4
-HopperBulletEnv-v0:  # zoo
+HopperBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   clip_range: lin_0.4
-ReacherBulletEnv-v0:  # zoo
+ReacherBulletEnv-v0:  # unmeasured, zoo
   n_timesteps: 1_000_000
   n_envs: 8
   normalize: true
@@ -170,23 +182,23 @@ ReacherBulletEnv-v0:  # zoo
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-HumanoidBulletEnv-v0: &humanoidbullet  # zoo
+HumanoidBulletEnv-v0: &humanoidbullet  # unmeasured, zoo
   n_timesteps: 10_000_000
   n_envs: 8
   normalize: true
   learning_rate: 0.00025
-InvertedDoublePendulumBulletEnv-v0:  # zoo
+InvertedDoublePendulumBulletEnv-v0:  # unmeasured, zoo
   <<: *humanoidbullet
   n_timesteps: 2_000_000
-InvertedPendulumSwingupBulletEnv-v0:  # zoo
+InvertedPendulumSwingupBulletEnv-v0:  # unmeasured, zoo
   <<: *humanoidbullet
   n_timesteps: 2_000_000
 
 # MuJoCo
-Ant-v5:  # zoo, for v4
+Ant-v5:  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   normalize: true
-Swimmer-v5:  # zoo, for v4
+Swimmer-v5:  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   n_envs: 4
   normalize: true
@@ -195,7 +207,7 @@ Swimmer-v5:  # zoo, for v4
   gamma: 0.9999
   learning_rate: 0.0006
   n_steps: 1024
-HalfCheetah-v5:  # zoo, for v4
+HalfCheetah-v5:  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   normalize: true
   clip_range: 0.1
@@ -212,7 +224,7 @@ HalfCheetah-v5:  # zoo, for v4
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-Hopper-v5:  # zoo, for v4
+Hopper-v5:  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   normalize: true
   batch_size: 32
@@ -229,7 +241,7 @@ Hopper-v5:  # zoo, for v4
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-HumanoidStandup-v5: &humanoidstandup  # zoo, for v2
+HumanoidStandup-v5: &humanoidstandup  # unmeasured, zoo for v2
   n_timesteps: 10_000_000
   normalize: true
   batch_size: 32
@@ -246,7 +258,7 @@ HumanoidStandup-v5: &humanoidstandup  # zoo, for v2
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-Humanoid-v5:  # zoo, for v4
+Humanoid-v5:  # unmeasured, zoo for v4
   <<: *humanoidstandup
   batch_size: 256
   ent_coef: 0.00238306
@@ -255,7 +267,7 @@ Humanoid-v5:  # zoo, for v4
   max_grad_norm: 2
   n_epochs: 5
   vf_coef: 0.431892
-InvertedDoublePendulum-v5:  # zoo, for v2
+InvertedDoublePendulum-v5:  # unmeasured, zoo for v2
   n_timesteps: 1_000_000
   normalize: true
   batch_size: 512
@@ -266,7 +278,7 @@ InvertedDoublePendulum-v5:  # zoo, for v2
   learning_rate: 0.000155454
   n_steps: 128
   vf_coef: 0.695929
-InvertedPendulum-v5:  # zoo, for v2
+InvertedPendulum-v5:  # unmeasured, zoo for v2
   n_timesteps: 1_000_000
   normalize: true
   clip_range: 0.4
@@ -278,7 +290,7 @@ InvertedPendulum-v5:  # zoo, for v2
   n_epochs: 5
   n_steps: 32
   vf_coef: 0.19816
-Walker2d-v5:  # zoo, for v4
+Walker2d-v5:  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   normalize: true
   batch_size: 32
@@ -291,7 +303,7 @@ Walker2d-v5:  # zoo, for v4
   vf_coef: 0.871923
 
 # Atari
-atari:  # zoo
+atari:  # unmeasured, zoo
   n_timesteps: 10_000_000
   policy: CnnPolicy
   n_envs: 8

@@ -1,11 +1,11 @@
-# ppo_lstm's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# ppo_lstm's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default:  # zoo
+default:  # unmeasured, zoo
   n_timesteps: 1_000_000
 
 # Classic control
-PendulumNoVel-v1: &pendulumnovel  # zoo
+PendulumNoVel-v1: &pendulumnovel  # unmeasured, zoo
   n_timesteps: 100_000
   policy: MlpLstmPolicy
   n_envs: 4
@@ -21,7 +21,7 @@ PendulumNoVel-v1: &pendulumnovel  # zoo
     lstm_hidden_size: 64
     enable_critic_lstm: true
     net_arch: {pi: [64], vf: [64]}
-CartPoleNoVel-v1:  # zoo
+CartPoleNoVel-v1: &cartpolenovel  # unmeasured, zoo
   n_timesteps: 100_000
   policy: MlpLstmPolicy
   n_envs: 8
@@ -39,7 +39,9 @@ CartPoleNoVel-v1:  # zoo
     lstm_hidden_size: 64
     enable_critic_lstm: true
     net_arch: {pi: [64], vf: [64]}
-MountainCarNoVel-v0: &mountaincarnovel  # zoo
+Pendulum-v1: *pendulumnovel  # unmeasured
+CartPole-v1: *cartpolenovel  # unmeasured
+MountainCarNoVel-v0: &mountaincarnovel  # unmeasured, zoo
   n_timesteps: 1_000_000
   policy: MlpLstmPolicy
   n_envs: 16
@@ -47,7 +49,7 @@ MountainCarNoVel-v0: &mountaincarnovel  # zoo
   gae_lambda: 0.98
   n_epochs: 4
   n_steps: 16
-MountainCarContinuousNoVel-v0:  # zoo
+MountainCarContinuousNoVel-v0:  # unmeasured, zoo
   <<: *pendulumnovel
   n_timesteps: 300_000
   n_envs: 8
@@ -66,9 +68,20 @@ MountainCarContinuousNoVel-v0:  # zoo
     lstm_hidden_size: 32
     enable_critic_lstm: true
     net_arch: {pi: [64], vf: [64]}
-Acrobot-v1:  # zoo
+Acrobot-v1:  # unmeasured, zoo
   <<: *mountaincarnovel
   gae_lambda: 0.94
+  n_steps: 256
+
+# Box2D
+LunarLander-v3:  # unmeasured
+  <<: *cartpolenovel
+  n_timesteps: 500_000
+  n_envs: 16
+  ent_coef: 0.01
+  gae_lambda: 0.98
+  gamma: 0.999
+  n_epochs: 4
   n_steps: 256
 
 # Toy text
@@ -86,7 +99,7 @@ Blackjack-v1:  # measured
   policy_kwargs: {net_arch: [], lstm_hidden_size: 64}
 
 # Box2D
-BipedalWalker-v3: &bipedalwalker  # zoo
+BipedalWalker-v3: &bipedalwalker  # unmeasured, zoo
   n_timesteps: 5_000_000
   policy: MlpLstmPolicy
   n_envs: 32
@@ -101,13 +114,13 @@ BipedalWalker-v3: &bipedalwalker  # zoo
     lstm_hidden_size: 64
     enable_critic_lstm: true
     net_arch: {pi: [64], vf: [64]}
-BipedalWalkerHardcore-v3:  # zoo
+BipedalWalkerHardcore-v3:  # unmeasured, zoo
   <<: *bipedalwalker
   n_timesteps: 100_000_000
   clip_range: lin_0.2
   ent_coef: 0.001
   learning_rate: lin_3e-4
-CarRacing-v3:  # zoo
+CarRacing-v3:  # unmeasured, zoo
   n_timesteps: 4_000_000
   policy: CnnLstmPolicy
   n_envs: 8
@@ -128,7 +141,7 @@ CarRacing-v3:  # zoo
     lstm_hidden_size: 128
 
 # PyBullet
-HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
+HalfCheetahBulletEnv-v0: &halfcheetahbullet  # unmeasured, zoo
   n_timesteps: 2_000_000
   policy: MlpLstmPolicy
   n_envs: 16
@@ -141,17 +154,17 @@ HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
     net_arch: {pi: [], vf: []}
     enable_critic_lstm: true
     lstm_hidden_size: 128
-AntBulletEnv-v0: *halfcheetahbullet  # zoo
-Walker2DBulletEnv-v0:  # zoo
+AntBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
+Walker2DBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   clip_range: lin_0.4
-HopperBulletEnv-v0:  # zoo
+HopperBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   clip_range: lin_0.4
-ReacherBulletEnv-v0:  # zoo
+ReacherBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   clip_range: lin_0.4
-HumanoidBulletEnv-v0: &humanoidbullet  # zoo
+HumanoidBulletEnv-v0: &humanoidbullet  # unmeasured, zoo
   n_timesteps: 10_000_000
   policy: MlpLstmPolicy
   n_envs: 8
@@ -159,19 +172,19 @@ HumanoidBulletEnv-v0: &humanoidbullet  # zoo
   batch_size: 64
   learning_rate: 0.00025
   n_steps: 2048
-InvertedDoublePendulumBulletEnv-v0:  # zoo
+InvertedDoublePendulumBulletEnv-v0:  # unmeasured, zoo
   <<: *humanoidbullet
   n_timesteps: 2_000_000
-InvertedPendulumSwingupBulletEnv-v0:  # zoo
+InvertedPendulumSwingupBulletEnv-v0:  # unmeasured, zoo
   <<: *humanoidbullet
   n_timesteps: 2_000_000
 
 # MuJoCo
-Ant-v5: &ant  # zoo, for v4
+Ant-v5: &ant  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   policy: MlpLstmPolicy
   normalize: true
-Swimmer-v5:  # zoo, for v4
+Swimmer-v5:  # unmeasured, zoo for v4
   <<: *ant
   n_envs: 4
   batch_size: 256
@@ -179,7 +192,7 @@ Swimmer-v5:  # zoo, for v4
   gamma: 0.9999
   learning_rate: 0.0006
   n_steps: 1024
-HalfCheetah-v5:  # zoo, for v4
+HalfCheetah-v5:  # unmeasured, zoo for v4
   <<: *ant
   batch_size: 64
   clip_range: 0.1
@@ -196,7 +209,7 @@ HalfCheetah-v5:  # zoo, for v4
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-Hopper-v5:  # zoo, for v4
+Hopper-v5:  # unmeasured, zoo for v4
   <<: *ant
   batch_size: 32
   ent_coef: 0.00229519
@@ -212,7 +225,7 @@ Hopper-v5:  # zoo, for v4
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-HumanoidStandup-v5: &humanoidstandup  # zoo, for v2
+HumanoidStandup-v5: &humanoidstandup  # unmeasured, zoo for v2
   n_timesteps: 10_000_000
   policy: MlpLstmPolicy
   normalize: true
@@ -230,7 +243,7 @@ HumanoidStandup-v5: &humanoidstandup  # zoo, for v2
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-Humanoid-v5:  # zoo, for v4
+Humanoid-v5:  # unmeasured, zoo for v4
   <<: *humanoidstandup
   batch_size: 256
   ent_coef: 0.00238306
@@ -239,7 +252,7 @@ Humanoid-v5:  # zoo, for v4
   max_grad_norm: 2
   n_epochs: 5
   vf_coef: 0.431892
-InvertedDoublePendulum-v5:  # zoo, for v2
+InvertedDoublePendulum-v5:  # unmeasured, zoo for v2
   <<: *ant
   batch_size: 512
   clip_range: 0.4
@@ -248,7 +261,7 @@ InvertedDoublePendulum-v5:  # zoo, for v2
   gamma: 0.98
   learning_rate: 0.000155454
   vf_coef: 0.695929
-InvertedPendulum-v5:  # zoo, for v2
+InvertedPendulum-v5:  # unmeasured, zoo for v2
   <<: *ant
   batch_size: 64
   clip_range: 0.4
@@ -260,7 +273,7 @@ InvertedPendulum-v5:  # zoo, for v2
   n_epochs: 5
   n_steps: 32
   vf_coef: 0.19816
-Walker2d-v5:  # zoo, for v4
+Walker2d-v5:  # unmeasured, zoo for v4
   <<: *ant
   batch_size: 32
   clip_range: 0.1
@@ -272,7 +285,7 @@ Walker2d-v5:  # zoo, for v4
   vf_coef: 0.871923
 
 # Atari
-atari:  # zoo
+atari:  # unmeasured, zoo
   n_timesteps: 10_000_000
   policy: CnnLstmPolicy
   n_envs: 8

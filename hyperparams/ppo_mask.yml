@@ -1,10 +1,10 @@
-# ppo_mask's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# ppo_mask's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # It needs an env with action_masks(), which few families have.
 
-default:  # untuned
+default:  # unmeasured
   n_timesteps: 1_000_000
 
-SensorTasking-v0:  # untuned: ppo's values
+SensorTasking-v0:  # unmeasured: ppo's values
   n_timesteps: 100_000
   n_envs: 8
   eval_episodes: 100

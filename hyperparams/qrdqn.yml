@@ -1,11 +1,11 @@
-# qrdqn's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# qrdqn's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default:  # zoo
+default:  # unmeasured, zoo
   n_timesteps: 1_000_000
 
 # Classic control
-CartPole-v1:  # zoo
+CartPole-v1:  # unmeasured, zoo
   n_timesteps: 50_000
   batch_size: 64
   buffer_size: 100_000
@@ -17,7 +17,7 @@ CartPole-v1:  # zoo
   target_update_interval: 10
   train_freq: 256
   policy_kwargs: {net_arch: [256, 256], n_quantiles: 10}
-MountainCar-v0:  # zoo
+MountainCar-v0:  # unmeasured, zoo
   n_timesteps: 120_000
   batch_size: 128
   buffer_size: 10_000
@@ -30,7 +30,7 @@ MountainCar-v0:  # zoo
   target_update_interval: 600
   train_freq: 16
   policy_kwargs: {net_arch: [256, 256], n_quantiles: 25}
-Acrobot-v1:  # zoo
+Acrobot-v1:  # unmeasured, zoo
   n_timesteps: 100_000
   batch_size: 128
   buffer_size: 50_000
@@ -65,7 +65,7 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-LunarLander-v3:  # zoo
+LunarLander-v3:  # unmeasured, zoo
   n_timesteps: 100_000
   batch_size: 128
   buffer_size: 100_000
@@ -80,7 +80,7 @@ LunarLander-v3:  # zoo
   policy_kwargs: {net_arch: [256, 256], n_quantiles: 170}
 
 # Atari
-atari:  # zoo
+atari:  # unmeasured, zoo
   n_timesteps: 10_000_000
   policy: CnnPolicy
   env_wrapper:

@@ -1,8 +1,25 @@
-# sac's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# sac's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default:  # zoo
+default:  # unmeasured, zoo
   n_timesteps: 1_000_000
+
+AidaBullet-v0:  # unmeasured
+  n_timesteps: 160_000
+  n_envs: 4
+  batch_size: 128
+  buffer_size: 200_000
+  ent_coef: auto_0.1
+  eval_freq: 40_000
+  gamma: 0.94
+  gradient_steps: 16
+  learning_rate: lin_1.5e-3
+  learning_starts: 2000
+  n_steps: 3
+  overlap: true
+  tau: 0.02
+  train_freq: 8
+  policy_kwargs: {net_arch: [128, 128]}
 
 # Driving, for use with -vae
 DriveBullet-v0: &drive  # measured
@@ -42,7 +59,7 @@ CarRacing-v3+vae:  # measured
   policy_kwargs: {activation_fn: nn.ELU, log_std_init: -2, net_arch: [64, 64]}
 
 # Classic control
-MountainCarContinuous-v0:  # zoo
+MountainCarContinuous-v0:  # unmeasured, zoo
   n_timesteps: 50_000
   batch_size: 512
   buffer_size: 50_000
@@ -54,18 +71,24 @@ MountainCarContinuous-v0:  # zoo
   train_freq: 32
   use_sde: true
   policy_kwargs: {log_std_init: -3.67, net_arch: [64, 64], use_expln: true}
-Pendulum-v1:  # zoo
-  n_timesteps: 20_000
-  learning_rate: 0.001
+Pendulum-v1:  # unmeasured
+  n_timesteps: 10_000
+  batch_size: 64
+  eval_freq: 2000
+  gamma: 0.98
+  learning_rate: 0.002
+  learning_starts: 500
+  tau: 0.02
+  policy_kwargs: {net_arch: [64, 64]}
 
 # Box2D
-LunarLanderContinuous-v3: &lunarlandercontinuous  # zoo
+LunarLanderContinuous-v3: &lunarlandercontinuous  # unmeasured, zoo
   n_timesteps: 500_000
   learning_rate: lin_7.3e-4
   learning_starts: 10_000
   tau: 0.01
   policy_kwargs: {net_arch: [400, 300]}
-BipedalWalker-v3:  # zoo
+BipedalWalker-v3:  # unmeasured, zoo
   n_timesteps: 500_000
   buffer_size: 300_000
   gamma: 0.98
@@ -76,13 +99,13 @@ BipedalWalker-v3:  # zoo
   train_freq: 64
   use_sde: true
   policy_kwargs: {log_std_init: -3, net_arch: [400, 300], use_expln: true}
-BipedalWalkerHardcore-v3:  # zoo
+BipedalWalkerHardcore-v3:  # unmeasured, zoo
   <<: *lunarlandercontinuous
   n_timesteps: 10_000_000
   ent_coef: 0.005
 
 # PyBullet
-HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
+HalfCheetahBulletEnv-v0: &halfcheetahbullet  # unmeasured, zoo
   n_timesteps: 1_000_000
   buffer_size: 300_000
   gamma: 0.98
@@ -93,46 +116,46 @@ HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
   train_freq: 8
   use_sde: true
   policy_kwargs: {log_std_init: -3, net_arch: [400, 300], use_expln: true}
-AntBulletEnv-v0: *halfcheetahbullet  # zoo
-HopperBulletEnv-v0:  # zoo
+AntBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
+HopperBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   learning_rate: lin_7.3e-4
-Walker2DBulletEnv-v0:  # zoo
+Walker2DBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   learning_rate: lin_7.3e-4
-ReacherBulletEnv-v0:  # zoo
+ReacherBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_timesteps: 300_000
-HumanoidBulletEnv-v0:  # zoo
+HumanoidBulletEnv-v0:  # unmeasured, zoo
   n_timesteps: 20_000_000
   normalize: {norm_obs: true, norm_reward: false}
   batch_size: 64
   learning_rate: lin_3e-4
   learning_starts: 1000
-InvertedDoublePendulumBulletEnv-v0:  # zoo
+InvertedDoublePendulumBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_timesteps: 500_000
-InvertedPendulumSwingupBulletEnv-v0:  # zoo
+InvertedPendulumSwingupBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_timesteps: 300_000
 
 # MuJoCo
-HalfCheetah-v5: &halfcheetah  # zoo, for v4
+HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   learning_starts: 10_000
-Ant-v5: *halfcheetah  # zoo, for v4
-Hopper-v5: *halfcheetah  # zoo, for v4
-Walker2d-v5: *halfcheetah  # zoo, for v4
-Humanoid-v5:  # zoo, for v4
+Ant-v5: *halfcheetah  # unmeasured, zoo for v4
+Hopper-v5: *halfcheetah  # unmeasured, zoo for v4
+Walker2d-v5: *halfcheetah  # unmeasured, zoo for v4
+Humanoid-v5:  # unmeasured, zoo for v4
   n_timesteps: 2_000_000
   learning_starts: 10_000
-Swimmer-v5:  # zoo, for v4
+Swimmer-v5:  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   gamma: 0.999
   learning_starts: 10_000
 
 # Goal envs
-FetchReach-v4:  # zoo, for v1
+FetchReach-v4:  # unmeasured, zoo for v1
   n_timesteps: 20_000
   policy: MultiInputPolicy
   normalize: true
@@ -144,7 +167,7 @@ FetchReach-v4:  # zoo, for v1
   policy_kwargs: {net_arch: [64, 64]}
 
 # A state with a picture
-PointBullet-v0:  # untuned
+PointBullet-v0:  # unmeasured
   n_timesteps: 30_000
   n_envs: 4
   eval_episodes: 50

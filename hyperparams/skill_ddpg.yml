@@ -1,7 +1,7 @@
-# skill_ddpg's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# skill_ddpg's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # With a skill set, steps are the env's own, and train_freq counts decisions.
 
-default: &default  # untuned: after Agarwal, Muelling and Fragkiadaki (2019)
+default: &default  # unmeasured: after Agarwal, Muelling and Fragkiadaki (2019)
   n_timesteps: 500_000
   layer_norm: true
   noise: pepsnorm_0.1_0.2

@@ -1,7 +1,7 @@
-# skill_dqn's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# skill_dqn's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # Steps are the env's own. train_freq and target_update_interval count decisions.
 
-default: &default  # untuned: the values of Agarwal, Muelling and Fragkiadaki (2019)
+default: &default  # unmeasured: the values of Agarwal, Muelling and Fragkiadaki (2019)
   n_timesteps: 500_000
   prioritized_replay: true
   batch_size: 32

@@ -1,11 +1,11 @@
-# tqc's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# tqc's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default:  # zoo
+default:  # unmeasured, zoo
   n_timesteps: 1_000_000
 
 # Classic control
-MountainCarContinuous-v0:  # zoo
+MountainCarContinuous-v0:  # unmeasured, zoo
   n_timesteps: 50_000
   batch_size: 512
   buffer_size: 50_000
@@ -17,18 +17,24 @@ MountainCarContinuous-v0:  # zoo
   train_freq: 32
   use_sde: true
   policy_kwargs: {log_std_init: -3.67, net_arch: [64, 64], use_expln: true}
-Pendulum-v1:  # zoo
-  n_timesteps: 20_000
-  learning_rate: 0.001
+Pendulum-v1:  # unmeasured
+  n_timesteps: 10_000
+  batch_size: 64
+  eval_freq: 2000
+  gamma: 0.98
+  learning_rate: 0.002
+  learning_starts: 500
+  tau: 0.02
+  policy_kwargs: {net_arch: [64, 64]}
 
 # Box2D
-LunarLanderContinuous-v3: &lunarlandercontinuous  # zoo
+LunarLanderContinuous-v3: &lunarlandercontinuous  # unmeasured, zoo
   n_timesteps: 500_000
   learning_rate: lin_7.3e-4
   learning_starts: 10_000
   tau: 0.01
   policy_kwargs: {net_arch: [400, 300]}
-BipedalWalker-v3:  # zoo
+BipedalWalker-v3:  # unmeasured, zoo
   n_timesteps: 500_000
   buffer_size: 300_000
   gamma: 0.98
@@ -39,12 +45,12 @@ BipedalWalker-v3:  # zoo
   train_freq: 64
   use_sde: true
   policy_kwargs: {log_std_init: -3, net_arch: [400, 300], use_expln: true}
-BipedalWalkerHardcore-v3:  # zoo
+BipedalWalkerHardcore-v3:  # unmeasured, zoo
   <<: *lunarlandercontinuous
   n_timesteps: 2_000_000
 
 # PyBullet
-HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
+HalfCheetahBulletEnv-v0: &halfcheetahbullet  # unmeasured, zoo
   n_timesteps: 1_000_000
   buffer_size: 300_000
   gamma: 0.98
@@ -55,49 +61,49 @@ HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
   train_freq: 8
   use_sde: true
   policy_kwargs: {log_std_init: -3, net_arch: [400, 300], use_expln: true}
-AntBulletEnv-v0: *halfcheetahbullet  # zoo
-HopperBulletEnv-v0:  # zoo
+AntBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
+HopperBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   learning_rate: lin_7.3e-4
   top_quantiles_to_drop_per_net: 5
-Walker2DBulletEnv-v0:  # zoo
+Walker2DBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   learning_rate: lin_7.3e-4
-ReacherBulletEnv-v0:  # zoo
+ReacherBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_timesteps: 300_000
-HumanoidBulletEnv-v0:  # zoo
+HumanoidBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_timesteps: 10_000_000
   learning_rate: lin_7.3e-4
   top_quantiles_to_drop_per_net: 5
-InvertedDoublePendulumBulletEnv-v0:  # zoo
+InvertedDoublePendulumBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_timesteps: 500_000
-InvertedPendulumSwingupBulletEnv-v0:  # zoo
+InvertedPendulumSwingupBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_timesteps: 300_000
 
 # MuJoCo
-HalfCheetah-v5: &halfcheetah  # zoo, for v4
+HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   learning_starts: 10_000
-Ant-v5: *halfcheetah  # zoo, for v4
-Hopper-v5:  # zoo, for v4
+Ant-v5: *halfcheetah  # unmeasured, zoo for v4
+Hopper-v5:  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   learning_starts: 10_000
   top_quantiles_to_drop_per_net: 5
-Walker2d-v5: *halfcheetah  # zoo, for v4
-Humanoid-v5:  # zoo, for v4
+Walker2d-v5: *halfcheetah  # unmeasured, zoo for v4
+Humanoid-v5:  # unmeasured, zoo for v4
   n_timesteps: 2_000_000
   learning_starts: 10_000
-Swimmer-v5:  # zoo, for v4
+Swimmer-v5:  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   gamma: 0.999
   learning_starts: 10_000
 
 # Goal envs
-FetchReach-v4: &fetchreach  # zoo, for v1
+FetchReach-v4: &fetchreach  # unmeasured, zoo for v1
   n_timesteps: 20_000
   policy: MultiInputPolicy
   normalize: true
@@ -107,7 +113,7 @@ FetchReach-v4: &fetchreach  # zoo, for v1
   replay_buffer_class: HerReplayBuffer
   replay_buffer_kwargs: {goal_selection_strategy: future, n_sampled_goal: 4}
   policy_kwargs: {net_arch: [64, 64], n_critics: 1}
-FetchPush-v4: &fetchpush  # zoo, for v1
+FetchPush-v4: &fetchpush  # unmeasured, zoo for v1
   n_timesteps: 1_000_000
   policy: MultiInputPolicy
   batch_size: 2048
@@ -117,14 +123,14 @@ FetchPush-v4: &fetchpush  # zoo, for v1
   replay_buffer_kwargs: {goal_selection_strategy: future, n_sampled_goal: 4}
   tau: 0.05
   policy_kwargs: {net_arch: [512, 512, 512], n_critics: 2}
-FetchSlide-v4:  # zoo, for v1
+FetchSlide-v4:  # unmeasured, zoo for v1
   <<: *fetchpush
   n_timesteps: 3_000_000
-FetchPickAndPlace-v4: *fetchpush  # zoo, for v1
-PandaReach-v3: *fetchreach  # zoo, for v1
-PandaPush-v3: *fetchpush  # zoo, for v1
-PandaSlide-v3:  # zoo, for v1
+FetchPickAndPlace-v4: *fetchpush  # unmeasured, zoo for v1
+PandaReach-v3: *fetchreach  # unmeasured, zoo for v1
+PandaPush-v3: *fetchpush  # unmeasured, zoo for v1
+PandaSlide-v3:  # unmeasured, zoo for v1
   <<: *fetchpush
   n_timesteps: 3_000_000
-PandaPickAndPlace-v3: *fetchpush  # zoo, for v1
-PandaStack-v3: *fetchpush  # zoo, for v1
+PandaPickAndPlace-v3: *fetchpush  # unmeasured, zoo for v1
+PandaStack-v3: *fetchpush  # unmeasured, zoo for v1

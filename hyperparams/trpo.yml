@@ -1,11 +1,11 @@
-# trpo's presets. docs/configuration.md explains the keys, and the source that stands beside each entry.
+# trpo's presets. docs/configuration.md explains the keys, and the marks beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default:  # zoo
+default:  # unmeasured, zoo
   n_timesteps: 1_000_000
 
 # Classic control
-CartPole-v1:  # zoo
+CartPole-v1:  # unmeasured, zoo
   n_timesteps: 100_000
   n_envs: 2
   batch_size: 512
@@ -13,7 +13,7 @@ CartPole-v1:  # zoo
   gae_lambda: 0.98
   n_critic_updates: 20
   n_steps: 512
-Pendulum-v1:  # zoo
+Pendulum-v1:  # unmeasured, zoo
   n_timesteps: 100_000
   n_envs: 2
   gamma: 0.9
@@ -21,15 +21,15 @@ Pendulum-v1:  # zoo
   n_steps: 1024
   sde_sample_freq: 4
   use_sde: true
-Acrobot-v1: &acrobot  # zoo
+Acrobot-v1: &acrobot  # unmeasured, zoo
   n_timesteps: 100_000
   n_envs: 2
   normalize: true
   n_steps: 1024
-MountainCar-v0:  # zoo
+MountainCar-v0:  # unmeasured, zoo
   <<: *acrobot
   n_critic_updates: 20
-MountainCarContinuous-v0:  # zoo
+MountainCarContinuous-v0:  # unmeasured, zoo
   n_timesteps: 50_000
   n_envs: 2
   normalize: true
@@ -57,42 +57,42 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-LunarLander-v3:  # zoo
+LunarLander-v3:  # unmeasured, zoo
   n_timesteps: 200_000
   n_envs: 2
   cg_damping: 0.01
   gae_lambda: 0.98
   n_critic_updates: 15
   n_steps: 512
-LunarLanderContinuous-v3: &lunarlandercontinuous  # zoo
+LunarLanderContinuous-v3: &lunarlandercontinuous  # unmeasured, zoo
   n_timesteps: 100_000
   n_envs: 2
   normalize: true
   n_critic_updates: 20
   n_steps: 1024
-BipedalWalker-v3:  # zoo
+BipedalWalker-v3:  # unmeasured, zoo
   <<: *lunarlandercontinuous
   n_timesteps: 1_000_000
   cg_max_steps: 25
-BipedalWalkerHardcore-v3:  # zoo
+BipedalWalkerHardcore-v3:  # unmeasured, zoo
   <<: *lunarlandercontinuous
   n_timesteps: 10_000_000
   cg_max_steps: 25
 
 # PyBullet
-HalfCheetahBulletEnv-v0: &halfcheetahbullet  # zoo
+HalfCheetahBulletEnv-v0: &halfcheetahbullet  # unmeasured, zoo
   n_timesteps: 2_000_000
   n_envs: 2
   normalize: true
   cg_max_steps: 25
   n_critic_updates: 20
   n_steps: 1024
-AntBulletEnv-v0: *halfcheetahbullet  # zoo
-Walker2DBulletEnv-v0: *halfcheetahbullet  # zoo
-HopperBulletEnv-v0:  # zoo
+AntBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
+Walker2DBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
+HopperBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_timesteps: 1_000_000
-ReacherBulletEnv-v0:  # zoo
+ReacherBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_timesteps: 300_000
   policy_kwargs:
@@ -100,35 +100,35 @@ ReacherBulletEnv-v0:  # zoo
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-HumanoidBulletEnv-v0: &humanoidbullet  # zoo
+HumanoidBulletEnv-v0: &humanoidbullet  # unmeasured, zoo
   n_timesteps: 10_000_000
   n_envs: 8
   normalize: true
   batch_size: 64
   learning_rate: 0.00025
-InvertedDoublePendulumBulletEnv-v0:  # zoo
+InvertedDoublePendulumBulletEnv-v0:  # unmeasured, zoo
   <<: *humanoidbullet
   n_timesteps: 2_000_000
-InvertedPendulumSwingupBulletEnv-v0:  # zoo
+InvertedPendulumSwingupBulletEnv-v0:  # unmeasured, zoo
   <<: *humanoidbullet
   n_timesteps: 2_000_000
 
 # MuJoCo
-Ant-v5: &ant  # zoo, for v4
+Ant-v5: &ant  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   n_envs: 2
   normalize: true
   cg_max_steps: 25
   n_critic_updates: 20
   n_steps: 1024
-HalfCheetah-v5:  # zoo, for v4
+HalfCheetah-v5:  # unmeasured, zoo for v4
   <<: *ant
   target_kl: 0.04
-Hopper-v5: *ant  # zoo, for v4
-Walker2d-v5: *ant  # zoo, for v4
-Humanoid-v5:  # zoo, for v4
+Hopper-v5: *ant  # unmeasured, zoo for v4
+Walker2d-v5: *ant  # unmeasured, zoo for v4
+Humanoid-v5:  # unmeasured, zoo for v4
   <<: *ant
   n_timesteps: 2_000_000
-Swimmer-v5:  # zoo, for v4
+Swimmer-v5:  # unmeasured, zoo for v4
   <<: *ant
   gamma: 0.9999

@@ -25,6 +25,8 @@ from canter.datasets.recording import RecordEpisodes, open_writer
 # The poor policy, and the expert's part of the data.
 MIXTURES = ("__main__:leaning", "steps", 5000), ("__main__:leaning", "episodes", 10), ("random", "steps", 5000)
 DATA_SEED = 10**6  # scores are from seed 0 on
+# SB3's defaults. Those of Aida's preset are for a blank network.
+PLAIN_PPO: dict[str, Any] = {"n_envs": 1, "n_steps": 2048, "batch_size": 64, "gamma": 0.99, "gae_lambda": 0.95}
 
 
 def expert(observation: np.ndarray) -> int:
@@ -80,8 +82,8 @@ def aida(folder: Path, seeds: list[int]) -> None:
         words = "record", teacher, "--episodes", 50, "--seed", DATA_SEED, "-o", data
         subprocess.run([sys.executable, "-m", "canter", *map(str, words)], check=True, stdout=sys.stderr)
         clone = canter.train("bc", dataset=data, **options).path
-        tuned = canter.train("ppo", n_timesteps=50_000, init_from=clone, **options).path / "AidaBullet-v0.zip"
-        for name, run in (("TD3", teacher), ("BC", clone), ("Then PPO, final model", tuned)):
+        tuned = canter.train("ppo", n_timesteps=50_000, init_from=clone, eval_freq=25_000, **PLAIN_PPO, **options)
+        for name, run in (("TD3", teacher), ("BC", clone), ("Then PPO, final model", tuned.path / "AidaBullet-v0.zip")):
             result = score(run, 20)
             falls = sum(length < 1000 for length in result.lengths)
             row(seed, name, f"{result.mean_return:,.0f}", f"{result.mean_metrics['waypoints_reached']:.1f}", falls)

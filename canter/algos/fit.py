@@ -8,9 +8,8 @@ from stable_baselines3.common.preprocessing import is_image_space
 
 from canter.algos import joint
 from canter.algos.arguments import with_defaults
-from canter.algos.registry import ALGOS, Algo, algos_with, find_algo
+from canter.algos.registry import ALGOS, Algo, find_algo
 from canter.algos.selector import is_choice_with_parameters
-from canter.config.noise import Noise, parse_noise
 from canter.config.spec import RunSpec
 from canter.errors import CanterError, SettingError
 from canter.nesting import LEAF_SPACES, describe, is_nested, leaves_of
@@ -37,70 +36,6 @@ def check_fit(spec: RunSpec, env: gym.Env[Any, Any]) -> None:
     if "HerReplayBuffer" in str(spec.hyperparams.get("replay_buffer_class")) and not is_goal_env(env):
         needs = "compute_reward, and observations with an achieved_goal and a desired_goal"
         raise SettingError("replay_buffer_class", f"HER needs a goal env, with {needs}. {spec.env_id} is none.")
-
-
-def check_dataset(spec: RunSpec) -> None:
-    """Before any env is made."""
-    algo = find_algo(spec.algo)
-    if spec.dataset and not algo.offline:
-        offline = " or ".join(name for name, other in ALGOS.items() if other.offline)
-        raise SettingError("dataset", f"{spec.algo} takes no dataset. Train {offline} on it, then use --init-from.")
-    if algo.offline and not spec.dataset and not (algo.online and (spec.init_from or spec.trained_agent)):
-        otherwise = ", or --init-from to go on from an agent's own episodes" * algo.online
-        raise CanterError(f"{spec.algo} needs --dataset{otherwise}. `canter record` makes a dataset.")
-    if spec.actions_normalized and not spec.dataset:
-        raise SettingError("actions_normalized", "actions_normalized describes a dataset, and none is given.")
-
-
-def check_options(spec: RunSpec) -> None:
-    """Those that only some algorithms have. Before any env is made."""
-    algo, arguments = find_algo(spec.algo), with_defaults(spec)
-    if spec.layer_norm and not algo.takes_layer_norm:
-        raise SettingError(
-            "layer_norm", f"{spec.algo} has no layer_norm. These have: {algos_with('takes_layer_norm')}."
-        )
-    if spec.prioritized_replay:
-        if not algo.prioritized_class:
-            raise SettingError("prioritized_replay", f"prioritized_replay is for {algos_with('prioritized_class')}.")
-        for name, usual in {"replay_buffer_class": None, "n_steps": 1, "optimize_memory_usage": False}.items():
-            if arguments[name] != usual:
-                raise SettingError(name, f"prioritized_replay has a buffer of its own, so it cannot have {name}.")
-    if algo.asynchronous and (spec.single_env or spec.vec_env == "ray" or spec.device not in ("auto", "cpu")):
-        raise CanterError(
-            f"{spec.algo}'s workers each have an env, and share this machine's memory. "
-            "So it cannot have single_env, --vec-env ray or a --device other than cpu."
-        )
-    if spec.noise and (spec.noise_type or spec.noise_std is not None):
-        raise SettingError("noise", "noise holds its own numbers. Give it, or noise_type and noise_std, not both.")
-    if parse_noise(spec.noise or "none") != Noise() and "action_noise" not in arguments:
-        raise SettingError("noise", f"{spec.algo} takes no noise, which is for off-policy actors. Remove it.")
-
-
-def check_single_env(spec: RunSpec) -> None:
-    """Before any env is made."""
-    needs_another = {
-        "n_envs above 1": spec.n_envs > 1,
-        "n_eval_envs above 1": spec.n_eval_envs > 1,
-        "eval_env": spec.eval_env,
-        "eval_env_kwargs": spec.eval_env_kwargs,
-        "training_only_kwargs": spec.training_only_kwargs,
-        f"--vec-env {spec.vec_env}": spec.vec_env not in ("auto", "dummy"),
-    }
-    for setting, is_given in needs_another.items():
-        if spec.single_env and is_given:
-            raise SettingError(
-                "single_env", f"single_env allows one env, and {setting} needs another. Drop one of them."
-            )
-
-
-def check_teleop(spec: RunSpec) -> None:
-    if not find_algo(spec.algo).off_policy:
-        fitting = ", ".join(name for name, algo in ALGOS.items() if algo.off_policy)
-        raise CanterError(f"--teleop needs a replay buffer, and {spec.algo} has none. These have: {fitting}.")
-    if spec.vec_env not in ("auto", "dummy"):
-        raise CanterError(f"--teleop drives one env in this process, so it cannot have --vec-env {spec.vec_env}.")
-    if spec.vec_env_wrapper:
-        raise SettingError("vec_env_wrapper", "with --teleop, a person's actions could not pass a vec_env_wrapper.")
 
 
 def is_goal_env(env: gym.Env[Any, Any]) -> bool:

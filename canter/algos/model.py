@@ -19,7 +19,7 @@ from canter.algos.memory import check_buffer_fits
 from canter.algos.noise import ParameterNoise, action_noise
 from canter.algos.prioritized import PrioritizedDictReplayBuffer, PrioritizedReplayBuffer
 from canter.algos.registry import find_algo
-from canter.algos.selector import SkillHerBuffer
+from canter.algos.skill_replay import SkillHerBuffer
 from canter.algos.torch_start import spare_optimizers_the_compiler
 from canter.config.noise import Noise, parse_noise
 from canter.config.spec import RunSpec

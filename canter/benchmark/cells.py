@@ -43,7 +43,7 @@ def _cell(
     method: Method,
 ) -> Cell:
     from canter.algos.arguments import constructor_arguments
-    from canter.algos.fit import check_dataset
+    from canter.training.checks import checked_settings
 
     steps = suite.n_timesteps.get(env) if isinstance(suite.n_timesteps, dict) else suite.n_timesteps
     own = {"n_timesteps": steps} if steps else {}
@@ -67,12 +67,6 @@ def _cell(
 
     spec, python_config = described(None, None)
     if method.algo:  # with stand-ins for what is to come
-        check_dataset(
-            spec.model_copy(
-                update={
-                    "dataset": spec.dataset or [method.data_from] * bool(method.data_from),
-                    "init_from": method.init_from,
-                }
-            )
-        )
+        dataset = spec.dataset or [str(method.data_from)] * bool(method.data_from)
+        checked_settings(spec.model_copy(update={"dataset": dataset, "init_from": method.init_from}))
     return Cell(method, spec, python_config, lambda data, start: described(data, start)[0])

@@ -3,9 +3,9 @@
 import contextlib
 import dataclasses
 import hashlib
+import itertools
 import json
 import threading
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,7 @@ from canter.runs.reading import read_description, reading
 from canter.wrappers.base import Env
 
 if TYPE_CHECKING:
+    from canter.agent.evaluation import Evaluation
     from canter.agent.rollout import Player
 
 FORMAT_VERSION = 1
@@ -45,12 +46,10 @@ class Score(pydantic.BaseModel):
     time_limit: int | None = None
 
     @classmethod
-    def on(cls, env: Env, returns: list[float], lengths: list[int], successes: list[bool] | None) -> "Score":
-        limit = env.spec.max_episode_steps if env.spec else None
-        if successes is None:
-            return cls(returns=returns, time_limit=limit)
-        steps = steps_to_finish(lengths, successes, limit)
-        return cls(returns=returns, success_rate=float(np.mean(successes)), steps_to_finish=steps, time_limit=limit)
+    def on(cls, env: Env, played: "Evaluation") -> "Score":
+        limit, rate = env.spec.max_episode_steps if env.spec else None, played.success_rate
+        steps = None if rate is None else steps_to_finish(played.lengths, played.successes, limit)
+        return cls(returns=played.returns, success_rate=rate, steps_to_finish=steps, time_limit=limit)
 
     def of(self, measure: Measure) -> float:
         if measure == "return":
@@ -106,7 +105,7 @@ def score_run(folder: Path, line: Line, *, episodes: int, gym_packages: list[str
 
     checkpoint = open_checkpoint(folder, None, gym_packages, trust)
     spec = checkpoint.spec.for_evaluation()
-    return _score(agent_of(dataclasses.replace(checkpoint, spec=spec)), spec, episodes)
+    return score_player(agent_of(dataclasses.replace(checkpoint, spec=spec)), spec, episodes, spec.seeds.test)
 
 
 def score_heuristic(
@@ -116,16 +115,15 @@ def score_heuristic(
     from canter.agent.heuristics import Heuristic
 
     prepare_imports(spec, python_config)
-    return _score(Heuristic(spec.for_evaluation(), policy, epsilon), spec, episodes)
+    return score_player(Heuristic(spec.for_evaluation(), policy, epsilon), spec, episodes, spec.seeds.test)
 
 
-def _score(player: "Player", spec: RunSpec, episodes: int) -> Score:
+def score_player(player: "Player", spec: RunSpec, episodes: int, seed: int) -> Score:
     from canter.agent.evaluation import evaluate, is_scored_deterministically
     from canter.torch_threads import torch_threads
 
     with contextlib.closing(player.make_env()) as env, torch_threads(1):
-        result = evaluate(player, [env], episodes, spec.seeds.test, is_scored_deterministically(spec))
-        return Score.on(env, result.returns, result.lengths, None if result.success_rate is None else result.successes)
+        return Score.on(env, evaluate(player, [env], episodes, seed, is_scored_deterministically(spec)))
 
 
 def train_and_score(
@@ -139,33 +137,25 @@ def score_baseline(
     _: Path, line: Line, *, spec: RunSpec, python_config: str | None, policy: str, episodes: int
 ) -> Score:
     """In the bare env: wrappers are part of a method."""
-    from canter.agent.evaluation import own_random_streams
-    from canter.pipeline.single import make_env
+    from canter.agent.evaluation import Evaluation, own_random_streams
+    from canter.agent.heuristics import RANDOM, Heuristic
+    from canter.agent.rollout import play
 
     prepare_imports(spec, python_config)
-    returns, lengths, successes = [], [], []
     bare = spec.for_evaluation().model_copy(update={"env_wrapper": [], "encoder": None, "random_features": False})
-    with contextlib.closing(make_env(bare)) as env:
-        act: Callable[[], Any] = env.action_space.sample if policy == "random" else lambda: _nothing(env.action_space)
+    player, ends = Heuristic(bare, RANDOM if policy == RANDOM else f"{__name__}:do_nothing"), []
+    with contextlib.closing(player.make_env()) as env:
         for seed in range(episodes):
             with own_random_streams(seed):
-                env.reset(seed=seed)
-                env.action_space.seed(seed + episodes)  # apart from the env's own stream
-                returns.append(0.0)
-                for _step in range(LONGEST_BASELINE_EPISODE):
-                    _observation, reward, terminated, truncated, info = env.step(act())
-                    returns[-1] += float(reward)
-                    if terminated or truncated:
-                        break
-                lengths.append(_step + 1)
-                successes.append(info.get("is_success"))
-        return Score.on(env, returns, lengths, None if set(successes) == {None} else list(map(bool, successes)))
+                *_steps, last = itertools.islice(play(player, env, [seed]), LONGEST_BASELINE_EPISODE)
+            ends.append(last.episode)
+        return Score.on(env, Evaluation(ends))
 
 
-def _nothing(space: Any) -> Any:
+def do_nothing(observation: Any, env: Env) -> Any:
     """Zero, or the nearest that there is: the first of any choices."""
     values = (
         as_member(leaf, np.clip(0, *leaf.bounds) if isinstance(leaf.space, spaces.Box) else leaf.bounds[0])
-        for leaf in leaves_of(space)
+        for leaf in leaves_of(env.action_space)
     )
-    return nest(space, values)
+    return nest(env.action_space, values)

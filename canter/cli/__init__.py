@@ -36,20 +36,24 @@ COMMANDS |= {"tune": tune, "benchmark": benchmark, "report": report, "vae": vae,
 COMMANDS |= {"record": record, "dataset": dataset, "skills": skills}
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    start_and_end_sooner()
-    words = list(sys.argv[1:] if argv is None else argv)
-    sys.argv[:] = map(without_passwords, sys.argv)  # libraries record it
+def make_parser() -> Parser:
     parser = Parser(prog="canter", description="Train, score and replay Stable-Baselines3 agents.")
     parser.add_argument("--version", action="version", version=f"canter {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, module in COMMANDS.items():
         module.add_arguments(commands.add_parser(name, help=module.__doc__, description=module.__doc__))
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    start_and_end_sooner()
+    words = list(sys.argv[1:] if argv is None else argv)
+    sys.argv[:] = map(without_passwords, sys.argv)  # libraries record it
     search_current_folder()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a path need not be UTF-8
     try:
-        args = parser.parse_args(words)
+        args = make_parser().parse_args(words)
         module = COMMANDS[args.command]
         args.command = shlex.join(["canter", *map(without_passwords, words)])
         return int(module.run(args))

@@ -16,26 +16,33 @@ SUITE_FLAGS = ("algos", "envs", "seeds", "episodes", "score", "gym_packages")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = (group := parser.add_argument_group("what to compare")).add_argument
     add("suite", nargs="?", type=path, metavar="SUITE", help="a suite's YAML file or name; the flags override it")
-    add("--algos", nargs="+", metavar="ALGO")
+    add("--algos", nargs="+", metavar="ALGO", help="such as td3 sac")
     add("--policies", nargs="+", default=[], metavar="NAME", help="heuristics to add, named as in eval --policy")
-    add("--envs", nargs="+", metavar="ENV")
+    add("--envs", nargs="+", metavar="ENV", help="Gymnasium ids. With a suite, its part for these")
     add("--seeds", nargs="+", type=integer(0), metavar="N", help="how many, from 0 on (default: 5), or a list of them")
     add("-n", "--n-timesteps", type=integer(1), metavar="N", help="steps for every run (default: each preset's)")
     add("--episodes", type=integer(1), metavar="N", help="fresh episodes to score each run on (default: 20)")
     report.add_score(group)
-    add("-o", "--output", type=path, default=Path("results"), metavar="DIR", help="(default: results)")
+    add(
+        "-o",
+        "--output",
+        type=path,
+        default=Path("results"),
+        metavar="DIR",
+        help="for the runs and the report (default: results)",
+    )
     add("--ledger", type=path, metavar="FILE", help="keep each run's figures here, and train no run that it holds")
 
     add = (group := parser.add_argument_group("for every run, as in train")).add_argument
-    add("-c", "-conf", "--conf-file", type=path, metavar="FILE")
+    add("-c", "-conf", "--conf-file", type=path, metavar="FILE", help="a config in place of the presets")
     add_assignments(group, "-params", "--hyperparams", help="settings laid over the presets")
     add_assignments(group, "--env-kwargs", help="arguments for the envs")
-    add("--gym-packages", nargs="+", metavar="MODULE")
-    add("--eval-freq", type=integer(-1), metavar="N", help="(default: a tenth of the run)")
-    add("--eval-episodes", type=integer(1), metavar="N")
-    add("--engine", choices=("auto", "jax", "sb3"), default="auto")
-    add("--device", default="auto")
-    add("--num-threads", type=integer(1), metavar="N", help="(default: 1)")
+    add("--gym-packages", nargs="+", metavar="MODULE", help="modules that register your envs")
+    add("--eval-freq", type=integer(-1), metavar="N", help="steps between evaluations (default: a tenth of the run)")
+    add("--eval-episodes", type=integer(1), metavar="N", help="episodes in each evaluation")
+    add("--engine", choices=("auto", "jax", "sb3"), default="auto", help="what runs the updates (default: auto)")
+    add("--device", default="auto", help="cpu, cuda, ... (default: auto)")
+    add("--num-threads", type=integer(1), metavar="N", help="for each run's updates (default: 1)")
     add_worker_arguments(parser)
 
 

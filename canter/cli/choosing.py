@@ -4,18 +4,15 @@ import argparse
 import dataclasses
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from canter.cli.parsing import add_assignments, add_trust, assignments, chance, integer, note, path
-from canter.config.classes import current_name
+from canter.cli.env_flags import add_frame_skip, env_or_run, open_zip, with_frame_skip
+from canter.cli.parsing import add_assignments, add_trust, chance, integer, note, path
 from canter.config.python_values import read_python_config
-from canter.config.request import Request
-from canter.config.spec import ClassCall, RunSpec
-from canter.config.values import assign
 from canter.errors import CanterError
+from canter.runs.pretrained import find_pretrained
 
 if TYPE_CHECKING:
-    from canter.agent.agent import Agent
     from canter.agent.rollout import Player
     from canter.agent.stuck import StuckRule
     from canter.runs.checkpoint import Checkpoint
@@ -81,66 +78,11 @@ def take_run_from_policy(args: argparse.Namespace) -> None:
         raise CanterError("one plays: name a run or a --policy, not both.")
 
 
-def add_env_or_run_arguments(parser: argparse.ArgumentParser, run_flag: str | None = None) -> None:
-    """For commands that need an env, and can use an agent."""
-    add = parser.add_argument
-    optional: dict[str, Any] = {} if run_flag else {"nargs": "?"}
-    add(run_flag or "run", **optional, type=path, metavar="RUN", help="a trained agent, with its env and wrappers")
-    add("--env", help="a Gymnasium id, such as DriveBullet-v0")
-    add_assignments(parser, "--env-kwargs", help="arguments for the env, such as level:1")
-    add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules that register your envs")
-    add("--algo", type=str.lower, help="without RUN: wrap the env as this algorithm's preset does")
-    add("-conf", "--conf-file", type=path, metavar="FILE", help="or as this config does")
-    add_frame_skip(parser)
-    add_trust(parser)
-
-
-def add_frame_skip(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--frame-skip", type=integer(1), metavar="N", help="hold each action so long (default: the run's)"
-    )
-
-
-def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
-    if not (args.run or args.env):
-        raise CanterError("name an env with --env, or a run.")
-    agent = None
-    if args.run:
-        from canter.agent.agent import agent_of
-
-        if args.conf_file:
-            read_python_config(args.conf_file)
-        checkpoint = open_zip(args.run, args)
-        if args.algo not in (None, checkpoint.spec.algo):
-            raise CanterError(f"{checkpoint.path} was trained with {checkpoint.spec.algo}, not {args.algo}.")
-        spec, agent = checkpoint.spec.model_copy(update={"env": args.env or checkpoint.spec.env}), agent_of(checkpoint)
-    elif args.algo or args.conf_file:
-        from canter.pipeline.encoding import around_encoder
-
-        spec = Request(args.algo or "sac", args.env, args.conf_file, args.gym_packages).spec(0)
-        # Up to its encoder, which may be the one that is yet to be made.
-        spec = spec.model_copy(update={"random_features": False, "env_wrapper": around_encoder(spec)[0]})
-    else:
-        spec = RunSpec(algo="sac", env=args.env, gym_packages=args.gym_packages, seed=0, n_timesteps=1)
-    return with_frame_skip(spec.model_copy(update={"env_kwargs": env_kwargs(spec.env_kwargs, args)}), args), agent
-
-
-def with_frame_skip(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
-    """In the place of the run's own FrameSkip, or else innermost."""
-    if args.frame_skip is None:
-        return spec
-    skip = ClassCall(path="canter.wrappers.FrameSkip", kwargs={"skip": args.frame_skip})
-    if any(call.path.endswith(".AtariWrapper") for call in spec.env_wrapper):
-        raise CanterError("--frame-skip cannot change AtariWrapper's own skip.")
-    wrappers = [skip if current_name(call.path) == skip.path else call for call in spec.env_wrapper]
-    return spec.model_copy(update={"env_wrapper": wrappers if skip in wrappers else [skip, *wrappers]})
-
-
-def choose_player(args: argparse.Namespace) -> "Checkpoint":
+def choose_player(args: argparse.Namespace, or_pretrained: bool = False) -> "Checkpoint":
     """A `--policy` gets a checkpoint without weights, which holds its env."""
     take_run_from_policy(args)
     if not args.policy:
-        return choose_checkpoint(args)
+        return choose_checkpoint(args, or_pretrained)
     if not args.env:
         raise CanterError("--policy needs --env.")
 
@@ -151,7 +93,8 @@ def choose_player(args: argparse.Namespace) -> "Checkpoint":
     return Checkpoint(Path(name), spec, 0, None, {}, {}, 0.0, {"policy": args.policy})
 
 
-def choose_checkpoint(args: argparse.Namespace) -> "Checkpoint":
+def choose_checkpoint(args: argparse.Namespace, or_pretrained: bool = False) -> "Checkpoint":
+    """`or_pretrained` is for watching. A score or an export must never be of an agent that the user did not mean."""
     if args.run and (args.algo or args.env or args.exp_id):
         raise CanterError("choose a run by its path or by --algo, --env and --exp-id, not both.")
     if args.run and args.run.is_file() and args.which is not None:
@@ -171,15 +114,14 @@ def choose_checkpoint(args: argparse.Namespace) -> "Checkpoint":
         f" {word} {value}" for word, value in (("of", args.algo), ("on", args.env), ("numbered", args.exp_id)) if value
     )
     command = f"canter train --algo {args.algo or 'td3'} --env {args.env or 'AidaBullet-v0'}"
+    is_open = or_pretrained and not (args.folder or args.exp_id) and args.which in (None, "best")
+    if is_open and (agent := find_pretrained(args.algo, args.env)):
+        note(f"There is no run{wanted} in {folders[0]}, so this is the agent that comes with Canter.")
+        note(f"To train your own: {' && '.join(agent.commands)}")
+        return open_zip(agent.path, args)
     raise CanterError(
         f"there is no trained agent{wanted} in {folders[0]}. Name a run or its folder (-f), or train one: {command}"
     )
-
-
-def open_zip(path: Path, args: argparse.Namespace) -> "Checkpoint":
-    from canter.runs.search import open_checkpoint
-
-    return open_checkpoint(path, None, args.gym_packages, args.trust)
 
 
 def load_player(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Player":
@@ -194,10 +136,6 @@ def load_player(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Player":
         return Heuristic(spec, args.policy, args.epsilon)
     agent = agent_of(dataclasses.replace(checkpoint, spec=spec), args.device)
     return Heuristic(spec, agent, args.epsilon) if args.epsilon else agent
-
-
-def env_kwargs(stored: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:
-    return assign(stored, assignments("--env-kwargs", args.env_kwargs))
 
 
 def is_deterministic(checkpoint: "Checkpoint", args: argparse.Namespace) -> bool:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from canter.cli import choosing
+from canter.cli import env_flags
 from canter.cli.parsing import add_actions_normalized, add_flatten_actions, note
 from canter.errors import CanterError
 
@@ -10,14 +10,14 @@ from canter.errors import CanterError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("dataset", nargs="+", metavar="DATA", help="folders or files of JSON lines, a Minari folder, or minari:ID")
-    choosing.add_env_or_run_arguments(parser, run_flag="--run")
+    env_flags.add_env_or_run_arguments(parser, run_flag="--run")
     add_actions_normalized(parser)
     add("-o", "--output", metavar="DIR", help="write its episodes to this folder of JSON lines, or to minari:ID")
     add_flatten_actions(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    spec, _ = choosing.env_or_run(args)
+    spec, _ = env_flags.env_or_run(args)
     given = {"dataset": args.dataset, "dataset_sha256": None, "actions_normalized": bool(args.actions_normalized)}
     spec = spec.model_copy(update=given)
 

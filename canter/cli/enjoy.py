@@ -5,12 +5,13 @@ import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from canter.cli import choosing
+from canter.cli import choosing, env_flags
 from canter.cli.parsing import add_stuck_arguments, integer, path
 from canter.envs.display import has_display
 from canter.errors import CanterError
 from canter.runs.files import prepare_output
 from canter.runs.folder import RunFolder
+from canter.runs.pretrained import output_folder
 
 if TYPE_CHECKING:
     from canter.runs.checkpoint import Checkpoint
@@ -49,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         _check_film_name(args, flag)
     if args.all_checkpoints and not args.gif:
         args.video = args.video or True
-    checkpoint = choosing.choose_player(args)
+    checkpoint = choosing.choose_player(args, or_pretrained=not args.all_checkpoints)
     if args.policy and args.all_checkpoints:
         raise CanterError("a --policy has no checkpoints. Leave --all-checkpoints out.")
     if checkpoint.spec.single_env and args.n_envs > 1:
@@ -72,7 +73,7 @@ def run(args: argparse.Namespace) -> int:
     from canter.cli.replay import replay
 
     agent = choosing.load_player(checkpoint, args)
-    env_kwargs = choosing.env_kwargs(checkpoint.spec.env_kwargs, args)
+    env_kwargs = env_flags.env_kwargs(checkpoint.spec.env_kwargs, args)
     with contextlib.ExitStack() as cleanup:
         envs = [
             cleanup.enter_context(agent.make_env(**env_kwargs | (rendering if rank == 0 else {})))
@@ -97,7 +98,7 @@ def _check_film_name(args: argparse.Namespace, flag: str) -> None:
 
 def _film_path(chosen: Path | bool, suffix: str, checkpoint: "Checkpoint", args: argparse.Namespace) -> Path:
     name = "training" if args.all_checkpoints else checkpoint.path.stem
-    film = chosen if isinstance(chosen, Path) else checkpoint.path.parent / "videos" / (name + suffix)
+    film = chosen if isinstance(chosen, Path) else output_folder(checkpoint.path) / "videos" / (name + suffix)
     prepare_output(film)
     return film
 
@@ -107,5 +108,5 @@ def _in_order_of_learning(checkpoint: "Checkpoint", args: argparse.Namespace) ->
     numbered = [path for which, path in paths.items() if isinstance(which, int)]
     if not numbered:
         raise CanterError(f"{checkpoint.path.parent} has no numbered checkpoints. Train with --save-freq.")
-    opened = (choosing.open_zip(path, args) for path in [*numbered, paths.get("final")] if path)
+    opened = (env_flags.open_zip(path, args) for path in [*numbered, paths.get("final")] if path)
     return [each for _, each in sorted({each.step: each for each in opened}.items())]

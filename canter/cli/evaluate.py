@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from canter.cli import choosing
+from canter.cli import choosing, env_flags
 from canter.cli.parsing import add_stuck_arguments, integer
 
 if TYPE_CHECKING:
@@ -26,7 +26,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     choosing.add_heuristic_arguments(parser)
     choosing.add_playing_arguments(parser)
     add_stuck_arguments(parser)
-    parser.add_argument("--episodes", type=integer(1), metavar="N", help="(default: as in the run's evaluations)")
+    parser.add_argument(
+        "--episodes", type=integer(1), metavar="N", help="to play (default: as in the run's evaluations)"
+    )
     parser.add_argument(
         "--seed",
         type=lambda text: text if text in RECORDED_SEEDS else integer(0)(text),
@@ -41,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     checkpoint = choosing.choose_player(args)
     checkpoint = dataclasses.replace(checkpoint, spec=checkpoint.spec.for_evaluation())
     agent = choosing.load_player(checkpoint, args)
-    env_kwargs = choosing.env_kwargs(checkpoint.spec.env_kwargs, args)
+    env_kwargs = env_flags.env_kwargs(checkpoint.spec.env_kwargs, args)
 
     from canter.agent.evaluation import evaluate
 

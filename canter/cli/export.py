@@ -6,18 +6,19 @@ from canter.cli import choosing
 from canter.cli.parsing import path
 from canter.errors import CanterError
 from canter.runs.files import prepare_output
+from canter.runs.pretrained import output_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     choosing.add_choice_arguments(parser)
-    parser.add_argument("-o", "--output", type=path, metavar="FILE", help="(default: beside the checkpoint)")
+    parser.add_argument("-o", "--output", type=path, metavar="FILE", help="the .onnx (default: beside the checkpoint)")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.output and args.output.suffix.lower() != ".onnx":
         raise CanterError(f"-o takes a file name that ends in .onnx, not '{args.output}'.")
     checkpoint = choosing.choose_checkpoint(args)
-    output = args.output or checkpoint.path.with_suffix(".onnx")
+    output = args.output or output_folder(checkpoint.path) / f"{checkpoint.path.stem}.onnx"
     prepare_output(output)
 
     from canter.agent.export import export

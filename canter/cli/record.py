@@ -4,17 +4,17 @@ import argparse
 import secrets
 import signal
 
-from canter.cli import choosing
+from canter.cli import choosing, env_flags
 from canter.cli.parsing import add_flatten_actions, integer
 from canter.errors import CanterError
 from canter.training.commands import command_to_type
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    choosing.add_env_or_run_arguments(parser)
+    env_flags.add_env_or_run_arguments(parser)
     choosing.add_heuristic_arguments(parser)
     add = parser.add_argument
-    add("--episodes", type=integer(1), default=100, metavar="N", help="(default: 100)")
+    add("--episodes", type=integer(1), default=100, metavar="N", help="to add (default: 100)")
     add("-o", "--output", required=True, metavar="DIR", help="a folder of JSON lines, or minari:ID. It is added to.")
     add_flatten_actions(parser)
     add("--seed", type=integer(0), help="episode i is seeded with SEED + i (default: drawn at random)")
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     choosing.take_run_from_policy(args)
     if not (args.run or args.policy):
         raise CanterError("name who plays: a run, or --policy with random, one that the env ships or module:function.")
-    spec, agent = choosing.env_or_run(args)
+    spec, agent = env_flags.env_or_run(args)
 
     from canter.agent.evaluation import evaluate, is_scored_deterministically
     from canter.agent.heuristics import Heuristic

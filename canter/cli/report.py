@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folders", nargs="+", type=path, metavar="FOLDER", help="folders of runs, or single runs")
-    add("-o", "--output", type=path, metavar="DIR", help="(default: the first FOLDER)")
+    add("-o", "--output", type=path, metavar="DIR", help="for the report (default: the first FOLDER)")
     add("--episodes", type=integer(1), default=20, metavar="N", help="fresh episodes for each run (default: 20)")
     add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, besides the runs' own")
     add("--n-jobs", type=integer(1), default=1, metavar="N", help="runs to score at a time (default: 1)")

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from canter.cli import choosing
+from canter.cli import env_flags
 from canter.cli.parsing import add_assignments, integer, path
 from canter.config.spec import RunSpec
 from canter.errors import CanterError
@@ -31,8 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-n", "--n-trials", type=integer(20), default=4000, metavar="N", help="of each skill (default: 4000)")
     add("--commit-for", type=integer(1), metavar="K", help="the most steps that a skill runs (default: the set's)")
     add("--updates", type=integer(3), default=6000, metavar="N", help="of each regressor (default: 6000)")
-    add("-o", "--output", type=path, metavar="DIR", help="(default: NAME_models, beside your file)")
-    add("--seed", type=integer(0), default=0, help="(default: 0)")
+    add("-o", "--output", type=path, metavar="DIR", help="for the models (default: NAME_models, beside your file)")
+    add("--seed", type=integer(0), default=0, help="of the trials and the weights (default: 0)")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -46,8 +46,8 @@ def run(args: argparse.Namespace) -> int:
     if not (env_id := args.env or packed.definition.env):
         raise CanterError(f"{file} names no env. Add one, or give --env.")
     folder = args.output or (Path(usual.name) if file.parent == SHIPPED else usual)
-    given = {"env": env_id, "env_kwargs": choosing.env_kwargs({}, args), "gym_packages": args.gym_packages}
-    spec, counter = RunSpec(algo="ddpg", seed=0, n_timesteps=1, **given), itertools.count(1)
+    spec = RunSpec.of_env(env_id, env_kwargs=env_flags.env_kwargs({}, args), gym_packages=args.gym_packages)
+    counter = itertools.count(1)
     with make_env(spec) as env, ProgressDisplay(args.n_trials * len(packed.definition.skills), unit="trials") as bar:
         reports, steps = make_models(
             packed,

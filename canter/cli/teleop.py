@@ -3,23 +3,23 @@
 import argparse
 import contextlib
 
-from canter.cli import choosing
+from canter.cli import env_flags
 from canter.cli.parsing import add_teleop_arguments, integer
 from canter.errors import CanterError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    choosing.add_env_or_run_arguments(parser)
+    env_flags.add_env_or_run_arguments(parser)
     add_teleop_arguments(parser)
     parser.add_argument("--record", metavar="DIR", help="a dataset that the space bar records your own driving to")
     parser.add_argument("-vae", "--vae-path", metavar="FILE", help="without RUN: show this encoder's reconstructions")
-    parser.add_argument("--seed", type=integer(0), help="(default: drawn at random)")
+    parser.add_argument("--seed", type=integer(0), help="of the env (default: drawn at random)")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.run and args.vae_path:
         raise CanterError("a run has its own encoder, or none. Leave -vae out.")
-    spec, agent = choosing.env_or_run(args)
+    spec, agent = env_flags.env_or_run(args)
 
     from canter.datasets.recording import EpisodeRecorder, open_writer
     from canter.pipeline.vector import RawSpaces, misfit_spaces

@@ -60,7 +60,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--env", help="a Gymnasium id, such as AidaBullet-v0, or module:Id (default: CartPole-v1)")
     add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules that register your envs")
     add("-n", "--n-timesteps", type=integer(1, unset=True), metavar="N", help="steps to train (default: the preset's)")
-    add("--seed", type=integer(0, unset=True), help="(default: drawn at random, and recorded)")
+    add("--seed", type=integer(0, unset=True), help="of all that is random (default: drawn, and recorded)")
     add("-c", "-conf", "--conf-file", type=path, metavar="FILE", help="a YAML or Python config in place of the presets")
     add_assignments(group, "-params", "--hyperparams", help="settings laid over the preset, such as gamma:0.9")
     add_assignments(group, "--env-kwargs", help="arguments for the env, such as area:uneven")
@@ -129,10 +129,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--log-interval", type=integer(-2), default=-1, metavar="N", help="SB3's log_interval; -2 for never")
     add("-tb", "--tensorboard-log", metavar="DIR", help="write TensorBoard logs here")
     add("--track", action="store_true", help="log to Weights & Biases")
-    add("--wandb-project-name", default="sb3", metavar="NAME")
-    add("--wandb-entity", metavar="NAME")
-    add("--wandb-group", metavar="NAME")
-    add("-tags", "--wandb-tags", nargs="+", default=[], metavar="TAG")
+    add("--wandb-project-name", default="sb3", metavar="NAME", help="the project there (default: sb3)")
+    add("--wandb-entity", metavar="NAME", help="the user or team there")
+    add("--wandb-group", metavar="NAME", help="the run's group there")
+    add("-tags", "--wandb-tags", nargs="+", default=[], metavar="TAG", help="the run's tags there")
     _add_tuning_arguments(parser)
     add_worker_arguments(parser)
 
@@ -145,16 +145,25 @@ def _add_tuning_arguments(parser: argparse.ArgumentParser) -> None:
     add("--n-trials", type=integer(0), default=500, metavar="N", help="trials for this command to run (default: 500)")
     add("--max-total-trials", type=integer(1), metavar="N", help="or else, trials for the whole study to reach")
     add(
-        "--sampler", type=lambda name: "tpe" if name == "auto" else name, choices=("tpe", "random", "gp"), default="tpe"
+        "--sampler",
+        type=lambda name: "tpe" if name == "auto" else name,
+        choices=("tpe", "random", "gp"),
+        default="tpe",
+        help="what chooses the trials (default: tpe)",
     )
-    add("--pruner", choices=("median", "halving", "hyperband", "none"), default="median")
+    add(
+        "--pruner",
+        choices=("median", "halving", "hyperband", "none"),
+        default="median",
+        help="what ends poor trials early (default: median)",
+    )
     add("--n-startup-trials", type=integer(0), default=10, metavar="N", help="random, unpruned trials (default: 10)")
     add("--n-evaluations", type=integer(1), default=4, metavar="N", help="in each trial, for the pruner (default: 4)")
     add("--n-seeds", type=integer(1), default=1, metavar="N", help="seeds to score each trial on (default: 1)")
     add("--n-finalists", type=integer(0), default=3, metavar="N", help="best trials to train again (default: 3)")
     add("--n-final-seeds", type=integer(1), default=2, metavar="N", help="fresh seeds for each of them (default: 2)")
     add("--storage", metavar="URL", help="a database's URL, or a .db or .log file (default: in the study's folder)")
-    add("--study-name", metavar="NAME", help="(default: <algo>-<env>-<n>)")
+    add("--study-name", metavar="NAME", help="the study to make or continue (default: <algo>-<env>-<n>)")
     add("--trial-id", type=integer(0), metavar="K", help="without -optimize: train this trial of a study again")
     add("--optimization-log-path", type=path, metavar="DIR", help="keep each trial's run in DIR/trial_<k>")
     add("--no-optim-plots", action="store_true", help="draw no plots")

@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> int:
     )
     described = starting.describe(overrides=overrides, **options)
 
-    from canter.tuning.ledger import Search
+    from canter.tuning.dispatch import Search
     from canter.tuning.tune import define, tune
 
     objective = {"success": "success_rate", "success-rate": "success_rate"}.get(objective, objective)

@@ -5,7 +5,7 @@ import contextlib
 import itertools
 from pathlib import Path
 
-from canter.cli import choosing
+from canter.cli import env_flags
 from canter.cli.parsing import integer, number, path, positive
 from canter.errors import CanterError
 from canter.machine import usable_cores
@@ -29,19 +29,19 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _add_collect(parser: argparse.ArgumentParser) -> None:
-    choosing.add_env_or_run_arguments(parser)
+    env_flags.add_env_or_run_arguments(parser)
     add = parser.add_argument
-    add("-n", "--n-frames", type=integer(1), default=5000, metavar="N", help="(default: 5000)")
+    add("-n", "--n-frames", type=integer(1), default=5000, metavar="N", help="frames to add (default: 5000)")
     add("-o", "--output", type=path, required=True, metavar="DIR", help="frames that it already holds are kept")
     add("--noise", type=number(0), default=0.5, help="how far the scripted driver's steering drifts (default: 0.5)")
     add("--episode-steps", type=integer(1), default=250, metavar="N", help="start anew this often (default: 250)")
-    add("--seed", type=integer(0), help="(default: the count of frames in DIR, so that a second call adds new ones)")
+    add("--seed", type=integer(0), help="of the episodes (default: the count of frames in DIR, so calls differ)")
     add("--verbose", type=integer(0), default=1, metavar="N", help="0: print nothing")
 
 
 def collect(args: argparse.Namespace) -> int:
     """Gather frames with a scripted driver, random actions or a trained agent."""
-    spec, agent = choosing.env_or_run(args)
+    spec, agent = env_flags.env_or_run(args)
 
     from canter.agent.evaluation import own_random_streams
     from canter.pipeline.single import make_tapped_env
@@ -71,23 +71,30 @@ def collect(args: argparse.Namespace) -> int:
 def _add_train(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-f", "--folder", type=path, nargs="+", required=True, metavar="DIR", help="of JPEG or PNG frames")
-    add("-o", "--output", type=path, default=Path("vae.safetensors"), metavar="FILE", help="(default: vae.safetensors)")
+    add(
+        "-o",
+        "--output",
+        type=path,
+        default=Path("vae.safetensors"),
+        metavar="FILE",
+        help="the encoder (default: vae.safetensors)",
+    )
     add("--z-size", type=integer(1), default=32, metavar="N", help="numbers in a frame's code (default: 32)")
     add("--beta", type=number(0), default=1.0, help="the weight of the KL term (default: 1)")
     add("--kl-tolerance", type=number(0), default=0.5, metavar="NATS", help="KL that is free, per entry (default: 0.5)")
-    add("--n-epochs", "--epochs", type=integer(1), default=12, metavar="N", help="(default: 12)")
-    add("--batch-size", type=integer(1), default=32, metavar="N", help="(default: 32)")
+    add("--n-epochs", "--epochs", type=integer(1), default=12, metavar="N", help="passes over the frames (default: 12)")
+    add("--batch-size", type=integer(1), default=32, metavar="N", help="frames in an update (default: 32)")
     add("--learning-rate", type=positive, default=0.002, metavar="RATE", help="at its peak (default: 0.002)")
     edges = ("TOP", "BOTTOM", "LEFT", "RIGHT")
     add("--crop", type=integer(0), nargs=4, default=[0] * 4, metavar=edges, help="pixels to take off each edge")
     add("--size", type=integer(16), default=64, metavar="PIXELS", help="scale the longer side to this (default: 64)")
-    add("--validation-split", type=number(0, below=1), default=0.1, metavar="SHARE", help="(default: 0.1)")
+    add("--validation-split", type=number(0, below=1), default=0.1, metavar="SHARE", help="held out (default: 0.1)")
     add("--denoise", "--augment", action="store_true", help="learn clean frames from shaded, blurred and covered ones")
     add("--n-samples", type=integer(1, unset=True), metavar="N", help="use only so many frames, drawn at random")
     add("--skip-bad-frames", action="store_true", help="name unreadable and odd-sized files, and go on without them")
-    add("--seed", type=integer(0), default=0, help="(default: 0)")
+    add("--seed", type=integer(0), default=0, help="of the weights and batches (default: 0)")
     add("--device", default="auto", help="cpu, cuda, ... (default: auto)")
-    add("--num-threads", type=integer(1, unset=True), metavar="N", help="(default: the cores, up to 8)")
+    add("--num-threads", type=integer(1, unset=True), metavar="N", help="torch's (default: the cores, up to 8)")
     add("--verbose", type=integer(0), default=1, metavar="N", help="0: print only what was skipped")
 
 

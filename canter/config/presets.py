@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from canter.config.python_values import read_python_config
-from canter.config.spec import Settings
+from canter.config.spec import Settings, without_module
 from canter.config.yaml_file import read_yaml
 from canter.errors import CanterError, did_you_mean
 
@@ -26,7 +26,7 @@ class Presets(NamedTuple):
     def entry(self, env: str, family: str | None, is_encoded: bool = False) -> Entry:
         """The env's own entry, or else its family's, or else `default`. As in RL Zoo, they are not merged."""
         name, entries = self
-        env_id = env.rpartition(":")[2]
+        env_id = without_module(env)
         if not entries or not isinstance(entries, dict):
             raise CanterError(f"{name} holds no settings. Write '{env_id}:' with its settings indented below it.")
         keys = is_encoded and env_id + FOR_ENCODERS, env, env_id, family, "default"

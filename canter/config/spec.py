@@ -18,6 +18,11 @@ OUR_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "frame_stack", "t
 ZOO_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "normalize", "frame_stack", "transpose")
 
 
+def without_module(env: str) -> str:
+    """An env's id, from `module:Id`."""
+    return env.rpartition(":")[2]
+
+
 class ClassCall(Frozen):
     """A class, by its dotted path, and the keyword arguments to call it with."""
 
@@ -182,6 +187,11 @@ class RunSpec(Settings):
     teleop: bool = _written_only_if_set(False)
     key_map: Annotated[str | None, BeforeValidator(lambda path: path and str(path))] = _written_only_if_set(None)
 
+    @classmethod
+    def of_env(cls, env: str, **fields: Any) -> "RunSpec":
+        """For an env in which nothing is trained."""
+        return cls(algo="sac", env=env, seed=0, n_timesteps=1, **fields)
+
     @property
     def is_encoded(self) -> bool:
         return self.encoder is not None or self.random_features
@@ -193,8 +203,7 @@ class RunSpec(Settings):
 
     @property
     def env_id(self) -> str:
-        """The id without its `module:` prefix."""
-        return self.env.rpartition(":")[2]
+        return without_module(self.env)
 
     def for_evaluation(self) -> "RunSpec":
         """With the env that scores are taken in, and its arguments."""

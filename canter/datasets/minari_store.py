@@ -2,7 +2,6 @@
 
 import contextlib
 import signal
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,7 @@ from canter.errors import CanterError
 from canter.extras import import_if_present, missing_extra
 from canter.nesting import nest
 from canter.pipeline.vector import RawSpaces
-from canter.processes import STOP_SIGNALS
+from canter.processes import handling_stop_signals
 from canter.runs.files import MINARI as PREFIX
 from canter.runs.files import writing
 
@@ -113,10 +112,7 @@ def _signals_held_back() -> Iterator[None]:
     """Half a write could spoil the whole HDF5 file."""
     caught: list[int] = []
     try:
-        with contextlib.ExitStack() as cleanup:
-            for number in STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ():
-                before = signal.signal(number, lambda number, _: caught.append(number))
-                cleanup.callback(signal.signal, number, before or signal.SIG_DFL)
+        with handling_stop_signals(lambda number, _: caught.append(number)):
             yield
     finally:
         for each in caught[:1]:

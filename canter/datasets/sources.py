@@ -2,7 +2,6 @@
 
 import glob
 import hashlib
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,7 +9,7 @@ from canter.config.spec import RunSpec
 from canter.datasets import minari_store
 from canter.datasets.lines import SUFFIXES
 from canter.errors import CanterError, SettingError
-from canter.runs.files import expanded, lasting_name
+from canter.runs.files import by_number, expanded, lasting_name
 
 
 def with_dataset(spec: RunSpec) -> RunSpec:
@@ -34,7 +33,7 @@ def find_sources(names: Sequence[str]) -> list[Path]:
 def files_in(folder: Path) -> list[Path]:
     """In the order in which they were written. Hidden files, such as macOS's `._*`, are no data."""
     files = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")]
-    return sorted(files, key=_by_number)
+    return sorted(files, key=by_number)
 
 
 def digest_of(sources: Sequence[Path]) -> str:
@@ -58,7 +57,7 @@ def _sources_of(name: str) -> list[Path]:
             raise CanterError(f"there is no Minari dataset in {folder}. For a published one, run: {command}")
         return [folder]
     path = expanded(name)
-    matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))), key=_by_number)  # noqa: PTH207
+    matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))), key=by_number)  # noqa: PTH207
     if not matches:
         raise CanterError(f"there is no dataset at {name}. `canter record` makes one.")
     return [source for match in matches for source in _sources_at(match)]
@@ -76,7 +75,3 @@ def _sources_at(path: Path) -> list[Path]:
     if not files:
         raise CanterError(f"{path} holds no .json, .jsonl or .zip files, and is no Minari dataset.")
     return files
-
-
-def _by_number(path: Path) -> str:
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path))

@@ -92,6 +92,11 @@ def in_env_units(space: spaces.Box, actions: np.ndarray) -> np.ndarray:
     return np.asarray(space.low + 0.5 * (actions + 1) * (space.high - space.low))
 
 
+def in_unit_range(space: spaces.Box, actions: np.ndarray) -> np.ndarray:
+    """From the env's units."""
+    return np.asarray(2 * (actions - space.low) / (space.high - space.low) - 1)
+
+
 def _modules_to_action(policy: Any) -> list[nn.Module]:
     kind = vars(type(policy)).get("without_layer_norm", type(policy))  # a subclass may compute anything
     if kind in (on_policy.ActorCriticPolicy, on_policy.MultiInputActorCriticPolicy):

@@ -17,7 +17,7 @@ from canter.engine.burst import MOST_UPDATES_PER_CALL, Table, Update, capacity_f
 from canter.engine.device_replay import DeviceReplay
 from canter.engine.distributions import normal
 from canter.engine.features import features
-from canter.engine.greedy import in_env_units
+from canter.engine.greedy import in_env_units, in_unit_range
 from canter.engine.model import EngineModel
 from canter.engine.replay import Batch, Draw, can_gather, draw_from, gather_from, reaches_newest_step, sample_batches
 
@@ -169,7 +169,7 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
         if self.num_timesteps < learning_starts and not (self.use_sde and self.use_sde_at_warmup):
             actions = np.array([space.sample() for _ in range(n_envs)])
             if isinstance(space, spaces.Box):
-                actions = 2 * (actions - space.low) / (space.high - space.low) - 1
+                actions = in_unit_range(space, actions)
         else:
             actions = self._explore(features(self.observation_space, self._last_obs))
         if not isinstance(space, spaces.Box):

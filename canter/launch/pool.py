@@ -1,7 +1,6 @@
 """What every pool of workers does: run jobs, retry lost ones, and stop on a signal."""
 
 import contextlib
-import signal
 import sys
 import threading
 import traceback
@@ -12,7 +11,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from canter.errors import CanterError, DivergedError, ProcessDiedError, RunError
-from canter.processes import STOP_SIGNALS
+from canter.processes import handling_stop_signals
 
 T = TypeVar("T")
 Answer = Callable[[Any], Any]
@@ -116,7 +115,5 @@ class Pool(ABC):
             self.signal = self.signal or number
             self.stopping.set()
 
-        with contextlib.ExitStack() as cleanup:
-            for number in STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ():
-                cleanup.callback(signal.signal, number, signal.signal(number, stop) or signal.SIG_DFL)
+        with handling_stop_signals(stop):
             yield

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
@@ -74,6 +75,11 @@ def write_text(path: Path, text: str) -> None:
 def check_version(path: Path, found: int, newest: int) -> None:
     if found > newest:
         raise CanterError(f"{path} has format version {found}, and this Canter reads up to {newest}. Upgrade Canter.")
+
+
+def by_number(path: Path) -> str:
+    """A sort key that puts 9 before 10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())
 
 
 def lasting_name(dataset: str | os.PathLike[str]) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from canter.config.spec import without_module
 from canter.errors import CanterError
 from canter.runs.record import Record
 from canter.runs.zoo_layout import ZooLayout
@@ -19,7 +20,7 @@ PERIODIC = re.compile(r"rl_model_(\d+)_steps\.zip")
 
 def env_name(env: str) -> str:
     """An env's id as it appears in file names."""
-    return env.rpartition(":")[2].replace("/", "-")
+    return without_module(env).replace("/", "-")
 
 
 def numbered_folders(parent: Path, name: str) -> dict[int, Path]:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from canter.errors import CanterError
-from canter.runs.files import prepare_output, writing
+from canter.runs.files import by_number, prepare_output, writing
 
 SUFFIXES = (".jpg", ".jpeg", ".png")
 
@@ -54,7 +54,7 @@ def find_frames(folder: Path) -> list[Path]:
         found += [Path(parent, name) for name in names if name.lower().endswith(SUFFIXES) and name[0] != "."]
     if not found:
         raise CanterError(f"{folder} holds no JPEG or PNG files.")
-    return sorted(found, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix()))
+    return sorted(found, key=by_number)
 
 
 def read_frame(path: Path) -> np.ndarray:

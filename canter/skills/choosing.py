@@ -7,7 +7,7 @@ from stable_baselines3.common.vec_env import VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from canter.agent.skills import SkillRunner
-from canter.algos.selector import ACHIEVED_GOALS, PRIMITIVE_STEPS
+from canter.algos.skill_replay import ACHIEVED_GOALS, PRIMITIVE_STEPS
 from canter.config.spec import RunSpec
 from canter.pipeline.skill_actions import skill_actions
 from canter.wrappers.base import Env, Reset, Step, Wrapper

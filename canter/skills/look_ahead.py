@@ -9,6 +9,7 @@ from canter.agent.skills import SkillRunner, arrays_of, bind, skills_of
 from canter.algos.exploring import Explorer
 from canter.config.skills import PackedSkills
 from canter.config.spec import RunSpec
+from canter.engine.greedy import in_unit_range
 from canter.errors import CanterError
 from canter.pipeline.vector import RawSpaces
 from canter.skills.models import SkillModel
@@ -80,8 +81,7 @@ class LookAhead(Explorer):
                 if option := plan(self.world, state, settings.depth, settings.width, settings.least_success):
                     runner.start(*option, seen)
             if runner.active:
-                scaled = 2 * (runner.act(seen) - space.low) / (space.high - space.low) - 1
-                actions[index] = np.random.normal(scaled, settings.noise_std)
+                actions[index] = np.random.normal(in_unit_range(space, runner.act(seen)), settings.noise_std)
                 self._skill_steps += 1
         self._steps += len(self.runners)
         return actions

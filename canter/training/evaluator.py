@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from canter.agent.agent import Agent, agent_of
 from canter.agent.evaluation import Evaluation, evaluate_as_in_training
-from canter.algos.marwil import MARWIL
+from canter.algos.registry import find_algo
 from canter.errors import DivergedError
 from canter.runs.checkpoint import Writer, pack_checkpoint, read_checkpoint
 from canter.runs.evaluations import Scores, read_evaluations, write_evaluations
@@ -116,7 +116,7 @@ class Evaluator:
             logger.record("eval/success_rate", result.success_rate)
         if result.stuck:
             logger.record("eval/stuck_episodes", sum(result.stuck))
-        if isinstance(model := self._rig.model, MARWIL):
-            self._record.held_out_loss = model.log_held_out_loss()
+        if find_algo(self._rig.spec.algo).offline:
+            self._record.held_out_loss = self._rig.model.log_held_out_loss()  # type: ignore[attr-defined]
         logger.record("time/total_timesteps", step, exclude="tensorboard")
         logger.dump(step)

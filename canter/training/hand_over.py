@@ -1,6 +1,5 @@
 """`--init-from`: a new run, of the same or another algorithm, from an agent's actor, critic and statistics."""
 
-import inspect
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -8,11 +7,12 @@ from stable_baselines3.common.policies import BasePolicy
 
 from canter.agent.agent import policy_of
 from canter.agent.evaluation import own_random_streams
-from canter.algos.registry import ALGOS, find_algo
+from canter.algos.arguments import defaults_of
+from canter.algos.registry import algos_with, find_algo
 from canter.algos.weights import borrowing_torch
 from canter.config.presets import PRESETS
 from canter.config.request import Request
-from canter.config.spec import RunSpec
+from canter.config.spec import RunSpec, without_module
 from canter.config.yaml_file import read_yaml
 from canter.errors import CanterError
 from canter.pipeline.vector import RawSpaces, misfit_spaces
@@ -27,15 +27,15 @@ def prepare_hand_over(request: Request, source: Checkpoint, is_from_preset: bool
     """The source's network replaces a preset's. A user's config keeps its own, and is refused if that differs."""
     for name in (source.spec.algo, request.algo):
         if not find_algo(name).hands_over:
-            family = ", ".join(name for name, algo in ALGOS.items() if algo.hands_over)
+            family = algos_with("hands_over")
             raise CanterError(f"--init-from works between {family}, which share one network. For {name}, use -i.")
     inherited = inherited_settings(source)
     network = {name: value for name, value in (inherited.pop("policy_kwargs") or {}).items() if not _of_optimizer(name)}
-    if "use_sde" in inspect.signature(find_algo(request.algo).stock_class).parameters:
+    if "use_sde" in defaults_of(request.algo):
         inherited.setdefault("use_sde", False)
     else:
         inherited.pop("use_sde", None)
-    if request.env.rpartition(":")[2] == source.spec.env_id:
+    if without_module(request.env) == source.spec.env_id:
         inherited |= source.spec.model_dump(include=SCORING)
     given = request.settings.get("policy_kwargs") or {}
     if is_from_preset:

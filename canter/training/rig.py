@@ -11,16 +11,8 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import unwrap_wrapper
 
-from canter.agent.stuck import stuck_rule
-from canter.algos.arguments import constructor_arguments
 from canter.algos.engine_choice import resolve
-from canter.algos.fit import (
-    check_dataset,
-    check_fit,
-    check_options,
-    check_single_env,
-    check_teleop,
-)
+from canter.algos.fit import check_fit
 from canter.algos.model import build_model
 from canter.algos.policy_choice import choose_policy, fit_to_policy, with_pictures_unscaled
 from canter.algos.registry import find_algo
@@ -40,11 +32,12 @@ from canter.pipeline.vector import RawSpaces, misfit_spaces
 from canter.runs.record import Recording
 from canter.runs.spaces import space_to_json
 from canter.skills.choosing import CountPrimitiveSteps
+from canter.training.checks import checked_settings
 from canter.training.env_choice import resolve_vec_env
 from canter.training.experience import DatasetExperience
 from canter.training.lending import Lender
 from canter.training.threads import compute_threads
-from canter.training.with_skills import add_look_ahead, as_the_policy_meets_it, check_skills, try_skills
+from canter.training.with_skills import add_look_ahead, as_the_policy_meets_it, try_skills
 from canter.wrappers.base import Env
 
 if TYPE_CHECKING:
@@ -84,17 +77,8 @@ def assemble(
     keeps_policy: bool = False,
 ) -> Rig:
     """`cleanup` closes every env, and any window. `keeps_policy` is for weights that are about to be loaded."""
-    if spec.is_encoded and str(spec.policy).startswith(("Cnn", "MultiInput")):
-        spec = spec.model_copy(update={"policy": None})  # a preset's choice for pixels
-    constructor_arguments(spec)
-    check_dataset(spec)
-    check_options(spec)
-    check_skills(spec)
-    stuck_rule(spec.stuck_after, spec.stuck_tolerance)
-    if spec.dataset:  # no env is stepped, other than in evaluations
-        spec = spec.model_copy(update={"n_envs": 1, "vec_env": "dummy"})
-    spec, teleop = _with_teleop(spec, record_folder, cleanup)
-    check_single_env(spec)
+    spec = checked_settings(spec)
+    teleop = _teleoperation(spec, record_folder, cleanup)
     callbacks = [*(instantiate("callback", call, BaseCallback) for call in spec.callback), *live_callbacks]  # type: ignore[type-abstract]
     with contextlib.ExitStack() as eval_cleanup:
         # These first: a mistake shows itself here, and not in a worker process.
@@ -170,19 +154,15 @@ def _give_dataset(model: Any, spec: RunSpec, env: Env) -> list[str]:
     return [f"Dataset: {dataset}. Held out: {experience.held_out_episodes:,} episodes. A step is one update.", *notes]
 
 
-def _with_teleop(
-    spec: RunSpec, record_folder: Path | None, cleanup: contextlib.ExitStack
-) -> tuple[RunSpec, "Teleoperation | None"]:
+def _teleoperation(spec: RunSpec, record_folder: Path | None, cleanup: contextlib.ExitStack) -> "Teleoperation | None":
     if not spec.teleop:
         if record_folder:
             raise CanterError("--record-folder needs --teleop.")
-        return spec, None
-    check_teleop(spec)
-    spec = spec.model_copy(update={"n_envs": 1, "vec_env": "dummy", "overlap": False})
+        return None
 
     from canter.training.teleoperation import Teleoperation  # with pygame
 
-    return spec, Teleoperation(spec, record_folder, cleanup)
+    return Teleoperation(spec, record_folder, cleanup)
 
 
 def _with_encoder_of(env: Env, spec: RunSpec) -> RunSpec:

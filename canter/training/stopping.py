@@ -10,7 +10,7 @@ from typing import Literal
 
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from canter.processes import STOP_SIGNALS
+from canter.processes import handling_stop_signals
 
 # How long a rollout gets to reach its end, where nothing at all is lost.
 SECONDS_OF_GRACE = 1.0
@@ -72,9 +72,7 @@ def stop_requests() -> Iterator[StopRequest]:
     """Further signals change nothing: schedulers and terminals often send two, and the save must finish."""
     request = StopRequest()
     with contextlib.ExitStack() as cleanup:
-        if threading.current_thread() is threading.main_thread():
-            for number in STOP_SIGNALS:
-                cleanup.callback(signal.signal, number, signal.signal(number, request._on_signal) or signal.SIG_DFL)
+        if cleanup.enter_context(handling_stop_signals(request._on_signal)):
             cleanup.callback(register_optimizer_step_post_hook(request.check).remove)
         cleanup.callback(request._over.set)
         yield request

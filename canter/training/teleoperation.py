@@ -17,6 +17,7 @@ from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
 
 from canter.config.spec import RunSpec
 from canter.datasets.recording import MANUAL_ACTION
+from canter.engine.greedy import in_unit_range
 from canter.pipeline.vector import RawSpaces
 from canter.runs.files import expanded
 from canter.runs.replay_buffer import end_open_episodes
@@ -135,10 +136,7 @@ class Teleoperation(BaseCallback):
         action, space = self.relay.manual_action, self.model.action_space
         if action is not None:
             self.locals["actions"][0] = action
-            is_scaled = isinstance(space, spaces.Box)
-            self.locals["buffer_actions"][0] = (
-                2 * (action - space.low) / (space.high - space.low) - 1 if is_scaled else action
-            )
+            self.locals["buffer_actions"][0] = in_unit_range(space, action) if isinstance(space, spaces.Box) else action
         self._updates_owed += self._updates_per_step * (self.num_timesteps > self.model.learning_starts)
         return True
 

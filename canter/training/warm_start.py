@@ -1,6 +1,5 @@
 """`-i`: a new run from a trained agent's weights, statistics and, if it saved one, replay buffer."""
 
-import inspect
 from typing import Any
 
 import torch
@@ -8,6 +7,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from canter.agent.agent import load_weights
+from canter.algos.arguments import defaults_of
 from canter.algos.registry import find_algo
 from canter.algos.weights import borrowing_torch, optimizers_of, variables_of
 from canter.config.spec import RunSpec
@@ -30,7 +30,7 @@ def inherited_settings(checkpoint: Checkpoint) -> dict[str, Any]:
     settings |= {"vae_path": str(checkpoint.path) if spec.encoder else None, "random_features": False}
     if settings["normalize"]:
         settings["normalize"]["gamma"] = None
-    if "use_sde" in inspect.signature(find_algo(spec.algo).stock_class).parameters:
+    if "use_sde" in defaults_of(spec.algo):
         settings["use_sde"] = spec.hyperparams.get("use_sde", False)
     return settings
 

@@ -18,7 +18,7 @@ from optuna.trial import FrozenTrial
 from canter.runs.files import write_bytes, write_text
 from canter.tables import as_csv
 from canter.tuning.definition import FORMAT_VERSION
-from canter.tuning.ledger import presets
+from canter.tuning.dispatch import presets
 from canter.tuning.sampling import comparable_trials
 from canter.tuning.space import ABSENT, current_value
 from canter.tuning.study import Study

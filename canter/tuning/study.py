@@ -9,6 +9,7 @@ from pathlib import Path
 import optuna
 import pydantic
 
+from canter.config.spec import without_module
 from canter.errors import CanterError, did_you_mean, first_problem
 from canter.runs.files import check_version, prepare_output, write_text
 from canter.runs.folder import env_name
@@ -72,7 +73,7 @@ def find_study(
 ) -> Study:
     """One that exists. Without a storage, the latest in the log folder that matches."""
     if storage_name is None:
-        storage_name, name = _latest_in(log_folder, {"name": name, "algo": algo, "env": env and env.rpartition(":")[2]})
+        storage_name, name = _latest_in(log_folder, {"name": name, "algo": algo, "env": env and without_module(env)})
     storage = Storage(storage_name, must_exist=True)
     with storage.naming_trouble():
         names = optuna.get_all_study_names(storage.backend)

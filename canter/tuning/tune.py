@@ -11,7 +11,7 @@ import optuna
 from optuna.trial import FrozenTrial
 
 from canter.algos.arguments import constructor_arguments
-from canter.algos.fit import check_dataset, check_fit, check_options, check_single_env
+from canter.algos.fit import check_fit
 from canter.algos.registry import find_algo
 from canter.config.presets import Entry
 from canter.config.spec import RunSpec
@@ -21,11 +21,12 @@ from canter.launch.jobs import Workforce
 from canter.pipeline.single import make_env
 from canter.runs.encoder_file import with_encoder
 from canter.skills.sets import with_skills
+from canter.training.checks import checked_settings
 from canter.training.starting import SPEC_OPTIONS, Described
-from canter.training.with_skills import as_the_policy_meets_it, check_skills
+from canter.training.with_skills import as_the_policy_meets_it
 from canter.tuning import results
 from canter.tuning.definition import Definition
-from canter.tuning.ledger import Search
+from canter.tuning.dispatch import Search
 from canter.tuning.space import read_space
 from canter.tuning.study import Study, open_study
 from canter.tuning.tuner import Tuner, ranked
@@ -66,10 +67,7 @@ def _check(spec: RunSpec, preset: RunSpec) -> None:
         raise CanterError(
             "with single_env, an env's argument needs also_scored: true. Choose an --objective that it cannot inflate."
         )
-    check_single_env(spec)
-    check_dataset(spec)
-    check_options(spec)
-    check_skills(spec)
+    checked_settings(spec)
     if not spec.single_env and (spec is preset or spec.env_kwargs != preset.env_kwargs):
         with contextlib.closing(make_env(spec)) as env:
             check_fit(spec, as_the_policy_meets_it(spec, env))

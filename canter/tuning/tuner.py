@@ -19,7 +19,7 @@ from canter.errors import CanterError
 from canter.launch.pool import Answer, JobError, Pool, StoppedError
 from canter.runs.files import writing
 from canter.training.outputs import Outputs
-from canter.tuning.ledger import Ledger, Search, presets
+from canter.tuning.dispatch import Dispatcher, Search, presets
 from canter.tuning.sampling import make_pruner
 from canter.tuning.study import Study
 from canter.tuning.trial import Attempt, run_trial
@@ -40,19 +40,19 @@ class Tuner:
     _errors_in_a_row: int = 0
 
     def run_trials(self) -> None:
-        search, ledger = self.search, Ledger(self.study, self.search)
+        search, dispatcher = self.search, Dispatcher(self.study, self.search)
         self.study.optuna.pruner = make_pruner(
             search.pruner, search.n_startup_trials, self.study.definition.n_evaluations
         )
 
         def work(_: int) -> None:
-            while not self.gave_up and (trial := ledger.take(self.pool.stopping)):
+            while not self.gave_up and (trial := dispatcher.take(self.pool.stopping)):
                 try:
-                    self._run(trial, ledger)
+                    self._run(trial, dispatcher)
                 except StoppedError:
-                    ledger.give_back(trial)
+                    dispatcher.give_back(trial)
 
-        with ledger.beating(), warnings.catch_warnings():
+        with dispatcher.beating(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The reported value is ignored")  # of a trial that was taken back
             self.pool.each(work, range(self.pool.size))
 
@@ -87,7 +87,7 @@ class Tuner:
         stored = study.user_attrs
         return {number: [stored.get(FINAL_SCORE.format(number, seed)) for seed in seeds] for number in finalists}
 
-    def _run(self, trial: optuna.Trial, ledger: Ledger) -> None:
+    def _run(self, trial: optuna.Trial, dispatcher: Dispatcher) -> None:
         definition, values = self.study.definition, trial.user_attrs["values"]
         title = f"Trial {trial.number}{'' if values else ' (the preset)'}"
 
@@ -104,15 +104,15 @@ class Tuner:
             # The preset was not sampled, so a mistake in it is the user's, and in every trial.
             is_mistake = error.kind == "invalid" and (not values or error.message.startswith("--objective"))
             if is_mistake:
-                ledger.give_back(trial)
+                dispatcher.give_back(trial)
                 raise CanterError(error.message) from None
-            ledger.finish(trial, error.kind, error=error.message)
+            dispatcher.finish(trial, error.kind, error=error.message)
             self._show(title, error)
             return
         self._errors_in_a_row = 0
         scores = [attempt.score for attempt in attempts if attempt.score is not None]
         score = statistics.fmean(scores) if scores else None
-        ledger.finish(
+        dispatcher.finish(
             trial, "complete" if scores else "pruned", score, scores=scores, spec=attempts[0].spec.model_dump()
         )
         shown = ", ".join(

@@ -67,7 +67,7 @@ def test_every_preset_fits_its_algorithm(algo):
 def test_every_preset_names_its_source(algo):
     headings = [line for line in (PRESETS / f"{algo}.yml").read_text().splitlines() if line[:1].isalpha()]
     assert len(headings) == len(read_yaml(PRESETS / f"{algo}.yml"))
-    assert [line for line in headings if not re.search(r"  # (zoo|measured|untuned)\b", line)] == []
+    assert [line for line in headings if not re.search(r"  # (un)?measured\b", line)] == []
 
 
 @pytest.mark.parametrize("algo", sorted(set(ALGOS) - {"a3c", "bc", "marwil", "ppo_mask", "skill_ddpg", "skill_dqn"}))

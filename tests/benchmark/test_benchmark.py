@@ -144,6 +144,7 @@ def test_a_shipped_suite_names_runs_that_exist(name):
         ("{algos: [ppo], envs: [CartPole-v1], seeds: 0}", "seeds: input should be greater than 0"),
         ("{algos: [pop], envs: [CartPole-v1]}", "no algorithm 'pop'"),
         ("{algos: [ppo], envs: [CartPole-v1], n_timesteps: {Cart: 5}}", "Cart is not among the envs"),
+        ("{algos: [ppo], envs: [CartPole-v1], hyperparams: {layer_norm: true}}", "ppo has no layer_norm"),
         ("{algos: [ppo], envs: [CartPole-v1], targets: {Cart: 5}}", "targets: Cart is not among the envs"),
         ("{algos: [{algo: ppo, envs: Cart}], envs: [CartPole-v1]}", "ppo: Cart is not among the envs"),
         ("{algos: [{algo: ppo, envs: A}, {algo: a2c, init_from: ppo}], envs: [A, B]}", "ppo, which is not run on B"),

@@ -88,6 +88,13 @@ def python(*words, cwd=None, check=True, **variables):
     return result
 
 
+def utility(name):
+    """A script of utils/, as a module."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.syspath_prepend(ROOT / "utils")
+        return importlib.import_module(name)
+
+
 def zoo_package():
     """The folder of the installed rl-zoo3. It is never imported here, since that patches Gymnasium."""
     return Path((importlib.util.find_spec("rl_zoo3") or pytest.skip("rl-zoo3 is not installed")).origin).parent

@@ -35,7 +35,7 @@ class Search:
     n_final_seeds: int = 2
 
 
-class Ledger:
+class Dispatcher:
     def __init__(self, study: Study, search: Search) -> None:
         self._study, self._search = study, search
         self._taken = 0

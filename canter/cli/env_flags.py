@@ -1,0 +1,82 @@
+"""The flags that give a command its env: by its id, by a preset's wrappers, or as a run had it."""
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from canter.cli.parsing import add_assignments, add_trust, assignments, integer, path
+from canter.config.classes import current_name
+from canter.config.python_values import read_python_config
+from canter.config.request import Request
+from canter.config.spec import ClassCall, RunSpec
+from canter.config.values import assign
+from canter.errors import CanterError
+
+if TYPE_CHECKING:
+    from canter.agent.agent import Agent
+    from canter.runs.checkpoint import Checkpoint
+
+
+def add_env_or_run_arguments(parser: argparse.ArgumentParser, run_flag: str | None = None) -> None:
+    """For commands that need an env, and can use an agent."""
+    add = parser.add_argument
+    optional: dict[str, Any] = {} if run_flag else {"nargs": "?"}
+    add(run_flag or "run", **optional, type=path, metavar="RUN", help="a trained agent, with its env and wrappers")
+    add("--env", help="a Gymnasium id, such as DriveBullet-v0")
+    add_assignments(parser, "--env-kwargs", help="arguments for the env, such as level:1")
+    add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules that register your envs")
+    add("--algo", type=str.lower, help="without RUN: wrap the env as this algorithm's preset does")
+    add("-conf", "--conf-file", type=path, metavar="FILE", help="or as this config does")
+    add_frame_skip(parser)
+    add_trust(parser)
+
+
+def add_frame_skip(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument(
+        "--frame-skip", type=integer(1), metavar="N", help="hold each action so long (default: the run's)"
+    )
+
+
+def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
+    if not (args.run or args.env):
+        raise CanterError("name an env with --env, or a run.")
+    agent = None
+    if args.run:
+        from canter.agent.agent import agent_of
+
+        if args.conf_file:
+            read_python_config(args.conf_file)
+        checkpoint = open_zip(args.run, args)
+        if args.algo not in (None, checkpoint.spec.algo):
+            raise CanterError(f"{checkpoint.path} was trained with {checkpoint.spec.algo}, not {args.algo}.")
+        spec, agent = checkpoint.spec.model_copy(update={"env": args.env or checkpoint.spec.env}), agent_of(checkpoint)
+    elif args.algo or args.conf_file:
+        from canter.pipeline.encoding import around_encoder
+
+        spec = Request(args.algo or "sac", args.env, args.conf_file, args.gym_packages).spec(0)
+        # Up to its encoder, which may be the one that is yet to be made.
+        spec = spec.model_copy(update={"random_features": False, "env_wrapper": around_encoder(spec)[0]})
+    else:
+        spec = RunSpec.of_env(args.env, gym_packages=args.gym_packages)
+    return with_frame_skip(spec.model_copy(update={"env_kwargs": env_kwargs(spec.env_kwargs, args)}), args), agent
+
+
+def with_frame_skip(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
+    """In the place of the run's own FrameSkip, or else innermost."""
+    if args.frame_skip is None:
+        return spec
+    skip = ClassCall(path="canter.wrappers.FrameSkip", kwargs={"skip": args.frame_skip})
+    if any(call.path.endswith(".AtariWrapper") for call in spec.env_wrapper):
+        raise CanterError("--frame-skip cannot change AtariWrapper's own skip.")
+    wrappers = [skip if current_name(call.path) == skip.path else call for call in spec.env_wrapper]
+    return spec.model_copy(update={"env_wrapper": wrappers if skip in wrappers else [skip, *wrappers]})
+
+
+def open_zip(path: Path, args: argparse.Namespace) -> "Checkpoint":
+    from canter.runs.search import open_checkpoint
+
+    return open_checkpoint(path, None, args.gym_packages, args.trust)
+
+
+def env_kwargs(stored: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:
+    return assign(stored, assignments("--env-kwargs", args.env_kwargs))

@@ -1,0 +1,43 @@
+"""The trained agents that come with Canter. They are lone zips, so no search for the newest run finds them."""
+
+from pathlib import Path
+from typing import Literal
+
+from canter.config.types import Frozen
+from canter.config.yaml_file import read_yaml
+from canter.runs.folder import env_name
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries them inside the package, and a checkout among its runs.
+PRETRAINED = _PACKAGE / "pretrained" if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent / "logs" / "pretrained"
+INDEX = PRETRAINED / "agents.yml"
+
+
+class Pretrained(Frozen):
+    name: str
+    title: str
+    algo: str
+    env: str
+    commands: list[str]  # that trained it
+    measure: Literal["return", "steps", "success"] = "return"
+    episodes: int  # from seed 0
+    score: float
+
+    @property
+    def path(self) -> Path:
+        return PRETRAINED / f"{self.name}.zip"
+
+
+def pretrained_agents() -> list[Pretrained]:
+    return [Pretrained(**fields) for fields in read_yaml(INDEX)] if INDEX.is_file() else []
+
+
+def find_pretrained(algo: str | None, env: str | None) -> Pretrained | None:
+    """The first that matches."""
+    fitting = (agent for agent in pretrained_agents() if algo in (None, agent.algo) and agent.path.is_file())
+    return next((agent for agent in fitting if env is None or env_name(env) == agent.env), None)
+
+
+def output_folder(checkpoint: Path) -> Path:
+    """Where what is made from it goes: beside it, but never among the installed files."""
+    return Path("logs") if checkpoint.resolve().parent == PRETRAINED.resolve() else checkpoint.parent
