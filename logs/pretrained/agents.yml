@@ -1,0 +1,38 @@
+# The agents that come with Canter. `enjoy` plays the first that matches. utils/pretrained.py writes the scores.
+- name: aida
+  title: Aida follows waypoints
+  algo: td3
+  env: AidaBullet-v0
+  commands:
+  - canter train --algo td3 --env AidaBullet-v0 --seed 0
+  episodes: 10
+  score: 2471.0
+- name: driver
+  title: A car drives from its camera
+  algo: sac
+  env: DriveBullet-v0
+  commands:
+  - canter vae collect --env DriveBullet-v0 -n 5000 -o frames/
+  - canter vae train --folder frames/ -o vae.safetensors --num-threads 1
+  - canter train --algo sac --env DriveBullet-v0 -vae vae.safetensors --seed 0
+  episodes: 3
+  score: 797.7
+- name: pick-place
+  title: A gripper picks and places
+  algo: ddpg
+  env: PickPlaceBullet-v0
+  commands:
+  - canter train --algo ddpg --env PickPlaceBullet-v0 --skillset pick_place --look-ahead -n 80000 --seed 0
+  measure: success
+  episodes: 50
+  score: 1.0
+- name: sensor-tasking
+  title: A telescope chooses what to look at
+  algo: marwil
+  env: SensorTasking-v0
+  commands:
+  - canter record --env SensorTasking-v0 --policy greedy --epsilon 0.25 --episodes 1000 -o data/
+  - canter train --algo marwil --env SensorTasking-v0 --dataset data/ --seed 0
+  measure: steps
+  episodes: 100
+  score: 14.2
