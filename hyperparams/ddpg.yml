@@ -140,7 +140,7 @@ FetchReach-v4: &reach  # unmeasured
 PandaReach-v3: *reach  # unmeasured
 
 # A state with a picture
-PointBullet-v0:  # unmeasured
+PointBullet-v0:  # measured
   n_timesteps: 30_000
   n_envs: 4
   eval_episodes: 50

@@ -167,7 +167,7 @@ FetchReach-v4:  # unmeasured, zoo for v1
   policy_kwargs: {net_arch: [64, 64]}
 
 # A state with a picture
-PointBullet-v0:  # unmeasured
+PointBullet-v0:  # measured
   n_timesteps: 30_000
   n_envs: 4
   eval_episodes: 50
