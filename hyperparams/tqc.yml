@@ -50,8 +50,30 @@ BipedalWalkerHardcore-v3:  # unmeasured, zoo
   n_timesteps: 2_000_000
 
 # PyBullet
-HalfCheetahBulletEnv-v0: &halfcheetahbullet  # unmeasured, zoo
-  n_timesteps: 1_000_000
+HalfCheetahBulletEnv-v0: &walker  # unmeasured: tuned on HalfCheetah and Walker2D, with seed 10
+  n_timesteps: 500_000
+  n_envs: 8
+  eval_freq: 50_000
+  layer_norm: true
+  overlap: true
+  batch_size: 128
+  buffer_size: 300_000
+  ent_coef: auto_0.1
+  gamma: 0.98
+  gradient_steps: 32
+  learning_rate: lin_1.2e-3
+  learning_starts: 5000
+  n_steps: 3
+  sde_sample_freq: 8
+  tau: 0.02
+  train_freq: 8
+  use_sde: true
+  policy_kwargs: {log_std_init: -3, net_arch: [128, 128], use_expln: true}
+AntBulletEnv-v0: *walker  # unmeasured
+HopperBulletEnv-v0: *walker  # unmeasured
+Walker2DBulletEnv-v0: *walker  # unmeasured
+ReacherBulletEnv-v0: &reacherbullet  # unmeasured, zoo
+  n_timesteps: 300_000
   buffer_size: 300_000
   gamma: 0.98
   gradient_steps: 8
@@ -61,28 +83,15 @@ HalfCheetahBulletEnv-v0: &halfcheetahbullet  # unmeasured, zoo
   train_freq: 8
   use_sde: true
   policy_kwargs: {log_std_init: -3, net_arch: [400, 300], use_expln: true}
-AntBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
-HopperBulletEnv-v0:  # unmeasured, zoo
-  <<: *halfcheetahbullet
-  learning_rate: lin_7.3e-4
-  top_quantiles_to_drop_per_net: 5
-Walker2DBulletEnv-v0:  # unmeasured, zoo
-  <<: *halfcheetahbullet
-  learning_rate: lin_7.3e-4
-ReacherBulletEnv-v0:  # unmeasured, zoo
-  <<: *halfcheetahbullet
-  n_timesteps: 300_000
 HumanoidBulletEnv-v0:  # unmeasured, zoo
-  <<: *halfcheetahbullet
+  <<: *reacherbullet
   n_timesteps: 10_000_000
   learning_rate: lin_7.3e-4
   top_quantiles_to_drop_per_net: 5
 InvertedDoublePendulumBulletEnv-v0:  # unmeasured, zoo
-  <<: *halfcheetahbullet
+  <<: *reacherbullet
   n_timesteps: 500_000
-InvertedPendulumSwingupBulletEnv-v0:  # unmeasured, zoo
-  <<: *halfcheetahbullet
-  n_timesteps: 300_000
+InvertedPendulumSwingupBulletEnv-v0: *reacherbullet  # unmeasured, zoo
 
 # MuJoCo
 HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
