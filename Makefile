@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: setup demo demo-drive lint test test-slow test-cluster
+.PHONY: install setup demo demo-drive lint test test-slow test-cluster
+
+install: .venv/has-canter
 
 setup: .venv/has-dev
 

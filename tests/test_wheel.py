@@ -16,6 +16,7 @@ def test_the_wheel_trains_and_films_aida_in_an_empty_folder(tmp_path):
         return python(*words, cwd=empty, PYTHONPATH=str(site)).stdout
 
     assert run("-c", "from canter.config.presets import PRESETS; print(PRESETS)") == f"{site}/canter/hyperparams\n"
+    assert f"Playing {site}/canter/pretrained/aida.zip" in run("-m", "canter", "enjoy", "-n", "1")
     run("-m", "canter", "train", "--algo", "td3", "--env", "AidaBullet-v0", "-n", "100", "--eval-episodes", "1")
     run("-m", "canter", "enjoy", "--gif", "-n", "6")
     with Image.open(empty / "logs/td3/AidaBullet-v0_1/videos/best_model.gif") as gif:
