@@ -76,7 +76,7 @@ def test_a_gif_loops_at_simulated_speed(cli, add_run, fps):
         ("--gif out.mp4", "ends in .gif"),
         ("logs/td3/Aim-v0_1 --gif logs/td3/Aim-v0_1/best_model.zip", "ends in .gif"),
         ("--gif -n 1e6", "at most 1000 frames"),
-        ("--algo ddpg", "no trained agent of ddpg in logs"),
+        ("--algo dqn", "no trained agent of dqn in logs"),
         ("--exp-id 3", "no trained agent numbered 3"),
         ("-f elsewhere", "no trained agent in elsewhere"),
         ("logs", "logs is not a run"),
