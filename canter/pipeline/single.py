@@ -11,6 +11,7 @@ from stable_baselines3.common.env_util import unwrap_wrapper
 from canter.config.classes import fit_to_signature, instantiate
 from canter.config.spec import RunSpec
 from canter.envs.lookup import family_of, find_env
+from canter.envs.walkers import batch_walker_calls
 from canter.errors import CanterError, SettingError, did_you_mean
 from canter.pipeline.camera import FrameTap
 from canter.pipeline.encoding import add_encoder, around_encoder, is_left_out
@@ -42,6 +43,7 @@ def _build(
     registration = find_env(spec.env, spec.gym_packages)
     env = _make_registered(registration, spec.model_dump()["env_kwargs"] | env_kwargs)
     try:
+        batch_walker_calls(env)
         if family_of(registration).needs_first_reset:
             env.reset()
         env = RunMonitor(innermost(env), spec.monitor_kwargs.info_keywords)
