@@ -5,7 +5,7 @@ default:  # unmeasured, zoo
   n_timesteps: 1_000_000
 
 # Classic control
-CartPole-v1:  # unmeasured, zoo
+CartPole-v1:  # measured, zoo
   n_timesteps: 500_000
   n_envs: 8
 MountainCar-v0:  # unmeasured, zoo

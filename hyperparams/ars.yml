@@ -9,7 +9,7 @@ default:  # unmeasured, zoo
   n_top: 2
 
 # Classic control
-CartPole-v1:  # unmeasured, zoo
+CartPole-v1:  # measured, zoo
   n_timesteps: 50_000
   policy: LinearPolicy
   n_delta: 2

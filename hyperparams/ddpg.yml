@@ -46,7 +46,7 @@ MountainCarContinuous-v0:  # unmeasured, zoo
   noise_std: 0.5
   noise_type: ornstein-uhlenbeck
   policy_kwargs: {net_arch: [400, 300]}
-Pendulum-v1:  # unmeasured
+Pendulum-v1:  # measured
   n_timesteps: 10_000
   batch_size: 64
   eval_freq: 2000

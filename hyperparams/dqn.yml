@@ -5,7 +5,7 @@ default:  # unmeasured, zoo
   n_timesteps: 1_000_000
 
 # Classic control
-CartPole-v1:  # unmeasured, zoo
+CartPole-v1:  # measured, zoo
   n_timesteps: 50_000
   batch_size: 64
   buffer_size: 100_000

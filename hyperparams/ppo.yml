@@ -28,7 +28,7 @@ SensorTasking-v0:  # measured
   n_steps: 128
 
 # Classic control
-Pendulum-v1:  # unmeasured, zoo
+Pendulum-v1:  # measured, zoo
   n_timesteps: 100_000
   n_envs: 4
   gamma: 0.9
@@ -36,7 +36,7 @@ Pendulum-v1:  # unmeasured, zoo
   n_steps: 1024
   sde_sample_freq: 4
   use_sde: true
-CartPole-v1:  # unmeasured, zoo
+CartPole-v1:  # measured, zoo
   n_timesteps: 100_000
   n_envs: 8
   batch_size: 256
