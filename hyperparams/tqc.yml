@@ -50,7 +50,7 @@ BipedalWalkerHardcore-v3:  # unmeasured, zoo
   n_timesteps: 2_000_000
 
 # PyBullet
-HalfCheetahBulletEnv-v0: &walker  # unmeasured: tuned on HalfCheetah and Walker2D, with seed 10
+HalfCheetahBulletEnv-v0: &walker  # measured: tuned on HalfCheetah and Walker2D, with seed 10
   n_timesteps: 500_000
   n_envs: 8
   eval_freq: 50_000
@@ -70,8 +70,8 @@ HalfCheetahBulletEnv-v0: &walker  # unmeasured: tuned on HalfCheetah and Walker2
   use_sde: true
   policy_kwargs: {log_std_init: -3, net_arch: [128, 128], use_expln: true}
 AntBulletEnv-v0: *walker  # unmeasured
-HopperBulletEnv-v0: *walker  # unmeasured
-Walker2DBulletEnv-v0: *walker  # unmeasured
+HopperBulletEnv-v0: *walker  # measured
+Walker2DBulletEnv-v0: *walker  # measured
 ReacherBulletEnv-v0: &reacherbullet  # unmeasured, zoo
   n_timesteps: 300_000
   buffer_size: 300_000

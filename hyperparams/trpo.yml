@@ -13,7 +13,7 @@ CartPole-v1:  # measured, zoo
   gae_lambda: 0.98
   n_critic_updates: 20
   n_steps: 512
-Pendulum-v1:  # unmeasured, zoo
+Pendulum-v1:  # measured, zoo
   n_timesteps: 100_000
   n_envs: 2
   gamma: 0.9
@@ -21,7 +21,7 @@ Pendulum-v1:  # unmeasured, zoo
   n_steps: 1024
   sde_sample_freq: 4
   use_sde: true
-Acrobot-v1: &acrobot  # unmeasured, zoo
+Acrobot-v1: &acrobot  # measured, zoo
   n_timesteps: 100_000
   n_envs: 2
   normalize: true

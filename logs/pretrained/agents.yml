@@ -36,3 +36,19 @@
   measure: steps
   episodes: 100
   score: 14.2
+- name: walker
+  title: Walker2D runs
+  algo: tqc
+  env: Walker2DBulletEnv-v0
+  commands:
+  - canter train --algo tqc --env Walker2DBulletEnv-v0 --seed 0
+  episodes: 3
+  score: 2748.0
+- name: cheetah
+  title: HalfCheetah runs
+  algo: tqc
+  env: HalfCheetahBulletEnv-v0
+  commands:
+  - canter train --algo tqc --env HalfCheetahBulletEnv-v0 --seed 0
+  episodes: 3
+  score: 2894.0
