@@ -69,7 +69,7 @@ HalfCheetahBulletEnv-v0: &walker  # measured: tuned on HalfCheetah and Walker2D,
   train_freq: 8
   use_sde: true
   policy_kwargs: {log_std_init: -3, net_arch: [128, 128], use_expln: true}
-AntBulletEnv-v0: *walker  # unmeasured
+AntBulletEnv-v0: *walker  # measured
 HopperBulletEnv-v0: *walker  # measured
 Walker2DBulletEnv-v0: *walker  # measured
 ReacherBulletEnv-v0: &reacherbullet  # unmeasured, zoo
