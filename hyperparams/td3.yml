@@ -7,7 +7,7 @@ default:  # unmeasured, zoo
   noise_type: normal
 
 # Canter
-AidaBullet-v0:  # unmeasured
+AidaBullet-v0:  # measured
   n_timesteps: 160_000
   n_envs: 4
   batch_size: 128
