@@ -12,12 +12,15 @@ from pathlib import Path
 import psutil
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+PROCESSORS = Path("/proc/cpuinfo")  # on Linux, `platform` knows only the architecture
 
 
 def processor_name() -> str:
-    about = Path("/proc/cpuinfo")  # on Linux, `platform` knows only the architecture
-    found = re.search(r"^model name\s*: (.+)", about.read_text() if about.is_file() else "", re.MULTILINE)
-    return " ".join(found[1].split()) if found else platform.processor() or platform.machine()
+    facts = dict(re.findall(r"(?m)^(.+?)\t*: (.+)", PROCESSORS.read_text() if PROCESSORS.is_file() else ""))
+    name = " ".join(facts.get("model name", "").split()) or platform.processor() or platform.machine()
+    # A virtual machine may say only "AMD EPYC", of generations that differ twofold in speed.
+    is_vague = not re.search(r"\d", name) and {"cpu family", "model"} <= facts.keys()
+    return f"{name} (family {facts['cpu family']}, model {facts['model']})" if is_vague else name
 
 
 def usable_cores() -> int:

@@ -26,3 +26,13 @@ def test_the_tightest_limit_counts(monkeypatch, tmp_path, membership, files, cor
     monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
     assert machine.usable_cores() == cores
     assert machine.usable_memory() == memory if memory else machine.usable_memory() > 10**8
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [("AMD EPYC 7B13  64-Core", "AMD EPYC 7B13 64-Core"), ("AMD EPYC", "AMD EPYC (family 25, model 1)")],
+)
+def test_a_processor_without_a_number_is_named_with_its_generation(monkeypatch, tmp_path, given, name):
+    (tmp_path / "cpuinfo").write_text(f"processor\t: 0\ncpu family\t: 25\nmodel\t\t: 1\nmodel name\t: {given}\n")
+    monkeypatch.setattr(machine, "PROCESSORS", tmp_path / "cpuinfo")
+    assert machine.processor_name() == name
