@@ -12,11 +12,11 @@ MountainCar-v0:  # unmeasured, zoo
   n_timesteps: 1_000_000
   n_envs: 16
   normalize: true
-Acrobot-v1:  # unmeasured, zoo
+Acrobot-v1:  # measured, zoo
   n_timesteps: 500_000
   n_envs: 16
   normalize: true
-Pendulum-v1:  # unmeasured, zoo
+Pendulum-v1:  # measured, zoo
   n_timesteps: 1_000_000
   n_envs: 8
   normalize: true
@@ -54,7 +54,7 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-LunarLander-v3:  # unmeasured, zoo
+LunarLander-v3:  # measured, zoo
   n_timesteps: 200_000
   n_envs: 8
   ent_coef: 1e-5

@@ -19,7 +19,7 @@ CartPoleNoVel-v1: &cartpole  # measured
   max_grad_norm: 10
   n_steps: 32
 
-CartPole-v1: &short  # unmeasured
+CartPole-v1: &short  # measured
   <<: *cartpole
   n_timesteps: 100_000
 Acrobot-v1: *short  # unmeasured

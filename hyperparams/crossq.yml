@@ -15,7 +15,7 @@ MountainCarContinuous-v0:  # unmeasured, zoo
   train_freq: 32
   use_sde: true
   policy_kwargs: {use_expln: true, log_std_init: -1, net_arch: [64, 64]}
-Pendulum-v1:  # unmeasured
+Pendulum-v1:  # measured
   n_timesteps: 10_000
   batch_size: 64
   eval_freq: 2000

@@ -4,7 +4,7 @@
 default:  # unmeasured, zoo
   n_timesteps: 1_000_000
 
-AidaBullet-v0:  # unmeasured
+AidaBullet-v0:  # measured
   n_timesteps: 400_000
   n_envs: 8
   eval_freq: 100_000
@@ -67,7 +67,7 @@ MountainCarContinuous-v0:  # unmeasured, zoo
   use_sde: true
   vf_coef: 0.19
   policy_kwargs: {log_std_init: -3.29, ortho_init: false}
-Acrobot-v1:  # unmeasured, zoo
+Acrobot-v1:  # measured, zoo
   <<: *mountaincar
   gae_lambda: 0.94
   n_steps: 256
@@ -105,7 +105,7 @@ BipedalWalkerHardcore-v3:  # unmeasured, zoo
   clip_range: lin_0.2
   ent_coef: 0.001
   learning_rate: lin_2.5e-4
-LunarLander-v3: &lunarlander  # unmeasured, zoo
+LunarLander-v3: &lunarlander  # measured, zoo
   n_timesteps: 1_000_000
   n_envs: 16
   ent_coef: 0.01

@@ -30,17 +30,20 @@ MountainCar-v0:  # unmeasured, zoo
   target_update_interval: 600
   train_freq: 16
   policy_kwargs: {net_arch: [256, 256], n_quantiles: 25}
-Acrobot-v1:  # unmeasured, zoo
+Acrobot-v1: &acrobot  # unmeasured
   n_timesteps: 100_000
+  n_envs: 4
   batch_size: 128
-  buffer_size: 50_000
-  exploration_final_eps: 0.1
-  exploration_fraction: 0.12
-  gradient_steps: -1
-  learning_rate: 0.00063
-  learning_starts: 0
-  target_update_interval: 250
-  policy_kwargs: {net_arch: [256, 256], n_quantiles: 25}
+  buffer_size: 100_000
+  exploration_final_eps: 0.05
+  exploration_fraction: 0.15
+  gradient_steps: 8
+  learning_rate: lin_1e-3
+  learning_starts: 2000
+  n_steps: 5
+  target_update_interval: 500
+  train_freq: 8
+  policy_kwargs: {net_arch: [128, 128], n_quantiles: 10}
 
 # Toy text
 FrozenLake-v1: &toytext  # measured
@@ -65,19 +68,10 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-LunarLander-v3:  # unmeasured, zoo
-  n_timesteps: 100_000
-  batch_size: 128
-  buffer_size: 100_000
-  exploration_final_eps: 0.18
-  exploration_fraction: 0.24
+LunarLander-v3:  # unmeasured
+  <<: *acrobot
+  n_timesteps: 200_000
   gamma: 0.995
-  gradient_steps: -1
-  learning_rate: lin_1.5e-3
-  learning_starts: 10_000
-  target_update_interval: 1
-  train_freq: 256
-  policy_kwargs: {net_arch: [256, 256], n_quantiles: 170}
 
 # Atari
 atari:  # unmeasured, zoo

@@ -57,7 +57,7 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-LunarLander-v3:  # unmeasured, zoo
+LunarLander-v3:  # measured, zoo
   n_timesteps: 200_000
   n_envs: 2
   cg_damping: 0.01
