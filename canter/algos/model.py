@@ -35,7 +35,7 @@ def build_model(spec: RunSpec, env: VecEnv, has_callbacks: bool) -> BaseAlgorith
     if noise := _action_noise(spec, env.action_space):
         arguments["action_noise"] = noise
     arguments |= _own_buffer(spec, env, arguments)
-    noise_settings = parse_noise(spec.noise or "none")
+    noise_settings = parse_noise(f"fading_{spec.noise_std}" if spec.noise_type == "fading" else spec.noise or "none")
     explores = noise_settings != Noise() or spec.look_ahead
     model_class = (spec.prioritized_replay and algo.prioritized_class) or algo.stock_class
     model_class = algo.engine_class() if spec.engine == "jax" else model_class
@@ -107,6 +107,8 @@ def _action_noise(spec: RunSpec, space: spaces.Space) -> ActionNoise | None:
         raise SettingError("noise_type", f"{spec.algo} takes no action noise. Remove noise_type.")
     if spec.noise_std is None:
         raise SettingError("noise_type", "noise_type needs a noise_std, such as 0.1.")
+    if spec.noise_type not in NOISE_CLASSES:
+        return None  # SB3 lacks it, so it is an explorer
     assert space.shape is not None
     noise: ActionNoise = NOISE_CLASSES[spec.noise_type](np.zeros(space.shape), np.full(space.shape, spec.noise_std))
     return noise

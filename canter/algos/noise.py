@@ -26,6 +26,8 @@ def action_noise(noise: Noise, envs: VecEnv) -> list[Explorer]:
     if noise.action in ADDITIVE:
         one = ADDITIVE[noise.action](np.zeros(space.shape), np.full(space.shape, noise.std))
         return [Additive(VectorizedActionNoise(one, envs.num_envs))]
+    if noise.action == "fading":
+        return [Fading(noise.std)]
     if noise.action == "pepsnorm" and not isinstance(space, SelectorActions):
         raise SettingError("noise", "pepsnorm is for skill_ddpg, whose action holds a choice. Use epsnorm.")
     choices = space.choices if isinstance(space, SelectorActions) and noise.action == "pepsnorm" else 0
@@ -41,6 +43,16 @@ class Additive(Explorer):
 
     def after_step(self, model: Any, dones: np.ndarray) -> None:
         self._noise.reset(dones.nonzero()[0].tolist())
+
+
+class Fading(Explorer):
+    """Gaussian noise that falls to 0 as a `lin_` schedule does."""
+
+    def __init__(self, std: float) -> None:
+        self._std = std
+
+    def act(self, model: Any, actions: np.ndarray) -> np.ndarray:
+        return np.random.normal(actions, self._std * max(model._current_progress_remaining, 0))
 
 
 class EpsilonNormal(Explorer):

@@ -10,6 +10,7 @@ PARAMETER_NOISE = "adaptive-param"
 FORMS = {
     "none": "none",
     "normal": "normal_0.1",
+    "fading": "fading_0.5",
     "ou": "ou_0.2",
     "epsnorm": "epsnorm_0.01_0.2",
     "pepsnorm": "pepsnorm_0.01_0.2",

@@ -86,7 +86,7 @@ class Settings(Frozen):
     vec_env_wrapper: list[ClassCall] = []
     frame_stack: Count | None = None
     normalize: Normalization | None = None
-    noise_type: Literal["normal", "ornstein-uhlenbeck"] | None = None
+    noise_type: Literal["normal", "ornstein-uhlenbeck", "fading"] | None = None
     noise_std: Annotated[Number, Field(ge=0)] | None = None
     callback: list[ClassCall] = []
     overlap: bool = False

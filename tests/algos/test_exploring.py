@@ -75,6 +75,21 @@ def test_normal_noise_is_each_envs_own():
     np.testing.assert_allclose(np.cov(draws.T), 0.01 * np.eye(4), atol=8e-4)
 
 
+@pytest.mark.parametrize("engine", ["sb3", "jax"])
+@pytest.mark.parametrize("form", [{"noise": "fading_0.2"}, {"noise_type": "fading", "noise_std": 0.2}])
+def test_fading_noise_falls_to_zero_over_the_run(engine, form, tmp_path):
+    added, settings = [], {"learning_starts": 0, "gradient_steps": 0}
+    fields = {"engine": engine, "n_envs": 8, "n_timesteps": 1600, "noise_type": None, "noise_std": None}
+
+    def look(callback):
+        policy = callback.model.policy
+        clean = policy.scale_action(policy.predict(callback.model._last_obs)[0])
+        added.append(callback.locals["buffer_actions"] - clean)
+
+    watched(tmp_path, small_spec(settings, **fields | form), look)
+    assert np.reshape(added, (4, -1)).std(axis=1) == pytest.approx([0.176, 0.126, 0.076, 0.029], rel=0.12)
+
+
 def test_ou_noise_wanders_and_starts_from_zero_with_its_own_episode():
     noise, zeros = explorer("ou_0.2", 400), np.zeros((400, 2))
     *_, before, last = (noise.act(None, zeros) for _ in range(50))
