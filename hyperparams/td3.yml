@@ -65,7 +65,32 @@ BipedalWalkerHardcore-v3:  # unmeasured, zoo
   policy_kwargs: {net_arch: [400, 300]}
 
 # PyBullet
-HalfCheetahBulletEnv-v0: &halfcheetahbullet  # unmeasured, zoo
+HalfCheetahBulletEnv-v0: &walker  # unmeasured: tuned on HalfCheetah and Walker2D, with seed 10
+  n_timesteps: 800_000
+  n_envs: 8
+  eval_freq: 80_000
+  layer_norm: true
+  overlap: true
+  batch_size: 128
+  buffer_size: 300_000
+  gamma: 0.98
+  gradient_steps: 32
+  learning_rate: lin_1.2e-3
+  learning_starts: 5000
+  n_steps: 3
+  noise_std: 0.5  # with little noise Walker2D only stands or dives, and with much its gait stays slow
+  noise_type: fading
+  policy_delay: 6
+  target_policy_noise: 0.15
+  tau: 0.05
+  train_freq: 8
+  policy_kwargs: {net_arch: [128, 128]}
+AntBulletEnv-v0: *walker  # unmeasured
+HopperBulletEnv-v0: *walker  # unmeasured
+Walker2DBulletEnv-v0:  # unmeasured
+  <<: *walker
+  n_timesteps: 1_000_000
+InvertedDoublePendulumBulletEnv-v0: &bullet  # unmeasured, zoo
   n_timesteps: 1_000_000
   buffer_size: 200_000
   gamma: 0.98
@@ -74,9 +99,6 @@ HalfCheetahBulletEnv-v0: &halfcheetahbullet  # unmeasured, zoo
   noise_std: 0.1
   noise_type: normal
   policy_kwargs: {net_arch: [400, 300]}
-AntBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
-HopperBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
-Walker2DBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
 HumanoidBulletEnv-v0:  # unmeasured, zoo
   n_timesteps: 2_000_000
   buffer_size: 200_000
@@ -86,11 +108,10 @@ HumanoidBulletEnv-v0:  # unmeasured, zoo
   noise_type: normal
   policy_kwargs: {net_arch: [400, 300]}
 ReacherBulletEnv-v0:  # unmeasured, zoo
-  <<: *halfcheetahbullet
+  <<: *bullet
   n_timesteps: 300_000
-InvertedDoublePendulumBulletEnv-v0: *halfcheetahbullet  # unmeasured, zoo
 InvertedPendulumSwingupBulletEnv-v0:  # unmeasured, zoo
-  <<: *halfcheetahbullet
+  <<: *bullet
   n_timesteps: 300_000
 
 # MuJoCo
