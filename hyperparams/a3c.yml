@@ -28,7 +28,7 @@ LunarLander-v3:  # unmeasured
   n_timesteps: 400_000
   eval_freq: 40_000
   gamma: 0.99
-Pendulum-v1:  # unmeasured
+Pendulum-v1:  # measured
   <<: *cartpole
   n_timesteps: 200_000
   gamma: 0.9

@@ -85,8 +85,8 @@ HalfCheetahBulletEnv-v0: &walker  # unmeasured: tuned on HalfCheetah and Walker2
   tau: 0.05
   train_freq: 8
   policy_kwargs: {net_arch: [128, 128]}
-AntBulletEnv-v0: *walker  # unmeasured
-HopperBulletEnv-v0: *walker  # unmeasured
+AntBulletEnv-v0: *walker  # measured
+HopperBulletEnv-v0: *walker  # measured
 Walker2DBulletEnv-v0:  # unmeasured
   <<: *walker
   n_timesteps: 1_000_000
