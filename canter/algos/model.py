@@ -35,7 +35,8 @@ def build_model(spec: RunSpec, env: VecEnv, has_callbacks: bool) -> BaseAlgorith
     if noise := _action_noise(spec, env.action_space):
         arguments["action_noise"] = noise
     arguments |= _own_buffer(spec, env, arguments)
-    noise_settings = parse_noise(f"fading_{spec.noise_std}" if spec.noise_type == "fading" else spec.noise or "none")
+    is_fading = spec.noise_type == "fading"
+    noise_settings = Noise("fading", spec.noise_std or 0) if is_fading else parse_noise(spec.noise or "none")
     explores = noise_settings != Noise() or spec.look_ahead
     model_class = (spec.prioritized_replay and algo.prioritized_class) or algo.stock_class
     model_class = algo.engine_class() if spec.engine == "jax" else model_class
