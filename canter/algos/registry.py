@@ -11,6 +11,7 @@ from stable_baselines3.common.policies import BasePolicy
 
 from canter.algos import beta, joint, vision
 from canter.algos.a3c.model import A3C
+from canter.algos.ars import ARS
 from canter.algos.marwil import BC, MARWIL
 from canter.algos.prioritized import PrioritizedDQN
 from canter.algos.selector import SkillDDPG
@@ -69,7 +70,7 @@ class Algo:
 ALGOS = {
     "a2c": Algo(sb3.A2C, CONTINUOUS + CHOICES, has_engine=True, joint=True, beta=True, fuses=True, hands_over=True),
     "a3c": Algo(A3C, CONTINUOUS + ONE_CHOICE, recurrent=True, asynchronous=True),
-    "ars": Algo(sb3_contrib.ARS, CONTINUOUS + ONE_CHOICE, searches_weights=True),
+    "ars": Algo(ARS, CONTINUOUS + ONE_CHOICE, searches_weights=True),
     "bc": Algo(BC, CONTINUOUS + CHOICES, joint=True, hands_over=True, offline=True, online=False, learns_values=False),
     "crossq": Algo(sb3_contrib.CrossQ, CONTINUOUS, off_policy=True),
     "ddpg": Algo(sb3.DDPG, CONTINUOUS, off_policy=True, has_engine=True, fuses=True, takes_layer_norm=True),

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
+from sb3_contrib.ars import policies as ars
 from sb3_contrib.tqc import policies as tqc
 from stable_baselines3.common import policies as on_policy
 from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
@@ -105,6 +106,8 @@ def _modules_to_action(policy: Any) -> list[nn.Module]:
         return [policy.actor.latent_pi, policy.actor.mu, nn.Tanh()]
     if kind in (td3.TD3Policy, td3.MultiInputPolicy):
         return [policy.actor.mu]
+    if kind in (ars.ARSPolicy, ars.ARSLinearPolicy):
+        return [policy.action_net]
     return [policy.q_net.q_net] if kind in (dqn.DQNPolicy, dqn.MultiInputPolicy) else []
 
 
@@ -114,7 +117,7 @@ def _leaves(modules: Any) -> list[nn.Module]:
 
 def _in_numpy(module: Any) -> Function:
     if isinstance(module, nn.Linear):
-        weight, bias = module.weight.detach().numpy().T, module.bias.detach().numpy()
+        weight, bias = module.weight.detach().numpy().T, 0 if module.bias is None else module.bias.detach().numpy()
         return lambda x: x.dot(weight) + bias
     if isinstance(module, nn.LayerNorm):
         gain, shift = module.weight.detach().numpy(), module.bias.detach().numpy()

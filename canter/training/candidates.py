@@ -9,6 +9,7 @@ from sb3_contrib.common.vec_env import async_eval
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 
+from canter.algos.ars import Candidate
 from canter.config.spec import RunSpec
 from canter.pipeline.training_envs import LocalEnvs, worker_env_factory
 from canter.pipeline.vector import add_vector_layers
@@ -31,7 +32,7 @@ def candidate_workers(model: Any, spec: RunSpec, seed: int) -> Iterator[async_ev
     def make_layers() -> VecEnv:
         return add_vector_layers(spec, LocalEnvs(make_env, 1))
 
-    arguments = CloudpickleWrapper(model.policy), model.n_eval_episodes
+    arguments = CloudpickleWrapper(Candidate(model.policy)), model.n_eval_episodes
 
     def loop(pipe: Any, envs: VecEnv) -> None:
         far_end: Any = io.BytesIO()  # which it only closes
