@@ -25,8 +25,8 @@ class Candidate:
         self._policy.load_from_vector(weights)
         self._act = greedy_function(self._policy)
 
-    def predict(self, observations: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
-        return (self._act(observations), None) if self._act else self._policy.predict(observations, *args, **kwargs)
+    def predict(self, observation: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
+        return (self._act(observation), None) if self._act else self._policy.predict(observation, *args, **kwargs)
 
 
 class ARS(sb3_contrib.ARS):

@@ -14,6 +14,7 @@ from canter.algos.a3c.model import A3C
 from canter.algos.ars import ARS
 from canter.algos.marwil import BC, MARWIL
 from canter.algos.prioritized import PrioritizedDQN
+from canter.algos.recurrent import RecurrentPPO
 from canter.algos.selector import SkillDDPG
 from canter.errors import CanterError
 
@@ -79,7 +80,7 @@ ALGOS = {
     ),
     "marwil": Algo(MARWIL, CONTINUOUS + CHOICES, joint=True, hands_over=True, offline=True),
     "ppo": Algo(sb3.PPO, CONTINUOUS + CHOICES, has_engine=True, joint=True, beta=True, fuses=True, hands_over=True),
-    "ppo_lstm": Algo(sb3_contrib.RecurrentPPO, CONTINUOUS + CHOICES, recurrent=True),
+    "ppo_lstm": Algo(RecurrentPPO, CONTINUOUS + CHOICES, recurrent=True),
     "ppo_mask": Algo(sb3_contrib.MaskablePPO, CHOICES, masked=True, hands_over=True),
     "qrdqn": Algo(sb3_contrib.QRDQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True),
     "sac": Algo(sb3.SAC, CONTINUOUS, off_policy=True, has_engine=True, fuses=True, takes_layer_norm=True),

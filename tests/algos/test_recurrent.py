@@ -1,0 +1,29 @@
+import pytest
+import sb3_contrib
+import torch
+
+from canter.algos.recurrent import RecurrentPPO
+
+
+def build(model_class, **policy_kwargs):
+    policy_kwargs |= {"lstm_hidden_size": 8, "net_arch": [8]}
+    small = {"n_steps": 64, "batch_size": 32, "n_epochs": 2, "policy_kwargs": policy_kwargs}
+    return model_class("MlpLstmPolicy", "CartPole-v1", seed=0, device="cpu", **small)
+
+
+@pytest.mark.parametrize("policy_kwargs", [{}, {"n_lstm_layers": 2, "shared_lstm": True, "enable_critic_lstm": False}])
+def test_it_learns_the_stock_weights_with_one_call_for_each_batch(policy_kwargs):
+    def learn(model_class):
+        model, calls = build(model_class, **policy_kwargs), []
+        model.policy.lstm_actor.register_forward_hook(lambda *_: calls.append(torch.is_grad_enabled()))
+        return model.learn(192).policy.state_dict(), sum(calls)
+
+    (ours, our_calls), (stock, stock_calls) = learn(RecurrentPPO), learn(sb3_contrib.RecurrentPPO)
+    torch.testing.assert_close(ours, stock, rtol=1e-4, atol=1e-5)
+    assert our_calls == 3 * 2 * 2 < stock_calls
+
+
+def test_an_episode_that_starts_within_a_sequence_still_clears_the_memory():
+    ours, stock = build(RecurrentPPO).policy, build(sb3_contrib.RecurrentPPO).policy
+    inputs = torch.rand(6, 4), (torch.rand(1, 2, 8), torch.rand(1, 2, 8)), torch.tensor([1.0, 0, 0, 0, 1, 0])
+    torch.testing.assert_close(ours.predict_values(*inputs), stock.predict_values(*inputs))
