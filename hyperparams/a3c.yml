@@ -19,10 +19,18 @@ CartPoleNoVel-v1: &cartpole  # measured
   max_grad_norm: 10
   n_steps: 32
 
-CartPole-v1: &short  # measured
+CartPole-v1:  # measured
   <<: *cartpole
   n_timesteps: 100_000
-Acrobot-v1: *short  # unmeasured
+Acrobot-v1:  # unmeasured
+  <<: *default
+  n_timesteps: 250_000
+  gae_lambda: 1
+  learning_rate: 0.0003
+  max_grad_norm: 10
+  n_steps: 16
+  vf_coef: 0.05
+  policy_kwargs: {embedding_size: 64, lstm_hidden_size: 64, net_arch: {pi: [], vf: [64]}}
 LunarLander-v3:  # unmeasured
   <<: *cartpole
   n_timesteps: 400_000

@@ -41,7 +41,7 @@ CartPoleNoVel-v1: &cartpolenovel  # unmeasured, zoo
     net_arch: {pi: [64], vf: [64]}
 Pendulum-v1: *pendulumnovel  # unmeasured
 CartPole-v1: *cartpolenovel  # unmeasured
-MountainCarNoVel-v0: &mountaincarnovel  # unmeasured, zoo
+MountainCarNoVel-v0:  # unmeasured, zoo
   n_timesteps: 1_000_000
   policy: MlpLstmPolicy
   n_envs: 16
@@ -68,20 +68,25 @@ MountainCarContinuousNoVel-v0:  # unmeasured, zoo
     lstm_hidden_size: 32
     enable_critic_lstm: true
     net_arch: {pi: [64], vf: [64]}
-Acrobot-v1:  # unmeasured, zoo
-  <<: *mountaincarnovel
+Acrobot-v1: &acrobot  # unmeasured
+  n_timesteps: 120_000
+  policy: MlpLstmPolicy
+  n_envs: 16
+  normalize: true
   gae_lambda: 0.94
-  n_steps: 256
+  learning_rate: lin_0.001
+  n_epochs: 4
+  n_steps: 128
+  policy_kwargs: {lstm_hidden_size: 64, net_arch: {pi: [64], vf: [64]}}
 
 # Box2D
 LunarLander-v3:  # unmeasured
-  <<: *cartpolenovel
+  <<: *acrobot
   n_timesteps: 500_000
-  n_envs: 16
+  batch_size: 256
   ent_coef: 0.01
   gae_lambda: 0.98
   gamma: 0.999
-  n_epochs: 4
   n_steps: 256
 
 # Toy text
