@@ -16,6 +16,7 @@ from canter.engine import runtime
 from canter.errors import CanterError
 from canter.extras import install_command
 from canter.machine import usable_cores
+from canter.words import counted
 
 SECONDS_TO_START_THE_ENGINE = 1.5  # to import JAX and compile, with an empty cache, beyond stock SB3's own start
 MOST_THREADS = 8
@@ -49,9 +50,7 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
     else:
         device = spec.device if engine == "jax" else check_device(spec.device)
     resolved = spec.model_copy(update={"engine": engine, "overlap": overlap, "device": device, "num_threads": threads})
-    return Choice(
-        resolved, f"Engine: {engine} on {device}, {threads} thread{'s' * (threads > 1)} ({'; '.join(reasons)})."
-    )
+    return Choice(resolved, f"Engine: {engine} on {device}, {counted(threads, 'thread')} ({'; '.join(reasons)}).")
 
 
 def check_device(name: str) -> str:
@@ -69,14 +68,14 @@ def _choose_engine(
     spec: RunSpec, arguments: dict[str, Any], observations: spaces.Space[Any], actions: spaces.Space[Any]
 ) -> tuple[str, str]:
     if spec.engine == "sb3":
-        return "sb3", "as asked"
+        return "sb3", "as set"
     gap = what_the_engine_lacks(spec, arguments, observations, actions)
     if gap and spec.engine == "jax":
         raise CanterError(f"the jax engine does not cover {gap}. Use --engine auto or sb3.")
     if gap:
         return "sb3", f"the jax engine does not cover {gap}"
     if spec.engine == "jax":
-        return "jax", "as asked"
+        return "jax", "as set"
     if seconds_the_engine_saves(spec, arguments, actions) < SECONDS_TO_START_THE_ENGINE:
         return "sb3", "so short a run would not repay compiling"
     return "jax", f"it covers {spec.algo} with these settings"

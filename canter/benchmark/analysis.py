@@ -15,6 +15,7 @@ from canter.benchmark.results import Comparison
 from canter.benchmark.scoring import BASELINES, LONGEST_BASELINE_EPISODE
 from canter.benchmark.statistics import Estimate, estimate
 from canter.benchmark.suite import MEASURES
+from canter.words import counted
 
 BOOTSTRAP = f"{statistics.CONFIDENCE:.0%} percentile bootstrap interval from {statistics.RESAMPLES:,} resamples"
 STRATIFIED = f"a stratified {BOOTSTRAP}, with seeds redrawn within each env"
@@ -86,8 +87,8 @@ class Analysis:
             ]
         measure = MEASURES[comparison.measure]
         caption = (
-            f"A run's score is its best model's mean {measure} over {comparison.episodes} fresh episodes (for RL Zoo's "
-            f"runs, the final model's). {FAILURES * (comparison.measure == 'steps')}"
+            f"A run's score is its best model's mean {measure} over {counted(comparison.episodes, 'fresh episode')} "
+            f"(for RL Zoo's runs, the final model's). {FAILURES * (comparison.measure == 'steps')}"
             f"In brackets is a {BOOTSTRAP} of the seeds. Steps and seconds are medians. "
             "The baselines play random actions, and zero or the first action, "
             f"for at most {LONGEST_BASELINE_EPISODE:,} steps an episode."

@@ -8,6 +8,7 @@ from canter.cli import choosing, env_flags
 from canter.cli.parsing import add_flatten_actions, integer
 from canter.errors import CanterError
 from canter.training.commands import command_to_type
+from canter.words import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,7 +51,7 @@ def run(args: argparse.Namespace) -> int:
             print("Interrupted. The episode that was under way is left out.")
             return 128 + signal.SIGINT
         finally:
-            print(f"Wrote {recorder.episodes:,} episodes, with {recorder.steps:,} steps, to {args.output}")
+            print(f"Wrote {counted(recorder.episodes, 'episode')}, with {recorder.steps:,} steps, to {args.output}")
     print(f"Mean: {result}")
     words = ["--algo", "marwil", "--env", spec.env, "--dataset", args.output]
     words += ["--gym-packages", *spec.gym_packages] * bool(spec.gym_packages)

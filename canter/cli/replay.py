@@ -20,6 +20,7 @@ from canter.pipeline.monitor import monitor_of
 from canter.runs.checkpoint import Checkpoint
 from canter.runs.files import prepare_output
 from canter.training.progress import ProgressDisplay
+from canter.words import counted
 
 DEFAULT_STEPS = 1000
 FILM_SECONDS, SECONDS_PER_CHECKPOINT = 10, 4
@@ -76,7 +77,7 @@ def _play_and_print(
                     normalised[rank] = 0.0
             yield count, latest[0].skill
     if args.verbose and len(ended) > 1:
-        print(f"Mean of {len(ended)} episodes: {Evaluation(ended)}")
+        print(f"Mean of {counted(len(ended), 'episode')}: {Evaluation(ended)}")
 
 
 def _normalised(reward: float, checkpoint: Checkpoint) -> float:
@@ -90,7 +91,7 @@ def _normalised(reward: float, checkpoint: Checkpoint) -> float:
 def _describe(step: Step, normalised: float | None) -> str:
     episode = step.episode
     parts = [f"return {episode.score:,.1f} in {episode.length:,} steps"]
-    parts += [f"{key} {value:g}" for key, value in episode.metrics.items()]
+    parts += [f"{key} {value:g}" for key, value in episode.metrics.items() if (key, value) != ("steps", episode.length)]
     if normalised is not None:
         parts.append(f"normalised return {normalised:,.2f}")
     if episode.success is not None:

@@ -6,6 +6,7 @@ import contextlib
 from canter.cli import env_flags
 from canter.cli.parsing import add_teleop_arguments, integer
 from canter.errors import CanterError
+from canter.words import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,5 +43,5 @@ def run(args: argparse.Namespace) -> int:
     if cockpit.recorder:
         print(f"Wrote {cockpit.recorder.count:,} frames to {args.record_folder}")
     if shown:
-        print(f"Wrote {shown.episodes:,} episodes, with {shown.steps:,} steps, to {args.record}")
+        print(f"Wrote {counted(shown.episodes, 'episode')}, with {shown.steps:,} steps, to {args.record}")
     return 0

@@ -12,6 +12,7 @@ from canter.errors import CanterError
 from canter.runs.summary import find_runs
 from canter.training import starting
 from canter.training.commands import command_to_type
+from canter.words import counted
 
 if TYPE_CHECKING:
     from canter.training.session import Outcome
@@ -73,7 +74,7 @@ def _print_summary(outcome: "Outcome", in_the_study: str | None) -> None:
     run, record, test = outcome.run, outcome.record, outcome.test
     print(f"{record.status.capitalize()} after {record.step:,} steps and {record.seconds:,.0f} s.")
     if test and record.best_step is not None:
-        print(f"Best model (step {record.best_step:,}) on {len(test.episodes)} fresh episodes: {test}")
+        print(f"Best model (step {record.best_step:,}) on {counted(len(test.episodes), 'fresh episode')}: {test}")
     if record.held_out_loss is not None:
         print(f"Held-out loss: {record.held_out_loss:.4g}")
     if in_the_study:

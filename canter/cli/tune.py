@@ -2,6 +2,7 @@
 
 import argparse
 import shlex
+import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from canter.cli.workers import take_workforce
 from canter.errors import CanterError
 from canter.training import starting
 from canter.training.commands import command_to_type
+from canter.words import counted
 
 if TYPE_CHECKING:
     from canter.tuning.tune import Tuned
@@ -53,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
         return 128 + (tuned.signal or 0)
     _print_summary(tuned, args)
     if tuned.errors:
-        note(f"error: {tuned.errors} runs failed with the errors above. They do not count as trials.")
+        note(f"error: {counted(tuned.errors, 'run')} failed, as shown above. A failed run does not count as a trial.")
     return 1 if tuned.errors else 0
 
 
@@ -87,7 +89,8 @@ def _print_summary(tuned: "Tuned", args: argparse.Namespace) -> None:
         print(f"Trial {number}{role}: {trials[number].value:,.6g} in the study, {fresh} on fresh seeds")
     print(f"The winner is trial {winner.number}{'' if winner.user_attrs['values'] else ', the preset itself'}.")
     print(f"Its settings are in {tuned.folder / 'best.yml'}, and every trial in trials.csv beside it.")
-    print(f"Browse: {shlex.join(['optuna-dashboard', study.storage.name])}")
+    install = "" if shutil.which("optuna-dashboard") else "pip install optuna-dashboard && "
+    print(f"Browse: {install}{shlex.join(['optuna-dashboard', study.storage.name])}")
     packages = ["--gym-packages", *preset.gym_packages] if preset.gym_packages else []
     words = ["--algo", preset.algo, "--env", preset.env, *packages, "-conf", Path(tuned.folder, "best.yml")]
     print(f"Next: {command_to_type('train', *words)}")

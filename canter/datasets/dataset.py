@@ -14,6 +14,7 @@ from canter.datasets.fit import Fit
 from canter.datasets.sources import digest_of, find_sources
 from canter.errors import CanterError
 from canter.nesting import Leaf, leaves_of
+from canter.words import counted
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Dataset:
         episodes, steps = len(self.lengths), len(self.rewards)
         returns = np.add.reduceat(self.rewards, np.cumsum(self.lengths) - self.lengths)
         return (
-            f"{episodes:,} episodes ({self.terminated.sum():,} terminated), {steps:,} steps, "
+            f"{counted(episodes, 'episode')} ({self.terminated.sum():,} terminated), {steps:,} steps, "
             f"return {returns.mean():,.5g} +/- {returns.std():,.3g}"
         )
 

@@ -19,6 +19,7 @@ from canter.teleop.link import Link, Start, Transition
 from canter.teleop.vehicle import Vehicle
 from canter.teleop.window import Dashboard, Window
 from canter.torch_threads import torch_threads
+from canter.words import counted
 from canter.wrappers.base import Step
 from canter.wrappers.commands import executed_action
 
@@ -221,7 +222,7 @@ class Cockpit:
     def _dashboard(self) -> Dashboard:
         link, shown = self._link, self._demonstrations
         recorded = (
-            f"{shown.episodes:,} episodes" if shown else f"{self.recorder.count if self.recorder else 0:,} frames"
+            counted(shown.episodes, "episode") if shown else f"{self.recorder.count if self.recorder else 0:,} frames"
         )
         keys = [
             ("m", "manual or autonomous", bool(self._agent or link)),

@@ -38,6 +38,7 @@ from canter.training.experience import DatasetExperience
 from canter.training.lending import Lender
 from canter.training.threads import compute_threads
 from canter.training.with_skills import add_look_ahead, as_the_policy_meets_it, try_skills
+from canter.words import counted
 from canter.wrappers.base import Env
 
 if TYPE_CHECKING:
@@ -151,7 +152,8 @@ def _give_dataset(model: Any, spec: RunSpec, env: Env) -> list[str]:
     dataset = load_dataset(Fit.of(spec, env, notes.append))
     arguments = model.gamma, model.validation_split, spec.seeds.train
     model.experience = experience = DatasetExperience(dataset, env.observation_space, model.env, *arguments)
-    return [f"Dataset: {dataset}. Held out: {experience.held_out_episodes:,} episodes. A step is one update.", *notes]
+    held_out = counted(experience.held_out_episodes, "episode")
+    return [f"Dataset: {dataset}. Held out: {held_out}. A step is one update.", *notes]
 
 
 def _teleoperation(spec: RunSpec, record_folder: Path | None, cleanup: contextlib.ExitStack) -> "Teleoperation | None":

@@ -23,6 +23,7 @@ from canter.tuning.dispatch import Dispatcher, Search, presets
 from canter.tuning.sampling import make_pruner
 from canter.tuning.study import Study
 from canter.tuning.trial import Attempt, run_trial
+from canter.words import counted
 
 MOST_ERRORS_IN_A_ROW = 3
 # Of each finalist's scores on fresh seeds, among a study's attributes. None is a run that failed.
@@ -71,7 +72,8 @@ class Tuner:
             pair for pair in itertools.product(finalists, seeds) if FINAL_SCORE.format(*pair) not in study.user_attrs
         ]
         if due:
-            self.outputs.say(f"Training trials {', '.join(map(str, finalists))} again on {len(seeds)} fresh seeds.")
+            numbers = ", ".join(map(str, finalists))
+            self.outputs.say(f"Training the finalists ({numbers}) again on {counted(len(seeds), 'fresh seed')}.")
 
         def run(pair: tuple[int, int]) -> None:
             try:

@@ -131,7 +131,7 @@ def test_other_settings_make_another_study(tune):
 
 def test_optuna_dashboard_opens_it(tune):
     out = tune(KNOB, "--n-trials", 3, "--no-optim-plots")[1]
-    app = optuna_dashboard.wsgi(optuna.storages.get_storage(shlex.split(out.split("Browse: ")[1])[1]))
+    app = optuna_dashboard.wsgi(optuna.storages.get_storage(shlex.split(out.split("optuna-dashboard ")[-1])[0]))
     request = {"REQUEST_METHOD": "GET", "PATH_INFO": "/api/studies/1", "wsgi.errors": None, "HTTP_HOST": "localhost"}
     shown = json.loads(b"".join(app(request, lambda *_: None)))
     assert [trial["values"] for trial in shown["trials"]] == [trial.values for trial in trials()]
