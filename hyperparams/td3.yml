@@ -65,7 +65,7 @@ BipedalWalkerHardcore-v3:  # unmeasured, zoo
   policy_kwargs: {net_arch: [400, 300]}
 
 # PyBullet
-HalfCheetahBulletEnv-v0: &walker  # unmeasured: tuned on HalfCheetah and Walker2D, with seed 10
+HalfCheetahBulletEnv-v0: &walker  # measured: tuned on HalfCheetah and Walker2D, with seed 10
   n_timesteps: 800_000
   n_envs: 8
   eval_freq: 80_000
@@ -87,7 +87,7 @@ HalfCheetahBulletEnv-v0: &walker  # unmeasured: tuned on HalfCheetah and Walker2
   policy_kwargs: {net_arch: [128, 128]}
 AntBulletEnv-v0: *walker  # measured
 HopperBulletEnv-v0: *walker  # measured
-Walker2DBulletEnv-v0:  # unmeasured
+Walker2DBulletEnv-v0:  # measured
   <<: *walker
   n_timesteps: 1_000_000
 InvertedDoublePendulumBulletEnv-v0: &bullet  # unmeasured, zoo
