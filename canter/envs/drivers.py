@@ -8,8 +8,6 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from canter.envs.drive.car import FULL_LOCK, WHEELBASE
-
 Driver = Callable[[], Any]  # the next action
 # Each step keeps this much of a drift, which so lasts for about ten steps.
 DRIFT_MEMORY = 0.9
@@ -17,6 +15,8 @@ DRIFT_MEMORY = 0.9
 
 def _drive_bullet(env: Any) -> list[float]:
     """Pure pursuit of a point on the centre line."""
+    from canter.envs.drive.car import FULL_LOCK, WHEELBASE  # here, since importing PyBullet prints a line
+
     position, heading, speed = env.state
     target = (env.track.pose_at(env.place.along + 1.5 + 0.25 * speed)[0] - position) / heading
     steering = -math.atan(2 * WHEELBASE * target.imag / abs(target) ** 2) / FULL_LOCK

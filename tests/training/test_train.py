@@ -96,9 +96,10 @@ def test_checkpoints_never_hold_a_burst_that_started_early(tmp_path):
     torch.testing.assert_close(weights(), weights(callback={"toys.StopAt": {"step": 999}}), rtol=0, atol=0)
 
 
-def test_the_engine_and_replay_never_import_torchs_compiler(tmp_path):
+def test_the_engine_and_replay_import_neither_torchs_compiler_nor_pybullet(tmp_path):
     script = "import canter, sys; canter.train('a2c', 'toys:Aim-v0', 20, engine='jax').load(); print(*sys.modules)"
-    assert {"torch", "torch._dynamo"} & set(python("-c", script, cwd=tmp_path).stdout.split()) == {"torch"}
+    imported = set(python("-c", script, cwd=tmp_path).stdout.split())
+    assert {"torch", "torch._dynamo", "pybullet"} & imported == {"torch"}
 
 
 @pytest.mark.parametrize(("algo", "overlap"), [("td3", False), ("td3", True), ("ddpg", False)])
