@@ -16,6 +16,7 @@ from canter.extras import install_command
 
 OPTIMIZER_OPTIONS = {
     torch.optim.Adam: {"betas", "eps"},
+    torch.optim.AdamW: {"betas", "eps", "weight_decay"},
     torch.optim.RMSprop: {"alpha", "eps"},
     RMSpropTFLike: {"alpha", "eps"},
 }

@@ -16,10 +16,13 @@ class Adam(NamedTuple):
     b1: float
     b2: float
     eps: float
+    weight_decay: float = 0  # AdamW's
 
-    def direction(self, gradient: Array, moments: dict[str, Array], steps: Array) -> tuple[Array, dict[str, Array]]:
-        state = optax.ScaleByAdamState(steps, moments["exp_avg"], moments["exp_avg_sq"])
-        direction, state = optax.scale_by_adam(*self).update(gradient, state)
+    def direction(self, gradient: Array, learner: "Learner") -> tuple[Array, dict[str, Array]]:
+        state = optax.ScaleByAdamState(learner.steps, learner.moments["exp_avg"], learner.moments["exp_avg_sq"])
+        direction, state = optax.scale_by_adam(self.b1, self.b2, self.eps).update(gradient, state)
+        if self.weight_decay:
+            direction += self.weight_decay * learner.flat
         return direction, {"exp_avg": state.mu, "exp_avg_sq": state.nu}
 
 
@@ -28,9 +31,9 @@ class RmsProp(NamedTuple):
     eps: float
     eps_in_sqrt: bool  # as in TensorFlow
 
-    def direction(self, gradient: Array, moments: dict[str, Array], steps: Array) -> tuple[Array, dict[str, Array]]:
+    def direction(self, gradient: Array, learner: "Learner") -> tuple[Array, dict[str, Array]]:
         scale = optax.scale_by_rms(self.decay, self.eps, eps_in_sqrt=self.eps_in_sqrt)
-        direction, state = scale.update(gradient, optax.ScaleByRmsState(moments["square_avg"]))
+        direction, state = scale.update(gradient, optax.ScaleByRmsState(learner.moments["square_avg"]))
         return direction, {"square_avg": state.nu}
 
 
@@ -60,7 +63,7 @@ class Learner:
         gradient = ravel_pytree(gradients)[0]
         if max_norm is not None:
             gradient *= jnp.minimum(max_norm / (jnp.linalg.norm(gradient) + 1e-6), 1)  # torch's formula
-        direction, moments = self.optimizer.direction(gradient, self.moments, self.steps)
+        direction, moments = self.optimizer.direction(gradient, self)
         return replace(self, flat=self.flat - learning_rate * direction, moments=moments, steps=self.steps + 1), report
 
     def follow(self, tau: Array) -> "Learner":

@@ -37,7 +37,7 @@ def test_overlap_needs_the_engine_and_a_replay_buffer(fields, is_on):
     ("policy_kwargs", "fields", "seen", "named"),
     [
         ({"activation_fn": "nn.Softplus"}, {}, (), "policy_kwargs.activation_fn: Softplus"),
-        ({"optimizer_class": "th.optim.AdamW"}, {}, (), "policy_kwargs.optimizer_class: AdamW"),
+        ({"optimizer_class": "th.optim.SGD"}, {}, (), "policy_kwargs.optimizer_class: SGD"),
         ({"optimizer_kwargs": {"weight_decay": 0.1}}, {}, (), "policy_kwargs.optimizer_kwargs.weight_decay"),
         ({"optimizer_class": "th.optim.RMSprop", "optimizer_kwargs": {"momentum": 0.5}}, {}, (), "momentum"),
         ({"features_extractor_class": "stable_baselines3.common.torch_layers.NatureCNN"}, {}, (), "NatureCNN"),

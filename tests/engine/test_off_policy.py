@@ -44,6 +44,7 @@ CASES = {
         "three critics, unlike the actor": policy(n_critics=3, net_arch={"pi": [], "qf": [8, 8, 8]}),
         "shared extractor": policy(share_features_extractor=True),
         "adam options": policy(optimizer_kwargs={"betas": [0.5, 0.9], "eps": 1e-3}),
+        "adamw": policy(optimizer_class=torch.optim.AdamW, optimizer_kwargs={"weight_decay": 0.3}),
         "layer norm": {"layer_norm": True},
         "normalised her in bursts": {
             **HER,
@@ -76,6 +77,7 @@ CASES = {
             **policy(use_expln=True, log_std_init=0.1, clip_mean=0.05),
         },
         "her": HER,
+        "adamw with its own decay": policy(optimizer_class=torch.optim.AdamW),
         "layer norm": {"layer_norm": True, "ent_coef": 0.02},  # log probabilities round badly where tanh saturates
     },
     "tqc": {
