@@ -18,6 +18,7 @@ from canter.errors import SettingError
 
 ADDITIVE = {"normal": NormalActionNoise, "ou": OrnsteinUhlenbeckActionNoise}
 UPDATES_BETWEEN_ADAPTATIONS, ADAPTATION = 50, 1.01
+SMOOTHNESS = 0.85  # the correlation of one step's noise with the next
 
 
 def action_noise(noise: Noise, envs: VecEnv) -> list[Explorer]:
@@ -28,6 +29,8 @@ def action_noise(noise: Noise, envs: VecEnv) -> list[Explorer]:
         return [Additive(VectorizedActionNoise(one, envs.num_envs))]
     if noise.action == "fading":
         return [Fading(noise.std)]
+    if noise.action == "smooth":
+        return [Smooth(noise.std, noise.final_std, (envs.num_envs, *space.shape))]
     if noise.action == "pepsnorm" and not isinstance(space, SelectorActions):
         raise SettingError("noise", "pepsnorm is for skill_ddpg, whose action holds a choice. Use epsnorm.")
     choices = space.choices if isinstance(space, SelectorActions) and noise.action == "pepsnorm" else 0
@@ -53,6 +56,22 @@ class Fading(Explorer):
 
     def act(self, model: Any, actions: np.ndarray) -> np.ndarray:
         return np.random.normal(actions, self._std * max(model._current_progress_remaining, 0))
+
+
+class Smooth(Explorer):
+    """Gaussian noise that lasts for several steps, so that a body's inertia does not average it away."""
+
+    def __init__(self, std: float, final_std: float, shape: tuple[int, ...]) -> None:
+        self._std, self._final_std, self._drift = std, final_std, np.random.normal(size=shape)
+
+    def act(self, model: Any, actions: np.ndarray) -> np.ndarray:
+        self._drift = np.random.normal(SMOOTHNESS * self._drift, np.sqrt(1 - SMOOTHNESS**2))
+        std = np.interp(model._current_progress_remaining, (0, 1), (self._final_std, self._std))
+        return np.asarray(actions + std * self._drift)
+
+    def after_step(self, model: Any, dones: np.ndarray) -> None:
+        for index in dones.nonzero()[0]:
+            self._drift[index] = np.random.normal(size=self._drift.shape[1:])
 
 
 class EpsilonNormal(Explorer):

@@ -11,6 +11,7 @@ FORMS = {
     "none": "none",
     "normal": "normal_0.1",
     "fading": "fading_0.5",
+    "smooth": "smooth_0.35_0.1",
     "ou": "ou_0.2",
     "epsnorm": "epsnorm_0.01_0.2",
     "pepsnorm": "pepsnorm_0.01_0.2",
@@ -23,6 +24,7 @@ class Noise(NamedTuple):
     std: float = 0.0
     epsilon: float = 0.0
     parameter_distance: float = 0.0  # that parameter noise aims for, and 0 without it
+    final_std: float = 0.0  # of smooth noise
 
 
 def parse_noise(text: str) -> Noise:
@@ -32,6 +34,8 @@ def parse_noise(text: str) -> Noise:
         name, numbers = _name_and_numbers(part)
         if name == PARAMETER_NOISE:
             noise = noise._replace(parameter_distance=numbers[0])
+        elif name == "smooth":
+            noise = Noise(name, numbers[0], parameter_distance=noise.parameter_distance, final_std=numbers[1])
         elif name != "none":
             noise = Noise(name, numbers[0], sum(numbers[1:]), noise.parameter_distance)
     return noise
@@ -48,6 +52,6 @@ def _name_and_numbers(part: str) -> tuple[str, list[float]]:
         numbers = [math.nan]
     if len(numbers) != FORMS[name].count("_") or not all(0 <= number < math.inf for number in numbers):
         raise ValueError(f"write '{part}' like {FORMS[name]}")
-    if sum(numbers[1:]) > 1:
+    if name != "smooth" and sum(numbers[1:]) > 1:
         raise ValueError(f"the last number of '{part}' is a chance, from 0 to 1")
     return name, numbers

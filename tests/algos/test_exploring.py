@@ -90,6 +90,21 @@ def test_fading_noise_falls_to_zero_over_the_run(engine, form, tmp_path):
     assert np.reshape(added, (4, -1)).std(axis=1) == pytest.approx([0.176, 0.126, 0.076, 0.029], rel=0.12)
 
 
+@pytest.mark.parametrize(("remaining", "std"), [(1, 0.4), (0.5, 1.2), (0, 2), (-0.1, 2)])
+def test_smooth_noise_has_its_scale_from_the_first_step(remaining, std):
+    noise, model = explorer("smooth_0.4_2", 2000), SimpleNamespace(_current_progress_remaining=remaining)
+    first, *_, last = (noise.act(model, np.ones((2000, 2))) for _ in range(20))
+    assert (first.std(), last.std(), last.mean()) == pytest.approx((std, std, 1), rel=0.08)
+
+
+def test_smooth_noise_lasts_until_its_own_episode_ends():
+    noise, model = explorer("smooth_1_1", 4000), SimpleNamespace(_current_progress_remaining=1)
+    before = noise.act(model, np.zeros((4000, 2)))
+    noise.after_step(model, np.arange(4000) < 2000)
+    products = before * noise.act(model, np.zeros((4000, 2)))
+    assert (products[:2000].mean(), products[2000:].mean()) == pytest.approx((0, 0.85), abs=0.06)
+
+
 def test_ou_noise_wanders_and_starts_from_zero_with_its_own_episode():
     noise, zeros = explorer("ou_0.2", 400), np.zeros((400, 2))
     *_, before, last = (noise.act(None, zeros) for _ in range(50))
