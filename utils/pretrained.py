@@ -24,8 +24,8 @@ GIF_WIDTH, GIF_COLOURS, GIF_MILLISECONDS, SHORTEST_FRAME = 280, 64, 6000, 80
 PAGE = """# Gallery
 
 These agents come with Canter, in `logs/pretrained/`. Where you have no run of your own that matches, `enjoy` plays one
-and says so. `eval`, `export`, `train -i` and `canter.load` take them by their paths. Films and exports of them go to
-`logs/`.
+and says so. `eval`, `export`, `train -i` and `canter.load` take them by the paths below, in any folder and from a wheel
+too. Films and exports of them go to `logs/`.
 
 A score is the mean over episodes from seed 0, which a test plays again. Another CPU rounds differently, so it trains a
 slightly different agent from the same commands. `python utils/pretrained.py NAME` makes one anew, and writes this page.

@@ -10,7 +10,7 @@ from canter.cli.env_flags import add_frame_skip, env_or_run, open_zip, with_fram
 from canter.cli.parsing import add_assignments, add_trust, chance, integer, note, path
 from canter.config.python_values import read_python_config
 from canter.errors import CanterError
-from canter.runs.pretrained import find_pretrained
+from canter.runs.pretrained import find_pretrained, or_shipped
 
 if TYPE_CHECKING:
     from canter.agent.rollout import Player
@@ -72,7 +72,7 @@ def add_heuristic_arguments(parser: argparse.ArgumentParser) -> None:
 
 def take_run_from_policy(args: argparse.Namespace) -> None:
     """`--policy` may name a run. A bare word is always a policy, whatever folders there are."""
-    if args.policy and not args.policy.isidentifier() and path(args.policy).exists() and not args.run:
+    if args.policy and not args.policy.isidentifier() and or_shipped(path(args.policy)).exists() and not args.run:
         args.run, args.policy = path(args.policy), None
     if args.policy and args.run:
         raise CanterError("one plays: name a run or a --policy, not both.")
@@ -97,7 +97,7 @@ def choose_checkpoint(args: argparse.Namespace, or_pretrained: bool = False) -> 
     """`or_pretrained` is for watching. A score or an export must never be of an agent that the user did not mean."""
     if args.run and (args.algo or args.env or args.exp_id):
         raise CanterError("choose a run by its path or by --algo, --env and --exp-id, not both.")
-    if args.run and args.run.is_file() and args.which is not None:
+    if args.run and or_shipped(args.run).is_file() and args.which is not None:
         raise CanterError(f"{args.run} is one checkpoint. To choose among a run's, name its folder.")
 
     from canter.runs.search import first_usable, open_checkpoint, search_runs

@@ -7,9 +7,9 @@ from canter.config.types import Frozen
 from canter.config.yaml_file import read_yaml
 from canter.runs.folder import env_name
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE, _IN_CHECKOUT = Path(__file__).parents[1], Path("logs/pretrained")
 # A wheel carries them inside the package, and a checkout among its runs.
-PRETRAINED = _PACKAGE / "pretrained" if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent / "logs" / "pretrained"
+PRETRAINED = _PACKAGE / "pretrained" if (_PACKAGE / "pretrained").is_dir() else _PACKAGE.parent / _IN_CHECKOUT
 INDEX = PRETRAINED / "agents.yml"
 
 
@@ -36,6 +36,12 @@ def find_pretrained(algo: str | None, env: str | None) -> Pretrained | None:
     """The first that matches."""
     fitting = (agent for agent in pretrained_agents() if algo in (None, agent.algo) and agent.path.is_file())
     return next((agent for agent in fitting if env is None or env_name(env) == agent.env), None)
+
+
+def or_shipped(path: Path) -> Path:
+    """logs/pretrained/NAME.zip names a shipped agent in any folder that has no such file of its own."""
+    shipped = PRETRAINED / path.name
+    return shipped if path.parent == _IN_CHECKOUT and not path.exists() and shipped.is_file() else path
 
 
 def output_folder(checkpoint: Path) -> Path:

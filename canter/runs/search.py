@@ -8,6 +8,7 @@ from pathlib import Path
 from canter.errors import CanterError, DamagedFileError
 from canter.runs.checkpoint import Checkpoint, ForeignZipError, read_checkpoint
 from canter.runs.folder import RECORD, RunFolder, Which, numbered_folders
+from canter.runs.pretrained import or_shipped
 from canter.runs.summary import find_runs
 from canter.runs.trust import unpickle_policy, vet_imports
 from canter.runs.zoo_checkpoint import read_zoo_checkpoint
@@ -18,6 +19,7 @@ def open_checkpoint(
     run_or_zip: Path, which: Which | None = None, gym_packages: Sequence[str] = (), trust: bool = False
 ) -> Checkpoint:
     """A zip is itself the checkpoint, whatever `which` is."""
+    run_or_zip = or_shipped(run_or_zip)
     is_zip = run_or_zip.is_file()
     with offering_a_good_checkpoint(run_or_zip.parent if is_zip else run_or_zip):
         return _open(run_or_zip if is_zip else RunFolder.open(run_or_zip).checkpoint(which), gym_packages, trust)

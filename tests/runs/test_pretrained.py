@@ -1,3 +1,4 @@
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -33,6 +34,21 @@ def test_without_runs_enjoy_plays_the_shipped_aida_and_says_so(cli):
     assert "no run in logs, so this is the agent that comes with Canter" in err
     assert Image.open("logs/videos/aida.gif").n_frames == 2
     assert "sensor-tasking.zip" in cli("enjoy", "--env", "SensorTasking-v0", "-n", 1)[1]
+
+
+@pytest.mark.parametrize(
+    "words", ["enjoy -n 2 --gif", "eval --episodes 1", "eval --episodes 1 --policy", "train -n 1 -i"]
+)
+def test_the_gallerys_paths_work_outside_a_checkout(cli, words):
+    status, out, _ = cli(*words.split(), "logs/pretrained/sensor-tasking.zip")
+    assert (status, "SensorTasking-v0" in out) == (0, True)
+
+
+def test_a_file_of_ones_own_at_such_a_path_comes_first(cli, finished_run):
+    Path("logs/pretrained").mkdir(parents=True)
+    shutil.copy(finished_run.path / "best_model.zip", "logs/pretrained/aida.zip")
+    assert "Aim-v0" in cli("enjoy", "logs/pretrained/aida.zip", "-n", 1)[1]
+    assert "logs/pretrained/ada.zip is not a run" in cli("enjoy", "logs/pretrained/ada.zip")[2]
 
 
 def test_a_run_of_ones_own_comes_first(cli, finished_run):
