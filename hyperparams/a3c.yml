@@ -22,7 +22,7 @@ CartPoleNoVel-v1: &cartpole  # measured
 CartPole-v1:  # measured
   <<: *cartpole
   n_timesteps: 100_000
-Acrobot-v1:  # unmeasured
+Acrobot-v1:  # measured
   <<: *default
   n_timesteps: 250_000
   gae_lambda: 1

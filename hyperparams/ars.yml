@@ -13,7 +13,7 @@ CartPole-v1:  # measured, zoo
   n_timesteps: 50_000
   policy: LinearPolicy
   n_delta: 2
-Pendulum-v1: &pendulum  # unmeasured, zoo
+Pendulum-v1: &pendulum  # measured, zoo
   n_timesteps: 2_000_000
   normalize: {norm_obs: true, norm_reward: false}
   delta_std: 0.1
@@ -22,7 +22,7 @@ Pendulum-v1: &pendulum  # unmeasured, zoo
   n_top: 1
   zero_policy: false
   policy_kwargs: {net_arch: [16]}
-Acrobot-v1:  # unmeasured, zoo
+Acrobot-v1:  # measured, zoo
   <<: *pendulum
   n_timesteps: 500_000
 MountainCar-v0:  # unmeasured, zoo

@@ -40,7 +40,7 @@ CartPoleNoVel-v1: &cartpolenovel  # unmeasured, zoo
     enable_critic_lstm: true
     net_arch: {pi: [64], vf: [64]}
 Pendulum-v1: *pendulumnovel  # unmeasured
-CartPole-v1: *cartpolenovel  # unmeasured
+CartPole-v1: *cartpolenovel  # measured
 MountainCarNoVel-v0:  # unmeasured, zoo
   n_timesteps: 1_000_000
   policy: MlpLstmPolicy
@@ -68,7 +68,7 @@ MountainCarContinuousNoVel-v0:  # unmeasured, zoo
     lstm_hidden_size: 32
     enable_critic_lstm: true
     net_arch: {pi: [64], vf: [64]}
-Acrobot-v1: &acrobot  # unmeasured
+Acrobot-v1: &acrobot  # measured
   n_timesteps: 120_000
   policy: MlpLstmPolicy
   n_envs: 16

@@ -5,7 +5,7 @@ default:  # unmeasured, zoo
   n_timesteps: 1_000_000
 
 # Classic control
-CartPole-v1:  # unmeasured, zoo
+CartPole-v1:  # measured, zoo
   n_timesteps: 50_000
   batch_size: 64
   buffer_size: 100_000
@@ -30,7 +30,7 @@ MountainCar-v0:  # unmeasured, zoo
   target_update_interval: 600
   train_freq: 16
   policy_kwargs: {net_arch: [256, 256], n_quantiles: 25}
-Acrobot-v1: &acrobot  # unmeasured
+Acrobot-v1: &acrobot  # measured
   n_timesteps: 100_000
   n_envs: 4
   batch_size: 128

@@ -4,7 +4,7 @@
 default:  # unmeasured, zoo
   n_timesteps: 1_000_000
 
-AidaBullet-v0:  # unmeasured
+AidaBullet-v0:  # measured
   n_timesteps: 160_000
   n_envs: 4
   batch_size: 128
