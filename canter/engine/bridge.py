@@ -66,7 +66,8 @@ def _describe(optimizer: Any) -> tuple[Adam | RmsProp, dict[str, float]]:
     """Its rule, and the value of each of its moments before the first step."""
     group = optimizer.param_groups[0]
     if isinstance(optimizer, torch.optim.Adam):
-        return Adam(*group["betas"], group["eps"], group["weight_decay"]), {"exp_avg": 0, "exp_avg_sq": 0}
+        b1, b2 = group["betas"]
+        return Adam(b1, b2, group["eps"], group["weight_decay"]), {"exp_avg": 0, "exp_avg_sq": 0}
     like_tensorflow = isinstance(optimizer, RMSpropTFLike)
     return RmsProp(group["alpha"], group["eps"], like_tensorflow), {"square_avg": float(like_tensorflow)}
 
