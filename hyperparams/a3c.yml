@@ -31,7 +31,7 @@ Acrobot-v1:  # measured
   n_steps: 16
   vf_coef: 0.05
   policy_kwargs: {embedding_size: 64, lstm_hidden_size: 64, net_arch: {pi: [], vf: [64]}}
-LunarLander-v3:  # unmeasured
+LunarLander-v3:  # measured
   <<: *cartpole
   n_timesteps: 400_000
   eval_freq: 40_000

@@ -39,7 +39,7 @@ CartPoleNoVel-v1: &cartpolenovel  # unmeasured, zoo
     lstm_hidden_size: 64
     enable_critic_lstm: true
     net_arch: {pi: [64], vf: [64]}
-Pendulum-v1: *pendulumnovel  # unmeasured
+Pendulum-v1: *pendulumnovel  # measured
 CartPole-v1: *cartpolenovel  # measured
 MountainCarNoVel-v0:  # unmeasured, zoo
   n_timesteps: 1_000_000

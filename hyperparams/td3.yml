@@ -78,7 +78,7 @@ HalfCheetahBulletEnv-v0: &walker  # measured: tuned on HalfCheetah and Walker2D,
   learning_rate: lin_1.2e-3
   learning_starts: 5000
   n_steps: 3
-  noise_std: 0.5  # with little noise Walker2D only stands or dives, and with much its gait stays slow
+  noise_std: 0.5  # with little noise a walker only stands or dives, and with much its gait stays slow
   noise_type: fading
   policy_delay: 6
   target_policy_noise: 0.15
@@ -87,9 +87,23 @@ HalfCheetahBulletEnv-v0: &walker  # measured: tuned on HalfCheetah and Walker2D,
   policy_kwargs: {net_arch: [128, 128]}
 AntBulletEnv-v0: *walker  # measured
 HopperBulletEnv-v0: *walker  # measured
-Walker2DBulletEnv-v0:  # measured
+Walker2DBulletEnv-v0:  # measured: tuned with seeds 10 to 14
   <<: *walker
-  n_timesteps: 1_000_000
+  n_timesteps: 1_500_000
+  eval_freq: 150_000
+  noise: smooth_0.25_0.05  # with the others' noise it can settle for diving forward
+  noise_std: null
+  noise_type: null
+  normalize: {norm_obs: true, norm_reward: false}
+  buffer_size: 500_000
+  policy_delay: 2
+  target_policy_noise: 0.2
+  tau: 0.02
+  policy_kwargs:
+    n_critics: 1  # it stops standing still sooner than with the lower of two, but its scores swing more
+    net_arch: [128, 128]
+    optimizer_class: th.optim.AdamW
+    optimizer_kwargs: {weight_decay: 0.05}
 InvertedDoublePendulumBulletEnv-v0: &bullet  # unmeasured, zoo
   n_timesteps: 1_000_000
   buffer_size: 200_000

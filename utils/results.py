@@ -47,8 +47,8 @@ ABOUT_TARGETS = """## Time to a target
 A run arrives at its first evaluation, of ten, that passes the target. The Zoo's time is derived, not measured: it is
 the step at which its published run arrived, times the seconds per step of that preset. `python utils/zoo_step_time.py`
 times those beside Canter's runs, on the same processor and one thread. They leave the Zoo's evaluations out, and
-only Canter's runs [batch their calls to PyBullet](engine.md#pybullets-walkers). Figures are medians over the seeds,
-none of which had a part in tuning.
+only Canter's runs [batch their calls to PyBullet](engine.md#pybullets-walkers). Figures are medians over the seeds.
+Presets were tuned with other seeds. td3's for Walker2D is the third to be scored on these: two missed the target.
 """
 
 
