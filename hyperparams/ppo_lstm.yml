@@ -80,7 +80,7 @@ Acrobot-v1: &acrobot  # measured
   policy_kwargs: {lstm_hidden_size: 64, net_arch: {pi: [64], vf: [64]}}
 
 # Box2D
-LunarLander-v3:  # unmeasured
+LunarLander-v3:  # measured
   <<: *acrobot
   n_timesteps: 500_000
   batch_size: 256

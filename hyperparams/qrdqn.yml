@@ -68,7 +68,7 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-LunarLander-v3:  # unmeasured
+LunarLander-v3:  # measured
   <<: *acrobot
   n_timesteps: 200_000
   gamma: 0.995
