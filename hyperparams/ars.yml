@@ -49,7 +49,7 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-LunarLander-v3: &lunarlander  # unmeasured, zoo
+LunarLander-v3: &lunarlander  # measured, zoo
   n_timesteps: 2_000_000
   normalize: {norm_obs: true, norm_reward: false}
   delta_std: 0.1
