@@ -49,18 +49,16 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-LunarLander-v3: &lunarlander  # measured, zoo
-  n_timesteps: 2_000_000
+LunarLander-v3:  # measured
+  # RL Zoo's preset, a small network that follows the best of 6 directions, stays near -100.
+  n_timesteps: 1_000_000
+  policy: LinearPolicy
   normalize: {norm_obs: true, norm_reward: false}
-  delta_std: 0.1
-  learning_rate: 0.018
-  n_delta: 6
-  n_top: 1
-  zero_policy: false
-  policy_kwargs: {net_arch: [16]}
-LunarLanderContinuous-v3:  # unmeasured, zoo
-  <<: *lunarlander
-  n_delta: 4
+  delta_std: 0.2
+  learning_rate: 0.1
+  n_delta: 16
+  n_top: 8
+LunarLanderContinuous-v3: *pendulum  # unmeasured, zoo
 BipedalWalker-v3: &bipedalwalker  # unmeasured, zoo
   n_timesteps: 100_000_000
   normalize: {norm_obs: true, norm_reward: false}
