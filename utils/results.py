@@ -24,16 +24,20 @@ from canter.tables import as_markdown
 
 PAGE, LEDGER = FIGURES.with_suffix(".md"), FIGURES / "runs.jsonl"
 ZOO = read_yaml(PUBLISHED)
+# The suite's seeds had a say in this preset, so others decide whether it arrives.
+UNSEEN_SEEDS = [3, 4, 5]
+RECHECK = {"algos": ["td3"], "envs": ["Walker2DBulletEnv-v0"], "seeds": UNSEEN_SEEDS}
 INTRODUCTION = """# Results
 
 What the presets reach. These commands train what [the ledger](benchmarks.md#ledgers) lacks, and write this page:
 
 ```sh
 canter benchmark results --n-jobs 2 --ledger docs/results/runs.jsonl
+canter benchmark results --algos td3 --envs Walker2DBulletEnv-v0 --seeds 3 4 5 --ledger docs/results/runs.jsonl
 python utils/results.py
 ```
 
-It holds {done} of the suite's {planned} runs, and the rest have not been run. bc and marwil are not in the suite,
+It holds {done} of these {planned} runs, and the rest have not been run. bc and marwil are not in the suite,
 since they need [data](performance.md#learning-from-data), nor is ppo_mask.
 
 A score is the best model's mean return over {episodes} fresh episodes. In brackets is a {confidence:.0%} bootstrap
@@ -48,14 +52,16 @@ A run arrives at its first evaluation, of ten, that passes the target. The Zoo's
 the step at which its published run arrived, times the seconds per step of that preset. `python utils/zoo_step_time.py`
 times those beside Canter's runs, on the same processor and one thread. They leave the Zoo's evaluations out, and
 only Canter's runs [batch their calls to PyBullet](engine.md#pybullets-walkers). Figures are medians over the seeds.
-Presets were tuned with other seeds. td3's for Walker2D is the third to be scored on these: two missed the target.
+Presets were tuned with other seeds. But td3's for Walker2D is the third to be scored on seeds 0 to 2, where two missed
+the target, so its mean takes the row of seeds 3 to 5.
 """
 
 
 def recalled() -> tuple[Comparison, list[Result]]:
     """The runs that the ledger holds for today's presets, and all that are planned."""
     suite, ledger = read_suite(Path("results"), {}), Ledger(LEDGER)
-    comparison = comparison_of(cells_of(suite, "results", [], None), suite)
+    parts = suite, read_suite(Path("results"), RECHECK)
+    comparison = comparison_of([cell for part in parts for cell in cells_of(part, "results", [], None)], suite)
     planned = comparison.results
     comparison.results = [result for result in planned if ledger.recall(result, comparison)]
     return comparison, planned
@@ -91,7 +97,7 @@ def zoo_seconds(run: Result) -> dict[str, float]:
 def target_row(runs: list[Result]) -> tuple[list[str], float]:
     """With how many times sooner than the Zoo they arrived, which is 0 if they did not or it was not timed."""
     first, arrivals = runs[0], [arrival_of(run, "return") for run in runs]
-    row = [first.env, f"{first.target:,.0f}", first.method]
+    row = [first.env, f"{first.target:,.0f}", first.method, "; ".join(str(run.seed) for run in runs)]
     row += ["; ".join(_whole(steps / 1000, "k") for steps, _ in arrivals)]
     row += [_whole(statistics.median(seconds for _, seconds in arrivals))]
     zoos = [zoo_seconds(run) for run in runs]
@@ -108,10 +114,11 @@ def target_row(runs: list[Result]) -> tuple[list[str], float]:
 
 def targets_section(timed: list[list[Result]]) -> list[str]:
     rows = [target_row(runs) for runs in timed]
-    headings = ["Env", "Target", "Algorithm", "Steps, by seed", "Seconds", "The Zoo's seconds", "Sooner"]
+    headings = ["Env", "Target", "Algorithm", "Seeds", "Steps", "Seconds", "The Zoo's seconds", "Sooner"]
     parts = [ABOUT_TARGETS, as_markdown([*headings, "Than its fastest preset"], [row for row, _ in rows])]
     for algo in dict.fromkeys(runs[0].algo for runs in timed):
-        ratios = [ratio for runs, (_, ratio) in zip(timed, rows, strict=True) if runs[0].algo == algo]
+        by_env = {runs[0].env: ratio for runs, (_, ratio) in zip(timed, rows, strict=True) if runs[0].algo == algo}
+        ratios = by_env.values()  # of an env's rows, the last counts
         if len(ratios) == len(ZOO["steps_to_target"]) and all(ratios):
             parts.append(f"By the geometric mean, {algo} is **{statistics.geometric_mean(ratios):.1f}x** sooner.\n")
     return parts
@@ -125,7 +132,12 @@ def page(comparison: Comparison, planned: Sequence[Result]) -> str:
     headings = ["Algorithm", "Score", "By seed", "Steps", "Seconds", "CPU", "RL Zoo"]
     for env, methods in itertools.groupby(groups(comparison, planned), lambda runs: runs[0].env):
         parts += [f"## {env}\n", as_markdown(headings, [score_row(runs, comparison, processors) for runs in methods])]
-    timed = [runs for runs in groups(comparison, planned) if runs[0].target is not None]
+    timed = [
+        list(part)
+        for runs in groups(comparison, planned)
+        if runs[0].target is not None
+        for _, part in itertools.groupby(runs, lambda run: run.seed in UNSEEN_SEEDS)
+    ]
     return "\n".join(parts + (targets_section(timed) if timed else []))
 
 
