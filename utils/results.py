@@ -53,7 +53,7 @@ the step at which its published run arrived, times the seconds per step of that 
 times those beside Canter's runs, on the same processor and one thread. They leave the Zoo's evaluations out, and
 only Canter's runs [batch their calls to PyBullet](engine.md#pybullets-walkers). Figures are medians over the seeds.
 Presets were tuned with other seeds. But td3's for Walker2D is the third to be scored on seeds 0 to 2, where two missed
-the target, so its mean takes the row of seeds 3 to 5.
+the target, so its geometric mean takes the row of seeds 3 to 5.
 """
 
 
