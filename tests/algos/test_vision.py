@@ -107,5 +107,6 @@ def test_it_learns_what_only_the_picture_shows(algo, picture, tmp_path):
         {"n_timesteps": 5000} if algo == "ppo" else {"n_timesteps": 4000, "noise": "normal_0.2", "layer_norm": True}
     )
     own |= {"gamma": 0.1, "learning_rate": 1e-3, "policy_kwargs": {"net_arch": [32, 32]}}
-    spec = small_spec(own, policy="FusedPolicy", **fields)
+    # A rare run of td3 never learns, and the number of threads changes the rounding that decides which.
+    spec = small_spec(own, policy="FusedPolicy", num_threads=1, **fields)
     assert train_in(tmp_path, spec).test.mean_return > -2.5  # -5 without the picture
