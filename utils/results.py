@@ -26,14 +26,14 @@ PAGE, LEDGER = FIGURES.with_suffix(".md"), FIGURES / "runs.jsonl"
 ZOO = read_yaml(PUBLISHED)
 # The suite's seeds had a say in this preset, so others decide whether it arrives.
 UNSEEN_SEEDS = [3, 4, 5]
-RECHECK = {"algos": ["td3"], "envs": ["Walker2DBulletEnv-v0"], "seeds": UNSEEN_SEEDS}
+RECHECK: dict[str, Sequence[object]] = {"algos": ["td3"], "envs": ["Walker2DBulletEnv-v0"], "seeds": UNSEEN_SEEDS}
 INTRODUCTION = """# Results
 
 What the presets reach. These commands train what [the ledger](benchmarks.md#ledgers) lacks, and write this page:
 
 ```sh
 canter benchmark results --n-jobs 2 --ledger docs/results/runs.jsonl
-canter benchmark results --algos td3 --envs Walker2DBulletEnv-v0 --seeds 3 4 5 --ledger docs/results/runs.jsonl
+canter benchmark results {recheck} --n-jobs 2 --ledger docs/results/runs.jsonl
 python utils/results.py
 ```
 
@@ -52,8 +52,8 @@ A run arrives at its first evaluation, of ten, that passes the target. The Zoo's
 the step at which its published run arrived, times the seconds per step of that preset. `python utils/zoo_step_time.py`
 times those beside Canter's runs, on the same processor and one thread. They leave the Zoo's evaluations out, and
 only Canter's runs [batch their calls to PyBullet](engine.md#pybullets-walkers). Figures are medians over the seeds.
-Presets were tuned with other seeds. But td3's for Walker2D is the third to be scored on seeds 0 to 2, where two missed
-the target, so its geometric mean takes the row of seeds 3 to 5.
+Presets were tuned with other seeds. But seeds 0 to 2 served to choose td3's for Walker2D among three, so td3's
+geometric mean takes the row of seeds 3 to 5.
 """
 
 
@@ -127,7 +127,8 @@ def targets_section(timed: list[list[Result]]) -> list[str]:
 def page(comparison: Comparison, planned: Sequence[Result]) -> str:
     counts = {"done": len(comparison.results), "planned": len(planned), "episodes": comparison.episodes}
     processors = sorted({str(result.processor) for result in comparison.results})
-    parts = [INTRODUCTION.format(**counts, confidence=CONFIDENCE, few=FEW_SEEDS)]
+    recheck = " ".join(f"--{key} {' '.join(map(str, values))}" for key, values in RECHECK.items())
+    parts = [INTRODUCTION.format(**counts, recheck=recheck, confidence=CONFIDENCE, few=FEW_SEEDS)]
     parts.append(as_markdown(["CPU", "Is"], [[str(number), name] for number, name in enumerate(processors, 1)]))
     headings = ["Algorithm", "Score", "By seed", "Steps", "Seconds", "CPU", "RL Zoo"]
     for env, methods in itertools.groupby(groups(comparison, planned), lambda runs: runs[0].env):
