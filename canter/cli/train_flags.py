@@ -103,7 +103,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-uuid", "--uuid", action="store_true", help="add a unique suffix to the run's name")
     add("--eval-freq", type=integer(-1), metavar="N", help="steps between evaluations; -1 for one at the end only")
     add("--eval-env", metavar="ENV", help="evaluate on this env, which has the same spaces")
-    add("--eval-episodes", type=integer(1), metavar="N", help="episodes in each evaluation")
+    add("--eval-episodes", type=integer(0), metavar="N", help="episodes in each evaluation; 0 for no evaluation")
     add("--n-eval-envs", type=integer(1), metavar="N", help="env instances that those episodes are spread over")
     add_assignments(group, "--eval-env-kwargs", help="arguments for the evaluation's env, laid over --env-kwargs")
     add_stuck_arguments(group)

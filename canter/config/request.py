@@ -38,6 +38,7 @@ class Request:
     live_callbacks: list[Any] = field(init=False, default_factory=list)
     _settings: dict[str, Any] = field(init=False, default_factory=dict)
     _origins: dict[str, str] = field(init=False, default_factory=dict)
+    _users: set[str] = field(init=False, default_factory=set)
 
     def __post_init__(self) -> None:
         known = preset_algos()
@@ -47,13 +48,13 @@ class Request:
         presets = read_presets(self.algo, self.conf_file)  # first, since a Python config may register the env
         family = family_of(find_env(self.env, self.gym_packages))
         self._entry_origin, entry = self.entry or presets.entry(self.env, family.preset, self.is_encoded)
-        self.override(self._entry_origin, entry)
+        self.override(self._entry_origin, entry, is_users=bool(self.entry or self.conf_file))
 
     @property
     def settings(self) -> Mapping[str, Any]:
         return self._settings
 
-    def override(self, origin: str, assignments: Mapping[str, Any]) -> None:
+    def override(self, origin: str, assignments: Mapping[str, Any], is_users: bool = True) -> None:
         for name, value in assignments.items():
             name = SYNONYMS.get(name, str(name))
             if name == "look_ahead" and value is True and self._settings.get(name):
@@ -70,6 +71,7 @@ class Request:
                 raise CanterError(f"{origin}: {name}: {error}") from None
             self._origins = {known: source for known, source in self._origins.items() if not _within(known, name)}
             self._origins[name] = origin
+            (self._users.add if is_users else self._users.discard)(name.partition(".")[0])
 
     def spec(self, seed: int | None = None, **run_options: Any) -> RunSpec:
         """Without a seed, one is drawn."""
@@ -82,6 +84,7 @@ class Request:
             if "model_class" in theirs:
                 raise SettingError("model_class", f"model_class is from RL Zoo's obsolete her.yml.{HER_HINT}")
             run = {"algo": self.algo, "env": self.env, "gym_packages": list(self.gym_packages), **run_options}
+            run["user_settings"] = self._users
             try:
                 return RunSpec(
                     seed=secrets.randbelow(2**32) if seed is None else seed, hyperparams=theirs, **ours, **run

@@ -92,13 +92,13 @@ class Settings(Frozen):
     overlap: bool = False
     single_env: bool = False
     eval_freq: Integer = 25_000
-    eval_episodes: Count = 5
+    eval_episodes: Annotated[Integer, Field(ge=0)] = 5
     n_eval_envs: Count = 1
     save_freq: Integer = -1
     vae_path: str | None = _written_only_if_set(None)
     random_features: bool = _written_only_if_set(False)
     dataset: list[str] = _written_only_if_set([])
-    actions_normalized: bool = _written_only_if_set(False)
+    actions_normalized: bool | None = Field(default=None, exclude_if=lambda value: value is None)
     noise: str | None = _written_only_if_set(None)
     layer_norm: bool = _written_only_if_set(False)
     prioritized_replay: Prioritized | None = _written_only_if_set(None)
@@ -186,6 +186,8 @@ class RunSpec(Settings):
     evaluation_seed: int | None = _written_only_if_set(None)  # that run's, so that their scores compare
     teleop: bool = _written_only_if_set(False)
     key_map: Annotated[str | None, BeforeValidator(lambda path: path and str(path))] = _written_only_if_set(None)
+    # The settings that the user gave, and no preset or earlier run. They are honoured or refused, never changed.
+    user_settings: frozenset[str] = Field(default=frozenset(), exclude=True, repr=False)
 
     @classmethod
     def of_env(cls, env: str, **fields: Any) -> "RunSpec":
