@@ -106,10 +106,10 @@ HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
 Ant-v5: *halfcheetah  # unmeasured, zoo for v4
 Hopper-v5: *halfcheetah  # unmeasured, zoo for v4
 Walker2d-v5: *halfcheetah  # unmeasured, zoo for v4
-Humanoid-v5:  # unmeasured, zoo for v4
+Humanoid-v5: &humanoid  # unmeasured, zoo for v4
   n_timesteps: 2_000_000
   normalize: true
-Swimmer-v5:  # unmeasured, zoo for v4
+Swimmer-v5: &swimmer  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   normalize: true
   gamma: 0.9999
@@ -126,3 +126,11 @@ atari:  # unmeasured, zoo
   vf_coef: 0.25
   policy_kwargs: {optimizer_class: RMSpropTFLike, optimizer_kwargs: {eps: 1e-5}}
   env_kwargs: {frameskip: 1}  # the wrapper skips, and ALE/*-v5 would skip again
+
+# The same entries under RL Zoo's ids
+HalfCheetah-v4: *halfcheetah  # unmeasured, zoo
+Ant-v4: *halfcheetah  # unmeasured, zoo
+Hopper-v4: *halfcheetah  # unmeasured, zoo
+Walker2d-v4: *halfcheetah  # unmeasured, zoo
+Humanoid-v4: *humanoid  # unmeasured, zoo
+Swimmer-v4: *swimmer  # unmeasured, zoo

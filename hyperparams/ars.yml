@@ -104,7 +104,7 @@ ReacherBulletEnv-v0:  # unmeasured, zoo
   n_timesteps: 1_000_000
 
 # MuJoCo
-Swimmer-v5:  # unmeasured, zoo for v4
+Swimmer-v5: &swimmer  # unmeasured, zoo for v4
   n_timesteps: 2_000_000
   policy: LinearPolicy
   delta_std: 0.01
@@ -118,26 +118,26 @@ Hopper-v5: &hopper  # unmeasured, zoo for v4
   delta_std: 0.025
   learning_rate: 0.01
   n_top: 4
-HalfCheetah-v5:  # unmeasured, zoo for v4
+HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
   n_timesteps: 12_500_000
   policy: LinearPolicy
   normalize: {norm_obs: true, norm_reward: false}
   delta_std: 0.03
   n_delta: 32
   n_top: 4
-Walker2d-v5:  # unmeasured, zoo for v4
+Walker2d-v5: &walker2d  # unmeasured, zoo for v4
   <<: *hopper
   n_timesteps: 75_000_000
   learning_rate: 0.03
   n_delta: 40
   n_top: 30
-Ant-v5:  # unmeasured, zoo for v4
+Ant-v5: &ant  # unmeasured, zoo for v4
   <<: *hopper
   n_timesteps: 75_000_000
   learning_rate: 0.015
   n_delta: 60
   n_top: 20
-Humanoid-v5:  # unmeasured, zoo for v4
+Humanoid-v5: &humanoid  # unmeasured, zoo for v4
   n_timesteps: 250_000_000
   policy: LinearPolicy
   normalize: {norm_obs: true, norm_reward: false}
@@ -145,3 +145,30 @@ Humanoid-v5:  # unmeasured, zoo for v4
   delta_std: 0.0075
   n_delta: 256
   n_top: 256
+
+# Envs of other packages, which --gym-packages imports
+A1Walking-v0:  # unmeasured, zoo
+  n_timesteps: 2_000_000
+  normalize: {norm_obs: true, norm_reward: false}
+  delta_std: 0.1
+  learning_rate: 0.018
+  n_delta: 4
+  n_top: 1
+  zero_policy: false
+  policy_kwargs: {net_arch: [16]}
+A1Jumping-v0:  # unmeasured, zoo
+  n_timesteps: 75_000_000
+  policy: LinearPolicy
+  normalize: {norm_obs: true, norm_reward: false}
+  delta_std: 0.025
+  learning_rate: 0.03
+  n_delta: 40
+  n_top: 30
+
+# The same entries under RL Zoo's ids
+Swimmer-v4: *swimmer  # unmeasured, zoo
+Hopper-v4: *hopper  # unmeasured, zoo
+HalfCheetah-v4: *halfcheetah  # unmeasured, zoo
+Walker2d-v4: *walker2d  # unmeasured, zoo
+Ant-v4: *ant  # unmeasured, zoo
+Humanoid-v4: *humanoid  # unmeasured, zoo

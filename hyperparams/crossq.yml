@@ -65,6 +65,15 @@ Hopper-v5: *halfcheetah  # unmeasured, zoo for v4
 Walker2d-v5: *halfcheetah  # unmeasured, zoo for v4
 Humanoid-v5: *halfcheetah  # unmeasured, zoo for v4
 HumanoidStandup-v5: *halfcheetah  # unmeasured, zoo for v4
-Swimmer-v5:  # unmeasured, zoo for v4
+Swimmer-v5: &swimmer  # unmeasured, zoo for v4
   <<: *halfcheetah
   gamma: 0.999
+
+# The same entries under RL Zoo's ids
+HalfCheetah-v4: *halfcheetah  # unmeasured, zoo
+Ant-v4: *halfcheetah  # unmeasured, zoo
+Hopper-v4: *halfcheetah  # unmeasured, zoo
+Walker2d-v4: *halfcheetah  # unmeasured, zoo
+Humanoid-v4: *halfcheetah  # unmeasured, zoo
+HumanoidStandup-v4: *halfcheetah  # unmeasured, zoo
+Swimmer-v4: *swimmer  # unmeasured, zoo

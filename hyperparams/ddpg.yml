@@ -119,10 +119,10 @@ HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
 Ant-v5: *halfcheetah  # unmeasured, zoo for v4
 Hopper-v5: *halfcheetah  # unmeasured, zoo for v4
 Walker2d-v5: *halfcheetah  # unmeasured, zoo for v4
-Humanoid-v5:  # unmeasured, zoo for v4
+Humanoid-v5: &humanoid  # unmeasured, zoo for v4
   <<: *halfcheetah
   n_timesteps: 2_000_000
-Swimmer-v5:  # unmeasured, zoo for v4
+Swimmer-v5: &swimmer  # unmeasured, zoo for v4
   <<: *halfcheetah
   gamma: 0.9999
 
@@ -157,3 +157,11 @@ PointBullet-v0:  # measured
   policy_kwargs: {net_arch: [64, 64]}
   tau: 0.02
   train_freq: 4
+
+# The same entries under RL Zoo's ids
+HalfCheetah-v4: *halfcheetah  # unmeasured, zoo
+Ant-v4: *halfcheetah  # unmeasured, zoo
+Hopper-v4: *halfcheetah  # unmeasured, zoo
+Walker2d-v4: *halfcheetah  # unmeasured, zoo
+Humanoid-v4: *humanoid  # unmeasured, zoo
+Swimmer-v4: *swimmer  # unmeasured, zoo

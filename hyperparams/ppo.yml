@@ -193,12 +193,16 @@ InvertedDoublePendulumBulletEnv-v0:  # unmeasured, zoo
 InvertedPendulumSwingupBulletEnv-v0:  # unmeasured, zoo
   <<: *humanoidbullet
   n_timesteps: 2_000_000
+MinitaurBulletEnv-v0: &minitaur  # unmeasured, zoo
+  <<: *humanoidbullet
+  n_timesteps: 2_000_000
+MinitaurBulletDuckEnv-v0: *minitaur  # unmeasured, zoo
 
 # MuJoCo
-Ant-v5:  # unmeasured, zoo for v4
+Ant-v5: &ant  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   normalize: true
-Swimmer-v5:  # unmeasured, zoo for v4
+Swimmer-v5: &swimmer  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   n_envs: 4
   normalize: true
@@ -207,7 +211,7 @@ Swimmer-v5:  # unmeasured, zoo for v4
   gamma: 0.9999
   learning_rate: 0.0006
   n_steps: 1024
-HalfCheetah-v5:  # unmeasured, zoo for v4
+HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   normalize: true
   clip_range: 0.1
@@ -224,7 +228,7 @@ HalfCheetah-v5:  # unmeasured, zoo for v4
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-Hopper-v5:  # unmeasured, zoo for v4
+Hopper-v5: &hopper  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   normalize: true
   batch_size: 32
@@ -258,7 +262,7 @@ HumanoidStandup-v5: &humanoidstandup  # unmeasured, zoo for v2
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-Humanoid-v5:  # unmeasured, zoo for v4
+Humanoid-v5: &humanoid  # unmeasured, zoo for v4
   <<: *humanoidstandup
   batch_size: 256
   ent_coef: 0.00238306
@@ -267,7 +271,7 @@ Humanoid-v5:  # unmeasured, zoo for v4
   max_grad_norm: 2
   n_epochs: 5
   vf_coef: 0.431892
-InvertedDoublePendulum-v5:  # unmeasured, zoo for v2
+InvertedDoublePendulum-v5: &inverteddoublependulum  # unmeasured, zoo for v2
   n_timesteps: 1_000_000
   normalize: true
   batch_size: 512
@@ -278,7 +282,7 @@ InvertedDoublePendulum-v5:  # unmeasured, zoo for v2
   learning_rate: 0.000155454
   n_steps: 128
   vf_coef: 0.695929
-InvertedPendulum-v5:  # unmeasured, zoo for v2
+InvertedPendulum-v5: &invertedpendulum  # unmeasured, zoo for v2
   n_timesteps: 1_000_000
   normalize: true
   clip_range: 0.4
@@ -290,7 +294,20 @@ InvertedPendulum-v5:  # unmeasured, zoo for v2
   n_epochs: 5
   n_steps: 32
   vf_coef: 0.19816
-Walker2d-v5:  # unmeasured, zoo for v4
+Reacher-v5: &reacher  # unmeasured, zoo for v2
+  n_timesteps: 1_000_000
+  normalize: true
+  batch_size: 32
+  clip_range: 0.3
+  ent_coef: 7.52585e-8
+  gae_lambda: 1.0
+  gamma: 0.9
+  learning_rate: 0.000104019
+  max_grad_norm: 0.9
+  n_epochs: 5
+  n_steps: 512
+  vf_coef: 0.950368
+Walker2d-v5: &walker2d  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   normalize: true
   batch_size: 32
@@ -301,6 +318,46 @@ Walker2d-v5:  # unmeasured, zoo for v4
   n_epochs: 20
   n_steps: 512
   vf_coef: 0.871923
+
+# MiniGrid
+MiniGrid-Empty-Random-5x5-v0: &minigrid  # unmeasured, zoo
+  n_timesteps: 100_000
+  n_envs: 8
+  env_wrapper: [minigrid.wrappers.FlatObsWrapper]
+  normalize: true
+  learning_rate: 0.00025
+  n_steps: 128
+MiniGrid-FourRooms-v0:  # unmeasured, zoo
+  <<: *minigrid
+  n_timesteps: 5_000_000
+  n_steps: 512
+MiniGrid-DoorKey-5x5-v0: *minigrid  # unmeasured, zoo
+MiniGrid-MultiRoom-N4-S5-v0:  # unmeasured, zoo
+  <<: *minigrid
+  n_timesteps: 10_000_000
+MiniGrid-Fetch-5x5-N2-v0:  # unmeasured, zoo
+  <<: *minigrid
+  n_timesteps: 5_000_000
+MiniGrid-GoToDoor-5x5-v0:  # unmeasured, zoo
+  <<: *minigrid
+  n_timesteps: 5_000_000
+MiniGrid-PutNear-6x6-N2-v0:  # unmeasured, zoo
+  <<: *minigrid
+  n_timesteps: 10_000_000
+MiniGrid-RedBlueDoors-6x6-v0:  # unmeasured, zoo
+  <<: *minigrid
+  n_timesteps: 1_000_000
+  n_steps: 512
+MiniGrid-LockedRoom-v0:  # unmeasured, zoo
+  <<: *minigrid
+  n_timesteps: 10_000_000
+MiniGrid-KeyCorridorS3R1-v0:  # unmeasured, zoo
+  <<: *minigrid
+  n_timesteps: 500_000
+MiniGrid-Unlock-v0: *minigrid  # unmeasured, zoo
+MiniGrid-ObstructedMaze-2Dlh-v0:  # unmeasured, zoo
+  <<: *minigrid
+  n_timesteps: 10_000_000
 
 # Atari
 atari:  # unmeasured, zoo
@@ -331,3 +388,15 @@ PointBullet-v0:  # measured
   n_epochs: 4
   n_steps: 64
   policy_kwargs: {log_std_init: -0.5}
+
+# The same entries under RL Zoo's ids
+Ant-v4: *ant  # unmeasured, zoo
+Swimmer-v4: *swimmer  # unmeasured, zoo
+HalfCheetah-v4: *halfcheetah  # unmeasured, zoo
+Hopper-v4: *hopper  # unmeasured, zoo
+HumanoidStandup-v2: *humanoidstandup  # unmeasured, zoo
+Humanoid-v4: *humanoid  # unmeasured, zoo
+InvertedDoublePendulum-v2: *inverteddoublependulum  # unmeasured, zoo
+InvertedPendulum-v2: *invertedpendulum  # unmeasured, zoo
+Reacher-v2: *reacher  # unmeasured, zoo
+Walker2d-v4: *walker2d  # unmeasured, zoo

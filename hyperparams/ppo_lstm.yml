@@ -88,6 +88,23 @@ LunarLander-v3:  # measured
   gae_lambda: 0.98
   gamma: 0.999
   n_steps: 256
+LunarLanderNoVel-v3: &lunarlandernovel  # unmeasured, zoo for v2
+  n_timesteps: 5_000_000
+  policy: MlpLstmPolicy
+  n_envs: 32
+  normalize: true
+  ent_coef: 0.01
+  gae_lambda: 0.98
+  gamma: 0.999
+  n_epochs: 4
+  n_steps: 512
+  policy_kwargs:
+    ortho_init: false
+    activation_fn: nn.ReLU
+    lstm_hidden_size: 64
+    enable_critic_lstm: true
+    net_arch: {pi: [64], vf: [64]}
+LunarLanderContinuousNoVel-v3: *lunarlandernovel  # unmeasured, zoo for v2
 
 # Toy text
 Blackjack-v1:  # measured
@@ -183,13 +200,17 @@ InvertedDoublePendulumBulletEnv-v0:  # unmeasured, zoo
 InvertedPendulumSwingupBulletEnv-v0:  # unmeasured, zoo
   <<: *humanoidbullet
   n_timesteps: 2_000_000
+MinitaurBulletEnv-v0: &minitaur  # unmeasured, zoo
+  <<: *humanoidbullet
+  n_timesteps: 2_000_000
+MinitaurBulletDuckEnv-v0: *minitaur  # unmeasured, zoo
 
 # MuJoCo
 Ant-v5: &ant  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   policy: MlpLstmPolicy
   normalize: true
-Swimmer-v5:  # unmeasured, zoo for v4
+Swimmer-v5: &swimmer  # unmeasured, zoo for v4
   <<: *ant
   n_envs: 4
   batch_size: 256
@@ -197,7 +218,7 @@ Swimmer-v5:  # unmeasured, zoo for v4
   gamma: 0.9999
   learning_rate: 0.0006
   n_steps: 1024
-HalfCheetah-v5:  # unmeasured, zoo for v4
+HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
   <<: *ant
   batch_size: 64
   clip_range: 0.1
@@ -214,7 +235,7 @@ HalfCheetah-v5:  # unmeasured, zoo for v4
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-Hopper-v5:  # unmeasured, zoo for v4
+Hopper-v5: &hopper  # unmeasured, zoo for v4
   <<: *ant
   batch_size: 32
   ent_coef: 0.00229519
@@ -248,7 +269,7 @@ HumanoidStandup-v5: &humanoidstandup  # unmeasured, zoo for v2
     ortho_init: false
     activation_fn: nn.ReLU
     net_arch: {pi: [256, 256], vf: [256, 256]}
-Humanoid-v5:  # unmeasured, zoo for v4
+Humanoid-v5: &humanoid  # unmeasured, zoo for v4
   <<: *humanoidstandup
   batch_size: 256
   ent_coef: 0.00238306
@@ -257,7 +278,7 @@ Humanoid-v5:  # unmeasured, zoo for v4
   max_grad_norm: 2
   n_epochs: 5
   vf_coef: 0.431892
-InvertedDoublePendulum-v5:  # unmeasured, zoo for v2
+InvertedDoublePendulum-v5: &inverteddoublependulum  # unmeasured, zoo for v2
   <<: *ant
   batch_size: 512
   clip_range: 0.4
@@ -266,7 +287,7 @@ InvertedDoublePendulum-v5:  # unmeasured, zoo for v2
   gamma: 0.98
   learning_rate: 0.000155454
   vf_coef: 0.695929
-InvertedPendulum-v5:  # unmeasured, zoo for v2
+InvertedPendulum-v5: &invertedpendulum  # unmeasured, zoo for v2
   <<: *ant
   batch_size: 64
   clip_range: 0.4
@@ -278,7 +299,19 @@ InvertedPendulum-v5:  # unmeasured, zoo for v2
   n_epochs: 5
   n_steps: 32
   vf_coef: 0.19816
-Walker2d-v5:  # unmeasured, zoo for v4
+Reacher-v5: &reacher  # unmeasured, zoo for v2
+  <<: *ant
+  batch_size: 32
+  clip_range: 0.3
+  ent_coef: 7.52585e-8
+  gae_lambda: 1.0
+  gamma: 0.9
+  learning_rate: 0.000104019
+  max_grad_norm: 0.9
+  n_epochs: 5
+  n_steps: 512
+  vf_coef: 0.950368
+Walker2d-v5: &walker2d  # unmeasured, zoo for v4
   <<: *ant
   batch_size: 32
   clip_range: 0.1
@@ -304,3 +337,17 @@ atari:  # unmeasured, zoo
   n_epochs: 4
   policy_kwargs: {enable_critic_lstm: false, lstm_hidden_size: 128}
   env_kwargs: {frameskip: 1}  # the wrapper skips, and ALE/*-v5 would skip again
+
+# The same entries under RL Zoo's ids
+LunarLanderNoVel-v2: *lunarlandernovel  # unmeasured, zoo
+LunarLanderContinuousNoVel-v2: *lunarlandernovel  # unmeasured, zoo
+Ant-v4: *ant  # unmeasured, zoo
+Swimmer-v4: *swimmer  # unmeasured, zoo
+HalfCheetah-v4: *halfcheetah  # unmeasured, zoo
+Hopper-v4: *hopper  # unmeasured, zoo
+HumanoidStandup-v2: *humanoidstandup  # unmeasured, zoo
+Humanoid-v4: *humanoid  # unmeasured, zoo
+InvertedDoublePendulum-v2: *inverteddoublependulum  # unmeasured, zoo
+InvertedPendulum-v2: *invertedpendulum  # unmeasured, zoo
+Reacher-v2: *reacher  # unmeasured, zoo
+Walker2d-v4: *walker2d  # unmeasured, zoo

@@ -103,6 +103,22 @@ BipedalWalkerHardcore-v3:  # unmeasured, zoo
   <<: *lunarlandercontinuous
   n_timesteps: 10_000_000
   ent_coef: 0.005
+CarRacing-v3:  # unmeasured: the Zoo's values, with a CNN and a smaller buffer in place of its autoencoder
+  n_timesteps: 1_000_000
+  n_envs: 2
+  policy: CnnPolicy
+  env_wrapper:
+    - canter.wrappers.FrameSkip: {skip: 2}
+  frame_stack: 2
+  normalize: {norm_obs: false}
+  buffer_size: 50_000
+  gradient_steps: 10
+  learning_rate: 0.00073
+  learning_starts: 1000
+  tau: 0.02
+  train_freq: 8
+  use_sde: true
+  use_sde_at_warmup: true
 
 # PyBullet
 HalfCheetahBulletEnv-v0: &halfcheetahbullet  # unmeasured, zoo
@@ -138,6 +154,13 @@ InvertedDoublePendulumBulletEnv-v0:  # unmeasured, zoo
 InvertedPendulumSwingupBulletEnv-v0:  # unmeasured, zoo
   <<: *halfcheetahbullet
   n_timesteps: 300_000
+MinitaurBulletEnv-v0: &minitaur  # unmeasured, zoo
+  n_timesteps: 1_000_000
+  buffer_size: 100_000
+  learning_starts: 10_000
+MinitaurBulletDuckEnv-v0:  # unmeasured, zoo
+  <<: *minitaur
+  buffer_size: 1_000_000
 
 # MuJoCo
 HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
@@ -146,16 +169,16 @@ HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
 Ant-v5: *halfcheetah  # unmeasured, zoo for v4
 Hopper-v5: *halfcheetah  # unmeasured, zoo for v4
 Walker2d-v5: *halfcheetah  # unmeasured, zoo for v4
-Humanoid-v5:  # unmeasured, zoo for v4
+Humanoid-v5: &humanoid  # unmeasured, zoo for v4
   n_timesteps: 2_000_000
   learning_starts: 10_000
-Swimmer-v5:  # unmeasured, zoo for v4
+Swimmer-v5: &swimmer  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   gamma: 0.999
   learning_starts: 10_000
 
 # Goal envs
-FetchReach-v4:  # unmeasured, zoo for v1
+FetchReach-v4: &fetchreach  # unmeasured, zoo for v1
   n_timesteps: 20_000
   policy: MultiInputPolicy
   normalize: true
@@ -184,3 +207,37 @@ PointBullet-v0:  # measured
   policy_kwargs: {net_arch: [64, 64]}
   tau: 0.02
   train_freq: 4
+
+# Envs of other packages, which --gym-packages imports
+donkey-generated-track-v0: &donkey  # unmeasured, zoo
+  n_timesteps: 1_000_000
+  env_wrapper:
+    - gymnasium.wrappers.TimeLimit: {max_episode_steps: 500}
+    - canter.wrappers.HistoryWrapper: {horizon: 5}
+  buffer_size: 300_000
+  gradient_steps: 64
+  learning_rate: 0.00073
+  learning_starts: 500
+  sde_sample_freq: 64
+  tau: 0.02
+  train_freq: [1, episode]
+  use_sde: true
+  use_sde_at_warmup: true
+  policy_kwargs: {log_std_init: -2, net_arch: [64, 64], use_expln: true}
+NeckEnvRelative-v2:  # unmeasured, zoo
+  <<: *donkey
+  env_wrapper:
+    - canter.wrappers.HistoryWrapper: {horizon: 2}
+  buffer_size: 100_000
+  gradient_steps: -1
+  learning_starts: 3000
+  policy_kwargs: {log_std_init: -2, net_arch: [256, 256], use_expln: true}
+
+# The same entries under RL Zoo's ids
+HalfCheetah-v4: *halfcheetah  # unmeasured, zoo
+Ant-v4: *halfcheetah  # unmeasured, zoo
+Hopper-v4: *halfcheetah  # unmeasured, zoo
+Walker2d-v4: *halfcheetah  # unmeasured, zoo
+Humanoid-v4: *humanoid  # unmeasured, zoo
+Swimmer-v4: *swimmer  # unmeasured, zoo
+FetchReach-v1: *fetchreach  # unmeasured, zoo

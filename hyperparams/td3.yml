@@ -127,6 +127,12 @@ ReacherBulletEnv-v0:  # unmeasured, zoo
 InvertedPendulumSwingupBulletEnv-v0:  # unmeasured, zoo
   <<: *bullet
   n_timesteps: 300_000
+MinitaurBulletEnv-v0:  # unmeasured, zoo
+  n_timesteps: 1_000_000
+  learning_starts: 10_000
+  noise_std: 0.1
+  noise_type: normal
+  policy_kwargs: {net_arch: [400, 300]}
 
 # MuJoCo
 HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
@@ -138,10 +144,10 @@ HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
 Ant-v5: *halfcheetah  # unmeasured, zoo for v4
 Hopper-v5: *halfcheetah  # unmeasured, zoo for v4
 Walker2d-v5: *halfcheetah  # unmeasured, zoo for v4
-Humanoid-v5:  # unmeasured, zoo for v4
+Humanoid-v5: &humanoid  # unmeasured, zoo for v4
   <<: *halfcheetah
   n_timesteps: 2_000_000
-Swimmer-v5:  # unmeasured, zoo for v4
+Swimmer-v5: &swimmer  # unmeasured, zoo for v4
   <<: *halfcheetah
   gamma: 0.9999
 
@@ -176,3 +182,11 @@ PointBullet-v0:  # measured
   policy_kwargs: {net_arch: [64, 64]}
   tau: 0.02
   train_freq: 4
+
+# The same entries under RL Zoo's ids
+HalfCheetah-v4: *halfcheetah  # unmeasured, zoo
+Ant-v4: *halfcheetah  # unmeasured, zoo
+Hopper-v4: *halfcheetah  # unmeasured, zoo
+Walker2d-v4: *halfcheetah  # unmeasured, zoo
+Humanoid-v4: *humanoid  # unmeasured, zoo
+Swimmer-v4: *swimmer  # unmeasured, zoo

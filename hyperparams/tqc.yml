@@ -48,6 +48,23 @@ BipedalWalker-v3:  # unmeasured, zoo
 BipedalWalkerHardcore-v3:  # unmeasured, zoo
   <<: *lunarlandercontinuous
   n_timesteps: 2_000_000
+CarRacing-v3+vae: &carracing  # unmeasured, zoo for v0
+  n_timesteps: 1_000_000
+  n_envs: 2
+  env_wrapper:
+    - canter.wrappers.FrameSkip: {skip: 2}
+    - canter.wrappers.HistoryWrapper: {horizon: 2}
+  normalize: true
+  gradient_steps: 10
+  train_freq: 8
+CarRacing-v3: &carracing_images  # unmeasured: the Zoo's values, with a CNN and a smaller buffer in place of its autoencoder
+  <<: *carracing
+  policy: CnnPolicy
+  env_wrapper:
+    - canter.wrappers.FrameSkip: {skip: 2}
+  frame_stack: 2
+  normalize: {norm_obs: false}
+  buffer_size: 50_000
 
 # PyBullet
 HalfCheetahBulletEnv-v0: &walker  # measured: tuned on HalfCheetah and Walker2D, with seed 10
@@ -92,21 +109,25 @@ InvertedDoublePendulumBulletEnv-v0:  # unmeasured, zoo
   <<: *reacherbullet
   n_timesteps: 500_000
 InvertedPendulumSwingupBulletEnv-v0: *reacherbullet  # unmeasured, zoo
+MinitaurBulletEnv-v0:  # unmeasured, zoo
+  n_timesteps: 1_000_000
+  buffer_size: 100_000
+  learning_starts: 10_000
 
 # MuJoCo
 HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   learning_starts: 10_000
 Ant-v5: *halfcheetah  # unmeasured, zoo for v4
-Hopper-v5:  # unmeasured, zoo for v4
+Hopper-v5: &hopper  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   learning_starts: 10_000
   top_quantiles_to_drop_per_net: 5
 Walker2d-v5: *halfcheetah  # unmeasured, zoo for v4
-Humanoid-v5:  # unmeasured, zoo for v4
+Humanoid-v5: &humanoid  # unmeasured, zoo for v4
   n_timesteps: 2_000_000
   learning_starts: 10_000
-Swimmer-v5:  # unmeasured, zoo for v4
+Swimmer-v5: &swimmer  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   gamma: 0.999
   learning_starts: 10_000
@@ -132,14 +153,52 @@ FetchPush-v4: &fetchpush  # unmeasured, zoo for v1
   replay_buffer_kwargs: {goal_selection_strategy: future, n_sampled_goal: 4}
   tau: 0.05
   policy_kwargs: {net_arch: [512, 512, 512], n_critics: 2}
-FetchSlide-v4:  # unmeasured, zoo for v1
+FetchSlide-v4: &fetchslide  # unmeasured, zoo for v1
   <<: *fetchpush
   n_timesteps: 3_000_000
 FetchPickAndPlace-v4: *fetchpush  # unmeasured, zoo for v1
 PandaReach-v3: *fetchreach  # unmeasured, zoo for v1
 PandaPush-v3: *fetchpush  # unmeasured, zoo for v1
-PandaSlide-v3:  # unmeasured, zoo for v1
+PandaSlide-v3: &pandaslide  # unmeasured, zoo for v1
   <<: *fetchpush
   n_timesteps: 3_000_000
 PandaPickAndPlace-v3: *fetchpush  # unmeasured, zoo for v1
 PandaStack-v3: *fetchpush  # unmeasured, zoo for v1
+parking-v0:  # unmeasured, zoo
+  n_timesteps: 100_000
+  policy: MultiInputPolicy
+  batch_size: 512
+  gamma: 0.98
+  learning_rate: 0.0015
+  learning_starts: 500
+  replay_buffer_class: HerReplayBuffer
+  replay_buffer_kwargs: {goal_selection_strategy: episode, n_sampled_goal: 4}
+  policy_kwargs: {net_arch: [512, 512, 512], n_critics: 2}
+
+# Envs of other packages, which --gym-packages imports
+A1Walking-v0:  # unmeasured, zoo
+  <<: *reacherbullet
+  n_timesteps: 1_000_000
+RocketLander-v0:  # unmeasured, zoo
+  n_timesteps: 3_000_000
+  env_wrapper:
+    - canter.wrappers.FrameSkip: {skip: 4}
+    - canter.wrappers.HistoryWrapper: {horizon: 2}
+
+# The same entries under RL Zoo's ids
+HalfCheetah-v4: *halfcheetah  # unmeasured, zoo
+Ant-v4: *halfcheetah  # unmeasured, zoo
+Hopper-v4: *hopper  # unmeasured, zoo
+Walker2d-v4: *halfcheetah  # unmeasured, zoo
+Humanoid-v4: *humanoid  # unmeasured, zoo
+Swimmer-v4: *swimmer  # unmeasured, zoo
+FetchReach-v1: *fetchreach  # unmeasured, zoo
+FetchPush-v1: *fetchpush  # unmeasured, zoo
+FetchSlide-v1: *fetchslide  # unmeasured, zoo
+FetchPickAndPlace-v1: *fetchpush  # unmeasured, zoo
+PandaReach-v1: *fetchreach  # unmeasured, zoo
+PandaPush-v1: *fetchpush  # unmeasured, zoo
+PandaSlide-v1: *pandaslide  # unmeasured, zoo
+PandaPickAndPlace-v1: *fetchpush  # unmeasured, zoo
+PandaStack-v1: *fetchpush  # unmeasured, zoo
+CarRacing-v0: *carracing_images  # unmeasured

@@ -112,6 +112,10 @@ InvertedDoublePendulumBulletEnv-v0:  # unmeasured, zoo
 InvertedPendulumSwingupBulletEnv-v0:  # unmeasured, zoo
   <<: *humanoidbullet
   n_timesteps: 2_000_000
+MinitaurBulletEnv-v0: &minitaur  # unmeasured, zoo
+  <<: *humanoidbullet
+  n_timesteps: 2_000_000
+MinitaurBulletDuckEnv-v0: *minitaur  # unmeasured, zoo
 
 # MuJoCo
 Ant-v5: &ant  # unmeasured, zoo for v4
@@ -121,14 +125,22 @@ Ant-v5: &ant  # unmeasured, zoo for v4
   cg_max_steps: 25
   n_critic_updates: 20
   n_steps: 1024
-HalfCheetah-v5:  # unmeasured, zoo for v4
+HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
   <<: *ant
   target_kl: 0.04
 Hopper-v5: *ant  # unmeasured, zoo for v4
 Walker2d-v5: *ant  # unmeasured, zoo for v4
-Humanoid-v5:  # unmeasured, zoo for v4
+Humanoid-v5: &humanoid  # unmeasured, zoo for v4
   <<: *ant
   n_timesteps: 2_000_000
-Swimmer-v5:  # unmeasured, zoo for v4
+Swimmer-v5: &swimmer  # unmeasured, zoo for v4
   <<: *ant
   gamma: 0.9999
+
+# The same entries under RL Zoo's ids
+Ant-v4: *ant  # unmeasured, zoo
+HalfCheetah-v4: *halfcheetah  # unmeasured, zoo
+Hopper-v4: *ant  # unmeasured, zoo
+Walker2d-v4: *ant  # unmeasured, zoo
+Humanoid-v4: *humanoid  # unmeasured, zoo
+Swimmer-v4: *swimmer  # unmeasured, zoo

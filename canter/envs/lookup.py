@@ -19,6 +19,7 @@ class Family(NamedTuple):
     needs: tuple[str, ...] = ()
     extra: str = ""
     preset: str | None = None  # the entry that its envs share
+    flattening_wrapper: str = "gymnasium.wrappers.FlattenObservation"  # turns its observations into a vector
     scored_stochastically: bool = False  # since a deterministic policy can loop until the time limit
     needs_first_reset: bool = False  # since its first episode differs from later ones of the same seed
 
@@ -38,7 +39,14 @@ FAMILIES = (
     Family(entry_points="gymnasium.envs.mujoco", needs=("mujoco",), extra="mujoco"),
     Family(r"(Fetch|HandManipulate|HandReach|PointMaze|AntMaze).*", "gymnasium_robotics", extra="robotics"),
     Family(r"Panda.*", "panda_gym", extra="panda"),
-    Family(r"MiniGrid-.*", "minigrid", "minigrid", extra="minigrid", scored_stochastically=True),
+    Family(
+        r"MiniGrid-.*",
+        "minigrid",
+        "minigrid",
+        extra="minigrid",
+        flattening_wrapper="minigrid.wrappers.FlatObsWrapper",
+        scored_stochastically=True,
+    ),
     Family(r"(parking|highway|merge|roundabout|intersection|racetrack)-.*", "highway_env", extra="highway"),
 )
 
@@ -50,6 +58,9 @@ def find_env(name: str, gym_packages: Iterable[str] = ()) -> EnvSpec:
         raise CanterError(
             f"there is no env '{env_id}'.{did_you_mean(env_id, gym.registry) or ' Is --gym-packages missing?'}"
         )
+    if _is_retired(gym.registry[env_id]):
+        living = successor(env_id)
+        raise CanterError(f"Gymnasium has retired {env_id}.{f' Use {living}.' * (living != env_id)}")
     family = family_of(gym.registry[env_id])
     if not all(map(importlib.util.find_spec, family.needs)):
         raise missing_extra(env_id, family.extra)
@@ -69,11 +80,24 @@ def successor(name: str, gym_packages: Iterable[str] = ()) -> str:
     """The id itself, or the nearest later version if this one has been retired."""
     env_id = _import_for(name, gym_packages)
     *wanted, version = parse_env_id(env_id)
-    # Gymnasium leaves its retired MuJoCo ids registered, with a function that raises.
-    living = [spec for spec in gym.registry.values() if "_raise_" not in str(spec.entry_point)]
+    living = [spec for spec in gym.registry.values() if not _is_retired(spec)]
     versions = {spec.version or 0: spec.id for spec in living if [spec.namespace, spec.name] == wanted}
     later = [number for number in versions if number >= (version or 0)]
     return name.removesuffix(env_id) + versions[min(later)] if later else name
+
+
+def nearest_version(env_id: str, ids: Iterable[str]) -> str | None:
+    """Of the ids that differ from `env_id` in their version at most. The later one wins a tie."""
+    if not (own := re.search(r"-v(\d+)", env_id)):
+        return None
+    pattern = re.escape(env_id[: own.start(1)]) + r"(\d+)" + re.escape(env_id[own.end() :])
+    versions = {int(match[1]): match[0] for each in ids if (match := re.fullmatch(pattern, each))}
+    return versions[min(versions, key=lambda number: (abs(number - int(own[1])), -number))] if versions else None
+
+
+def _is_retired(registration: EnvSpec) -> bool:
+    """Gymnasium leaves its retired MuJoCo ids registered, with a function that raises."""
+    return "_raise_" in str(registration.entry_point)
 
 
 def _import_for(name: str, gym_packages: Iterable[str]) -> str:

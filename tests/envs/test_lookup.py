@@ -9,7 +9,7 @@ from harness import python, small_spec
 
 import canter
 from canter.agent.evaluation import evaluate
-from canter.envs.lookup import find_env, successor
+from canter.envs.lookup import find_env, nearest_version, successor
 from canter.pipeline.single import make_env
 from canter.pipeline.training_envs import make_training_envs
 
@@ -46,6 +46,19 @@ def test_a_retired_id_leads_to_the_nearest_living_one():
         "CartPole-v0",
         "Unknown-v1",
     ]
+
+
+def test_a_retired_id_is_refused_with_the_one_to_use():
+    with pytest.raises(canter.CanterError, match=r"retired Reacher-v2. Use Reacher-v4\."):
+        find_env("Reacher-v2")
+
+
+@pytest.mark.parametrize(
+    ("env", "nearest"),
+    [("Ant-v1", "Ant-v2"), ("Ant-v3", "Ant-v4"), ("Ant-v4", "Ant-v4"), ("Ant-v0+vae", "Ant-v9+vae"), ("An-v2", None)],
+)
+def test_the_nearest_version_is_of_the_same_env(env, nearest):
+    assert nearest_version(env, ["default", "Ant-v2", "Ant-v4", "Ant-v9+vae", "AntMaze-v3"]) == nearest
 
 
 def test_a_pybullet_walkers_first_episode_is_like_later_ones():
