@@ -3,18 +3,20 @@
 import importlib.metadata
 import json
 import platform
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Literal
 
 import pydantic
 
+from canter.config.own_code import Digests, changed_modules, own_code
 from canter.config.spec import RunSpec, Seeds
 from canter.machine import processor_name
 from canter.runs.files import check_version, write_text
 from canter.runs.reading import read_description, reading
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORDED_PACKAGES = (
     "canter",
     "stable-baselines3",
@@ -59,6 +61,8 @@ class Reporting(pydantic.BaseModel):
 class Resumption(pydantic.BaseModel):
     step: int
     seed: int  # of the training stream from there on
+    # The user's modules from there on, where they are not those of before.
+    code: Digests | None = pydantic.Field(default=None, exclude_if=lambda value: value is None)
 
 
 class Record(pydantic.BaseModel):
@@ -85,12 +89,13 @@ class Record(pydantic.BaseModel):
     # Code that the user gave, and must give again to resume.
     python_config: str | None = None
     has_callback_objects: bool = False
+    code: Digests | None = None  # of the user's own modules as it started. Unknown before format 3.
     reporting: Reporting = Reporting()
     versions: dict[str, str]
     spec: RunSpec
 
     @classmethod
-    def start(cls, spec: RunSpec, **fields: Any) -> "Record":
+    def start(cls, spec: RunSpec, live_callbacks: Sequence[Any] = (), **fields: Any) -> "Record":
         versions = {name: importlib.metadata.version(name) for name in RECORDED_PACKAGES}
         return cls(
             algo=spec.algo,
@@ -101,6 +106,7 @@ class Record(pydantic.BaseModel):
             started=datetime.now(UTC),
             processor=processor_name(),
             versions={"python": platform.python_version(), **versions},
+            code=own_code([spec], fields.get("python_config"), live_callbacks).digests,
             spec=spec,
             **fields,
         )
@@ -110,7 +116,24 @@ class Record(pydantic.BaseModel):
         with reading(path):
             data = json.loads(read_description(path))
             check_version(path, data["format_version"], FORMAT_VERSION)
-            return cls.model_validate(data | {"format_version": FORMAT_VERSION})  # 2 only added settings
+            return cls.model_validate(data | {"format_version": FORMAT_VERSION})  # 2 and 3 only added fields
+
+    @property
+    def codes(self) -> list[Digests | None]:
+        """Each state of the user's modules that it was trained with, in order."""
+        return [self.code, *(each.code for each in self.resumes if each.code is not None)]
+
+    def note_code(self, python_config: str | None, live_callbacks: Sequence[Any]) -> list[str]:
+        """Record the user's modules in the latest of `resumes`, if they changed. Returns a line to say so."""
+        before = self.codes[-1]
+        now = own_code([self.spec], python_config or self.python_config, live_callbacks)
+        if not (changed := ", ".join(changed_modules(before or {}, now.digests))):
+            return []
+        self.resumes[-1].code = now.digests
+        if before is None and now.is_untouched_since(self.started):
+            return []
+        verb = "may have changed" if before is None else "has changed"
+        return [f"Your code {verb} since this run last trained: {changed}. It goes on with today's."]
 
     def write(self, path: Path) -> None:
         write_text(path, json.dumps(self.model_dump(), indent=2, default=datetime.isoformat) + "\n")

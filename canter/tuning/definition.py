@@ -14,7 +14,7 @@ from canter.tuning.space import Space, apply
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
 
-FORMAT_VERSION = 2  # it only added settings
+FORMAT_VERSION = 3  # 2 and 3 only added fields
 BUILT_IN_OBJECTIVES = ("return", "success_rate", "auc", "speed")
 # They may differ between the machines that share a study.
 LOCAL_FIELDS = {"seed", "device", "num_threads", "vec_env", "env_processes", "gym_packages"}

@@ -1,0 +1,156 @@
+"""The user's own code that a run depends on, as digests that are the same in any process, folder or machine."""
+
+import contextlib
+import functools
+import hashlib
+import importlib.util
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+
+from canter.config.classes import current_name
+from canter.config.skills import PackedSkills
+from canter.config.sources import Source, own_files, read_source
+from canter.config.spec import RunSpec, without_module
+
+CONFIG = "the Python config"  # in place of its module's name, which depends on the working folder
+Digests = dict[str, str]  # by module
+
+_read = read_source
+
+
+def keep_sources() -> None:
+    """For a worker, which goes on with the modules that it has imported, whatever becomes of their files."""
+    global _read
+    _read = functools.cache(read_source)
+
+
+class Code(NamedTuple):
+    digests: Digests
+    files: dict[str, Path]
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self.digests)
+
+    def is_untouched_since(self, moment: datetime) -> bool:
+        """For results from before digests were kept. A file that was copied or moved into place counts as touched."""
+        statuses = [file.stat() for file in self.files.values()]
+        return all(max(status.st_mtime, status.st_ctime) < moment.timestamp() for status in statuses)
+
+
+def digest_of(digests: Mapping[str, str]) -> str:
+    """Empty where none of the code is the user's."""
+    return hashlib.sha256(json.dumps(digests, sort_keys=True).encode()).hexdigest()[:16] if digests else ""
+
+
+def changed_modules(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
+    return sorted(name for name in {*before, *now} if before.get(name) != now.get(name))
+
+
+def own_code(specs: Iterable[RunSpec], python_config: str | None = None, others: Sequence[Any] = ()) -> Code:
+    """`others` are callback objects, and the names of heuristics. A stored spec must have been vetted."""
+    names = _imported(name for each in others for name in _names_of(each))
+    arguments: list[str] = []
+    for spec in specs:
+        calls = [*spec.env_wrapper, *spec.vec_env_wrapper, *spec.callback]
+        envs = [env for env in (spec.env, spec.eval_env) if env]
+        names += _imported([*spec.gym_packages, *(env.rpartition(":")[0] for env in envs)])
+        names += _imported(name for env in envs for name in _modules_of_env(env))
+        names += _imported(_names_in([spec.policy, [call.path for call in calls]]))
+        names += _names_in(spec.hyperparams)
+        if spec.skills:
+            names += names_in_skills(spec.skills, ("function", "aim", "observation", "action", "stop", "success"))
+            names += _imported(_names_in(spec.skills.definition.score))
+        arguments += _texts([spec.env_kwargs, spec.eval_env_kwargs, [call.kwargs for call in calls]])
+    return code_of([*names, *_names_in(arguments)], python_config, arguments)
+
+
+def names_in_skills(skills: PackedSkills, roles: Sequence[str]) -> list[str]:
+    """The modules of their functions in these roles, and the classes that their agents act with."""
+    functions = [getattr(skill, role) for skill in skills.definition.skills.values() for role in roles]
+    specs: list[Any] = [agent["spec"] for agent in skills.agents.values()]
+    classes = [spec.get(name) for spec in specs for name in ("policy", "hyperparams", "vec_env_wrapper")]
+    return [*_imported(_names_in(functions)), *_names_in(classes)]
+
+
+def code_of(names: Iterable[str], python_config: str | None = None, arguments: Sequence[str] = ()) -> Code:
+    """Of the user's modules among the dotted names, and of those that they import.
+
+    A module that imports by a computed name is taken to import its whole package, and what its strings or the
+    `arguments` name.
+    """
+    code, due = Code({}, {}), list(names)
+    if config := _file_of_config(python_config):
+        source = read_source(config)  # it runs anew for each job
+        code.digests[CONFIG], code.files[CONFIG] = source.digest[:16], config
+        due += _imported_by(source, "", config, arguments)
+    while due:
+        for name, file in own_files(due.pop()):
+            if name not in code.files and file != config:
+                source = _read(file)
+                code.digests[name], code.files[name] = source.digest[:16], file
+                package = name if file.stem == "__init__" else name.rpartition(".")[0]
+                due += _imported_by(source, package, file, arguments)
+    return Code(dict(sorted(code.digests.items())), code.files)
+
+
+def _file_of_config(name: str | None) -> Path | None:
+    if name and name.lower().endswith(".py"):
+        return Path(name).resolve() if Path(name).is_file() else None
+    return dict(own_files(name)).get(name) if name else None
+
+
+def _imported_by(source: Source, package: str, file: Path, arguments: Sequence[str]) -> Iterator[str]:
+    for name in source.imports:
+        with contextlib.suppress(ImportError):  # a relative one, outside any package
+            yield importlib.util.resolve_name(name, package)
+    for env in source.env_ids:
+        yield from _modules_of_env(env)
+    if source.texts is not None:
+        yield from (text.partition(":")[0].strip(".") for text in (*source.texts, *arguments))
+        for sibling in file.parent.rglob("*.py") if package else ():
+            yield ".".join([package, *sibling.relative_to(file.parent).with_suffix("").parts]).removesuffix(".__init__")
+
+
+def _modules_of_env(env: str) -> Iterator[str]:
+    yield env.rpartition(":")[0]
+    if registration := gym.registry.get(without_module(env)):
+        for creator in (registration.entry_point, *(each.entry_point for each in registration.additional_wrappers)):
+            yield from _names_of(creator)
+
+
+def _imported(names: Iterable[str]) -> list[str]:
+    """Imports what any run would. A module may register an env, or add to the import path for the next."""
+    names = list(names)
+    for module, _ in (found for name in names for found in own_files(name)):
+        with contextlib.suppress(Exception):  # then the run will say so
+            importlib.import_module(module)
+    return names
+
+
+def _names_in(settings: Any) -> list[str]:
+    """What could name a class or a function, as `module.Class` or `module:function`."""
+    texts = (text for text in _texts(settings) if re.fullmatch(r"\w+([.:]\w+)+", text))
+    return [current_name(text).partition(":")[0] for text in texts]
+
+
+def _names_of(thing: Any) -> list[str]:
+    if isinstance(thing, str):
+        return [thing.partition(":")[0]] if ":" in thing else []
+    if isinstance(thing, functools.partial):
+        return _names_of(thing.func)
+    return [module] if isinstance(module := getattr(thing, "__module__", None), str) else []
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)

@@ -1,0 +1,107 @@
+"""Finds the files of the user's own modules, and reads what they import. Nothing here imports one."""
+
+import ast
+import contextlib
+import functools
+import hashlib
+import importlib.metadata
+import importlib.util
+import json
+import sys
+import sysconfig
+from collections.abc import Iterator
+from importlib.machinery import PathFinder
+from pathlib import Path
+from typing import NamedTuple
+
+STANDARD_LIBRARY, CANTER = Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resolve().parents[1]
+INSTALLED_IN = {"site-packages", "dist-packages"}
+IMPORTING_CALLS = {"import_module", "__import__", "load_env_creator", "resolve_name", "iter_modules", "walk_packages"}
+
+
+class Source(NamedTuple):
+    digest: str
+    imports: list[str]  # dotted names, some of which are no modules. Relative ones start with dots.
+    env_ids: list[str]  # that it makes
+    texts: list[str] | None  # its strings, if it imports by a name that it computes
+
+
+def own_files(name: str) -> Iterator[tuple[str, Path]]:
+    """The user's modules that importing a dotted name would run, packages first."""
+    parts, search = name.split("."), list[str]()
+    for count, part in enumerate(parts, 1):
+        module_name = ".".join(parts[:count])
+        if not part.isidentifier() or (count > 1 and not search):
+            return
+        if module := sys.modules.get(module_name):
+            file, search = getattr(module, "__file__", None), list(getattr(module, "__path__", ()))
+        elif found := PathFinder.find_spec(part, search) if search else importlib.util.find_spec(part):
+            file = found.origin if found.has_location else None
+            # A namespace package's own list would search sys.path anew.
+            inside = [str(Path(folder, part)) for folder in search] if not file else []
+            search = inside or list(found.submodule_search_locations or ())
+        else:
+            return
+        if file:
+            path = Path(file).resolve()
+            if not (path.is_file() and _is_own(path, count - (path.stem != "__init__"))):
+                return
+            yield module_name, path
+
+
+def _is_own(file: Path, depth: int) -> bool:
+    """All but Python, Canter and published packages. What pip installed from a folder is the user's too."""
+    if file.is_relative_to(CANTER):
+        return False
+    root = file.parents[min(depth, len(file.parents) - 1)]
+    is_published = _installed(root).get(file.relative_to(root).parts[0])
+    if is_published is None:
+        return not (file.is_relative_to(STANDARD_LIBRARY) or INSTALLED_IN & set(file.parts))
+    return not is_published
+
+
+@functools.cache
+def _installed(root: Path) -> dict[str, bool]:
+    """Whether each name in a folder of the import path came from a published package, where pip has noted that."""
+    names = {}
+    for folder in root.glob("*.dist-info"):
+        package = importlib.metadata.PathDistribution(folder)
+        with contextlib.suppress(ValueError):
+            is_published = "dir_info" not in json.loads(package.read_text("direct_url.json") or "{}")
+            if not (is_published and root.name in INSTALLED_IN):  # which needs no list, and has long ones
+                lines = (package.read_text("RECORD") or "").splitlines()
+                names |= {line.partition(",")[0].partition("/")[0]: is_published for line in lines}
+    return names
+
+
+def read_source(file: Path) -> Source:
+    content = file.read_bytes()
+    if file.suffix.lower() != ".py":  # compiled
+        return Source(hashlib.sha256(content).hexdigest(), [], [], None)
+    return _parsed(content.replace(b"\r\n", b"\n"))  # as Git checks it out on any system
+
+
+@functools.lru_cache(1024)
+def _parsed(content: bytes) -> Source:
+    """Imports inside functions count too, so the answer does not depend on what has run so far."""
+    try:
+        nodes = list(ast.walk(ast.parse(content)))
+    except (SyntaxError, ValueError):  # importing it will say so
+        nodes = []
+    imports, env_ids, computes_names = [], [], False
+    for node in nodes:
+        if isinstance(node, ast.Import):
+            imports += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            start = "." * node.level + (f"{node.module}." if node.module else "")
+            imports += [start + alias.name for alias in node.names]
+        elif isinstance(node, ast.Call):
+            called = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+            computes_names |= called in IMPORTING_CALLS
+            if called in ("make", "make_vec"):
+                env_ids += _strings([*node.args[:1], *(each.value for each in node.keywords if each.arg == "id")])
+    return Source(hashlib.sha256(content).hexdigest(), imports, env_ids, _strings(nodes) if computes_names else None)
+
+
+def _strings(nodes: list[ast.AST]) -> list[str]:
+    return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
