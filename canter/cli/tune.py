@@ -40,6 +40,7 @@ def run(args: argparse.Namespace) -> int:
     storage, name, keep_in, no_plots, _ = map(
         options.pop, ("storage", "study_name", "optimization_log_path", "no_optim_plots", "optimize_hyperparameters")
     )
+    options.pop("accept_code_changes", False)
     described = starting.describe(overrides=overrides, **options)
 
     from canter.tuning.dispatch import Search
