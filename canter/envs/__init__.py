@@ -2,6 +2,8 @@
 
 import gymnasium as gym
 
+from canter.envs.quiet_bullet import quiet_pybullet
+
 # The entries of each env's observation that are velocities.
 VELOCITIES = {
     "CartPole-v1": [1, 3],
@@ -15,6 +17,7 @@ GRIPPER_TASKS = {"PickPlace": 50, "Reach": 20, "Grasp": 20, "Transfer": 20, "Sta
 
 
 def register_envs() -> None:
+    quiet_pybullet()
     gym.register("AidaBullet-v0", "canter.envs.aida.env:AidaEnv", max_episode_steps=1000)
     gym.register("DriveBullet-v0", "canter.envs.drive.env:DriveEnv", max_episode_steps=1000)
     gym.register("SensorTasking-v0", "canter.envs.sensor.env:SensorTaskingEnv", max_episode_steps=480)

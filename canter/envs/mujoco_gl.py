@@ -1,0 +1,76 @@
+"""Chooses an OpenGL back end that works for MuJoCo's images. Its default, GLFW, needs a display."""
+
+import contextlib
+import functools
+import importlib
+import os
+import subprocess
+import sys
+from typing import Any
+
+import gymnasium as gym
+
+from canter.envs.display import has_display
+from canter.errors import CanterError
+
+HEADLESS_BACK_ENDS = ("egl", "osmesa")
+TRIAL = """
+import os, mujoco
+context = mujoco.GLContext(8, 8)
+context.make_current()
+mujoco.MjrContext(mujoco.MjModel.from_xml_string("<mujoco/>"), 100)
+os._exit(0)
+"""
+TRIAL_SECONDS = 60
+ADVICE = (
+    "MuJoCo cannot render here, since neither a display, EGL nor OSMesa works. "
+    "On Debian or Ubuntu, run: sudo apt-get install libosmesa6"
+)
+
+
+def make_with_opengl(env_id: str, /, **kwargs: Any) -> gym.Env[Any, Any]:
+    """`gym.make`. A back end that MUJOCO_GL names is taken as meant."""
+    if sys.platform != "linux" or kwargs.get("render_mode") in (None, "human", "ansi"):
+        return gym.make(env_id, **kwargs)
+    # Before, for an env that renders as it is made, and after, for one that imports MuJoCo only then.
+    is_ready = _choose_back_end()
+    try:
+        env = gym.make(env_id, **kwargs)
+    except Exception as error:
+        if not is_ready and isinstance(error, sys.modules["mujoco"].FatalError):
+            raise CanterError(ADVICE) from None
+        raise
+    if not _choose_back_end() and _simulates_with_mujoco(env):
+        env.close()
+        raise CanterError(ADVICE)
+    return env
+
+
+def _choose_back_end() -> bool:
+    """False if MuJoCo is in use and has none."""
+    mujoco: Any = sys.modules.get("mujoco")
+    if mujoco is None or os.environ.get("MUJOCO_GL"):
+        return True
+    if has_display() and _works("glfw"):
+        return True
+    if (name := next(filter(_works, HEADLESS_BACK_ENDS), None)) is None:
+        return False
+    os.environ["MUJOCO_GL"] = name  # Gymnasium reads it at the first frame
+    # MuJoCo's own Renderer read it at import.
+    renderer = sys.modules[mujoco.Renderer.__module__]
+    mujoco.GLContext = renderer.gl_context.GLContext = importlib.import_module(f"mujoco.{name}").GLContext
+    return True
+
+
+@functools.cache
+def _works(back_end: str) -> bool:
+    """In another process, since PyOpenGL keeps the first platform that it loads, and a bad driver may crash."""
+    variables = os.environ | {"MUJOCO_GL": back_end, "PYTHONPATH": os.pathsep.join(sys.path)}
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        trial = subprocess.run([sys.executable, "-c", TRIAL], env=variables, capture_output=True, timeout=TRIAL_SECONDS)
+        return trial.returncode == 0
+    return False
+
+
+def _simulates_with_mujoco(env: gym.Env[Any, Any]) -> bool:
+    return any(isinstance(value, sys.modules["mujoco"].MjModel) for value in vars(env.unwrapped).values())
