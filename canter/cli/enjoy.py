@@ -55,6 +55,10 @@ def run(args: argparse.Namespace) -> int:
         raise CanterError("a --policy has no checkpoints. Leave --all-checkpoints out.")
     if checkpoint.spec.single_env and args.n_envs > 1:
         raise CanterError("this run has single_env, so --n-envs must be 1.")
+    if args.reward_log and Path(args.reward_log, "run.json").exists():
+        raise CanterError(
+            f"--reward-log would replace the training log of the run {args.reward_log}. Name a subfolder."
+        )
     films = [
         _film_path(getattr(args, flag), suffix, checkpoint, args)
         for flag, suffix in SUFFIXES.items()

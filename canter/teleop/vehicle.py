@@ -7,6 +7,7 @@ import torch
 from stable_baselines3.common.env_util import unwrap_wrapper
 
 from canter.agent.film import steps_per_second
+from canter.agent.frames import FrameConverter
 from canter.config.spec import RunSpec
 from canter.encoders.images import to_frames
 from canter.encoders.wrapper import EncodeObservation
@@ -56,7 +57,7 @@ class Vehicle:
     """The spec's env, and what a person can see of it."""
 
     def __init__(self, spec: RunSpec) -> None:
-        self._is_filmed = can_be_filmed(spec)
+        self._is_filmed, self._converter = can_be_filmed(spec), FrameConverter()
         self.env, self._tap = make_tapped_env(spec, {"render_mode": "rgb_array"} if self._is_filmed else {}, Seat)
         seat = unwrap_wrapper(self.env, Seat)
         assert isinstance(seat, Seat)
@@ -71,7 +72,7 @@ class Vehicle:
         if self._tap.layout:
             return self._tap.frame()
         picture: Any = self.env.render() if self._is_filmed else None
-        return np.atleast_3d(picture)[..., :3].astype(np.uint8) if isinstance(picture, np.ndarray) else None
+        return None if picture is None else self._converter.to_rgb(picture)
 
     @torch.inference_mode()
     def reconstruction(self, camera: np.ndarray | None) -> np.ndarray | None:
