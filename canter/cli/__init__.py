@@ -3,8 +3,8 @@
 They import the library only after parsing, so that `--help` and mistakes do not wait for torch.
 """
 
+import contextlib
 import io
-import shlex
 import signal
 import sys
 from collections.abc import Sequence
@@ -29,11 +29,19 @@ from canter.cli import (
 from canter.cli.parsing import Parser
 from canter.config.python_values import search_current_folder
 from canter.errors import CanterError, RunError, without_passwords
-from canter.processes import start_and_end_sooner
+from canter.processes import (
+    ending_if_hung,
+    exits_as_errors,
+    join_for_shell,
+    outliving_the_terminal,
+    start_and_end_sooner,
+)
 
 COMMANDS = {"train": train, "enjoy": enjoy, "eval": evaluate, "runs": runs, "plot": plot, "export": export}
 COMMANDS |= {"tune": tune, "benchmark": benchmark, "report": report, "vae": vae, "teleop": teleop}
 COMMANDS |= {"record": record, "dataset": dataset, "skills": skills}
+# What these print is only progress. Their results are in files.
+LONG_COMMANDS = {"train", "tune", "benchmark", "record", "vae", "skills"}
 
 
 def make_parser() -> Parser:
@@ -52,13 +60,18 @@ def main(argv: Sequence[str] | None = None) -> int:
     search_current_folder()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a path need not be UTF-8
-    try:
-        args = make_parser().parse_args(words)
-        module = COMMANDS[args.command]
-        args.command = shlex.join(["canter", *map(without_passwords, words)])
-        return int(module.run(args))
-    except (CanterError, RunError) as error:
-        print(f"error: {without_passwords(str(error))}", *getattr(error, "__notes__", ()), sep="\n", file=sys.stderr)
-        return 2 if isinstance(error, CanterError) else 1
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+    with contextlib.ExitStack() as cleanup:
+        try:
+            args = make_parser().parse_args(words)
+            module = COMMANDS[args.command]
+            if args.command in LONG_COMMANDS:
+                cleanup.enter_context(outliving_the_terminal())
+            args.command = join_for_shell(["canter", *map(without_passwords, words)])
+            with ending_if_hung(), exits_as_errors():
+                return int(module.run(args))
+        except (CanterError, RunError) as error:
+            notes = getattr(error, "__notes__", ())
+            print(f"error: {without_passwords(str(error))}", *notes, sep="\n", file=sys.stderr)
+            return 2 if isinstance(error, CanterError) else 1
+        except KeyboardInterrupt:
+            return 128 + signal.SIGINT

@@ -1,9 +1,10 @@
 """Commands for the user to paste."""
 
-import shlex
 import shutil
 import sys
 from pathlib import Path
+
+from canter.processes import join_for_shell
 
 
 def command_to_type(command: str, *words: object) -> str:
@@ -16,7 +17,7 @@ def command_to_type(command: str, *words: object) -> str:
         start = [_as_typed(sys.executable), str(script)]
     else:
         start = [_as_typed(sys.executable), "-m", "canter", command]
-    return shlex.join([*start, *map(_as_word, words)])
+    return join_for_shell([*start, *map(_as_word, words)])
 
 
 def _as_typed(program: str) -> str:

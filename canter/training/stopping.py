@@ -1,7 +1,6 @@
-"""Turns SIGINT, SIGTERM and SIGUSR1 into a stop that comes within seconds and cuts no update in half."""
+"""Turns a signal into a stop that comes within seconds and cuts no update in half."""
 
 import contextlib
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -10,7 +9,7 @@ from typing import Literal
 
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from canter.processes import handling_stop_signals
+from canter.processes import handling_stop_signals, repeat_signal
 
 # How long a rollout gets to reach its end, where nothing at all is lost.
 SECONDS_OF_GRACE = 1.0
@@ -63,8 +62,8 @@ class StopRequest:
     def _insist(self, number: int) -> None:
         """Only a signal wakes the main thread from a simulator that hangs."""
         while not self._over.wait(SECONDS_OF_GRACE):
-            if self._is_armed and hasattr(signal, "pthread_kill"):
-                signal.pthread_kill(threading.main_thread().ident or 0, number)
+            if self._is_armed:
+                repeat_signal(number)
 
 
 @contextlib.contextmanager

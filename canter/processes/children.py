@@ -4,16 +4,18 @@ import atexit
 import contextlib
 import gc
 import multiprocessing
-import os
 import signal
+import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from canter.errors import ProcessDiedError
+from canter.processes import watchdog
+from canter.processes.hangs import exit_at_once, repeat_signal
+from canter.processes.signals import STOP_SIGNALS, heeded_signals
 
-STOP_SIGNALS = tuple(getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGUSR1") if hasattr(signal, name))
 SECONDS_TO_CLOSE = 5.0
 # JAX does not survive fork, and a fork server would die of a signal that is sent to the whole job.
 _PROCESSES = multiprocessing.get_context("spawn")
@@ -25,16 +27,43 @@ class Raised(NamedTuple):
     error: Exception
 
 
+class _Roll:
+    """The workers that there are. While there are any, a watchdog waits to end them if this process is killed."""
+
+    def __init__(self) -> None:
+        self._pids: set[int | None] = set()
+        self._lock = threading.Lock()
+        self._watchdog: subprocess.Popen[bytes] | None = None
+
+    def toggle(self, pid: int | None) -> None:
+        with self._lock:
+            self._pids ^= {pid}
+            process = self._watchdog = self._watchdog or watchdog.start("orphans", *map(int, STOP_SIGNALS))
+            assert process.stdin is not None
+            with contextlib.suppress(OSError):
+                process.stdin.write(f"{' '.join(map(str, self._pids))}\n".encode())
+            if not self._pids:
+                with process:
+                    process.kill()
+                self._watchdog = None
+
+
+_ROLL = _Roll()
+
+
 class Child:
     """A process that runs `serve(pipe, *arguments)`, and the pipe to it."""
 
     def __init__(self, name: str, serve: Callable[..., None], *arguments: Any) -> None:
         self._name = name
         self._pipe, far_end = _PROCESSES.Pipe()
+        stop_requests, self._stop_pipe = _PROCESSES.Pipe(duplex=False)
         # No daemon, since it may start processes of its own.
-        self._process = _PROCESSES.Process(target=_run, args=(serve, far_end, *arguments))
+        self._process = _PROCESSES.Process(target=_run, args=(stop_requests, serve, far_end, *arguments))
         self._process.start()
+        _ROLL.toggle(self._process.pid)
         far_end.close()
+        stop_requests.close()
 
     def send(self, message: Any) -> None:
         with contextlib.suppress(OSError):  # `recv` will say what happened
@@ -59,7 +88,14 @@ class Child:
         return self._pipe.poll() or not self._process.is_alive()
 
     def ask_to_stop(self) -> None:
-        self._process.terminate()
+        """Its handler for SIGTERM runs. `terminate` would do that too, but on Windows it kills."""
+        with contextlib.suppress(OSError):
+            self._stop_pipe.send_bytes(b"")
+
+    def kill(self) -> None:
+        """With all that it started, such as a simulator. `recv` then raises ProcessDiedError."""
+        if self._process.pid and self._process.is_alive():
+            watchdog.kill_families([self._process.pid])
 
     def _death(self) -> ProcessDiedError:
         self._process.join(1)
@@ -76,19 +112,11 @@ def close_children(children: Iterable[Child], waits: bool = True) -> None:
     deadline = time.monotonic() + SECONDS_TO_CLOSE * waits
     for child in still_open:
         child._process.join(max(deadline - time.monotonic(), 0))
-        child._process.kill()
+        child.kill()
         child._process.join()
+        _ROLL.toggle(child._process.pid)
         child._process.close()
-
-
-@contextlib.contextmanager
-def handling_stop_signals(handler: Callable[[int, Any], None]) -> Iterator[bool]:
-    """Gives False outside the main thread, where Python allows no handlers."""
-    is_main = threading.current_thread() is threading.main_thread()
-    with contextlib.ExitStack() as cleanup:
-        for number in STOP_SIGNALS if is_main else ():
-            cleanup.callback(signal.signal, number, signal.signal(number, handler) or signal.SIG_DFL)
-        yield is_main
+        child._stop_pipe.close()
 
 
 def start_and_end_sooner() -> None:
@@ -99,18 +127,20 @@ def start_and_end_sooner() -> None:
     atexit.register(gc.collect)
 
 
-def _run(serve: Callable[..., None], *arguments: Any) -> None:
+def _run(stop_requests: Any, serve: Callable[..., None], *arguments: Any) -> None:
     start_and_end_sooner()
-    for number in STOP_SIGNALS:
+    for number in heeded_signals():
         # They reach the whole job, but the parent decides. A simulator would inherit SIG_IGN.
         signal.signal(number, lambda *_: None)
-    threading.Thread(target=_die_with_parent, daemon=True).start()
+    threading.Thread(target=_obey_parent, args=(stop_requests,), daemon=True).start()
     serve(*arguments)
 
 
-def _die_with_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os.kill(os.getpid(), signal.SIGTERM)  # a run that it is training saves itself
-        time.sleep(SECONDS_TO_CLOSE)
-        os._exit(1)
+def _obey_parent(stop_requests: Any) -> None:
+    with contextlib.suppress(EOFError, OSError):  # the parent has died
+        while True:
+            stop_requests.recv_bytes()
+            repeat_signal(signal.SIGTERM)
+    repeat_signal(signal.SIGTERM)  # a run that it is training saves itself
+    time.sleep(SECONDS_TO_CLOSE)
+    exit_at_once(1)
