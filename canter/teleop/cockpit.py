@@ -14,7 +14,7 @@ from canter.pipeline.finite import check_finite
 from canter.pipeline.monitor import monitor_of
 from canter.runs.frames import Recorder
 from canter.teleop.controls import Command, Controls
-from canter.teleop.key_map import read_key_map
+from canter.teleop.key_map import read_key_map, takeover_reward_of
 from canter.teleop.link import Link, Start, Transition
 from canter.teleop.vehicle import Vehicle
 from canter.teleop.window import Dashboard, Window
@@ -44,7 +44,10 @@ class Cockpit:
         self._demonstrations = demonstrations
         self.vehicle, self._env, self._agent, self._link = vehicle, vehicle.env, agent, link
         keys = read_key_map(key_map, env_id, self._env.action_space)
-        vehicle.seat.takeover_reward = keys.takeover_reward
+        if link:
+            vehicle.seat.takeover_reward = takeover_reward_of(
+                keys, env_id, vehicle.seat.has_wrapper_attr("failure_reward")
+            )
         self._window = Window(env_id, keys, self._env.action_space)
         self._window.reconstruction_proportions = vehicle.vae and vehicle.vae.design.cropped_size
         with contextlib.ExitStack() as cleanup:
@@ -152,7 +155,7 @@ class Cockpit:
             return
         seat.is_taken_over, seat.is_cut_short = self.is_manual, is_last or link.steps_left <= 1
         step = self._step(link.actions.get())
-        link.send(Transition(copy.deepcopy(step)))
+        link.send(Transition(copy.deepcopy(step), paid_takeover_reward=seat.paid_takeover_reward))
         if step[2] or step[3]:
             self._reset(in_place=seat.is_cut_short and not self._wants_reset)
             self.driver = "person" if self.is_manual else None

@@ -40,7 +40,7 @@ class Choice(Frozen):
 
 class KeyMap(Frozen):
     actions: list[Any]
-    takeover_reward: Number | None = None
+    takeover_reward: Annotated[Number, Field(le=0)] | None = None
     origin: str = ""
 
 
@@ -70,3 +70,15 @@ def read_key_map(file: Path | None, env_id: str, space: spaces.Space[Any]) -> Ke
             if lever.rest is not None and not low <= low.dtype.type(lever.rest) <= high:
                 raise CanterError(f"{origin}: the rest of '{lever.name}' should be from {low:g} to {high:g}.")
     return key_map.model_copy(update={"actions": actions})
+
+
+def takeover_reward_of(key_map: KeyMap, env_id: str, has_failure_reward: bool) -> float | None:
+    """None stands for the env's own `failure_reward()`. No one number suits every env's rewards."""
+    if key_map.takeover_reward is not None or has_failure_reward:
+        return key_map.takeover_reward
+    if (shipped := read_yaml(SHIPPED).get(env_id, {}).get("takeover_reward")) is None:
+        raise CanterError(
+            f"{key_map.origin}: training needs a takeover_reward, which is what the agent gets when you take over. "
+            "Add one that is at most the return of the env's worst episode, or give the env a failure_reward() method."
+        )
+    return float(shipped)

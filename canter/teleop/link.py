@@ -15,6 +15,7 @@ class Start(NamedTuple):
 class Transition(NamedTuple):
     step: Step
     manual_action: Any = None  # as it was executed, in the env's units
+    paid_takeover_reward: bool = False  # the key map's. With the env's own `failure_reward`, a takeover is a crash.
 
 
 class Link:

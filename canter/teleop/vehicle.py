@@ -14,8 +14,6 @@ from canter.encoders.wrapper import EncodeObservation
 from canter.pipeline.single import can_be_filmed, make_tapped_env
 from canter.wrappers.base import IN_PLACE, Env, Reset, Step, Wrapper
 
-USUAL_TAKEOVER_REWARD = -10.0
-
 
 class Seat(Wrapper):
     """Below the Monitor and all wrappers, so that each of them sees a change of hands as an episode's end."""
@@ -24,6 +22,7 @@ class Seat(Wrapper):
         super().__init__(env)
         self.takeover_reward: float | None = None
         self.is_taken_over = self.is_cut_short = self.stays_in_place = False  # for the next step or reset
+        self.paid_takeover_reward = False  # at the last step
         self.steps = 0
         self.action: Any = None  # the last, as the env got it
         self._latest: Reset | None = None  # None once the env itself has ended
@@ -40,8 +39,9 @@ class Seat(Wrapper):
         observation, reward, terminated, truncated, info = self.env.step(action)
         self.steps, self.action = self.steps + 1, action
         self._latest = None if terminated or truncated else (observation, info)
+        self.paid_takeover_reward = self.is_taken_over and not terminated and self.takeover_reward is not None
         if self.is_taken_over and not terminated:
-            reward, terminated = self._failure_reward(), True
+            reward, terminated = min(self._failure_reward(), float(reward)), True
             info = {key: value for key, value in info.items() if not str(key).startswith("reward_")}
             info["reward_takeover"] = reward
         return observation, reward, terminated, truncated or self.is_cut_short, info
@@ -49,8 +49,7 @@ class Seat(Wrapper):
     def _failure_reward(self) -> float:
         if self.takeover_reward is not None:
             return self.takeover_reward
-        has_its_own = self.env.has_wrapper_attr("failure_reward")
-        return float(self.env.get_wrapper_attr("failure_reward")()) if has_its_own else USUAL_TAKEOVER_REWARD
+        return float(self.env.get_wrapper_attr("failure_reward")())
 
 
 class Vehicle:

@@ -11,18 +11,22 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
+from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
 
 from canter.config.spec import RunSpec
 from canter.datasets.recording import MANUAL_ACTION
 from canter.engine.greedy import in_unit_range
+from canter.errors import SettingError
 from canter.pipeline.vector import RawSpaces
 from canter.runs.files import expanded
 from canter.runs.replay_buffer import end_open_episodes
 from canter.teleop.cockpit import Cockpit
 from canter.teleop.link import Link
+from canter.teleop.takeover import TakeoverGuard
 from canter.teleop.vehicle import Vehicle
 from canter.torch_threads import torch_threads
 from canter.training.snapshots import Snapshots
@@ -35,6 +39,8 @@ SECONDS_BETWEEN_THREAD_SWITCHES = 0.0002
 
 class Relay(Wrapper):
     """The env as the learner sees it. A reset moves nothing: the cockpit says when and where an episode starts."""
+
+    guard: TakeoverGuard  # once there is a model
 
     def __init__(self, env: Env, link: Link) -> None:
         super().__init__(env)
@@ -58,9 +64,8 @@ class Relay(Wrapper):
             self._link.actions.put(action)
         if (transition := self._link.next_transition()) is None:
             raise StopLearning
-        step: Step
-        step, self.manual_action = transition
-        self.observation = step[0]
+        step = self.guard.for_learner(transition.step, transition.paid_takeover_reward)
+        self.observation, self.manual_action = step[0], transition.manual_action
         if self.manual_action is not None:
             step[4][MANUAL_ACTION] = self.manual_action
         return step
@@ -71,6 +76,12 @@ class Teleoperation(BaseCallback):
 
     def __init__(self, spec: RunSpec, record_folder: Path | None, cleanup: contextlib.ExitStack) -> None:
         super().__init__()
+        options = spec.hyperparams.get("replay_buffer_kwargs")
+        if isinstance(options, dict) and not options.get("handle_timeout_termination", True):
+            raise SettingError(
+                "replay_buffer_kwargs",
+                "--teleop needs handle_timeout_termination, or else a reset would spare the agent its further costs.",
+            )
         self._link, vehicle = Link(), Vehicle(spec)
         self.relay = Relay(cleanup.enter_context(vehicle.env), self._link)
         key_map = expanded(spec.key_map) if spec.key_map else None
@@ -81,6 +92,7 @@ class Teleoperation(BaseCallback):
         """`spec` is the resolved one."""
         self._snapshots = Snapshots(model, spec, RawSpaces(self.relay.observation_space, self.relay.action_space))
         self._hold_updates_to_episode_ends(model)
+        self.relay.guard = _guard_for(model)
         self._link.steps_left = spec.n_timesteps - model.num_timesteps
         self.relay.observation = self.cockpit.start(seed)
 
@@ -143,3 +155,14 @@ class Teleoperation(BaseCallback):
     def _on_rollout_end(self) -> None:
         due, self._updates_owed = divmod(self._updates_owed + self._updates_per_episode, 1)
         self.model.gradient_steps = 0 if self._link.is_closed else math.floor(due)
+
+
+def _guard_for(model: Any) -> TakeoverGuard:
+    """It starts from the steps that a resumed run has stored, but for their endings, which may be takeovers."""
+    buffer, normalizer = model.replay_buffer, model.get_vec_normalize_env()
+    guard = TakeoverGuard(
+        model.gamma, isinstance(buffer, HerReplayBuffer) or bool(normalizer and normalizer.norm_reward)
+    )
+    rewards = buffer.rewards[: buffer.size()][buffer.dones[: buffer.size()] == 0]
+    guard.see(rewards, np.zeros_like(rewards))
+    return guard

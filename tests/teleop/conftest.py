@@ -3,7 +3,7 @@ from windows import follow
 
 from canter.teleop.window import Window
 
-KEYS = "actions:\n  - {name: aim, less: a, more: d, rest: 4, axis: 0, seconds: 0.001}\n"
+KEYS = "takeover_reward: -500\nactions:\n  - {name: aim, less: a, more: d, rest: 4, axis: 0, seconds: 0.001}\n"
 
 
 @pytest.fixture

@@ -65,7 +65,7 @@ def test_a_takeover_pays_the_penalty_and_closing_saves(engine, drive):
     assert (status, record["status"], record["resume_step"], lane.resets) == (0, "interrupted", steps, 1)
     assert "To go on:" in out
     assert buffer["dones"].tolist() == [0] * (steps - 1) + [1]
-    assert (buffer["rewards"][-1], buffer["timeouts"].sum()) == (-10, 0)
+    assert (buffer["rewards"][-1], buffer["timeouts"].sum()) == (-500, 0)
     # The person's steps, all at rest, are before and after the agent's and in neither the buffer nor the log.
     first = next(index for index, action in enumerate(lane.actions) if action != 4)
     assert 4 + 2 * buffer["actions"] == pytest.approx(lane.actions[first : first + steps], abs=1e-5)
@@ -76,6 +76,38 @@ def test_a_takeover_pays_the_penalty_and_closing_saves(engine, drive):
         [pytest.approx(buffer["rewards"].sum(), abs=1e-3), steps]
     ]
     assert stable_baselines3.SAC.load(RUN / "resume.zip")._n_updates == steps - 4
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "gamma:0.9999",
+        "normalize:true",
+        "env_wrapper:[{gymnasium.wrappers.ClipReward: {min_reward: -1, max_reward: 1}}]",
+        "env_wrapper:[{canter.wrappers.TruncatedOnSuccessWrapper: {reward_offset: -10}}]",
+    ],
+)
+def test_a_takeover_that_could_pay_more_than_going_on_keeps_the_further_costs(setting, drive):
+    def script():
+        yield
+        tap("m")
+        yield from agent_drives(10)
+        tap("m")
+        yield from until(lambda shown: shown.is_manual)
+        tap("q")
+
+    assert drive(script, *command(setting))[0] == 0
+    buffer = stored()
+    assert (buffer["dones"].sum(), buffer["timeouts"][-1]) == (1, 1)
+    assert buffer["rewards"][-1] == pytest.approx(-1 if "Clip" in setting else -510 if "offset" in setting else -500)
+
+
+def test_training_needs_a_price_for_a_takeover_and_a_buffer_that_knows_truncations(cli):
+    Path("keys.yml").write_text("actions: [{name: aim}]")
+    status, _, err = cli(*command())
+    assert (status, "training needs a takeover_reward" in err, RUN.exists()) == (2, True, False)
+    status, _, err = cli(*command("replay_buffer_kwargs:{handle_timeout_termination: false}"))
+    assert (status, "needs handle_timeout_termination" in err) == (2, True)
 
 
 def test_the_person_drives_and_is_obeyed_while_it_learns(drive, monkeypatch):
@@ -123,7 +155,9 @@ def test_manual_steps_are_stored_as_executed_and_in_the_policys_units(engine, dr
 
 
 def test_dqn_stores_the_persons_choice(drive):
-    Path("keys.yml").write_text("actions: [{name: idle}, {name: one, key: 1}, {name: two, key: 2}]")
+    Path("keys.yml").write_text(
+        "takeover_reward: -500\nactions: [{name: idle}, {name: one, key: 1}, {name: two, key: 2}]"
+    )
 
     def script():
         yield
@@ -192,7 +226,9 @@ def test_a_change_of_hands_does_not_jerk_the_steering(drive):
 def test_every_off_policy_algorithm_learns_under_a_person(algo, drive):
     is_discrete = algo.endswith("dqn")
     if is_discrete:
-        Path("keys.yml").write_text("actions: [{name: idle}, {name: one, key: 1}, {name: two, key: 2}]")
+        Path("keys.yml").write_text(
+            "takeover_reward: -500\nactions: [{name: idle}, {name: one, key: 1}, {name: two, key: 2}]"
+        )
 
     def script():
         yield
