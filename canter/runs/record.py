@@ -80,6 +80,9 @@ class Record(pydantic.BaseModel):
     best_score: float | None = None
     best_step: int | None = None
     test_score: float | None = None
+    # Whether an episode behind that score was cut, since it did not end.
+    best_score_cut: bool = False
+    test_score_cut: bool = False
     held_out_loss: float | None = None  # on a dataset, at the last evaluation
     started: pydantic.AwareDatetime
     seconds: float = 0.0
