@@ -2,7 +2,6 @@
 
 import importlib
 import importlib.metadata
-import shlex
 from types import ModuleType
 
 from canter.errors import CanterError
@@ -23,7 +22,7 @@ def install_command(extra: str) -> str:
     packages = [
         package.strip() for package, _, marker in marked if marker.replace('"', "'").endswith(f"extra == '{extra}'")
     ]
-    return f"pip install {shlex.join(packages)}"
+    return "pip install " + " ".join(f'"{package}"' for package in packages)  # the quotes that every shell knows
 
 
 def missing_extra(needed_by: str, extra: str) -> CanterError:

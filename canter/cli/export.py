@@ -1,4 +1,4 @@
-"""Write an agent as an ONNX file: raw observations in, env actions out."""
+"""Write an agent as an ONNX file: the bare env's observation in, the action to send it out."""
 
 import argparse
 
@@ -12,6 +12,9 @@ from canter.runs.pretrained import output_folder
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     choosing.add_choice_arguments(parser)
     parser.add_argument("-o", "--output", type=path, metavar="FILE", help="the .onnx (default: beside the checkpoint)")
+    parser.add_argument(
+        "--policy-only", action="store_true", help="leave the run's env_wrapper out, for an env that you wrap yourself"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -24,15 +27,23 @@ def run(args: argparse.Namespace) -> int:
     from canter.agent.export import export
 
     print(f"Exporting {choosing.describe(checkpoint)}", flush=True)
-    exported = export(checkpoint, output)
+    exported = export(checkpoint, output, args.policy_only)
     for name, example in exported.inputs.items():
         print(f"Input {name}: {example.dtype} [{', '.join(['batch', *map(str, example.shape[1:])])}]")
     print(f"Outputs: {', '.join(exported.outputs)}")
     if any(name.startswith("next_") for name in exported.outputs):
         print("Start each episode with zeros as the state, and feed each next_* output back at the next step.")
-    for wrapper in exported.wrappers:
+    if "action_noise" in exported.inputs:
+        print("Give zeros as action_noise, or standard normal draws for the noise of training.")
+    if exported.inside:
+        print(f"In the graph, so do not apply again: {', '.join(exported.inside)}. Run it at every step of the env.")
+    for wrapper in exported.left_out:
         arguments = ", ".join(f"{name}={value!r}" for name, value in wrapper.kwargs.items())
         print(f"Not in the graph, so apply it to your env: {wrapper.path}({arguments})")
-    print(f"Checked with onnxruntime: actions differ from the agent's by at most {exported.largest_difference:.1g}.")
+    actions, difference, close_calls = exported.checked
+    print(
+        f"Checked with onnxruntime: {actions:,} actions differ from the agent's by at most {difference:.1g}."
+        + f" Left aside: {close_calls} that rounding decides, in the agent too." * bool(close_calls)
+    )
     print(f"Wrote {output}")
     return 0

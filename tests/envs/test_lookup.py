@@ -30,10 +30,10 @@ def test_a_novel_env_is_its_base_without_velocities(env, hidden):
 
 def test_a_missing_family_gives_the_install_command(monkeypatch):
     monkeypatch.setitem(sys.modules, "minigrid", None)
-    with pytest.raises(canter.CanterError, match=r"'minigrid' extra. Install it with: pip install 'minigrid>="):
+    with pytest.raises(canter.CanterError, match=r"'minigrid' extra. Install it with: pip install \"minigrid>="):
         find_env("MiniGrid-Nowhere-v0")
     monkeypatch.setitem(sys.modules, "Box2D", None)
-    with pytest.raises(canter.CanterError, match=r"pip install 'gymnasium\[box2d\]'"):
+    with pytest.raises(canter.CanterError, match=r'pip install "gymnasium\[box2d\]"'):
         find_env("LunarLanderNoVel-v3")
 
 

@@ -1,0 +1,117 @@
+"""Compares a file with what the torch policy's own `predict` sends the bare env, through the real wrappers."""
+
+import copy
+import itertools
+from collections.abc import Iterator
+from types import SimpleNamespace
+from typing import Any, NamedTuple
+
+import numpy as np
+import onnxruntime
+import torch
+
+from canter.agent.agent import Agent, policy_of
+from canter.agent.export.graph import AgentGraph
+from canter.agent.export.samples import Sampler
+from canter.agent.export.stand_in import Wrapped
+from canter.agent.export.step import MASKS, NOISE
+from canter.errors import CanterError
+from canter.nesting import leaves_of, nest
+from canter.runs.checkpoint import Checkpoint
+
+# A file that is wrong in 1 decision of 200 passes less than once in 20,000 times.
+DECISIONS, PER_EPISODE = 2000, 50
+TOLERANCE, TOLERANCE_WITH_ENCODER = 1e-5, 1e-3  # normalising magnifies the rounding of a code's idle entries
+SHAKES = 16
+Inputs = dict[str, np.ndarray]
+
+
+class Checked(NamedTuple):
+    actions: int
+    largest_difference: float  # relative, for actions beyond 1
+    close_calls: int  # further actions that differed, but that the rounding of the agent's own weights changes as much
+
+
+def check(content: bytes, graph: AgentGraph, wrapped: Wrapped, checkpoint: Checkpoint) -> Checked:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # its idle threads would spin while torch works
+    session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
+    reference = _Reference(graph, wrapped, checkpoint)
+    tolerance = TOLERANCE_WITH_ENCODER if checkpoint.spec.encoder else TOLERANCE
+    differences, close_calls, seeds = [0.0], 0, itertools.count()
+    while reference.decisions < DECISIONS:
+        seed, state = next(seeds), graph.layout.state
+        for index, (inputs, expected) in enumerate(reference.play(seed)):
+            outputs = session.run(None, inputs | state)
+            state = dict(zip(state, outputs[len(graph.actions) :], strict=True))
+            difference = _difference(np.concatenate(outputs[: len(graph.actions)], axis=None), expected)
+            if difference <= tolerance:
+                differences.append(difference)
+                continue
+            shaken = reference.shaken_actions(seed, index, tolerance / 10)
+            if not any(difference <= _difference(action, expected) for action in shaken):
+                raise CanterError(f"the exported actions differ from the agent's by {difference:.2g}")
+            close_calls += 1
+            if state:
+                break  # the two remember different things from here on
+    return Checked(len(differences) - 1, max(differences), close_calls)
+
+
+def _difference(action: np.ndarray, expected: np.ndarray) -> float:
+    return float(np.max(np.abs(action - expected) / np.maximum(np.abs(expected), 1)))
+
+
+class _Reference:
+    """The agent in the wrapped stand-in, which makes observations up and notes what it is sent."""
+
+    def __init__(self, graph: AgentGraph, wrapped: Wrapped, checkpoint: Checkpoint) -> None:
+        self._graph, self._wrapped, self._policy = graph, wrapped, policy_of(checkpoint)
+        # Of the policy, the agent gets only `predict`, so that it takes none of its short cuts.
+        predictor: Any = SimpleNamespace(predict=self._policy.predict)
+        self._agent = Agent(checkpoint.spec, checkpoint.spaces, predictor, checkpoint.statistics, 0.0)
+        self._samplers = {name: Sampler(leaf, checkpoint) for name, leaf in graph.observations.items()}
+        self.decisions = 0
+
+    def play(self, seed: int) -> list[tuple[Inputs, np.ndarray]]:
+        steps, decisions = self._episode(seed)
+        self.decisions += decisions
+        return steps
+
+    def shaken_actions(self, seed: int, index: int, size: float) -> Iterator[np.ndarray]:
+        """That step's action again, with each weight off by about `size`. At a tie of two choices, some differ."""
+        weights, generator = copy.deepcopy(self._policy.state_dict()), torch.Generator().manual_seed(seed)
+        for _ in range(SHAKES):
+            for weight in self._policy.parameters():
+                weight.data += size * torch.randn(weight.shape, generator=generator)
+            steps, _ = self._episode(seed, index + 1)
+            self._policy.load_state_dict(weights)
+            yield steps[index][1]
+
+    def _episode(self, seed: int, enough_steps: float = np.inf) -> tuple[list[tuple[Inputs, np.ndarray]], int]:
+        """The file's inputs and the flat action of each step of the bare env, and the number of decisions."""
+        graph, (env, stand_in, _), rng = self._graph, self._wrapped, np.random.default_rng(seed)
+        steps: list[tuple[Inputs, np.ndarray]] = []
+        inputs: Inputs = {}
+
+        def respond(action: Any) -> Any:
+            if action is not None:
+                flat = np.concatenate([np.ravel(leaf.of(action)) for leaf in graph.actions.values()], dtype=float)
+                steps.append((dict(inputs), flat))
+            inputs.update({name: sampler.draw(rng)[None] for name, sampler in self._samplers.items()})
+            for name, example in graph.layout.given.items():
+                draws = rng.standard_normal(example.shape, np.float32)
+                inputs[name] = draws > -0.5 if name == MASKS else draws
+            seen = {leaf.path: inputs[name].astype(leaf.space.dtype)[0] for name, leaf in graph.observations.items()}
+            space = stand_in.spaces.observation
+            return nest(space, (seen.get(leaf.path) for leaf in leaves_of(space)))
+
+        # An ActionNoiseWrapper draws from the env's generator. It gets the draws that the file is given.
+        noise: Any = SimpleNamespace(normal=lambda mean, deviation: mean + np.multiply(deviation, inputs[NOISE][0]))
+        stand_in.respond, stand_in.np_random = respond, noise
+        self._agent.reset()
+        observation, decisions, ended = env.reset()[0], 0, False
+        while decisions < PER_EPISODE and len(steps) < enough_steps and not ended:
+            action = self._agent.act(observation, action_masks=inputs.get(MASKS))
+            observation, _, terminated, truncated, _ = env.step(action)
+            decisions, ended = decisions + 1, terminated or truncated
+        return steps, decisions

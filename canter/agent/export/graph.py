@@ -1,0 +1,87 @@
+"""An agent and its wrappers as one torch module, in a form that ONNX can hold."""
+
+import functools
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+import torch
+from torch import Tensor
+
+from canter.agent.agent import policy_of
+from canter.agent.export.policy import PolicyGraph
+from canter.agent.export.stages import KNOWN, run_stage
+from canter.agent.export.stand_in import Wrapped
+from canter.agent.export.step import MASKS, NOISE, Ask, Layout, Step
+from canter.agent.export.tensors import graph_dtype
+from canter.algos.registry import find_algo
+from canter.encoders.wrapper import EncodeObservation
+from canter.errors import CanterError
+from canter.nesting import LEAF_SPACES, leaves_of, nest
+from canter.pipeline.preprocessor import Preprocessor
+from canter.pipeline.statistics import restore_statistics
+from canter.pipeline.vector import innermost_first
+from canter.runs.checkpoint import Checkpoint
+from canter.wrappers.base import Env
+
+
+class AgentGraph(torch.nn.Module):
+    """One step of the bare env.
+
+    Inputs: each leaf of the observation, any masks and noise, then the state, which starts an episode as zeros.
+    Outputs: each leaf of the action, then the next state.
+    """
+
+    def __init__(self, checkpoint: Checkpoint, wrapped: Wrapped) -> None:
+        super().__init__()
+        self.policy = PolicyGraph(policy_of(checkpoint), find_algo(checkpoint.spec.algo))
+        layers: Any = Preprocessor(checkpoint.spec, checkpoint.spaces).layers
+        restore_statistics(layers, checkpoint.statistics, frozen=True)
+        # The run's wrappers, the builder's adapters of spaces, and the vector layers.
+        self._stages = [*wrappers_of(wrapped.env), *wrappers_of(layers.unwrapped.envs[0]), *innermost_first(layers)]
+        for kind in (type(stage) for stage in self._stages if type(stage) not in KNOWN):
+            raise CanterError(f"{kind.__name__} cannot be put into an ONNX graph.")
+        self.encoders = torch.nn.ModuleList(each.encoding for each in self._stages if type(each) is EncodeObservation)
+
+        self._space, actions = wrapped.stand_in.spaces
+        self.actions = {f"action/{leaf.name}" if leaf.path else "action": leaf for leaf in leaves_of(actions)}
+        taken = {*self.actions, MASKS, NOISE}
+        self.observations = {
+            f"observation/{leaf.name}" if leaf.name in taken else leaf.name or "observation": leaf
+            for leaf in leaves_of(self._space)
+            if isinstance(leaf.space, LEAF_SPACES)  # a wrapper drops any other
+        }
+        self.layout = Layout([*taken, *self.observations])
+        with torch.no_grad():
+            self.eval()(*map(torch.tensor, self.inputs.values()))  # this fills the layout
+
+    @property
+    def inputs(self) -> dict[str, np.ndarray]:
+        """An example of each, with a batch of one."""
+        observations = {
+            name: np.zeros(leaf.space.shape).clip(*leaf.bounds)[None].astype(graph_dtype(leaf.space.dtype))
+            for name, leaf in self.observations.items()
+        }
+        return observations | self.layout.given | self.layout.state
+
+    @property
+    def output_names(self) -> list[str]:
+        return [*self.actions, *(f"next_{name}" for name in self.layout.state)]
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        names = [*self.observations, *self.layout.given, *self.layout.state]
+        step = Step(self.layout, dict(zip(names, inputs, strict=True)))
+        seen = {leaf.path: step.values[name] for name, leaf in self.observations.items()}
+        ask: Ask = functools.partial(self.policy, step)
+        for stage in reversed(self._stages):
+            ask = functools.partial(run_stage, stage, step, ask)
+        action = ask(nest(self._space, (seen.get(leaf.path) for leaf in leaves_of(self._space))))
+        actions = (
+            leaf.of(action).to(torch.int64 if leaf.is_whole else torch.float32) for leaf in self.actions.values()
+        )
+        return *actions, *(step.values[name] for name in self.layout.state)
+
+
+def wrappers_of(env: Env) -> list[Env]:
+    """Innermost first."""
+    return [*wrappers_of(env.env), env] if isinstance(env, gym.Wrapper) else []

@@ -1,0 +1,91 @@
+"""A policy's deterministic action, through its own `_predict`, so that whatever a subclass overrides is called."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from torch import Tensor
+from torch.distributions import Distribution
+
+from canter.agent.export.step import MASKS, Step
+from canter.agent.export.tensors import clip, constant
+from canter.algos.registry import Algo
+from canter.errors import CanterError
+
+# They work on NumPy arrays or branch on data, so the graph has its own form of each.
+REPLACED_METHODS = ("predict", "obs_to_tensor", "unscale_action", "_process_sequence")
+Memory = tuple[Tensor, Tensor]
+
+
+class PolicyGraph(torch.nn.Module):
+    def __init__(self, policy: Any, algo: Algo) -> None:
+        super().__init__()
+        for name in REPLACED_METHODS:
+            method = getattr(type(policy), name, None)
+            if method and not method.__module__.startswith(("stable_baselines3.", "sb3_contrib.")):
+                raise CanterError(
+                    f"{type(policy).__name__} overrides {name}(), which an ONNX graph cannot call. "
+                    "Make that change in _predict(), or in a method that it calls."
+                )
+        policy.set_training_mode(False)
+        if algo.recurrent:
+            if type(policy.lstm_actor) is not torch.nn.LSTM:
+                raise CanterError(f"an ONNX graph can hold torch's LSTM, but not {type(policy.lstm_actor).__name__}.")
+            policy._process_sequence = _one_step
+        self.policy, self._algo = policy, algo
+
+    def forward(self, step: Step, observation: Any) -> Tensor:
+        with _without_validation():
+            action = self._choose(step, observation)
+        space = self.policy.action_space
+        action = action.reshape(-1, *space.shape)
+        if not isinstance(space, spaces.Box):
+            return action
+        if self.policy.squash_output:
+            return constant(space.low) + 0.5 * (action + 1) * constant(space.high - space.low)
+        return clip(action, space.low, space.high)
+
+    def _choose(self, step: Step, observation: Any) -> Any:
+        policy = self.policy
+        if self._algo.masked:
+            masks = step.given(MASKS, np.ones((1, policy.action_net.out_features), bool))
+            return policy._predict(observation, deterministic=True, action_masks=masks)
+        if not self._algo.recurrent:
+            return policy._predict(observation, deterministic=True)
+        # The batch comes first in the graph's state, and second in torch's.
+        names, (layers, _, size) = ("lstm_hidden", "lstm_cell"), policy.lstm_hidden_state_shape
+        memory = tuple(step.recall(PolicyGraph, name, [layers, size]).transpose(0, 1) for name in names)
+        starts = torch.zeros_like(memory[0][0, :, 0])  # the state is zeros then anyway
+        action, memory = policy._predict(observation, lstm_states=memory, episode_starts=starts, deterministic=True)
+        for name, part in zip(names, memory, strict=True):
+            step.keep(PolicyGraph, name, part.transpose(0, 1))
+        return action
+
+
+@contextlib.contextmanager
+def _without_validation() -> Iterator[None]:
+    """torch's distributions branch on their data to validate it."""
+    stock = Distribution.__init__
+
+    def unvalidated(self: Distribution, *shapes: Any, **arguments: Any) -> None:
+        stock(self, *shapes[:2], **arguments | {"validate_args": False})
+
+    with mock.patch.object(Distribution, "__init__", unvalidated):
+        yield
+
+
+def _one_step(x: Tensor, memory: Memory, episode_starts: Tensor, lstm: Any) -> tuple[Tensor, Memory]:
+    """torch's own LSTM in plain operations, which every runtime has."""
+    hiddens, cells = [], []
+    for layer, weights in enumerate(lstm.all_weights):
+        input_weight, hidden_weight, *biases = weights
+        gates = x @ input_weight.T + memory[0][layer] @ hidden_weight.T + sum(biases)
+        admit, keep, candidate, emit = gates.chunk(4, 1)
+        cells.append(keep.sigmoid() * memory[1][layer] + admit.sigmoid() * candidate.tanh())
+        x = emit.sigmoid() * cells[-1].tanh()
+        hiddens.append(x)
+    return x, (torch.stack(hiddens), torch.stack(cells))

@@ -1,0 +1,102 @@
+"""A run's real wrappers around a stand-in for its env, since exporting must not move a robot."""
+
+import copy
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.envs.registration import EnvSpec
+from gymnasium.wrappers import FlattenObservation, NormalizeObservation
+
+from canter.agent.export.stages import KNOWN, PASSIVE, RENDERING
+from canter.config.classes import find_class
+from canter.config.spec import ClassCall, MonitorOptions, RunSpec
+from canter.errors import CanterError, SettingError
+from canter.pipeline.encoding import add_encoder, around_encoder
+from canter.pipeline.single import make_tapped_env
+from canter.pipeline.vector import RawSpaces, misfit_spaces
+from canter.runs.checkpoint import Checkpoint
+from canter.runs.spaces import space_from_json
+from canter.wrappers import ActionNoiseWrapper, HistoryWrapper, HistoryWrapperObsDict
+from canter.wrappers.base import Env, Reset, Step
+
+# After an encoder, they can be built from the spaces that a checkpoint holds.
+NEED_NO_ENV = {*PASSIVE, HistoryWrapper, HistoryWrapperObsDict, FlattenObservation, NormalizeObservation}
+POLICY_ONLY = "--policy-only exports the policy alone, for an env that you wrap yourself."
+
+
+class StandIn(gym.Env[Any, Any]):
+    """It hands each action to `respond`, and observes what that returns. A reset is the action None."""
+
+    respond: Callable[[Any], Any]
+
+    def __init__(self, spaces: RawSpaces, registration: EnvSpec | None = None) -> None:
+        self.spaces, self.spec = spaces, registration
+        self.observation_space, self.action_space = copy.deepcopy(spaces)  # some wrappers edit them
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
+        return self.respond(None), {}
+
+    def step(self, action: Any) -> Step:
+        return self.respond(action), np.float64(0), False, False, {}
+
+
+class Wrapped(NamedTuple):
+    env: Env
+    stand_in: StandIn
+    left_out: list[ClassCall]  # whoever runs the file must apply them
+
+
+def wrap_stand_in(checkpoint: Checkpoint, policy_only: bool) -> Wrapped:
+    spec = checkpoint.spec
+    before, after = around_encoder(spec) if spec.encoder else (spec.env_wrapper, [])
+    left_out, before = (before, []) if policy_only else ([], before)
+    for call in after:
+        if _kind(call) not in (NEED_NO_ENV if policy_only else KNOWN):
+            raise CanterError(f"{call.path} comes after the encoder, and cannot be put into this ONNX graph.")
+    for call in before:
+        if _kind(call) not in KNOWN:
+            raise CanterError(f"the env_wrapper {call.path} cannot be put into an ONNX graph. {POLICY_ONLY}")
+    calls = [call for call in (*before, *after) if _kind(call) not in RENDERING]
+    if [*map(_kind, calls)].count(ActionNoiseWrapper) > 1:
+        raise CanterError(f"an ONNX graph can hold only one ActionNoiseWrapper. {POLICY_ONLY}")
+    spec = spec.model_copy(update={"env_wrapper": calls, "monitor_kwargs": MonitorOptions()})
+
+    if {*map(_kind, before)} <= PASSIVE and {*map(_kind, after)} <= NEED_NO_ENV:
+        env = _from_stored_spaces(spec, checkpoint.spaces)
+    else:
+        env = _from_the_envs_spaces(spec, checkpoint.spaces)
+    assert isinstance(env.unwrapped, StandIn)
+    return Wrapped(env, env.unwrapped, left_out)
+
+
+def _kind(call: ClassCall) -> type | None:
+    """None for a function, or for what cannot be imported. Neither is a wrapper that the graph knows."""
+    try:
+        return find_class("env_wrapper", call.path, gym.Wrapper)
+    except SettingError:
+        return None
+
+
+def _from_stored_spaces(spec: RunSpec, spaces: RawSpaces) -> Env:
+    if spec.encoder is None:
+        return StandIn(spaces)
+    seen = space_from_json(spec.encoder.input_space)  # type: ignore[arg-type]
+    return add_encoder(spec, StandIn(spaces._replace(observation=seen)))
+
+
+def _from_the_envs_spaces(spec: RunSpec, spaces: RawSpaces) -> Env:
+    """A checkpoint has only the spaces outside the wrappers. So the env is made, and closed again at once."""
+
+    def replace(bare: Env) -> StandIn:
+        with bare:
+            return StandIn(RawSpaces(bare.observation_space, bare.action_space), bare.spec)
+
+    try:
+        env, _ = make_tapped_env(spec, innermost=replace)
+    except CanterError as error:
+        raise CanterError(f"the wrappers need the spaces of {spec.env_id}, but {error} {POLICY_ONLY}") from None
+    if misfit := misfit_spaces(spaces, env):
+        raise CanterError(f"the agent does not fit {spec.env_id} as it is now: {misfit}.")
+    return env

@@ -1,0 +1,98 @@
+"""Writes an agent as an ONNX file, once a check has shown that the file acts as the agent does."""
+
+import contextlib
+import io
+import json
+import logging
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+import torch
+
+from canter.agent.export.check import Checked, check
+from canter.agent.export.graph import AgentGraph, wrappers_of
+from canter.agent.export.stages import PASSIVE
+from canter.agent.export.stand_in import wrap_stand_in
+from canter.config.spec import ClassCall
+from canter.errors import CanterError
+from canter.runs.checkpoint import Checkpoint
+from canter.runs.files import write_bytes
+
+FORMAT_VERSION = 2
+
+
+class Exported(NamedTuple):
+    inputs: dict[str, np.ndarray]  # an example of each, with a batch of one
+    outputs: list[str]
+    inside: list[str]  # the names of the wrappers that are in the graph
+    left_out: list[ClassCall]
+    checked: Checked
+
+
+def export(checkpoint: Checkpoint, path: Path, policy_only: bool = False) -> Exported:
+    """With `policy_only`, the graph starts behind the run's wrappers, or at its encoder."""
+    if checkpoint.spec.chooses_skills:
+        raise CanterError("an agent that chooses skills cannot be exported, since their maps are Python functions.")
+    wrapped = wrap_stand_in(checkpoint, policy_only)
+    graph = AgentGraph(checkpoint, wrapped)
+    model = _to_onnx(graph)
+    inside = [type(wrapper).__name__ for wrapper in wrappers_of(wrapped.env) if type(wrapper) not in PASSIVE]
+    about = {
+        "format_version": FORMAT_VERSION,
+        "algo": checkpoint.spec.algo,
+        "env": checkpoint.spec.env_id,
+        "wrappers_inside": inside,
+        "env_wrapper": [call.model_dump() for call in wrapped.left_out],
+    }
+    onnx.helper.set_model_props(model, {"canter": json.dumps(about)})
+    content = model.SerializeToString()
+    try:
+        checked = check(content, graph, wrapped, checkpoint)
+    except CanterError as error:
+        raise CanterError(f"{str(error).rstrip('.')}, so {path} was not written.") from None
+    write_bytes(path, content)
+    return Exported(graph.inputs, graph.output_names, inside, wrapped.left_out, checked)
+
+
+def _to_onnx(graph: AgentGraph) -> onnx.ModelProto:
+    # With a batch of one, the exporter would take its size to be fixed.
+    examples = tuple(torch.tensor(example.repeat(2, axis=0)) for example in graph.inputs.values())
+    batch = torch.export.Dim("batch")
+    try:
+        with _quietly(), torch.no_grad():
+            program = torch.onnx.export(
+                graph,
+                examples,
+                input_names=list(graph.inputs),
+                output_names=graph.output_names,
+                dynamic_shapes=(tuple({0: batch} for _ in examples),),
+                dynamo=True,
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        reason = str(error.__cause__ or error).strip().partition("\n")[0][:200]
+        raise CanterError(
+            "torch cannot turn the policy into an ONNX graph, as happens where its code uses NumPy or branches on a "
+            f"tensor's values: {reason}"
+        ) from error
+    assert program is not None
+    model: onnx.ModelProto = program.model_proto
+    for node in model.graph.node:
+        del node.metadata_props[:]  # stack traces, with this machine's paths
+    return model
+
+
+@contextlib.contextmanager
+def _quietly() -> Iterator[None]:
+    """The exporter logs its own affairs, and prints whole graphs where it fails."""
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(level)
