@@ -42,9 +42,52 @@ class ProcessDiedError(RunError):
     """A worker process that ended without a word."""
 
 
+HIDDEN = "***"
+SHORTEST_SOUGHT = 4  # a shorter secret would be found in any text
+# The last words of names such as db_password, X-Api-Key and accessToken.
+SECRET_NAME = re.compile(
+    r"(passw(or)?d|passphrase|secret|token|credentials?|(api|access|secret|private|auth|licen[cs]e) ?key)$"
+    r"|(^| )(pwd|auth|authorization)$|(^|db |user |admin )pass$"
+)
+LANGUAGE_TOKEN = re.compile(r"\b(pad|eos|bos|unk|sep|cls|mask|start|stop|end|special|blank|per|next) token$")
+_known_secrets: set[str] = set()
+
+
+def is_secret_name(name: str) -> bool:
+    words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name[-100:])).lower()
+    return bool(SECRET_NAME.search(words)) and not LANGUAGE_TOKEN.search(words)
+
+
+def remember_secret(text: str) -> None:
+    """From then on, `without_passwords` finds it wherever it stands, as in an env's own error."""
+    if len(text) >= SHORTEST_SOUGHT:
+        _known_secrets.update((text, repr(text)[1:-1]))
+
+
 def without_passwords(text: str) -> str:
-    """For anything that is printed or stored, and may hold a database's URL."""
-    return re.sub(r"(?i)(password=)[^&\s']*", r"\1***", re.sub(r"(://[^:/\s]*):.*@", r"\1:***@", text))
+    """For anything that is printed or stored."""
+    for secret in sorted(_known_secrets, key=len, reverse=True):
+        text = text.replace(secret, HIDDEN)
+    return split_credentials(text)[0]
+
+
+def split_credentials(text: str) -> tuple[str, list[str]]:
+    """The text without the credentials of its URLs and connection strings, and those credentials."""
+    found: list[str] = []
+
+    def hide(match: re.Match[str]) -> str:
+        found.append(match["secret"])
+        return match["before"] + HIDDEN
+
+    def hide_if_secret(match: re.Match[str]) -> str:
+        is_key_of_a_url = match["before"].lower() in ("?key=", "&key=", "?sig=", "&sig=")
+        is_secret = is_key_of_a_url or is_secret_name(match["before"]) or match["before"].lower().endswith("signature=")
+        return hide(match) if is_secret else match[0]
+
+    text = re.sub(r"(?P<before>(?:^|[?&; ])[\w-]+=)(?P<secret>'[^']+'|[^&;\s']+)", hide_if_secret, text)
+    text = re.sub(r"(?P<before>://[^:/\s]*:)(?!\d+(?:\s|/[^@\s]*/))(?P<secret>.+)(?=@)", hide, text)
+    # A token may stand where the user's name would.
+    return re.sub(r"(?P<before>\b(?:https?|wss?)://)(?P<secret>[^:/\s@]+)(?=@)", hide, text), found
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -13,8 +13,10 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.utils import LinearSchedule
 
 from canter.algos.registry import find_algo
-from canter.config.classes import UNPICKLED, current_name, find_class
+from canter.config.classes import find_class
+from canter.config.names import UNPICKLED, current_name
 from canter.config.spec import RunSpec, Settings
+from canter.config.typed_values import from_data, tag_of
 from canter.config.types import Count, Fraction, Integer, Number, Positive
 from canter.config.values import as_number
 from canter.errors import SettingError, did_you_mean, first_problem
@@ -42,12 +44,12 @@ NARROWER_TYPES: dict[str, Any] = {
     "gradient_steps": Annotated[Integer, Field(ge=-1)],
     "learning_starts": Annotated[Integer, Field(ge=0)],
     "max_weight": Annotated[Number, Field(ge=1)],
-    "n_critics": Count,
     "n_delta": Count,
     "n_epochs": Count,
     "n_steps": Count,
-    "net_arch": list[Count] | dict[str, list[Count]] | None,
     "policy_delay": Count,
+    "policy_kwargs.n_critics": Count,
+    "policy_kwargs.net_arch": list[Count] | dict[str, list[Count]] | None,
     "scale_update_rate": Fraction,
     "target_noise_clip": NotNegative,
     "target_policy_noise": NotNegative,
@@ -81,7 +83,7 @@ def constructor_arguments(spec: RunSpec) -> dict[str, Any]:
         arguments["policy_kwargs"] = _checked(
             spec.policy, policy_class(spec), arguments["policy_kwargs"], "policy_kwargs."
         )
-    return arguments
+    return from_data(arguments)
 
 
 def with_defaults(spec: RunSpec) -> dict[str, Any]:
@@ -111,30 +113,37 @@ def _checked(
         setting = prefix + name
         if name not in known and not takes_any:
             raise SettingError(setting, f"{owner} has no setting '{name}'.{did_you_mean(name, [*known, *also_known])}")
-        annotation = parameters[name].annotation if name in known else _inherited_annotation(constructor, name)
+        annotation = parameters[name].annotation if name in known else inspect.Parameter.empty
+        if not _is_usable(annotation):
+            annotation = _inherited_annotation(constructor, name)
         try:
-            checked[name] = _convert(setting, value, NARROWER_TYPES.get(name, annotation))
+            checked[name] = _convert(setting, value, NARROWER_TYPES.get(setting, annotation))
         except pydantic.ValidationError as error:
             raise SettingError(setting, f"{setting}: {first_problem(error)}") from None
     return checked
 
 
 def _inherited_annotation(constructor: Any, name: str) -> Any:
-    """For a subclass that hands `**kwargs` on."""
+    """For a subclass that hands `**kwargs` on, or that leaves SB3's annotations out."""
     signatures = (inspect.signature(base.__init__).parameters for base in constructor.__mro__)
-    return next((parameters[name].annotation for parameters in signatures if name in parameters), Any)
+    annotations = (parameters[name].annotation for parameters in signatures if name in parameters)
+    return next(filter(_is_usable, annotations), Any)
+
+
+def _is_usable(annotation: Any) -> bool:
+    return annotation is not inspect.Parameter.empty and not isinstance(annotation, str)
 
 
 def _convert(setting: str, value: Any, annotation: Any) -> Any:
-    if setting == "policy_kwargs.features_extractor_kwargs":
-        value = _with_classes(setting, value)
+    if setting == "policy_kwargs.features_extractor_kwargs" or (annotation is Any and "." in setting):
+        return _with_classes(setting, value)
+    if setting == "policy_kwargs.optimizer_kwargs" and isinstance(value, dict) and isinstance(value.get("betas"), list):
+        return value | {"betas": tuple(value["betas"])}
+    if tag_of(value) and "." in setting:  # it came with its type
+        return value
     is_union = typing.get_origin(annotation) in (types.UnionType, typing.Union)
     options = typing.get_args(annotation) if is_union else (annotation,)
-    if (
-        annotation is inspect.Parameter.empty
-        or isinstance(annotation, str)
-        or (value is None and type(None) in options)
-    ):
+    if value is None and type(None) in options:
         return value
     if setting.endswith("net_arch") and isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
         value = value[0]  # the form before SB3 1.8
@@ -148,8 +157,8 @@ def _convert(setting: str, value: Any, annotation: Any) -> Any:
 
 
 def _with_classes(setting: str, value: Any) -> Any:
-    """For the arguments of the user's own extractor, where a name such as nn.ReLU can only mean the class."""
-    if isinstance(value, dict):
+    """For the arguments of the user's own policy or extractor, where a name such as nn.ReLU can only mean the class."""
+    if isinstance(value, dict) and tag_of(value) in (None, "$tuple"):
         return {key: _with_classes(setting, part) for key, part in value.items()}
     if isinstance(value, list):
         return [_with_classes(setting, part) for part in value]

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from canter.cli.env_flags import add_frame_skip, env_or_run, open_zip, with_frame_skip
+from canter.cli.env_flags import add_frame_skip, env_or_run, open_zip, with_env_kwargs, with_frame_skip
 from canter.cli.parsing import add_assignments, add_trust, chance, integer, note, path
 from canter.config.python_values import read_python_config
 from canter.errors import CanterError
@@ -131,7 +131,7 @@ def load_player(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Player":
     from canter.agent.heuristics import Heuristic
 
     torch.set_num_threads(args.num_threads or 1)
-    spec = with_frame_skip(checkpoint.spec, args)
+    spec = with_frame_skip(with_env_kwargs(checkpoint.spec, args), args)
     if args.policy:
         return Heuristic(spec, args.policy, args.epsilon)
     agent = agent_of(dataclasses.replace(checkpoint, spec=spec), args.device)

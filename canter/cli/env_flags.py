@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from canter.cli.parsing import add_assignments, add_trust, assignments, integer, path
-from canter.config.classes import current_name
+from canter.config.marks import without_needless_marks
+from canter.config.names import current_name
 from canter.config.python_values import read_python_config
 from canter.config.request import Request
+from canter.config.settings_data import Exact, setting_to_data
 from canter.config.spec import ClassCall, RunSpec
 from canter.config.values import assign
 from canter.errors import CanterError
@@ -58,7 +60,7 @@ def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
         spec = spec.model_copy(update={"random_features": False, "env_wrapper": around_encoder(spec)[0]})
     else:
         spec = RunSpec.of_env(args.env, gym_packages=args.gym_packages)
-    return with_frame_skip(spec.model_copy(update={"env_kwargs": env_kwargs(spec.env_kwargs, args)}), args), agent
+    return with_frame_skip(with_env_kwargs(spec, args), args), agent
 
 
 def with_frame_skip(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
@@ -78,5 +80,11 @@ def open_zip(path: Path, args: argparse.Namespace) -> "Checkpoint":
     return open_checkpoint(path, None, args.gym_packages, args.trust)
 
 
+def with_env_kwargs(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
+    """With `--env-kwargs` laid over its own."""
+    return without_needless_marks(spec.with_env_kwargs(env_kwargs(spec.env_kwargs, args)))
+
+
 def env_kwargs(stored: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:
-    return assign(stored, assignments("--env-kwargs", args.env_kwargs))
+    given = assignments("--env-kwargs", args.env_kwargs)
+    return assign(stored, {key: setting_to_data(f"env_kwargs.{key}", given[key], Exact.kinds) for key in given})

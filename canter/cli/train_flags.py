@@ -20,6 +20,7 @@ from canter.cli.parsing import (
     truth,
 )
 from canter.cli.workers import add_worker_arguments
+from canter.config.settings_data import Exact
 
 # Flags that set the preset's key of the same name.
 SETTING_FLAGS = (
@@ -51,6 +52,7 @@ TUNING_FLAGS = (
     "no_optim_plots",
     "n_jobs",
     "gpus_per_job",
+    "accept_code_changes",
 )
 
 
@@ -166,6 +168,7 @@ def _add_tuning_arguments(parser: argparse.ArgumentParser) -> None:
     add("--study-name", metavar="NAME", help="the study to make or continue (default: <algo>-<env>-<n>)")
     add("--trial-id", type=integer(0), metavar="K", help="without -optimize: train this trial of a study again")
     add("--optimization-log-path", type=path, metavar="DIR", help="keep each trial's run in DIR/trial_<k>")
+    add("--accept-code-changes", action="store_true", help="continue a study although your modules changed since")
     add("--no-optim-plots", action="store_true", help="draw no plots")
 
 
@@ -177,10 +180,11 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def take_overrides(options: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     """The settings among the options, each with its flag. They are removed from `options`."""
-    overrides = [("-params", assignments("-params", options.pop("hyperparams")))]
+    params = assignments("-params", options.pop("hyperparams"))
+    overrides: list[tuple[str, dict[str, Any]]] = [("-params", Exact(params))]
     for name in ("env_kwargs", "eval_env_kwargs"):
         arguments = assignments(flag(name), options.pop(name, []))
-        overrides.append((flag(name), {f"{name}.{key}": value for key, value in arguments.items()}))
+        overrides.append((flag(name), Exact({f"{name}.{key}": value for key, value in arguments.items()})))
     if options.pop("look_ahead", False):  # first, so that -params can reach into it
         overrides.insert(0, ("--look-ahead", {"look_ahead": True}))
     values = {name: options.pop(name, None) for name in SETTING_FLAGS}

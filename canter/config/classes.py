@@ -2,73 +2,90 @@
 
 import inspect
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+from canter.config.names import UNPICKLED, ZOO, current_name, is_in_standard_library, is_of_rl_zoo
+from canter.config.sources import own_files
 from canter.config.spec import ClassCall
+from canter.config.typed_values import from_data
 from canter.config.values import as_number
 from canter.errors import CanterError, SettingError, did_you_mean
 from canter.extras import import_if_present
 
 T = TypeVar("T")
 
-_ZOO = r"(?:rl_zoo3|utils)\."
-_OUR_WRAPPERS = (
-    "FrameSkip|HistoryWrapperObsDict|(?:History|ActionNoise|ActionSmoothing|DelayedReward|TruncatedOnSuccess)Wrapper"
-)
-# The names in RL Zoo's files, today's and older ones, and what they stand for here.
-ALIASES = {
-    _ZOO + rf"wrappers\.({_OUR_WRAPPERS})": r"canter.wrappers.\1",
-    _ZOO + r"wrappers\.DoneOnSuccessWrapper": "canter.wrappers.TruncatedOnSuccessWrapper",
-    _ZOO + r"wrappers\.TimeFeatureWrapper": "sb3_contrib.common.wrappers.TimeFeatureWrapper",
-    _ZOO + r"wrappers\.YAMLCompatResizeObservation": "gymnasium.wrappers.ResizeObservation",
-    _ZOO + r"callbacks\.RawStatisticsCallback": "canter.callbacks.RawStatisticsCallback",
-    r"gym(?:nasium)?\.wrappers\.(?:\w+\.)?Gray[sS]caleObservation": "gymnasium.wrappers.GrayscaleObservation",
-    r"gym(?:nasium)?\.wrappers\.(?:\w+\.)?(\w+)": r"gymnasium.wrappers.\1",
-    r"gym_minigrid\.(.*)": r"minigrid.\1",
-    r"nn\.(.*)": r"torch.nn.\1",
-    r"th\.(.*)": r"torch.\1",
-    "HerReplayBuffer": "stable_baselines3.HerReplayBuffer",
-    "RMSpropTFLike": "stable_baselines3.common.sb2_compat.rmsprop_tf_like.RMSpropTFLike",
-}
 WITHOUT_STAND_IN = {
     "ParallelTrainCallback": "Remove it: `overlap: true` trains while the envs run.",
     "SaveVecNormalizeCallback": "Remove it: every checkpoint holds its own statistics.",
     "MaskVelocityWrapper": "Use the env's NoVel id, such as CartPoleNoVel-v1.",
 }
-# What a trusted run's pickles held, by the names that stand for it in the run's spec.
-UNPICKLED: dict[str, Any] = {}
-
-
-def current_name(path: str) -> str:
-    return next((match.expand(name) for alias, name in ALIASES.items() if (match := re.fullmatch(alias, path))), path)
 
 
 def find_class(setting: str, path: str, kind: type[T]) -> type[T]:
-    def refuse(reason: str) -> SettingError:
-        may_be_pickled = setting.startswith("policy") and path.startswith(("__main__.", "pickled."))
-        hint = " If this is a saved run, --trust loads it from the run's pickles." * may_be_pickled
-        return SettingError(setting, f"{setting}: {reason}{hint}")
-
     if path in UNPICKLED and setting.startswith("policy"):
         return UNPICKLED[path]
+    found = _find(setting, path)
+    if not (isinstance(found, type) and issubclass(found, kind)):
+        raise _refusal(setting, path, f"'{path}' is not a subclass of {kind.__module__}.{kind.__name__}.")
+    return found
+
+
+def find_factory(setting: str, path: str, kind: type[T]) -> Callable[..., T]:
+    """A subclass of `kind`, or a function that makes one. A stranger's run must not get to call just any function."""
+    found = _find(setting, path)
+    if isinstance(found, type) and issubclass(found, kind):
+        return found
+    function = getattr(found, "func", found)  # of a partial
+    if callable(found) and not is_in_standard_library(function) and (is_own(function) or _takes_an_env_first(found)):
+        return found
+    raise _refusal(
+        setting,
+        path,
+        f"'{path}' is not a subclass of {kind.__module__}.{kind.__name__}, nor a function of your own, "
+        "nor one whose first argument is named env.",
+    )
+
+
+def class_of(setting: str, path: str, kind: type[T]) -> type[T]:
+    """`kind` itself for a function, which does not tell what it makes."""
+    found = find_factory(setting, path, kind)
+    return found if isinstance(found, type) and issubclass(found, kind) else kind
+
+
+def is_own(thing: Any) -> bool:
+    """Whether it is defined in the user's code, and not in Canter or a published package."""
+    module = str(getattr(thing, "__module__", ""))
+    return module in ("__main__", "__mp_main__") or module in dict(own_files(module))
+
+
+def _takes_an_env_first(function: Callable[..., Any]) -> bool:
+    try:
+        return next(iter(inspect.signature(function).parameters), None) in ("env", "venv")
+    except ValueError:  # it is compiled
+        return False
+
+
+def _find(setting: str, path: str) -> Any:
     module_path, _, name = current_name(path).rpartition(".")
     if not all(part.isidentifier() for part in (*module_path.split("."), name)):
-        raise refuse(f"'{path}' should be a class's dotted path, as in package.module.Class.")
-    # A user may have a `utils` of their own, but RL Zoo is never imported, even where it is installed.
-    module = None if module_path.partition(".")[0] == "rl_zoo3" else import_if_present(module_path)
-    if module is None and re.match(_ZOO + "(wrappers|callbacks)", path):
-        raise refuse(
-            f"Canter has no stand-in for RL Zoo's {path}. {WITHOUT_STAND_IN.get(name, 'Name a class of your own.')}"
-        )
+        raise _refusal(setting, path, f"'{path}' should be a class's dotted path, as in package.module.Class.")
+    module = None if is_of_rl_zoo(module_path) else import_if_present(module_path)
+    if module is None and re.match(ZOO + "(wrappers|callbacks)", path):
+        instead = WITHOUT_STAND_IN.get(name, "Name a class of your own.")
+        raise _refusal(setting, path, f"Canter has no stand-in for RL Zoo's {path}. {instead}")
     if module is None:
-        raise refuse(f"cannot import '{path}': there is no module '{module_path}'. Install it, or run from its folder.")
-    found = getattr(module, name, None)
-    if found is None:
-        raise refuse(f"{module_path} has no '{name}'.{did_you_mean(name, dir(module))}")
-    if not (isinstance(found, type) and issubclass(found, kind)):
-        raise refuse(f"'{path}' is not a subclass of {kind.__module__}.{kind.__name__}.")
+        reason = f"cannot import '{path}': there is no module '{module_path}'. Install it, or run from its folder."
+        raise _refusal(setting, path, reason)
+    if (found := getattr(module, name, None)) is None:
+        raise _refusal(setting, path, f"{module_path} has no '{name}'.{did_you_mean(name, dir(module))}")
     return found
+
+
+def _refusal(setting: str, path: str, reason: str) -> SettingError:
+    may_be_pickled = setting.startswith("policy") and path.startswith(("__main__.", "pickled."))
+    hint = " If this is a saved run, --trust loads it from the run's pickles." * may_be_pickled
+    return SettingError(setting, f"{setting}: {reason}{hint}")
 
 
 def find_function(name: str) -> Callable[..., Any]:
@@ -84,29 +101,40 @@ def find_function(name: str) -> Callable[..., Any]:
     return function
 
 
-def instantiate(setting: str, call: ClassCall, kind: type[T], *args: object) -> T:
-    found = find_class(setting, call.path, kind)
+def instantiate(
+    setting: str, call: ClassCall, kind: type[T], *args: Any, secrets: Mapping[str, Any] | None = None
+) -> T:
+    """`args` is the env or VecEnv that a wrapper goes around."""
+    found = find_factory(setting, call.path, kind)
     signature = inspect.signature(found)
     try:
         signature.bind(*args, **call.kwargs)
     except TypeError as error:
         raise SettingError(setting, f"{setting}: {call.path} {error}.") from None
-    return found(*args, **fit_to_signature(call.model_dump()["kwargs"], signature))
+    made = found(*args, **fit_to_signature(call.kwargs, signature, secrets))
+    # A function may change the env and hand it back.
+    expected = next((base for base in kind.__mro__ if base.__name__ in ("Env", "VecEnv")), kind)
+    if not isinstance(made, expected):
+        raise SettingError(setting, f"{setting}: {call.path} returned {made!r}, which is no {expected.__name__}.")
+    return made  # type: ignore[return-value]
 
 
-def fit_to_signature(kwargs: dict[str, Any], signature: inspect.Signature) -> dict[str, Any]:
-    """Plain data has no tuples, and people quote numbers. A parameter's annotation or default says what was meant."""
+def fit_to_signature(
+    kwargs: Mapping[str, Any], signature: inspect.Signature, secrets: Mapping[str, Any] | None = None
+) -> dict[str, Any]:
+    """The arguments to call with, from a spec's data."""
+    return {name: from_data(fitted(data, signature.parameters.get(name)), secrets) for name, data in kwargs.items()}
 
-    def fit(value: Any, parameter: inspect.Parameter | None) -> Any:
-        if parameter is None:
-            return value
-        expected = parameter.annotation if parameter.annotation is not parameter.empty else type(parameter.default)
-        words = set(re.findall(r"\w+", str(expected).lower()))
-        if isinstance(value, list) and "tuple" in words and "list" not in words:
-            return tuple(value)
-        if words & {"int", "float"} and not words & {"str", "any"}:
-            value = as_number(value)
-            return int(value) if "float" not in words and isinstance(value, float) and value.is_integer() else value
-        return value
 
-    return {name: fit(value, signature.parameters.get(name)) for name, value in kwargs.items()}
+def fitted(data: Any, parameter: inspect.Parameter | None) -> Any:
+    """YAML has no tuples, and people write 1e5 and quote numbers. The annotation or default says what was meant."""
+    if parameter is None:
+        return data
+    expected = parameter.annotation if parameter.annotation is not parameter.empty else type(parameter.default)
+    words = set(re.findall(r"\w+", str(expected).lower()))
+    if isinstance(data, list) and "tuple" in words and "list" not in words:
+        return {"$tuple": data}
+    if words & {"int", "float"} and not words & {"str", "any"}:
+        data = as_number(data)
+        return int(data) if "float" not in words and isinstance(data, float) and data.is_integer() else data
+    return data

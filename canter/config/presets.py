@@ -1,17 +1,25 @@
 """Finds an env's entry in a preset file, Canter's or the user's."""
 
+import difflib
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import gymnasium as gym
+
 from canter.config.python_values import read_python_config
+from canter.config.settings_data import Exact, FromYaml
 from canter.config.spec import Settings, without_module
-from canter.config.yaml_file import read_yaml
+from canter.config.variables import with_variables
+from canter.config.yaml_file import Document, read_document, read_yaml
+from canter.envs.lookup import nearest_version
 from canter.errors import CanterError, did_you_mean
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel carries the presets inside the package; a checkout keeps them beside it.
 PRESETS = _PACKAGE / "hyperparams" if (_PACKAGE / "hyperparams").is_dir() else _PACKAGE.parent / "hyperparams"
 FOR_ENCODERS = "+vae"  # ends the name of an entry that only runs with an encoder take
+NEAR = 0.87  # the likeness of two ids with one wrong letter in eight
 
 
 class Entry(NamedTuple):
@@ -22,29 +30,78 @@ class Entry(NamedTuple):
 class Presets(NamedTuple):
     name: str
     entries: Any
+    document: Document | None = None  # of a user's YAML file
+    is_shipped: bool = False
 
     def entry(self, env: str, family: str | None, is_encoded: bool = False) -> Entry:
         """The env's own entry, or else its family's, or else `default`. As in RL Zoo, they are not merged."""
-        name, entries = self
-        env_id = without_module(env)
-        if not entries or not isinstance(entries, dict):
-            raise CanterError(f"{name} holds no settings. Write '{env_id}:' with its settings indented below it.")
-        keys = is_encoded and env_id + FOR_ENCODERS, env, env_id, family, "default"
-        key = next((key for key in keys if key and key in entries), None)
-        if entries.keys() & Settings.model_fields:
-            if key:
-                stray = next(setting for setting in entries if setting in Settings.model_fields)
-                raise CanterError(f"{name}: '{stray}' stands beside '{key}'. Indent it below.")
-            return Entry(name, entries)  # settings with no env above them, as in a run's config.yml
+        key = self._key(env, family, is_encoded)
+        if self.document:
+            self.document.refuse_repeats(key)
         if key is None:
-            raise CanterError(
-                f"{name} has no entry for {env_id}, and no 'default'.{did_you_mean(env_id, map(str, entries))}"
-            )
-        if not isinstance(entries[key], dict):
-            raise CanterError(
-                f"{name}, {key}: expected 'name: value' settings indented below it, not {entries[key]!r}."
-            )
-        return Entry(f"{name}, {key}", entries[key])
+            return Entry(self.name, self._marked(self.entries))
+        if not self.is_shipped:
+            self._refuse_strays(key)
+        if not isinstance(self.entries[key], dict):
+            found = self.entries[key]
+            raise CanterError(f"{self.name}, {key}: expected 'name: value' settings indented below it, not {found!r}.")
+        return Entry(f"{self.name}, {key}", self._marked(self.entries[key]))
+
+    def refuse_near_miss(self, env: str, family: str | None, is_encoded: bool = False) -> None:
+        """An entry that was meant for this env must not lose to `default` by a slip. The env must be registered."""
+        key, env_id = self._key(env, family, is_encoded), without_module(env)
+        if self.is_shipped or key not in (family, "default") or key is None:
+            return
+        for other in map(str, self.entries):
+            meant = without_module(other)
+            if other == key or other.endswith(FOR_ENCODERS) or (meant in gym.registry and meant != env_id):
+                continue
+            for wanted in filter(None, (env_id, family)):
+                if _is_near(meant, wanted):
+                    raise CanterError(
+                        f"{self._where(other)}: '{other}' is not '{wanted}', so '{key}' would be used. "
+                        "Correct it, or remove it."
+                    )
+
+    def _key(self, env: str, family: str | None, is_encoded: bool) -> str | None:
+        """None for settings with no env above them, as in a run's config.yml."""
+        entries, env_id = self.entries, without_module(env)
+        if not entries or not isinstance(entries, dict):
+            raise CanterError(f"{self.name} holds no settings. Write '{env_id}:' with its settings indented below it.")
+        encoded, plain = (
+            nearest_version(name, entries) if self.is_shipped else name for name in (env_id + FOR_ENCODERS, env_id)
+        )
+        keys = encoded if is_encoded else None, env, plain, family, "default"
+        key = next((key for key in keys if key and key in entries), None)
+        if key is None and not entries.keys() & Settings.model_fields:
+            hint = did_you_mean(env_id, map(str, entries))
+            raise CanterError(f"{self.name} has no entry for {env_id}, and no 'default'.{hint}")
+        return key
+
+    def _refuse_strays(self, key: str) -> None:
+        """Settings that lost their indent. A value with an anchor is there for the entries to use."""
+        anchored = self.document.anchored if self.document else set()
+        for name, value in self.entries.items():
+            is_setting = name in Settings.model_fields or str(name).endswith("_kwargs")
+            is_entry = isinstance(value, dict) or (value is None and not str(name).islower())
+            if name != key and name not in anchored and (is_setting or not is_entry):
+                raise CanterError(f"{self._where(name)}: '{name}' stands beside '{key}'. Indent it below.")
+
+    def _where(self, key: str) -> str:
+        line = self.document.lines.get(str(key)) if self.document else None
+        return f"{self.name}, line {line}" if line else self.name
+
+    def _marked(self, settings: dict[str, Any]) -> dict[str, Any]:
+        if self.is_shipped:
+            return settings
+        return FromYaml(with_variables(settings, self.name)) if self.document else Exact(settings)
+
+
+def _is_near(typed: str, wanted: str) -> bool:
+    """But for case, punctuation, its version or a slip of the finger. Ids that differ in a number are other envs."""
+    one, other = (re.sub(r"[\W_]", "", re.sub(r"(?i)[-_ ]?v\d+\s*$", "", name).casefold()) for name in (typed, wanted))
+    has_same_numbers = re.findall(r"\d+", one) == re.findall(r"\d+", other)
+    return has_same_numbers and difflib.SequenceMatcher(None, one, other).ratio() >= NEAR
 
 
 def preset_algos() -> list[str]:
@@ -59,8 +116,11 @@ def find_config(name: Path) -> Path:
 
 def read_presets(algo: str, conf_file: Path | None) -> Presets:
     if conf_file is None:
-        return Presets(f"hyperparams/{algo}.yml", read_yaml(PRESETS / f"{algo}.yml"))
-    return Presets(str(conf_file), read_yaml(conf_file) if is_yaml(conf_file) else read_python_config(conf_file))
+        return Presets(f"hyperparams/{algo}.yml", read_yaml(PRESETS / f"{algo}.yml"), is_shipped=True)
+    if not is_yaml(conf_file):
+        return Presets(str(conf_file), read_python_config(conf_file))
+    document = read_document(conf_file)
+    return Presets(str(conf_file), document.content, document)
 
 
 def is_yaml(conf_file: Path) -> bool:

@@ -1,38 +1,15 @@
-"""Settings that come from Python, in a config file or a call, as the plain data that a run can store."""
+"""Python configs, and the current folder as a place to import from."""
 
 import importlib.util
-import os
 import re
 import sys
-from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-import numpy as np
-
+from canter.config.settings_data import plain_data as plain_data
 from canter.errors import CanterError
 from canter.extras import import_if_present
-
-
-def plain_data(value: Any) -> Any:
-    """A class becomes its dotted path."""
-    if value is None or type(value) in (bool, int, float, str):
-        return value
-    if isinstance(value, np.ndarray | np.generic):
-        return value.tolist()
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    if isinstance(value, list | tuple):
-        return [plain_data(item) for item in value]
-    if isinstance(value, Mapping):
-        plain = {plain_data(key): plain_data(item) for key, item in value.items()}
-        for key in (key for key in plain if not isinstance(key, str)):
-            raise CanterError(f"the key {key!r} should be a name")
-        return plain
-    if isinstance(value, type) and value.__qualname__ == value.__name__:
-        return f"{value.__module__}.{value.__name__}"
-    raise CanterError(f"a run cannot store {value!r}. Use numbers, text, lists, mappings and top-level classes.")
 
 
 def read_python_config(name: Path) -> Any:

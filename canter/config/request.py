@@ -10,8 +10,10 @@ from typing import Any
 
 import pydantic
 
+from canter.config.credentials import hide
+from canter.config.marks import without_needless_marks
 from canter.config.presets import Entry, preset_algos, read_presets
-from canter.config.python_values import plain_data
+from canter.config.settings_data import CALLS, ENV_ARGUMENTS, Exact, setting_to_data
 from canter.config.spec import RunSpec, Settings
 from canter.config.values import assign, parse_value
 from canter.envs.lookup import FAMILIES, family_of, find_env
@@ -47,14 +49,22 @@ class Request:
             raise CanterError(f"there is no algorithm '{self.algo}'.{HER_HINT if self.algo == 'her' else hint}")
         presets = read_presets(self.algo, self.conf_file)  # first, since a Python config may register the env
         family = family_of(find_env(self.env, self.gym_packages))
-        self._entry_origin, entry = self.entry or presets.entry(self.env, family.preset, self.is_encoded)
-        self.override(self._entry_origin, entry, is_users=bool(self.entry or self.conf_file))
+        self.entry_origin, entry = self.entry or presets.entry(self.env, family.preset, self.is_encoded)
+        if not self.entry:
+            presets.refuse_near_miss(self.env, family.preset, self.is_encoded)
+        self.override(self.entry_origin, entry, is_users=bool(self.entry or self.conf_file))
 
     @property
     def settings(self) -> Mapping[str, Any]:
         return self._settings
 
+    @property
+    def user_settings(self) -> frozenset[str]:
+        return frozenset(self._users)
+
     def override(self, origin: str, assignments: Mapping[str, Any], is_users: bool = True) -> None:
+        """Without `is_users`, they are a preset's or an earlier run's."""
+        exact = assignments.kinds if isinstance(assignments, Exact) else ()
         for name, value in assignments.items():
             name = SYNONYMS.get(name, str(name))
             if name == "look_ahead" and value is True and self._settings.get(name):
@@ -63,10 +73,10 @@ class Request:
                 self._settings.pop(rival, None)
             try:
                 # RL Zoo's files hold mappings as text: "dict(net_arch=[64])".
-                is_parsed = isinstance(value, str) and "." not in name and name not in NEVER_PARSED
+                is_parsed = type(value) is str and "." not in name and name not in NEVER_PARSED
                 value = parse_value(value) if is_parsed else value
                 value = self._without_live_callbacks(value) if name == "callback" else value
-                self._settings = assign(self._settings, {name: plain_data(value)})
+                self._settings = assign(self._settings, {name: setting_to_data(name, value, exact)})
             except CanterError as error:
                 raise CanterError(f"{origin}: {name}: {error}") from None
             self._origins = {known: source for known, source in self._origins.items() if not _within(known, name)}
@@ -84,13 +94,15 @@ class Request:
             if "model_class" in theirs:
                 raise SettingError("model_class", f"model_class is from RL Zoo's obsolete her.yml.{HER_HINT}")
             run = {"algo": self.algo, "env": self.env, "gym_packages": list(self.gym_packages), **run_options}
-            run["user_settings"] = self._users
+            run["user_settings"] = self.user_settings
             try:
-                return RunSpec(
+                spec = RunSpec(
                     seed=secrets.randbelow(2**32) if seed is None else seed, hyperparams=theirs, **ours, **run
                 )
             except pydantic.ValidationError as error:
                 raise SettingError(".".join(map(str, error.errors()[0]["loc"])), first_problem(error)) from None
+            _refuse_secrets_in(theirs | {name: ours[name] for name in ours.keys() - {*ENV_ARGUMENTS, *CALLS}})
+        return without_needless_marks(spec)
 
     def _without_live_callbacks(self, value: Any) -> list[Any]:
         self.live_callbacks, described = _split_callbacks(value)
@@ -104,7 +116,7 @@ class Request:
         except SettingError as error:
             setting = error.setting.removeprefix("hyperparams.")
             related = [name for name in self._origins if _within(name, setting) or _within(setting, name)]
-            origin = self._origins[related[-1]] if related else self._entry_origin
+            origin = self._origins[related[-1]] if related else self.entry_origin
             raise CanterError(f"{origin}: {error}") from None
 
 
@@ -115,11 +127,24 @@ def callback_objects_in(python_config: Path, spec: RunSpec) -> list[Any]:
     return _split_callbacks(presets.entry(spec.env, shared, spec.is_encoded).settings.get("callback"))[0]
 
 
+def _refuse_secrets_in(settings: Mapping[str, Any]) -> None:
+    """SB3 pickles a model's arguments into every zip."""
+    found: dict[str, Any] = {}
+    for name, data in settings.items():
+        hide(data, name, found)
+    for name in found:
+        raise SettingError(
+            name,
+            f"{name} looks like a secret, and every checkpoint would hold it. "
+            "Only an env, a wrapper or a callback can be given one. Elsewhere, read it from os.environ.",
+        )
+
+
 def _split_callbacks(value: Any) -> tuple[list[Any], list[Any]]:
     """Objects, and descriptions."""
     items = [] if value is None else value if isinstance(value, list | tuple) else [value]
     objects = [item for item in items if hasattr(item, "on_step") and not isinstance(item, type)]
-    return objects, [item for item in items if item not in objects]
+    return objects, [item for item in items if not any(item is each for each in objects)]
 
 
 def _within(name: str, outer: str) -> bool:

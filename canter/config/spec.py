@@ -6,8 +6,9 @@ import os
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, Field, JsonValue, field_validator
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
+from canter.config.credentials import hide, hide_as_before
 from canter.config.noise import parse_noise
 from canter.config.skills import LookAhead, PackedSkills
 from canter.config.types import Arguments, Count, Fraction, Frozen, Integer, Number, Positive
@@ -16,6 +17,7 @@ Engine = Literal["auto", "jax", "sb3"]
 VectorLayer = Literal["vec_env_wrapper", "frame_stack", "transpose", "normalize"]
 OUR_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "frame_stack", "transpose", "normalize")
 ZOO_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "normalize", "frame_stack", "transpose")
+MOST_ENVS, MOST_STACKED_FRAMES, MOST_EPISODES = 10_000, 10_000, 1_000_000
 
 
 def without_module(env: str) -> str:
@@ -77,14 +79,14 @@ class Settings(Frozen):
 
     n_timesteps: Count
     policy: str | None = None  # chosen from the observations
-    n_envs: Count = 1
+    n_envs: Annotated[Count, Field(le=MOST_ENVS)] = 1
     env_kwargs: Arguments = {}
     env_wrapper: list[ClassCall] = []
     eval_env_kwargs: Arguments = {}
     training_only_kwargs: list[str] = []  # of env_kwargs, those that evaluation leaves at the env's defaults
     monitor_kwargs: MonitorOptions = MonitorOptions()
     vec_env_wrapper: list[ClassCall] = []
-    frame_stack: Count | None = None
+    frame_stack: Annotated[Count, Field(le=MOST_STACKED_FRAMES)] | None = None
     normalize: Normalization | None = None
     noise_type: Literal["normal", "ornstein-uhlenbeck", "fading"] | None = None
     noise_std: Annotated[Number, Field(ge=0)] | None = None
@@ -92,8 +94,8 @@ class Settings(Frozen):
     overlap: bool = False
     single_env: bool = False
     eval_freq: Integer = 25_000
-    eval_episodes: Annotated[Integer, Field(ge=0)] = 5
-    n_eval_envs: Count = 1
+    eval_episodes: Annotated[Integer, Field(ge=0, le=MOST_EPISODES)] = 5
+    n_eval_envs: Annotated[Count, Field(le=MOST_ENVS)] = 1
     save_freq: Integer = -1
     vae_path: str | None = _written_only_if_set(None)
     random_features: bool = _written_only_if_set(False)
@@ -188,6 +190,31 @@ class RunSpec(Settings):
     key_map: Annotated[str | None, BeforeValidator(lambda path: path and str(path))] = _written_only_if_set(None)
     # The settings that the user gave, and no preset or earlier run. They are honoured or refused, never changed.
     user_settings: frozenset[str] = Field(default=frozenset(), exclude=True, repr=False)
+    # Passwords and keys, by the names in the markers that stand for them. They go with a spec to its workers only.
+    secrets: dict[str, JsonValue] = Field(default={}, exclude=True, repr=False)
+
+    @model_validator(mode="after")
+    def _secrets_set_apart(self) -> "RunSpec":
+        """However the spec was made, as from an earlier release's run or one of RL Zoo's."""
+        secrets = dict(self.secrets)
+        fields = {name: hide(getattr(self, name), name, secrets) for name in ("env_kwargs", "eval_env_kwargs")}
+        for name in ("env_wrapper", "vec_env_wrapper", "callback"):
+            fields[name] = [
+                call.model_copy(update={"kwargs": hide(call.kwargs, f"{name}.{index}", secrets)})
+                for index, call in enumerate(getattr(self, name))
+            ]
+        vars(self).update(fields, secrets=secrets)  # it is frozen only from here on
+        return self
+
+    def __eq__(self, other: object) -> bool:
+        """Whoever gave the settings."""
+        return isinstance(other, RunSpec) and vars(self) | {"user_settings": 0} == vars(other) | {"user_settings": 0}
+
+    def with_env_kwargs(self, env_kwargs: Arguments) -> "RunSpec":
+        """In place of its own."""
+        secrets = dict(self.secrets)
+        hidden = hide_as_before(env_kwargs, self.env_kwargs, "env_kwargs", secrets)
+        return self.model_copy(update={"env_kwargs": hidden, "secrets": secrets})
 
     @classmethod
     def of_env(cls, env: str, **fields: Any) -> "RunSpec":

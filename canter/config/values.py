@@ -1,17 +1,25 @@
-"""Values as people type them, read without `eval`. A name such as `nn.ReLU` stays a string."""
+"""Values as people type them, read without `eval`. Nothing that they name is imported."""
 
 import ast
+import contextlib
 import re
 import warnings
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
-from canter.errors import CanterError
+import numpy as np
+
+from canter.config.typed_values import DEEPEST, Name, Scientific, tag_of
+from canter.errors import CanterError, is_secret_name
 
 NUMBER = re.compile(r"[-+]?(\d+(_\d+)*(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 WORDS = {"true": True, "false": False, "none": None, "null": None}
-STARTS_AN_EXPRESSION = ("dict(", "[", "{", "(", "'", '"')
-DEEPEST = 32  # levels of lists and mappings
+# What RL Zoo would evaluate: a literal, a call or arithmetic. It must not pass for text.
+EXPRESSION = re.compile(r"""[\[{('"]|dict\(|[A-Za-z_][\w.]*\(.*\)$|-?[\d.e]*\d *(\*\*?|/) *-?\d[\d.e]*$""", re.DOTALL)
+CLASS_NAME = re.compile(r"(nn|th|torch|np|numpy)(\.\w+)+")  # any other dotted word may be a file's name
+CONSTANTS = {f"{home}.{name}": getattr(np, name) for home in ("np", "numpy", "math") for name in ("inf", "nan", "pi")}
+CALLS: dict[str, Any] = {"float": float, "set": set, "Path": Path, "pathlib.Path": Path}
 LONGEST_NUMBER = 1000  # Python refuses to read far longer ones
 
 
@@ -22,17 +30,23 @@ def as_number(value: Any) -> Any:
     return float(text) if set(text) & set(".eE") else int(text)
 
 
+def as_typed_number(text: str) -> Any:
+    """The same, but 1e5 is told from 100000.0."""
+    number = as_number(text)
+    return Scientific(number) if isinstance(number, float) and number.is_integer() and "e" in text.lower() else number
+
+
 def parse_value(text: str) -> Any:
-    """A number, a truth value, a list, a mapping such as `dict(net_arch=[64])`, or else the text itself."""
+    """A number, a truth value, a Python literal, `dict(net_arch=[64])`, `np.array([1])`, or else the text itself."""
     stripped = text.strip()
-    if not stripped.startswith(STARTS_AN_EXPRESSION):
-        return WORDS.get(stripped.lower(), as_number(text))
+    if not EXPRESSION.match(stripped):
+        return _word(stripped, as_typed_number(text))
     try:
         with warnings.catch_warnings(action="ignore"):  # about backslashes, as in a Windows path
-            value = _plain_data(ast.parse(stripped, mode="eval").body)
+            value = _literal(ast.parse(stripped, mode="eval").body, stripped.encode().splitlines())
     except CanterError:
         raise
-    except (SyntaxError, ValueError) as error:
+    except (ArithmeticError, SyntaxError, TypeError, ValueError) as error:
         raise CanterError(f"cannot read {stripped[:200]!r}: {getattr(error, 'msg', error)}") from None
     except (RecursionError, MemoryError):  # the parser's words for it
         raise _too_deep() from None
@@ -41,8 +55,14 @@ def parse_value(text: str) -> Any:
     return value
 
 
+def _word(word: str, otherwise: Any) -> Any:
+    if word.removeprefix("-") in CONSTANTS:
+        return -CONSTANTS[word[1:]] if word[0] == "-" else CONSTANTS[word]
+    return Name(word) if CLASS_NAME.fullmatch(word) else WORDS.get(word.lower(), otherwise)
+
+
 def _depth(value: Any) -> int:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
     return 1 + max(map(_depth, parts), default=0)
 
 
@@ -50,34 +70,60 @@ def _too_deep() -> CanterError:
     return CanterError(f"it is nested deeper than the limit of {DEEPEST} levels")
 
 
-def _plain_data(node: ast.expr | None) -> Any:
+def _literal(node: ast.expr | None, lines: list[bytes]) -> Any:
+    def each(nodes: Iterable[ast.expr | None]) -> list[Any]:
+        return [_literal(part, lines) for part in nodes]
+
     match node:
-        case ast.Constant(value=None | bool() | int() | float() | str() as value):
+        case ast.Constant(value=float() as value) if value.is_integer():
+            return as_typed_number(lines[node.lineno - 1][node.col_offset : node.end_col_offset].decode())
+        case ast.Constant(value=None | bool() | int() | float() | str() | bytes() as value):
             return value
-        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=ast.Constant(value=int() | float() as value)):
-            return -value if isinstance(sign, ast.USub) else value
-        case ast.List(elts=items) | ast.Tuple(elts=items):
-            return [_plain_data(item) for item in items]
+        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=ast.Constant() | ast.Attribute() as operand):
+            number = _literal(operand, lines)
+            return type(number)(-number if isinstance(sign, ast.USub) else +number)
+        case ast.List(elts=items):
+            return each(items)
+        case ast.Tuple(elts=items):
+            return tuple(each(items))
+        case ast.Set(elts=items):
+            return set(each(items))
         case ast.Dict(keys=keys, values=values) if None not in keys:
-            return _mapping(zip(map(_plain_data, keys), values, strict=True))
-        case ast.Call(func=ast.Name(id="dict"), args=[], keywords=keywords) if all(word.arg for word in keywords):
-            return _mapping((keyword.arg, keyword.value) for keyword in keywords)
-        case ast.Name(id=name):
-            return WORDS.get(name.lower(), name)
-        case ast.Attribute(value=ast.Name() | ast.Attribute() as owner, attr=name):
-            return f"{_plain_data(owner)}.{name}"
-    source = ast.unparse(node) if node else ""
-    raise CanterError(f"cannot read {source!r}: write numbers, names, lists and dict(...), with no arithmetic or calls")
+            return _mapping(each(keys), each(values))
+        case ast.Call(func=ast.Name() | ast.Attribute() as function, args=args, keywords=keywords):
+            names, call = [word.arg for word in keywords], _call_named(ast.unparse(function), len(args))
+            if call and all(names):
+                return call(*each(args), **_mapping(names, each(word.value for word in keywords)))
+        case ast.Name() | ast.Attribute() if re.fullmatch(r"[\w.]+", word := ast.unparse(node)):
+            return _word(word, word)
+    raise CanterError(
+        f"cannot read {ast.unparse(node) if node else ''!r}: write numbers, names, lists, tuples, dict(...) and "
+        "np.array(...), with no arithmetic or other calls. Text goes in quotes"
+    )
 
 
-def _mapping(pairs: Iterable[tuple[Any, ast.expr]]) -> dict[str, Any]:
+def _call_named(name: str, positional: int) -> Any:
+    module, _, last = name.partition(".")
+    if module in ("np", "numpy") and last == "array":
+        return lambda values, dtype=None: np.array(values, dtype and _dtype(dtype))
+    if module in ("np", "numpy") and re.fullmatch(r"(u?int|float)(8|16|32|64)|bool_?", last):
+        return _dtype(last).type
+    return dict if name == "dict" and not positional else CALLS.get(name)
+
+
+def _dtype(name: Any) -> np.dtype[Any]:
+    dtype = np.dtype(str(name).rpartition(".")[2])
+    if dtype.kind not in "biuf":
+        raise ValueError(f"{name} is no type of numbers")
+    return dtype
+
+
+def _mapping(keys: list[Any], values: list[Any]) -> dict[Any, Any]:
     mapping = {}
-    for key, node in pairs:
-        if not isinstance(key, str):
-            raise CanterError(f"the key {key!r} should be a name")
+    for key, value in zip(keys, values, strict=True):
         if key in mapping:
             raise CanterError(f"'{key}' is given twice")
-        mapping[key] = _plain_data(node)
+        mapping[key] = value
     return mapping
 
 
@@ -88,8 +134,18 @@ def parse_assignments(words: Iterable[str]) -> dict[str, Any]:
         match = re.fullmatch(r"\s*(\w+(?:\.\w+)*)\s*[:=](.+)", word, re.DOTALL)
         if not match:
             raise CanterError(f"cannot read {word!r}: write name:value, in quotes if it holds spaces")
-        assignments[match[1]] = parse_value(match[2].strip())
+        parse = _parse_secret if is_secret_name(match[1].rpartition(".")[2]) else parse_value
+        assignments[match[1]] = parse(match[2].strip())
     return assignments
+
+
+def _parse_secret(text: str) -> Any:
+    """A password may look like a number or a list. It stays text, unless reading it loses nothing."""
+    with contextlib.suppress(CanterError):
+        value = parse_value(text)
+        if type(value) not in (int, float, Scientific, Name) or repr(value) == text:
+            return value
+    return text
 
 
 def assign(settings: Mapping[str, Any], assignments: Mapping[str, Any]) -> dict[str, Any]:
@@ -100,7 +156,7 @@ def assign(settings: Mapping[str, Any], assignments: Mapping[str, Any]) -> dict[
             raise _too_deep()
         head, _, rest = name.partition(".")
         inner = result.get(head)
-        if rest and not isinstance(inner, dict | bool | None):
-            raise CanterError(f"cannot set '{name}': {head} is {inner!r}, not a mapping")
+        if rest and (tag_of(inner) or not isinstance(inner, dict | bool | None)):
+            raise CanterError(f"cannot set '{name}': {head} is {inner!r}, not a mapping of names")
         result[head] = assign(inner if isinstance(inner, dict) else {}, {rest: value}) if rest else value
     return result

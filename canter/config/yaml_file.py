@@ -1,15 +1,16 @@
-"""Reads YAML as people write it: `1e-3` is a number, and a key given twice is a mistake."""
+"""Reads YAML as people write it: `1e-3` is a number, and a key given two values is a mistake."""
 
 import itertools
 import re
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
-from canter.config.values import DEEPEST, NUMBER, as_number
+from canter.config.typed_values import DEEPEST
+from canter.config.values import NUMBER, as_number, as_typed_number
+from canter.config.yaml_tags import python_value
 from canter.errors import CanterError
 
 TAG = "tag:yaml.org,2002:"
@@ -24,6 +25,8 @@ class _Loader(yaml.SafeLoader):
         super().__init__(stream)
         self._depth = 0
         self._extents: dict[yaml.Node, tuple[int, int]] = {}  # of each finished node: its size and its height
+        self.repeats: dict[yaml.Node, yaml.ScalarNode] = {}  # the first key within it that has two values
+        self.anchored: set[yaml.Node] = set()
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         def refuse(problem: str) -> yaml.MarkedYAMLError:
@@ -38,6 +41,10 @@ class _Loader(yaml.SafeLoader):
         self._depth -= 1
         if not isinstance(start, yaml.AliasEvent):
             self._extents[node] = self._extent(node)
+            if repeat := self._first_repeat(node):
+                self.repeats[node] = repeat
+            if start.anchor:
+                self.anchored.add(node)
         if node not in self._extents:
             raise refuse("an alias stands inside its own anchor")
         size, height = self._extents[node]
@@ -54,15 +61,36 @@ class _Loader(yaml.SafeLoader):
         sizes, heights = zip((COST_OF_A_VALUE, 0), *(self._extents[child] for child in children), strict=True)
         return sum(sizes), 1 + max(heights)
 
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        node = super().compose_mapping_node(anchor)
-        seen: set[Hashable] = set()
-        for key, _ in node.value:
-            if isinstance(key, yaml.ScalarNode) and key.tag != TAG + "merge":
-                if key.value in seen:
-                    raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
-                seen.add(key.value)
-        return node
+    def _first_repeat(self, node: yaml.Node) -> yaml.ScalarNode | None:
+        if isinstance(node, yaml.ScalarNode):
+            return None
+        if isinstance(node, yaml.SequenceNode):
+            return next((self.repeats[child] for child in node.value if child in self.repeats), None)
+        inner = (self.repeats[value] for _, value in node.value if value in self.repeats)
+        return next(itertools.chain(_repeated_keys(node), inner), None)
+
+
+def _repeated_keys(node: yaml.MappingNode) -> Iterator[yaml.ScalarNode]:
+    """Those that an equal key with another value stands before."""
+    seen: dict[str, yaml.Node] = {}
+    for key, value in node.value:
+        is_name = isinstance(key, yaml.ScalarNode) and key.tag != TAG + "merge"
+        if is_name and (first := seen.setdefault(key.value, value)) is not value and _meaning(first) != _meaning(value):
+            yield key
+
+
+def _meaning(node: yaml.Node) -> Any:
+    if isinstance(node, yaml.ScalarNode):
+        return node.value.lower() if node.tag == TAG + "bool" else as_number(node.value)
+    if isinstance(node, yaml.SequenceNode):
+        return list(map(_meaning, node.value))
+    return {repr(_meaning(key)): _meaning(value) for key, value in node.value}
+
+
+def _float(loader: _Loader, node: Any) -> float:
+    """RL Zoo's files write a count as `!!float 1e5`."""
+    number = as_typed_number(node.value)
+    return number if isinstance(number, float) else loader.construct_yaml_float(node)
 
 
 # YAML 1.1 reads 1e-3 as text, 010 as 8, 1:30 as 90 and 2020-01-01 as a date. None of these is meant.
@@ -71,42 +99,43 @@ _Loader.yaml_implicit_resolvers = {
     for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
 }
 _Loader.add_implicit_resolver("!number", re.compile(NUMBER.pattern + "$"), list("-+.0123456789"))
-_Loader.add_implicit_resolver(TAG + "float", re.compile(r"[-+]?\.(inf|Inf|INF)$"), list("-+."))
-_Loader.add_constructor("!number", lambda _, node: as_number(node.value))
+_Loader.add_implicit_resolver(TAG + "float", re.compile(r"[-+]?\.(inf|Inf|INF|nan|NaN|NAN)$"), list("-+."))
+_Loader.add_implicit_resolver(TAG + "int", re.compile(r"0x[0-9a-fA-F]+$"), ["0"])
+_Loader.add_constructor("!number", lambda _, node: as_typed_number(node.value))
+_Loader.add_constructor(TAG + "float", _float)
+_Loader.add_multi_constructor(TAG + "python/", python_value)
 
 
-@dataclass(frozen=True, repr=False)
-class PythonObject:
-    """Stands where RL Zoo dumped a live object, which only running code could rebuild."""
+class Document(NamedTuple):
+    """A YAML file, of which only a part may be used."""
 
-    name: str
+    path: Path
+    content: Any
+    repeat: yaml.ScalarNode | None  # the first key anywhere that has two values
+    # By the keys of its top level:
+    lines: dict[str, int]
+    repeats: dict[str, yaml.ScalarNode]
+    anchored: set[str]
 
-    def __repr__(self) -> str:
-        return f"a dumped {self.name}"
-
-
-def _python_value(loader: _Loader, tag: str, node: Any) -> Any:
-    """The tags in RL Zoo's saved config.yml and args.yml, as plain data. Nothing is imported or called."""
-    kind, _, name = tag.partition(":")
-    if kind == "tuple":
-        return loader.construct_sequence(node, deep=True)
-    if kind == "name":
-        return name
-    if tag == "object/apply:collections.OrderedDict":
-        return dict(*loader.construct_sequence(node, deep=True))
-    return PythonObject(name or kind)
-
-
-_Loader.add_multi_constructor(TAG + "python/", _python_value)
+    def refuse_repeats(self, key: str | None = None) -> None:
+        """Within what that key of the top level holds, or else anywhere."""
+        if repeat := self.repeat if key is None else self.repeats.get(key):
+            raise CanterError(f"{self.path}, line {repeat.start_mark.line + 1}: '{repeat.value}' is given twice.")
 
 
 def read_yaml(path: Path) -> Any:
+    document = read_document(path)
+    document.refuse_repeats()
+    return document.content
+
+
+def read_document(path: Path) -> Document:
     try:
         with path.open("rb") as file:
             content = file.read(LARGEST_FILE + 1)
         if len(content) > LARGEST_FILE:
             raise ValueError(f"it is larger than the limit of {LARGEST_FILE:,} bytes")
-        return yaml.load(content, _Loader)
+        return _document(path, _Loader(content))
     except OSError as error:
         raise CanterError(f"cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
@@ -117,6 +146,18 @@ def read_yaml(path: Path) -> Any:
         raise CanterError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise CanterError(f"{path}: {error}.") from None
+
+
+def _document(path: Path, loader: _Loader) -> Document:
+    if (root := loader.get_single_node()) is None:
+        return Document(path, None, None, {}, {}, set())
+    pairs = root.value if isinstance(root, yaml.MappingNode) else []
+    pairs = [(key, value) for key, value in pairs if isinstance(key, yaml.ScalarNode)]
+    lines = {key.value: key.start_mark.line + 1 for key, _ in pairs}
+    repeats = {key.value: loader.repeats[value] for key, value in pairs if value in loader.repeats}
+    repeats |= {key.value: key for key in _repeated_keys(yaml.MappingNode(root.tag, pairs))}
+    anchored = {key.value for key, value in pairs if value in loader.anchored}
+    return Document(path, loader.construct_document(root), loader.repeats.get(root), lines, repeats, anchored)
 
 
 def _invisible_cause(content: bytes, line: int) -> str:

@@ -7,6 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from canter.config.typed_values import Name
+
 # An array is one value. Like YAML aliases, a pickle's references can make a few bytes stand for billions.
 MOST_VALUES = 500_000
 
@@ -56,19 +58,19 @@ def values_of(whole: Any) -> Any:
         if next(count) > MOST_VALUES:
             raise ValueError(f"it holds more than the limit of {MOST_VALUES:,} values")
         if isinstance(item, type) and issubclass(item, Inert):
-            return item.name
+            return Name(item.name)
         if isinstance(item, Inert) and item.name.startswith("numpy."):
             return _numpy_value(item)
         if type(item) is dict or (isinstance(item, Inert) and item.name == "collections.OrderedDict"):
             return {key: value(part) for key, part in item.items()}
-        return [value(part) for part in item] if isinstance(item, list | tuple) else item
+        return type(item)(map(value, item)) if isinstance(item, list | tuple) else item
 
     return value(whole)
 
 
 def is_inert_anywhere(value: Any) -> bool:
     """Whether `values_of` left something that only running the pickle could build."""
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
     return isinstance(value, Inert) or any(map(is_inert_anywhere, parts))
 
 

@@ -10,8 +10,9 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
-from canter.config.classes import UNPICKLED, current_name
-from canter.config.python_values import plain_data
+from canter.config.names import UNPICKLED, current_name
+from canter.config.settings_data import plain_data
+from canter.config.typed_values import to_data
 from canter.errors import CanterError
 from canter.runs.reading import Archive, reading
 
@@ -61,7 +62,11 @@ def _named(key: str, value: Any) -> Any:
     if isinstance(value, dict):
         return {name: _named(name, part) for name, part in value.items()}
     if isinstance(value, list | tuple):
-        return [_named(f"{key}_{index}", part) for index, part in enumerate(value)]
+        parts = [_named(f"{key}_{index}", part) for index, part in enumerate(value)]
+        return parts if isinstance(value, list) else tuple(parts)
+    if not isinstance(value, type):
+        with contextlib.suppress(CanterError):
+            return to_data(value)
     name = f"pickled.{key}"
     with contextlib.suppress(CanterError):
         name = plain_data(value)

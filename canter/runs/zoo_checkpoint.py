@@ -13,7 +13,8 @@ import torch
 
 from canter.algos.arguments import policy_class
 from canter.algos.registry import find_algo
-from canter.config.python_values import plain_data
+from canter.config.marks import without_needless_marks
+from canter.config.settings_data import Exact, setting_to_data
 from canter.config.spec import ZOO_LAYER_ORDER, Normalization, RunSpec
 from canter.envs.lookup import successor
 from canter.errors import CanterError, first_problem
@@ -35,7 +36,7 @@ def read_zoo_checkpoint(path: Path, layout: ZooLayout, gym_packages: list[str], 
         step, exploration_rate = int(data.get("num_timesteps", 0)), float(data.get("exploration_rate", 0))
         saved_kwargs = dict(_read_field(data.get("policy_kwargs")) or {})
     config = {name: value for name, value in layout.config.items() if name in ABOUT_ACTING}
-    vet_imports([config, saved_kwargs, layout.env, layout.gym_packages], path.parent, trust)
+    vet_imports([config, saved_kwargs, layout.env, layout.env_kwargs, layout.gym_packages], path.parent, trust)
     if trust:
         unpickled = unpickle_policy(path)
         saved_kwargs = unpickled["policy_kwargs"] or {}
@@ -67,10 +68,12 @@ def _spec(layout: ZooLayout, config: dict[str, Any], gym_packages: list[str], se
     config["normalize"] = bool(config.get("normalize"))
     config["frame_stack"] = config.get("frame_stack") or None
     try:
-        settings = plain_data(config | {"env_kwargs": layout.env_kwargs})
+        settings = {name: setting_to_data(name, value) for name, value in config.items()}
+        settings["env_kwargs"] = setting_to_data("env_kwargs", layout.env_kwargs, Exact.kinds)
         defaults = {"n_timesteps": 1, "policy": find_algo(layout.algo).policy_for("Mlp")}
         run = {"algo": layout.algo, "env": env, "seed": seed or 0, "gym_packages": packages}
-        return RunSpec.model_validate(defaults | settings | run | {"engine": "sb3", "layer_order": ZOO_LAYER_ORDER})
+        spec = RunSpec.model_validate(defaults | settings | run | {"engine": "sb3", "layer_order": ZOO_LAYER_ORDER})
+        return without_needless_marks(spec)
     except pydantic.ValidationError as error:
         raise CanterError(f"{layout.settings / 'config.yml'}: {first_problem(error)}") from None
     except CanterError as error:
@@ -88,7 +91,7 @@ def _policy_kwargs(spec: RunSpec, saved: dict[str, Any], path: Path) -> dict[str
     known = inspect.signature(policy_class(spec)).parameters
     dropped = {"use_sde", "device"} | {name for name, value in saved.items() if value is None and name not in known}
     try:
-        return dict(plain_data({name: value for name, value in saved.items() if name not in dropped}))
+        return dict(setting_to_data("policy_kwargs", {name: saved[name] for name in saved if name not in dropped}))
     except CanterError as error:
         raise CanterError(f"{path}: policy_kwargs: {error}") from None
 

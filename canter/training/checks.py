@@ -1,5 +1,7 @@
 """Settings that do not go together, found before any env is made."""
 
+from typing import Any
+
 from gymnasium import spaces
 
 from canter.agent.stuck import stuck_rule
@@ -13,19 +15,28 @@ from canter.errors import CanterError, SettingError
 def checked_settings(spec: RunSpec) -> RunSpec:
     """With one env in this process where a dataset or a person's driving takes the place of more."""
     if spec.is_encoded and str(spec.policy).startswith(("Cnn", "MultiInput")):
-        spec = spec.model_copy(update={"policy": None})  # a preset's choice for pixels
+        spec = _giving_way(spec, "an encoder turns images into vectors", policy=None)  # a preset's choice for pixels
     constructor_arguments(spec)
     _check_dataset(spec)
     _check_options(spec)
     _check_skills(spec)
     stuck_rule(spec.stuck_after, spec.stuck_tolerance)
     if spec.dataset:
-        spec = spec.model_copy(update={"n_envs": 1, "vec_env": "dummy"})
+        spec = _giving_way(spec, "learning from a dataset steps no env", n_envs=1)
+        spec = spec.model_copy(update={"vec_env": "dummy"})
     if spec.teleop:
         _check_teleop(spec)
-        spec = spec.model_copy(update={"n_envs": 1, "vec_env": "dummy", "overlap": False})
+        spec = _giving_way(spec, "--teleop drives one env, and updates between its episodes", n_envs=1, overlap=False)
+        spec = spec.model_copy(update={"vec_env": "dummy"})
     _check_single_env(spec)
     return spec
+
+
+def _giving_way(spec: RunSpec, reason: str, **needed: Any) -> RunSpec:
+    """A preset's values give way to those that are needed. The user's own are refused."""
+    for name in (name for name in spec.user_settings & needed.keys() if getattr(spec, name) != needed[name]):
+        raise SettingError(name, f"{name}: {getattr(spec, name)} cannot be honoured, since {reason}. Leave it out.")
+    return spec.model_copy(update=needed)
 
 
 def _check_dataset(spec: RunSpec) -> None:

@@ -41,14 +41,16 @@ def prepare_hand_over(request: Request, source: Checkpoint, is_from_preset: bool
     if is_from_preset:
         gentler = PRESETS / "hand_over" / f"{request.algo}.yml"
         if gentler.is_file() and not has_dataset:
-            request.override(f"hyperparams/hand_over/{gentler.name}", read_yaml(gentler))
+            request.override(f"hyperparams/hand_over/{gentler.name}", read_yaml(gentler), is_users=False)
         inherited["policy_kwargs"] = (
             network | {name: value for name, value in given.items() if _of_optimizer(name)} or None
         )
     else:
+        if own := request.settings.get("env_kwargs"):
+            request.override(request.entry_origin, {"env_kwargs": inherited.get("env_kwargs", {}) | own})
         inherited = {name: value for name, value in inherited.items() if name not in request.settings}
         inherited |= {f"policy_kwargs.{name}": value for name, value in network.items() if name not in given}
-    request.override(str(source.path), inherited)
+    request.override(str(source.path), inherited, is_users=False)
 
 
 def hand_over(model: BaseAlgorithm, spec: RunSpec, env: Env, source: Checkpoint) -> list[str]:

@@ -10,10 +10,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from canter.config.credentials import hide_as_before
 from canter.config.presets import Entry, find_config, is_yaml
 from canter.config.python_values import search_current_folder
 from canter.config.request import Request, callback_objects_in
+from canter.config.settings_data import ENV_ARGUMENTS
 from canter.config.spec import RunSpec
+from canter.config.typed_values import to_data
+from canter.config.values import assign, parse_assignments
 from canter.errors import CanterError
 from canter.runs.files import expanded, lasting_name
 from canter.runs.record import Record
@@ -85,14 +89,11 @@ def describe(
 
         source = open_checkpoint(expanded(start), None, packages, trust)
         env, packages = env or source.spec.env, source.spec.gym_packages
-        spec_options["layer_order"] = source.spec.layer_order
+        spec_options |= {"layer_order": source.spec.layer_order, "secrets": source.spec.secrets}
     if source and trained_agent:
-        from canter.training.warm_start import inherited_settings
-
         if algo not in (None, source.spec.algo):
             raise CanterError(f"{source.path} was trained with {source.spec.algo}, not {algo}. Try --init-from.")
-        algo, overrides = source.spec.algo, [(str(source.path), inherited_settings(source)), *overrides]
-        spec_options["trained_agent"] = str(source.path)
+        algo, spec_options["trained_agent"] = source.spec.algo, str(source.path)
     if not isinstance(env, str | None):
         raise CanterError("env should be a Gymnasium id. Register yours with gym.register, and pass its id.")
 
@@ -100,6 +101,10 @@ def describe(
     is_encoded = any(settings.get("vae_path") or settings.get("random_features") for _, settings in overrides)
     is_encoded |= bool(source and source.spec.encoder)
     request = Request(algo or ZOO_DEFAULTS[0], env or ZOO_DEFAULTS[1], config, packages, entry, is_encoded)
+    if source and trained_agent:
+        from canter.training.warm_start import inherit
+
+        inherit(request, source)
     if source and init_from:
         from canter.training.hand_over import prepare_hand_over
 
@@ -133,6 +138,7 @@ def describe(
 def start(run: Described) -> "Outcome":
     from canter.training.train import train
 
+    run.outputs.say(f"Settings: {run.request.entry_origin}")
     with run.request.naming_origins():
         return train(run.spec, run.outputs, run.request.live_callbacks, run.trust)
 
@@ -146,13 +152,31 @@ def carry_on(
     search_current_folder()
     run, record = open_to_resume(expanded(path))
     changes = {name: value for name in CHANGEABLE if (value := options.pop(name, None)) is not None}
+    if secrets := _secrets_again(record.spec, {name: options.pop(name, None) or {} for name in ENV_ARGUMENTS}):
+        changes["secrets"] = secrets
     if moved := changes.get("dataset"):
         changes["dataset"] = list(map(lasting_name, moved if isinstance(moved, list | tuple) else [moved]))
     for name in options.keys() - OUTPUTS_OF_A_RESUME:
         raise CanterError(f"a resumed run keeps its {name}. For a new run from its weights, use -i (trained_agent).")
     options |= {name: expanded(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
-    callbacks = _live_callbacks(record, expanded(conf_file) if conf_file else None, callback)
-    return resume(run, changes, Outputs(**options), callbacks, trust)
+    config = expanded(conf_file) if conf_file else None
+    callbacks = _live_callbacks(record, config, callback)
+    return resume(run, changes, Outputs(**options, python_config=config and str(config)), callbacks, trust)
+
+
+def _secrets_again(spec: RunSpec, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Of an env's arguments, a resume takes only what the run could not store. A flag gives them as words."""
+    secrets = dict(spec.secrets)
+    for setting, values in given.items():
+        arguments = stored = getattr(spec, setting)
+        for key, value in (parse_assignments(values) if isinstance(values, list) else values).items():
+            arguments = assign(arguments, {key: to_data(value)})
+        if hide_as_before(arguments, stored, setting, secrets) != stored:
+            raise CanterError(
+                f"a resumed run keeps its {setting}, and takes only its secrets again. "
+                "For a new run from its weights, use -i (trained_agent)."
+            )
+    return secrets
 
 
 def _live_callbacks(record: Record, config: Path | None, given: Any) -> list[Any]:

@@ -10,13 +10,32 @@ from canter.agent.agent import load_weights
 from canter.algos.arguments import defaults_of
 from canter.algos.registry import find_algo
 from canter.algos.weights import borrowing_torch, optimizers_of, variables_of
-from canter.config.spec import RunSpec
+from canter.config.names import current_name
+from canter.config.request import Request
+from canter.config.spec import RunSpec, without_module
 from canter.errors import CanterError
 from canter.pipeline.statistics import restore_statistics
 from canter.runs.checkpoint import Checkpoint, read_tensors
 from canter.runs.folder import RunFolder
 from canter.runs.reading import Archive, reading
 from canter.runs.replay_buffer import end_open_episodes, restore_replay_buffer
+
+ABOUT_THE_ENV = {"env_kwargs", "eval_env", "eval_env_kwargs", "training_only_kwargs"}
+
+
+def inherit(request: Request, source: Checkpoint) -> None:
+    """The agent's settings replace a preset's. What the user's own config gives stays, laid over them."""
+    inherited = inherited_settings(source)
+    if without_module(request.env) == source.spec.env_id:
+        inherited |= source.spec.model_dump(include=ABOUT_THE_ENV)
+    own = {name: request.settings[name] for name in request.user_settings & inherited.keys()}
+    if "." not in str(own.get("policy")):
+        own.pop("policy", None)  # Canter may have put one of its own in the place of SB3's
+    for name, value in own.items():
+        if isinstance(inherited[name], dict) and (value is True or isinstance(value, dict)):
+            own[name] = inherited[name] | ({} if value is True else value)
+    request.override(str(source.path), {name: inherited[name] for name in inherited.keys() - own}, is_users=False)
+    request.override(request.entry_origin, own)
 
 
 def inherited_settings(checkpoint: Checkpoint) -> dict[str, Any]:
@@ -52,12 +71,25 @@ def warm_start(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> l
         carried.append("statistics")
     saved_buffer = RunFolder(checkpoint.path.parent, "").replay_buffer
     if isinstance(model, OffPolicyAlgorithm) and model.replay_buffer and saved_buffer.is_file():
+        if change := _change_of_env(checkpoint.spec, spec):
+            return [*carried[:-1], f"{carried[-1]} (not the replay buffer, since {change} differs)"]
         restore_replay_buffer(saved_buffer, model.replay_buffer)
         getattr(model.replay_buffer, "forget_priorities", lambda: None)()
         if spec.truncate_last_trajectory:
             end_open_episodes(model.replay_buffer)
         carried.append("replay buffer")
     return carried
+
+
+def _change_of_env(before: RunSpec, now: RunSpec) -> str | None:
+    """A setting that makes the earlier transitions those of another world."""
+
+    def world(spec: RunSpec) -> dict[str, Any]:
+        calls = {name: getattr(spec, name) for name in ("env_wrapper", "vec_env_wrapper")}
+        wrappers = {name: [(current_name(call.path), call.kwargs) for call in each] for name, each in calls.items()}
+        return {"the env": spec.env_id, "env_kwargs": spec.env_kwargs, **wrappers, "commit_for": spec.commit_for}
+
+    return next((name for name, value in world(now).items() if value != world(before)[name]), None)
 
 
 def load_learned(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> None:

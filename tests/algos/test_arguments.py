@@ -1,3 +1,4 @@
+import importlib.util
 import inspect
 import re
 
@@ -60,7 +61,8 @@ def test_every_preset_fits_its_algorithm(algo):
     entries = read_yaml(PRESETS / f"{algo}.yml")
     assert "default" in entries
     for env, entry in entries.items():
-        check_entry(algo, env.removesuffix("+vae"), entry)
+        if not env.startswith("MiniGrid-") or importlib.util.find_spec("minigrid"):
+            check_entry(algo, env.removesuffix("+vae"), entry)
 
 
 @pytest.mark.parametrize("algo", ALGOS)

@@ -1,5 +1,7 @@
 import operator
+from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -23,7 +25,13 @@ from canter.config.values import assign, parse_assignments, parse_value
         ("a/b c.txt", "a/b c.txt"),
         ("'12'", "12"),
         ("[1, episode]", [1, "episode"]),
-        ("(1, 'episode')", [1, "episode"]),
+        ("(1, 'episode')", (1, "episode")),
+        ("{1: (2,), 3: {4}}", {1: (2,), 3: {4}}),
+        ("float('-inf')", -float("inf")),
+        ("np.uint8(3)", np.uint8(3)),
+        ("Path('a/b')", Path("a/b")),
+        ("2020-01-01", "2020-01-01"),
+        ("data.csv", "data.csv"),
         ("{norm_obs: true, 'clip_obs': 5}", {"norm_obs": True, "clip_obs": 5}),
         (
             "dict(log_std_init=-2, net_arch=dict(pi=[], qf=[4,]),\n activation_fn=nn.ReLU)",
@@ -48,7 +56,19 @@ def test_plain_data_is_read_back_from_its_repr(value):
 
 
 @pytest.mark.parametrize(
-    "text", ["[print(1)]", "[1 + 1]", "dict(**a)", "[a().b]", "[x for x in y]", "dict(a=1", "{1: 2}", "{a: 1, a: 2}"]
+    "text",
+    [
+        "[print(1)]",
+        "[1 + 1]",
+        "dict(**a)",
+        "[a().b]",
+        "[x for x in y]",
+        "dict(a=1",
+        "{a: 1, a: 2}",
+        "2*3",
+        "1/3",
+        "f(1)",
+    ],
 )
 def test_code_is_refused(text):
     with pytest.raises(CanterError):
@@ -74,7 +94,7 @@ def test_any_text_is_a_value_or_a_clear_error(text):
         value = parse_value(text)
     except CanterError as error:
         value = str(error)
-    assert isinstance(value, None | bool | int | float | str | list | dict)
+    assert isinstance(value, None | bool | int | float | str | list | tuple | set | dict)
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def test_the_record_agrees_with_the_evaluations_and_the_best_model(finished_run)
     assert evaluations["timesteps"].tolist() == [50, 100, 150, 200]
     means = evaluations["results"].mean(axis=1)
     expected = {
-        "format_version": 2,
+        "format_version": 3,
         "status": "finished",
         "step": 200,
         "engine": "sb3",

@@ -1,0 +1,108 @@
+"""Keeps passwords, tokens and keys out of a spec's data, so that nothing that stores or prints a spec has them."""
+
+import os
+import re
+import urllib.parse
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from canter.errors import HIDDEN, SettingError, is_secret_name, remember_secret, split_credentials
+
+SECRET = "$secret"  # the tag of what stands in a secret's place
+SMALLEST_SECRET_NUMBER = 1000  # `secret: 7` is part of a game
+
+
+def hide(data: Any, name: str, secrets: dict[str, Any]) -> Any:
+    """The data of the setting `name`, with markers in place of its secrets. Those are put into `secrets`."""
+    if isinstance(data, dict) and list(data) == [SECRET]:
+        marker = data[SECRET]
+        return _hidden(marker["value"], name, HIDDEN, secrets) if "value" in marker else data
+    if is_secret_name(name.rpartition(".")[2]) and _may_be_secret(data):
+        return _hidden(data, name, HIDDEN, secrets)
+    if isinstance(data, str) and (shown := split_credentials(data)[0]) != data:
+        return _hidden(data, name, shown, secrets)
+    if isinstance(data, list):
+        return [hide(part, f"{name}.{_name_of_item(data, index, name)}", secrets) for index, part in enumerate(data)]
+    if isinstance(data, dict):
+        return {key: hide(part, name if key[:1] == "$" else f"{name}.{key}", secrets) for key, part in data.items()}
+    return data
+
+
+def hide_as_before(data: Any, before: Any, name: str, secrets: dict[str, Any]) -> Any:
+    """The same, and what takes the place of an earlier marker is a secret too, though nothing else may show that."""
+    if all(isinstance(each, dict) and not any(key[:1] == "$" for key in each) for each in (data, before)):
+        return {key: hide_as_before(part, before.get(key), f"{name}.{key}", secrets) for key, part in data.items()}
+    if isinstance(before, dict) and before.get(SECRET, {}).get("shown") == HIDDEN and data != before:
+        return _hidden(data, before[SECRET]["name"], HIDDEN, secrets)
+    return hide(data, name, secrets)
+
+
+def to_hide(value: str) -> dict[str, Any]:
+    """Data that `hide` takes for a secret, whatever its name."""
+    return {SECRET: {"value": value}}
+
+
+def reveal(marker: Mapping[str, str], secrets: Mapping[str, Any]) -> Any:
+    """A stored run has only the marker, so the user gives the secret again."""
+    name = marker["name"]
+    data = secrets.get(name, os.environ.get(variable_for(name)))
+    if data is None:
+        setting, _, key = name.partition(".")
+        flag = f", or pass --env-kwargs {key}:VALUE" if setting == "env_kwargs" else ""
+        raise SettingError(
+            name, f"{name} is a secret, which a run does not store. Set the variable {variable_for(name)} to it{flag}."
+        )
+    _remember(data, marker["shown"] == HIDDEN)
+    return data
+
+
+def variable_for(name: str) -> str:
+    """With a prefix of its own, so that a stored run cannot ask for any other variable."""
+    return "CANTER_SECRET_" + re.sub(r"\W+", "_", name.removeprefix("env_kwargs.")).upper()
+
+
+def without_secret_settings(word: str) -> str:
+    """A word of a command line, such as `password:x` or `options:dict(token='x')`."""
+    whole = re.fullmatch(r"((?:--[\w-]+=)?\s*([\w.]+)\s*[:=]).+", word, re.DOTALL)
+    if whole and is_secret_name(whole[2]) and _may_be_secret(word[len(whole[1]) :]):
+        return whole[1] + HIDDEN
+    value = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|(?:dict)?[(\[{].*|[^,)\]}\s]+"""
+    for match in reversed(list(re.finditer(rf"""[(,{{]\s*['"]?([\w-]+)['"]?\s*[:=,]\s*(?=({value}))""", word))):
+        if is_secret_name(match[1]) and _may_be_secret(match[2]):
+            word = word[: match.start(2)] + HIDDEN + word[match.end(2) :]
+    return split_credentials(word)[0]
+
+
+def _name_of_item(items: list[Any], index: int, name: str) -> str:
+    """Its number, unless it follows its name: after a flag, or in one of several pairs, such as headers."""
+    before = items[index - 1] if index else None
+    is_in_a_pair = len(items) == 2 and name.rpartition(".")[2].isdigit()
+    is_named = isinstance(before, str) and is_secret_name(before) and (before.startswith("-") or is_in_a_pair)
+    return str(before).strip("-") if is_named else str(index)
+
+
+def _may_be_secret(data: Any) -> bool:
+    if isinstance(data, dict) and list(data) == ["$exact"]:
+        return _may_be_secret(data["$exact"])
+    return bool(data) and (not isinstance(data, int | float) or abs(data) >= SMALLEST_SECRET_NUMBER)
+
+
+def _hidden(data: Any, name: str, shown: str, secrets: dict[str, Any]) -> dict[str, Any]:
+    secrets[name] = data
+    _remember(data, shown == HIDDEN)
+    return {SECRET: {"name": name, "shown": shown}}
+
+
+def _remember(data: Any, is_secret_as_a_whole: bool) -> None:
+    for text in _texts(data):
+        for secret in [text] if is_secret_as_a_whole else split_credentials(text)[1]:
+            remember_secret(secret)
+            remember_secret(urllib.parse.unquote(secret))
+
+
+def _texts(data: Any) -> Iterator[str]:
+    if isinstance(data, dict | list):
+        for part in data.values() if isinstance(data, dict) else data:
+            yield from _texts(part)
+    else:
+        yield str(data)

@@ -1,0 +1,136 @@
+"""Arguments as JSON data and back, with their types. What JSON lacks gets a tag, as in {"$tuple": [2, 0]}."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from canter.config.credentials import SECRET, reveal
+from canter.config.names import find_named, name_of
+from canter.errors import CanterError
+
+DEEPEST = 32  # levels of lists and mappings
+MOST_ARRAY_BYTES = 2**23  # since every checkpoint holds it as text
+EXACT = "$exact"  # around an argument that must not be fitted to its parameter
+NAME = "$name"  # of a class
+
+
+class Name(str):
+    """The dotted path of a class, where it was typed as a name and not as text."""
+
+
+class Scientific(float):
+    """A whole number typed like 1e5, which may mean an integer."""
+
+
+def tag_of(data: Any) -> str | None:
+    key = next(iter(data)) if type(data) is dict and len(data) == 1 else None
+    return key if key in _READERS else None
+
+
+def to_data(value: Any, keeps_tags: bool = True, depth: int = 0) -> Any:
+    """With `keeps_tags`, data that has been converted already stays as it is."""
+
+    def each(items: Any) -> list[Any]:
+        return [to_data(item, keeps_tags, depth + 1) for item in items]
+
+    kind = type(value)
+    if depth > DEEPEST:
+        raise CanterError(f"it is nested deeper than the limit of {DEEPEST} levels")
+    if value is None or kind in (bool, int, str) or (keeps_tags and tag_of(value)):
+        return value
+    if kind in (float, Scientific):
+        return {"$float": "nan"} if value != value else float(value)  # or no spec would equal its own copy
+    if kind is list:
+        return each(value)
+    if kind is tuple:
+        return {"$tuple": each(value)}
+    if kind in (set, frozenset):
+        return {f"${kind.__name__}": sorted(each(value), key=repr)}
+    if kind is dict and all(type(key) is str for key in value) and not tag_of(value):
+        return dict(zip(value, each(value.values()), strict=True))
+    if kind in (dict, OrderedDict):
+        pairs = zip(each(value), each(value.values()), strict=True)
+        return {"$dict" if kind is dict else "$ordered_dict": list(map(list, pairs))}
+    if (kind is np.ndarray or isinstance(value, np.generic)) and _is_plain_dtype(value.dtype):
+        if value.nbytes > MOST_ARRAY_BYTES:
+            raise CanterError(f"an array may have {MOST_ARRAY_BYTES:,} bytes, not {value.nbytes:,}. Pass a file's path")
+        shape = {"shape": list(value.shape)} if kind is np.ndarray else {}
+        return {"$numpy": {"dtype": str(value.dtype), **shape, "values": each(np.ravel(value).tolist())}}
+    return _other_to_data(value)
+
+
+def _other_to_data(value: Any) -> Any:
+    kind = type(value)
+    if kind is type(Path()):
+        return {"$path": value.as_posix()}
+    if isinstance(value, np.dtype) and _is_plain_dtype(value):
+        return {"$dtype": str(value)}
+    if kind is bytes:
+        return {"$bytes": value.hex()}
+    if kind is complex:
+        return {"$complex": [value.real, value.imag]}
+    if kind is range:
+        return {"$range": [value.start, value.stop, value.step]}
+    if kind is Name:
+        return {NAME: str(value)}
+    if (name := name_of(value)) and "<" not in name and find_named(name) is value:
+        return {NAME: name}
+    raise CanterError(
+        f"a run cannot store {' '.join(repr(value).split())[:200]}. Use numbers, text, paths, NumPy arrays, "
+        "top-level classes and enums, and lists, tuples, sets and dicts of those."
+    )
+
+
+def from_data(data: Any, secrets: Mapping[str, Any] | None = None, keep: Collection[str] = ()) -> Any:
+    """New objects each time. The tags in `keep` stay, and so does anything that is no data."""
+
+    def read(part: Any) -> Any:
+        if type(part) is list:
+            return list(map(read, part))
+        if type(part) is not dict or (tag := tag_of(part)) in keep:
+            return part
+        if tag is None:
+            return {key: read(value) for key, value in part.items()}
+        try:
+            return read(reveal(part[tag], secrets or {})) if tag == SECRET else _READERS[tag](read(part[tag]))
+        except CanterError:
+            raise
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+            raise CanterError(f"cannot read the {tag} {str(part[tag])[:200]}: {error}.") from None
+
+    return read(data)
+
+
+def _is_plain_dtype(dtype: np.dtype[Any]) -> bool:
+    """Python has a number or a string for each of its values."""
+    return dtype.kind in "biufcUS" and dtype.char not in "gG"
+
+
+def _array(fields: dict[str, Any]) -> Any:
+    dtype, values = np.dtype(str(fields["dtype"])), fields["values"]
+    if not _is_plain_dtype(dtype) or dtype.itemsize * len(values) > MOST_ARRAY_BYTES:
+        raise ValueError("it is too large, or holds neither numbers nor text")
+    array = np.array(values, dtype)
+    return array.reshape(fields["shape"]) if "shape" in fields else array[0]
+
+
+_READERS: dict[str, Callable[[Any], Any]] = {
+    "$tuple": tuple,
+    "$set": set,
+    "$frozenset": frozenset,
+    "$dict": dict,
+    "$ordered_dict": OrderedDict,
+    "$float": float,
+    "$complex": lambda parts: complex(*parts),
+    "$range": lambda numbers: range(*numbers),
+    "$bytes": bytes.fromhex,
+    "$path": Path,
+    "$numpy": _array,
+    "$dtype": lambda name: np.dtype(str(name)),
+    NAME: find_named,
+    EXACT: lambda value: value,
+    SECRET: lambda marker: marker,
+}

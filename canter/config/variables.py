@@ -1,0 +1,35 @@
+"""`${NAME}` in a YAML file that the user passes. What a run stores never comes this way."""
+
+import os
+import re
+from typing import Any
+
+from canter.config.credentials import to_hide
+from canter.config.values import WORDS, as_typed_number, parse_value
+from canter.errors import CanterError, is_secret_name
+
+VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")  # $${NAME} is the text ${NAME}
+
+
+def with_variables(value: Any, origin: str, key: str = "") -> Any:
+    """With each variable's value from the environment. One that stands alone may be a number or a truth value."""
+
+    def read(match: re.Match[str]) -> str:
+        if not match[1] and match[2] not in os.environ:
+            raise CanterError(f"{origin}: {key}: the environment variable {match[2]} is not set.")
+        return match[0][1:] if match[1] else os.environ[match[2]]
+
+    if type(value) is dict:
+        return {name: with_variables(part, origin, str(name)) for name, part in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(with_variables(part, origin, key) for part in value)
+    if type(value) is not str or not VARIABLE.search(value):
+        return value
+    if value.lstrip().startswith(("dict(", "{")):  # RL Zoo's form of a mapping
+        return with_variables(parse_value(value), origin, key)
+    text, names = VARIABLE.sub(read, value), [match[2] for match in VARIABLE.finditer(value) if not match[1]]
+    if is_secret_name(key):
+        return text
+    if any(map(is_secret_name, names)):
+        return to_hide(text)
+    return WORDS.get(text.lower(), as_typed_number(text)) if names and VARIABLE.fullmatch(value) else text
