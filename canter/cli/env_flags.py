@@ -1,6 +1,7 @@
 """The flags that give a command its env: by its id, by a preset's wrappers, or as a run had it."""
 
 import argparse
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -42,16 +43,14 @@ def add_frame_skip(parser: argparse._ActionsContainer) -> None:
 def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
     if not (args.run or args.env):
         raise CanterError("name an env with --env, or a run.")
-    agent = None
+    checkpoint = None
     if args.run:
-        from canter.agent.agent import agent_of
-
         if args.conf_file:
             read_python_config(args.conf_file)
         checkpoint = open_zip(args.run, args)
         if args.algo not in (None, checkpoint.spec.algo):
             raise CanterError(f"{checkpoint.path} was trained with {checkpoint.spec.algo}, not {args.algo}.")
-        spec, agent = checkpoint.spec.model_copy(update={"env": args.env or checkpoint.spec.env}), agent_of(checkpoint)
+        spec = checkpoint.spec.model_copy(update={"env": args.env or checkpoint.spec.env})
     elif args.algo or args.conf_file:
         from canter.pipeline.encoding import around_encoder
 
@@ -60,7 +59,13 @@ def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
         spec = spec.model_copy(update={"random_features": False, "env_wrapper": around_encoder(spec)[0]})
     else:
         spec = RunSpec.of_env(args.env, gym_packages=args.gym_packages)
-    return with_frame_skip(with_env_kwargs(spec, args), args), agent
+    spec = with_frame_skip(with_env_kwargs(spec, args), args)
+    if checkpoint is None:
+        return spec, None
+
+    from canter.agent.agent import agent_of
+
+    return spec, agent_of(dataclasses.replace(checkpoint, spec=spec, stored_spaces=checkpoint.spaces))
 
 
 def with_frame_skip(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
