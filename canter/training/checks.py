@@ -9,7 +9,7 @@ from canter.algos.arguments import constructor_arguments, with_defaults
 from canter.algos.registry import algos_with, find_algo
 from canter.config.noise import Noise, parse_noise
 from canter.config.spec import RunSpec
-from canter.errors import CanterError, SettingError
+from canter.errors import CanterError, SettingError, did_you_mean
 
 
 def checked_settings(spec: RunSpec) -> RunSpec:
@@ -20,6 +20,7 @@ def checked_settings(spec: RunSpec) -> RunSpec:
     _check_dataset(spec)
     _check_options(spec)
     _check_skills(spec)
+    _check_idle_settings(spec)
     stuck_rule(spec.stuck_after, spec.stuck_tolerance)
     if spec.dataset:
         spec = _giving_way(spec, "learning from a dataset steps no env", n_envs=1)
@@ -73,6 +74,19 @@ def _check_options(spec: RunSpec) -> None:
         raise SettingError("noise", "noise holds its own numbers. Give it, or noise_type and noise_std, not both.")
     if parse_noise(spec.noise or "none") != Noise() and "action_noise" not in arguments:
         raise SettingError("noise", f"{spec.algo} takes no noise, which is for off-policy actors. Remove it.")
+
+
+def _check_idle_settings(spec: RunSpec) -> None:
+    """The user's own, where they would have no effect."""
+    if (
+        spec.noise_std
+        and "noise_std" in spec.user_settings
+        and not (spec.noise_type or "noise_type" in spec.user_settings)
+    ):
+        raise SettingError("noise_std", "noise_std needs a noise_type, such as normal.")
+    for name in set(spec.training_only_kwargs) - spec.env_kwargs.keys():
+        if "training_only_kwargs" in spec.user_settings and (hint := did_you_mean(name, spec.env_kwargs)):
+            raise SettingError("training_only_kwargs", f"training_only_kwargs: env_kwargs has no '{name}'.{hint}")
 
 
 def _check_single_env(spec: RunSpec) -> None:

@@ -79,6 +79,18 @@ def test_a_value_of_the_users_is_refused_where_a_presets_gives_way(settings, opt
     )
 
 
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ("noise_std: 0.1", "needs a noise_type"),
+        ("env_kwargs: {push_speed: 1}\n  training_only_kwargs: [push_sped]", "Did you mean 'push_speed'"),
+    ],
+)
+def test_a_setting_that_would_do_nothing_is_refused(settings, message, cli):
+    with pytest.raises(CanterError, match=message):
+        checked_settings(spec_of(f"{ENTRY}  {settings}\n"))
+
+
 @pytest.mark.parametrize("name", ["n_envs", "n_eval_envs", "frame_stack", "eval_episodes"])
 def test_a_count_has_a_limit(name, cli):
     with pytest.raises(CanterError, match=f"{name}: input should be less than or equal to"):

@@ -154,7 +154,7 @@ def test_the_exported_file_acts_from_pictures(fields, tmp_path, cli):
     spec = encoded_spec(tmp_path, **fields)
     run = train_in(tmp_path, spec).run
     Path(spec.vae_path).unlink()
-    status, out, err = cli("export", run.path, "-o", "policy.onnx")
+    status, out, err = cli("export", run.path, "--policy-only", "-o", "policy.onnx")
     assert status == 0, err
     assert (COMMANDS in out, HISTORY in out) == (COMMANDS in fields["env_wrapper"], False)
     session, agent = onnxruntime.InferenceSession("policy.onnx"), canter.load(run.path)
@@ -175,7 +175,8 @@ def test_the_exported_file_acts_from_pictures(fields, tmp_path, cli):
 
 def test_export_refuses_a_wrapper_that_it_cannot_put_after_the_encoder(tmp_path, cli):
     run = train_in(tmp_path, encoded_spec(tmp_path, env_wrapper="sb3_contrib.common.wrappers.TimeFeatureWrapper")).run
-    assert "TimeFeatureWrapper comes after the encoder" in cli("export", run.path)[2]
+    assert "TimeFeatureWrapper comes after the encoder" in cli("export", run.path, "--policy-only")[2]
+    assert cli("export", run.path)[0] == 0
 
 
 def test_a_study_keeps_to_its_encoder(cli, inline):
