@@ -116,7 +116,7 @@ def instantiate(
     expected = next((base for base in kind.__mro__ if base.__name__ in ("Env", "VecEnv")), kind)
     if not isinstance(made, expected):
         raise SettingError(setting, f"{setting}: {call.path} returned {made!r}, which is no {expected.__name__}.")
-    return made  # type: ignore[return-value]
+    return made
 
 
 def fit_to_signature(

@@ -64,7 +64,7 @@ class _Loader(yaml.SafeLoader):
     def _first_repeat(self, node: yaml.Node) -> yaml.ScalarNode | None:
         if isinstance(node, yaml.ScalarNode):
             return None
-        if isinstance(node, yaml.SequenceNode):
+        if not isinstance(node, yaml.MappingNode):
             return next((self.repeats[child] for child in node.value if child in self.repeats), None)
         inner = (self.repeats[value] for _, value in node.value if value in self.repeats)
         return next(itertools.chain(_repeated_keys(node), inner), None)

@@ -161,7 +161,7 @@ def carry_on(
     options |= {name: expanded(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
     config = expanded(conf_file) if conf_file else None
     callbacks = _live_callbacks(record, config, callback)
-    return resume(run, changes, Outputs(**options, python_config=config and str(config)), callbacks, trust)
+    return resume(run, changes, Outputs(**options, python_config=str(config) if config else None), callbacks, trust)
 
 
 def _secrets_again(spec: RunSpec, given: Mapping[str, Any]) -> dict[str, Any]:
