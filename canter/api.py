@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from canter.processes import outliving_the_terminal
 from canter.training import starting
 
 if TYPE_CHECKING:
@@ -35,6 +36,9 @@ class Run(os.PathLike[str]):
     step: int
     best_score: float | None
     test_score: float | None
+    # Whether an episode behind that score was cut, since it did not end.
+    best_score_cut: bool = False
+    test_score_cut: bool = False
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -69,6 +73,8 @@ def _ended(outcome: "Outcome") -> Run:
     record = outcome.record
     if outcome.signal:
         if record.status == "interrupted":
-            print(f"Interrupted at step {record.step:,}. Go on with: canter.resume({str(outcome.run.path)!r})")
+            with outliving_the_terminal():
+                print(f"Interrupted at step {record.step:,}. Go on with: canter.resume({str(outcome.run.path)!r})")
         raise KeyboardInterrupt if outcome.signal == signal.SIGINT else SystemExit(128 + outcome.signal)
-    return Run(outcome.run.path, record.status, record.step, record.best_score, record.test_score)
+    scores = record.best_score, record.test_score, record.best_score_cut, record.test_score_cut
+    return Run(outcome.run.path, record.status, record.step, *scores)

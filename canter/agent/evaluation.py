@@ -4,23 +4,31 @@ import contextlib
 import itertools
 import random
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 import torch
+from stable_baselines3.common.env_util import unwrap_wrapper
 from stable_baselines3.common.utils import set_random_seed
 
 from canter.agent.rollout import Episode, Player, play
 from canter.agent.stuck import StuckRule, stuck_rule
 from canter.config.spec import RunSpec
+from canter.datasets.recording import RecordEpisodes
 from canter.envs.lookup import family_of, find_env
+from canter.pipeline.time_limits import evaluation_limit
 
 
 @dataclass(frozen=True)
 class Evaluation:
     episodes: list[Episode]
+    cut: list[bool] = field(default_factory=list)  # for each, whether it was ended since it seemed endless
+
+    @property
+    def is_cut(self) -> bool:
+        return any(self.cut)
 
     @property
     def returns(self) -> list[float]:
@@ -64,6 +72,9 @@ class Evaluation:
             parts.append(f"success {self.success_rate:.0%}")
         if self.stuck:
             parts.append(f"stuck in {sum(self.stuck)} of {len(self.stuck)}")
+        if self.is_cut:
+            steps = self.lengths[self.cut.index(True)]
+            parts.append(f"cut in {sum(self.cut)} of {len(self.cut)} (no end after {steps:,} steps)")
         return ", ".join(parts)
 
 
@@ -75,15 +86,30 @@ def evaluate(
     deterministic: bool = True,
     after_step: Callable[[], None] = lambda: None,
     stuck: StuckRule | None = None,
+    longest_seen: int = 0,
+    gives_up: bool = False,
 ) -> Evaluation:
-    """Episode i starts from `seed + i`, whichever of the envs it falls to."""
-    results = []
+    """Episode i starts from `seed + i`, whichever of the envs it falls to.
+
+    Without a time limit, an episode is cut at a bound that grows with `longest_seen`, the longest that training saw
+    end. With `gives_up`, a cut episode is the last if no episode at all has been seen to end.
+    """
+    results: list[Episode] = []
+    cut: list[bool] = []
     for episode_seed, env in zip(range(seed, seed + episodes), itertools.cycle(envs)):
+        limit = evaluation_limit(env, longest_seen)
         with own_random_streams(episode_seed):
-            for step in play(agent, env, [episode_seed], deterministic, stuck):
-                results += [step.episode] * step.ends_episode
+            for count, step in enumerate(play(agent, env, [episode_seed], deterministic, stuck), 1):
                 after_step()
-    return Evaluation(results)
+                if step.ends_episode or count >= limit:
+                    results.append(step.episode)
+                    cut.append(not step.ends_episode)
+                    break
+        if cut[-1] and isinstance(recording := unwrap_wrapper(env, RecordEpisodes), RecordEpisodes):
+            recording.recorder.end()  # as truncated
+        if gives_up and not longest_seen and all(cut):
+            break
+    return Evaluation(results, cut)
 
 
 def evaluate_as_in_training(
@@ -92,9 +118,10 @@ def evaluate_as_in_training(
     spec: RunSpec,
     seed: int,
     after_step: Callable[[], None] = lambda: None,
+    longest_seen: int = 0,
 ) -> Evaluation:
     deterministic, stuck = is_scored_deterministically(spec), stuck_rule(spec.stuck_after, spec.stuck_tolerance)
-    return evaluate(agent, envs, spec.eval_episodes, seed, deterministic, after_step, stuck)
+    return evaluate(agent, envs, spec.eval_episodes, seed, deterministic, after_step, stuck, longest_seen, True)
 
 
 def is_scored_deterministically(spec: RunSpec) -> bool:

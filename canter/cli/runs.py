@@ -12,6 +12,7 @@ from rich.text import Text
 
 from canter.cli.parsing import note, path
 from canter.errors import CanterError
+from canter.runs.evaluations import show_score
 from canter.runs.summary import Summary, find_runs
 
 SECONDS_IN = {"y": 365 * 86_400, "d": 86_400, "h": 3600, "min": 60}
@@ -46,7 +47,9 @@ def _age(summary: Summary) -> float:
 
 
 def _as_json(summary: Summary) -> dict[str, object]:
-    figures = {name: getattr(summary, name) for name in ("algo", "env", "status", "steps", "best_score")}
+    figures = {
+        name: getattr(summary, name) for name in ("algo", "env", "status", "steps", "best_score", "best_score_cut")
+    }
     return {
         "path": str(summary.run.path),
         **figures,
@@ -64,6 +67,6 @@ def _table(summaries: list[Summary]) -> Table:
         age = _age(summary)
         unit, seconds = next((pair for pair in SECONDS_IN.items() if age >= pair[1]), ("s", 1))
         steps = "-" if summary.steps is None else f"{summary.steps:,}"
-        score = "-" if summary.best_score is None else f"{summary.best_score:,.1f}"
+        score = "-" if summary.best_score is None else show_score(summary.best_score, summary.best_score_cut)
         table.add_row(Text(str(summary.run.path)), summary.status, steps, score, f"{age // seconds:.0f} {unit}")
     return table

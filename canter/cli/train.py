@@ -18,10 +18,17 @@ if TYPE_CHECKING:
     from canter.training.session import Outcome
 
 UNFINISHED = ("interrupted", "dead", "failed")
-add_arguments = train_flags.add_arguments
+AUTOMATIC = ("engine", "device")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    train_flags.add_arguments(parser)
+    parser.set_defaults(**dict.fromkeys(AUTOMATIC))  # a resumed run keeps its own, unless 'auto' is given
 
 
 def run(args: argparse.Namespace) -> int:
+    chosen = {name: value for name in AUTOMATIC if (value := getattr(args, name))}
+    vars(args).update(dict.fromkeys(AUTOMATIC, "auto") | chosen)
     options = dict(vars(args))
     if options.pop("optimize_hyperparameters"):
         return tune.run(args)
@@ -43,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
     expected = None
     if is_trial:
         options, expected = tune.options_of_trial(options, storage, study_name, trial_id)
-    outcome = _resume(resumed, options) if resumed else _start(options)
+    outcome = _resume(resumed, options, chosen) if resumed else _start(options)
     is_finished = outcome.record.status == "finished"
     if args.verbose or not is_finished:
         _print_summary(outcome, expected)
@@ -55,7 +62,7 @@ def _start(options: dict[str, Any]) -> "Outcome":
     return starting.start(starting.describe(overrides=overrides, **options))
 
 
-def _resume(run: Path | bool, options: dict[str, Any]) -> "Outcome":
+def _resume(run: Path | bool, options: dict[str, Any], chosen: dict[str, str]) -> "Outcome":
     folder, algo, env, _ = map(options.pop, ("log_folder", "algo", "env", "command"))
     if isinstance(run, Path) and (algo or env):
         raise CanterError("choose the run to resume by its path or by --algo and --env, not both.")
@@ -65,7 +72,7 @@ def _resume(run: Path | bool, options: dict[str, Any]) -> "Outcome":
         if not unfinished:
             raise CanterError(f"there is no unfinished run to resume in {folder}. `canter runs` lists them all.")
         run = unfinished[0]
-    return starting.carry_on(run, **given(options))
+    return starting.carry_on(run, **given(options) | chosen)
 
 
 def _print_summary(outcome: "Outcome", in_the_study: str | None) -> None:

@@ -15,6 +15,11 @@ from canter.runs.replay_buffer import COLUMNS, HER_COLUMNS, SKILL_COLUMNS
 CHUNK = 2**24
 
 
+def bytes_of(buffer: ReplayBuffer) -> int:
+    """Nearly those of its file."""
+    return sum(array.nbytes for array in _arrays(buffer).values())
+
+
 def write_buffer(path: Path, buffer: ReplayBuffer) -> None:
     arrays = _arrays(buffer) | {f"numbers/{name}": np.array(value) for name, value in _numbers(buffer).items()}
     if (infos := _infos(buffer)) is not None:  # dicts of whatever the env put in them

@@ -22,12 +22,13 @@ from canter.errors import CanterError
 from canter.pipeline.finite import check_finite
 from canter.pipeline.single import make_env
 from canter.pipeline.statistics import Statistics, copy_statistics
+from canter.pipeline.time_limits import longest_episode
 from canter.pipeline.vector import RawSpaces
 from canter.runs.files import check_version, write_bytes
 from canter.runs.reading import Archive, reading
 from canter.runs.spaces import space_from_json, space_to_json
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 HEADER = "canter/checkpoint.json"
 STATISTICS = "canter/statistics.npz"
 ENCODER = "canter/encoder.safetensors"
@@ -49,6 +50,7 @@ class Checkpoint:
     weights: dict[str, torch.Tensor]
     exploration_rate: float  # of an epsilon-greedy algorithm
     notes: dict[str, Any] = field(default_factory=dict)  # a best model's scores, or a resume point's state
+    longest_episode: int = 0  # that training had lately seen end
 
     @functools.cached_property
     def spaces(self) -> RawSpaces:
@@ -63,7 +65,7 @@ def save_checkpoint(path: Path, model: BaseAlgorithm, spec: RunSpec, spaces: Raw
 
 
 def pack_checkpoint(model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces) -> Writer:
-    """The model as it is now, to be written once, when its notes are known."""
+    """The model as it is now, to be written when its notes are known."""
     assert model.env is not None
     statistics = copy_statistics(model.env)
     check_weights(model)
@@ -72,6 +74,7 @@ def pack_checkpoint(model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces) -> W
         "format_version": FORMAT_VERSION,
         "step": model.num_timesteps,
         "exploration_rate": getattr(model, "exploration_rate", 0.0),
+        "longest_episode": longest_episode(model, spec),
         "spec": spec.model_dump(),
         "observation_space": space_to_json(spaces.observation),
         "action_space": space_to_json(spaces.action),
@@ -80,7 +83,8 @@ def pack_checkpoint(model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces) -> W
     model.save(content)
 
     def write(path: Path, notes: dict[str, Any]) -> None:
-        with zipfile.ZipFile(content, "a") as archive:
+        whole = io.BytesIO(content.getvalue())
+        with zipfile.ZipFile(whole, "a") as archive:
             archive.writestr(HEADER, json.dumps(header | {"notes": notes}, indent=2))
             with archive.open(STATISTICS, "w") as member:
                 np.savez(member, allow_pickle=False, **statistics)
@@ -88,7 +92,7 @@ def pack_checkpoint(model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces) -> W
                 archive.writestr(ENCODER, spec.encoder.content)
             if spec.skills:
                 archive.writestr(SKILLS, spec.skills.content)
-        write_bytes(path, content.getbuffer())
+        write_bytes(path, whole.getbuffer())
 
     return write
 
@@ -120,6 +124,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
             weights=read_tensors(archive, "policy"),
             exploration_rate=float(header["exploration_rate"]),
             notes=dict(header["notes"]),
+            longest_episode=int(header.get("longest_episode", 0)),
         )
 
 

@@ -1,14 +1,18 @@
 """evaluations.npz, in RL Zoo's format: one row for each evaluation."""
 
+import itertools
 import sys
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
 from canter.runs.files import replacing
 from canter.runs.reading import read_arrays, reading
+
+FLAGS = "successes", "stuck", "cut"
 
 
 class Scores(BaseModel):
@@ -18,6 +22,7 @@ class Scores(BaseModel):
     lengths: list[int]
     successes: list[bool] | None = None  # None where the env reports no `is_success`
     stuck: list[bool] | None = None  # None without `stuck_after`
+    cut: list[bool] | None = None  # None where every episode ended by itself
     seconds: float | None = None  # of the run, when it had these weights
 
     @property
@@ -27,23 +32,36 @@ class Scores(BaseModel):
     @property
     def merit(self) -> tuple[int, float, int]:
         """Where success always pays the same, returns tie. Succeeding every time in fewer steps is then better."""
-        # Being stuck spares an episode the rest of its costs, which must not win.
-        flattered = sum(stuck and score < 0 for stuck, score in zip(self.stuck or (), self.returns, strict=False))
+        # Being stuck or cut spares an episode the rest of its costs, which must not win.
+        flattered = sum(
+            score < 0 and (stuck or cut)
+            for score, stuck, cut in itertools.zip_longest(self.returns, self.stuck or (), self.cut or (), fillvalue=0)
+        )
         speed = -sum(self.lengths) if self.successes and all(self.successes) else -sys.maxsize
         return -flattered, self.mean_return, speed
+
+
+def show_score(score: float, is_cut: bool) -> str:
+    return f"{score:,.1f}{' (cut)' * is_cut}"
 
 
 def write_evaluations(path: Path, history: Mapping[int, Scores]) -> None:
     steps = sorted(history)
     rows = [history[step] for step in steps]
+    width = max((len(row.returns) for row in rows), default=0)
+
+    def padded(values: list[Any] | None, filler: Any) -> list[Any]:
+        return [*(values or ()), *[filler] * (width - len(values or ()))]
+
+    # An episode that was not played has length 0, and leaves its row's mean as it is.
     columns = {
         "timesteps": np.array(steps),
-        "results": np.array([row.returns for row in rows]),
-        "ep_lengths": np.array([row.lengths for row in rows]),
+        "results": np.array([padded(row.returns, row.mean_return) for row in rows]),
+        "ep_lengths": np.array([padded(row.lengths, 0) for row in rows]),
     }
-    for name in ("successes", "stuck"):
+    for name in FLAGS:
         if any(getattr(row, name) for row in rows):
-            columns[name] = np.array([getattr(row, name) or [False] * len(row.returns) for row in rows])
+            columns[name] = np.array([padded(getattr(row, name), False) for row in rows])
     columns["seconds"] = np.array([row.seconds for row in rows], float)  # NaN where it is not known
     with replacing(path) as file:
         np.savez(file, allow_pickle=False, **columns)
@@ -55,10 +73,17 @@ def read_evaluations(path: Path) -> dict[int, Scores]:
         return {}
     with reading(path):
         columns = {name: column.tolist() for name, column in read_arrays(path).items()}
-        optional = {name: columns[name] for name in ("successes", "stuck", "seconds") if columns.get(name)}
+        optional = {name: columns[name] for name in (*FLAGS, "seconds") if columns.get(name)}
         fields = {"lengths": columns["ep_lengths"], **optional}
         rows = zip(columns["timesteps"], columns["results"], *fields.values(), strict=True)
         return {
-            int(step): Scores(returns=np.ravel(returns).tolist(), **dict(zip(fields, rest, strict=True)))
+            int(step): _played(Scores(returns=np.ravel(returns).tolist(), **dict(zip(fields, rest, strict=True))))
             for step, returns, *rest in rows
         }
+
+
+def _played(row: Scores) -> Scores:
+    if not any(row.cut or ()):
+        return row.model_copy(update={"cut": None})
+    lists = {name: values for name, values in row if isinstance(values, list)}
+    return row.model_copy(update={name: list(itertools.compress(each, row.lengths)) for name, each in lists.items()})

@@ -68,7 +68,15 @@ class Archive(zipfile.ZipFile):
             raise zipfile.BadZipFile("it is no regular file")
         super().__init__(path)
         self.path, self._limit = path, max(ALWAYS_UNPACKED, MOST_EXPANSION * size)
+        if min((member.header_offset for member in self.infolist()), default=0) > 0 and self._starts_as_a_zip():
+            # Its own index is gone, and zipfile has found that of a zip inside it, such as torch's weights.
+            self.close()
+            raise zipfile.BadZipFile("its end is missing")
         self._check(self)
+
+    def _starts_as_a_zip(self) -> bool:
+        with self.path.open("rb") as file:
+            return file.read(4) == b"PK\x03\x04"
 
     def member(self, name: str) -> bytes:
         # Without a size, zipfile would unpack gigabytes from a member that understates its own.

@@ -1,25 +1,30 @@
 """resume.zip: a checkpoint with all else that learning goes on from, and its replay buffer beside it."""
 
+import errno
 import os
+import shutil
+import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import BaseModel, Field
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from canter.algos.noise import parameter_noise_of
-from canter.algos.weights import check_weights
 from canter.config.spec import RunSpec
+from canter.errors import RunError
 from canter.pipeline.vector import RawSpaces
-from canter.runs.buffer_file import write_buffer
-from canter.runs.checkpoint import save_checkpoint
-from canter.runs.curves import read_monitor
-from canter.runs.files import PARTIAL, write_bytes
+from canter.runs.buffer_file import bytes_of, write_buffer
+from canter.runs.checkpoint import pack_checkpoint
+from canter.runs.files import PARTIAL
 from canter.runs.folder import RunFolder
+from canter.runs.logs import log_sizes
 
 # SB3's counts of updates, episodes and DQN's steps, which time delayed updates and logs.
 COUNTERS = ("_n_updates", "_episode_num", "_n_calls")
 BUFFER_PREFIX = "resume_buffer_"
+BYTES_LEFT_FREE = 2**20  # by a buffer, for the logs, which cannot make room
 
 
 class ResumeState(BaseModel):
@@ -29,53 +34,78 @@ class ResumeState(BaseModel):
     log_sizes: dict[str, int]  # of the monitor and term files
     buffer: Annotated[str, Field(pattern=rf"^{BUFFER_PREFIX}\w+\.npz$")] | None
     noise_scale: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None  # of parameter noise
+    refill: Annotated[int, Field(ge=0)] = 0  # transitions that a lost buffer must hold again before the next update
 
 
-def save_resume_point(run: RunFolder, model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces) -> None:
-    """Renaming the zip commits it. Until then the earlier point, and its buffer, stay whole."""
-    check_weights(model)
-    buffer = getattr(model, "replay_buffer", None)
-    # The random part keeps two points of the same step apart.
-    name = f"{BUFFER_PREFIX}{model.num_timesteps}_{os.urandom(3).hex()}.npz" if buffer and buffer.size() else None
+def save_resume_point(
+    run: RunFolder, model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces, refill: int = 0
+) -> RunError | None:
+    """Renaming the zip commits it. Until then the earlier point, and its buffer, stay whole.
+
+    If the buffer cannot be written, the point is saved without it, and the reason is returned.
+    """
+    write = pack_checkpoint(model, spec, spaces)
     state = ResumeState(
         counters={name: getattr(model, name) for name in COUNTERS if hasattr(model, name)},
         recent_episodes=[{key: episode[key] for key in "rl"} for episode in model.ep_info_buffer or ()],
         recent_successes=[float(success) for success in model.ep_success_buffer or ()],
-        log_sizes={path.name: path.stat().st_size for path in _logs(run)},
-        buffer=name,
+        log_sizes=log_sizes(run),
+        buffer=None,
+        refill=refill,
         noise_scale=noise.scale if (noise := parameter_noise_of(model)) else None,
     )
-    if buffer and name:
-        write_buffer(run.path / name, buffer)
-    save_checkpoint(run.resume_point, model, spec, spaces, resume=state.model_dump())
-    remove_leftovers(run, state)
 
+    def commit(buffer_name: str | None) -> None:
+        write(run.resume_point, {"resume": state.model_dump() | {"buffer": buffer_name}})
+        remove_leftovers(run, buffer_name)
 
-def remove_leftovers(run: RunFolder, state: ResumeState) -> None:
-    """Earlier buffers, and what a killed process left half written. A film may be in the making, and has a suffix."""
-    halves = [path for path in run.path.glob(f"{PARTIAL}*") if not path.suffix]
-    for path in [*run.path.glob(f"{BUFFER_PREFIX}*.npz"), *halves]:
-        if path.name != state.buffer:
+    buffer = getattr(model, "replay_buffer", None)
+    if not (buffer and buffer.size()):
+        making_room(run, lambda: commit(None))
+        return None
+    # The random part keeps two points of the same step apart.
+    path = run.path / f"{BUFFER_PREFIX}{model.num_timesteps}_{os.urandom(3).hex()}.npz"
+    while True:
+        try:
+            _check_room(path, bytes_of(buffer) + BYTES_LEFT_FREE)
+            write_buffer(path, buffer)
+            commit(path.name)
+        except RunError as error:
             path.unlink(missing_ok=True)
-
-
-def rewind_logs(run: RunFolder, state: ResumeState) -> None:
-    """Drop the episodes that came after the resume point, since their steps will be taken again."""
-    for path in _logs(run):
-        kept = path.read_bytes()[: state.log_sizes.get(path.name, 0)]
-        write_bytes(path, kept[: kept.rfind(b"\n") + 1])
-
-
-def open_logs(run: RunFolder, envs: Any) -> None:
-    """Have each env log its episodes, after those that its file already holds."""
-    for rank in range(envs.num_envs):
-        path, so_far = run.monitor(rank), None
-        if path.exists() and (episodes := read_monitor(path)):
-            so_far = episodes[-1].seconds, episodes[-1].step
+            frees_room = bool(_buffers(run))
+            making_room(run, lambda: commit(None))
+            if not frees_room:  # or else it may fit in the place of the earlier one
+                return error
         else:
+            return None
+
+
+def making_room(run: RunFolder, write_model: Callable[[], None]) -> None:
+    """On a full disk, a model takes the place of the resume point's buffer, which can be collected again."""
+    try:
+        write_model()
+    except RunError as error:
+        if getattr(error.__context__, "errno", None) not in (errno.ENOSPC, errno.EDQUOT) or not _buffers(run):
+            raise
+        for path in _buffers(run):
+            path.unlink()
+            print(f"The disk is full, so {path} was deleted to make room for the model.", file=sys.stderr)
+        write_model()
+
+
+def _check_room(path: Path, size: int) -> None:
+    usage = shutil.disk_usage(path.parent)
+    if usage.total and usage.free < size:  # some network file systems give no figures
+        raise RunError(f"cannot write {path}: it needs {size:,} bytes, and the disk has {usage.free:,}.")
+
+
+def _buffers(run: RunFolder) -> list[Path]:
+    return list(run.path.glob(f"{BUFFER_PREFIX}*.npz"))
+
+
+def remove_leftovers(run: RunFolder, buffer_in_use: str | None) -> None:
+    """Earlier buffers, and what a killed process left half written. A video may be in the making, and has a suffix."""
+    halves = [path for path in run.path.glob(f"{PARTIAL}*") if not path.suffix]
+    for path in [*_buffers(run), *halves]:
+        if path.name != buffer_in_use:
             path.unlink(missing_ok=True)
-        envs.env_method("log_episodes_to", path.absolute(), run.terms(rank).absolute(), so_far, indices=rank)
-
-
-def _logs(run: RunFolder) -> list[Path]:
-    return [*run.path.glob("*.monitor.csv"), *run.path.glob("*.terms.jsonl")]

@@ -25,6 +25,7 @@ class Summary:
     steps: int | None
     best_score: float | None
     started: datetime
+    best_score_cut: bool = False
 
 
 def find_runs(
@@ -46,7 +47,8 @@ def summarize(run: RunFolder) -> Summary:
         if status == "running" and is_abandoned(run):
             record = Record.read(run.record)  # it may have ended just now
             status = "dead" if record.status == "running" else record.status
-        return Summary(run, record.algo, record.env, status, record.step, record.best_score, record.started)
+        figures = record.step, record.best_score, record.started, record.best_score_cut
+        return Summary(run, record.algo, record.env, status, *figures)
     evaluations = read_mean_returns(run)
     started = read_monitor_start(run.monitor(0)) or (run.zoo.settings / "config.yml").stat().st_mtime
     finished = run.final_model.is_file()

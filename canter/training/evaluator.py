@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import statistics
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -9,12 +10,15 @@ from typing import NamedTuple
 from canter.agent.agent import Agent, agent_of
 from canter.agent.evaluation import Evaluation, evaluate_as_in_training
 from canter.algos.registry import find_algo
-from canter.errors import DivergedError
+from canter.errors import DamagedFileError, DivergedError
+from canter.pipeline.time_limits import longest_episode
 from canter.runs.checkpoint import Writer, pack_checkpoint, read_checkpoint
 from canter.runs.evaluations import Scores, read_evaluations, write_evaluations
 from canter.runs.folder import RunFolder
+from canter.runs.logs import Note, set_aside
 from canter.runs.reading import reading
 from canter.runs.record import Record
+from canter.runs.resume_point import making_room
 from canter.torch_threads import torch_threads
 from canter.training.evaluator_process import EvaluatorProcess
 from canter.training.rig import Rig
@@ -34,22 +38,33 @@ class Evaluator:
         self._rig, self._run, self._record, self._after_step = rig, run, record, after_step
         self._snapshots = Snapshots(rig.model, rig.spec, rig.spaces)
         # After a kill these may be ahead of the resume point. They were earned, so they stay.
-        self.history = read_evaluations(run.evaluations)
+        try:
+            self.history, self._is_log_damaged = read_evaluations(run.evaluations), False
+        except DamagedFileError:
+            self.history, self._is_log_damaged = {}, True
+        self.is_on = rig.is_evaluated and rig.spec.eval_episodes > 0
         record.best_score = record.best_step = None
         if run.best_model.exists():
             best = read_checkpoint(run.best_model)
             with reading(run.best_model):
                 self.history[best.step] = Scores.model_validate(best.notes["scores"])
             record.best_score, record.best_step = self.history[best.step].mean_return, best.step
+            record.best_score_cut = bool(self.history[best.step].cut)
         self._process: EvaluatorProcess[_Ticket] | None = None
         self._last_step = max((step for step in self.history if step <= rig.model.num_timesteps), default=0)
+
+    def repair_log(self, note: Note) -> None:
+        if self._is_log_damaged:
+            note(set_aside(self._run.evaluations))
+            if self.history:
+                write_evaluations(self._run.evaluations, self.history)
 
     def is_due_at(self, step: int) -> bool:
         spec = self._rig.spec
         period = spec.in_whole_steps(spec.eval_freq)
         # The last evaluation waits for the last update.
         is_due = period > 0 and step // period > self._last_step // period and step < spec.n_timesteps
-        return is_due and (self._process is None or self._process.has_room)
+        return self.is_on and is_due and (self._process is None or self._process.has_room)
 
     @contextlib.contextmanager
     def in_a_process(self) -> Iterator[None]:
@@ -64,11 +79,13 @@ class Evaluator:
         """Score the model as it is now, on the same episodes each time."""
         rig = self._rig
         step = self._last_step = rig.model.num_timesteps
+        longest_seen = longest_episode(rig.model, rig.spec)
         if self._process:
             ticket = _Ticket(step, seconds, pack_checkpoint(rig.model, rig.spec, rig.spaces))
-            self._process.add(self._snapshots.recipe(), ticket)
+            self._process.add(self._snapshots.recipe(), longest_seen, ticket)
             return None
-        return self._keep(_Ticket(step, seconds, None), self._play(self._snapshots.take(), rig.spec.seeds.evaluation))
+        result = self._play(self._snapshots.take(), rig.spec.seeds.evaluation, longest_seen)
+        return self._keep(_Ticket(step, seconds, None), result)
 
     def finished(self, waits: bool = False) -> Iterator[Evaluation]:
         for ticket, result in self._process.results(self._after_step if waits else None) if self._process else ():
@@ -78,12 +95,17 @@ class Evaluator:
         rig, record, (step, seconds, write) = self._rig, self._record, ticket
         successes = None if result.success_rate is None else result.successes
         scores = Scores(
-            returns=result.returns, lengths=result.lengths, successes=successes, stuck=result.stuck, seconds=seconds
+            returns=result.returns,
+            lengths=result.lengths,
+            successes=successes,
+            stuck=result.stuck,
+            cut=result.cut if result.is_cut else None,
+            seconds=seconds,
         )
         if record.best_step is None or scores.merit > self.history[record.best_step].merit:
             write = write or pack_checkpoint(rig.model, rig.spec, rig.spaces)
-            write(self._run.best_model, {"scores": scores.model_dump()})
-            record.best_score, record.best_step = scores.mean_return, step
+            making_room(self._run, functools.partial(write, self._run.best_model, {"scores": scores.model_dump()}))
+            record.best_score, record.best_step, record.best_score_cut = scores.mean_return, step, result.is_cut
             self.history[step] = scores
         elif step != record.best_step:  # a step that is passed twice keeps the best model's row
             self.history[step] = scores
@@ -95,17 +117,19 @@ class Evaluator:
         """On episodes that had no part in choosing it."""
         best = read_checkpoint(self._run.best_model)
         # The run's own spec, which was vetted: the zip may be a stranger's.
-        result = self._play(agent_of(dataclasses.replace(best, spec=self._rig.spec)), self._rig.spec.seeds.test)
-        self._record.test_score = result.mean_return
+        agent = agent_of(dataclasses.replace(best, spec=self._rig.spec))
+        result = self._play(agent, self._rig.spec.seeds.test, best.longest_episode)
+        self._record.test_score, self._record.test_score_cut = result.mean_return, result.is_cut
         return result
 
-    def _play(self, agent: Agent, seed: int) -> Evaluation:
+    def _play(self, agent: Agent, seed: int, longest_seen: int) -> Evaluation:
         rig, spec = self._rig, self._rig.spec
         try:
             with torch_threads(1), rig.lender.lent() if rig.lender else contextlib.nullcontext():
-                return evaluate_as_in_training(agent, rig.eval_envs, spec, seed, self._after_step)
+                return evaluate_as_in_training(agent, rig.eval_envs, spec, seed, self._after_step, longest_seen)
         except DivergedError as error:
-            raise DivergedError(f"in the evaluation at step {rig.model.num_timesteps:,}: {error}") from None
+            error.args = (f"in the evaluation at step {rig.model.num_timesteps:,}: {error}",)
+            raise
 
     def _log(self, result: Evaluation, ticket: _Ticket) -> None:
         logger, step = self._rig.model.logger, ticket.step
@@ -116,6 +140,8 @@ class Evaluator:
             logger.record("eval/success_rate", result.success_rate)
         if result.stuck:
             logger.record("eval/stuck_episodes", sum(result.stuck))
+        if result.is_cut:
+            logger.record("eval/cut_episodes", sum(result.cut))
         if find_algo(self._rig.spec.algo).offline:
             self._record.held_out_loss = self._rig.model.log_held_out_loss()  # type: ignore[attr-defined]
         logger.record("time/total_timesteps", step, exclude="tensorboard")

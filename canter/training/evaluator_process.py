@@ -26,8 +26,9 @@ class EvaluatorProcess(Generic[T]):
             torch.set_num_threads(1)
             pipe.send(None)
             while True:
-                agent = cloudpickle.loads(pipe.recv())()
-                pipe.send(evaluate_as_in_training(agent, [env], spec, spec.seeds.evaluation))
+                make_agent, longest_seen = cloudpickle.loads(pipe.recv())
+                seed = spec.seeds.evaluation
+                pipe.send(evaluate_as_in_training(make_agent(), [env], spec, seed, longest_seen=longest_seen))
 
         self._child = start_process("the evaluator", serve, portable_env_factory(spec.for_evaluation()))
         self._waiting: deque[tuple[bytes, T]] = deque()
@@ -37,8 +38,8 @@ class EvaluatorProcess(Generic[T]):
     def has_room(self) -> bool:
         return len(self._waiting) < MOST_WAITING
 
-    def add(self, make_agent: Callable[[], Agent], ticket: T) -> None:
-        self._waiting.append((cloudpickle.dumps(make_agent), ticket))
+    def add(self, make_agent: Callable[[], Agent], longest_seen: int, ticket: T) -> None:
+        self._waiting.append((cloudpickle.dumps((make_agent, longest_seen)), ticket))
 
     def results(self, while_waiting: Callable[[], None] | None = None) -> Iterator[tuple[T, Evaluation]]:
         """Those that are there. With `while_waiting`, all of them."""

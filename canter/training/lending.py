@@ -1,13 +1,16 @@
 """`single_env`: evaluation borrows the training env between two episodes."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from stable_baselines3.common.env_util import unwrap_wrapper
 
 from canter.pipeline.monitor import monitor_of
+from canter.pipeline.time_limits import CandidateLimit
 from canter.wrappers.base import Env, Reset
 
 
@@ -33,5 +36,8 @@ class Lender(gym.Wrapper[Any, Any, Any, Any]):
     @contextlib.contextmanager
     def lent(self) -> Iterator[None]:
         self._was_lent = True
-        with monitor_of(self.env).off_the_record():
+        with monitor_of(self.env).off_the_record(), contextlib.ExitStack() as cleanup:
+            if isinstance(limiter := unwrap_wrapper(self.env, CandidateLimit), CandidateLimit):
+                cleanup.callback(setattr, limiter, "limit", limiter.limit)
+                limiter.limit = math.inf
             yield

@@ -54,18 +54,32 @@ def plan_reporting(outputs: Outputs, spec: RunSpec) -> Reporting:
 
 
 @contextlib.contextmanager
-def open_logger(reporting: Reporting, verbose: int, spec: RunSpec, run: RunFolder) -> Iterator[Logger]:
+def open_logger(
+    reporting: Reporting, verbose: int, spec: RunSpec, run: RunFolder, resumed_at: int | None = None
+) -> Iterator[Logger]:
     with contextlib.ExitStack() as cleanup:
         writers: list[KVWriter] = [HumanOutputFormat(sys.stdout)] if verbose > 1 else []
+        if reporting.wandb:  # first, since it may refuse
+            writers.append(_WandbWriter(cleanup.enter_context(_start_wandb(reporting.wandb, spec, run))))
         folder = reporting.tensorboard
-        if folder and not Path(folder).is_dir():
+        # A stranger's run.json could name any folder.
+        if folder and resumed_at is not None and not any(Path(folder).glob("events.out.tfevents.*")):
             print(f"{folder} is gone, so TensorBoard's logs go on in {run.path / 'tensorboard'}", file=sys.stderr)
             folder = str((run.path / "tensorboard").absolute())
         if folder:
-            writers.append(cleanup.enter_context(contextlib.closing(TensorBoardOutputFormat(folder))))
-        if reporting.wandb:
-            writers.append(_WandbWriter(cleanup.enter_context(_start_wandb(reporting.wandb, spec, run))))
+            writers.append(board := cleanup.enter_context(contextlib.closing(TensorBoardOutputFormat(folder))))
+            if resumed_at is not None:
+                _purge_after(resumed_at, board.writer)
         yield Logger(folder, writers)
+
+
+def _purge_after(step: int, writer: Any) -> None:
+    """Have TensorBoard drop what a killed run logged after its resume point."""
+    from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+
+    for _ in range(2):  # it takes the first for the start of the run
+        writer.file_writer.add_event(Event(session_log=SessionLog(status=SessionLog.START)), step + 1)
+    writer.flush()
 
 
 def _new_tensorboard_folder(parent: Path, spec: RunSpec) -> Path:

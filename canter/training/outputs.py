@@ -1,7 +1,10 @@
 """Where a run reports to: its folder, the terminal, TensorBoard, Weights & Biases."""
 
+import contextlib
 import os
-from collections.abc import Sequence
+import sys
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +14,7 @@ from canter.errors import CanterError
 from canter.extras import import_if_present, missing_extra
 from canter.runs.files import lasting_name, writing
 from canter.runs.folder import RunFolder, env_name
+from canter.runs.lock import holding, holding_a_new_run
 from canter.runs.record import Recording
 
 if TYPE_CHECKING:
@@ -19,6 +23,10 @@ if TYPE_CHECKING:
 
 class Watcher:
     """How a study or a benchmark follows one of its runs."""
+
+    def clock(self) -> float:
+        """What the run's seconds are measured on."""
+        return time.monotonic()
 
     def on_step(self) -> None:
         pass
@@ -75,9 +83,18 @@ class Outputs:
         if self.verbose:
             print(*lines, sep="\n", flush=True)
 
-    def new_run_folder(self, spec: RunSpec) -> RunFolder:
+    def warn(self, line: str) -> None:
+        """However quiet the run is."""
+        print(line, file=sys.stderr, flush=True)
+
+    @contextlib.contextmanager
+    def new_run_folder(self, spec: RunSpec) -> Iterator[RunFolder]:
+        """It is locked."""
         if self.run_folder is None:
-            return RunFolder.create(self.log_folder, spec.algo, spec.env, self.uuid)
+            with holding_a_new_run(self.log_folder, spec.algo, spec.env, self.uuid) as run:
+                yield run
+            return
         with writing(self.run_folder):
             self.run_folder.mkdir(parents=True, exist_ok=True)
-        return RunFolder(self.run_folder, env_name(spec.env))
+        with holding(run := RunFolder(self.run_folder, env_name(spec.env))):
+            yield run

@@ -8,6 +8,8 @@ from typing import Self
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from canter.runs.evaluations import show_score
+
 SECONDS_BETWEEN_LINES = 15.0
 SECONDS_BETWEEN_REDRAWS = 0.25
 
@@ -39,6 +41,9 @@ class ProgressDisplay:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        self.close()
+
+    def close(self) -> None:
         if self._live:
             self._show()
             self._bar.stop()
@@ -48,9 +53,11 @@ class ProgressDisplay:
         if time.monotonic() - self._shown >= (SECONDS_BETWEEN_REDRAWS if self._live else SECONDS_BETWEEN_LINES):
             self._show()
 
-    def set_scores(self, last: float, best: float, held_out_loss: float | None = None) -> None:
+    def set_scores(
+        self, last: float, best: float, held_out_loss: float | None = None, cut: tuple[bool, bool] = (False, False)
+    ) -> None:
         loss = "" if held_out_loss is None else f"  held-out loss {held_out_loss:.3g}"
-        self.set_note(f"last {last:,.1f}  best {best:,.1f}{loss}")
+        self.set_note(f"last {show_score(last, cut[0])}  best {show_score(best, cut[1])}{loss}")
 
     def set_note(self, note: str) -> None:
         self._note = f"  {note}"

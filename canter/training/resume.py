@@ -12,21 +12,25 @@ from stable_baselines3.common.callbacks import BaseCallback
 from canter.algos.noise import parameter_noise_of
 from canter.algos.weights import borrowing_torch, optimizers_of
 from canter.config.spec import RunSpec
-from canter.errors import CanterError, first_problem
+from canter.errors import CanterError, DamagedFileError, first_problem
 from canter.pipeline.vector import misfit_spaces
+from canter.processes import exits_as_errors, join_for_shell, outliving_the_terminal
 from canter.runs import zoo_files
 from canter.runs.buffer_file import read_buffer
 from canter.runs.checkpoint import Checkpoint, read_checkpoint, read_tensors
 from canter.runs.folder import RunFolder
 from canter.runs.lock import holding
+from canter.runs.logs import open_logs, rewind_logs
 from canter.runs.reading import Archive, reading
-from canter.runs.record import Record, Resumption
+from canter.runs.record import Record, Recording, Resumption
 from canter.runs.replay_buffer import end_open_episodes
-from canter.runs.resume_point import COUNTERS, ResumeState, open_logs, remove_leftovers, rewind_logs
+from canter.runs.resume_point import COUNTERS, ResumeState, remove_leftovers
 from canter.runs.search import offering_a_good_checkpoint
 from canter.runs.trust import unpickle_policy, vet_imports
 from canter.training.logger import open_logger
 from canter.training.outputs import Outputs
+from canter.training.recording import mark_dataset, recording_of_resume
+from canter.training.refill import transitions_to_refill
 from canter.training.rig import Rig, assemble
 from canter.training.session import Outcome, run_session
 from canter.training.stopping import stop_requests
@@ -53,7 +57,7 @@ def resume(
 ) -> Outcome:
     """Nothing in the folder is changed until all of it has been read."""
     outputs.check()
-    with contextlib.ExitStack() as cleanup:
+    with outliving_the_terminal(), exits_as_errors(), contextlib.ExitStack() as cleanup:
         cleanup.enter_context(holding(run))
         record = Record.read(run.record)
         if record.status == "finished" and changes.get("n_timesteps") in (None, record.step, record.spec.n_timesteps):
@@ -67,29 +71,52 @@ def resume(
             if trust:
                 unpickle_policy(point.path)
             spec = _changed(record.spec, changes, point.step).model_copy(update=_contents(record.spec, point))
-            rig = assemble(spec, live_callbacks, cleanup, outputs.record_folder, outputs.recording, keeps_policy=True)
+            recording = recording_of_resume(record, outputs, trust)
+            rig = assemble(spec, live_callbacks, cleanup, outputs.record_folder, recording, keeps_policy=True)
             seed = rig.spec.seed_after_resume(len(record.resumes) + 1)
             _restore(rig, point, state, seed)
+            refill = _restore_buffer(rig.model, point, state)
             stop = cleanup.enter_context(stop_requests())
-            supervisor = Supervisor(rig, run, record, outputs, stop)
+            supervisor = Supervisor(rig, run, record, outputs, stop, refill)
 
-        recorded_to = record.reporting.recording
         record.resumes.append(Resumption(step=point.step, seed=seed))
         record.spec, record.engine, record.resume_step = rig.spec, rig.spec.engine, point.step
         record.status, record.error, record.diverged, record.test_score = "running", None, False, None
-        record.reporting.recording = outputs.recording
+        record.test_score_cut, about_code = False, record.note_code(outputs.python_config, live_callbacks)
+        record.reporting.recording = recording or record.reporting.recording
         record.reporting.resume_interval = outputs.resume_interval or record.reporting.resume_interval
-        rig.model.set_logger(cleanup.enter_context(open_logger(record.reporting, outputs.verbose, rig.spec, run)))
-        supervisor.plan_resume_point()
-        supervisor.write_record()
-        remove_leftovers(run, state)
-        rewind_logs(run, state)
+        logger = open_logger(record.reporting, outputs.verbose, rig.spec, run, resumed_at=point.step)
+        rig.model.set_logger(cleanup.enter_context(logger))
+        if recording:
+            mark_dataset(record)
+        remove_leftovers(run, state.buffer)
+        rewind_logs(run, state.log_sizes, outputs.warn)
+        supervisor.evaluator.repair_log(outputs.warn)
         open_logs(run, rig.model.env)
         zoo_files.write_settings(run, rig.spec, record.command)
-        outputs.say(f"Resuming {run.path} at step {point.step:,} of {rig.spec.n_timesteps:,}", rig.explanation)
-        if recorded_to and not outputs.record:
-            outputs.say(f"Its episodes were recorded to {recorded_to.output}. These are not, without --record.")
+        supervisor.plan_resume_point()
+        supervisor.write_record()  # last, so that a run that cannot go on keeps its status and its scores
+        heading = f"Resuming {run.path} at step {point.step:,} of {rig.spec.n_timesteps:,}"
+        outputs.say(heading, rig.explanation, *about_code)
+        _say_what_differs(outputs, record.reporting.recording, recording, refill)
         return run_session(supervisor)
+
+
+def _say_what_differs(
+    outputs: Outputs, recorded_to: Recording | None, recording: Recording | None, refill: int
+) -> None:
+    if refill:
+        outputs.warn(
+            "The resume point lacks its replay buffer. The trained policy refills it, "
+            f"and updates go on once it holds {refill:,} transitions."
+        )
+    if recording:
+        outputs.say(f"Recording goes on, to {recording.output}")
+    elif recorded_to:
+        outputs.warn(
+            f"Nothing is recorded, since {recorded_to.output} has no mark of this run. "
+            f"To record there, add: {join_for_shell(['--record', recorded_to.output])}"
+        )
 
 
 def _changed(spec: RunSpec, changes: Mapping[str, Any], step: int) -> RunSpec:
@@ -106,7 +133,7 @@ def _changed(spec: RunSpec, changes: Mapping[str, Any], step: int) -> RunSpec:
         )
     if changed.n_timesteps != spec.n_timesteps and changed.n_timesteps < step:
         raise CanterError(f"-n is the new total, and the run is at step {step:,}, past {changed.n_timesteps:,}.")
-    return changed
+    return changed.model_copy(update={"user_settings": frozenset(changes)})
 
 
 def _contents(vetted: RunSpec, point: Checkpoint) -> dict[str, Any]:
@@ -125,9 +152,6 @@ def _restore(rig: Rig, point: Checkpoint, state: ResumeState, seed: int) -> None
     with borrowing_torch(model), reading(point.path), Archive(point.path) as archive:
         for name, optimizer in optimizers_of(model).items():
             optimizer.load_state_dict(read_tensors(archive, name))
-    if state.buffer:
-        read_buffer(point.path.with_name(state.buffer), model.replay_buffer)
-        end_open_episodes(model.replay_buffer)
     model.num_timesteps = point.step
     model._update_current_progress_remaining(point.step, rig.spec.n_timesteps)
     for name in state.counters.keys() & set(COUNTERS):
@@ -139,3 +163,17 @@ def _restore(rig: Rig, point: Checkpoint, state: ResumeState, seed: int) -> None
     model.ep_info_buffer = deque(state.recent_episodes, model._stats_window_size)
     model.ep_success_buffer = deque(state.recent_successes, model._stats_window_size)
     model.set_random_seed(seed)
+
+
+def _restore_buffer(model: Any, point: Checkpoint, state: ResumeState) -> int:
+    """Returns the transitions that it must hold before the next update, if it was lost."""
+    if getattr(model, "replay_buffer", None) is None or not point.step:
+        return 0
+    if not (state.buffer and (path := point.path.with_name(state.buffer)).exists()):
+        return transitions_to_refill(model)
+    try:
+        read_buffer(path, model.replay_buffer)
+    except DamagedFileError as error:
+        raise DamagedFileError(f"{error} Delete it to resume with a new buffer.") from None
+    end_open_episodes(model.replay_buffer)
+    return state.refill

@@ -7,13 +7,16 @@ from typing import Any
 
 from canter.agent.evaluation import Evaluation
 from canter.algos.registry import find_algo
-from canter.algos.weights import check_weights
-from canter.errors import DivergedError, NotFiniteError, RunError
+from canter.errors import DivergedError, RunError
+from canter.processes import Rescue, ending_if_hung, exits_as_errors, saving
+from canter.runs import zoo_files
 from canter.runs.folder import RunFolder
 from canter.runs.record import Record
+from canter.runs.resume_point import making_room
 from canter.training.candidates import candidate_workers
 from canter.training.commands import command_to_type
 from canter.training.crew import Crew
+from canter.training.failures import check_soundness, with_step
 from canter.training.rig import has_candidate_workers
 from canter.training.stopping import StopLearning
 from canter.training.supervisor import Supervisor
@@ -34,36 +37,86 @@ def resume_command(run: RunFolder, record: Record) -> str:
 
 def run_session(supervisor: Supervisor) -> Outcome:
     run, record, stop = supervisor.run, supervisor.record, supervisor.stop
-    test, is_finished = None, False
-    try:
-        with supervisor.progress:
-            _learn(supervisor)
-            supervisor.save_resume_point()
-            supervisor.save_final_model()
-            if not (stop.signal or supervisor.is_called_off):
-                with contextlib.suppress(StopLearning), stop.armed():
-                    if supervisor.rig.is_evaluated:
-                        supervisor.evaluate()
-                        test = supervisor.evaluator.test_best_model()
-                    is_finished = True
-    except BaseException as error:
-        record.status, record.error = "failed", str(error) or type(error).__name__
-        record.diverged = isinstance(error, DivergedError)
-        with contextlib.suppress(RunError):  # on a full disk, the first error says it all
-            supervisor.write_record()
-        if supervisor.outputs.resumable:
-            error.add_note(f"The resume point is at step {record.resume_step:,}: {resume_command(run, record)}")
-        raise
+    rescue = Rescue(lambda: stop.is_between_updates, functools.partial(_rescue, supervisor))
+    with ending_if_hung(rescue):
+        try:
+            with exits_as_errors(), supervisor.progress:
+                _learn(supervisor)
+                _save(supervisor)
+                is_finished, test = _score(supervisor)
+        except BaseException as error:
+            record.status, record.error = "failed", str(error) or type(error).__name__
+            record.diverged = isinstance(error, DivergedError)
+            with contextlib.suppress(RunError):  # on a full disk, the first error says it all
+                supervisor.write_record()
+            if supervisor.outputs.resumable:
+                error.add_note(f"The resume point is at step {record.resume_step:,}: {resume_command(run, record)}")
+            raise
     record.status = "finished" if is_finished else "interrupted"
     supervisor.write_record()
+    try:
+        supervisor.save_replay_buffer()  # last, since it may fill the disk
+    except RunError as error:
+        message = f"{error} All else was saved, and the agent is in {run.checkpoint(None)}"
+        if is_finished:
+            raise RunError(message) from None
+        supervisor.outputs.warn(message)
     return Outcome(run, record, test, stop.signal)
 
 
+def _save(supervisor: Supervisor) -> None:
+    """The model first, since a replay buffer may not fit the disk."""
+    with saving():
+        supervisor.refill.restore_settings()
+        supervisor.save_model(supervisor.run.final_model)
+        making_room(supervisor.run, lambda: zoo_files.write_normalizer(supervisor.run, supervisor.training_env))
+        supervisor.save_resume_point()
+
+
+def _score(supervisor: Supervisor) -> tuple[bool, Evaluation | None]:
+    """Returns whether the run came to its end, and the test of its best model."""
+    if not (supervisor.stop.signal or supervisor.is_called_off):
+        with contextlib.suppress(StopLearning), supervisor.stop.armed():
+            if not supervisor.evaluator.is_on:
+                return True, None
+            supervisor.evaluate()
+            return True, supervisor.evaluator.test_best_model()
+    return False, None
+
+
+def _rescue(supervisor: Supervisor, signal: int) -> None:
+    """In another thread than the main one, which hangs. The process ends after this."""
+    supervisor.stop.give_up_on_main_thread(signal)
+    supervisor.progress.close()
+    if supervisor.stop.is_between_updates:
+        _save(supervisor)
+    record = supervisor.record
+    record.status = "interrupted"
+    supervisor.write_record()
+    if supervisor.outputs.resumable:
+        print(f"The resume point is at step {record.resume_step:,}: {resume_command(supervisor.run, record)}")
+
+
 def _learn(supervisor: Supervisor) -> None:
+    try:
+        _learn_until_stopped(supervisor)
+    except BaseException as error:
+        if supervisor.stop.signal and not isinstance(error, DivergedError):
+            return  # the same signal may have killed the env's simulator
+        check_soundness(supervisor.model, error, supervisor.rig.callbacks)
+        supervisor.refill.restore_settings()
+        with contextlib.suppress(RunError):  # the earlier point stands, and the error will give its step
+            supervisor.save_resume_point()
+        if (clearer := with_step(supervisor.model, error)) is not error:
+            raise clearer from None
+        raise
+
+
+def _learn_until_stopped(supervisor: Supervisor) -> None:
     model, stop = supervisor.model, supervisor.stop
     try:
         with contextlib.ExitStack() as cleanup, stop.armed():
-            if supervisor.rig.spec.init_from and not supervisor.evaluator.history:
+            if supervisor.rig.spec.init_from and supervisor.evaluator.is_on and not supervisor.evaluator.history:
                 supervisor.evaluate()  # so that the best model is never worse than the one that was handed over
             if supervisor.rig.spec.engine == "jax":
                 _attach_to_engine(model, supervisor)
@@ -79,11 +132,6 @@ def _learn(supervisor: Supervisor) -> None:
     except StopLearning:
         if supervisor.locals:  # or else training never started
             supervisor.on_training_end()
-    except Exception as error:
-        if stop.signal and not isinstance(error, DivergedError):
-            return  # the same signal may have killed the env's simulator
-        _save_what_is_sound(supervisor, error)
-        raise
 
 
 def _attach_to_engine(model: Any, supervisor: Supervisor) -> None:
@@ -101,7 +149,7 @@ def _learn_arguments(supervisor: Supervisor, cleanup: contextlib.ExitStack) -> t
         arguments["async_eval"] = cleanup.enter_context(candidate_workers(model, spec, _seed_of_session(supervisor)))
     if find_algo(spec.algo).asynchronous:
         arguments["crew"] = Crew(spec, supervisor.training_env)
-        if spec.eval_freq > 0:
+        if spec.eval_freq > 0 and supervisor.evaluator.is_on:
             cleanup.enter_context(supervisor.evaluating_in_a_process())
     # SB3 adds the steps to its counter. ARS's schedules take them for the total, so the supervisor ends it.
     done = 0 if find_algo(spec.algo).searches_weights else model.num_timesteps
@@ -111,19 +159,3 @@ def _learn_arguments(supervisor: Supervisor, cleanup: contextlib.ExitStack) -> t
 def _seed_of_session(supervisor: Supervisor) -> int:
     resumes = supervisor.record.resumes
     return resumes[-1].seed if resumes else supervisor.rig.spec.seeds.train
-
-
-def _save_what_is_sound(supervisor: Supervisor, error: Exception) -> None:
-    """After an env's error the model is as good as ever. Raises a clearer error where there is one."""
-    model = supervisor.model
-    try:
-        check_weights(model)
-    except DivergedError as divergence:
-        raise divergence from None
-    if isinstance(error, ValueError) and "to satisfy the constraint" in str(error):  # torch's distributions
-        raise DivergedError(f"at step {model.num_timesteps:,}, the policy's output holds NaN or infinity.") from None
-    if not (supervisor.stop.is_updating or "the action" in str(error)):
-        with contextlib.suppress(RunError):  # the earlier point stands, and the error will give its step
-            supervisor.save_resume_point()
-    if isinstance(error, NotFiniteError):
-        raise DivergedError(f"at step {model.num_timesteps + model.n_envs:,}, {error}.") from None

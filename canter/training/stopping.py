@@ -36,6 +36,15 @@ class StopRequest:
         if self._is_armed and time.monotonic() >= self._deadline:
             raise StopLearning
 
+    @property
+    def is_between_updates(self) -> bool:
+        """While it learns or evaluates."""
+        return self._is_armed and not (self.is_updating or self.engine_is_updating())
+
+    def give_up_on_main_thread(self, number: int) -> None:
+        """For a signal whose handler could not run. Should that thread wake, it stops at once."""
+        self.signal, self._deadline = self.signal or number, 0.0
+
     def start_grace(self) -> None:
         """As a signal does, for a stop that has another cause."""
         self._deadline = min(self._deadline, time.monotonic() + SECONDS_OF_GRACE)
@@ -56,7 +65,7 @@ class StopRequest:
         elif self.main_thread == "drives" and time.monotonic() >= self._deadline:
             self.main_thread = "waits"
             raise StopLearning
-        elif self.main_thread == "learns" and not (self.is_updating or self.engine_is_updating()):
+        elif self.main_thread == "learns" and self.is_between_updates:
             self.check()
 
     def _insist(self, number: int) -> None:

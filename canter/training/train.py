@@ -8,15 +8,15 @@ from pathlib import Path
 from stable_baselines3.common.callbacks import BaseCallback
 
 from canter.config.spec import RunSpec
-from canter.errors import CanterError
+from canter.processes import exits_as_errors, outliving_the_terminal
 from canter.runs import zoo_files
-from canter.runs.lock import holding
+from canter.runs.logs import open_logs
 from canter.runs.record import Record
-from canter.runs.resume_point import open_logs
 from canter.runs.search import open_checkpoint
 from canter.training.hand_over import hand_over
 from canter.training.logger import open_logger, plan_reporting
 from canter.training.outputs import Outputs
+from canter.training.recording import mark_dataset
 from canter.training.rig import assemble
 from canter.training.session import Outcome, run_session
 from canter.training.stopping import stop_requests
@@ -27,7 +27,7 @@ from canter.training.warm_start import warm_start
 def train(spec: RunSpec, outputs: Outputs, live_callbacks: Sequence[BaseCallback] = (), trust: bool = False) -> Outcome:
     """A run's folder stays only once everything in the spec has been seen to work."""
     outputs.check()
-    with contextlib.ExitStack() as cleanup:
+    with outliving_the_terminal(), exits_as_errors(), contextlib.ExitStack() as cleanup:
         rig = assemble(
             spec, live_callbacks, cleanup, outputs.record_folder, outputs.recording, bool(spec.trained_agent)
         )
@@ -41,19 +41,20 @@ def train(spec: RunSpec, outputs: Outputs, live_callbacks: Sequence[BaseCallback
             notes.append(f"Starting from the {', '.join(carried)} of {spec.init_from}")
 
         stop = cleanup.enter_context(stop_requests())
-        run = outputs.new_run_folder(spec)
-        cleanup.enter_context(holding(run))
+        run = cleanup.enter_context(outputs.new_run_folder(spec))
         try:
             reporting = plan_reporting(outputs, spec)
             rig.model.set_logger(cleanup.enter_context(open_logger(reporting, outputs.verbose, spec, run)))
-        except CanterError:
-            shutil.rmtree(run.path)
+            given = {"python_config": outputs.python_config, "has_callback_objects": bool(live_callbacks)}
+            record = Record.start(spec, live_callbacks, command=outputs.command, reporting=reporting, **given)
+            supervisor = Supervisor(rig, run, record, outputs, stop)
+            open_logs(run, rig.model.env)
+            mark_dataset(record)
+            supervisor.save_resume_point()  # it writes run.json after the point, so every run has one
+        except BaseException:
+            if not run.record.exists():
+                shutil.rmtree(run.path, ignore_errors=True)
             raise
-        given = {"python_config": outputs.python_config, "has_callback_objects": bool(live_callbacks)}
-        record = Record.start(spec, command=outputs.command, reporting=reporting, **given)
-        supervisor = Supervisor(rig, run, record, outputs, stop)
-        open_logs(run, rig.model.env)
-        supervisor.save_resume_point()  # it writes run.json after the point, so every run has one
         zoo_files.write_settings(run, spec, outputs.command)
         outputs.say(
             f"Training {spec.algo} on {spec.env_id} for {spec.n_timesteps:,} steps, seed {spec.seed}, in {run.path}",

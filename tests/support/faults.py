@@ -1,7 +1,10 @@
 """Envs and callbacks that go wrong on cue. Importing the module registers the envs."""
 
+import ctypes
 import os
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -36,11 +39,28 @@ class Faulty(toys.Aim):
                 case "hang":
                     self.write_note("hanging")
                     time.sleep(600)
+                case "hang in native code" | "hang with the GIL":
+                    self.hang(ctypes.PyDLL(None) if "GIL" in self.fault else ctypes.CDLL(None))
+                case "exit":
+                    sys.exit(0)
+                case "refuse":
+                    raise ValueError("the action is out of range, and fails to satisfy the constraint")
+                case "bad distribution":
+                    torch.distributions.Normal(0.0, -1.0, validate_args=True)
                 case "nan observation":
                     observation[1] = np.nan
                 case "infinite reward":
                     reward = np.inf
         return observation, reward, *rest
+
+    def hang(self, library):
+        """On a mutex, which no signal interrupts, and with a simulator of its own."""
+        simulator = subprocess.Popen(["sleep", "600"], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self.note.with_name(f"{simulator.pid}-simulator").write_text("running")
+        mutex = ctypes.create_string_buffer(64)
+        library.pthread_mutex_lock(mutex)
+        self.write_note("hanging")
+        library.pthread_mutex_lock(mutex)
 
     def close(self):
         self.write_note("closed")
@@ -102,6 +122,38 @@ class Gated(toys.Aim):
 
 for env in (Faulty, Gated, OnlyOne, Paid):
     gym.register(f"{env.__name__}-v0", env, max_episode_steps=10, disable_env_checker=True)
+
+
+class Endless(gym.Env):
+    """It has no time limit, and ends after `length` steps, if ever."""
+
+    observation_space, action_space = gym.spaces.Box(-1, 1, (1,)), gym.spaces.Discrete(2)
+
+    def __init__(self, length=None, reward=1.0):
+        self.length, self.reward = length, reward
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.steps = 0
+        return np.zeros(1, np.float32), {}
+
+    def step(self, action):
+        self.steps += 1
+        return np.zeros(1, np.float32), self.reward, self.steps == self.length, False, {}
+
+
+gym.register("Endless-v0", Endless, disable_env_checker=True)
+
+
+class ExitIn(BaseCallback):
+    """Calls sys.exit(0) in one of its methods, once step 50 has come."""
+
+    def __init__(self, method):
+        super().__init__()
+        setattr(self, method, lambda: self.model.num_timesteps < 50 or sys.exit(0))
+
+    def _on_step(self):
+        return True
 
 
 class SignalAt(BaseCallback):

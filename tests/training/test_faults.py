@@ -5,14 +5,17 @@ import itertools
 import json
 import multiprocessing
 import os
+import pty
 import random
 import signal
+import subprocess
+import sys
 import time
 
 import numpy as np
 import psutil
 import pytest
-from harness import SMALL_FLAGS, record_of, small_spec, train_in, training, wait_until
+from harness import SMALL_FLAGS, child_environment, record_of, small_spec, train_in, training, wait_until
 
 import canter
 from canter.engine.burst import run_burst
@@ -154,7 +157,7 @@ def test_a_write_that_fails_loses_nothing(engine, tmp_path, run, cli):
     with training(tmp_path, "--resume", run, "-n", "150", ulimit="-f 12") as process:
         out = process.communicate()[0]
     assert (process.returncode, record_of(run)["status"]) == (1, "failed")
-    assert f"error: cannot write {run}/resume.zip: File too large.\nThe resume point is at step 100: " in out
+    assert f"error: cannot write {run}/Faulty-v0.zip: File too large.\nThe resume point is at step 100: " in out
     assert saved == {path: path.read_bytes() for path in saved}
     assert "at step 100 of 150" in cli("train", "--resume")[1]
 
@@ -185,6 +188,78 @@ def test_no_worker_outlives_its_run(whole_job, tmp_path, run, notes):
         assert process.wait(60) == (143 if whole_job else -9)
         wait_until(lambda: are_gone(notes))
     assert states(notes) == ["closed", "closed" if whole_job else "open"]
+
+
+@pytest.mark.parametrize(("fault", "status", "step"), [("hang in native code", 143, 59), ("hang with the GIL", -9, 0)])
+def test_a_second_signal_ends_an_env_that_hangs_in_native_code(fault, status, step, tmp_path, run, notes):
+    kwargs = ["--env-kwargs", f"fault:{fault}", "at:60", f"notes:{notes}"]
+    with training(tmp_path, *TD3, "--engine", "sb3", *kwargs) as process:
+        wait_until(lambda: "hanging" in states(notes), process)
+        family = psutil.Process(process.pid).children(recursive=True)
+        process.terminate()
+        process.send_signal(signal.SIGUSR1)
+        assert process.wait(120) in (status, status if status < 0 else 128 + signal.SIGUSR1)
+        wait_until(lambda: are_gone(notes) and not psutil.wait_procs(family, 0)[1])
+    assert load_all(run)["resume.zip"] == step
+    assert record_of(run)["status"] == ("interrupted" if step else "running")
+
+
+def test_a_worker_that_hangs_with_the_gil_does_not_outlive_a_killed_run(tmp_path, notes):
+    kwargs = ["--env-kwargs", "fault:hang with the GIL", f"notes:{notes}"]
+    with training(tmp_path, *TD3, "--engine", "sb3", "--vec-env", "subproc", *kwargs) as process:
+        wait_until(lambda: "hanging" in states(notes), process)
+        process.kill()
+        wait_until(lambda: are_gone(notes))
+
+
+def test_closing_the_terminal_saves_the_run(tmp_path, run):
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "canter", "train", *TD3, "--engine", "sb3", "--resume-interval", "0.2"]
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    with subprocess.Popen(command, cwd=tmp_path, env=child_environment(TERM="xterm"), **streams) as process:
+        try:
+            os.close(theirs)
+            wait_until(lambda: record_of(run).get("step", 0) > 50 or process.poll() is not None)
+            os.close(ours)  # from here on, printing fails
+            step = record_of(run)["step"]
+            wait_until(lambda: record_of(run)["step"] > step + 300 or process.poll() is not None)
+            process.send_signal(signal.SIGHUP)
+            assert process.wait(120) == 129
+        finally:
+            process.kill()
+    assert (record_of(run)["status"], load_all(run)["resume.zip"]) == ("interrupted", record_of(run)["step"])
+
+
+def test_under_nohup_a_hang_up_is_ignored(tmp_path):
+    usual = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        outcome = train_in(tmp_path, small_spec(callback={"faults.SignalAt": {"steps": [50], "name": "SIGHUP"}}))
+    finally:
+        signal.signal(signal.SIGHUP, usual)
+    assert (outcome.record.status, outcome.signal) == ("finished", None)
+
+
+@pytest.mark.parametrize("fault", ["refuse", "bad distribution"])
+def test_no_error_of_an_env_passes_for_divergence(fault, tmp_path, run):
+    with pytest.raises(ValueError, match="to satisfy the constraint"):
+        train_in(tmp_path / "logs", small_spec(env="faults:Faulty-v0", env_kwargs={"fault": fault}))
+    assert (load_all(run), record_of(run)["diverged"]) == ({"resume.zip": 29}, False)
+
+
+@pytest.mark.parametrize(
+    ("words", "step"),
+    [
+        ("--env-kwargs;fault:exit", 29),
+        ("--eval-env-kwargs;fault:exit;at:3", 60),
+        ("-params;callback:{faults.ExitIn: {method: _on_rollout_end}}", 50),
+        ("-params;callback:{faults.ExitIn: {method: _on_training_end}}", 60),
+    ],
+)
+def test_sys_exit_saves_and_is_no_success(words, step, run, cli):
+    status, _, err = cli("train", *TD3, "--engine", "sb3", "-n", 60, *words.split(";"))
+    assert (status, record_of(run)["status"], load_all(run)["resume.zip"]) == (1, "failed", step)
+    assert "error: sys.exit(0) was called in " in err
+    assert "faults.py, line" in record_of(run)["error"]
 
 
 def test_a_worker_of_ars_that_raises_is_reported(tmp_path):

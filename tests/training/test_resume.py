@@ -12,14 +12,15 @@ import numpy as np
 import pytest
 import torch
 import toys
-from harness import ROOT, record_of, small_spec, train_in, with_data
+from harness import ROOT, load, record_in, record_of, small_spec, train_in, with_data
 from stable_baselines3.common.callbacks import BaseCallback
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator as TensorAccumulator
 
 import canter
 from canter.algos.registry import ALGOS
 from canter.runs.checkpoint import read_checkpoint
-from canter.runs.curves import read_terms
+from canter.runs.curves import read_monitor, read_terms
 from canter.training.outputs import Outputs
 from canter.training.train import train
 
@@ -210,7 +211,7 @@ def test_in_python_a_signal_ends_the_program_once_the_run_is_safe(tmp_path):
     assert canter.resume(tmp_path / "a2c/Aim-v0_1", callback=[]).step == 40
 
 
-@pytest.mark.parametrize("name", ["resume.zip", "resume_buffer_*", "best_model.zip", "evaluations.npz", "run.json"])
+@pytest.mark.parametrize("name", ["resume.zip", "resume_buffer_*", "best_model.zip", "run.json"])
 def test_a_damaged_file_is_named_and_the_newest_good_checkpoint_offered(name, tmp_path, cli):
     run = interrupted(tmp_path, eval_freq=50, save_freq=30)
     (damaged,) = run.path.glob(name)
@@ -219,6 +220,86 @@ def test_a_damaged_file_is_named_and_the_newest_good_checkpoint_offered(name, tm
     assert (status, err.count("\n")) == (2, 1)
     assert f"{damaged} is damaged" in err
     assert f"The newest good checkpoint is {run.final_model} (step 70)" in err
+
+
+def test_a_zip_that_is_cut_anywhere_is_called_damaged(tmp_path):
+    """Past its first weights, what is left ends in a whole zip of torch's."""
+    run = interrupted(tmp_path)
+    content = run.resume_point.read_bytes()
+    for size in range(0, len(content), len(content) // 12):
+        run.resume_point.write_bytes(content[:size])
+        with pytest.raises(canter.CanterError, match=r"resume.zip is damaged.*newest good checkpoint is .*Aim-v0.zip"):
+            canter.load(run.resume_point)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "episodes"),
+    [
+        ("0.monitor.csv", lambda content: content.replace(b",10,", b",\xff\0,", 1), 15),
+        ("0.monitor.csv", lambda content: content.replace(b",", b";"), 6),
+        ("0.monitor.csv", lambda content: bytes(len(content)), 6),
+        ("0.terms.jsonl", lambda content: b"?" + content[1:], 16),
+        ("evaluations.npz", lambda content: content[:300], 16),
+    ],
+)
+def test_a_damaged_log_is_set_aside_and_blocks_nothing(name, damage, episodes, tmp_path, cli):
+    run = train_in(tmp_path, small_spec(algo="dqn", **PICK)).run
+    (run.path / name).write_bytes(damaged := damage((run.path / name).read_bytes()))
+    status, _, err = cli("train", "--resume", run.path, "-n", 160)
+    assert (status, record_of(run.path)["status"]) == (0, "finished")
+    assert f"{name} is damaged" in err
+    assert (run.path / f"{name}.damaged").read_bytes() == damaged
+    assert len(read_monitor(run.monitor(0))) == episodes
+    assert read_terms(run)
+    assert np.load(run.evaluations)["timesteps"].tolist() == [100, 160]
+
+
+def test_a_resume_that_cannot_start_leaves_a_finished_run_finished(tmp_path, cli):
+    run = train_in(tmp_path, small_spec()).run
+    before = run.record.read_bytes()
+    shutil.rmtree(run.settings)
+    run.settings.touch()
+    assert "cannot write" in cli("train", "--resume", run.path, "-n", 150)[2]
+    assert run.record.read_bytes() == before
+
+
+def test_tensorboard_holds_no_step_twice_after_a_kill(tmp_path):
+    outputs = {"tensorboard_log": tmp_path / "tb", "log_interval": 1}
+    run = interrupted(tmp_path, at=60, algo="dqn", n_timesteps=100, outputs=outputs, **PICK)
+    point = {path: path.read_bytes() for path in (run.record, *run.path.glob("resume*"))}
+    canter.resume(run.path)
+    for path, content in point.items():  # as if it had been killed before its next point
+        path.write_bytes(content)
+    canter.resume(run.path)
+    folder, tag = str(tmp_path / "tb/Pick-v0/DQN_1"), "rollout/ep_rew_mean"
+    for events in (EventAccumulator(folder).Reload().Scalars(tag), TensorAccumulator(folder).Reload().Tensors(tag)):
+        assert [event.step for event in events] == list(range(10, 110, 10))
+
+
+def test_recording_goes_on_but_only_where_the_run_has_recorded(tmp_path, cli):
+    data = tmp_path / "episodes"
+    run = interrupted(tmp_path, at=60, algo="dqn", n_timesteps=100, outputs={"record": data}, **PICK)
+    spec = small_spec(algo="dqn", **PICK)
+    assert f"Recording goes on, to {data}" in cli("train", "--resume", run.path)[1]
+    assert len(load(spec, data).lengths) == 10
+
+    others = record_in(tmp_path / "others", spec, episodes=1)
+    for total, place in ((120, others), (140, tmp_path / "new")):
+        record = record_of(run.path)
+        record["reporting"] |= {"recording": {"output": str(place)}, "tensorboard": str(others)}
+        run.record.write_text(json.dumps(record))
+        assert f"add: --record {place}" in cli("train", "--resume", run.path, "-n", total)[2]
+    assert (len(list(others.iterdir())), len(load(spec, others).lengths)) == (1, 1)
+    assert not (tmp_path / "new").exists()
+
+
+def test_auto_counts_when_it_is_given(tmp_path, cli):
+    run = interrupted(tmp_path)
+    record = record_of(run.path)
+    record["spec"]["device"] = "cuda:99"
+    run.record.write_text(json.dumps(record))
+    assert cli("train", "--resume", run.path, "-n", 80)[0] == 2
+    assert cli("train", "--resume", run.path, "-n", 80, "--device", "auto", "--engine", "auto")[0] == 0
 
 
 @pytest.mark.parametrize("name", ["[a-z]* ?", "-dash", "~draft", "a'b\"c $HOME; {x} %s", "é\N{SNOWMAN}"])
@@ -237,7 +318,7 @@ def test_a_run_of_format_1_still_opens_whole(tmp_path, cli):
     run = shutil.copytree(ROOT / "tests/fixtures/format-1", tmp_path / "run")
     record = record_of(run)
     assert canter.load(run).act(np.array([1.0, 0.0, 0.5])) == pytest.approx([-0.46657884], abs=1e-5)
-    assert f"return {record['best_score']:,.1f}" in cli("eval", run)[1]
+    assert f"return {record['best_score']:,.1f}" in cli("eval", run, "--seed", "evaluation")[1]
     assert json.loads(cli("runs", run, "--json")[1])[0]["status"] == "interrupted"
     assert cli("plot", run)[0] == 0
     start = Snapshot()

@@ -1,0 +1,82 @@
+"""A run's logs as it starts or resumes. A damaged one is set aside, since learning does not depend on it."""
+
+import csv
+import itertools
+import json
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from canter.runs.curves import read_monitor
+from canter.runs.files import write_bytes, writing
+from canter.runs.folder import RunFolder
+
+Note = Callable[[str], None]
+
+
+def log_sizes(run: RunFolder) -> dict[str, int]:
+    return {path.name: path.stat().st_size for path in _logs(run)}
+
+
+def rewind_logs(run: RunFolder, sizes: Mapping[str, int], note: Note) -> None:
+    """Drop the episodes that came after the resume point, since their steps will be taken again."""
+    for path in _logs(run):
+        try:
+            content = path.read_bytes()
+        except OSError:
+            note(set_aside(path))
+            continue
+        kept = content[: sizes.get(path.name, 0)]
+        lines = kept[: kept.rfind(b"\n") + 1].splitlines(keepends=True)
+        readable = _readable_episodes(lines) if path.suffix == ".csv" else list(filter(_is_json, lines))
+        if readable != lines or (kept and not lines):
+            note(set_aside(path))
+        write_bytes(path, b"".join(readable))
+
+
+def set_aside(path: Path) -> str:
+    """Returns a line to say so."""
+    names = (path.with_name(f"{path.name}.damaged{number or ''}") for number in itertools.count())
+    aside = next(name for name in names if not name.exists())
+    with writing(aside):
+        path.rename(aside)
+    return f"{path} is damaged. It is kept as {aside.name}, and the run goes on with what can be read of it."
+
+
+def open_logs(run: RunFolder, envs: Any) -> None:
+    """Have each env log its episodes, after those that its file already holds."""
+    for rank in range(envs.num_envs):
+        path, so_far = run.monitor(rank), None
+        if path.exists() and (episodes := read_monitor(path)):
+            so_far = episodes[-1].seconds, episodes[-1].step
+        else:
+            path.unlink(missing_ok=True)
+        envs.env_method("log_episodes_to", path.absolute(), run.terms(rank).absolute(), so_far, indices=rank)
+
+
+def _logs(run: RunFolder) -> list[Path]:
+    return [*run.path.glob("*.monitor.csv"), *run.path.glob("*.terms.jsonl")]
+
+
+def _readable_episodes(lines: list[bytes]) -> list[bytes]:
+    """Of a monitor file: nothing, unless its two lines of headings are whole."""
+    if not (len(lines) > 1 and lines[0].startswith(b"#") and _is_json(lines[0][1:]) and lines[1].startswith(b"r,l,t")):
+        return []
+    columns = lines[1].count(b",") + 1
+    return [*lines[:2], *(line for line in lines[2:] if _is_episode(line, columns))]
+
+
+def _is_episode(line: bytes, columns: int) -> bool:
+    try:
+        (cells,) = csv.reader([line.decode()])
+        float(cells[0]), int(cells[1]), float(cells[2])
+    except (ValueError, IndexError, csv.Error):
+        return False
+    return len(cells) == columns
+
+
+def _is_json(line: bytes) -> bool:
+    try:
+        return isinstance(json.loads(line.decode()), dict)
+    except ValueError:
+        return False
