@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from canter.config.settings_data import Exact
 from canter.processes import outliving_the_terminal
 from canter.training import starting
 
@@ -54,11 +55,13 @@ class Run(os.PathLike[str]):
 
 def train(algo: str, env: str, n_timesteps: float | None = None, **options: Any) -> Run:
     """Train an agent. A keyword is a long flag of `canter train`, such as `seed`, or a setting, such as `gamma`."""
-    overrides = [("hyperparams", options.pop("hyperparams", None) or {})]
+    overrides = [("hyperparams", Exact(options.pop("hyperparams", None) or {}))]
     for name in ("env_kwargs", "eval_env_kwargs"):
-        overrides.append((name, {f"{name}.{key}": value for key, value in (options.pop(name, None) or {}).items()}))
+        arguments = options.pop(name, None) or {}
+        overrides.append((name, Exact({f"{name}.{key}": value for key, value in arguments.items()})))
     settings = {name: options.pop(name) for name in list(options) if name not in OPTIONS}
-    overrides.append(("canter.train", settings | ({} if n_timesteps is None else {"n_timesteps": n_timesteps})))
+    settings |= {} if n_timesteps is None else {"n_timesteps": n_timesteps}
+    overrides.append(("canter.train", Exact(settings)))
     options.setdefault("command", f"canter.train({algo!r}, {env!r}, ...)")
     return _ended(starting.start(starting.describe(algo, env, overrides, **options)))
 

@@ -7,6 +7,7 @@ import contextlib
 import io
 import signal
 import sys
+import traceback
 from collections.abc import Sequence
 
 from canter import __version__
@@ -27,6 +28,7 @@ from canter.cli import (
     vae,
 )
 from canter.cli.parsing import Parser
+from canter.config.credentials import without_secret_settings
 from canter.config.python_values import search_current_folder
 from canter.errors import CanterError, RunError, without_passwords
 from canter.processes import (
@@ -53,10 +55,16 @@ def make_parser() -> Parser:
     return parser
 
 
+def _print_traceback(_: type[BaseException], error: BaseException, __: object) -> None:
+    """An env's own error may hold a secret that it was given."""
+    print(without_passwords("".join(traceback.format_exception(error))), end="", file=sys.stderr)
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     start_and_end_sooner()
     words = list(sys.argv[1:] if argv is None else argv)
-    sys.argv[:] = map(without_passwords, sys.argv)  # libraries record it
+    sys.argv[:] = map(without_secret_settings, sys.argv)  # libraries record it
+    sys.excepthook = _print_traceback
     search_current_folder()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a path need not be UTF-8
@@ -66,11 +74,11 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = COMMANDS[args.command]
             if args.command in LONG_COMMANDS:
                 cleanup.enter_context(outliving_the_terminal())
-            args.command = join_for_shell(["canter", *map(without_passwords, words)])
+            args.command = join_for_shell(["canter", *map(without_secret_settings, words)])
             with ending_if_hung(), exits_as_errors():
                 return int(module.run(args))
         except (CanterError, RunError) as error:
-            notes = getattr(error, "__notes__", ())
+            notes = map(without_passwords, getattr(error, "__notes__", ()))
             print(f"error: {without_passwords(str(error))}", *notes, sep="\n", file=sys.stderr)
             return 2 if isinstance(error, CanterError) else 1
         except KeyboardInterrupt:

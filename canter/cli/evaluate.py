@@ -13,7 +13,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from canter.cli import choosing, env_flags
+from canter.cli import choosing
 from canter.cli.parsing import add_stuck_arguments, integer
 from canter.config.spec import RunSpec
 
@@ -45,7 +45,6 @@ def run(args: argparse.Namespace) -> int:
     checkpoint = choosing.choose_player(args)
     checkpoint = dataclasses.replace(checkpoint, spec=checkpoint.spec.for_evaluation())
     agent = choosing.load_player(checkpoint, args)
-    env_kwargs = env_flags.env_kwargs(checkpoint.spec.env_kwargs, args)
 
     from canter.agent.evaluation import evaluate
 
@@ -54,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
     seed = _first_seed(args.seed, checkpoint.spec)
     if args.seed == "evaluation" and "scores" in checkpoint.notes:
         print("These episodes include those that chose this model. For fresh ones, leave --seed out.")
-    with agent.make_env(**env_kwargs) as env:
+    with agent.make_env() as env:
         deterministic, stuck = choosing.is_deterministic(checkpoint, args), choosing.stuck_rule_for(checkpoint, args)
         as_in_training = args.seed in RECORDED_SEEDS and not args.episodes
         limits: dict[str, Any] = {"longest_seen": checkpoint.longest_episode, "gives_up": as_in_training}

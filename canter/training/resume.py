@@ -121,8 +121,9 @@ def _say_what_differs(
 
 def _changed(spec: RunSpec, changes: Mapping[str, Any], step: int) -> RunSpec:
     packages = list(dict.fromkeys([*changes.get("gym_packages", ()), *spec.gym_packages]))
+    stored = spec.model_dump() | {"secrets": spec.secrets}
     try:
-        changed = RunSpec.model_validate(spec.model_dump() | dict(changes) | {"gym_packages": packages})
+        changed = RunSpec.model_validate(stored | dict(changes) | {"gym_packages": packages})
     except pydantic.ValidationError as error:
         raise CanterError(first_problem(error)) from None
     if changed.dataset and not spec.dataset:

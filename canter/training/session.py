@@ -7,7 +7,7 @@ from typing import Any
 
 from canter.agent.evaluation import Evaluation
 from canter.algos.registry import find_algo
-from canter.errors import DivergedError, RunError
+from canter.errors import DivergedError, RunError, without_passwords
 from canter.processes import Rescue, ending_if_hung, exits_as_errors, saving
 from canter.runs import zoo_files
 from canter.runs.folder import RunFolder
@@ -45,7 +45,7 @@ def run_session(supervisor: Supervisor) -> Outcome:
                 _save(supervisor)
                 is_finished, test = _score(supervisor)
         except BaseException as error:
-            record.status, record.error = "failed", str(error) or type(error).__name__
+            record.status, record.error = "failed", without_passwords(str(error)) or type(error).__name__
             record.diverged = isinstance(error, DivergedError)
             with contextlib.suppress(RunError):  # on a full disk, the first error says it all
                 supervisor.write_record()
