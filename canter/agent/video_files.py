@@ -91,6 +91,7 @@ class _Gif:
         elif (changed := (shown != self._shown).any(axis=2)).any():
             self._write_patch()
             indexed.paste(TRANSPARENT, mask=Image.fromarray(~changed))
+            indexed.info["transparency"] = TRANSPARENT
             box = Image.fromarray(changed).getbbox()
             assert box is not None
             self._patch = indexed.crop(box), box[:2]
@@ -106,8 +107,8 @@ class _Gif:
         # A GIF counts in hundredths of a second. Rounding the times, not the delays, keeps the pace exact.
         end = round(self._frames / self._rate * 100)
         delay, self._hundredths_written = min(end - self._hundredths_written, LONGEST_GIF_DELAY), end
-        options = {"duration": 10 * delay, "transparency": TRANSPARENT, "disposal": 1, "include_color_table": True}
-        self._write(GifImagePlugin.getdata(*self._patch, **options))
+        options = {"duration": 10 * delay, "disposal": 1, "include_color_table": True}
+        self._write(GifImagePlugin.getdata(*self._patch, **self._patch[0].info, **options))
 
     def _write(self, pieces: list[bytes]) -> None:
         with writing(self._path):

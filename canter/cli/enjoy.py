@@ -77,11 +77,9 @@ def run(args: argparse.Namespace) -> int:
     from canter.cli.replay import replay
 
     agent = choosing.load_player(checkpoint, args)
-    env_kwargs = env_flags.env_kwargs(checkpoint.spec.env_kwargs, args)
     with contextlib.ExitStack() as cleanup:
         envs = [
-            cleanup.enter_context(agent.make_env(**env_kwargs | (rendering if rank == 0 else {})))
-            for rank in range(args.n_envs)
+            cleanup.enter_context(agent.make_env(**(rendering if rank == 0 else {}))) for rank in range(args.n_envs)
         ]
         replay(_in_order_of_learning(checkpoint, args) if args.all_checkpoints else [checkpoint], envs, films, args)
     for film in films:
