@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     spec, _ = env_flags.env_or_run(args)
-    given = {"dataset": args.dataset, "dataset_sha256": None, "actions_normalized": bool(args.actions_normalized)}
+    given = {"dataset": args.dataset, "dataset_sha256": None, "actions_normalized": args.actions_normalized}
     spec = spec.model_copy(update=given)
 
     from canter.datasets.dataset import load_dataset
@@ -29,10 +29,16 @@ def run(args: argparse.Namespace) -> int:
     if args.flatten_actions and not args.output:
         raise CanterError("--flatten-actions is for what -o writes. Either layout is read without it.")
     with make_env(spec) as env:
-        dataset = load_dataset(Fit.of(spec, env, note))
+        dataset = load_dataset(fit := Fit.of(spec, env, note))
         print(dataset)
         if args.output:
-            writer = open_writer(args.output, spec, env, args.flatten_actions)
+            first, *others = fit.other_envs
+            if others:
+                raise CanterError("this data is of several envs or arguments, which -o would lose. Convert each alone.")
+            recorded_in = (
+                spec.model_copy(update={"env": first[0] or spec.env, "env_kwargs": first[1]}) if first else None
+            )
+            writer = open_writer(args.output, spec, env, args.flatten_actions, recorded_in)
             for episode in dataset.episodes():
                 writer.add(episode)
             print(f"Wrote them to {args.output}")

@@ -87,8 +87,8 @@ def add_trust(parser: argparse._ActionsContainer) -> None:
 
 
 def add_actions_normalized(parser: argparse._ActionsContainer) -> None:
-    about = "another program's data has its actions in [-1, 1], not in the env's units"
-    parser.add_argument("--actions-normalized", action="store_true", default=None, help=about)
+    about = "another program's data has its actions in about [-1, 1]; with --no-, in the env's units"
+    parser.add_argument("--actions-normalized", action=argparse.BooleanOptionalAction, help=about)
 
 
 def add_flatten_actions(parser: argparse._ActionsContainer) -> None:

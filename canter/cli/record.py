@@ -5,8 +5,11 @@ import secrets
 import signal
 
 from canter.cli import choosing, env_flags
+from canter.cli.flag_values import NoFlagError, env_kwargs_as_words, env_wrapper_as_word
 from canter.cli.parsing import add_flatten_actions, integer
-from canter.errors import CanterError
+from canter.config.request import Request
+from canter.config.spec import RunSpec
+from canter.errors import HIDDEN, CanterError
 from canter.training.commands import command_to_type
 from canter.words import counted
 
@@ -38,7 +41,7 @@ def run(args: argparse.Namespace) -> int:
     player = Heuristic(spec, agent or args.policy, args.epsilon)
     deterministic = not args.stochastic and (args.deterministic or is_scored_deterministically(spec))
     seed = secrets.randbelow(2**31) if args.seed is None else args.seed
-    with player.make_env(**spec.env_kwargs) as plain, torch_threads(1):
+    with player.make_env() as plain, torch_threads(1):
         env = RecordEpisodes(plain, open_writer(args.output, spec, plain, args.flatten_actions))
         recorder = env.recorder
         print(f"Recording {args.policy or args.run} on {spec.env_id}, from seed {seed}", flush=True)
@@ -53,10 +56,26 @@ def run(args: argparse.Namespace) -> int:
         finally:
             print(f"Wrote {counted(recorder.episodes, 'episode')}, with {recorder.steps:,} steps, to {args.output}")
     print(f"Mean: {result}")
-    words = ["--algo", "marwil", "--env", spec.env, "--dataset", args.output]
-    words += ["--gym-packages", *spec.gym_packages] * bool(spec.gym_packages)
-    words += ["--env-kwargs", *(f"{name}:{value!r}" for name, value in spec.env_kwargs.items())] * bool(spec.env_kwargs)
-    if args.run and (spec.env_wrapper or spec.encoder):
-        print("These are observations from behind the run's wrappers or encoder. Train on them with the same.")
-    print(f"Next: {command_to_type('train', *words)}")
+    try:
+        command = command_to_type("train", *_words_to_train(spec, args))
+    except NoFlagError:
+        print("Next: train bc or marwil on it, with a config (-conf) that gives the same env_kwargs and env_wrapper.")
+        return 0
+    if HIDDEN in command:
+        print(f"In the next command, put your secret in place of each {HIDDEN}.")
+    print(f"Next: {command}")
     return 0
+
+
+def _words_to_train(spec: RunSpec, args: argparse.Namespace) -> list[object]:
+    """For the env as it was recorded, with its wrappers and encoder."""
+    words: list[object] = ["--algo", "marwil", "--env", spec.env, "--dataset", args.output]
+    if spec.gym_packages:
+        words += ["--gym-packages", *spec.gym_packages]
+    if spec.env_kwargs:
+        words += ["--env-kwargs", *env_kwargs_as_words(spec)]
+    if spec.env_wrapper != Request("marwil", spec.env, None, spec.gym_packages).spec(0).env_wrapper:
+        words += ["-params", env_wrapper_as_word(spec)]
+    if spec.encoder and args.run:
+        words += ["-vae", args.run]
+    return words

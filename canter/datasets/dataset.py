@@ -4,14 +4,15 @@ import array
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from canter.datasets import minari_store, rllib_reader
 from canter.datasets.episodes import Episode
 from canter.datasets.fit import Fit
-from canter.datasets.sources import digest_of, find_sources
+from canter.datasets.parts import Part, close_archives
+from canter.datasets.sources import Source, find_data_of, find_sources, memory_budget
 from canter.errors import CanterError
 from canter.nesting import Leaf, leaves_of
 from canter.words import counted
@@ -42,27 +43,35 @@ class Dataset:
         )
 
 
-def read_episodes(sources: Sequence[Path], fit: Fit) -> Iterator[Episode]:
-    for is_minari, group in itertools.groupby(sources, Path.is_dir):
-        if is_minari:
-            yield from itertools.chain.from_iterable(minari_store.read_episodes(folder, fit) for folder in group)
-        else:
-            yield from rllib_reader.read_episodes(list(group), fit)
+def read_episodes(sources: Sequence[Source], fit: Fit) -> Iterator[Episode]:
+    budget = memory_budget(sources)
+    try:
+        for kind, group in itertools.groupby(sources, type):
+            run: list[Any] = list(group)
+            if kind is Part:
+                yield from rllib_reader.read_episodes(run, fit, budget)
+            else:
+                yield from itertools.chain.from_iterable(minari_store.read_episodes(folder, fit) for folder in run)
+    finally:
+        close_archives()
 
 
 def load_dataset(fit: Fit) -> Dataset:
     """That of `fit.spec`."""
-    spec = fit.spec
-    sources, names = find_sources(spec.dataset), ", ".join(spec.dataset)
-    if spec.dataset_sha256 not in (None, digest_of(sources)):
+    spec, names = fit.spec, ", ".join(fit.spec.dataset)
+    sources, digest = find_data_of(spec) if spec.dataset_sha256 else (find_sources(spec.dataset), None)
+    if digest != spec.dataset_sha256:
         raise CanterError(
             f"{names} is no longer the data that this run began with. Give --dataset that data, wherever it is now, "
             "or start a new run from this one with --init-from."
         )
-    dataset = gather(read_episodes(sources, fit), leaves_of(fit.spaces.observation), leaves_of(fit.spaces.action))
+    try:
+        dataset = gather(read_episodes(sources, fit), leaves_of(fit.spaces.observation), leaves_of(fit.spaces.action))
+    except MemoryError:
+        raise CanterError(f"{names} does not fit in memory. Use less data, or a larger machine.") from None
     if not len(dataset.lengths):
         raise CanterError(f"{names} holds no steps.")
-    fit.note_doubts()
+    fit.note_unfinished()
     return dataset
 
 

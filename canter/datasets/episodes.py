@@ -4,9 +4,10 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from canter.config.credentials import hide
 from canter.config.spec import RunSpec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # since which the header's arguments keep their types
 
 
 class Episode(NamedTuple):
@@ -17,19 +18,24 @@ class Episode(NamedTuple):
     rewards: np.ndarray
     terminated: bool
 
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return sum(column.nbytes for column in (*self.observations, *self.actions, self.rewards))
+
 
 class Writer(Protocol):
     def add(self, episode: Episode, /) -> None: ...
 
 
 def header_of(spec: RunSpec) -> dict[str, Any]:
-    """What Canter's own datasets say of themselves."""
+    """What Canter's own datasets say of themselves. It holds no secret, even of a spec that was never validated."""
     about = {
         "format_version": FORMAT_VERSION,
         "action_units": "env",
         "env": spec.env_id,
-        "env_kwargs": spec.model_dump()["env_kwargs"],
-        "env_wrapper": [call.model_dump() for call in spec.env_wrapper],
+        "env_kwargs": hide(spec.model_dump()["env_kwargs"], "env_kwargs", {}),
+        "env_wrapper": hide([call.model_dump() for call in spec.env_wrapper], "env_wrapper", {}),
         "encoder": spec.encoder and spec.encoder.sha256,
     }
     return {key: value for key, value in about.items() if value}

@@ -1,29 +1,27 @@
 """Reads RLlib's JSON lines as sample batches: mappings from a column's name to its values."""
 
 import base64
-import codecs
 import contextlib
-import zipfile
-import zlib
-from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import lz4.frame
+import numpy as np
 import pydantic_core
 
+from canter.datasets.memory import MEMORY_PER_CHARACTER, MemoryBudget, TooLargeError
+from canter.datasets.parts import Part
 from canter.errors import CanterError
 from canter.runs.inert_pickle import is_inert_anywhere, read_inert, values_of
 
-SUFFIXES = (".json", ".jsonl", ".zip")
-OUR_FIRST_BYTES = b'{"type":"SampleBatch","infos":[{"canter":'
+OUR_START = '{"type":"SampleBatch","infos":[{"canter":'
 
 
 class Batch:
     """Only the columns that are asked for are unpacked."""
 
-    def __init__(self, columns: dict[str, Any]) -> None:
-        self._columns = columns
+    def __init__(self, columns: dict[str, Any], budget: MemoryBudget) -> None:
+        self._columns, self._budget = columns, budget
 
     def __contains__(self, name: str) -> bool:
         return name in self._columns
@@ -32,7 +30,11 @@ class Batch:
         if name not in self._columns:
             raise CanterError(f"it has no column '{name}'")
         value = self._columns[name]
-        return _unpack(name, value) if isinstance(value, str) else value
+        return _unpack(name, value, self._budget) if isinstance(value, str) else value
+
+    def least_size(self) -> int:
+        """The bytes that its steps take in memory, whatever the env's types are."""
+        return sum(_least_size(self[name]) for name in ("obs", "actions", "rewards") if name in self)
 
     @property
     def infos(self) -> list[dict[str, Any]]:
@@ -41,20 +43,38 @@ class Batch:
         return [info if isinstance(info, dict) else {} for info in infos] if isinstance(infos, list) else []
 
 
-def batches_in(file: Path, note: Callable[[str], None]) -> Iterator[tuple[str, Batch]]:
-    """Each with its place, for messages."""
-    try:
-        if file.suffix.lower() != ".zip":
-            with file.open("rb") as lines:
-                yield from _batches(str(file), lines, note)
-            return
-        with zipfile.ZipFile(file) as archive:
-            members = [Path(name) for name in archive.namelist() if name.lower().endswith(SUFFIXES[:2])]
-            for member in sorted(member for member in members if not member.name.startswith(".")):
-                with archive.open(member.as_posix()) as packed_lines:
-                    yield from _batches(f"{file} ({member})", packed_lines, note)
-    except (OSError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise CanterError(f"cannot read {file}: {getattr(error, 'strerror', None) or error}.") from None
+class Line(NamedTuple):
+    place: str  # for messages
+    batch: Batch
+    characters: int
+    stored: int  # how much of its part's size it took
+
+
+def batches_in(part: Part, budget: MemoryBudget, note: Callable[[str], None]) -> Iterator[Line]:
+    with part.open_text() as (text, tell):
+        position = 0
+        for number, line in enumerate(iter(lambda: text.readline(budget.longest_line), ""), 1):
+            place = f"{part}, line {number}"
+            if len(line) == budget.longest_line:
+                raise budget.too_large(f"{place}, which is one batch,", len(line) * MEMORY_PER_CHARACTER)
+            # Files that were joined have a byte order mark at each start.
+            if not (stripped := line.removeprefix("\ufeff").strip()):
+                continue
+            try:
+                content = pydantic_core.from_json(stripped)
+            except ValueError as error:
+                is_cut_off = not line.endswith("\n") and str(error).startswith("EOF")
+                if is_cut_off and OUR_START.startswith(stripped[: len(OUR_START)]):
+                    note(
+                        f"{place} is half an episode, from a recording that was killed or is going on. It is left out."
+                    )
+                    return
+                problem = str(error).replace("line 1 column", "column")
+                raise CanterError(f"{place} is no JSON: {problem}. Each line must be one whole sample batch.") from None
+            with naming(place):
+                batch = Batch(_columns_of(content), budget)
+            before, position = position, tell()
+            yield Line(place, batch, len(line), position - before)
 
 
 @contextlib.contextmanager
@@ -63,25 +83,6 @@ def naming(place: str) -> Iterator[None]:
         yield
     except CanterError as error:
         raise CanterError(f"{place}: {str(error).rstrip('.')}.") from None
-
-
-def _batches(name: str, lines: Iterable[bytes], note: Callable[[str], None]) -> Iterator[tuple[str, Batch]]:
-    for number, line in enumerate(lines, 1):
-        if not (text := line.removeprefix(codecs.BOM_UTF8).strip()):
-            continue
-        place = f"{name}, line {number}"
-        try:
-            content = pydantic_core.from_json(text)
-        except ValueError as error:
-            is_cut_off = not line.endswith(b"\n") and str(error).startswith("EOF")
-            if is_cut_off and OUR_FIRST_BYTES.startswith(text[: len(OUR_FIRST_BYTES)]):
-                note(f"{place} is half an episode, from a recording that was killed or is going on. It is left out.")
-                return
-            problem = str(error).replace("line 1 column", "column")
-            raise CanterError(f"{place} is no JSON: {problem}. Each line must be one whole sample batch.") from None
-        with naming(place):
-            batch = Batch(_columns_of(content))
-        yield place, batch
 
 
 def _columns_of(content: Any) -> dict[str, Any]:
@@ -97,9 +98,23 @@ def _columns_of(content: Any) -> dict[str, Any]:
     raise CanterError('it is no sample batch, which is an object with "type": "SampleBatch" and columns')
 
 
-def _unpack(name: str, text: str) -> Any:
+def _least_size(value: Any) -> int:
+    if isinstance(value, dict):
+        return sum(map(_least_size, value.values()))
+    if isinstance(value, list | tuple):
+        is_row = value and isinstance(value[0], int | float)
+        return len(value) * _least_size(value[0]) if is_row else sum(map(_least_size, value))
+    return np.size(value) * (4 if np.asarray(value).dtype.kind == "f" else 1)
+
+
+def _unpack(name: str, text: str, budget: MemoryBudget) -> Any:
     try:
-        value = values_of(read_inert(lz4.frame.decompress(base64.b64decode(text, validate=True))))
+        packed = base64.b64decode(text, validate=True)
+        # Its bytes, their array, and the copy that is kept.
+        budget.check_at_once(name, 3 * (lz4.frame.get_frame_info(packed)["content_size"] or len(packed)))
+        value = values_of(read_inert(lz4.frame.decompress(packed)))
+    except TooLargeError:
+        raise
     except Exception as error:  # unpickling can raise nearly anything
         raise CanterError(f"{name} is text, and no packed column ({error})") from None
     if is_inert_anywhere(value):

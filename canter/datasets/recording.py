@@ -1,19 +1,24 @@
 """Turns steps into episodes, and finds the writer that an output's name means."""
 
+import contextlib
 import copy
+import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from canter.config.credentials import SECRET, hide
 from canter.config.spec import RunSpec
+from canter.config.typed_values import to_data
 from canter.datasets import minari_store
 from canter.datasets.dataset import read_episodes
 from canter.datasets.episodes import Episode, Writer, header_of
 from canter.datasets.fit import Fit
+from canter.datasets.minari_writer import MinariWriter
 from canter.datasets.rllib_writer import RllibWriter
-from canter.datasets.sources import files_in
+from canter.datasets.sources import files_in, sources_in
 from canter.errors import CanterError
 from canter.nesting import LEAF_SPACES, Leaf, describe, leaves_of
 from canter.pipeline.finite import check_finite
@@ -26,8 +31,11 @@ from canter.wrappers.base import Env, Reset, Step, Wrapper
 MANUAL_ACTION = "manual_action"
 
 
-def open_writer(output: str, spec: RunSpec, env: Env, flatten_actions: bool = False) -> Writer:
-    """It adds to what is there, which must fit the env."""
+def open_writer(
+    output: str, spec: RunSpec, env: Env, flatten_actions: bool = False, recorded_in: RunSpec | None = None
+) -> Writer:
+    """It adds to what is there, which must fit the env. `recorded_in` is for data of another env or other arguments."""
+    spec = recorded_in or spec
     spaces, header = RawSpaces(env.observation_space, env.action_space), header_of(spec)
     for leaf in (leaf for space in spaces for leaf in leaves_of(space) if not isinstance(leaf.space, LEAF_SPACES)):
         raise CanterError(f"a dataset holds only numbers, and {spec.env_id} has the space {describe(leaf.space)}.")
@@ -35,8 +43,9 @@ def open_writer(output: str, spec: RunSpec, env: Env, flatten_actions: bool = Fa
         if flatten_actions:
             raise CanterError("Minari stores actions nested. Leave --flatten-actions out.")
         folder = minari_store.folder_of(output)
-        _check_what_is_there([folder] * minari_store.is_minari(folder), spec, env)
-        return minari_store.MinariWriter(output, spaces, header, _as_gymnasium_makes_it(spec, env))
+        if notes := _check_what_is_there([folder] * minari_store.is_minari(folder), spec, env):
+            raise CanterError(f"a Minari dataset states one env for all its episodes. {notes[0]} Choose another id.")
+        return MinariWriter(output, spaces, header, None if recorded_in else _as_gymnasium_makes_it(spec, env))
     folder = expanded(output)
     if minari_store.is_minari(folder):
         raise CanterError(f"{folder} is a Minari dataset. To add to it, name it as {minari_store.PREFIX}ID.")
@@ -46,17 +55,27 @@ def open_writer(output: str, spec: RunSpec, env: Env, flatten_actions: bool = Fa
 
 
 def _as_gymnasium_makes_it(spec: RunSpec, env: Env) -> EnvSpec | None:
-    """For Minari's `recover_environment`, unless that would give other observations than were recorded."""
+    """For Minari's `recover_environment`, unless that would make another env, or the arguments hold a secret."""
     made = monitor_of(env).env.spec
-    return made if made and isinstance(made.entry_point, str) and not (spec.env_wrapper or spec.is_encoded) else None
+    if not (made and isinstance(made.entry_point, str)) or spec.env_wrapper or spec.is_encoded:
+        return None
+    with contextlib.suppress(TypeError, ValueError):  # JSON cannot hold them
+        arguments = [made.kwargs, *(wrapper.kwargs for wrapper in made.additional_wrappers)]
+        as_json = json.loads(json.dumps(arguments))
+        # A secret that came from a variable may have any name, and only the spec knows it.
+        if as_json == hide(to_data(arguments), "env_kwargs", {}) and SECRET not in json.dumps(spec.env_kwargs):
+            return made
+    return None
 
 
-def _check_what_is_there(sources: list[Path], spec: RunSpec, env: Env) -> None:
-    lenient = spec.model_copy(update={"actions_normalized": True})
+def _check_what_is_there(paths: list[Path], spec: RunSpec, env: Env) -> list[str]:
+    """Returns the notes about its first episode."""
+    lenient, notes = spec.model_copy(update={"actions_normalized": True}), list[str]()
     try:
-        next(read_episodes(sources, Fit.of(lenient, env, lambda _: None)), None)
+        next(read_episodes(sources_in(paths), Fit.of(lenient, env, notes.append)), None)
     except CanterError as error:
         raise CanterError(f"cannot add to the data that is there. {error} Choose another place.") from None
+    return notes
 
 
 class EpisodeRecorder:

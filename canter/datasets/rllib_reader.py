@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,8 @@ from canter.datasets.columns import Columns, Layout, in_each_layout, numbers, pr
 from canter.datasets.episodes import Episode
 from canter.datasets.fit import Fit
 from canter.datasets.lines import Batch, batches_in, naming
+from canter.datasets.memory import MemoryBudget
+from canter.datasets.parts import Part
 from canter.errors import CanterError
 
 
@@ -25,13 +26,14 @@ class _Stretch(NamedTuple):
     has_ended: bool
 
 
-def read_episodes(files: Sequence[Path], fit: Fit) -> Iterator[Episode]:
+def read_episodes(parts: Sequence[Part], fit: Fit, budget: MemoryBudget) -> Iterator[Episode]:
     unfinished: dict[tuple[str, ...], list[_Stretch]] = {}
-    for file in files:
-        reader = _FileReader(file, fit)
-        for place, batch in batches_in(file, fit.note):
-            with naming(place):
-                stretches = reader.stretches(batch)
+    for part in parts:
+        reader = _FileReader(part, fit, budget)
+        for line in batches_in(part, budget, fit.note):
+            with naming(line.place):
+                stretches = reader.stretches(line.batch)
+            budget.count(part, line.stored, line.characters, sum(stretch.steps.size for stretch in stretches))
             for stretch in stretches:
                 earlier = unfinished.pop(stretch.owner, [])
                 if earlier and not _follows(earlier[-1], stretch):
@@ -42,13 +44,14 @@ def read_episodes(files: Sequence[Path], fit: Fit) -> Iterator[Episode]:
                     yield _joined(earlier, fit)
                 else:
                     unfinished[stretch.owner] = earlier
+        fit.check_units()
     while unfinished:
         yield _joined(unfinished.pop(next(iter(unfinished))), fit)
 
 
 class _FileReader:
-    def __init__(self, file: Path, fit: Fit) -> None:
-        self._file, self._fit = file, fit
+    def __init__(self, part: Part, fit: Fit, budget: MemoryBudget) -> None:
+        self._part, self._fit, self._budget = part, fit, budget
         self._layouts: dict[str, Layout] = {}
 
     def stretches(self, batch: Batch) -> list[_Stretch]:
@@ -56,12 +59,12 @@ class _FileReader:
         if not steps:
             return []
         header = batch.infos[0].get("canter") if batch.infos else None
-        with fit.reading(header, self._file) as source:
+        with fit.reading(fit.stated_by_header(header, self._part.file), str(self._part)) as source:
             before, after = (
                 source.observations(name, self._columns(batch, name, fit.spaces.observation, "nested" * bool(header)))
                 for name in ("obs", "new_obs")
             )
-            actions = source.actions(self._columns(batch, "actions", fit.spaces.action, source.action_layout))
+            actions = source.actions(self._columns(batch, "actions", fit.spaces.action, source.stated.action_layout))
         rewards = numbers("rewards", batch["rewards"], (steps,)).astype(float)
         times = numbers("t", batch["t"], (steps,)).astype(int) if "t" in batch else None
         terminated, ended = _endings(batch, times, fit.time_limit)
@@ -91,7 +94,7 @@ class _FileReader:
         return readings.get(self._layouts[name], first)
 
     def _layout_on_other_lines(self, name: str, space: spaces.Space[Any]) -> Layout:
-        for _, batch in batches_in(self._file, lambda _: None):
+        for _, batch, *_ in batches_in(self._part, self._budget, lambda _: None):
             with contextlib.suppress(CanterError):  # that line's own turn will come
                 if len(readings := list(_readings(batch, name, space))) == 1 or (readings and "nested" not in readings):
                     return readings[0]

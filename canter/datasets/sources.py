@@ -1,44 +1,113 @@
 """Finds the files that `--dataset` means, and tells whether they are still the same."""
 
+import contextlib
 import glob
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from canter.config.spec import RunSpec
 from canter.datasets import minari_store
-from canter.datasets.lines import SUFFIXES
+from canter.datasets.lines import batches_in
+from canter.datasets.memory import CHARACTERS_SAMPLED, MemoryBudget
+from canter.datasets.parts import Part, close_archives, is_data, parts_in, without_copies
 from canter.errors import CanterError, SettingError
 from canter.runs.files import by_number, expanded, lasting_name
+
+Source = Part | Path  # JSON lines, or a Minari dataset's folder
+Lister = Callable[[Path], list[Path]]
+FIRST_SUFFIXES = (".json", ".jsonl", ".zip")
+QUICKLY_HASHED = 2**28  # bytes
+
+
+class Found(NamedTuple):
+    sources: list[Source]
+    digest: str
 
 
 def with_dataset(spec: RunSpec) -> RunSpec:
     """With names that hold in any working folder, and a digest of what they hold now."""
     try:
         names = list(map(lasting_name, spec.dataset))
-        return spec.model_copy(update={"dataset": names, "dataset_sha256": digest_of(find_sources(spec.dataset))})
+        return spec.model_copy(update={"dataset": names, "dataset_sha256": find_data_of(spec).digest})
     except CanterError as error:
         raise SettingError("dataset", str(error)) from None
+    finally:
+        close_archives()
 
 
-def find_sources(names: Sequence[str]) -> list[Path]:
-    """Files of JSON lines, and Minari's folders. Each comes once."""
-    found: dict[Path, Path] = {}
-    for source in (source for name in names for source in _sources_of(name)):
-        found.setdefault(source.resolve(), source)
-    # RLlib unpacks a zip beside itself.
-    return [path for real, path in found.items() if real.suffix != ".zip" or real.with_suffix(".json") not in found]
+def find_data_of(spec: RunSpec) -> Found:
+    """The data that has the spec's digest, or else what its names mean today."""
+    try:
+        found = _with_digest(find_sources(spec.dataset))
+    except CanterError:
+        if earlier := _as_first_found(spec):
+            return earlier
+        raise
+    return found if spec.dataset_sha256 == found.digest else _as_first_found(spec) or found
+
+
+def find_sources(names: Sequence[str]) -> list[Source]:
+    """Each comes once."""
+    sources = sources_in(_paths(names, _all_below))
+    kept = set(without_copies([source for source in sources if isinstance(source, Part)]))
+    return [source for source in sources if isinstance(source, Path) or source in kept]
+
+
+def sources_in(paths: Sequence[Path]) -> list[Source]:
+    sources: list[Source] = []
+    for path in paths:
+        sources += [path] if path.is_dir() else parts_in(path)
+    return sources
 
 
 def files_in(folder: Path) -> list[Path]:
-    """In the order in which they were written. Hidden files, such as macOS's `._*`, are no data."""
-    files = [path for path in folder.iterdir() if path.suffix.lower() in SUFFIXES and not path.name.startswith(".")]
-    return sorted(files, key=by_number)
+    """In the order in which they were written."""
+    return sorted((path for path in folder.iterdir() if is_data(path) and not path.is_dir()), key=by_number)
 
 
-def digest_of(sources: Sequence[Path]) -> str:
+def _as_first_found(spec: RunSpec) -> Found | None:
+    """Canter 0.1 read fewer files of a folder, and some twice. Its runs go on with the data that they began with."""
+
+    def top_level(folder: Path) -> list[Path]:
+        return [path for path in files_in(folder) if path.suffix.lower() in FIRST_SUFFIXES]
+
+    with contextlib.suppress(CanterError):
+        paths = _paths(spec.dataset, top_level) if spec.dataset_sha256 else []
+        real = {path.resolve() for path in paths}
+        paths = [path for path in paths if path.suffix != ".zip" or path.resolve().with_suffix(".json") not in real]
+        if _digest_of(paths) == spec.dataset_sha256:
+            return Found(sources_in(paths), spec.dataset_sha256)
+    return None
+
+
+def memory_budget(sources: Sequence[Source]) -> MemoryBudget:
+    budget = MemoryBudget(source for source in sources if isinstance(source, Part))
+    budget.reserve(sum(minari_store.size_in_memory(source) for source in sources if isinstance(source, Path)))
+    return budget
+
+
+def _check_size(sources: list[Source]) -> None:
+    """Before a digest reads it all. With no env at hand, each number is taken to be as small as it can be."""
+    budget, characters = memory_budget(sources), 0
+    parts = [source for source in sources if isinstance(source, Part)]
+    for part in parts if sum(part.size for part in parts) > QUICKLY_HASHED else ():
+        for line in batches_in(part, budget, lambda _: None):
+            budget.count(part, line.stored, line.characters, line.batch.least_size())
+            if (characters := characters + line.characters) > CHARACTERS_SAMPLED:
+                return
+
+
+def _with_digest(sources: list[Source]) -> Found:
+    _check_size(sources)
+    paths = dict.fromkeys(source if isinstance(source, Path) else source.file for source in sources)
+    return Found(sources, _digest_of(list(paths)))
+
+
+def _digest_of(paths: Sequence[Path]) -> str:
     whole = hashlib.sha256()
-    for source in sources:
+    for source in paths:
         for path in (
             sorted(each for each in source.glob("data/**/*") if each.is_file()) if source.is_dir() else [source]
         ):
@@ -50,28 +119,49 @@ def digest_of(sources: Sequence[Path]) -> str:
     return whole.hexdigest()
 
 
-def _sources_of(name: str) -> list[Path]:
+def _paths(names: Sequence[str], list_folder: Lister) -> list[Path]:
+    found: dict[Path, Path] = {}
+    for path in (path for name in names for path in _paths_of(name, list_folder)):
+        found.setdefault(path.resolve(), path)
+    return list(found.values())
+
+
+def _paths_of(name: str, list_folder: Lister) -> list[Path]:
     if name.startswith(minari_store.PREFIX):
         if not minari_store.is_minari(folder := minari_store.folder_of(name)):
             command = f"minari download {name.removeprefix(minari_store.PREFIX)}"
             raise CanterError(f"there is no Minari dataset in {folder}. For a published one, run: {command}")
         return [folder]
     path = expanded(name)
-    matches = [path] if path.exists() else sorted(map(Path, glob.glob(str(path))), key=by_number)  # noqa: PTH207
+    pattern = glob.iglob(str(path), recursive=list_folder is _all_below)  # noqa: PTH207
+    matches = [path] if path.exists() else sorted(map(Path, pattern), key=by_number)
     if not matches:
         raise CanterError(f"there is no dataset at {name}. `canter record` makes one.")
-    return [source for match in matches for source in _sources_at(match)]
+    paths = [found for match in matches for found in _paths_at(match, list_folder)]
+    if not paths:
+        raise CanterError(f"{path} holds no .json, .jsonl, .ndjson or .zip files, and is no Minari dataset.")
+    return paths
 
 
-def _sources_at(path: Path) -> list[Path]:
+def _paths_at(path: Path, list_folder: Lister) -> list[Path]:
     try:
         if not path.is_dir() or minari_store.is_minari(path):
             return [path]
         if path.name == minari_store.DATA and minari_store.is_minari(path.parent):
             return [path.parent]
-        files = files_in(path)
+        return list_folder(path)
     except OSError as error:
-        raise CanterError(f"cannot read {path}: {error.strerror}.") from None
-    if not files:
-        raise CanterError(f"{path} holds no .json, .jsonl or .zip files, and is no Minari dataset.")
-    return files
+        raise CanterError(f"cannot read {error.filename or path}: {error.strerror}.") from None
+
+
+def _all_below(top: Path) -> list[Path]:
+    seen: set[Path] = set()  # a link may lead back up
+
+    def walk(folder: Path) -> Iterator[Path]:
+        seen.add(folder.resolve())
+        yield from (path for path in files_in(folder) if path.name != minari_store.NAMESPACE_FILE)
+        for inner in sorted(folder.iterdir(), key=by_number):
+            if inner.is_dir() and not inner.name.startswith(".") and inner.resolve() not in seen:
+                yield from [inner] if minari_store.is_minari(inner) else walk(inner)
+
+    return list(walk(top))

@@ -18,7 +18,7 @@ def line(steps=3, start=0, episode=0, **changes):
         "type": "SampleBatch",
         "obs": [[time, episode] for time in times],
         "new_obs": [[time + 1, episode] for time in times],
-        "actions": [[2.0]] * steps,
+        "actions": [[3.0]] * steps,
         "rewards": [1.0] * steps,
         "terminateds": [False] * (steps - 1) + [True],
         "eps_id": [episode] * steps,
@@ -66,12 +66,25 @@ def test_old_dones_are_truncations_at_the_time_limit_or_where_the_info_says_so(r
 
 
 def test_normalized_actions_are_scaled_only_in_files_that_state_no_units(read, tmp_path):
-    notes, scaled = [], line(actions=[-1, 0, 1.5])
+    scaled = line(actions=[-1, 0, 1.5])
     assert read(scaled, actions_normalized=True).actions[0].ravel().tolist() == [-1, 1, 3]
-    assert read(line(actions=[-1, 0, 1]), notes=notes).actions[0].ravel().tolist() == [-1, 0, 1]
-    assert "add --actions-normalized" in notes[0]
+    assert read(line(actions=[-1, 0, 1]), actions_normalized=False).actions[0].ravel().tolist() == [-1, 0, 1]
     ours = record_in(tmp_path / "ours", SPEC)
     np.testing.assert_equal(load(SPEC, ours, actions_normalized=True).actions, load(SPEC, ours).actions)
+
+
+@pytest.mark.parametrize("actions", [[-1, 0, 1], [0.2, 1.2, -0.7], [2.9, 2.5, 2.0]])
+def test_actions_of_unknown_units_need_a_flag(read, cli, actions):
+    with pytest.raises(canter.CanterError, match=r"a\.json does not say .* --no-actions-normalized"):
+        read(line(actions=actions))
+    words = ["dataset", "a.json", "--env", "toys:Aim-v0"]
+    assert [cli(*words, *flag)[0] for flag in ([], ["--no-actions-normalized"], ["--actions-normalized"])] == [2, 0, 0]
+
+
+def test_one_file_does_not_prove_the_units_of_another(read, tmp_path):
+    (tmp_path / "b.json").write_text(line(actions=[0.2, 1.2, -0.7]))
+    with pytest.raises(canter.CanterError, match=r"b\.json does not say"):
+        read(line(actions=[0.2, 3, -0.7]))
 
 
 def test_one_hot_observations_are_read_as_their_choices(read):

@@ -8,6 +8,9 @@ import pytest
 from harness import load, record_in, small_spec, train_in, training, wait_until
 
 import canter
+from canter.datasets.lines import batches_in
+from canter.datasets.memory import MemoryBudget
+from canter.datasets.parts import parts_in
 from canter.runs.curves import read_episodes
 
 SPEC = small_spec()
@@ -83,11 +86,20 @@ def test_ctrl_c_leaves_out_the_episode_under_way(cli, monkeypatch):
     assert (status, "Wrote 2 episodes" in out, load(SPEC, "data").lengths.tolist()) == (130, True, [10, 10])
 
 
+def test_a_line_that_is_cut_anywhere_leaves_the_earlier_ones(tmp_path):
+    spec = small_spec(env_kwargs={"fps": float("inf"), "breaks_after": "\u00e9", "max_episode_steps": 2})
+    (file,) = record_in(tmp_path, spec, "toys:aim_well", episodes=2).iterdir()
+    text = file.read_bytes()
+    for end in range(text.index(b"\n"), len(text) - 1):
+        file.write_bytes(text[:end])
+        assert len(list(batches_in(*parts_in(file), MemoryBudget(), lambda _: None))) == 1, text[:end]
+
+
 def test_half_a_last_line_is_left_out_with_a_note(tmp_path):
     (file,), notes = record_in(tmp_path, SPEC).iterdir(), []
     file.write_bytes(file.read_bytes()[:-50])
     assert (len(load(SPEC, tmp_path, notes=notes).lengths), "line 6 is half an episode" in notes[0]) == (5, True)
-    file.write_bytes(file.read_bytes().replace(b"\n", b"\r"))
+    file.write_bytes(file.read_bytes().replace(b"\n", b" "))
     with pytest.raises(canter.CanterError, match="line 1 is no JSON: trailing characters"):
         load(SPEC, tmp_path)
 

@@ -89,7 +89,7 @@ def test_canter_reads_what_rllib_writes_with_episodes_over_lines_and_files(packe
     pieces = [piece.as_multi_agent() for piece in pieces] if is_multi_agent else pieces
     theirs, notes = write(tmp_path / "theirs", pieces, compress_columns=packed, max_file_size=1), []
     assert len(list(theirs.iterdir())) > 10  # so that _10 must come after _9
-    np.testing.assert_equal(vars(load(SPEC, theirs, notes=notes)), vars(data))
+    np.testing.assert_equal(vars(load(SPEC, theirs, notes=notes, actions_normalized=False)), vars(data))
     assert notes == []
 
 
