@@ -12,6 +12,9 @@ from canter.errors import CanterError
 
 Key = Any  # of a Dict, or an index into a Tuple
 LEAF_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+CHOICE_SPACES = (spaces.Discrete, spaces.MultiDiscrete)
+WIDEST = 1e30  # an env may write "unbounded" as the largest float32
+LARGEST_WHOLE = 2.0**62  # that can be cast to an integer after rounding
 
 
 class Leaf(NamedTuple):
@@ -39,8 +42,46 @@ class Leaf(NamedTuple):
             return space.low.astype(float), space.high.astype(float)
         if isinstance(space, spaces.MultiBinary):
             return np.zeros(space.shape), np.ones(space.shape)
-        low = np.asarray(space.start, float)
-        return low, np.asarray(low + (space.n if isinstance(space, spaces.Discrete) else space.nvec) - 1)
+        return self.starts.astype(float), np.asarray(self.starts + self.counts - 1, float)
+
+    @property
+    def is_open(self) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each entry lacks a lower bound, and an upper one. Gymnasium stores a whole one as its type's last."""
+        dtype, (low, high) = self.space.dtype, self.bounds
+        edge = np.iinfo(dtype).max if dtype.kind in "iu" and dtype.itemsize >= 4 else WIDEST
+        return np.asarray(low <= -edge), np.asarray(high >= edge)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many values each entry of a space of choices or bits has."""
+        if isinstance(self.space, spaces.MultiBinary):
+            return np.full(self.space.shape, 2)
+        return np.asarray(self.space.n if isinstance(self.space, spaces.Discrete) else self.space.nvec, np.int64)
+
+    @property
+    def starts(self) -> np.ndarray:
+        return np.broadcast_to(getattr(self.space, "start", 0), self.space.shape).astype(np.int64)
+
+    def index_of(self, choices: Any) -> np.ndarray:
+        """From 0, as SB3 counts. It is the remainder, so that a value which is an index already stays itself.
+
+        A model that SB3 trained on the bare space thus keeps its meaning, which subtracting the start would shift.
+        """
+        return np.asarray(np.asarray(choices).astype(np.int64) % self.counts)
+
+    def choice_at(self, indices: Any) -> np.ndarray:
+        return np.asarray(self.starts + (np.asarray(indices).astype(np.int64) - self.starts) % self.counts)
+
+    def nearest(self, value: Any) -> Any:
+        """The member of the space that is closest."""
+        low, high = self.bounds
+        largest = LARGEST_WHOLE if self.is_whole else float(np.finfo(self.space.dtype).max)
+        value = np.clip(np.round(value) if self.is_whole else value, low, high).clip(-largest, largest)
+        member = as_member(self, value)
+        # Once more in its own type, since a float does not hold every large whole number.
+        return (
+            np.asarray(member.clip(self.space.low, self.space.high)) if isinstance(self.space, spaces.Box) else member
+        )
 
     def of(self, value: Any) -> Any:
         for key in self.path:
@@ -50,6 +91,16 @@ class Leaf(NamedTuple):
 
 def is_nested(space: spaces.Space[Any]) -> bool:
     return isinstance(space, spaces.Dict | spaces.Tuple)
+
+
+def flat_kind(space: spaces.Space[Any]) -> type[spaces.Space[Any]] | None:
+    """The one kind of space that can hold all its leaves side by side, if there is one."""
+    parts = [leaf.space for leaf in leaves_of(space)]
+    for kind in (spaces.Box, spaces.MultiBinary, *([spaces.Discrete] if len(parts) == 1 else [])):
+        if all(isinstance(part, kind) for part in parts):
+            return kind
+    are_choices = all(isinstance(part, (*CHOICE_SPACES, spaces.MultiBinary)) for part in parts)
+    return spaces.MultiDiscrete if are_choices else None
 
 
 def parts_of(space: Any) -> list[tuple[Key, Any]]:
@@ -90,12 +141,12 @@ def flat_observations(space: spaces.Space[Any]) -> spaces.Space[Any]:
 
 def join_columns(batches: Iterable[np.ndarray]) -> np.ndarray:
     """A batch of each leaf as one batch of flat rows. Choices are their values, not one-hot."""
-    return np.concatenate([batch.reshape(len(batch), -1) for batch in batches], axis=1)
+    return np.concatenate([batch.reshape(len(batch), math.prod(batch.shape[1:])) for batch in batches], axis=1)
 
 
 def split_columns(leaves: list[Leaf], rows: np.ndarray) -> list[np.ndarray]:
     pieces = np.split(rows, np.cumsum([leaf.size for leaf in leaves[:-1]], dtype=int), axis=1)
-    return [piece.reshape(len(rows), *leaf.space.shape) for leaf, piece in zip(leaves, pieces, strict=True)]
+    return [piece.reshape((len(rows), *leaf.space.shape)) for leaf, piece in zip(leaves, pieces, strict=True)]
 
 
 def as_member(leaf: Leaf, value: Any) -> Any:

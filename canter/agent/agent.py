@@ -17,6 +17,7 @@ from canter.config.python_values import search_current_folder
 from canter.config.spec import RunSpec
 from canter.engine.greedy import greedy_function
 from canter.errors import CanterError
+from canter.pipeline.actions import ChoiceActions
 from canter.pipeline.preprocessor import Preprocessor
 from canter.pipeline.single import make_env
 from canter.pipeline.statistics import Statistics, restore_statistics
@@ -114,9 +115,9 @@ class Agent:
             raise CanterError(
                 "this agent needs masks: pass act(..., action_masks=), or get the env from agent.make_env()."
             )
-        return np.asarray(
-            self._latest_env.get_wrapper_attr("action_masks")() if given is None and self._latest_env else given
-        )
+        masks = self._latest_env.get_wrapper_attr("action_masks")() if given is None and self._latest_env else given
+        assert isinstance(self._preprocessor.actions, ChoiceActions)
+        return self._preprocessor.actions.masks_to_policy(masks)
 
 
 def load(run_or_zip: str | os.PathLike[str], which: Which = "best", device: str = "cpu", trust: bool = False) -> Agent:

@@ -13,7 +13,8 @@ from canter.config.classes import find_function
 from canter.config.spec import RunSpec
 from canter.envs.drivers import SCRIPTS, has_script
 from canter.errors import CanterError, did_you_mean
-from canter.nesting import as_member, describe, leaves_of, nest
+from canter.nesting import describe, flat_kind, leaves_of, nest
+from canter.pipeline.actions import ChoiceActions
 from canter.pipeline.single import make_env
 from canter.wrappers.base import Env
 
@@ -65,15 +66,12 @@ class HeuristicInEnv:
 
     def _random(self, masks: np.ndarray | None) -> Any:
         """Among the allowed ones, with masks as MaskablePPO takes them."""
-        space: Any = self._space
-        if masks is None or not isinstance(space, spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
-            return space.sample()
-        allowed = np.asarray(masks, np.int8).ravel()
-        if isinstance(space, spaces.MultiBinary):
-            zero, one = allowed.reshape(-1, 2).T
-            return space.sample(np.where(zero & one, 2, one).astype(np.int8))
-        is_one = isinstance(space, spaces.Discrete)
-        return space.sample(allowed if is_one else tuple(np.split(allowed, np.cumsum(space.nvec)[:-1])))  # type: ignore[arg-type, union-attr]
+        if masks is None or flat_kind(self._space) in (spaces.Box, None):
+            return self._space.sample()
+        choices, rng = ChoiceActions(self._space), self._space.np_random
+        allowed = np.split(choices.masks_to_policy(masks), np.cumsum(choices.counts)[:-1])
+        indices = [rng.choice(np.flatnonzero(each)) if each.any() else 0 for each in allowed]
+        return choices.to_env(np.reshape(indices, choices.space.shape)[()])
 
     def _checked(self, action: Any) -> Any:
         """Real numbers are clipped to their bounds, as an agent's are."""
@@ -83,7 +81,7 @@ class HeuristicInEnv:
                 value, (low, high) = np.asarray(leaf.of(action), float).reshape(leaf.space.shape), leaf.bounds
                 if np.isnan(value).any() or (leaf.is_whole and (value != value.round().clip(low, high)).any()):
                     raise ValueError
-                members.append(as_member(leaf, value.clip(low, high)))
+                members.append(leaf.nearest(value))
         except (ValueError, TypeError, LookupError):
             raise CanterError(f"{self._name} returned {action!r}, which is not in {describe(self._space)}.") from None
         return nest(self._space, members)

@@ -9,16 +9,15 @@ from torch import Tensor, nn
 
 from canter.algos.heads import OwnDistribution, OwnHeadPolicy
 from canter.engine.distributions import EPSILON, width_of
-from canter.nesting import describe
+from canter.nesting import Leaf, describe
 
 NAME = "BetaPolicy"
-WIDEST = 1e30  # an env may write "unbounded" as the largest float32
 
 
 def beyond_beta_policy(space: spaces.Space[Any]) -> str | None:
     if not (isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)):
         return f"are {describe(space)}, and no Box of real numbers"
-    return None if np.abs([space.low, space.high]).max() < WIDEST else f"are unbounded: {describe(space)}"
+    return f"are unbounded: {describe(space)}" if np.any(Leaf((), space).is_open) else None
 
 
 class BetaDistribution(OwnDistribution):

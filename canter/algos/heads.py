@@ -11,12 +11,37 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, Combine
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from canter.nesting import is_nested
+from canter.nesting import is_nested, leaves_of
+
+SHORTEST_SIDE_FOR_SB3 = 36  # of its CNN's images
+
+
+def is_small_image(space: Any) -> bool:
+    """With its channels first, as a policy gets it."""
+    return is_image_space(space) and min(space.shape[1:]) < SHORTEST_SIDE_FOR_SB3
+
+
+def has_small_image(space: spaces.Space[Any]) -> bool:
+    return any(is_small_image(leaf.space) for leaf in leaves_of(space))
+
+
+class SmallImageExtractor(CombinedExtractor):
+    """SB3's extractor for a Dict, which here flattens each image that is too small for its CNN."""
+
+    def __init__(
+        self, observation_space: spaces.Dict, cnn_output_dim: int = 256, normalized_image: bool = False
+    ) -> None:
+        parts = observation_space.items()
+        flat = [(key, spaces.flatten_space(part) if is_small_image(part) else part) for key, part in parts]
+        super().__init__(spaces.Dict(flat), cnn_output_dim, normalized_image)
+        self._features_dim = int(self._features_dim)  # torch's LSTM refuses the NumPy number of a MultiDiscrete
 
 
 def stock_extractor(space: spaces.Space[Any]) -> type[BaseFeaturesExtractor]:
     """That of SB3's MultiInput, Cnn or Mlp policy, whichever suits the observations."""
-    return CombinedExtractor if is_nested(space) else NatureCNN if is_image_space(space) else FlattenExtractor
+    if is_nested(space):
+        return SmallImageExtractor if has_small_image(space) else CombinedExtractor
+    return NatureCNN if is_image_space(space) and not is_small_image(space) else FlattenExtractor
 
 
 class OwnDistribution(nn.Module, Distribution):

@@ -17,13 +17,11 @@ LARGEST_WHOLE_NUMBER = 2**24  # that SB3's float32 buffers hold exactly
 IMPOSSIBLE = -1e9
 
 
-def needs_joint_policy(space: spaces.Space[Any]) -> bool:
-    """Where SB3's own would refuse, round a Gaussian, or count choices from 0 whatever their start."""
-    if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
-        return bool(np.any(space.start)) or len(space.shape or ()) > 1
-    if isinstance(space, spaces.Box):
-        return Leaf((), space).is_whole and not beyond_joint_policy(space)
-    return is_nested(space)
+def suits_joint_policy(space: spaces.Space[Any]) -> bool:
+    """Where SB3's own would see nested actions as one array, or round a Gaussian."""
+    return (is_nested(space) or (isinstance(space, spaces.Box) and _is_choice(Leaf((), space)))) and (
+        not beyond_joint_policy(space)
+    )
 
 
 def beyond_joint_policy(space: spaces.Space[Any]) -> str | None:
@@ -31,24 +29,31 @@ def beyond_joint_policy(space: spaces.Space[Any]) -> str | None:
     for leaf in leaves_of(space):
         if not isinstance(leaf.space, LEAF_SPACES):
             return describe(leaf.space)
-        low, high = leaf.bounds
-        if leaf.is_whole and ((high - low).max() >= MOST_CHOICES or np.abs([low, high]).max() > LARGEST_WHOLE_NUMBER):
+        if not (isinstance(leaf.space, spaces.Box) or _is_choice(leaf)):
             return (
                 f"{describe(leaf.space)}, with over {MOST_CHOICES:,} whole numbers to choose from, or any beyond 2^24"
             )
     return None
 
 
+def _is_choice(leaf: Leaf) -> bool:
+    """A Box with more whole numbers than that gets a Gaussian, which is rounded."""
+    low, high = leaf.bounds
+    are_few = (high - low).max(initial=0) < MOST_CHOICES and np.abs([low, high]).max(initial=0) <= LARGEST_WHOLE_NUMBER
+    return leaf.is_whole and bool(are_few)
+
+
 class FlatActions(spaces.Box):
     """The entries of all leaves side by side, each in the env's units."""
 
     def __init__(self, space: spaces.Space[Any]) -> None:
-        leaves = leaves_of(space)
+        leaves, largest = leaves_of(space), np.finfo(np.float32).max  # SB3 refuses an infinite bound
         low, high = (
-            np.concatenate([leaf.bounds[side].ravel() for leaf in leaves], dtype=np.float32) for side in (0, 1)
+            np.concatenate([leaf.bounds[side].ravel().clip(-largest, largest) for leaf in leaves], dtype=np.float32)
+            for side in (0, 1)
         )
         super().__init__(low, high, dtype=np.float32)
-        self.is_choice = np.concatenate([np.full(leaf.size, leaf.is_whole) for leaf in leaves])
+        self.is_choice = np.concatenate([np.full(leaf.size, _is_choice(leaf)) for leaf in leaves])
 
 
 class JointDistribution(OwnDistribution):
@@ -63,7 +68,7 @@ class JointDistribution(OwnDistribution):
     def __init__(self, space: FlatActions, log_std: float) -> None:
         super().__init__()
         reals, choices = np.flatnonzero(~space.is_choice), np.flatnonzero(space.is_choice)
-        counts = (space.high - space.low + 1)[choices].astype(int)
+        counts = (space.high[choices] - space.low[choices] + 1).astype(int)
         self.size = len(reals) + int(counts.sum())  # of the network's output: the means, then the logits
         self.log_std = nn.Parameter(torch.full([len(reals)], float(log_std)))
         # Each choice's logits, padded to one length with the index of an impossible one.

@@ -7,13 +7,14 @@ from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 
 from canter.algos import beta, joint, vision
+from canter.algos.fit import default_policy, has_stock_extractor, policy_kwargs_of
+from canter.algos.heads import SHORTEST_SIDE_FOR_SB3, SmallImageExtractor, has_small_image
 from canter.algos.registry import find_algo
 from canter.config.spec import RunSpec
 from canter.errors import SettingError
-from canter.nesting import describe, is_nested, leaves_of
+from canter.nesting import describe, flat_kind, is_nested, leaves_of
 
-SHORTEST_SIDE_FOR_SB3 = 36  # of its CNN's pictures
-WITHOUT_SDE = (beta.NAME, vision.FACTORED)
+WITHOUT_SDE = (beta.NAME, joint.NAME, vision.FACTORED)
 
 
 def choose_policy(spec: RunSpec, env: gym.Env[Any, Any]) -> tuple[RunSpec, list[str]]:
@@ -21,8 +22,12 @@ def choose_policy(spec: RunSpec, env: gym.Env[Any, Any]) -> tuple[RunSpec, list[
     algo = find_algo(spec.algo)
     if spec.policy is not None and spec.policy not in algo.stock_class.policy_aliases:
         return spec, []
-    if algo.joint and joint.needs_joint_policy(env.action_space):
-        return spec.model_copy(update={"policy": joint.NAME}), []
+    if algo.joint and joint.suits_joint_policy(env.action_space):
+        if not flat_kind(env.action_space):
+            why = f"The policy is {joint.NAME}, since {spec.policy} has no distribution for actions of several kinds."
+            return spec.model_copy(update={"policy": joint.NAME}), [why] if spec.policy else []
+        if not _asks_for_a_stock_policy(spec):
+            return spec.model_copy(update={"policy": joint.NAME}), []
     pictures = [leaf.space for leaf in leaves_of(env.observation_space) if vision.is_picture(leaf.space)]
     if spec.policy or not algo.fuses or _not_state_and_pictures(env.observation_space):
         return spec, []
@@ -35,8 +40,9 @@ def choose_policy(spec: RunSpec, env: gym.Env[Any, Any]) -> tuple[RunSpec, list[
 
 def fit_to_policy(spec: RunSpec, env: gym.Env[Any, Any]) -> tuple[RunSpec, list[str]]:
     """Refuses an env that one of our policies cannot serve."""
-    hyperparams, notes = dict(spec.hyperparams), []
-    network: Any = dict(hyperparams.get("policy_kwargs") or {})  # type: ignore[arg-type]
+    hyperparams, network, notes = dict(spec.hyperparams), policy_kwargs_of(spec), []
+    if spec.policy == joint.NAME and (part := joint.beyond_joint_policy(env.action_space)):
+        raise SettingError("policy", f"{joint.NAME} has no distribution for {part}.")
     if spec.policy == beta.NAME and (why := beta.beyond_beta_policy(env.action_space)):
         raise SettingError("policy", f"{beta.NAME} needs bounded actions, and those of {spec.env_id} {why}.")
     if spec.policy in vision.NAMES:
@@ -44,14 +50,48 @@ def fit_to_policy(spec: RunSpec, env: gym.Env[Any, Any]) -> tuple[RunSpec, list[
             raise SettingError("policy", f"{spec.policy} needs a Dict or Tuple of a state and a picture, {why}.")
         if "features_extractor_class" in network:
             raise SettingError("policy_kwargs", f"{spec.policy} has a features_extractor_class of its own.")
-        if is_nested(env.action_space):
-            raise SettingError("policy", f"nested actions need {joint.NAME}.")
+        if not flat_kind(env.action_space):
+            raise SettingError("policy", f"actions of several kinds need {joint.NAME}.")
     if spec.policy == vision.FACTORED:
         hyperparams["policy_kwargs"] = network = network | {"camera_actions": _camera_actions(network, env)}
     if spec.policy in WITHOUT_SDE and hyperparams.get("use_sde"):  # which many presets have
+        if "use_sde" in spec.user_settings and spec.policy != vision.FACTORED:
+            raise SettingError("use_sde", f"{spec.policy} cannot have use_sde. Remove one of them.")
         hyperparams |= {"use_sde": False, "policy_kwargs": _without(network, "squash_output")}
         notes.append(f"use_sde is off, since {spec.policy} cannot have it.")
     return spec.model_copy(update={"hyperparams": hyperparams}), notes
+
+
+def fit_extractor(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
+    """Where SB3's own would fail, as on an image too small for its CNN. `observations` are the policy's."""
+    algo, network = find_algo(spec.algo), policy_kwargs_of(spec)
+    is_stock = has_stock_extractor(spec) and spec.policy in (None, *algo.stock_class.policy_aliases)
+    has_choices = any(isinstance(leaf.space, spaces.MultiDiscrete) for leaf in leaves_of(observations))
+    feeds_lstm = algo.recurrent and not algo.asynchronous  # whose own policy has a layer in between
+    if not (is_stock and (has_small_image(observations) or (feeds_lstm and has_choices))):
+        return spec
+    if is_nested(observations):
+        extractor = {"features_extractor_class": f"{SmallImageExtractor.__module__}.{SmallImageExtractor.__name__}"}
+        return spec.model_copy(update={"hyperparams": spec.hyperparams | {"policy_kwargs": extractor | network}})
+    if not str(spec.policy).startswith("Cnn"):
+        return spec
+    flat = default_policy(algo, observations)
+    if "policy" in spec.user_settings:
+        raise SettingError(
+            "policy",
+            f"{spec.policy} needs images of at least {SHORTEST_SIDE_FOR_SB3} pixels a side, and those of {spec.env_id} "
+            f"have the shape {observations.shape}. Use {flat}, or your own features_extractor_class.",
+        )
+    return spec.model_copy(update={"policy": flat})
+
+
+def with_choices_unscaled(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
+    """A preset's `normalize` then scales only the rewards, where the observation is a choice."""
+    if spec.normalize is None or "normalize" in spec.user_settings:
+        return spec
+    if is_nested(observations) or isinstance(observations, spaces.Box):
+        return spec
+    return spec.model_copy(update={"normalize": spec.normalize.model_copy(update={"norm_obs": False})})
 
 
 def with_pictures_unscaled(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
@@ -65,6 +105,11 @@ def with_pictures_unscaled(spec: RunSpec, observations: spaces.Space[Any]) -> Ru
     others = [leaf.name for leaf in leaves if isinstance(leaf.space, spaces.Box) and not is_picture(leaf.space)]
     change = {"norm_obs_keys": others} if others else {"norm_obs": False}
     return spec.model_copy(update={"normalize": settings.model_copy(update=change)})
+
+
+def _asks_for_a_stock_policy(spec: RunSpec) -> bool:
+    is_named = spec.policy is not None and ("policy" in spec.user_settings or spec.init_from)
+    return bool(is_named or spec.engine == "jax" or spec.hyperparams.get("use_sde"))
 
 
 def _not_state_and_pictures(space: spaces.Space[Any]) -> str | None:

@@ -3,6 +3,7 @@
 SB3 sees one flat Box: a one-hot selector, then all parameters in [-1, 1].
 """
 
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,7 +14,7 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.td3 import policies as td3
 from torch import Tensor
 
-from canter.nesting import Leaf, as_member, is_nested, leaves_of, nest, split_columns
+from canter.nesting import Leaf, is_nested, join_columns, leaves_of, nest, split_columns
 
 
 def is_choice_with_parameters(space: spaces.Space[Any]) -> bool:
@@ -46,8 +47,17 @@ class SelectorActions(spaces.Box):
         columns = split_columns(self.parameters, action[None, self.choices :]) if self.parameters else []
         for leaf, column in zip(self.parameters, columns, strict=True):
             low, high = leaf.bounds
-            values[leaf.path] = (low + (column[0] + 1) / 2 * (high - low)).clip(low, high)
-        return nest(self.nested, (as_member(leaf, values[leaf.path]) for leaf in leaves_of(self.nested)))
+            values[leaf.path] = low + (column[0] + 1) / 2 * (high - low)
+        return nest(self.nested, (leaf.nearest(values[leaf.path]) for leaf in leaves_of(self.nested)))
+
+    def flatten(self, columns: Sequence[np.ndarray]) -> np.ndarray:
+        """The inverse, from a batch for each leaf."""
+        by_path = {leaf.path: column for leaf, column in zip(leaves_of(self.nested), columns, strict=True)}
+        parts = [by_path[self.choice.path][:, None] - self.choice.starts == np.arange(self.choices)]
+        for leaf in self.parameters:
+            low, high = leaf.bounds
+            parts.append(2 * (by_path[leaf.path] - low) / np.where(high > low, high - low, 1) - 1)
+        return join_columns(parts)
 
 
 class SelectorActor(td3.Actor):

@@ -8,9 +8,12 @@ from typing import Any, Protocol
 
 import gymnasium as gym
 import numpy as np
+from stable_baselines3.common.env_util import unwrap_wrapper
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
+
+from canter.pipeline.monitor import RunMonitor
 
 MakeEnv = Callable[[], gym.Env[Any, Any]]
 Call = tuple[str, tuple[Any, ...]]  # a method of a group, and its arguments
@@ -24,6 +27,7 @@ class Group(DummyVecEnv):
         with contextlib.ExitStack() as cleanup:
             super().__init__([lambda: cleanup.enter_context(contextlib.closing(make_env()))] * count)
             self._cleanup = cleanup.pop_all()
+        self._monitors: list[Any] = [unwrap_wrapper(env, RunMonitor) for env in self.envs]
 
     def step_wait(self) -> VecEnvStepReturn:
         rewards, dones, infos = np.empty(self.num_envs, np.float32), np.zeros(self.num_envs, bool), []
@@ -36,6 +40,9 @@ class Group(DummyVecEnv):
             if terminated or truncated:
                 dones[index], info["terminal_observation"] = True, copy.deepcopy(observation)
                 observation, self.reset_infos[index] = env.reset()
+                # An episode that a wrapper ended is logged by that reset.
+                if (monitor := self._monitors[index]) and (episode := monitor.claim_episode()):
+                    info.setdefault("episode", episode)
             infos.append(info)
             if column is None:
                 self._save_obs(index, observation)

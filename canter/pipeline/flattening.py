@@ -1,57 +1,43 @@
-"""Nested spaces in the forms that SB3 can hold. These wrappers stand between the builder's two halves."""
+"""Any space in a form that SB3 can hold. This wrapper stands between the builder's two halves."""
 
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
-from gymnasium import spaces
 
-from canter.algos import joint
+from canter.algos.fit import is_goal_env
 from canter.algos.registry import find_algo
-from canter.algos.selector import SelectorActions
 from canter.config.spec import RunSpec
-from canter.nesting import as_member, flat_observations, leaves_of, nest, split_columns
-from canter.wrappers.base import Env
+from canter.pipeline.actions import ChoiceActions, action_adapter
+from canter.pipeline.observations import ObservationAdapter
+from canter.wrappers.base import Env, Reset, Step, Wrapper
 
 
-class FlattenNesting(gym.ObservationWrapper[Any, Any, Any]):
-    def __init__(self, env: Env) -> None:
+class AdaptSpaces(Wrapper):
+    def __init__(self, env: Env, spec: RunSpec) -> None:
         super().__init__(env)
-        self.observation_space, self._leaves = (
-            flat_observations(env.observation_space),
-            leaves_of(env.observation_space),
-        )
+        self.observation_adapter = ObservationAdapter(spec, env.observation_space)
+        self.action_adapter = action_adapter(spec, env.action_space)
+        self.observation_space, self.action_space = self.observation_adapter.space, self.action_adapter.space
+        # Not methods of the class, since SB3 takes their presence to mean that the env has them.
+        if find_algo(spec.algo).masked:
+            self.action_masks = self._action_masks
+        if is_goal_env(env) and self.observation_adapter.changes_values:
+            self.compute_reward = self._compute_reward
 
-    def observation(self, observation: Any) -> dict[str, Any]:
-        return {leaf.name: leaf.of(observation) for leaf in self._leaves}
+    def reset(self, **kwargs: Any) -> Reset:
+        observation, info = self.env.reset(**kwargs)
+        return self.observation_adapter.to_policy(observation), info
 
+    def step(self, action: Any) -> Step:
+        observation, reward, terminated, truncated, info = self.env.step(self.action_adapter.to_env(action))
+        return self.observation_adapter.to_policy(observation), reward, terminated, truncated, info
 
-class NestActions(gym.ActionWrapper[Any, Any, Any]):
-    def __init__(self, env: Env) -> None:
-        super().__init__(env)
-        self.action_space: spaces.Space[Any] = joint.FlatActions(env.action_space)
-        self._leaves = leaves_of(env.action_space)
+    def _action_masks(self) -> np.ndarray:
+        assert isinstance(self.action_adapter, ChoiceActions)
+        return self.action_adapter.masks_to_policy(self.env.get_wrapper_attr("action_masks")())
 
-    def action(self, action: np.ndarray) -> Any:
-        columns = split_columns(self._leaves, action[None])
-        # A float32 bound can lie just outside a float64 one.
-        values = (column[0].clip(*leaf.bounds) for leaf, column in zip(self._leaves, columns, strict=True))
-        return nest(self.env.action_space, map(as_member, self._leaves, values))
-
-
-class SelectActions(gym.ActionWrapper[Any, Any, Any]):
-    def __init__(self, env: Env) -> None:
-        super().__init__(env)
-        self.action_space = self._selector = SelectorActions(env.action_space)
-
-    def action(self, action: np.ndarray) -> Any:
-        return self._selector.nest(action)
-
-
-def flatten_spaces(spec: RunSpec, env: Env) -> Env:
-    """Most envs are left as they are."""
-    if flat_observations(env.observation_space) is not env.observation_space:
-        env = FlattenNesting(env)
-    if find_algo(spec.algo).selects:
-        return SelectActions(env)
-    return NestActions(env) if spec.policy == joint.NAME else env
+    def _compute_reward(self, achieved: np.ndarray, desired: np.ndarray, infos: Any) -> Any:
+        """HER takes its goals from the replay buffer, which holds them as the policy sees them."""
+        parts = {part.key: part for part in self.observation_adapter.parts}
+        goals = parts["achieved_goal"].to_env(achieved), parts["desired_goal"].to_env(desired)
+        return self.env.get_wrapper_attr("compute_reward")(*goals, infos)

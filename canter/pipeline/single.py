@@ -11,11 +11,13 @@ from stable_baselines3.common.env_util import unwrap_wrapper
 from canter.config.classes import fit_to_signature, instantiate
 from canter.config.spec import RunSpec
 from canter.envs.lookup import family_of, find_env
+from canter.envs.mujoco_gl import make_with_opengl
 from canter.envs.walkers import batch_walker_calls
 from canter.errors import CanterError, SettingError, did_you_mean
 from canter.pipeline.camera import FrameTap
 from canter.pipeline.encoding import add_encoder, around_encoder, is_left_out
 from canter.pipeline.monitor import RunMonitor
+from canter.pipeline.outermost import Outermost
 from canter.wrappers.base import Env
 
 ARGUMENTS_OF_GYM_MAKE = ("max_episode_steps", "disable_env_checker")
@@ -50,7 +52,7 @@ def _build(
         for wrapper in around_encoder(spec)[0] if spec.is_encoded else spec.env_wrapper:
             if not is_left_out(wrapper, spec, env.observation_space):
                 env = instantiate("env_wrapper", wrapper, gym.Wrapper, env)
-        return add_encoder(spec, tap(env)) if spec.is_encoded else tap(env)
+        return Outermost(add_encoder(spec, tap(env)) if spec.is_encoded else tap(env))
     except BaseException:
         env.close()
         raise
@@ -63,7 +65,7 @@ def _make_registered(registration: EnvSpec, kwargs: dict[str, Any]) -> gym.Env[A
         _check_names(registration.id, kwargs, signature)
         if kwargs.get("render_mode") == "rgb_array" and not _renders_arrays(creator):
             raise CanterError(f"{registration.id} cannot be filmed: it has no 'rgb_array' among its render_modes.")
-        return gym.make(registration.id, **fit_to_signature(kwargs, signature))
+        return make_with_opengl(registration.id, **fit_to_signature(kwargs, signature))
     except gym.error.Error as error:
         raise CanterError(f"cannot make {registration.id}: {error}") from None
 

@@ -18,7 +18,7 @@ from canter.envs.lookup import find_env
 from canter.errors import CanterError
 from canter.pipeline.env_groups import Group, Groups, MakeEnv, Nearby, Remote, WorkersGroup
 from canter.pipeline.finite import check_finite
-from canter.pipeline.flattening import flatten_spaces
+from canter.pipeline.flattening import AdaptSpaces
 from canter.pipeline.single import Layer, make_env
 from canter.pipeline.vector import add_vector_layers
 from canter.pipeline.workers import serve_group, start_worker
@@ -136,4 +136,4 @@ def portable_env_factory(spec: RunSpec) -> MakeEnv:
 
 
 def _for_training(spec: RunSpec, env: gym.Env[Any, Any], watcher: Layer | None) -> gym.Env[Any, Any]:
-    return flatten_spaces(spec, watcher(env) if watcher else env)
+    return AdaptSpaces(watcher(env) if watcher else env, spec)

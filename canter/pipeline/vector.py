@@ -20,6 +20,8 @@ from canter.config.classes import instantiate
 from canter.config.spec import RunSpec, VectorLayer
 from canter.config.values import as_number
 from canter.errors import CanterError, SettingError
+from canter.nesting import CHOICE_SPACES, Leaf
+from canter.pipeline.observations import module_name
 
 LAYERS_THAT_ONLY_WATCH = (VecCheckNan, VecMonitor)
 
@@ -44,6 +46,9 @@ def _shape(space: gym.Space[Any]) -> Any:
         return {key: _shape(part) for key, part in space.items()}
     if isinstance(space, gym.spaces.Tuple):
         return [_shape(part) for part in space]
+    if isinstance(space, CHOICE_SPACES):  # whatever its dtype
+        leaf = Leaf((), space)
+        return f"{type(space).__name__}({leaf.counts.tolist()}, start={leaf.starts.tolist()})"
     return space.shape if isinstance(space, gym.spaces.Box) else space
 
 
@@ -75,9 +80,19 @@ def _stack(spec: RunSpec, envs: VecEnv) -> VecEnv:
 
 def _transpose(spec: RunSpec, envs: VecEnv) -> VecEnv:
     space = envs.observation_space
-    parts = space.values() if isinstance(space, spaces.Dict) else [space]
-    has_channels_last = any(is_image_space(part) and not is_image_space_channels_first(part) for part in parts)  # type: ignore[arg-type]
-    return VecTransposeImage(envs) if has_channels_last else envs
+    if not isinstance(space, spaces.Dict):
+        return VecTransposeImage(envs) if _has_channels_last(space) else envs
+    if not (keys := [key for key, part in space.items() if _has_channels_last(part)]):
+        return envs
+    # SB3 would refuse a Dict in which another image has its channels first already.
+    layer = VecTransposeImage(envs, skip=True)
+    parts = [(key, layer.transpose_space(part) if key in keys else part) for key, part in space.items()]  # type: ignore[arg-type]
+    layer.skip, layer.image_space_keys, layer.observation_space = False, keys, spaces.Dict(parts)
+    return layer
+
+
+def _has_channels_last(space: Any) -> bool:
+    return is_image_space(space) and not is_image_space_channels_first(space)
 
 
 def _normalize(spec: RunSpec, envs: VecEnv) -> VecEnv:
@@ -86,7 +101,24 @@ def _normalize(spec: RunSpec, envs: VecEnv) -> VecEnv:
     defaults: dict[str, Any] = {"gamma": as_number(spec.hyperparams.get("gamma", 0.99))}
     if isinstance(space := envs.observation_space, spaces.Dict):  # SB3 would refuse one that holds choices
         defaults["norm_obs_keys"] = [key for key, part in space.items() if isinstance(part, spaces.Box)]
-    return VecNormalize(envs, **defaults | spec.normalize.model_dump(exclude_none=True))
+    arguments = defaults | spec.normalize.model_dump(exclude_none=True)
+    if isinstance(space, spaces.Dict):
+        keys = arguments["norm_obs_keys"]
+        arguments["norm_obs_keys"] = [key if key in space.spaces else module_name(key) for key in keys]
+    layer = VecNormalize(envs, **arguments)
+    if layer.norm_obs and spec.layer_order[-1] == "normalize":
+        layer.observation_space = _with_real_numbers(layer.observation_space, layer)
+    return layer
+
+
+def _with_real_numbers(space: Any, layer: VecNormalize) -> spaces.Space[Any]:
+    """SB3's buffers take the dtype of the space, and would cut normalised whole numbers back to whole ones."""
+    if isinstance(space, spaces.Dict):
+        keys = layer.norm_obs_keys or ()
+        return spaces.Dict(
+            [(key, _with_real_numbers(part, layer) if key in keys else part) for key, part in space.items()]
+        )
+    return spaces.Box(-layer.clip_obs, layer.clip_obs, space.shape) if Leaf((), space).is_whole else space  # type: ignore[no-any-return]
 
 
 _LAYERS: dict[VectorLayer, Callable[[RunSpec, VecEnv], VecEnv]] = {

@@ -16,7 +16,7 @@ from canter.runs.folder import RunFolder
 from canter.runs.reading import reading
 from canter.runs.record import Record
 
-TERMS_FORMAT_VERSION = 1
+TERMS_FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)

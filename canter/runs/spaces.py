@@ -17,9 +17,10 @@ def space_to_json(space: spaces.Space[Any]) -> dict[str, Any]:
             bounds = {"low": _bound(space.low), "high": _bound(space.high)}
             return {"type": "Box", **bounds, "shape": list(space.shape), "dtype": str(space.dtype)}
         case spaces.Discrete():
-            return {"type": "Discrete", "n": int(space.n), "start": int(space.start)}
+            return {"type": "Discrete", "n": int(space.n), "start": int(space.start)} | _unusual_dtype(space)
         case spaces.MultiDiscrete():
-            return {"type": "MultiDiscrete", "nvec": space.nvec.tolist(), "start": space.start.tolist()}
+            values = {"nvec": space.nvec.tolist(), "start": space.start.tolist()}
+            return {"type": "MultiDiscrete", **values} | _unusual_dtype(space)
         case spaces.MultiBinary():
             return {"type": "MultiBinary", "n": np.asarray(space.n).tolist()}
         case spaces.Dict():
@@ -31,6 +32,7 @@ def space_to_json(space: spaces.Space[Any]) -> dict[str, Any]:
 
 
 def space_from_json(data: dict[str, Any]) -> spaces.Space[Any]:
+    dtype = {"dtype": data["dtype"]} if "dtype" in data else {}
     match data["type"]:
         case "Box":
             if math.prod(data["shape"]) > MOST_VALUES:
@@ -38,19 +40,28 @@ def space_from_json(data: dict[str, Any]) -> spaces.Space[Any]:
             low, high = (np.full(data["shape"], data[bound], data["dtype"]) for bound in ("low", "high"))
             return spaces.Box(low, high, dtype=data["dtype"])
         case "Discrete":
-            return spaces.Discrete(data["n"], start=data["start"])
+            return spaces.Discrete(data["n"], start=data["start"], **dtype)
         case "MultiDiscrete":
-            return spaces.MultiDiscrete(data["nvec"], start=data["start"])
+            return spaces.MultiDiscrete(data["nvec"], start=data["start"], **dtype)
         case "MultiBinary":
             return spaces.MultiBinary(data["n"])
         case "Dict":
-            return spaces.Dict([(key, space_from_json(part)) for key, part in data["spaces"]])
+            return spaces.Dict([(_key(key), space_from_json(part)) for key, part in data["spaces"]])
         case "Tuple":
             return spaces.Tuple(map(space_from_json, data["spaces"]))
     raise ValueError(f"unknown space type {data['type']!r}")
 
 
+def _key(stored: Any) -> Any:
+    """JSON makes a list of a tuple."""
+    return tuple(map(_key, stored)) if isinstance(stored, list) else stored
+
+
+def _unusual_dtype(space: spaces.Space[Any]) -> dict[str, str]:
+    return {} if space.dtype == np.int64 else {"dtype": str(space.dtype)}
+
+
 def _bound(values: np.ndarray) -> Any:
     """One number where all are alike, as in an image."""
     distinct = np.unique(values)
-    return distinct.item() if len(distinct) == 1 else values.tolist()
+    return 0 if not values.size else distinct.item() if len(distinct) == 1 else values.tolist()

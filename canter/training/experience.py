@@ -19,7 +19,7 @@ from stable_baselines3.common.vec_env import (
 from canter.algos.marwil import Samples
 from canter.datasets.dataset import Dataset
 from canter.errors import SettingError
-from canter.nesting import is_nested, join_columns, leaves_of
+from canter.nesting import leaves_of
 from canter.pipeline.vector import LAYERS_THAT_ONLY_WATCH, innermost_first
 
 MOST_HELD_OUT_STEPS = 10_000  # that the held-out loss is taken over
@@ -34,7 +34,11 @@ class DatasetExperience:
         self, dataset: Dataset, space: spaces.Space[Any], envs: VecEnv, gamma: float, held_out_share: float, seed: int
     ) -> None:
         """`space` is that of the raw observations."""
-        self._data, self._space, self._gamma, self._normalizer = dataset, space, gamma, unwrap_vec_normalize(envs)
+        self._data, self._gamma, self._normalizer = dataset, gamma, unwrap_vec_normalize(envs)
+        self._paths = [leaf.path for leaf in leaves_of(space)]
+        self._observations, self._actions = (
+            envs.get_attr(f"{role}_adapter", 0)[0] for role in ("observation", "action")
+        )
         self._starts = np.cumsum(dataset.lengths) - dataset.lengths
         self._batch_size = max(VALUES_PER_BATCH // spaces.flatdim(envs.observation_space), 1)
         # Whole episodes, since neighbouring steps are nearly alike.
@@ -60,7 +64,7 @@ class DatasetExperience:
         lengths = data.lengths[episodes[cut_short]]
         return Samples(
             self._observe(episodes, times),
-            join_columns(column[steps] for column in data.actions),
+            self._actions.batch_to_policy([column[steps] for column in data.actions]),
             self._returns[steps],
             cut_short,
             self._observe(episodes[cut_short], lengths),
@@ -79,10 +83,7 @@ class DatasetExperience:
 
     def _raw(self, episodes: np.ndarray, times: np.ndarray) -> Any:
         columns = [column[self._starts[episodes] + episodes + times] for column in self._data.observations]
-        if not is_nested(self._space):
-            return columns[0]
-        names = (leaf.name for leaf in leaves_of(self._space))
-        return dict(zip(names, columns, strict=True))
+        return self._observations.batch_to_policy(dict(zip(self._paths, columns, strict=True)))
 
     def _through(self, layer: VecEnvWrapper, inner: Observe) -> Observe:
         if isinstance(layer, VecFrameStack):

@@ -14,7 +14,13 @@ from stable_baselines3.common.env_util import unwrap_wrapper
 from canter.algos.engine_choice import resolve
 from canter.algos.fit import check_fit
 from canter.algos.model import build_model
-from canter.algos.policy_choice import choose_policy, fit_to_policy, with_pictures_unscaled
+from canter.algos.policy_choice import (
+    choose_policy,
+    fit_extractor,
+    fit_to_policy,
+    with_choices_unscaled,
+    with_pictures_unscaled,
+)
 from canter.algos.registry import find_algo
 from canter.config.classes import instantiate
 from canter.config.spec import Encoder, RunSpec
@@ -24,8 +30,10 @@ from canter.datasets.recording import RecordEpisodes, open_writer
 from canter.encoders.storage import to_bytes
 from canter.encoders.wrapper import EncodeObservation
 from canter.errors import CanterError, SettingError
+from canter.nesting import is_nested
+from canter.pipeline.actions import REACH, BoxActions
 from canter.pipeline.encoding import wrappers_in_use
-from canter.pipeline.flattening import flatten_spaces
+from canter.pipeline.flattening import AdaptSpaces
 from canter.pipeline.single import Layer, make_env
 from canter.pipeline.training_envs import make_training_envs
 from canter.pipeline.vector import RawSpaces, misfit_spaces
@@ -94,6 +102,9 @@ def assemble(
         spec, about_settings = fit_to_policy(spec, policys_env)
         if not (keeps_policy or spec.init_from):
             spec = with_pictures_unscaled(spec, eval_envs[0].observation_space)
+            spec = with_choices_unscaled(spec, eval_envs[0].observation_space)
+        adapted = AdaptSpaces(policys_env, spec)
+        about_settings += _about_adapters(spec, adapted)
         recorder = _recorder(recording, spec, eval_envs[0]) if recording else None
         spec, about_envs = resolve_vec_env(spec, eval_envs[0], bool(callbacks))
         owner = eval_cleanup.pop_all()
@@ -104,9 +115,10 @@ def assemble(
     envs = make_training_envs(spec, count, teleop.relay if teleop else lender, _around_each(spec, recorder))
     cleanup.callback(envs.close)
     trained_on = RawSpaces(*(envs.get_attr(f"{role}_space", 0)[0] for role in RawSpaces._fields))
-    if misfit_spaces(trained_on, flatten_spaces(spec, policys_env)):
+    if misfit_spaces(trained_on, adapted):
         name = "eval_env" if spec.eval_env else "eval_env_kwargs"
         raise SettingError(name, f"{name} must leave the env's spaces as they are in training.")
+    spec = fit_extractor(spec, envs.observation_space)
     spec, explanation = resolve(spec, envs.observation_space, envs.action_space)
     cleanup.enter_context(compute_threads(spec))
     if teleop:
@@ -119,7 +131,7 @@ def assemble(
     if spec.look_ahead:
         add_look_ahead(model, spec, eval_envs[0])
     if spec.dataset:
-        about_envs += _give_dataset(model, spec, eval_envs[0])
+        about_envs += _give_dataset(model, spec, eval_envs[0], is_resumed=keeps_policy)
     return Rig(
         spec,
         "\n".join([explanation, *about_envs, *about_policy, *about_settings]),
@@ -129,6 +141,16 @@ def assemble(
         lender,
         teleop,
     )
+
+
+def _about_adapters(spec: RunSpec, env: AdaptSpaces) -> list[str]:
+    actions = env.action_adapter
+    is_stretched = isinstance(actions, BoxActions) and actions.is_stretched.any()
+    if spec.look_ahead and (is_stretched or is_nested(actions.raw) or not env.observation_adapter.changes_nothing):
+        needs = "a bounded Box of actions, and observations that SB3 reads as they are"
+        raise SettingError("look_ahead", f"look_ahead needs {needs}. Those of {spec.env_id} are not.")
+    reach = f"Actions: {spec.algo} needs bounds, so where one is missing it tries values near 0 or near the other bound"
+    return [f"{reach}, up to {REACH:,} away. Give the env's actions bounds to change that."] if is_stretched else []
 
 
 def _around_each(spec: RunSpec, recorder: Layer | None) -> Layer:
@@ -146,7 +168,7 @@ def _recorder(recording: Recording, spec: RunSpec, env: Env) -> Layer:
     return functools.partial(RecordEpisodes, writer=open_writer(recording.output, spec, env, recording.flatten_actions))
 
 
-def _give_dataset(model: Any, spec: RunSpec, env: Env) -> list[str]:
+def _give_dataset(model: Any, spec: RunSpec, env: Env, is_resumed: bool) -> list[str]:
     """Returns what there is to say about it."""
     notes: list[str] = []
     dataset = load_dataset(Fit.of(spec, env, notes.append))

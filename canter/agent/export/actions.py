@@ -12,7 +12,6 @@ from canter.agent.export.observations import held_by, place_values
 from canter.agent.export.step import NOISE, Step
 from canter.agent.export.tensors import cast, clip, constant, rows
 from canter.nesting import leaves_of, nest
-from canter.pipeline.flattening import NestActions, SelectActions
 from canter.wrappers import ActionNoiseWrapper, ActionSmoothingWrapper
 
 
@@ -70,6 +69,4 @@ STAGES: dict[type, Callable[[Any, Any, Step], Any]] = {
     wrappers.RescaleAction: _rescale,
     ActionNoiseWrapper: _add_noise,
     ActionSmoothingWrapper: _smooth,
-    NestActions: _nest,
-    SelectActions: _select,
 }

@@ -17,7 +17,6 @@ from canter.agent.export.images import gymnasium_gray, opencv_gray, shrink
 from canter.agent.export.step import Step
 from canter.agent.export.tensors import cast, choose, constant, flatten, map_leaves, rows
 from canter.encoders.wrapper import EncodeObservation
-from canter.pipeline.flattening import FlattenNesting
 
 
 def held_by(function: Callable[..., Any]) -> Any:
@@ -151,7 +150,6 @@ STAGES: dict[type, Callable[[Any, Any, Step], Any]] = {
     TimeFeatureWrapper: _time_left,
     WarpFrame: _warp,
     EncodeObservation: _encode,
-    FlattenNesting: lambda wrapper, seen, _: wrapper.observation(seen),
     VecFrameStack: _vec_stack,
     VecNormalize: _vec_normalize,
     VecTransposeImage: _vec_transpose,

@@ -1,0 +1,76 @@
+"""The env builder's adapters of observations and actions, as torch operations that ONNX can hold."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.preprocessing import is_image_space
+from torch import Tensor
+
+from canter.nesting import CHOICE_SPACES, Leaf
+from canter.pipeline.actions import STRETCH, ActionAdapter, BoxActions, ChoiceActions
+from canter.pipeline.observations import ObservationAdapter
+
+
+def observation_to_policy(adapter: ObservationAdapter, by_path: dict[Any, Tensor]) -> Tensor | dict[Any, Tensor]:
+    """`by_path` holds a batch for each leaf of the env's observation, by the leaf's path."""
+    batches, columns = {}, []
+    for part in adapter.parts:
+        batch, is_choice = by_path[part.leaf.path], isinstance(part.space, CHOICE_SPACES)
+        if part.is_changed:
+            batch = batch.long() % torch.tensor(part.leaf.counts) if is_choice else batch.float()
+        batches[part.key] = batch = batch.reshape(-1, *part.space.shape)
+        if adapter.joins:
+            rows = batch.reshape(-1, part.leaf.size)
+            if is_choice:
+                counts = part.leaf.counts.ravel().tolist()
+                columns += [(rows[:, index : index + 1] == torch.arange(n)).float() for index, n in enumerate(counts)]
+            else:
+                columns.append(rows.float() / 255 if is_image_space(part.space) else rows.float())
+    if adapter.joins:
+        return torch.cat(columns, 1)
+    return batches if adapter.parts[0].leaf.path else batches[adapter.parts[0].key]
+
+
+def masks_to_policy(adapter: ActionAdapter, masks: Tensor) -> Tensor:
+    assert isinstance(adapter, ChoiceActions)
+    return masks[:, torch.tensor(adapter.mask_order)]
+
+
+def action_to_env(adapter: ActionAdapter, actions: Tensor) -> list[Tensor]:
+    """A batch for each leaf, as float32 or int64, from a batch of what the policy's `predict` gives."""
+    rows = actions.reshape(-1, int(np.prod(adapter.space.shape)))
+    if isinstance(adapter, ChoiceActions):
+        starts = torch.tensor(adapter.starts)
+        rows = starts + (rows.long() - starts) % torch.tensor(adapter.counts)
+    elif not isinstance(adapter, BoxActions):
+        rows = _selected(rows, adapter)
+    elif adapter.is_stretched.any():
+        unit = rows.clamp(-1, 1)
+        stretched = torch.tensor(adapter.origin).float() + unit / (1 - STRETCH * unit.abs())
+        rows = torch.where(torch.tensor(adapter.is_stretched), stretched, rows)
+    pieces = rows.split([leaf.size for leaf in adapter.leaves], 1)
+    return [_nearest(leaf, piece) for leaf, piece in zip(adapter.leaves, pieces, strict=True)]
+
+
+def _nearest(leaf: Leaf, rows: Tensor) -> Tensor:
+    if rows.is_floating_point():
+        low, high = (_as_float32(bound.ravel()) for bound in leaf.bounds)
+        rows = rows.maximum(low).minimum(high)
+        rows = rows.round().long() if leaf.is_whole else rows
+    return rows.reshape(rows.shape[0], *leaf.space.shape)
+
+
+def _as_float32(bound: np.ndarray) -> Tensor:
+    return torch.tensor(bound).float()
+
+
+def _selected(rows: Tensor, adapter: ActionAdapter) -> Tensor:
+    """The leaves side by side, in the env's units."""
+    space = adapter.space
+    selector, *pieces = rows.split([space.choices, *(leaf.size for leaf in space.parameters)], 1)
+    columns = {space.choice.path: (selector.argmax(1, keepdim=True) + int(space.choice.space.start)).float()}
+    for leaf, piece in zip(space.parameters, pieces, strict=True):
+        low, high = (_as_float32(bound.ravel()) for bound in leaf.bounds)
+        columns[leaf.path] = low + (piece + 1) / 2 * (high - low)
+    return torch.cat([columns[leaf.path] for leaf in adapter.leaves], 1)

@@ -1,0 +1,79 @@
+"""The last wrapper of the builder's first half. It sees the env as the agent does."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from canter.errors import CanterError
+from canter.pipeline.monitor import as_reward, monitor_of
+from canter.wrappers.base import Env, Reset, Step, Wrapper
+
+
+class Outermost(Wrapper):
+    """Checks each observation, and tells the Monitor what the wrappers between the two do to steps and episodes."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self._monitor, self._space = monitor_of(env), env.observation_space
+        self._shape = self._space.shape if isinstance(self._space, spaces.Box) else None
+
+    def reset(self, **kwargs: Any) -> Reset:
+        observation, info = self.env.reset(**kwargs)
+        self._monitor.play_on()
+        self._check(observation)
+        return observation, info
+
+    def step(self, action: Any) -> Step:
+        monitor = self._monitor
+        monitor.agent_steps += 1
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        if type(observation) is not np.ndarray or observation.shape != self._shape:
+            self._check(observation)
+        if (terminated or truncated) and not monitor.needs_reset:
+            monitor.end_if_reset(info)
+        return observation, reward if type(reward) is float else as_reward(reward), terminated, truncated, info
+
+    def __getattr__(self, name: str) -> Any:
+        """The user's last wrapper stays within reach."""
+        if name.startswith("_") or name == "env":
+            raise AttributeError(name)
+        return getattr(self.env, name)
+
+    def set_wrapper_attr(self, name: str, value: Any, **kwargs: Any) -> Any:
+        return self.env.set_wrapper_attr(name, value, **kwargs)
+
+    def _check(self, observation: Any) -> None:
+        if problem := misfit_observation(observation, self._space):
+            name = self.unwrapped.spec.id if self.unwrapped.spec else "the env"
+            raise CanterError(f"an observation of {name} does not fit its observation_space: {problem}.")
+
+
+def misfit_observation(value: Any, space: gym.Space[Any], name: str = "it") -> str | None:
+    """NumPy would broadcast some wrong shapes without a word, and count a choice that is too low from the end."""
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        if isinstance(space, spaces.Dict) and not (hasattr(value, "keys") and value.keys() >= space.keys()):
+            return f"{name} should be a dict with the keys {list(space)}"
+        if isinstance(space, spaces.Tuple) and not (hasattr(value, "__len__") and len(value) == len(space)):
+            return f"{name} should be a tuple of {len(space)} parts"
+        for key, part in space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space):
+            if problem := misfit_observation(value[key], part, f"its part {key!r}"):
+                return problem
+        return None
+    if space.shape is None:
+        return None
+    try:
+        shape = value.shape if type(value) is np.ndarray else np.shape(value)
+    except ValueError:
+        return f"{name} has parts of different shapes, and should have the shape {space.shape}"
+    if shape != space.shape or value is None or isinstance(value, dict):
+        found = f"has the shape {shape}" if shape != space.shape else f"is {value!r}"
+        return f"{name} {found}, and should have the shape {space.shape}"
+    if isinstance(space, spaces.Discrete) and not 0 <= value - int(space.start) < space.n:
+        return f"{name} is {value}, which is outside {space}"
+    if isinstance(space, spaces.MultiDiscrete):
+        indices = np.subtract(value, space.start, dtype=float)
+        if (indices < 0).any() or (indices >= space.nvec).any():
+            return f"{name} is {np.asarray(value).tolist()}, which is outside {' '.join(str(space).split())}"
+    return None
