@@ -53,6 +53,8 @@ def _lack_in_policy(policy: dict[str, Any]) -> str | None:
     for key, classes in covered.items():
         if key in policy and policy[key] not in classes:
             return f"policy_kwargs.{key}: {policy[key].__name__}"
+    if (policy.get("features_extractor_kwargs") or {}).get("normalized_image"):
+        return "policy_kwargs.features_extractor_kwargs.normalized_image"  # which brings in a CNN
     given = {name for name, value in (policy.get("optimizer_kwargs") or {}).items() if value or name == "eps"}
     others = sorted(given - OPTIMIZER_OPTIONS[policy.get("optimizer_class", torch.optim.Adam)])
     return f"policy_kwargs.optimizer_kwargs.{others[0]}" if others else None

@@ -9,11 +9,12 @@ from canter.algos import vision
 from canter.algos.arguments import with_defaults
 from canter.algos.coverage import what_the_engine_lacks
 from canter.algos.fit import default_policy
+from canter.algos.overruled import refuse_overruled_settings, with_usable_n_steps
 from canter.algos.registry import find_algo
 from canter.algos.work import is_heavy, seconds_the_engine_saves
 from canter.config.spec import RunSpec
 from canter.engine import runtime
-from canter.errors import CanterError
+from canter.errors import CanterError, SettingError
 from canter.extras import install_command
 from canter.machine import usable_cores
 from canter.words import counted
@@ -31,18 +32,19 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
     """The spaces are those that the policy sees."""
     algo = find_algo(spec.algo)
     spec = spec.model_copy(update={"policy": spec.policy or default_policy(algo, observations)})
+    refuse_overruled_settings(spec)
+    spec, about_n_steps = with_usable_n_steps(spec, observations)
     arguments = with_defaults(spec)
     engine, reason = _choose_engine(spec, arguments, observations, actions)
     heavy = is_heavy(arguments, observations, actions) or spec.policy in (vision.FUSED, vision.FACTORED)
-    reasons, heavy = [reason], heavy and not algo.asynchronous  # whose workers are the parallelism
+    reasons, heavy = [reason, *about_n_steps], heavy and not algo.asynchronous  # whose workers are the parallelism
     overlap = spec.overlap and engine == "jax" and algo.off_policy
+    if _insists_on_overlap(spec) and not overlap:
+        lack = f"this run is on sb3 ({reason})" if algo.off_policy else f"{spec.algo} has no replay buffer"
+        raise SettingError("overlap", f"overlap needs the jax engine and a replay buffer, and {lack}. Remove it.")
     if spec.overlap:
         needs = "overlap needs jax and a replay buffer, and is off"
         reasons.append("updates overlap with collection" if overlap else needs)
-    takes_one_step = isinstance(observations, spaces.Dict) and not arguments.get("replay_buffer_class")
-    if algo.off_policy and takes_one_step and arguments.get("n_steps", 1) > 1:
-        spec = spec.model_copy(update={"hyperparams": spec.hyperparams | {"n_steps": 1}})
-        reasons.append("n_steps is 1, since SB3 has no n-step returns for Dict observations")
     threads = spec.num_threads or (max(min(usable_cores() - overlap, MOST_THREADS), 1) if heavy else 1)
     if spec.device == "auto":
         device, about_the_gpu = _choose_device(engine, heavy, threads)
@@ -53,6 +55,21 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
     return Choice(resolved, f"Engine: {engine} on {device}, {counted(threads, 'thread')} ({'; '.join(reasons)}).")
 
 
+def for_this_machine(stored: RunSpec) -> RunSpec:
+    """To resume with. A device that the run had on another machine, and lacks here, is chosen anew."""
+    if stored.device in ("auto", "cpu"):
+        return stored
+    try:
+        if stored.engine == "jax":
+            runtime.start(stored.num_threads or 1, stored.device)
+            runtime.find_device(stored.device)
+        else:
+            check_device(stored.device)
+    except CanterError:
+        return stored.model_copy(update={"device": "auto"})
+    return stored
+
+
 def check_device(name: str) -> str:
     """For torch."""
     if name == "auto":
@@ -60,8 +77,12 @@ def check_device(name: str) -> str:
     try:
         torch.empty(0, device=name)
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise CanterError(f"cannot use the device '{name}': {str(error).splitlines()[0]}") from None
+        raise CanterError(f"cannot use the device '{name}' ({str(error).splitlines()[0]}). Use --device cpu.") from None
     return name
+
+
+def _insists_on_overlap(spec: RunSpec) -> bool:
+    return spec.overlap and "overlap" in spec.user_settings
 
 
 def _choose_engine(
@@ -71,28 +92,30 @@ def _choose_engine(
         return "sb3", "as set"
     gap = what_the_engine_lacks(spec, arguments, observations, actions)
     if gap and spec.engine == "jax":
-        raise CanterError(f"the jax engine does not cover {gap}. Use --engine auto or sb3.")
+        advice = "--device cpu" if gap.startswith("device") else "--engine sb3"
+        raise CanterError(f"the jax engine does not cover {gap}. Use {advice}.")
     if gap:
         return "sb3", f"the jax engine does not cover {gap}"
     if spec.engine == "jax":
         return "jax", "as set"
-    if seconds_the_engine_saves(spec, arguments, actions) < SECONDS_TO_START_THE_ENGINE:
+    is_short = seconds_the_engine_saves(spec, arguments, actions) < SECONDS_TO_START_THE_ENGINE
+    if is_short and not _insists_on_overlap(spec):
         return "sb3", "so short a run would not repay compiling"
     return "jax", f"it covers {spec.algo} with these settings"
 
 
 def _choose_device(engine: str, heavy: bool, threads: int) -> tuple[str, list[str]]:
     """With what there is to say about it."""
-    torch_has_gpu = torch.cuda.is_available()
     if not heavy:
-        return "cpu", ["networks this small are faster on the CPU than on the GPU"] * torch_has_gpu
+        return "cpu", []  # even asking for a GPU would start its driver
+    torch_has_gpu = torch.cuda.is_available()
     if engine == "sb3":
         return "cuda" if torch_has_gpu else "cpu", []
     if not runtime.has_gpu_support():
         return "cpu", [f"for the GPU, {install_command('cuda')}"] * torch_has_gpu
-    runtime.start(threads)
+    runtime.start(threads, "cuda")
     try:
         runtime.find_device("cuda")
-    except CanterError as error:
-        return "cpu", [str(error)]
-    return "cuda", ["networks this wide are faster on the GPU"]
+    except CanterError:
+        return "cpu", ["JAX finds no GPU that it can use"]
+    return "cuda", ["auto takes the GPU for networks this wide"]

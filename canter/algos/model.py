@@ -1,6 +1,7 @@
 """Builds the SB3 model that a spec describes."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,15 @@ from stable_baselines3.common.vec_env import VecEnv
 from canter.algos.arguments import constructor_arguments, policy_class, with_defaults
 from canter.algos.exploring import Exploring
 from canter.algos.layer_norm import with_layer_norm
-from canter.algos.memory import check_buffer_fits
+from canter.algos.memory import check_buffer_fits, check_updates_fit, limiting_weights
 from canter.algos.noise import ParameterNoise, action_noise
+from canter.algos.overruled import n_steps_for_the_buffer
 from canter.algos.prioritized import PrioritizedDictReplayBuffer, PrioritizedReplayBuffer
 from canter.algos.registry import find_algo
+from canter.algos.saving import note_as_built
 from canter.algos.skill_replay import SkillHerBuffer
 from canter.algos.torch_start import spare_optimizers_the_compiler
+from canter.algos.weights import borrowing_torch
 from canter.config.noise import Noise, parse_noise
 from canter.config.spec import RunSpec
 from canter.errors import CanterError, SettingError
@@ -34,6 +38,7 @@ def build_model(spec: RunSpec, env: VecEnv, has_callbacks: bool) -> BaseAlgorith
     algo, arguments = find_algo(spec.algo), constructor_arguments(spec)
     if noise := _action_noise(spec, env.action_space):
         arguments["action_noise"] = noise
+    arguments |= n_steps_for_the_buffer(spec)
     arguments |= _own_buffer(spec, env, arguments)
     is_fading = spec.noise_type == "fading"
     noise_settings = Noise("fading", spec.noise_std or 0) if is_fading else parse_noise(spec.noise or "none")
@@ -43,7 +48,11 @@ def build_model(spec: RunSpec, env: VecEnv, has_callbacks: bool) -> BaseAlgorith
     model_class = type(model_class.__name__, (Exploring, model_class), {}) if explores else model_class
     # On the engine torch stays on the CPU, which leaves a GPU's memory to JAX.
     device = "cpu" if spec.engine == "jax" else spec.device
-    model: Any = _construct(model_class, spec, env, seed=spec.seeds.train, device=device, **arguments)
+    with limiting_weights(arguments.get("policy_kwargs") or {}, learns=True):
+        model: Any = _construct(model_class, spec, env, seed=spec.seeds.train, device=device, **arguments)
+    with borrowing_torch(model):
+        check_updates_fit(model, model.policy, algo.offline)
+    note_as_built(model)
     if explores:
         model.explorers = action_noise(noise_settings, env)
         if distance := noise_settings.parameter_distance:
@@ -75,8 +84,10 @@ def _own_buffer(spec: RunSpec, env: VecEnv, arguments: dict[str, Any]) -> dict[s
     return {}
 
 
-def build_policy(spec: RunSpec, env: VecEnv, device: str) -> BasePolicy:
-    """An untrained policy to load weights into. Global random streams are left as they were."""
+def build_policy(
+    spec: RunSpec, env: VecEnv, device: str, weights: Mapping[str, torch.Tensor] | None = None
+) -> BasePolicy:
+    """An untrained policy to load weights into, about as large as `weights`. It draws on no global random stream."""
     algo, arguments = find_algo(spec.algo), constructor_arguments(spec)
     if algo.off_policy:
         about_the_buffer = ("replay_buffer_class", "replay_buffer_kwargs", "n_steps", "optimize_memory_usage")
@@ -84,8 +95,12 @@ def build_policy(spec: RunSpec, env: VecEnv, device: str) -> BasePolicy:
         arguments["buffer_size"] = 1
     elif "n_steps" in with_defaults(spec):
         arguments["n_steps"] = 2  # the rollout buffer is never filled
-    # Its warnings are about learning with one env, which it will not do.
-    with torch.random.fork_rng(devices=[]), warnings.catch_warnings(action="ignore"):
+    stored = None if weights is None else sum(each.numel() for each in weights.values() if torch.is_tensor(each))
+    with (
+        torch.random.fork_rng(devices=[]),
+        warnings.catch_warnings(action="ignore"),  # they are about learning with one env, which it will not do
+        limiting_weights(arguments.get("policy_kwargs") or {}, learns=False, stored=stored),
+    ):
         return _construct(algo.stock_class, spec, env, device=device, **arguments).policy
 
 

@@ -10,8 +10,8 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.vec_env import VecEnv
 
 from canter.algos.exploring import Explorer
+from canter.algos.saving import plain_weights
 from canter.algos.selector import SelectorActions
-from canter.algos.weights import borrowing_torch
 from canter.config.noise import Noise
 from canter.engine.greedy import greedy_function
 from canter.errors import SettingError
@@ -141,8 +141,9 @@ class _Copy:
 
     def take(self, model: Any, scale: float) -> "_Copy":
         """LayerNorm's weights stay as they are."""
-        with borrowing_torch(model):
-            self._policy.actor.load_state_dict(model.policy.actor.state_dict())
+        latest = plain_weights(model).items()
+        actor = {name.removeprefix("actor."): each for name, each in latest if name.startswith("actor.")}
+        self._policy.actor.load_state_dict(actor)
         for weights in self._noisy if scale else ():
             weights += np.random.normal(0, scale, weights.shape)
         return self

@@ -1,6 +1,7 @@
 """A replay buffer's twin on the GPU. Only new transitions and row numbers cross the bus."""
 
 import functools
+import math
 from typing import Any
 
 import jax
@@ -9,12 +10,21 @@ from stable_baselines3.common.buffers import ReplayBuffer
 
 from canter.engine.replay import Batch, Columns, columns_of, draw_from, gather
 
+SHARE_OF_MEMORY = 0.5
+
 _gather = jax.jit(gather, static_argnames=("n_envs", "n_steps"))
 
 
 @functools.partial(jax.jit, donate_argnames="columns")
 def _overwrite(columns: Columns, rows: jax.Array, values: Columns) -> Columns:
     return Columns(*(column.at[rows].set(value) for column, value in zip(columns, values, strict=True)))
+
+
+def fits_on(device: Any, buffer: ReplayBuffer) -> bool:
+    """With room left for the networks and their batches. A CPU reports no limit."""
+    memory = (device or jax.devices()[0]).memory_stats() or {}
+    free = memory.get("bytes_limit", math.inf) - memory.get("bytes_in_use", 0)
+    return bool(sum(column.nbytes for column in columns_of(buffer)) <= SHARE_OF_MEMORY * free)
 
 
 class DeviceReplay:

@@ -14,7 +14,7 @@ from stable_baselines3.common.utils import should_collect_more_steps
 from stable_baselines3.common.vec_env import VecEnv
 
 from canter.engine.burst import MOST_UPDATES_PER_CALL, Table, Update, capacity_for, padded, read_tables, run_burst
-from canter.engine.device_replay import DeviceReplay
+from canter.engine.device_replay import DeviceReplay, fits_on
 from canter.engine.distributions import normal
 from canter.engine.features import features
 from canter.engine.greedy import in_env_units, in_unit_range
@@ -199,6 +199,7 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
         result = super()._setup_learn(*args, **kwargs)
         buffer, self._device_replay, self._unlogged = self.replay_buffer, None, []
         self._early_draw, self._has_started_early = None, False
-        if self.replay_on_device and buffer and can_gather(buffer, self._vec_normalize_env):
+        can_copy = self.replay_on_device and buffer and can_gather(buffer, self._vec_normalize_env)
+        if buffer and can_copy and fits_on(self.jax_device, buffer):  # or else each burst's batches cross the bus
             self._device_replay = DeviceReplay(buffer, self.jax_device)
         return result

@@ -15,7 +15,7 @@ from canter.training.spinning import spinning_only_on_free_cores
 def compute_threads(spec: RunSpec) -> Iterator[None]:
     assert spec.num_threads is not None
     if spec.engine == "jax":
-        runtime.start(spec.num_threads)
+        runtime.start(spec.num_threads, spec.device)
     blas = threadpoolctl.ThreadpoolController().select(internal_api="openblas")
     count = 1 if spec.engine == "jax" else spec.num_threads
     with torch_threads(count), blas.limit(limits=1), spinning_only_on_free_cores(count):

@@ -41,6 +41,7 @@ def test_overlap_needs_the_engine_and_a_replay_buffer(fields, is_on):
         ({"optimizer_kwargs": {"weight_decay": 0.1}}, {}, (), "policy_kwargs.optimizer_kwargs.weight_decay"),
         ({"optimizer_class": "th.optim.RMSprop", "optimizer_kwargs": {"momentum": 0.5}}, {}, (), "momentum"),
         ({"features_extractor_class": "stable_baselines3.common.torch_layers.NatureCNN"}, {}, (), "NatureCNN"),
+        ({"features_extractor_kwargs": {"normalized_image": True}}, {}, (), "normalized_image"),
         ({}, {"policy": "CnnPolicy"}, (), "policy: CnnPolicy"),
         ({}, {"algo": "trpo"}, (), "trpo"),
         ({}, {}, (spaces.MultiDiscrete([3, 2]), VECTOR), "MultiDiscrete observations"),
@@ -67,10 +68,10 @@ def test_wide_networks_get_the_cores(monkeypatch):
 @pytest.mark.parametrize(
     ("hyperparams", "fields", "jax_has_it", "device", "said"),
     [
-        ({}, {}, True, "cpu", "faster on the CPU"),
-        ({}, {"algo": "trpo"}, True, "cpu", "faster on the CPU"),
-        (WIDE, {}, True, "cuda", "faster on the GPU"),
-        (WIDE, {}, False, "cpu", "for the GPU, pip install 'jax[cuda13]'"),
+        ({}, {}, True, "cpu", "jax on cpu"),
+        ({}, {"algo": "trpo"}, True, "cpu", "sb3 on cpu"),
+        (WIDE, {}, True, "cuda", "auto takes the GPU"),
+        (WIDE, {}, False, "cpu", "for the GPU, pip install "),
         (WIDE, {"algo": "crossq"}, False, "cuda", "sb3 on cuda"),
     ],
 )
@@ -81,6 +82,7 @@ def test_auto_takes_a_gpu_only_for_heavy_work(monkeypatch, hyperparams, fields, 
     spec, line = resolve(long_spec(hyperparams, **fields), VECTOR, VECTOR)
     assert spec.device == device
     assert said in line
+    assert "faster" not in line
 
 
 def test_an_unusable_device_is_named(monkeypatch):

@@ -222,5 +222,5 @@ def test_another_env_gives_the_scores(cli):
     cli("train", *words)
     returns = np.load("logs/a2c/Pick-v0_1/evaluations.npz")["results"][0]
     assert set(returns) <= {0, 1, 9, 10}  # one blind action nine times over
-    assert f"return {returns.mean():.1f}" in (out := cli("eval")[1])
+    assert f"return {returns.mean():.1f}" in (out := cli("eval", "--seed", "evaluation")[1])
     assert "on Recall-v0" in out

@@ -1,0 +1,69 @@
+"""Saves a model that a callback has rebuilt in part, so that the policy of its settings still loads it."""
+
+import weakref
+from collections.abc import Iterator
+from typing import IO, Any
+
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from torch import Tensor
+from torch.nn.utils import parametrize
+from torch.nn.utils.prune import BasePruningMethod
+from torch.nn.utils.spectral_norm import SpectralNorm
+from torch.nn.utils.weight_norm import WeightNorm
+
+from canter.algos.weights import borrowing_torch
+from canter.engine.alterations import patched_methods
+
+_NAMES_AS_BUILT: "weakref.WeakKeyDictionary[BaseAlgorithm, set[str]]" = weakref.WeakKeyDictionary()
+
+
+def note_as_built(model: BaseAlgorithm) -> None:
+    """Before any callback has seen it."""
+    with borrowing_torch(model):
+        _NAMES_AS_BUILT[model] = set(model.policy.state_dict())
+
+
+def save_model(model: BaseAlgorithm, file: IO[bytes]) -> None:
+    """`model.save`, with plain weights, and without methods that a callback has replaced: they seldom pickle."""
+    with (
+        borrowing_torch(model),
+        model.policy.register_state_dict_post_hook(lambda _, weights, *rest: _fold(model, weights)),  # type: ignore[no-untyped-call]
+    ):
+        model.save(file, exclude=patched_methods(model))  # type: ignore[arg-type]
+
+
+def plain_weights(model: BaseAlgorithm) -> dict[str, Tensor]:
+    """The policy's. A weight that a callback has pruned or parametrized has its own name and the value in effect."""
+    with borrowing_torch(model):
+        weights = model.policy.state_dict()
+        _fold(model, weights)
+    return weights
+
+
+@torch.no_grad()
+def _fold(model: BaseAlgorithm, weights: dict[str, Any]) -> None:
+    missing = _NAMES_AS_BUILT.get(model, set()) - weights.keys()
+    for path, module in model.policy.named_modules(remove_duplicate=False) if missing else ():
+        prefix = f"{path}." if path else ""
+        for name, value in _computed_weights(module):
+            if prefix + name in missing:
+                parts = f"{prefix}{name}_", f"{prefix}parametrizations.{name}."
+                for key in [key for key in weights if key.startswith(parts) and key not in _NAMES_AS_BUILT[model]]:
+                    del weights[key]
+                weights[prefix + name] = value
+
+
+def _computed_weights(module: Any) -> Iterator[tuple[str, Tensor]]:
+    for name, steps in module.parametrizations.items() if parametrize.is_parametrized(module) else ():
+        was_training = steps.training
+        value = steps.eval()()  # or a spectral norm would move its estimate
+        steps.train(was_training)
+        yield name, value
+    for hook in module._forward_pre_hooks.values():
+        if isinstance(hook, BasePruningMethod):
+            yield hook._tensor_name, hook.apply_mask(module)  # type: ignore[no-untyped-call]
+        elif isinstance(hook, SpectralNorm):
+            yield hook.name, hook.compute_weight(module, do_power_iteration=False)
+        elif isinstance(hook, WeightNorm):
+            yield hook.name, hook.compute_weight(module)
