@@ -110,6 +110,8 @@ def _construct(model_class: Any, spec: RunSpec, env: VecEnv, **arguments: Any) -
     spare_optimizers_the_compiler()
     try:
         model: BaseAlgorithm = model_class(policy, env, **arguments)
+    except CanterError:
+        raise
     except (AssertionError, ValueError, NotImplementedError, TypeError) as error:
         # SB3's way of refusing settings that do not go together.
         raise CanterError(f"{spec.algo} cannot be built with these settings: {' '.join(str(error).split())}") from error

@@ -15,7 +15,7 @@ from canter.engine import off_policy, runtime
 from canter.engine.device_replay import fits_on
 
 WITH_A_PLUGIN = """
-import sys, torch
+import pathlib, sys
 from jax._src import hardware_utils, xla_bridge
 from harness import small_spec, train_in
 from canter.engine import runtime
@@ -23,7 +23,7 @@ from canter.engine import runtime
 opened = []
 xla_bridge.register_backend_factory("cuda", lambda: opened.append("cuda"), priority=500)
 hardware_utils.has_visible_nvidia_gpu = runtime.has_gpu_support = lambda: True
-train_in(sys.argv[1], small_spec(engine="jax", device="cpu", n_timesteps=10))
+train_in(pathlib.Path(sys.argv[1]), small_spec(engine="jax", device="cpu", n_timesteps=10))
 print(opened)
 runtime.start(1, "cuda")
 xla_bridge.backends()
