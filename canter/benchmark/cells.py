@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from canter.benchmark.suite import Method, Suite
+from canter.config.own_code import Code, own_code
 from canter.config.presets import Entry
 from canter.config.spec import RunSpec
+from canter.errors import CanterError
 from canter.training.starting import describe
 
 POINTS_ON_A_CURVE = 10
@@ -17,6 +19,7 @@ class Cell(NamedTuple):
     method: Method
     spec: RunSpec  # as yet without what other methods give it
     python_config: str | None
+    code: Code
     spec_with: Callable[[Path | None, Path | None], RunSpec]  # from its data, and the run that it starts from
 
 
@@ -69,4 +72,7 @@ def _cell(
     if method.algo:  # with stand-ins for what is to come
         dataset = spec.dataset or [str(method.data_from)] * bool(method.data_from)
         checked_settings(spec.model_copy(update={"dataset": dataset, "init_from": method.init_from}))
-    return Cell(method, spec, python_config, lambda data, start: described(data, start)[0])
+        if spec.eval_episodes == 0 and env in suite.targets:
+            raise CanterError(f"the target for {env} is met in an evaluation, so eval_episodes cannot be 0.")
+    code = own_code([spec], python_config, [method.policy] if method.policy else [])
+    return Cell(method, spec, python_config, code, lambda data, start: described(data, start)[0])

@@ -56,20 +56,25 @@ def _colour(analysis: Analysis, method: str) -> str:
 
 
 def _legend(figure: Figure, lines: Mapping[str, Line2D]) -> None:
+    lines = {textwrap.fill(name, 100): line for name, line in lines.items()}
     columns = max(110 // (max(map(len, lines)) + 8), 1)
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns, frameon=False)
-    figure.set_figheight(figure.get_figheight() + 0.25 * math.ceil(len(lines) / columns))
+    figure.set_figheight(
+        figure.get_figheight() + 0.25 * math.ceil(sum(name.count("\n") + 1 for name in lines) / columns)
+    )
 
 
 def _intervals(estimates: Mapping[str, Estimate], colours: Sequence[str], label: str) -> Figure:
-    figure = Figure((WIDTH, 0.9 + 0.45 * len(estimates)), layout="constrained")
+    names = [textwrap.fill(name, 50) for name in estimates]
+    height = max(0.45, 0.2 * max(name.count("\n") + 1 for name in names))
+    figure = Figure((WIDTH, 0.9 + height * len(estimates)), layout="constrained")
     axes = figure.add_subplot(xlabel=label, ylim=(len(estimates) - 0.5, -0.5))
     for row, (value, colour) in enumerate(zip(estimates.values(), colours, strict=True)):
         if value.low is not None:
             axes.barh(row, value.high - value.low, 0.55, value.low, color=colour, alpha=0.45)
         axes.plot(value.value, row, "o", color=colour)
     axes.use_sticky_edges = False
-    axes.set_yticks(range(len(estimates)), [textwrap.fill(name, 50) for name in estimates])
+    axes.set_yticks(range(len(estimates)), names)
     return figure
 
 

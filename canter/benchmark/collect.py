@@ -1,11 +1,10 @@
-"""Gathers a comparison from the runs that a folder holds, and the baselines of any comparison."""
+"""Scores the runs that a report found, and the baselines of any comparison."""
 
 import contextlib
 import functools
 import statistics
 import sys
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 
 from canter.benchmark.results import Comparison, Result, name_methods, name_tasks, without_repeats
 from canter.benchmark.scoring import (
@@ -15,33 +14,21 @@ from canter.benchmark.scoring import (
     key_of_run,
     score_baseline,
     score_run,
+    with_code,
 )
-from canter.benchmark.suite import Measure
 from canter.errors import CanterError
+from canter.launch.jobs import checking_code
 from canter.launch.pool import JobError, Pool
 from canter.runs.curves import read_clock
 from canter.runs.record import Record
 from canter.runs.summary import Summary
 
-# Of RL Zoo's args.yml, those that matter to the result.
-ZOO_FLAGS = ("n_timesteps", "trained_agent", "env_kwargs")
 
-
-def gather_runs(
-    summaries: Sequence[Summary],
-    pool: Pool,
-    folder: Path,
-    episodes: int,
-    measure: Measure,
-    gym_packages: list[str],
-    trust: bool,
+def score_found(
+    comparison: Comparison, pool: Pool, book: ScoreBook, gym_packages: list[str], trust: bool
 ) -> Comparison:
     """Nothing is written into the runs."""
-    book, comparison = ScoreBook(folder / "scores.json"), Comparison([], episodes, measure)
-    results = comparison.results
-    for summary in summaries:
-        results.append(result := _describe(summary, gym_packages, trust))
-        fill_in(result, summary)
+    results, episodes = comparison.results, comparison.episodes
     name_tasks(results)
     name_methods(results)
     job = functools.partial(score_run, episodes=episodes, gym_packages=gym_packages, trust=trust)
@@ -49,13 +36,13 @@ def gather_runs(
     def do(result: Result) -> None:
         assert result.run is not None
         with recording_failure(result):
-            key = key_of_run(result.run, episodes)
-            result.score = book.get(key, measure) or pool.call(job, result.run.path)
+            key = with_code(key_of_run(result.run, episodes), result.code)
+            result.score = book.get(key, comparison.measure) or pool.call(job, result.run.path)
             book.put(key, result.score)
             announce(result, comparison)
 
-    pool.each(do, [result for result in results if result.status == "finished"])
-    results.sort(key=lambda result: (result.task, result.method, result.seed or 0))
+    pool.each(do, [result for result in results if result.run and result.status == "finished"])
+    results.sort(key=lambda result: (result.rank, result.task, result.method, result.seed or 0))
     comparison.results = without_repeats(results, comparison.notes)
     return with_baselines(comparison, pool, book)
 
@@ -66,27 +53,12 @@ def announce(result: Result, comparison: Comparison) -> None:
     print(f"{_title(result)}: {score:,.{1 if abs(score) >= 10 else 3}f}", flush=True)
 
 
-def _describe(summary: Summary, gym_packages: list[str], trust: bool) -> Result:
-    from canter.runs.search import open_checkpoint
-
-    run, zoo, spec = summary.run, summary.run.zoo, None
-    with contextlib.suppress(CanterError):  # scoring will say why. Only a spec that was vetted makes an env.
-        spec = open_checkpoint(run.path, None, gym_packages, trust).spec
-    if zoo is None:
-        result = Result.of(Record.read(run.record).spec)
-        result.spec = spec
-        return result
-    given = {name: zoo.args[name] for name in ZOO_FLAGS if zoo.args.get(name) not in (None, "", -1)}
-    seed = zoo.args["seed"] if isinstance(zoo.args.get("seed"), int) else None
-    env = spec.env_id if spec else zoo.env
-    return Result(zoo.algo, env, seed, zoo.config | given, zoo.env_kwargs, spec, method=f"{zoo.algo}, RL Zoo")
-
-
 def fill_in(result: Result, summary: Summary) -> None:
     result.run, result.status, result.steps = summary.run, summary.status, summary.steps
     if summary.run.zoo is None:
         record = Record.read(summary.run.record)
         result.seconds, result.processor, result.error = record.seconds, record.processor, record.error or ""
+        result.canter = record.versions.get("canter")
         result.status = "diverged" if record.diverged else result.status
     else:
         with contextlib.suppress(CanterError):
@@ -117,7 +89,7 @@ def with_baselines(comparison: Comparison, pool: Pool, book: ScoreBook) -> Compa
         ]:
             comparison.baselines.setdefault(task, {})[policy] = statistics.fmean(scores)  # it is a method too
             return
-        key = digest(result.env, result.scored_with, policy, comparison.episodes)
+        key = with_code(digest(result.env, result.scored_with, policy, comparison.episodes), result.code)
         job = functools.partial(
             score_baseline,
             spec=result.spec,
@@ -125,8 +97,9 @@ def with_baselines(comparison: Comparison, pool: Pool, book: ScoreBook) -> Compa
             policy=policy,
             episodes=comparison.episodes,
         )
+        checked = checking_code(job, result.code, result.python_config)
         try:
-            book.put(key, score := book.get(key, comparison.measure) or pool.call(job))
+            book.put(key, score := book.get(key, comparison.measure) or pool.call(checked))
             comparison.baselines.setdefault(task, {})[policy] = score.of(comparison.measure)
         except (JobError, CanterError) as error:
             comparison.notes.append(f"The '{policy}' baseline failed on {task}: {error.args[-1].splitlines()[-1]}")

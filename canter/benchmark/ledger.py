@@ -1,5 +1,7 @@
 """A file with a line of figures for each run that has ended, so that no machine trains it again."""
 
+import collections
+import importlib.metadata
 import json
 import os
 import threading
@@ -12,20 +14,21 @@ import pydantic
 from canter.benchmark.curves import curve_of
 from canter.benchmark.results import Comparison, Result
 from canter.benchmark.scoring import Score, digest
+from canter.benchmark.suite import Measure
+from canter.config.own_code import Digests
 from canter.errors import CanterError, DamagedFileError, first_problem
 from canter.runs.files import check_version, writing
 from canter.runs.reading import reading
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-class Entry(pydantic.BaseModel):
-    format_version: int = FORMAT_VERSION
-    method: str  # these three are for the reader. The key decides.
-    env: str
-    seed: int
-    key: str
-    status: Literal["finished", "diverged"]
+class Figures(pydantic.BaseModel):
+    """What a report needs of a run whose folder it does not have."""
+
+    canter: str | None = None  # the version that trained it. This and `code` are unknown in format 1.
+    code: Digests | None = None  # the user's own modules
+    status: str
     error: str = ""
     steps: int | None
     seconds: float | None
@@ -33,55 +36,86 @@ class Entry(pydantic.BaseModel):
     score: Score | None
     curve: list[tuple[int, float | None, float | None]]  # the step, seconds and score of each evaluation
 
+    @classmethod
+    def of(cls, result: Result, measure: Measure) -> "Figures":
+        curve = curve_of(result, measure)
+        known = {name: getattr(result, name) for name in Figures.model_fields.keys() & vars(result)}
+        return cls(**known, curve=[] if curve is None else curve.T.tolist())
+
+    def fill_in(self, result: Result) -> None:
+        for name in ("canter", "status", "error", "steps", "seconds", "processor", "score"):
+            setattr(result, name, getattr(self, name))
+        result.kept_curve = np.array(self.curve, float).T if self.curve else None
+
+
+class _Heading(pydantic.BaseModel):
+    format_version: int = FORMAT_VERSION
+    method: str  # these three are for the reader. The key and the code decide.
+    env: str
+    seed: int
+    key: str
+
+
+class Entry(Figures, _Heading):
+    status: Literal["finished", "diverged"]
+
 
 class Ledger:
     """Lines are only ever added, so that commands can share the file and version control can merge it."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.Lock()
-        self._entries: dict[str, Entry] = {}
+        self.path, self._lock = path, threading.Lock()
+        self._entries: dict[str, list[Entry]] = collections.defaultdict(list)
         with reading(path):
             lines = path.read_text("utf-8-sig").split("\n") if path.exists() else []
         for number, line in enumerate(lines, 1):
             if line.strip():
                 entry = self._parse(number, line)
-                self._entries.setdefault(entry.key, entry)  # a second try must not replace the first
+                self._entries[entry.key].append(entry)
 
     def recall(self, result: Result, comparison: Comparison) -> bool:
-        """Fill the result in, if its run is here."""
-        entry = self._entries.get(_key(result, comparison))
-        if entry:
-            for name in ("status", "error", "steps", "seconds", "processor", "score"):
-                setattr(result, name, getattr(entry, name))
-            result.kept_curve = np.array(entry.curve, float).T if entry.curve else None
-        return entry is not None
+        """Fill the result in, if its run is here. Of two tries the first counts."""
+        for entry in self._entries[_key(result, comparison)]:
+            if (entry.code or {}) == result.code:
+                entry.fill_in(result)
+                return True
+        return False
+
+    def of_other_code(self, result: Result, comparison: Comparison) -> Entry | None:
+        """For a result that `recall` did not find: the first line of the latest code that had these settings."""
+        entries = self._entries[_key(result, comparison)]
+        return next((entry for entry in entries if entry.code == entries[-1].code), None)
+
+    def accept(self, entry: Entry, result: Result) -> None:
+        """From here on the line counts for the result's code too."""
+        entry.fill_in(result)
+        self._append(entry.model_copy(update={"format_version": FORMAT_VERSION, "code": result.code}))
 
     def add(self, result: Result, comparison: Comparison) -> None:
         """A run that failed or was interrupted is left out, since it will be resumed."""
         if result.score is None and result.status != "diverged":
             return
-        curve = curve_of(result, comparison.measure)
-        entry = Entry(
-            **{name: getattr(result, name) for name in Entry.model_fields.keys() & vars(result)},
-            key=_key(result, comparison),
-            curve=[] if curve is None else curve.T.tolist(),
-        )
-        with self._lock, writing(self._path), self._path.open("a+b", buffering=0) as file:
+        result.canter = result.canter or importlib.metadata.version("canter")
+        heading = {"method": result.method, "env": result.env, "seed": result.seed, "key": _key(result, comparison)}
+        self._append(Entry.model_validate(heading | Figures.of(result, comparison.measure).model_dump()))
+
+    def _append(self, entry: Entry) -> None:
+        with self._lock, writing(self.path), self.path.open("a+b", buffering=0) as file:
             file.seek(max(file.tell() - 1, 0))
             start = b"" if file.read(1) in b"\n" else b"\n"  # an editor may have dropped the last one
-            file.write(start + entry.model_dump_json(exclude={"error"} if result.score else None).encode() + b"\n")
+            file.write(start + entry.model_dump_json(exclude={"error"} if entry.score else None).encode() + b"\n")
             os.fsync(file.fileno())
 
     def _parse(self, number: int, line: str) -> Entry:
         try:
             fields = json.loads(line)
-            check_version(self._path, fields["format_version"], FORMAT_VERSION)
+            check_version(self.path, fields["format_version"], FORMAT_VERSION)
             return Entry.model_validate(fields)
         except CanterError:
             raise
         except (ValueError, LookupError, TypeError) as error:
             problem = first_problem(error) if isinstance(error, pydantic.ValidationError) else "it is no run's figures."
-            raise DamagedFileError(f"{self._path}, line {number}: {problem} Mend or remove the line.") from None
+            raise DamagedFileError(f"{self.path}, line {number}: {problem} Mend or remove the line.") from None
 
 
 def _key(result: Result, comparison: Comparison) -> str:

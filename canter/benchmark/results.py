@@ -2,6 +2,7 @@
 
 import collections
 import json
+import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from canter.benchmark.scoring import Score, digest
 from canter.benchmark.suite import Measure, sign_of
+from canter.config.own_code import Digests
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder
 
@@ -31,6 +33,8 @@ class Result:
     spec: RunSpec | None  # to make the env for the baselines
     run: RunFolder | None = None
     python_config: str | None = None
+    code: Digests = field(default_factory=dict)  # the user's own modules, as it is scored
+    canter: str | None = None  # the version that trained it
     status: str = "not started"
     steps: int | None = None
     seconds: float | None = None
@@ -42,6 +46,7 @@ class Result:
     error: str = ""
     method: str = ""
     task: str = ""
+    rank: float = math.inf  # its place among a benchmark's cells, in a report on them
 
     @classmethod
     def of(cls, spec: RunSpec, **fields: Any) -> "Result":

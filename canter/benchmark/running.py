@@ -2,22 +2,25 @@
 
 import functools
 import shutil
-import urllib.parse
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from canter.benchmark.cells import Cell
 from canter.benchmark.collect import announce, fill_in, recording_failure, with_baselines
-from canter.benchmark.ledger import Ledger
+from canter.benchmark.layout import DATA, RUNS, Layout
+from canter.benchmark.ledger import Figures, Ledger
+from canter.benchmark.manifest import Row
 from canter.benchmark.results import Comparison, Result, name_tasks
-from canter.benchmark.scoring import Score, ScoreBook, digest, key_of_run, score_heuristic, train_and_score
+from canter.benchmark.scoring import Score, ScoreBook, key_of_run, score_heuristic, train_and_score, with_code
 from canter.benchmark.suite import Suite
 from canter.benchmark.teaching import record_data
+from canter.config.own_code import Code, own_code
 from canter.errors import CanterError
-from canter.launch.pool import JobError, Pool
+from canter.launch.jobs import checking_code
+from canter.launch.pool import Job, JobError, Pool, T
 from canter.runs.files import PARTIAL, writing
-from canter.runs.folder import RunFolder, env_name
+from canter.runs.folder import RunFolder
 from canter.runs.record import Record
 from canter.runs.summary import summarize
 
@@ -28,6 +31,8 @@ DATA_SEED_OFFSET = 10**6  # from the seeds of the teacher's own training envs
 class _Work:
     cell: Cell
     result: Result
+    row: Row
+    code: Code
     data: Path | None = None
 
 
@@ -39,26 +44,41 @@ def comparison_of(cells: Sequence[Cell], suite: Suite) -> Comparison:
 
 
 def train_cells(
-    cells: Sequence[Cell], suite: Suite, pool: Pool, folder: Path, command: str, ledger: Ledger | None = None
+    cells: Sequence[Cell],
+    suite: Suite,
+    pool: Pool,
+    folder: Path,
+    command: str,
+    ledger: Ledger | None = None,
+    accepts_changes: bool = False,
 ) -> Comparison:
-    """What is done is skipped, and what was interrupted is resumed."""
-    runner = _Runner(cells, suite, pool, folder, command, ledger)
-    for stage in sorted(set(suite.stages.values())):
-        runner.run([work for work in runner.works.values() if suite.stages[work.cell.method.title] == stage])
+    """What is done is skipped, and what was interrupted is resumed. With `accepts_changes`, that of other code too."""
+    layout = Layout(folder, [method.title for method in suite.algos], accepts_changes)
+    runner = _Runner(cells, suite, pool, layout, command, ledger)
+    works, stages = list(runner.works.values()), suite.stages
+    layout.manifest.add([work.row for work in works])
+    try:
+        for stage in sorted(set(stages.values())):
+            runner.run([work for work in works if stages[work.cell.method.title] == stage])
+    finally:
+        for work in (work for work in works if work.result.run is None):
+            work.row.figures = Figures.of(work.result, suite.score)
+        layout.save()
     return with_baselines(runner.comparison, pool, runner.book)
 
 
 class _Runner:
     def __init__(
-        self, cells: Sequence[Cell], suite: Suite, pool: Pool, folder: Path, command: str, ledger: Ledger | None
+        self, cells: Sequence[Cell], suite: Suite, pool: Pool, layout: Layout, command: str, ledger: Ledger | None
     ) -> None:
-        self._pool, self._folder, self._command, self._ledger = pool, folder, command, ledger
-        self.book = ScoreBook(folder / "scores.json")
+        self._pool, self._layout, self._command, self._ledger = pool, layout, command, ledger
+        self.book = ScoreBook(layout.folder)
         self.comparison = comparison_of(cells, suite)
-        self.works = {
-            (cell.method.title, cell.spec.env, cell.spec.seed): _Work(cell, result)
-            for cell, result in zip(cells, self.comparison.results, strict=True)
-        }
+        self.works: dict[tuple[str, str, int], _Work] = {}
+        for cell, result in zip(cells, self.comparison.results, strict=True):
+            needs = cell.method.model_dump(include={"data_from", "data_episodes", "init_from"}, exclude_defaults=True)
+            row = Row.of(result, self.comparison, needs)
+            self.works[cell.method.title, cell.spec.env, cell.spec.seed] = _Work(cell, result, row, cell.code)
 
     def run(self, works: list[_Work]) -> None:
         pupils: dict[Path | None, list[_Work]] = {}
@@ -82,9 +102,9 @@ class _Runner:
         method = work.cell.method
         if self._pool.stopping.is_set() or not method.data_from:
             return None
-        teacher = self._source(work, method.data_from).result
-        identity = key_of_run(teacher.run, 0) if teacher.run else teacher.settings
-        return self._path("data", teacher, identity, method.data_episodes)
+        teacher = self._source(work, method.data_from)
+        identity = key_of_run(teacher.result.run, 0) if teacher.result.run else teacher.result.settings
+        return self._layout.path(DATA, teacher.result, teacher.code, identity, method.data_episodes)
 
     def _record(self, order: tuple[Path, list[_Work]]) -> None:
         """The folder gets its name once it is whole."""
@@ -103,7 +123,7 @@ class _Runner:
         )
         with recording_failure(*(work.result for work in pupils)):
             if not path.exists():
-                self._pool.call(job, partial)
+                self._call(job, teacher.result, partial)
                 with writing(path):
                     shutil.move(partial, path)
             for work in pupils:
@@ -119,10 +139,13 @@ class _Runner:
         result.settings = Result.of(result.spec).settings
         if start:  # by what it holds, so that the results can be moved
             result.settings["init_from"] = key_of_run(start, 0)
+            inherited = own_code([spec], work.cell.python_config)  # such as that run's wrappers
+            work.code = Code(inherited.digests | work.code.digests, inherited.files | work.code.files)
+            result.code = work.code.digests
 
     def _score(self, work: _Work) -> None:
         result, method, episodes = work.result, work.cell.method, self.comparison.episodes
-        if self._pool.stopping.is_set() or (self._ledger and self._ledger.recall(result, self.comparison)):
+        if self._pool.stopping.is_set() or self._recall(work):
             return
         with recording_failure(result):
             if method.policy:
@@ -134,16 +157,35 @@ class _Runner:
                     epsilon=method.epsilon,
                     episodes=episodes,
                 )
-                result.score, result.status = self._pool.call(job), "finished"
+                result.score, result.status = self._call(job, result), "finished"
             else:
-                self._train(result)
+                self._train(work)
             announce(result, self.comparison)
         if self._ledger:
             self._ledger.add(result, self.comparison)
 
-    def _train(self, result: Result) -> None:
+    def _recall(self, work: _Work) -> bool:
+        ledger, result = self._ledger, work.result
+        if ledger is None:
+            return False
+        if ledger.recall(result, self.comparison):
+            return True
+        entry = ledger.of_other_code(result, self.comparison)
+        if entry and self._layout.accepts_changes:
+            ledger.accept(entry, result)
+            return True
+        if entry:
+            self._layout.say_passed_over(ledger.path, entry.code, result.code)
+        return False
+
+    def _call(self, job: Job[T], result: Result, folder: Path | None = None) -> T:
+        return self._pool.call(checking_code(job, result.code, result.python_config), folder)
+
+    def _train(self, work: _Work) -> None:
+        result, episodes = work.result, self.comparison.episodes
         assert result.spec is not None
-        path, episodes = self._path("runs", result, result.settings), self.comparison.episodes
+        path = self._layout.path(RUNS, result, work.code, result.settings)
+        work.row.run = self._layout.relative(path)
         job = functools.partial(
             train_and_score,
             spec=result.spec,
@@ -152,32 +194,31 @@ class _Runner:
             command=self._command,
         )
         try:
-            result.score = self._stored_score(path) or self._pool.call(job, path)
+            if not (score := self._stored_score(path, result)):
+                self._layout.save()  # so that the run has its method, however this command ends
+                score = self._call(job, result, path)
+            result.score = score
         finally:
             if run := RunFolder.find(path):
                 fill_in(result, summarize(run))
         assert result.run is not None
-        self.book.put(key_of_run(result.run, episodes), result.score)
+        self.book.put(with_code(key_of_run(result.run, episodes), result.code), result.score)
 
-    def _stored_score(self, path: Path) -> Score | None:
+    def _stored_score(self, path: Path, result: Result) -> Score | None:
         run = RunFolder.find(path)
         if run is None:
             return None
         record = Record.read(run.record)
         if record.diverged:  # trying until it works would flatter the method
             raise JobError("diverged", record.error or "")
-        key = key_of_run(run, self.comparison.episodes) if record.status == "finished" else ""
-        return self.book.get(key, self.comparison.measure)
-
-    def _path(self, kind: str, result: Result, *identity: object) -> Path:
-        """Changed settings get a folder of their own, so an old one never passes for a new one."""
-        name = f"{env_name(result.env)}_seed{result.seed}_{digest(result.algo, *identity)[:8]}"
-        return self._folder / kind / urllib.parse.quote(result.method, safe=" ").replace(".", "%2E") / name
+        if record.status != "finished":
+            return None
+        return self.book.get(with_code(key_of_run(run, self.comparison.episodes), result.code), self.comparison.measure)
 
 
 def _result_of(cell: Cell, suite: Suite) -> Result:
     method = cell.method
-    result = Result.of(cell.spec, method=method.title, python_config=cell.python_config)
+    result = Result.of(cell.spec, method=method.title, python_config=cell.python_config, code=cell.code.digests)
     result.target, result.is_heuristic = suite.targets.get(cell.spec.env), bool(method.policy)
     if method.policy:
         result.algo, result.settings = method.policy, {"env_kwargs": cell.spec.env_kwargs, "epsilon": method.epsilon}

@@ -6,6 +6,7 @@ import hashlib
 import itertools
 import json
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ import pydantic
 from gymnasium import spaces
 
 from canter.benchmark.suite import Measure
+from canter.config.own_code import Digests
 from canter.config.spec import RunSpec
 from canter.errors import CanterError
 from canter.launch.jobs import prepare_imports, train_or_resume
@@ -28,7 +30,7 @@ if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
     from canter.agent.rollout import Player
 
-FORMAT_VERSION = 1
+SCORES, FORMAT_VERSION = "scores.json", 1
 BASELINES = ("random", "do nothing")
 # Doing nothing never ends an episode in an env without a time limit.
 LONGEST_BASELINE_EPISODE = 10_000
@@ -67,14 +69,15 @@ class Score(pydantic.BaseModel):
 class ScoreBook:
     """scores.json: what was scored already, by a digest of all that the score depends on."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, self._lock = path, threading.Lock()
+    def __init__(self, folder: Path, others: Sequence[Path] = ()) -> None:
+        """Those in the `others` are only read."""
+        self._path, self._lock = folder / SCORES, threading.Lock()
         self._scores: dict[str, Score] = {}
-        if path.exists():
+        for path in filter(Path.exists, (each / SCORES for each in (*others, folder))):
             with reading(path):
                 stored = json.loads(read_description(path))
                 check_version(path, stored["format_version"], FORMAT_VERSION)
-                self._scores = {key: Score.model_validate(score) for key, score in stored["scores"].items()}
+                self._scores |= {key: Score.model_validate(score) for key, score in stored["scores"].items()}
 
     def get(self, key: str, measure: Measure) -> Score | None:
         score = self._scores.get(key)
@@ -89,6 +92,11 @@ class ScoreBook:
 
 def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
+
+
+def with_code(key: str, code: Digests) -> str:
+    """The key itself where none of the code is the user's."""
+    return digest(key, code) if code else key
 
 
 def key_of_run(run: RunFolder, episodes: int) -> str:

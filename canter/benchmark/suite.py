@@ -20,6 +20,8 @@ Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 Measure = Literal["return", "steps", "success"]
 MEASURES = {"return": "return", "steps": "steps to finish", "success": "success rate"}
 BY_ENV = ("n_timesteps", "targets")  # the keys of a suite that can have a value for each env
+DEFAULT_EPISODES, MOST_EPISODES, MOST_SEEDS, MOST_RUNS = 20, 10**6, 1000, 10_000
+Episodes = Annotated[Count, Field(le=MOST_EPISODES)]
 
 
 def sign_of(measure: Measure) -> int:
@@ -43,7 +45,7 @@ class Method(Frozen):
     policy: Name | None = None
     epsilon: Fraction = 0.0
     data_from: Name | None = None  # another method, whose episodes on the same env and seed are the dataset
-    data_episodes: Count = 1000
+    data_episodes: Episodes = 1000
     init_from: Name | None = None  # another method, likewise
 
     @pydantic.model_validator(mode="after")
@@ -71,7 +73,7 @@ class Suite(Frozen):
     envs: Annotated[list[str], Field(min_length=1)]
     seeds: Count | Annotated[list[Annotated[Integer, Field(ge=0)]], Field(min_length=1)] = 5  # how many, or which
     n_timesteps: Count | dict[str, Count] | None = None  # for all envs, or by env
-    episodes: Count = 20
+    episodes: Episodes = DEFAULT_EPISODES
     score: Measure = "return"
     targets: dict[str, Number] = {}  # by env: a score, to which each run's steps and seconds are counted
     hyperparams: Arguments = {}
@@ -83,6 +85,15 @@ class Suite(Frozen):
     def _one_or_many(cls, value: Any, about: pydantic.ValidationInfo) -> list[Any]:
         items = _as_list(value)
         return [{"algo": item} if about.field_name == "algos" and isinstance(item, str) else item for item in items]
+
+    @pydantic.model_validator(mode="after")
+    def _is_within_limits(self) -> "Suite":
+        seeds = self.seeds if isinstance(self.seeds, int) else len(self.seeds)
+        if seeds > MOST_SEEDS:
+            raise ValueError(f"seeds: one number is how many, and there can be at most {MOST_SEEDS:,}, not {seeds:,}")
+        if (runs := seeds * sum(len(self.envs_of(method)) for method in self.algos)) > MOST_RUNS:
+            raise ValueError(f"it has {runs:,} runs, and one command takes at most {MOST_RUNS:,}")
+        return self
 
     @pydantic.model_validator(mode="after")
     def _has_no_doubles(self) -> "Suite":

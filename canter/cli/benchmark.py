@@ -32,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="for the runs and the report (default: results)",
     )
     add("--ledger", type=path, metavar="FILE", help="keep each run's figures here, and train no run that it holds")
+    add("--accept-code-changes", action="store_true", help="reuse earlier results although your modules changed since")
 
     add = (group := parser.add_argument_group("for every run, as in train")).add_argument
     add("-c", "-conf", "--conf-file", type=path, metavar="FILE", help="a config in place of the presets")
@@ -39,7 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_assignments(group, "--env-kwargs", help="arguments for the envs")
     add("--gym-packages", nargs="+", metavar="MODULE", help="modules that register your envs")
     add("--eval-freq", type=integer(-1), metavar="N", help="steps between evaluations (default: a tenth of the run)")
-    add("--eval-episodes", type=integer(1), metavar="N", help="episodes in each evaluation")
+    add("--eval-episodes", type=integer(0), metavar="N", help="episodes in each evaluation; 0 for none")
     add("--engine", choices=("auto", "jax", "sb3"), default="auto", help="what runs the updates (default: auto)")
     add("--device", default="auto", help="cpu, cuda, ... (default: auto)")
     add("--num-threads", type=integer(1), metavar="N", help="for each run's updates (default: 1)")
@@ -73,7 +74,7 @@ def run(args: argparse.Namespace) -> int:
     ledger = args.ledger and Ledger(args.ledger)
     if ledger:
         prepare_output(args.ledger)
-    with report.output_folder(args.output), workforce.pool([cell.spec for cell in cells]) as pool:
+    with report.output_folder(args.output), workforce.pool(len(cells), [cell.code for cell in cells]) as pool:
         print(f"Runs: {len(cells)}, {pool.size} at a time, in {args.output / 'runs'}", flush=True)
-        comparison = train_cells(cells, suite, pool, args.output, args.command, ledger)
+        comparison = train_cells(cells, suite, pool, args.output, args.command, ledger, args.accept_code_changes)
         return report.finish(comparison, pool, args.output)

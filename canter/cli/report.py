@@ -4,7 +4,7 @@ import argparse
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import filelock
 from rich import box
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folders", nargs="+", type=path, metavar="FOLDER", help="folders of runs, or single runs")
-    add("-o", "--output", type=path, metavar="DIR", help="for the report (default: the first FOLDER)")
-    add("--episodes", type=integer(1), default=20, metavar="N", help="fresh episodes for each run (default: 20)")
+    add("-o", "--output", type=path, metavar="DIR", help="(default: the first FOLDER; in a benchmark's, its report/)")
+    add("--episodes", type=integer(1), metavar="N", help="fresh episodes for each run (default: a benchmark's, or 20)")
     add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, besides the runs' own")
     add("--n-jobs", type=integer(1), default=1, metavar="N", help="runs to score at a time (default: 1)")
     add_score(parser)
@@ -45,16 +45,34 @@ def run(args: argparse.Namespace) -> int:
     found = {each.run.path.resolve(): each for folder in args.folders for each in find_runs(folder, passed_over.append)}
     for message in passed_over:
         note(message)
+
+    from canter.benchmark.collect import score_found
+    from canter.benchmark.found import add_found
+    from canter.benchmark.layout import is_benchmark
+    from canter.benchmark.manifest import Manifest
+    from canter.benchmark.results import Comparison
+    from canter.benchmark.scoring import ScoreBook
+    from canter.benchmark.suite import DEFAULT_EPISODES, MOST_EPISODES
+
+    rows = {folder: Manifest.read(folder).rows for folder in args.folders}
     for folder in args.folders:
-        if not any(run.is_relative_to(folder.resolve()) for run in found):
+        if not (rows[folder] or any(run.is_relative_to(folder.resolve()) for run in found)):
             raise CanterError(f"there are no runs in {folder}.")
-
-    from canter.benchmark.collect import gather_runs
-
-    output = args.output or args.folders[0]
-    scoring: Any = args.episodes, args.score or "return", args.gym_packages, args.trust
-    with output_folder(output), Workforce(args.n_jobs).pool([]) as pool:
-        comparison = gather_runs(list(found.values()), pool, output, *scoring)
+    if (args.episodes or 0) > MOST_EPISODES:
+        raise CanterError(f"--episodes should be at most {MOST_EPISODES:,}.")
+    latest = next((each[0] for each in rows.values() if each), None)
+    episodes, measure = (latest.episodes, latest.measure) if latest else (DEFAULT_EPISODES, "return")
+    comparison = Comparison([], args.episodes or episodes, args.score or measure)
+    first = args.folders[0]
+    output = args.output or (first / "report" if is_benchmark(first) else first)  # the benchmark's own report stays
+    add_found(comparison, list(found.values()), args.folders, args.gym_packages, args.trust)
+    if not comparison.results:
+        raise CanterError(comparison.notes[-1])
+    with output_folder(output), Workforce(args.n_jobs).pool(len(comparison.results)) as pool:
+        book = ScoreBook(output, list(filter(is_benchmark, args.folders)))
+        score_found(comparison, pool, book, args.gym_packages, args.trust)
+        for message in comparison.notes:
+            note(message)
         comparison.notes += passed_over
         return finish(comparison, pool, output)
 

@@ -63,6 +63,7 @@ def run(args: argparse.Namespace) -> int:
     print(f"Wrote the trials and the models to {folder}, after {steps:,} env steps.")
     words = ["--algo", "ddpg", "--env", env_id, "--skillset", args.skillset, "--look-ahead"]
     words += ["--gym-packages", *args.gym_packages] * bool(args.gym_packages)
+    words += ["--commit-for", str(args.commit_for)] if args.commit_for else []
     words += ["-params", f"look_ahead.models:{folder}"] * (folder != usual)
     print(f"Next: {command_to_type('train', *words)}")
     return 0

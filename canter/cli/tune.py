@@ -1,7 +1,6 @@
 """Search for better settings. The same as `train -optimize`."""
 
 import argparse
-import shlex
 import shutil
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,9 @@ from canter.cli import train_flags
 from canter.cli.parsing import note
 from canter.cli.train_flags import SEARCH_FLAGS, flag, given, take_overrides
 from canter.cli.workers import take_workforce
+from canter.config.own_code import edited_modules
 from canter.errors import CanterError
+from canter.processes import join_for_shell
 from canter.training import starting
 from canter.training.commands import command_to_type
 from canter.words import counted
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from canter.tuning.tune import Tuned
 
 NOT_IN_A_STUDY = ("resume", "trial_id", "track", "uuid", "teleop", "record_folder", "record", "flatten_actions")
+MOST_SEEDS = 1000
 add_arguments = train_flags.add_arguments
 
 
@@ -40,7 +42,9 @@ def run(args: argparse.Namespace) -> int:
     storage, name, keep_in, no_plots, _ = map(
         options.pop, ("storage", "study_name", "optimization_log_path", "no_optim_plots", "optimize_hyperparameters")
     )
-    options.pop("accept_code_changes", False)
+    accepts_changes = options.pop("accept_code_changes", False)
+    for each in (each for each in ("n_seeds", "n_final_seeds") if getattr(args, each) > MOST_SEEDS):
+        raise CanterError(f"{flag(each)} should be at most {MOST_SEEDS:,}.")
     described = starting.describe(overrides=overrides, **options)
 
     from canter.tuning.dispatch import Search
@@ -49,7 +53,15 @@ def run(args: argparse.Namespace) -> int:
     objective = {"success": "success_rate", "success-rate": "success_rate"}.get(objective, objective)
     definition = define(described, space, objective, n_seeds, n_evaluations)
     tuned = tune(
-        described, definition, Search(described.spec.seed, **search), workforce, storage, name, keep_in, not no_plots
+        described,
+        definition,
+        Search(described.spec.seed, **search),
+        workforce,
+        storage,
+        name,
+        keep_in,
+        not no_plots,
+        accepts_changes,
     )
     if tuned.winner is None:
         print("Interrupted. Repeat the command to go on.")
@@ -75,6 +87,8 @@ def options_of_trial(
     scores = trial.user_attrs.get("scores")
     score = f"{study.definition.objective} {scores[0]:,.6g}" if scores else "no score"
     line = f"In the study {study.name}, trial {trial.number} had {score} on seed {stored['seed']}."
+    if edited := edited_modules(study.definition.code or {}):
+        line += f" {', '.join(edited)} has changed since the study began."
     return options | stored | given(options), line
 
 
@@ -91,7 +105,7 @@ def _print_summary(tuned: "Tuned", args: argparse.Namespace) -> None:
     print(f"The winner is trial {winner.number}{'' if winner.user_attrs['values'] else ', the preset itself'}.")
     print(f"Its settings are in {tuned.folder / 'best.yml'}, and every trial in trials.csv beside it.")
     install = "" if shutil.which("optuna-dashboard") else "pip install optuna-dashboard && "
-    print(f"Browse: {install}{shlex.join(['optuna-dashboard', study.storage.name])}")
+    print(f"Browse: {install}{join_for_shell(['optuna-dashboard', study.storage.name])}")
     packages = ["--gym-packages", *preset.gym_packages] if preset.gym_packages else []
     words = ["--algo", preset.algo, "--env", preset.env, *packages, "-conf", Path(tuned.folder, "best.yml")]
     print(f"Next: {command_to_type('train', *words)}")

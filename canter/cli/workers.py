@@ -8,6 +8,8 @@ from canter.errors import CanterError
 from canter.launch.jobs import Workforce
 from canter.machine import usable_cores
 
+MOST_JOBS = 4096  # each has a thread in the command
+
 
 def add_worker_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("workers").add_argument
@@ -29,8 +31,8 @@ def add_worker_arguments(parser: argparse.ArgumentParser) -> None:
 def take_workforce(options: dict[str, Any]) -> Workforce:
     """Removes its flags from `options`. Each run gets one thread unless told otherwise, so that runs do not compete."""
     n_jobs, ray, gpus = map(options.pop, ("n_jobs", "ray", "gpus_per_job"))
-    if n_jobs == 0:
-        raise CanterError("--n-jobs should be at least 1, or -1 for one per core.")
+    if n_jobs == 0 or (n_jobs or 1) > MOST_JOBS:
+        raise CanterError(f"--n-jobs should be from 1 to {MOST_JOBS:,}, or -1 for one per core.")
     threads = options["num_threads"] = options.get("num_threads") or 1
     if n_jobs == -1:
         n_jobs = None if ray else max(usable_cores() // threads, 1)

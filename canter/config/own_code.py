@@ -6,7 +6,7 @@ import hashlib
 import importlib.util
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,13 +21,14 @@ from canter.config.spec import RunSpec, without_module
 CONFIG = "the Python config"  # in place of its module's name, which depends on the working folder
 Digests = dict[str, str]  # by module
 
-_read = read_source
+_read: Callable[[Path], Source] = read_source
+_read_once = functools.cache(read_source)
 
 
 def keep_sources() -> None:
     """For a worker, which goes on with the modules that it has imported, whatever becomes of their files."""
     global _read
-    _read = functools.cache(read_source)
+    _read = _read_once
 
 
 class Code(NamedTuple):
@@ -51,6 +52,15 @@ def digest_of(digests: Mapping[str, str]) -> str:
 
 def changed_modules(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
     return sorted(name for name in {*before, *now} if before.get(name) != now.get(name))
+
+
+def edited_modules(digests: Mapping[str, str], python_config: str | None = None) -> list[str]:
+    """Those that are here with another text. Nothing is imported."""
+    found = {name: file for name in digests for module, file in own_files(name) if module == name}
+    now = {name: _read(file).digest for name, file in found.items()}
+    if config := _file_of_config(python_config):
+        now[CONFIG] = read_source(config).digest
+    return [name for name, digest in digests.items() if now.get(name, digest) != digest]
 
 
 def own_code(specs: Iterable[RunSpec], python_config: str | None = None, others: Sequence[Any] = ()) -> Code:
@@ -88,13 +98,13 @@ def code_of(names: Iterable[str], python_config: str | None = None, arguments: S
     code, due = Code({}, {}), list(names)
     if config := _file_of_config(python_config):
         source = read_source(config)  # it runs anew for each job
-        code.digests[CONFIG], code.files[CONFIG] = source.digest[:16], config
+        code.digests[CONFIG], code.files[CONFIG] = source.digest, config
         due += _imported_by(source, "", config, arguments)
     while due:
         for name, file in own_files(due.pop()):
             if name not in code.files and file != config:
                 source = _read(file)
-                code.digests[name], code.files[name] = source.digest[:16], file
+                code.digests[name], code.files[name] = source.digest, file
                 package = name if file.stem == "__init__" else name.rpartition(".")[0]
                 due += _imported_by(source, package, file, arguments)
     return Code(dict(sorted(code.digests.items())), code.files)

@@ -27,6 +27,7 @@ class Skill(Frozen):
     stop: str | None = None
     success: str | None = None
     memory_inputs: list[str] = ["*"]
+    without_wrappers: bool = Field(default=False, exclude_if=lambda value: not value)  # its maps do their work
 
 
 class SkillSet(Frozen):

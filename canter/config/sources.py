@@ -77,7 +77,7 @@ def _installed(root: Path) -> dict[str, bool]:
 def read_source(file: Path) -> Source:
     content = file.read_bytes()
     if file.suffix.lower() != ".py":  # compiled
-        return Source(hashlib.sha256(content).hexdigest(), [], [], None)
+        return Source(_digest(content), [], [], None)
     return _parsed(content.replace(b"\r\n", b"\n"))  # as Git checks it out on any system
 
 
@@ -100,8 +100,12 @@ def _parsed(content: bytes) -> Source:
             computes_names |= called in IMPORTING_CALLS
             if called in ("make", "make_vec"):
                 env_ids += _strings([*node.args[:1], *(each.value for each in node.keywords if each.arg == "id")])
-    return Source(hashlib.sha256(content).hexdigest(), imports, env_ids, _strings(nodes) if computes_names else None)
+    return Source(_digest(content), imports, env_ids, _strings(nodes) if computes_names else None)
 
 
 def _strings(nodes: list[ast.AST]) -> list[str]:
     return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]

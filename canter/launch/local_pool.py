@@ -4,13 +4,15 @@ import contextlib
 import gc
 import queue
 import tempfile
+import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
 
+from canter.config.own_code import keep_sources
 from canter.launch.pool import Answer, Job, JobError, Line, Pool, StoppedError, T, do_job
-from canter.processes import Child, close_children
+from canter.processes import SECONDS_TO_CLOSE, Child, close_children, handling_stop_signals
 
 # A worker that has grown by more since its first job is replaced: compiled programs pile up, and simulators leak.
 MOST_GROWTH = 200 * 2**20
@@ -18,6 +20,10 @@ MOST_GROWTH = 200 * 2**20
 
 class _Question(NamedTuple):
     content: Any
+
+
+class _Abandoned(BaseException):
+    """No `except Exception` in an env catches it."""
 
 
 class LocalPool(Pool):
@@ -48,8 +54,25 @@ class LocalPool(Pool):
             self._idle.put(worker if is_fit else None)
 
     def _pass_on_stop(self, worker: Child) -> None:
-        if self.stopping.is_set():
+        if time.monotonic() > self._deadline:
+            worker.kill()
+        elif self.stopping.is_set():
             worker.ask_to_stop()
+
+
+def _do_until_signal(job: Job[T], folder: Path, line: Line) -> T | JobError | StoppedError:
+    """A signal abandons scoring and recording. Training has a handler of its own, which saves."""
+    next_raise = 0.0
+
+    def abandon(number: int, frame: object) -> None:
+        nonlocal next_raise
+        if time.monotonic() > next_raise:  # the request is repeated, and must not cut the env's `close` short
+            next_raise = time.monotonic() + SECONDS_TO_CLOSE
+            raise _Abandoned
+
+    with contextlib.suppress(_Abandoned), handling_stop_signals(abandon):
+        return do_job(job, folder, line)
+    return StoppedError()
 
 
 def _serve(pipe: Any) -> None:
@@ -57,11 +80,12 @@ def _serve(pipe: Any) -> None:
         pipe.send(_Question(question))
         return pipe.recv()
 
+    keep_sources()
     usual_size = 0
     with contextlib.suppress(EOFError, OSError):  # the parent has ended
         while True:
             job, folder = pipe.recv()
-            result = do_job(job, folder, Line(ask))
+            result = _do_until_signal(job, folder, Line(ask))
             gc.collect()
             size = psutil.Process().memory_info().rss
             usual_size = usual_size or size

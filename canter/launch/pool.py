@@ -1,8 +1,10 @@
 """What every pool of workers does: run jobs, retry lost ones, and stop on a signal."""
 
 import contextlib
+import math
 import sys
 import threading
+import time
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -16,6 +18,7 @@ from canter.processes import handling_stop_signals
 T = TypeVar("T")
 Answer = Callable[[Any], Any]
 MOST_ATTEMPTS = 3
+SECONDS_AFTER_SECOND_SIGNAL = 4.0  # that a worker has left. The command itself has a little longer.
 
 
 class Line:
@@ -36,7 +39,7 @@ Job = Callable[[Path, Line], T]
 
 
 class JobError(Exception):
-    def __init__(self, kind: Literal["diverged", "invalid", "error", "lost"], message: str) -> None:
+    def __init__(self, kind: Literal["diverged", "invalid", "error", "lost", "changed"], message: str) -> None:
         super().__init__(kind, message)
         self.kind, self.message = kind, message
 
@@ -67,6 +70,7 @@ class Pool(ABC):
     def __init__(self) -> None:
         self.stopping = threading.Event()
         self.signal: int | None = None
+        self._deadline = math.inf  # for the jobs that are under way
 
     @abstractmethod
     def _attempt(self, job: Job[T], folder: Path | None, answer: Answer) -> T | JobError | StoppedError:
@@ -83,7 +87,7 @@ class Pool(ABC):
             try:
                 result = self._attempt(job, folder, answer)
                 if isinstance(result, JobError):
-                    raise result
+                    raise RunError(result.message) if result.kind == "changed" else result
                 if not isinstance(result, StoppedError):
                     return result
                 loss = "a worker was stopped by a signal."
@@ -112,6 +116,8 @@ class Pool(ABC):
     @contextlib.contextmanager
     def stopping_on_signals(self) -> Iterator[None]:
         def stop(number: int, frame: object) -> None:
+            if self.signal:
+                self._deadline = min(self._deadline, time.monotonic() + SECONDS_AFTER_SECOND_SIGNAL)
             self.signal = self.signal or number
             self.stopping.set()
 

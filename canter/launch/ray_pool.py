@@ -11,6 +11,7 @@ from typing import Any
 
 import ray
 
+from canter.config.own_code import keep_sources
 from canter.errors import CanterError, ProcessDiedError
 from canter.launch.pool import Answer, Job, JobError, Line, Pool, StoppedError, T, do_job
 from canter.runs.files import prepare_output, write_bytes
@@ -61,7 +62,7 @@ class RayPool(Pool):
         task = self._task.remote(job, _pack(folder) if folder else None, mailbox, box)
         letter = mailbox.take.remote(box)
         try:
-            while time.monotonic() < deadline:
+            while time.monotonic() < min(deadline, self._deadline):
                 ready, _ = ray.wait([letter, task], timeout=SECONDS_BETWEEN_CHECKS)
                 if letter in ready:
                     question, files = ray.get(letter)
@@ -111,6 +112,7 @@ class _RayLine(Line):
 
 
 def _do_remotely(job: Job[Any], files: Files | None, mailbox: Any, box: str) -> tuple[Any, Files | None]:
+    keep_sources()
     with tempfile.TemporaryDirectory(prefix="canter-") as scratch:
         folder, is_wanted = Path(scratch), files is not None
         _unpack(files, folder)

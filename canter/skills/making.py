@@ -6,16 +6,20 @@ from pathlib import Path
 import numpy as np
 
 from canter.agent.evaluation import own_random_streams
-from canter.agent.skills import LoadedSkill, SkillRunner, arrays_of
+from canter.agent.skills import LoadedSkill, SkillRunner
 from canter.config.skills import PackedSkills
+from canter.errors import CanterError
+from canter.machine import usable_memory
 from canter.runs.files import prepare_output, replacing, write_text
 from canter.skills.fitting import Report, fit, input_names, memory_columns
+from canter.skills.models_file import MODELS, heading
 from canter.skills.rollouts import Trials, roll_out
-from canter.skills.sets import MODELS, MODELS_FORMAT_VERSION, fingerprint
 from canter.skills.states import States
 from canter.tables import as_csv
 from canter.torch_threads import torch_threads
 from canter.wrappers.base import Env
+
+BYTES_PER_NUMBER = 40  # of a trial's state: its start and its end, as arrays and as text
 
 
 def make_models(
@@ -33,12 +37,10 @@ def make_models(
     states, runner = States(env.observation_space), SkillRunner(packed, commit_for, env.action_space)
     for skill in runner.skills:
         memory_columns(skill, states)
+    if trials * len(runner.skills) * (len(states.names) + 10) * BYTES_PER_NUMBER > usable_memory():
+        raise CanterError(f"{trials:,} trials of each skill do not fit in memory. Lower -n.")
     prepare_output(folder / MODELS)
-    arrays = {
-        "format_version": np.array(MODELS_FORMAT_VERSION),
-        "fingerprint": np.array(fingerprint(packed.definition, arrays_of(packed, ""))),
-        "columns": np.array(states.names),
-    }
+    arrays = heading(packed, commit_for) | {"columns": np.array(states.names)}
     reports = {}
     with own_random_streams(seed), torch_threads(1):
         results, steps = roll_out(env, runner, trials, seed, after_trial)

@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 import pydantic
 
-from canter.agent.skills import ARGUMENTS, bind
+from canter.agent.skills import ARGUMENTS, arrays_of, bind
 from canter.config.presets import PRESETS
 from canter.config.python_values import plain_data
 from canter.config.skills import PackedSkills, Parameter, Skill, SkillSet
 from canter.config.spec import RunSpec
 from canter.config.yaml_file import read_yaml
 from canter.errors import CanterError, SettingError, did_you_mean, first_problem
-from canter.runs.files import check_version, expanded
-from canter.runs.reading import read_arrays, reading
+from canter.runs.files import expanded
 from canter.runs.search import open_checkpoint
 from canter.runs.spaces import space_to_json
+from canter.skills.models_file import read_models
+from canter.skills.wrapping import check_wrappers
 
 SHIPPED = PRESETS / "skillsets"
-MODELS, MODELS_FORMAT_VERSION = "models.npz", 1
 # A skill only acts, on what its map gives it.
 NOT_FOR_ACTING = {"encoder", "vae_path", "env_wrapper", "callback", "skills", "skillset", "look_ahead", "dataset"}
 
@@ -82,8 +82,8 @@ def _check_skill(name: str, skill: Skill) -> None:
             bind(path, offered)
 
 
-def pack(file: Path, gym_packages: list[str], models: Path | None = None) -> PackedSkills:
-    """Runs are looked for beside the file first."""
+def pack(file: Path, gym_packages: list[str], task: RunSpec | None = None) -> PackedSkills:
+    """Runs are looked for beside the file first. Without a `task`, they will act in a bare env."""
     definition, agents, arrays = read_set(file), dict[str, Any](), dict[str, Any]()
     for name, skill in definition.skills.items():
         if not skill.run:
@@ -93,41 +93,21 @@ def pack(file: Path, gym_packages: list[str], models: Path | None = None) -> Pac
             checkpoint = open_checkpoint(beside if beside.exists() else expanded(skill.run), None, gym_packages)
             if checkpoint.spec.chooses_skills:
                 raise CanterError("it chooses among skills itself.")
+            if not skill.without_wrappers:
+                check_wrappers(checkpoint.spec, task)
         except CanterError as error:
             raise CanterError(f"{file}: the run of {name}: {error}") from None
         agents[name] = {f"{role}_space": space_to_json(space) for role, space in checkpoint.spaces._asdict().items()}
         agents[name]["spec"] = json.loads(checkpoint.spec.model_dump_json(exclude=NOT_FOR_ACTING))
         arrays |= {f"weights/{name}/{key}": tensor.numpy() for key, tensor in checkpoint.weights.items()}
         arrays |= {f"statistics/{name}/{key}": array for key, array in checkpoint.statistics.items()}
-    if models:
-        fitted = _read_models(models, file, fingerprint(definition, arrays))
-        arrays |= {f"models/{key}": array for key, array in fitted.items()}
+    return _packed(definition, agents, arrays)
+
+
+def _packed(definition: SkillSet, agents: dict[str, Any], arrays: dict[str, Any]) -> PackedSkills:
     np.savez(content := io.BytesIO(), allow_pickle=False, **arrays)
     digest = hashlib.sha256(content.getvalue()).hexdigest()
     return PackedSkills(definition=definition, agents=agents, sha256=digest, content=content.getvalue())
-
-
-def fingerprint(definition: SkillSet, arrays: dict[str, np.ndarray]) -> str:
-    """Of what the skills do, as far as that is data. A change to a function's code goes unseen."""
-    whole = hashlib.sha256()
-    for name, skill in definition.skills.items():
-        acting = skill.function, skill.observation, skill.action, skill.stop, skill.success, list(skill.parameters)
-        whole.update(repr((name, acting)).encode())
-    for key in sorted(arrays):
-        whole.update(arrays[key].tobytes())
-    return whole.hexdigest()
-
-
-def _read_models(folder: Path, file: Path, expected: str) -> dict[str, np.ndarray]:
-    path, command = folder if folder.is_file() else folder / MODELS, f"canter skills fit {file}"
-    if not path.is_file():
-        raise CanterError(f"look-ahead needs the skills' models, and there is no {path}. Run: {command}")
-    arrays = read_arrays(path)
-    with reading(path):
-        check_version(path, int(arrays["format_version"]), MODELS_FORMAT_VERSION)
-        if str(arrays["fingerprint"]) != expected:
-            raise CanterError(f"{path} was fitted to other skills than those of {file}. Run: {command}")
-    return arrays
 
 
 def with_skills(spec: RunSpec) -> RunSpec:
@@ -136,8 +116,12 @@ def with_skills(spec: RunSpec) -> RunSpec:
         return spec.model_copy(update={"skills": None})
     try:
         file, given = find_set(spec.skillset), spec.look_ahead and spec.look_ahead.models
-        models = (expanded(given) if given else models_folder(file)) if spec.look_ahead else None
-        packed = pack(file, spec.gym_packages, models)
+        packed = pack(file, spec.gym_packages, spec)
+        commit_for = spec.commit_for or packed.definition.commit_for
+        if spec.look_ahead:
+            fitted = read_models(expanded(given) if given else models_folder(file), file, packed, commit_for)
+            arrays = arrays_of(packed, "") | {f"models/{key}": array for key, array in fitted.items()}
+            packed = _packed(packed.definition, packed.agents, arrays)
     except CanterError as error:
         raise SettingError("skillset", str(error)) from None
-    return spec.model_copy(update={"skills": packed, "commit_for": spec.commit_for or packed.definition.commit_for})
+    return spec.model_copy(update={"skills": packed, "commit_for": commit_for})

@@ -3,6 +3,7 @@
 import statistics
 from typing import TYPE_CHECKING, Any
 
+from canter.config.own_code import Digests
 from canter.config.spec import RunSpec
 from canter.config.types import Count, Frozen
 from canter.datasets.sources import with_dataset
@@ -27,11 +28,16 @@ class Definition(Frozen):
     objective: str  # or a key of `info`
     n_seeds: Count
     n_evaluations: Count
+    code: Digests | None = None  # the user's own modules, of every choice. Unknown before format 3.
 
     def differences(self, other: "Definition") -> list[str]:
+        """In all but the code."""
+
         def terms(definition: Definition) -> dict[str, Any]:
             preset = definition.preset.model_dump(exclude=LOCAL_FIELDS)
-            return definition.model_dump(exclude={"preset", "format_version"}) | preset.pop("hyperparams") | preset
+            return (
+                definition.model_dump(exclude={"preset", "format_version", "code"}) | preset.pop("hyperparams") | preset
+            )
 
         ours, theirs = terms(self), terms(other)
         return sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))

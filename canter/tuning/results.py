@@ -26,7 +26,7 @@ from canter.tuning.tuner import ranked
 
 Finals = dict[int, list[float | None]]
 WINNER = "winner"  # its number, among a study's attributes
-FEWEST_FOR_IMPORTANCE = 4
+FEWEST_FOR_IMPORTANCE, LONGEST_TITLE = 4, 60
 
 
 def final_mean(scores: list[float | None]) -> float | None:
@@ -85,7 +85,7 @@ def write_plots(folder: Path, study: Study) -> None:
 
 def _history(study: Study) -> Figure:
     figure, trials = Figure((9, 4.5), layout="constrained"), study.optuna.trials
-    axes = figure.add_subplot(title=study.name, xlabel="trial", ylabel=study.definition.objective)
+    axes = figure.add_subplot(title=_title(study), xlabel="trial", ylabel=study.definition.objective)
     complete = sorted(ranked(trials), key=lambda trial: trial.number)
     numbers, values = [trial.number for trial in complete], [trial.values[0] for trial in complete]
     axes.plot(numbers, values, "o", label="complete")
@@ -106,7 +106,7 @@ def _importance(study: Study) -> Figure:
     comparable = comparable_trials(study.definition.space, study.optuna.trials)
     values = [trial.value for trial in ranked(comparable.trials)]
     figure = Figure((9, 1.6 + 0.35 * len(study.definition.space)), layout="constrained")
-    axes = figure.add_subplot(title=study.name, xlabel=f"share of importance (PED-ANOVA, {len(values)} trials)")
+    axes = figure.add_subplot(title=_title(study), xlabel=f"share of importance (PED-ANOVA, {len(values)} trials)")
     if len(values) < FEWEST_FOR_IMPORTANCE or len(set(values)) < 2:
         axes.text(0.5, 0.5, "too few trials with different scores", ha="center", color="grey")
         axes.set(xticks=[], yticks=[])
@@ -115,3 +115,7 @@ def _importance(study: Study) -> Figure:
         shares = optuna.importance.get_param_importances(comparable)
     axes.barh(list(shares)[::-1], list(shares.values())[::-1])
     return figure
+
+
+def _title(study: Study) -> str:
+    return study.name if len(study.name) <= LONGEST_TITLE else f"{study.name[:LONGEST_TITLE]}..."

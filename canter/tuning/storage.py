@@ -9,7 +9,7 @@ from pathlib import Path
 import filelock
 import optuna
 import sqlalchemy
-from optuna.storages.journal import JournalFileBackend
+from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 
 from canter.errors import CanterError, RunError, without_passwords
 from canter.extras import import_if_present, missing_extra
@@ -18,6 +18,9 @@ from canter.runs.files import expanded, prepare_output
 POSTGRES_LOCK = int.from_bytes(b"canter")
 SECONDS_TO_WAIT_FOR_SQLITE = 60
 SIGNS_OF_TROUBLE = (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError)
+# Of a URL's query, what is printed and stored. Drivers take credentials under too many names to list those.
+PUBLIC_KEYS = {"host", "hostaddr", "port", "dbname", "user", "service", "options", "unix_socket", "driver", "charset"}
+PUBLIC_KEYS |= {"sslmode", "sslrootcert", "sslcert", "sslkey", "ssl_ca", "ssl_cert", "passfile", "connect_timeout"}
 
 
 class Storage:
@@ -27,6 +30,8 @@ class Storage:
         self._threads = threading.Lock()
         self._server: sqlalchemy.Engine | None = None
         url = _parse(name) if "://" in name else None
+        if url is None and without_passwords(name) != name:
+            raise CanterError("--storage should be a file, or a URL such as postgresql://user@host/db.")
         self.file = expanded(name) if url is None else Path(url.database or "") if url.drivername == "sqlite" else None
         self.is_journal = url is None and name.lower().endswith(".log")
         if self.file and must_exist and not self.file.is_file():
@@ -35,13 +40,15 @@ class Storage:
             prepare_output(self.file)
             url = sqlalchemy.URL.create("sqlite", database=str(self.file))
         assert url is not None
-        # It names the storage without its password, as optuna-dashboard takes it.
-        public = url._replace(password=None).difference_update_query(["password"])
-        self.name = str(self.file) if self.is_journal else str(public)
+        self.name = str(self.file) if self.is_journal else str(_public(url))  # as optuna-dashboard takes it
+        self._private = [
+            url.password,
+            *(part for key in url.query.keys() - PUBLIC_KEYS for part in url.normalized_query[key]),
+        ]
         try:
             self.backend = self._open(url)
         except (*SIGNS_OF_TROUBLE, ImportError, RuntimeError, ValueError, LookupError, TypeError) as error:
-            raise CanterError(f"cannot open the storage {self.name}: {_reason(error)}") from None
+            raise CanterError(f"cannot open the storage {self.name}: {self._reason(error)}") from None
 
     @contextlib.contextmanager
     def exclusive(self) -> Iterator[None]:
@@ -59,7 +66,14 @@ class Storage:
         try:
             yield
         except SIGNS_OF_TROUBLE as error:
-            raise RunError(f"the storage {self.name} failed: {_reason(error)}") from None
+            raise RunError(f"the storage {self.name} failed: {self._reason(error)}") from None
+
+    def _reason(self, error: BaseException) -> str:
+        cause = error.__cause__ or error
+        text = str(getattr(cause, "orig", None) or cause)
+        for value in filter(None, self._private):  # a driver may quote what it refuses
+            text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", text)
+        return without_passwords(text.strip().partition("\n")[0])
 
     def _open(self, url: sqlalchemy.URL) -> optuna.storages.BaseStorage:
         if url.get_backend_name() == "postgresql":
@@ -68,7 +82,8 @@ class Storage:
             self._server = sqlalchemy.create_engine(url, pool_pre_ping=True)
         with self.exclusive():  # or workers that start together would each create the tables
             if self.is_journal:
-                return optuna.storages.JournalStorage(JournalFileBackend(str(self.file)))
+                lock = JournalFileOpenLock(str(self.file))  # the default is a symlink, which not every system has
+                return optuna.storages.JournalStorage(JournalFileBackend(str(self.file), lock))
             options = (
                 {"connect_args": {"timeout": SECONDS_TO_WAIT_FOR_SQLITE}} if self.file else {"pool_pre_ping": True}
             )
@@ -88,6 +103,5 @@ def _parse(name: str) -> sqlalchemy.URL:
     return url
 
 
-def _reason(error: BaseException) -> str:
-    cause = error.__cause__ or error
-    return without_passwords(str(getattr(cause, "orig", None) or cause).strip().partition("\n")[0])
+def _public(url: sqlalchemy.URL) -> sqlalchemy.URL:
+    return url._replace(password=None).difference_update_query(list(url.query.keys() - PUBLIC_KEYS))

@@ -2,15 +2,18 @@
 
 import itertools
 import json
-import urllib.parse
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 import optuna
 import pydantic
 
+from canter.config.own_code import Code, changed_modules
 from canter.config.spec import without_module
 from canter.errors import CanterError, did_you_mean, first_problem
+from canter.launch.jobs import ACCEPT_HINT
+from canter.launch.names import folder_name, names_in, quoted
 from canter.runs.files import check_version, prepare_output, write_text
 from canter.runs.folder import env_name
 from canter.runs.reading import read_description, reading
@@ -18,7 +21,8 @@ from canter.tuning.definition import FORMAT_VERSION, Definition
 from canter.tuning.storage import Storage
 
 KEY = "canter"  # of the definition among a study's attributes
-POINTER, DATABASE = "study.json", "study.db"
+ACCEPTED = "accepted code"  # likewise: the digests of later code that its trials count for
+PREFIX, POINTER, DATABASE = "study_", "study.json", "study.db"
 
 
 @dataclass(frozen=True)
@@ -33,39 +37,82 @@ class Study:
 
 
 def folder_of(log_folder: Path, algo: str, name: str) -> Path:
-    return log_folder / algo / f"study_{urllib.parse.quote(name, safe=' ')}"
+    parent = log_folder / algo
+    return parent / folder_name(name, PREFIX + quoted(name), names_in(parent), PREFIX)
 
 
-def open_study(wanted: Definition, log_folder: Path, storage_name: str | None, name: str | None) -> tuple[Study, Path]:
-    """Without a name, the first numbered study that has this definition, or else a new one."""
+def open_study(
+    wanted: Definition, code: Code, log_folder: Path, storage_name: str | None, name: str | None, accepts_changes: bool
+) -> tuple[Study, Path]:
+    """Without a name, the first numbered study that has this definition and this code, or else a new one."""
     preset, shared = wanted.preset, Storage(storage_name) if storage_name else None
+    wanted, of_other_code, about_code = wanted.model_copy(update={"code": code.digests}), None, ""
     numbered = (f"{preset.algo}-{env_name(preset.env)}-{number}" for number in itertools.count(1))
     for candidate in [name] if name else numbered:
         folder = folder_of(log_folder, preset.algo, candidate)
         if not name and (folder / POINTER).exists() and (folder / DATABASE).exists() == bool(shared):
             continue  # a study in another storage writes its results there
+        if of_other_code and accepts_changes and not _exists(candidate, folder, shared):
+            return open_study(wanted, code, log_folder, storage_name, of_other_code, accepts_changes)
         storage = shared or Storage(str(folder / DATABASE))
         with storage.naming_trouble(), storage.exclusive():
             found = optuna.create_study(
                 storage=storage.backend, study_name=candidate, direction="maximize", load_if_exists=True
             )
-            if KEY not in found.user_attrs and not found.trials:
+            if is_new := KEY not in found.user_attrs and not found.trials:
                 found.set_user_attr(KEY, wanted.model_dump())
             if not name and KEY not in found.user_attrs:
                 continue
             stored = _definition_of(found)
-        if not (differences := stored.differences(wanted)):
-            break
-        if name:
+            differences = stored.differences(wanted)
+            if not differences and _counts_for(found, stored, code, bool(name and accepts_changes)):
+                break
+        if not differences:
+            verb = "may have" if stored.code is None else "has"
+            changed = ", ".join(changed_modules(stored.code or {}, code.digests))
+            of_other_code, about_code = (
+                candidate,
+                f"code {verb} changed since the study '{candidate}' began ({changed})",
+            )
+        if name and differences:
             raise CanterError(
                 f"the study '{name}' differs in {', '.join(differences)}, so scores would not compare. "
                 "Repeat its command, or choose another --study-name."
             )
+        if name:
+            raise CanterError(
+                f"your {about_code}, so scores would not compare. Choose another --study-name. {ACCEPT_HINT}"
+            )
+    if is_new and of_other_code:
+        print(
+            f"Your {about_code}, so its trials are not used. {ACCEPT_HINT} Name it with --study-name.", file=sys.stderr
+        )
     pointer = {"format_version": FORMAT_VERSION, "name": candidate, "algo": preset.algo, "env": preset.env_id}
     prepare_output(folder / POINTER)
     write_text(folder / POINTER, json.dumps(pointer | {"storage": storage.name if shared else None}, indent=2) + "\n")
     ours = wanted.model_copy(update={"preset": preset.model_copy(update={"seed": stored.preset.seed})})
     return Study(found, storage, ours), folder
+
+
+def _exists(name: str, folder: Path, shared: Storage | None) -> bool:
+    if shared is None:
+        return (folder / DATABASE).exists()
+    with shared.naming_trouble():
+        return name in optuna.get_all_study_names(shared.backend)
+
+
+def _counts_for(study: optuna.Study, stored: Definition, code: Code, accepts_changes: bool) -> bool:
+    """Whether its trials count as this code's. A study without a digest does if the files are older than its trials."""
+    accepted = study.user_attrs.get(ACCEPTED, [])
+    if (stored.code or {}) == code.digests or code.digest in accepted:
+        return True
+    starts = [trial.datetime_start for trial in study.trials if trial.datetime_start]
+    if accepts_changes or (
+        stored.code is None and not accepted and all(map(code.is_untouched_since, sorted(starts)[:1]))
+    ):
+        study.set_user_attr(ACCEPTED, [*accepted, code.digest])
+        return True
+    return False
 
 
 def find_study(
@@ -85,7 +132,7 @@ def find_study(
 
 
 def _latest_in(log_folder: Path, wanted: dict[str, str | None]) -> tuple[str, str]:
-    for path in sorted(log_folder.glob(f"*/study_*/{POINTER}"), key=lambda path: path.stat().st_mtime, reverse=True):
+    for path in sorted(log_folder.glob(f"*/{PREFIX}*/{POINTER}"), key=lambda path: path.stat().st_mtime, reverse=True):
         with reading(path):
             pointer = json.loads(read_description(path))
             check_version(path, pointer["format_version"], FORMAT_VERSION)

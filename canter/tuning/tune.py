@@ -13,6 +13,7 @@ from optuna.trial import FrozenTrial
 from canter.algos.arguments import constructor_arguments
 from canter.algos.fit import check_fit
 from canter.algos.registry import find_algo
+from canter.config.own_code import own_code
 from canter.config.presets import Entry
 from canter.config.spec import RunSpec
 from canter.datasets.sources import with_dataset
@@ -67,6 +68,8 @@ def _check(spec: RunSpec, preset: RunSpec) -> None:
         raise CanterError(
             "with single_env, an env's argument needs also_scored: true. Choose an --objective that it cannot inflate."
         )
+    if spec.eval_episodes == 0:
+        raise SettingError("eval_episodes", "a trial is scored by its evaluations, so eval_episodes cannot be 0.")
     checked_settings(spec)
     if not spec.single_env and (spec is preset or spec.env_kwargs != preset.env_kwargs):
         with contextlib.closing(make_env(spec)) as env:
@@ -82,13 +85,16 @@ def tune(
     study_name: str | None,
     keep_in: Path | None,
     plots: bool,
+    accepts_changes: bool = False,
 ) -> Tuned:
     if run.spec.single_env and (workforce.n_jobs or 1) > 1 and not workforce.ray:
         raise SettingError("single_env", "single_env allows one env, so --n-jobs must be 1.")
     outputs = dataclasses.replace(run.outputs, python_config=workforce.config_for_workers(run.outputs.python_config))
     choices = [{name: choice} for name, each in definition.space.items() for choice in each.choices or ()]
-    with workforce.pool([run.spec, *map(definition.settings, choices)]) as pool:
-        study, folder = open_study(definition, outputs.log_folder, storage, study_name)
+    code = own_code([run.spec, *map(definition.settings, choices)], run.outputs.python_config)
+    n_runs = max(search.max_total_trials or search.n_trials, (search.n_finalists + 1) * search.n_final_seeds)
+    with workforce.pool(n_runs, [code]) as pool:
+        study, folder = open_study(definition, code, outputs.log_folder, storage, study_name, accepts_changes)
         outputs.say(
             f"Study {study.name} in {folder}, seed {study.definition.preset.seed}, {pool.size} at a time. It searches:",
             *(f"  {name}: {dimension}" for name, dimension in definition.space.items()),

@@ -16,6 +16,7 @@ import optuna
 from optuna.trial import FrozenTrial, TrialState
 
 from canter.errors import CanterError
+from canter.launch.jobs import checking_code
 from canter.launch.pool import Answer, JobError, Pool, StoppedError
 from canter.runs.files import writing
 from canter.training.outputs import Outputs
@@ -134,7 +135,7 @@ class Tuner:
             run_trial, spec=spec, objective=definition.objective, python_config=self.outputs.python_config, **logging
         )
         with self._folder(f"trial_{number}" + (f"_seed_{spec.seed}" if seed_index else "")) as folder:
-            return self.pool.call(job, folder, answer)
+            return self.pool.call(checking_code(job, definition.code or {}, self.outputs.python_config), folder, answer)
 
     @contextlib.contextmanager
     def _folder(self, name: str) -> Iterator[Path | None]:

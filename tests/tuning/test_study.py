@@ -4,6 +4,7 @@ import json
 import shlex
 from pathlib import Path
 
+import mine
 import numpy as np
 import optuna
 import optuna_dashboard
@@ -12,6 +13,7 @@ import yaml
 from harness import read_csv, record_of
 from PIL import Image
 
+from canter.tuning.storage import Storage
 from canter.tuning.study import find_study
 
 pytestmark = pytest.mark.usefixtures("inline")
@@ -174,3 +176,71 @@ def test_a_study_of_format_1_goes_on(tune):
     study.set_user_attr("canter", study.user_attrs["canter"] | {"format_version": 1})
     assert tune(*words)[0] == 0
     assert len(trials()) == 2
+
+
+@pytest.fixture
+def tune_mine(tune):
+    def run(*words):
+        _, out, err = tune("gamma: [0.5]", "--n-trials", 1, "--no-optim-plots", *words, env=mine.ENV)
+        return [len(read_csv(path)) for path in sorted(Path("logs/a2c").glob("study_*/trials.csv"))], out + err
+
+    mine.write_all()
+    yield run
+    mine.forget()
+
+
+def test_trials_of_other_code_count_only_once_that_is_accepted(tune_mine, cli):
+    assert [tune_mine()[0], tune_mine()[0]] == [[1], [2]]
+    mine.edit("my_pay", "PAY = 2\n")
+    assert "my_pay has changed since the study began" in cli("train", "--trial-id", 0)[1]
+    assert "error: your code has changed since the study" in tune_mine("--study-name", "a2c-Mine-v0-1")[1]
+    counts, said = tune_mine()
+    assert (counts, "(my_pay), so its trials are not used" in said, trials()[0].value) == ([2, 1], True, 10)
+    mine.edit("my_env")
+    assert [tune_mine("--accept-code-changes")[0], tune_mine()[0]] == [[2, 2], [2, 3]]
+
+
+@pytest.mark.parametrize(("is_edited", "counts"), [(False, [2]), (True, [1, 1])])
+def test_a_study_without_a_digest_goes_on_while_the_code_is_older_than_it(is_edited, counts, tune_mine):
+    tune_mine()
+    study = find_study(Path("logs"), None, None, None, None).optuna
+    stored = {name: value for name, value in study.user_attrs["canter"].items() if name != "code"}
+    study.set_user_attr("canter", stored | {"format_version": 2})
+    if is_edited:
+        mine.edit("my_pay")
+    assert tune_mine()[0] == counts
+
+
+def test_any_name_of_a_study_works_and_is_found_again(tune, cli):
+    names = ["Я" * 54, "../" + "x" * 600, "Big", "big", "dot."]
+    for name in names * 2:
+        assert tune(KNOB, "--n-trials", 1, "--study-name", name, *["--no-optim-plots"] * ("x" not in name))[0] == 0
+    assert len({path.name.casefold().rstrip(".") for path in Path("logs/a2c").iterdir()}) == len(names)
+    assert [len(find_study(Path("logs"), None, name, None, None).optuna.trials) for name in names] == [2] * 5
+
+
+def test_a_journal_needs_no_symlinks(tune, monkeypatch):
+    monkeypatch.delattr("os.symlink")
+    assert tune(KNOB, "--n-trials", 1, "--storage", "study.log", "--no-optim-plots")[0] == 0
+
+
+@pytest.mark.parametrize("key", ["sslpassword", "authToken", "odbc_connect"])
+def test_a_storages_name_holds_no_credential(key, monkeypatch):
+    monkeypatch.setattr(Storage, "_open", lambda storage, url: url)
+    storage = Storage(f"mysql://me:s3cret@/db?sslmode=require&{key}=t0ken")
+    assert (storage.name, storage.backend.query[key]) == ("mysql://me@/db?sslmode=require", "t0ken")
+
+
+@pytest.mark.parametrize(
+    ("space", "words", "message"),
+    [
+        (KNOB, ["--eval-episodes", 0], "eval_episodes cannot be 0"),
+        ("eval_episodes: [0, 1]", [], "eval_episodes cannot be 0"),
+        (KNOB, ["--n-seeds", "1e9"], "--n-seeds should be at most 1,000"),
+        (KNOB, ["--n-final-seeds", "1e9"], "--n-final-seeds should be at most 1,000"),
+        (KNOB, ["--storage", "dbname=a password=b"], "--storage should be a file, or a URL"),
+    ],
+)
+def test_what_cannot_be_done_is_refused_before_there_is_a_study(space, words, message, tune):
+    status, _, err = tune(space, "--n-trials", 1, *words)
+    assert (status, message in err, Path("logs").exists()) == (2, True, False)

@@ -1,0 +1,31 @@
+"""A clock that stands still while JAX compiles. A worker pays for that once, in whichever run comes first."""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from typing import Any
+
+
+class ClockWithoutCompiling:
+    def __init__(self) -> None:
+        self._spans: list[tuple[float, float]] = []
+
+    def __call__(self) -> float:
+        return time.monotonic() - sum(end - start for start, end in self._spans)
+
+    @contextlib.contextmanager
+    def listening(self) -> Iterator[None]:
+        import jax.monitoring
+
+        listener = self._note
+        jax.monitoring.register_event_time_span_listener(listener)
+        try:
+            yield
+        finally:
+            jax.monitoring.unregister_event_time_span_listener(listener)
+
+    def _note(self, event: str, start_time: float, end_time: float, **_: Any) -> None:
+        """Tracing, lowering, and compiling or reading the cache. A span ends after those that are inside it."""
+        if event.startswith("/jax/core/compile/"):
+            before = [(start, min(end, start_time)) for start, end in self._spans if start < start_time]
+            self._spans = [*before, (start_time, end_time)]

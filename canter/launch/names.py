@@ -1,0 +1,28 @@
+"""Folders for methods and studies, whose names may be any text."""
+
+import hashlib
+import re
+import urllib.parse
+from collections.abc import Collection
+from pathlib import Path
+
+LONGEST_NAME = 100  # in bytes. File systems allow 255 for a name, and Windows 260 for a whole path.
+NOT_ON_WINDOWS = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)|.*[ .]")
+
+
+def quoted(name: str) -> str:
+    return urllib.parse.quote(name, safe=" ", errors="surrogateescape")
+
+
+def folder_name(name: str, usual: str, siblings: Collection[str], prefix: str = "") -> str:
+    """`usual`, or the name's start and a digest where a file system would refuse that or take it for a sibling."""
+    start = re.sub(r"[^\w-]+", "_", name).encode()[: LONGEST_NAME // 2].decode(errors="ignore")
+    short = f"{prefix}{start}-{hashlib.sha256(quoted(name).encode()).hexdigest()[:10]}"
+    if usual in siblings or short in siblings:
+        return usual if usual in siblings else short
+    is_taken = usual.casefold() in {sibling.casefold() for sibling in siblings}
+    return short if is_taken or len(usual) > LONGEST_NAME or NOT_ON_WINDOWS.fullmatch(usual) else usual
+
+
+def names_in(*folders: Path) -> set[str]:
+    return {path.name for folder in folders for path in folder.glob("*")}
