@@ -73,6 +73,8 @@ class Record(pydantic.BaseModel):
     algo: str
     env: str
     engine: str
+    # Each time that the engine left the rest of a run to SB3: the step and the reason. `engine` is then sb3.
+    fallbacks: list[str] = []
     seed: int
     seeds: Seeds
     step: int = 0
