@@ -1,8 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
+LOWEST ?= .venv/lowest
+LOWEST_PIP := $(LOWEST)/bin/pip install --quiet --disable-pip-version-check -c $(LOWEST)/bounds.txt
+LOWEST_TESTS ?= tests
 
-.PHONY: install setup demo demo-drive lint test test-slow test-cluster
+.PHONY: install setup demo demo-drive lint test test-slow test-cluster test-lowest
 
 install: .venv/has-canter
 
@@ -44,3 +47,11 @@ test-slow: setup
 
 test-cluster: setup
 	$(BIN)/pytest -m cluster
+
+# Every lower bound in pyproject.toml becomes a pin, in an environment of its own.
+test-lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	sed -E 's/\[[a-z0-9,-]+\]//g' pyproject.toml | grep -oE '"[a-z0-9-]+>=[0-9.]+' | sed 's/"//; s/>=/==/' >$(LOWEST)/bounds.txt
+	$(LOWEST_PIP) torch
+	$(LOWEST_PIP) -e '.[dev,atari,box2d,highway,minari,minigrid,panda,postgres,ray,robotics,wandb]'
+	XLA_FLAGS=--xla_backend_optimization_level=0 $(LOWEST)/bin/pytest $(LOWEST_TESTS)

@@ -4,6 +4,8 @@ import argparse
 
 from canter.cli import choosing
 from canter.cli.parsing import path
+from canter.config.credentials import SECRET
+from canter.config.typed_values import NAME, from_data
 from canter.errors import CanterError
 from canter.runs.files import prepare_output
 from canter.runs.pretrained import output_folder
@@ -38,7 +40,9 @@ def run(args: argparse.Namespace) -> int:
     if exported.inside:
         print(f"In the graph, so do not apply again: {', '.join(exported.inside)}. Run it at every step of the env.")
     for wrapper in exported.left_out:
-        arguments = ", ".join(f"{name}={value!r}" for name, value in wrapper.kwargs.items())
+        arguments = ", ".join(
+            f"{name}={value!r}" for name, value in from_data(wrapper.kwargs, keep=[SECRET, NAME]).items()
+        )
         print(f"Not in the graph, so apply it to your env: {wrapper.path}({arguments})")
     actions, difference, close_calls = exported.checked
     print(

@@ -153,7 +153,7 @@ def test_the_shipped_driver_keeps_its_rate_limit_and_smoothing(cli, monkeypatch)
 
 
 @pytest.mark.parametrize(
-    "wrapper", ["exporting.OwnRescale", {GYM + "StickyAction": {"repeat_action_probability": 0.01}}]
+    "wrapper", ["exporting.OwnRescale", "exporting.halve", {GYM + "StickyAction": {"repeat_action_probability": 0.01}}]
 )
 def test_any_other_wrapper_is_refused_before_an_env_is_made(wrapper, tmp_path, cli):
     run = run_with(tmp_path, [wrapper])
