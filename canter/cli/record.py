@@ -41,6 +41,7 @@ def run(args: argparse.Namespace) -> int:
     player = Heuristic(spec, agent or args.policy, args.epsilon)
     deterministic = not args.stochastic and (args.deterministic or is_scored_deterministically(spec))
     seed = secrets.randbelow(2**31) if args.seed is None else args.seed
+    longest_seen = env_flags.open_zip(args.run, args).longest_episode if args.run else 0
     with player.make_env() as plain, torch_threads(1):
         env = RecordEpisodes(plain, open_writer(args.output, spec, plain, args.flatten_actions))
         recorder = env.recorder
@@ -48,7 +49,13 @@ def run(args: argparse.Namespace) -> int:
         try:
             with ProgressDisplay(args.episodes, unit="episodes") as progress:
                 result = evaluate(
-                    player, [env], args.episodes, seed, deterministic, lambda: progress.advance_to(recorder.episodes)
+                    player,
+                    [env],
+                    args.episodes,
+                    seed,
+                    deterministic,
+                    lambda: progress.advance_to(recorder.episodes),
+                    longest_seen=longest_seen,
                 )
         except KeyboardInterrupt:
             print("Interrupted. The episode that was under way is left out.")

@@ -41,7 +41,7 @@ class Seat(Wrapper):
         self._latest = None if terminated or truncated else (observation, info)
         self.paid_takeover_reward = self.is_taken_over and not terminated and self.takeover_reward is not None
         if self.is_taken_over and not terminated:
-            reward, terminated = min(self._failure_reward(), float(reward)), True
+            reward, terminated = min(self._failure_reward(), np.asarray(reward, float).item()), True
             info = {key: value for key, value in info.items() if not str(key).startswith("reward_")}
             info["reward_takeover"] = reward
         return observation, reward, terminated, truncated or self.is_cut_short, info

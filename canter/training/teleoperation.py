@@ -147,6 +147,7 @@ class Teleoperation(BaseCallback):
         """It comes before SB3 stores the step."""
         action, space = self.relay.manual_action, self.model.action_space
         if action is not None:
+            action = self.training_env.get_attr("action_adapter")[0].to_policy(action)
             self.locals["actions"][0] = action
             self.locals["buffer_actions"][0] = in_unit_range(space, action) if isinstance(space, spaces.Box) else action
         self._updates_owed += self._updates_per_step * (self.num_timesteps > self.model.learning_starts)

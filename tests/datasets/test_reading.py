@@ -81,6 +81,17 @@ def test_actions_of_unknown_units_need_a_flag(read, cli, actions):
     assert [cli(*words, *flag)[0] for flag in ([], ["--no-actions-normalized"], ["--actions-normalized"])] == [2, 0, 0]
 
 
+def test_a_run_that_began_on_actions_of_unknown_units_resumes(tmp_path, monkeypatch):
+    (tmp_path / "a.json").write_text(line(actions=[0.2, 1.2, -0.7]))
+    options = {"dataset": tmp_path / "a.json", "log_folder": tmp_path / "logs", "eval_episodes": 1}
+    with monkeypatch.context() as as_the_first_release:
+        as_the_first_release.setattr("canter.datasets.fit.prove_env_units", lambda *_: True)
+        run = canter.train("bc", "toys:Aim-v0", 2, **options)
+    assert canter.resume(run.path, 4).status == "finished"
+    with pytest.raises(canter.CanterError, match="does not say"):
+        canter.train("bc", "toys:Aim-v0", 2, **options)
+
+
 def test_one_file_does_not_prove_the_units_of_another(read, tmp_path):
     (tmp_path / "b.json").write_text(line(actions=[0.2, 1.2, -0.7]))
     with pytest.raises(canter.CanterError, match=r"b\.json does not say"):
