@@ -11,7 +11,7 @@ import numpy as np
 
 from canter.benchmark import statistics
 from canter.benchmark.curves import NEVER, arrival_of
-from canter.benchmark.results import Comparison
+from canter.benchmark.results import CUT, Comparison
 from canter.benchmark.scoring import BASELINES, LONGEST_BASELINE_EPISODE
 from canter.benchmark.statistics import Estimate, estimate
 from canter.benchmark.suite import MEASURES
@@ -20,6 +20,7 @@ from canter.words import counted
 BOOTSTRAP = f"{statistics.CONFIDENCE:.0%} percentile bootstrap interval from {statistics.RESAMPLES:,} resamples"
 STRATIFIED = f"a stratified {BOOTSTRAP}, with seeds redrawn within each env"
 FAILURES = "Fewer are better, and an episode without success counts as the time limit. "
+ABOUT_CUTS = "A score marked as cut has episodes that did not end. Stopping them avoided later rewards and penalties."
 FEW_SEEDS = 5
 
 
@@ -74,6 +75,7 @@ class Analysis:
                     scores = comparison.scores(method, task)
                     both = (statistics.mean, statistics.interquartile_mean)
                     shown = [_shown(estimate(each, [scores])) if len(scores) else "no score" for each in both]
+                    shown = [text + CUT * any(run.score and run.score.is_cut for run in runs) for text in shown]
                     steps, seconds = (
                         [getattr(run, name) for run in runs if run.score] for name in ("steps", "seconds")
                     )
@@ -81,7 +83,16 @@ class Analysis:
                     rows.append([task, method, str(len(runs)), str(failed), *shown, _median(steps), _median(seconds)])
             baselines = comparison.baselines.get(task, {})
             rows += [
-                [task, name, "", "", _number(baselines[name]), "", "", ""]
+                [
+                    task,
+                    name,
+                    "",
+                    "",
+                    _number(baselines[name]) + CUT * ((task, name) in comparison.cut_baselines),
+                    "",
+                    "",
+                    "",
+                ]
                 for name in BASELINES
                 if name in baselines and not comparison.runs(name, task)
             ]
@@ -158,6 +169,8 @@ class Analysis:
         notes += ["Envs with more seeds weigh more in the overall interquartile mean."] * (
             len(counts) > 1 and len(comparison.tasks) > 1
         )
+        if comparison.cut_baselines or any(each.score and each.score.is_cut for each in comparison.results):
+            notes.append(ABOUT_CUTS)
         return [*notes, *comparison.notes]
 
 

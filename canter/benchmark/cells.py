@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from canter.benchmark.suite import Method, Suite
 from canter.config.own_code import Code, own_code
 from canter.config.presets import Entry
+from canter.config.settings_data import Exact, FromYaml
 from canter.config.spec import RunSpec
 from canter.errors import CanterError
 from canter.training.starting import describe
@@ -51,10 +52,11 @@ def _cell(
     steps = suite.n_timesteps.get(env) if isinstance(suite.n_timesteps, dict) else suite.n_timesteps
     own = {"n_timesteps": steps} if steps else {}
     own_kwargs = {f"env_kwargs.{name}": value for name, value in suite.env_kwargs.items()}
-    layers = [*((origin, part) for part in (suite.hyperparams, own_kwargs, own, method.hyperparams)), *overrides]
+    parts = suite.hyperparams, own_kwargs, own, method.hyperparams
+    layers = [*((origin, FromYaml(part)) for part in parts), *overrides]
     options = options | ({"engine": method.engine} if method.engine else {})
     if method.policy:  # which plays the bare env
-        layers = [(name, {key: value for key, value in part.items() if "env_kwargs" in key}) for name, part in layers]
+        layers = [(name, _about_the_env(part)) for name, part in layers]
         options["entry"] = Entry(origin, {"n_timesteps": 1})
     config = method.conf_file or conf_file
 
@@ -76,3 +78,8 @@ def _cell(
             raise CanterError(f"the target for {env} is met in an evaluation, so eval_episodes cannot be 0.")
     code = own_code([spec], python_config, [method.policy] if method.policy else [])
     return Cell(method, spec, python_config, code, lambda data, start: described(data, start)[0])
+
+
+def _about_the_env(settings: Mapping[str, Any]) -> Mapping[str, Any]:
+    kept = {name: value for name, value in settings.items() if "env_kwargs" in name}
+    return type(settings)(kept) if isinstance(settings, Exact) else kept

@@ -6,7 +6,7 @@ import statistics
 import sys
 from collections.abc import Iterator
 
-from canter.benchmark.results import Comparison, Result, name_methods, name_tasks, without_repeats
+from canter.benchmark.results import CUT, Comparison, Result, name_methods, name_tasks, without_repeats
 from canter.benchmark.scoring import (
     BASELINES,
     ScoreBook,
@@ -50,7 +50,7 @@ def score_found(
 def announce(result: Result, comparison: Comparison) -> None:
     assert result.score is not None
     score = result.score.of(comparison.measure)
-    print(f"{_title(result)}: {score:,.{1 if abs(score) >= 10 else 3}f}", flush=True)
+    print(f"{_title(result)}: {score:,.{1 if abs(score) >= 10 else 3}f}{CUT * result.score.is_cut}", flush=True)
 
 
 def fill_in(result: Result, summary: Summary) -> None:
@@ -101,6 +101,8 @@ def with_baselines(comparison: Comparison, pool: Pool, book: ScoreBook) -> Compa
         try:
             book.put(key, score := book.get(key, comparison.measure) or pool.call(checked))
             comparison.baselines.setdefault(task, {})[policy] = score.of(comparison.measure)
+            if score.is_cut:
+                comparison.cut_baselines.add((task, policy))
         except (JobError, CanterError) as error:
             comparison.notes.append(f"The '{policy}' baseline failed on {task}: {error.args[-1].splitlines()[-1]}")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from canter.benchmark.manifest import MANIFEST, Manifest
 from canter.benchmark.results import Result
-from canter.benchmark.scoring import digest
+from canter.benchmark.scoring import digest, with_secrets_in_place
 from canter.config.own_code import Code, Digests, changed_modules
 from canter.errors import CanterError
 from canter.launch.jobs import ACCEPT_HINT
@@ -44,12 +44,14 @@ class Layout:
 
     def path(self, kind: str, result: Result, code: Code, *identity: object) -> Path:
         """What was made with this code or counts as if it were, or else a new folder."""
-        name = f"{env_name(result.env)}_seed{result.seed}_{digest(result.algo, *identity)[:8]}"
-        plain = self.folder / kind / self._names[result.method] / name
+        parent, start = self.folder / kind / self._names[result.method], f"{env_name(result.env)}_seed{result.seed}_"
+        name = start + digest(result.algo, *identity)[:8]
+        earlier = parent / (start + digest(result.algo, *with_secrets_in_place(identity, result.spec))[:8])
+        plain = earlier if earlier.exists() else parent / name
         if not code.digests:
             return plain
-        exact = plain.with_name(f"{name}_{code.digest[:8]}")
-        others = [path for path in plain.parent.glob(f"{glob.escape(name)}*") if path != exact]
+        exact = parent / f"{name}_{code.digest[:8]}"
+        others = sorted({*parent.glob(f"{glob.escape(name)}*"), *filter(Path.exists, [plain])} - {exact})
         for path in others:
             if code.digest in self.manifest.accepted.get(self.relative(path), ()):
                 return path
@@ -58,7 +60,7 @@ class Layout:
         if self.accepts_changes:
             found = [*others, exact] if exact.exists() else others
             return self._accept(max(found, key=lambda path: (_has_ended(path), path.stat().st_mtime)), code)
-        if plain in others and (start := self._start_without_digest(plain)) and code.is_untouched_since(start):
+        if plain in others and (began := self._start_without_digest(plain)) and code.is_untouched_since(began):
             return self._accept(plain, code)
         record = _record_in(max(others, key=lambda path: path.stat().st_mtime))
         self.say_passed_over(self.folder, record.code if record else None, code.digests)

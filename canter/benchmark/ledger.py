@@ -6,14 +6,14 @@ import json
 import os
 import threading
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pydantic
 
 from canter.benchmark.curves import curve_of
 from canter.benchmark.results import Comparison, Result
-from canter.benchmark.scoring import Score, digest
+from canter.benchmark.scoring import Score, digest, with_secrets_in_place
 from canter.benchmark.suite import Measure
 from canter.config.own_code import Digests
 from canter.errors import CanterError, DamagedFileError, first_problem
@@ -75,7 +75,7 @@ class Ledger:
 
     def recall(self, result: Result, comparison: Comparison) -> bool:
         """Fill the result in, if its run is here. Of two tries the first counts."""
-        for entry in self._entries[_key(result, comparison)]:
+        for entry in self._with_settings_of(result, comparison):
             if (entry.code or {}) == result.code:
                 entry.fill_in(result)
                 return True
@@ -83,7 +83,7 @@ class Ledger:
 
     def of_other_code(self, result: Result, comparison: Comparison) -> Entry | None:
         """For a result that `recall` did not find: the first line of the latest code that had these settings."""
-        entries = self._entries[_key(result, comparison)]
+        entries = self._with_settings_of(result, comparison)
         return next((entry for entry in entries if entry.code == entries[-1].code), None)
 
     def accept(self, entry: Entry, result: Result) -> None:
@@ -96,8 +96,18 @@ class Ledger:
         if result.score is None and result.status != "diverged":
             return
         result.canter = result.canter or importlib.metadata.version("canter")
-        heading = {"method": result.method, "env": result.env, "seed": result.seed, "key": _key(result, comparison)}
+        heading = {
+            "method": result.method,
+            "env": result.env,
+            "seed": result.seed,
+            "key": _key(_parts_of_key(result, comparison)),
+        }
         self._append(Entry.model_validate(heading | Figures.of(result, comparison.measure).model_dump()))
+
+    def _with_settings_of(self, result: Result, comparison: Comparison) -> list[Entry]:
+        parts = _parts_of_key(result, comparison)
+        keys = dict.fromkeys([_key(with_secrets_in_place(parts, result.spec)), _key(parts)])
+        return [entry for key in keys for entry in self._entries.get(key, ())]
 
     def _append(self, entry: Entry) -> None:
         with self._lock, writing(self.path), self.path.open("a+b", buffering=0) as file:
@@ -118,6 +128,10 @@ class Ledger:
             raise DamagedFileError(f"{self.path}, line {number}: {problem} Mend or remove the line.") from None
 
 
-def _key(result: Result, comparison: Comparison) -> str:
+def _parts_of_key(result: Result, comparison: Comparison) -> list[Any]:
     scoring = result.env, result.scored_with, comparison.episodes, comparison.measure
-    return digest(result.algo, result.settings, result.seed, *scoring)[:16]
+    return [result.algo, result.settings, result.seed, *scoring]
+
+
+def _key(parts: list[Any]) -> str:
+    return digest(*parts)[:16]

@@ -68,4 +68,5 @@ def _row(result: Result, comparison: Comparison) -> dict[str, Any]:
         "steps_to_target": None if arrival == NEVER else int(arrival.steps),
         "seconds_to_target": None if arrival == NEVER else arrival.seconds,
         "processor": result.processor,
+        "is_cut": result.score and result.score.is_cut,
     }

@@ -13,12 +13,15 @@ from canter.benchmark.scoring import Score, digest
 from canter.benchmark.suite import Measure, sign_of
 from canter.config.own_code import Digests
 from canter.config.spec import RunSpec
+from canter.config.typed_values import EXACT, NAME, tag_of
+from canter.launch.names import as_text
 from canter.runs.folder import RunFolder
 
 # They change neither what is learned nor which model is scored.
 INCIDENTAL = {"seed", "device", "num_threads", "gym_packages", "save_freq", "save_replay_buffer"}
 INCIDENTAL |= {"vec_env", "env_processes", "dataset", "evaluation_seed"}  # a dataset counts by its digest
 LONGEST_DIFFERENCE = 70
+CUT = " (cut)"  # after a score, if an episode behind it did not end
 
 
 @dataclass
@@ -77,6 +80,7 @@ class Comparison:
     measure: Measure = "return"
     baselines: dict[str, dict[str, float]] = field(default_factory=dict)  # by task, then by policy
     notes: list[str] = field(default_factory=list)
+    cut_baselines: set[tuple[str, str]] = field(default_factory=set)  # tasks and policies
 
     @property
     def tasks(self) -> list[str]:
@@ -162,6 +166,6 @@ def _differences(mappings: Sequence[Mapping[str, Any]]) -> list[str]:
 
 def _as_text(value: Any) -> str:
     is_whole = isinstance(value, float) and value.is_integer()  # RL Zoo writes 100000.0
-    return (
-        value if isinstance(value, str) else json.dumps(int(value) if is_whole else value, sort_keys=True, default=str)
-    )
+    if tag_of(value) in (EXACT, NAME):  # which must not read like the plain value
+        return json.dumps(value, sort_keys=True)
+    return as_text(int(value) if is_whole else value)

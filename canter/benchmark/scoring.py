@@ -6,7 +6,7 @@ import hashlib
 import itertools
 import json
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,8 +15,10 @@ import pydantic
 from gymnasium import spaces
 
 from canter.benchmark.suite import Measure
+from canter.config.credentials import SECRET
 from canter.config.own_code import Digests
 from canter.config.spec import RunSpec
+from canter.config.typed_values import tag_of
 from canter.errors import CanterError
 from canter.launch.jobs import prepare_imports, train_or_resume
 from canter.launch.pool import Line
@@ -46,12 +48,15 @@ class Score(pydantic.BaseModel):
     success_rate: float | None = None
     steps_to_finish: float | None = None  # None without `is_success` or a time limit
     time_limit: int | None = None
+    is_cut: bool = pydantic.Field(default=False, exclude_if=lambda value: not value)  # an episode did not end
 
     @classmethod
     def on(cls, env: Env, played: "Evaluation") -> "Score":
         limit, rate = env.spec.max_episode_steps if env.spec else None, played.success_rate
         steps = None if rate is None else steps_to_finish(played.lengths, played.successes, limit)
-        return cls(returns=played.returns, success_rate=rate, steps_to_finish=steps, time_limit=limit)
+        return cls(
+            returns=played.returns, success_rate=rate, steps_to_finish=steps, time_limit=limit, is_cut=played.is_cut
+        )
 
     def of(self, measure: Measure) -> float:
         if measure == "return":
@@ -94,6 +99,15 @@ def digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
+def with_secrets_in_place(data: Any, spec: RunSpec | None) -> Any:
+    """Settings as they were before secrets were set apart, to find what was stored under their digest then."""
+    if tag_of(data) == SECRET and spec:
+        return spec.secrets.get(data[SECRET]["name"], data)
+    if isinstance(data, dict):
+        return {name: with_secrets_in_place(part, spec) for name, part in data.items()}
+    return [with_secrets_in_place(part, spec) for part in data] if isinstance(data, list | tuple) else data
+
+
 def with_code(key: str, code: Digests) -> str:
     """The key itself where none of the code is the user's."""
     return digest(key, code) if code else key
@@ -106,14 +120,27 @@ def key_of_run(run: RunFolder, episodes: int) -> str:
         return digest(sorted(hashlib.sha256(file.read_bytes()).hexdigest() for file in files), episodes)
 
 
-def score_run(folder: Path, line: Line, *, episodes: int, gym_packages: list[str], trust: bool = False) -> Score:
+def score_run(
+    folder: Path,
+    line: Line,
+    *,
+    episodes: int,
+    gym_packages: list[str],
+    trust: bool = False,
+    secrets: Mapping[str, Any] | None = None,
+) -> Score:
     """Its best model, or RL Zoo's final one, from the run's test seed."""
     from canter.agent.agent import agent_of
     from canter.runs.search import open_checkpoint
 
     checkpoint = open_checkpoint(folder, None, gym_packages, trust)
-    spec = checkpoint.spec.for_evaluation()
-    return score_player(agent_of(dataclasses.replace(checkpoint, spec=spec)), spec, episodes, spec.seeds.test)
+    spec = with_secrets(checkpoint.spec, secrets or {}).for_evaluation()
+    agent = agent_of(dataclasses.replace(checkpoint, spec=spec))
+    return score_player(agent, spec, episodes, spec.seeds.test, checkpoint.longest_episode)
+
+
+def with_secrets(stored: RunSpec, secrets: Mapping[str, Any]) -> RunSpec:
+    return stored.model_copy(update={"secrets": {**stored.secrets, **secrets}})
 
 
 def score_heuristic(
@@ -126,19 +153,20 @@ def score_heuristic(
     return score_player(Heuristic(spec.for_evaluation(), policy, epsilon), spec, episodes, spec.seeds.test)
 
 
-def score_player(player: "Player", spec: RunSpec, episodes: int, seed: int) -> Score:
+def score_player(player: "Player", spec: RunSpec, episodes: int, seed: int, longest_seen: int = 0) -> Score:
     from canter.agent.evaluation import evaluate, is_scored_deterministically
     from canter.torch_threads import torch_threads
 
     with contextlib.closing(player.make_env()) as env, torch_threads(1):
-        return Score.on(env, evaluate(player, [env], episodes, seed, is_scored_deterministically(spec)))
+        played = evaluate(player, [env], episodes, seed, is_scored_deterministically(spec), longest_seen=longest_seen)
+        return Score.on(env, played)
 
 
 def train_and_score(
     folder: Path, line: Line, *, spec: RunSpec, python_config: str | None, episodes: int, **outputs: Any
 ) -> Score:
     train_or_resume(folder, line, spec, python_config, **outputs)
-    return score_run(folder, line, episodes=episodes, gym_packages=spec.gym_packages)
+    return score_run(folder, line, episodes=episodes, gym_packages=spec.gym_packages, secrets=spec.secrets)
 
 
 def score_baseline(
@@ -156,8 +184,8 @@ def score_baseline(
         for seed in range(episodes):
             with own_random_streams(seed):
                 *_steps, last = itertools.islice(play(player, env, [seed]), LONGEST_BASELINE_EPISODE)
-            ends.append(last.episode)
-        return Score.on(env, Evaluation(ends))
+            ends.append(last)
+        return Score.on(env, Evaluation([each.episode for each in ends], [not each.ends_episode for each in ends]))
 
 
 def do_nothing(observation: Any, env: Env) -> Any:

@@ -8,15 +8,16 @@ import pydantic
 from pydantic import Field
 
 from canter.config.presets import PRESETS
-from canter.config.python_values import plain_data
 from canter.config.spec import Engine
-from canter.config.types import Arguments, Count, Fraction, Frozen, Integer, Number
+from canter.config.types import Count, Fraction, Frozen, Integer, Number
+from canter.config.variables import with_variables
 from canter.config.yaml_file import read_yaml
 from canter.errors import CanterError, did_you_mean, first_problem
 from canter.runs.files import expanded
 
 SUITES = PRESETS / "suites"
 Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+Arguments = dict[str, Any]  # as they were written. A run's request converts and checks them.
 Measure = Literal["return", "steps", "success"]
 MEASURES = {"return": "return", "steps": "steps to finish", "success": "success rate"}
 BY_ENV = ("n_timesteps", "targets")  # the keys of a suite that can have a value for each env
@@ -30,7 +31,7 @@ def sign_of(measure: Measure) -> int:
 
 
 def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 class Method(Frozen):
@@ -147,13 +148,12 @@ def read_suite(name: Path | None, given: Mapping[str, Any], policies: Sequence[s
     """A file, or the name of a shipped suite, with the flags' values laid over it and `policies` added."""
     shipped = {path.stem: path for path in SUITES.glob("*.yml")}
     file = shipped[str(name)] if name and not name.is_file() and str(name) in shipped else name
-    content = read_yaml(file) if file else {}
+    content = with_variables(read_yaml(file), str(name)) if file else {}
     try:
         if not isinstance(content, dict):
             raise CanterError("it holds no suite. Write 'algos: [td3, sac]' and 'envs: [Pendulum-v1]'.")
         for key in map(str, content.keys() - Suite.model_fields):
             raise CanterError(f"a suite has no '{key}'.{did_you_mean(key, Suite.model_fields)}")
-        content = plain_data(content)
         content = (_narrowed(content, given["envs"]) if "envs" in given else content) | dict(given)
         if content.get("algos") == [] and "envs" in given and not policies:
             raise CanterError(f"it has no method for {', '.join(given['envs'])}. Name some with --algos.")

@@ -1,9 +1,11 @@
 """Records one method's episodes as another's dataset."""
 
 import contextlib
+import dataclasses
 import shutil
 from pathlib import Path
 
+from canter.benchmark.scoring import with_secrets
 from canter.config.spec import RunSpec
 from canter.launch.jobs import prepare_imports
 from canter.launch.pool import Line
@@ -31,10 +33,11 @@ def record_data(
     prepare_imports(spec, python_config)
     if isinstance(policy, Path):
         checkpoint = open_checkpoint(policy, None, spec.gym_packages, False)
-        player = Heuristic(checkpoint.spec, agent_of(checkpoint))
+        checkpoint = dataclasses.replace(checkpoint, spec=with_secrets(checkpoint.spec, spec.secrets))
+        player, longest_seen = Heuristic(checkpoint.spec, agent_of(checkpoint)), checkpoint.longest_episode
     else:
-        player = Heuristic(spec, policy, epsilon)
+        player, longest_seen = Heuristic(spec, policy, epsilon), 0
     shutil.rmtree(folder, ignore_errors=True)
     with contextlib.closing(player.make_env()) as env, torch_threads(1):
         recorded = RecordEpisodes(env, open_writer(str(folder), player.spec, env))
-        evaluate(player, [recorded], episodes, seed, is_scored_deterministically(spec))
+        evaluate(player, [recorded], episodes, seed, is_scored_deterministically(spec), longest_seen=longest_seen)

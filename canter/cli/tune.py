@@ -93,15 +93,17 @@ def options_of_trial(
 
 
 def _print_summary(tuned: "Tuned", args: argparse.Namespace) -> None:
-    from canter.tuning.results import final_mean
+    from canter.tuning.results import final_mean, has_cut_finals
+    from canter.tuning.tuner import shown_score
 
     study, winner, preset = tuned.study, tuned.winner, tuned.study.definition.preset
     assert winner is not None
     trials = study.optuna.trials
     for number, scores in tuned.finals.items():
         mean, role = final_mean(scores), "" if trials[number].user_attrs["values"] else " (the preset)"
-        fresh = "failed" if mean is None else f"{mean:,.6g}"
-        print(f"Trial {number}{role}: {trials[number].value:,.6g} in the study, {fresh} on fresh seeds")
+        fresh = "failed" if mean is None else shown_score(mean, has_cut_finals(study, number))
+        score = shown_score(trials[number].values[0], bool(trials[number].user_attrs.get("is_cut")))
+        print(f"Trial {number}{role}: {score} in the study, {fresh} on fresh seeds")
     print(f"The winner is trial {winner.number}{'' if winner.user_attrs['values'] else ', the preset itself'}.")
     print(f"Its settings are in {tuned.folder / 'best.yml'}, and every trial in trials.csv beside it.")
     install = "" if shutil.which("optuna-dashboard") else "pip install optuna-dashboard && "

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
-from canter.config.classes import current_name
+from canter.config.names import current_name
 from canter.config.skills import PackedSkills
 from canter.config.sources import Source, own_files, read_source
 from canter.config.spec import RunSpec, without_module

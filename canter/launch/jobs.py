@@ -114,7 +114,7 @@ def train_or_resume(
     listening = contextlib.nullcontext() if spec.engine == "sb3" else watcher.without_compiling.listening()
     # While the run has no handler of its own, it is making or closing its envs. The pool repeats its request.
     with listening, handling_stop_signals(lambda *_: None):
-        outcome = resume(run, {}, quiet, callbacks) if run else train(spec, quiet, callbacks)
+        outcome = resume(run, {"secrets": spec.secrets}, quiet, callbacks) if run else train(spec, quiet, callbacks)
     if outcome.signal and outcome.record.status != "finished":
         raise StoppedError
     return outcome

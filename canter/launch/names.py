@@ -1,10 +1,15 @@
-"""Folders for methods and studies, whose names may be any text."""
+"""Names in benchmarks and studies: folders for any text, and text for any setting."""
 
 import hashlib
+import json
 import re
 import urllib.parse
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
+
+from canter.config.credentials import SECRET
+from canter.config.typed_values import EXACT, NAME, tag_of
 
 LONGEST_NAME = 100  # in bytes. File systems allow 255 for a name, and Windows 260 for a whole path.
 NOT_ON_WINDOWS = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d)|.*[ .]")
@@ -26,3 +31,17 @@ def folder_name(name: str, usual: str, siblings: Collection[str], prefix: str = 
 
 def names_in(*folders: Path) -> set[str]:
     return {path.name for folder in folders for path in folder.glob("*")}
+
+
+def as_text(data: Any) -> str:
+    """A setting's value, for a table. Nothing that it names is imported."""
+    tag = tag_of(data)
+    if tag == "$tuple":
+        return f"({_as_json(data[tag])[1:-1]}{',' * (len(data[tag]) == 1)})"
+    if tag in (EXACT, NAME, SECRET):
+        return as_text(data[tag]["shown"] if tag == SECRET else data[tag])
+    return data if isinstance(data, str) else _as_json(data)
+
+
+def _as_json(data: Any) -> str:
+    return json.dumps(data, sort_keys=True, default=str)

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from canter.errors import CanterError, DivergedError, ProcessDiedError, RunError
+from canter.errors import CanterError, DivergedError, ProcessDiedError, RunError, without_passwords
 from canter.processes import handling_stop_signals
 
 T = TypeVar("T")
@@ -40,6 +40,7 @@ Job = Callable[[Path, Line], T]
 
 class JobError(Exception):
     def __init__(self, kind: Literal["diverged", "invalid", "error", "lost", "changed"], message: str) -> None:
+        message = without_passwords(message)  # an env's error may quote one, and this is printed and stored
         super().__init__(kind, message)
         self.kind, self.message = kind, message
 

@@ -61,6 +61,7 @@ class Reporting(pydantic.BaseModel):
 class Resumption(pydantic.BaseModel):
     step: int
     seed: int  # of the training stream from there on
+    episodes: list[pydantic.NonNegativeInt] = []  # that each env's monitor file held
     # The user's modules from there on, where they are not those of before.
     code: Digests | None = pydantic.Field(default=None, exclude_if=lambda value: value is None)
 

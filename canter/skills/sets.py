@@ -12,7 +12,7 @@ import pydantic
 
 from canter.agent.skills import ARGUMENTS, arrays_of, bind
 from canter.config.presets import PRESETS
-from canter.config.python_values import plain_data
+from canter.config.settings_data import plain_data
 from canter.config.skills import PackedSkills, Parameter, Skill, SkillSet
 from canter.config.spec import RunSpec
 from canter.config.yaml_file import read_yaml

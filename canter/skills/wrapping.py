@@ -4,7 +4,8 @@ import contextlib
 
 import gymnasium as gym
 
-from canter.config.classes import current_name, find_class
+from canter.config.classes import find_class
+from canter.config.names import current_name
 from canter.config.spec import ClassCall, RunSpec
 from canter.errors import CanterError
 

@@ -15,14 +15,16 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from optuna.trial import FrozenTrial
 
+from canter.config.variables import VARIABLE
+from canter.launch.names import as_text
 from canter.runs.files import write_bytes, write_text
 from canter.tables import as_csv
 from canter.tuning.definition import FORMAT_VERSION
 from canter.tuning.dispatch import presets
-from canter.tuning.sampling import comparable_trials
+from canter.tuning.sampling import comparable_trials, is_flattered
 from canter.tuning.space import ABSENT, current_value
 from canter.tuning.study import Study
-from canter.tuning.tuner import ranked
+from canter.tuning.tuner import FINAL_IS_CUT, ranked
 
 Finals = dict[int, list[float | None]]
 WINNER = "winner"  # its number, among a study's attributes
@@ -35,13 +37,20 @@ def final_mean(scores: list[float | None]) -> float | None:
     return statistics.fmean(finished) if scores and len(finished) == len(scores) else None
 
 
+def has_cut_finals(study: Study, number: int) -> bool:
+    return FINAL_IS_CUT.format(number) in study.optuna.user_attrs
+
+
 def name_winner(study: Study, finals: Finals) -> FrozenTrial:
     """By fresh seeds, where there are any."""
     ranking = ranked(study.optuna.trials)
     means = {number: mean for number, scores in finals.items() if (mean := final_mean(scores)) is not None}
-    winner = max(
-        (trial for trial in ranking if trial.number in means), key=lambda t: means[t.number], default=ranking[0]
-    )
+
+    def merit(trial: FrozenTrial) -> tuple[bool, float]:
+        mean = means[trial.number]
+        return not (is_flattered(trial) or (mean < 0 and has_cut_finals(study, trial.number))), mean
+
+    winner = max((trial for trial in ranking if trial.number in means), key=merit, default=ranking[0])
     study.optuna.set_user_attr(WINNER, winner.number)
     return winner
 
@@ -49,9 +58,19 @@ def name_winner(study: Study, finals: Finals) -> FrozenTrial:
 def write_best(path: Path, study: Study, winner: FrozenTrial) -> None:
     spec = study.definition.settings(winner.user_attrs["values"])
     heading = f"# Trial {winner.number} of the study {json.dumps(study.name)}. Study format {FORMAT_VERSION}.\n"
-    write_text(
-        path, heading + yaml.safe_dump({spec.env_id: spec.as_preset()}, sort_keys=False, default_flow_style=None)
-    )
+    text = yaml.dump({spec.env_id: spec.as_preset()}, Dumper=_Dumper, sort_keys=False, default_flow_style=None)
+    write_text(path, heading + VARIABLE.sub(r"$\g<0>", text))  # a value is text, though it may look like a variable
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_float(self, data: float) -> yaml.ScalarNode:
+        """1e5 may be meant as an integer, which 100000.0 is not."""
+        if data % 1000 == 0 and data:
+            return self.represent_scalar("tag:yaml.org,2002:float", np.format_float_scientific(data, trim="0"))
+        return super().represent_float(data)
+
+
+_Dumper.add_representer(float, _Dumper.represent_float)
 
 
 def write_trials(path: Path, study: Study, finals: Finals) -> None:
@@ -69,8 +88,9 @@ def write_trials(path: Path, study: Study, finals: Finals) -> None:
             "value": trial.value if notes.get("outcome") == "complete" else None,
             "value_on_fresh_seeds": final_mean(finals.get(trial.number, [])),
             "seconds": trial.duration and round(trial.duration.total_seconds(), 1),
-            **{name: json.dumps(each) if isinstance(each, list | dict) else each for name, each in values.items()},
+            **{name: as_text(each) if isinstance(each, list | dict) else each for name, each in values.items()},
             "error": notes.get("error", "").rpartition("\n")[2],
+            "is_cut": notes.get("is_cut"),
         }
 
     write_text(path, as_csv([row(trial) for trial in study.optuna.trials]))

@@ -42,7 +42,8 @@ def comparable_trials(
     study = optuna.create_study(direction="maximize", sampler=sampler)
     worst = min((trial.value for trial in trials if trial.value is not None), default=None)
     for trial in trials:
-        is_bad = trial.user_attrs.get("outcome") in ("diverged", "invalid") and worst is not None
+        is_bad = trial.user_attrs.get("outcome") in ("diverged", "invalid") or is_flattered(trial)
+        is_bad &= worst is not None
         if trial.params.keys() == space.keys() and (is_bad or trial.state not in (TrialState.FAIL, TrialState.WAITING)):
             study.add_trial(
                 optuna.trial.create_trial(
@@ -54,6 +55,11 @@ def comparable_trials(
                 )
             )
     return study
+
+
+def is_flattered(trial: FrozenTrial) -> bool:
+    """Cutting an episode that does not end avoids its later penalties, which inflates a negative score."""
+    return bool(trial.user_attrs.get("is_cut")) and (trial.value or 0) < 0
 
 
 class Given(optuna.samplers.RandomSampler):

@@ -9,14 +9,18 @@ import optuna
 import pydantic
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from canter.config.credentials import hide
 from canter.config.presets import PRESETS, Entry
-from canter.config.python_values import plain_data
 from canter.config.request import Request
+from canter.config.settings_data import CALLS, plain_data, setting_to_data
 from canter.config.spec import RunSpec, Settings
+from canter.config.typed_values import EXACT, tag_of
 from canter.config.types import Frozen, Number, Positive
 from canter.config.values import as_number, parse_value
+from canter.config.variables import with_variables
 from canter.config.yaml_file import read_yaml
 from canter.errors import CanterError, first_problem
+from canter.launch.names import as_text
 
 SPACES = PRESETS / "spaces"
 ABSENT: Any = object()
@@ -79,7 +83,7 @@ class Dimension(Frozen):
 
     def __str__(self) -> str:
         if self.choices:
-            return " | ".join(str(_as_param(choice)) for choice in self.choices)
+            return " | ".join(map(as_text, self.choices))
         return f"{self.low:g} to {self.high:g}{', whole numbers' * (self.type == 'int')}{', log scale' * self.log}"
 
 
@@ -94,7 +98,7 @@ def read_space(file: Path | None, spec: RunSpec) -> tuple[str, Space]:
     if not content or not isinstance(content, dict):
         raise CanterError(f"{origin} holds no search space. Write, say, 'gamma: {{low: 0.9, high: 0.99}}'.")
     space: Space = {}
-    for name, description in _flattened(content):
+    for name, description in _flattened(with_variables(content, origin)):
         if not file and name.startswith("policy_kwargs.") and (spec.init_from or spec.trained_agent):
             continue  # the network is that agent's
         if not file and name in ("noise_type", "noise_std") and spec.noise:
@@ -102,7 +106,7 @@ def read_space(file: Path | None, spec: RunSpec) -> tuple[str, Space]:
         try:
             if any(f"{name}.".startswith(f"{other}.") or other.startswith(f"{name}.") for other in space):
                 raise CanterError("it is searched twice.")
-            space[name] = _typed(name, Dimension.model_validate(plain_data(description)), spec)
+            space[name] = _typed(name, Dimension.model_validate(_as_data(name, description)), spec)
         except pydantic.ValidationError as error:
             raise CanterError(f"{origin}: {name}: {first_problem(error)}") from None
         except CanterError as error:
@@ -117,7 +121,7 @@ def current_value(spec: RunSpec, name: str) -> Any:
     value: Any = defaults_of(spec.algo) | spec.model_dump(include=set(Settings.model_fields)) | spec.as_preset()
     for part in name.split("."):
         value = value.get(part, ABSENT) if isinstance(value, dict) else ABSENT
-    return value
+    return value[EXACT] if tag_of(value) == EXACT else value
 
 
 def apply(spec: RunSpec, space: Space, values: Mapping[str, Any], origin: str) -> RunSpec:
@@ -133,6 +137,8 @@ def apply(spec: RunSpec, space: Space, values: Mapping[str, Any], origin: str) -
     update = {name: getattr(changed, name) for name in (*Settings.model_fields, "hyperparams")}
     update["eval_env_kwargs"] = changed.eval_env_kwargs | own
     update["training_only_kwargs"] = sorted({*spec.training_only_kwargs, *hidden - own.keys()})
+    # A sampled value is used or refused, so that a trial's params are what it ran with.
+    update["user_settings"] = spec.user_settings | {name.partition(".")[0] for name in values}
     return spec.model_copy(update=update)
 
 
@@ -143,7 +149,9 @@ def _env_arguments(name: str, value: Any, spec: RunSpec) -> list[str]:
 
 def _flattened(mapping: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in mapping.items():
-        if isinstance(value, dict) and value and not value.keys() & Dimension.model_fields:
+        if tag_of(value):
+            yield f"{prefix}{key}", {"choices": [value]}
+        elif isinstance(value, dict) and value and not value.keys() & Dimension.model_fields:
             yield from _flattened(value, f"{prefix}{key}.")
         elif isinstance(value, dict):
             yield f"{prefix}{key}", value
@@ -151,12 +159,28 @@ def _flattened(mapping: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str,
             yield f"{prefix}{key}", {"choices": value if isinstance(value, list) else [value]}
 
 
+def _as_data(name: str, description: dict[Any, Any]) -> dict[str, Any]:
+    choices = description.get("choices")
+    if not isinstance(choices, list | tuple):
+        return dict(plain_data(description))
+    rest = {key: value for key, value in description.items() if key != "choices"}
+    return {**plain_data(rest), "choices": [_choice(name, each) for each in choices]}
+
+
+def _choice(name: str, value: Any) -> Any:
+    is_parsed = type(value) is str and "." not in name  # as in -params, only a top-level setting is parsed
+    value = parse_value(value) if is_parsed else value
+    data = setting_to_data(name, value)
+    if hide(data, name, {}) != data:
+        raise CanterError("a study stores its choices, so none may hold a secret. Give that outside the space.")
+    is_one_call = name in CALLS and value is not None and not isinstance(value, list | tuple)
+    return data[0] if is_one_call else data
+
+
 def _typed(name: str, dimension: Dimension, spec: RunSpec) -> Dimension:
     """Whole bounds mean whole numbers, unless the setting is known to take fractions."""
     if dimension.choices:
-        is_text = "." in name  # as in -params, only a top-level setting is parsed
-        choices = [parse_value(each) if isinstance(each, str) and not is_text else each for each in dimension.choices]
-        return dimension.model_copy(update={"choices": choices})
+        return dimension
     takes_fractions = name.endswith(("_weight", "_std", "_coef")) or type(current_value(spec, name)) is float
     inferred = "int" if dimension.has_whole_bounds and not takes_fractions else "float"
     return dimension.model_copy(update={"type": dimension.type or inferred})

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 class Attempt(NamedTuple):
     score: float | None  # None if it was pruned
     spec: RunSpec  # resolved
+    is_cut: bool = False  # a test episode did not end
 
 
 def run_trial(
@@ -39,4 +40,4 @@ def run_trial(
     score = statistics.fmean(curve) if objective == "auc" else measure(objective, outcome.test)
     if not math.isfinite(score):
         raise DivergedError(f"its {objective} is {score}.")
-    return Attempt(score, outcome.record.spec)
+    return Attempt(score, outcome.record.spec, outcome.test.is_cut)

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from canter.config.spec import RunSpec
 from canter.datasets.sources import with_dataset
 from canter.errors import CanterError, RunError, SettingError
 from canter.launch.jobs import Workforce
+from canter.launch.pool import Pool
 from canter.pipeline.single import make_env
 from canter.runs.encoder_file import with_encoder
 from canter.skills.sets import with_skills
@@ -102,7 +104,7 @@ def tune(
         tuner, winner, finals = Tuner(study, search, pool, outputs, keep_in), None, {}
         with study.storage.naming_trouble():
             tuner.run_trials()
-            with filelock.FileLock(folder / ".finals"):  # those who come later find the scores
+            with _in_turn(folder / ".finals", pool):  # those who come later find the scores
                 if not tuner.gave_up:
                     finals = tuner.run_finals()
                 results.write_trials(folder / "trials.csv", study, finals)
@@ -116,6 +118,17 @@ def tune(
         counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
         raise RunError(f"no trial finished ({counts}), so there is no winner. {folder / 'trials.csv'} has each reason.")
     return Tuned(study, folder, winner, finals, len(tuner.errors), pool.signal)
+
+
+@contextlib.contextmanager
+def _in_turn(path: Path, pool: Pool) -> Iterator[None]:
+    """A command that is told to stop has no finals to run, and does not wait for another's."""
+    with contextlib.ExitStack() as held:
+        lock = filelock.FileLock(path)
+        while not (lock.is_locked or pool.stopping.is_set()):
+            with contextlib.suppress(filelock.Timeout):
+                held.enter_context(lock.acquire(timeout=0.5))
+        yield
 
 
 def trial_of(study: Study, number: int | None) -> FrozenTrial:

@@ -17,11 +17,12 @@ from optuna.trial import FrozenTrial, TrialState
 
 from canter.errors import CanterError
 from canter.launch.jobs import checking_code
+from canter.launch.names import as_text
 from canter.launch.pool import Answer, JobError, Pool, StoppedError
 from canter.runs.files import writing
 from canter.training.outputs import Outputs
 from canter.tuning.dispatch import Dispatcher, Search, presets
-from canter.tuning.sampling import make_pruner
+from canter.tuning.sampling import is_flattered, make_pruner
 from canter.tuning.study import Study
 from canter.tuning.trial import Attempt, run_trial
 from canter.words import counted
@@ -29,6 +30,7 @@ from canter.words import counted
 MOST_ERRORS_IN_A_ROW = 3
 # Of each finalist's scores on fresh seeds, among a study's attributes. None is a run that failed.
 FINAL_SCORE = "final score of trial {} on seed {}"
+FINAL_IS_CUT = "a final score of trial {} is cut"
 
 
 @dataclass
@@ -78,7 +80,9 @@ class Tuner:
 
         def run(pair: tuple[int, int]) -> None:
             try:
-                score = self._attempt(pair[0], finalists[pair[0]].user_attrs["values"], pair[1]).score
+                score, _, is_cut = self._attempt(pair[0], finalists[pair[0]].user_attrs["values"], pair[1])
+                if is_cut:
+                    study.set_user_attr(FINAL_IS_CUT.format(pair[0]), True)
             except JobError as error:
                 self._show(f"Trial {pair[0]} on a fresh seed", error)
                 if error.kind != "diverged":
@@ -115,13 +119,14 @@ class Tuner:
         self._errors_in_a_row = 0
         scores = [attempt.score for attempt in attempts if attempt.score is not None]
         score = statistics.fmean(scores) if scores else None
-        dispatcher.finish(
-            trial, "complete" if scores else "pruned", score, scores=scores, spec=attempts[0].spec.model_dump()
-        )
+        is_cut = any(attempt.is_cut for attempt in attempts)
+        notes: dict[str, Any] = {"scores": scores, "spec": attempts[0].spec.model_dump(), "is_cut": is_cut}
+        dispatcher.finish(trial, "complete" if scores else "pruned", score, **notes)
         shown = ", ".join(
-            f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {value}" for name, value in values.items()
+            f"{name} {value:.3g}" if isinstance(value, float) else f"{name} {as_text(value)}"
+            for name, value in values.items()
         )
-        result = "pruned" if score is None else f"{definition.objective} {score:,.6g}"
+        result = "pruned" if score is None else f"{definition.objective} {shown_score(score, is_cut)}"
         self.outputs.say(f"{title}: {result}{f'  ({shown})' if shown else ''}")
 
     def _attempt(self, number: int, values: dict[str, Any], seed_index: int, answer: Answer = bool) -> Attempt:
@@ -161,4 +166,8 @@ class Tuner:
 def ranked(trials: list[FrozenTrial]) -> list[FrozenTrial]:
     """The complete ones, best first."""
     complete = (trial for trial in trials if trial.state == TrialState.COMPLETE)
-    return sorted(complete, key=lambda trial: -trial.values[0])
+    return sorted(complete, key=lambda trial: (is_flattered(trial), -trial.values[0]))
+
+
+def shown_score(score: float, is_cut: bool) -> str:
+    return f"{score:,.6g}{' (cut)' * is_cut}"
