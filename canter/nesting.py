@@ -74,14 +74,13 @@ class Leaf(NamedTuple):
 
     def nearest(self, value: Any) -> Any:
         """The member of the space that is closest."""
-        low, high = self.bounds
-        largest = LARGEST_WHOLE if self.is_whole else float(np.finfo(self.space.dtype).max)
-        value = np.clip(np.round(value) if self.is_whole else value, low, high).clip(-largest, largest)
-        member = as_member(self, value)
+        space = self.space
+        if not self.is_whole:
+            largest = np.finfo(space.dtype).max
+            return np.asarray(np.clip(value, -largest, largest).clip(space.low, space.high), space.dtype)
+        member = as_member(self, np.clip(np.round(value), *self.bounds).clip(-LARGEST_WHOLE, LARGEST_WHOLE))
         # Once more in its own type, since a float does not hold every large whole number.
-        return (
-            np.asarray(member.clip(self.space.low, self.space.high)) if isinstance(self.space, spaces.Box) else member
-        )
+        return np.asarray(member.clip(space.low, space.high)) if isinstance(space, spaces.Box) else member
 
     def of(self, value: Any) -> Any:
         for key in self.path:

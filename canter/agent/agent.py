@@ -1,6 +1,7 @@
 """Raw observations in, env actions out."""
 
 import os
+import sys
 from typing import Any, Protocol
 
 import gymnasium as gym
@@ -18,10 +19,12 @@ from canter.config.spec import RunSpec
 from canter.engine.greedy import greedy_function
 from canter.errors import CanterError
 from canter.pipeline.actions import ChoiceActions
+from canter.pipeline.outermost import misfit_observation
 from canter.pipeline.preprocessor import Preprocessor
 from canter.pipeline.single import make_env
 from canter.pipeline.statistics import Statistics, restore_statistics
 from canter.pipeline.vector import RawSpaces, misfit_spaces
+from canter.pipeline.wrapper_statistics import lost_statistics, needs_probing
 from canter.runs.checkpoint import Checkpoint
 from canter.runs.files import expanded
 from canter.runs.folder import Which
@@ -71,6 +74,12 @@ class Agent:
         if misfit := misfit_spaces(RawSpaces(self.observation_space, self.action_space), env):
             env.close()
             raise CanterError(f"the agent does not fit {self._spec.env_id} as it is now: {misfit}.")
+        if self._latest_env is None:
+            if loss := lost_statistics(self._spec, env):
+                print(loss.warning, file=sys.stderr)
+            if needs_probing(env):  # which has used it
+                env.close()
+                env = make_env(self._spec, **env_kwargs)
         self._latest_env = env
         return env
 
@@ -137,7 +146,10 @@ def agent_of(checkpoint: Checkpoint, device: str = "cpu") -> Agent:
 
 def policy_of(checkpoint: Checkpoint, device: str = "cpu") -> BasePolicy:
     policy = build_policy(
-        checkpoint.spec, Preprocessor(checkpoint.spec, checkpoint.spaces).layers, check_device(device)
+        checkpoint.spec,
+        Preprocessor(checkpoint.spec, checkpoint.spaces).layers,
+        check_device(device),
+        checkpoint.weights,
     )
     load_weights(policy, checkpoint, checkpoint.spec)
     return policy
@@ -170,3 +182,5 @@ def _check_shape(observation: Any, space: gym.Space[Any]) -> None:
             _check_shape(value, part)
     elif np.shape(observation) != space.shape:
         raise CanterError(f"act() takes one raw observation of shape {space.shape}, not {np.shape(observation)}.")
+    elif problem := misfit_observation(observation, space):
+        raise CanterError(f"the observation that act() was given {problem}.")

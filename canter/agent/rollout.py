@@ -13,6 +13,7 @@ from canter.agent.agent import Agent
 from canter.agent.heuristics import Heuristic, HeuristicInEnv
 from canter.agent.stuck import StuckRule, StuckWatch
 from canter.errors import DivergedError, NotFiniteError
+from canter.nesting import leaves_of, nest
 from canter.pipeline.finite import check_finite
 from canter.pipeline.monitor import monitor_of
 
@@ -60,12 +61,16 @@ def _play_episode(
     masks = masks_of(env)
     observation = _start_game(env, seed)
     agent.reset()
+    # Other arguments may have given this env other bounds than the agent was trained with.
+    is_changed = isinstance(agent, Agent) and not _are_same(agent.action_space, env.action_space)
+    changed = leaves_of(env.action_space) if is_changed else []
     watch = stuck and StuckWatch(stuck, env.action_space)
     rewards, score, counted, ended = monitor.rewards, 0.0, 0, False
     while not ended:
         _check("observation", observation, counted, seed)
         action = agent.act(observation, deterministic, masks())
         _check("action", action, counted + 1, seed)
+        action = nest(env.action_space, (leaf.nearest(leaf.of(action)) for leaf in changed)) if changed else action
         repeats = watch.repeats_with(action) if watch else None  # first, since an env may change its action in place
         observation, reward, terminated, truncated, info = env.step(action)
         ended = monitor.needs_reset
@@ -82,6 +87,12 @@ def _play_episode(
         success = bool(info["is_success"]) if "is_success" in info else None
         metrics = {key: float(info[key]) for key in monitor.metrics if isinstance(info.get(key), Real | np.bool_)}
         yield Step(float(reward), Episode(score, counted, success, metrics, is_stuck), ended, agent.active_skill)
+
+
+def _are_same(one: gym.Space[Any], other: gym.Space[Any]) -> bool:
+    """Gymnasium's own test lets bounds differ a little."""
+    pairs = zip(leaves_of(one), leaves_of(other), strict=True)
+    return all(a.space.dtype == b.space.dtype and np.array_equal(a.bounds, b.bounds) for a, b in pairs)
 
 
 def _check(field: str, value: Any, step: int, seed: int) -> None:

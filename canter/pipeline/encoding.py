@@ -7,7 +7,7 @@ from gymnasium.wrappers import FlattenObservation, GrayscaleObservation, Normali
 from sb3_contrib.common.wrappers import TimeFeatureWrapper
 from stable_baselines3.common.env_util import is_wrapped
 
-from canter.config.classes import find_class, instantiate
+from canter.config.classes import class_of, instantiate
 from canter.config.spec import ClassCall, RunSpec
 from canter.encoders import storage
 from canter.encoders.images import Shape, pictures_in
@@ -22,7 +22,7 @@ SHRINKING = (ResizeObservation, GrayscaleObservation)
 def around_encoder(spec: RunSpec) -> tuple[list[ClassCall], list[ClassCall]]:
     """The wrappers before it and after it. It goes last, or before the first that needs vectors."""
     for index, call in enumerate(spec.env_wrapper):
-        kind = find_class("env_wrapper", call.path, gym.Wrapper)
+        kind = class_of("env_wrapper", call.path, gym.Wrapper)
         if getattr(kind, "needs_vectors", False) or issubclass(kind, OTHERS_THAT_NEED_VECTORS):
             return spec.env_wrapper[:index], spec.env_wrapper[index:]
     return spec.env_wrapper, []
@@ -30,7 +30,7 @@ def around_encoder(spec: RunSpec) -> tuple[list[ClassCall], list[ClassCall]]:
 
 def is_left_out(call: ClassCall, spec: RunSpec, observations: gym.Space[object]) -> bool:
     """A preset may shrink pictures for a CNN. An encoder that was trained on them as they are does its own."""
-    if spec.encoder is None or not issubclass(find_class("env_wrapper", call.path, gym.Wrapper), SHRINKING):
+    if spec.encoder is None or not issubclass(class_of("env_wrapper", call.path, gym.Wrapper), SHRINKING):
         return False
     shape = _loaded(spec.encoder.content).design.frame_shape
     return any(layout.shape == shape for layout in pictures_in(observations).values())
@@ -38,7 +38,7 @@ def is_left_out(call: ClassCall, spec: RunSpec, observations: gym.Space[object])
 
 def wrappers_in_use(spec: RunSpec, env: Env) -> list[ClassCall]:
     """The spec's, less those that were left out of its env."""
-    kinds = [(call, find_class("env_wrapper", call.path, gym.Wrapper)) for call in spec.env_wrapper]
+    kinds = [(call, class_of("env_wrapper", call.path, gym.Wrapper)) for call in spec.env_wrapper]
     return [call for call, kind in kinds if not issubclass(kind, SHRINKING) or is_wrapped(env, kind)]
 
 
@@ -46,7 +46,7 @@ def add_encoder(spec: RunSpec, env: Env) -> Env:
     """And the wrappers that follow it."""
     env = EncodeObservation(env, functools.partial(vae_of, spec))
     for call in around_encoder(spec)[1]:
-        env = instantiate("env_wrapper", call, gym.Wrapper, env)
+        env = instantiate("env_wrapper", call, gym.Wrapper, env, secrets=spec.secrets)
     return env
 
 

@@ -13,6 +13,7 @@ from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
 
+from canter.pipeline.memory import EnvMemory
 from canter.pipeline.monitor import RunMonitor
 
 MakeEnv = Callable[[], gym.Env[Any, Any]]
@@ -23,9 +24,11 @@ UNCHANGING = {float, int, bool, str, type(None), np.float32, np.float64, np.int6
 class Group(DummyVecEnv):
     """SB3's, with less copying."""
 
-    def __init__(self, make_env: MakeEnv, count: int) -> None:
+    def __init__(self, make_env: MakeEnv, count: int, on_this_machine: int | None = None) -> None:
+        """`on_this_machine` counts the envs of other groups too."""
+        watch = EnvMemory("n_envs", on_this_machine or count)
         with contextlib.ExitStack() as cleanup:
-            super().__init__([lambda: cleanup.enter_context(contextlib.closing(make_env()))] * count)
+            super().__init__([lambda: watch.count(cleanup.enter_context(contextlib.closing(make_env())))] * count)
             self._cleanup = cleanup.pop_all()
         self._monitors: list[Any] = [unwrap_wrapper(env, RunMonitor) for env in self.envs]
 

@@ -1,7 +1,7 @@
 """The builder's first half: one `gym.Env` with its wrappers. Its output is the raw observation."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import gymnasium as gym
@@ -43,7 +43,7 @@ def _build(
     spec: RunSpec, env_kwargs: dict[str, Any], innermost: Layer = lambda env: env, tap: Layer = lambda env: env
 ) -> Env:
     registration = find_env(spec.env, spec.gym_packages)
-    env = _make_registered(registration, spec.model_dump()["env_kwargs"] | env_kwargs)
+    env = _make_registered(registration, spec.model_dump()["env_kwargs"] | env_kwargs, spec.secrets)
     try:
         batch_walker_calls(env)
         if family_of(registration).needs_first_reset:
@@ -51,21 +51,21 @@ def _build(
         env = RunMonitor(innermost(env), spec.monitor_kwargs.info_keywords)
         for wrapper in around_encoder(spec)[0] if spec.is_encoded else spec.env_wrapper:
             if not is_left_out(wrapper, spec, env.observation_space):
-                env = instantiate("env_wrapper", wrapper, gym.Wrapper, env)
+                env = instantiate("env_wrapper", wrapper, gym.Wrapper, env, secrets=spec.secrets)
         return Outermost(add_encoder(spec, tap(env)) if spec.is_encoded else tap(env))
     except BaseException:
         env.close()
         raise
 
 
-def _make_registered(registration: EnvSpec, kwargs: dict[str, Any]) -> gym.Env[Any, Any]:
+def _make_registered(registration: EnvSpec, kwargs: dict[str, Any], secrets: Mapping[str, Any]) -> gym.Env[Any, Any]:
     try:
         creator = _creator_of(registration)
         signature = inspect.signature(creator)
         _check_names(registration.id, kwargs, signature)
         if kwargs.get("render_mode") == "rgb_array" and not _renders_arrays(creator):
             raise CanterError(f"{registration.id} cannot be filmed: it has no 'rgb_array' among its render_modes.")
-        return make_with_opengl(registration.id, **fit_to_signature(kwargs, signature))
+        return make_with_opengl(registration.id, **fit_to_signature(kwargs, signature, secrets))
     except gym.error.Error as error:
         raise CanterError(f"cannot make {registration.id}: {error}") from None
 

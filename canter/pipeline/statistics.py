@@ -20,9 +20,11 @@ def copy_statistics(envs: VecEnv) -> Statistics:
 
 def restore_statistics(envs: VecEnv, statistics: Statistics, frozen: bool) -> None:
     for name, running in running_statistics(envs).items():
-        if f"{name}/mean" not in statistics or statistics[f"{name}/mean"].shape != np.shape(running.mean):
-            raise ValueError(f"it has no {name} statistics of shape {np.shape(running.mean)}")
-        running.mean, running.var = (np.array(statistics[f"{name}/{field}"]) for field in ("mean", "var"))
+        shape = np.shape(running.mean)
+        # Format 2 kept a scalar without an axis.
+        if f"{name}/mean" not in statistics or (statistics[f"{name}/mean"].shape or (1,)) != (shape or (1,)):
+            raise ValueError(f"it has no {name} statistics of shape {shape}")
+        running.mean, running.var = (np.array(statistics[f"{name}/{field}"]).reshape(shape) for field in FIELDS[:2])
         running.count = float(statistics[f"{name}/count"])
     if normalizer := unwrap_vec_normalize(envs):
         normalizer.training = not frozen

@@ -20,6 +20,7 @@ from canter.pipeline.env_groups import Group, Groups, MakeEnv, Nearby, Remote, W
 from canter.pipeline.finite import check_finite
 from canter.pipeline.flattening import AdaptSpaces
 from canter.pipeline.single import Layer, make_env
+from canter.pipeline.time_limits import with_candidate_limit
 from canter.pipeline.vector import add_vector_layers
 from canter.pipeline.workers import serve_group, start_worker
 from canter.processes import Child, close_children
@@ -97,10 +98,10 @@ def _on_this_machine(spec: RunSpec, make: MakeEnv, count: int, cleanup: contextl
     workers, kind = list[Child](), BusyGroup if find_algo(spec.algo).asynchronous else WorkersGroup
     cleanup.callback(close_children, workers)
     for rank in range(is_split, len(sizes)):
-        workers.append(start_worker(rank, serve_group, functools.partial(kind, make, sizes[rank])))
+        workers.append(start_worker(rank, serve_group, functools.partial(kind, make, sizes[rank], count)))
     if not is_split:
         return workers
-    return [Nearby(cleanup.enter_context(contextlib.closing(Group(make, sizes[0])))), *workers]
+    return [Nearby(cleanup.enter_context(contextlib.closing(Group(make, sizes[0], count)))), *workers]
 
 
 def _on_the_cluster(spec: RunSpec, make: MakeEnv, count: int, cleanup: contextlib.ExitStack) -> Sequence[Remote]:
@@ -136,4 +137,5 @@ def portable_env_factory(spec: RunSpec) -> MakeEnv:
 
 
 def _for_training(spec: RunSpec, env: gym.Env[Any, Any], watcher: Layer | None) -> gym.Env[Any, Any]:
+    env = with_candidate_limit(spec, env)
     return AdaptSpaces(watcher(env) if watcher else env, spec)

@@ -21,6 +21,7 @@ from canter.config.spec import RunSpec, VectorLayer
 from canter.config.values import as_number
 from canter.errors import CanterError, SettingError
 from canter.nesting import CHOICE_SPACES, Leaf
+from canter.pipeline.memory import check_stack_fits
 from canter.pipeline.observations import module_name
 
 LAYERS_THAT_ONLY_WATCH = (VecCheckNan, VecMonitor)
@@ -70,12 +71,15 @@ def add_vector_layers(spec: RunSpec, envs: VecEnv) -> VecEnv:
 
 def _wrap(spec: RunSpec, envs: VecEnv) -> VecEnv:
     for wrapper in spec.vec_env_wrapper:
-        envs = instantiate("vec_env_wrapper", wrapper, VecEnvWrapper, envs)  # type: ignore[type-abstract]
+        envs = instantiate("vec_env_wrapper", wrapper, VecEnvWrapper, envs, secrets=spec.secrets)  # type: ignore[type-abstract]
     return envs
 
 
 def _stack(spec: RunSpec, envs: VecEnv) -> VecEnv:
-    return VecFrameStack(envs, spec.frame_stack) if spec.frame_stack else envs
+    if not spec.frame_stack:
+        return envs
+    check_stack_fits(spec.frame_stack, envs)
+    return VecFrameStack(envs, spec.frame_stack)
 
 
 def _transpose(spec: RunSpec, envs: VecEnv) -> VecEnv:

@@ -1,20 +1,29 @@
-"""A run's learning curves, read from its monitor, reward-term and evaluation files."""
+"""A run's learning curves, read from its monitor, reward-term and evaluation files. All count the agent's steps."""
 
-import csv
-import itertools
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from canter.runs.agent_steps import Lengths, agent_steps, envs_of
 from canter.runs.evaluations import read_evaluations
 from canter.runs.files import check_version
 from canter.runs.folder import RunFolder
+from canter.runs.monitor_file import MonitorRow, read_monitor, read_monitor_start
 from canter.runs.reading import reading
 from canter.runs.record import Record
+
+__all__ = [
+    "Curve",
+    "read_clock",
+    "read_episodes",
+    "read_mean_returns",
+    "read_monitor",
+    "read_monitor_start",
+    "read_terms",
+]
 
 TERMS_FORMAT_VERSION = 2
 
@@ -23,75 +32,107 @@ TERMS_FORMAT_VERSION = 2
 class Curve:
     steps: np.ndarray
     values: np.ndarray
+    is_cut: np.ndarray | None = None  # for each evaluation, whether it had an episode that would not end
 
 
-class MonitorRow(NamedTuple):
-    step: int  # of its env, at the episode's end
-    score: float
-    seconds: float
+class _Terms(NamedTuple):
+    step: int  # as in the monitor file
+    agent_steps: int | None  # of the episode. Format 1 lacks them.
+    terms: dict[str, float]
+
+
+class _Log(NamedTuple):
+    """Of one env."""
+
+    episodes: list[MonitorRow]
+    terms: list[_Terms]
+    run_steps: np.ndarray  # at the end of each episode
+    n_envs: int
+
+    def run_step_at(self, step: int) -> float:
+        """At the mean rate, for a step that ends none of its episodes."""
+        last = self.episodes[-1].step if self.episodes else 0
+        return step * float(self.run_steps[-1] / last if last else self.n_envs)
 
 
 def read_mean_returns(run: RunFolder) -> Curve | None:
     """Of each evaluation."""
     history = read_evaluations(run.evaluations)
-    means = [scores.mean_return for scores in history.values()]
-    return Curve(np.array(list(history)), np.array(means)) if history else None
+    means, cuts = [scores.mean_return for scores in history.values()], [bool(each.cut) for each in history.values()]
+    return Curve(np.array(list(history)), np.array(means), np.array(cuts)) if history else None
 
 
 def read_episodes(run: RunFolder) -> Curve | None:
     """The return of each training episode."""
-    return _curve(run, [(row.step, row.score) for path in run.path.glob("*monitor.csv") for row in read_monitor(path)])
+    logs = _read_logs(run).values()
+    return _curve([(step, row.score) for log in logs for step, row in zip(log.run_steps, log.episodes, strict=True)])
 
 
 def read_clock(run: RunFolder) -> Curve | None:
     """The seconds that training had taken by each step."""
-    return _curve(
-        run, [(row.step, row.seconds) for row in read_monitor(run.monitor(0))] if run.monitor(0).exists() else []
-    )
-
-
-def read_monitor(path: Path) -> list[MonitorRow]:
-    with reading(path):
-        rows = list(csv.DictReader(line for line in _whole_lines(path) if not line.startswith("#")))
-        steps = itertools.accumulate(int(row["l"]) for row in rows)
-        return [MonitorRow(step, float(row["r"]), float(row["t"])) for step, row in zip(steps, rows, strict=True)]
+    log = _read_logs(run).get(run.monitor(0))
+    return log and _curve([(step, row.seconds) for step, row in zip(log.run_steps, log.episodes, strict=True)])
 
 
 def read_terms(run: RunFolder) -> dict[str, Curve]:
     """Each named reward term, summed per training episode."""
     episodes = []
-    for path in run.path.glob("*.terms.jsonl"):
-        with reading(path):
-            for episode in map(json.loads, _whole_lines(path)):
-                check_version(path, episode["format_version"], TERMS_FORMAT_VERSION)
-                episodes.append((episode["step"], dict(episode["terms"])))
+    for log in _read_logs(run).values() if any(run.path.glob("*.terms.jsonl")) else ():
+        known = dict(zip((row.step for row in log.episodes), log.run_steps, strict=True))
+        episodes += [(known.get(step) or log.run_step_at(step), terms) for step, _, terms in log.terms if terms]
     names = dict.fromkeys(name for _, terms in episodes for name in terms)
     return {
-        name: curve
-        for name in names
-        if (curve := _curve(run, [(step, terms.get(name, 0.0)) for step, terms in episodes]))
+        name: curve for name in names if (curve := _curve([(step, terms.get(name, 0.0)) for step, terms in episodes]))
     }
 
 
-def read_monitor_start(path: Path) -> float | None:
-    try:
-        with path.open("rb") as file:
-            return float(json.loads(file.readline(10_000)[1:])["t_start"])
-    except (OSError, LookupError, TypeError, ValueError):
-        return None
-
-
-def _curve(run: RunFolder, points: list[tuple[int, float]]) -> Curve | None:
-    """From steps of one env. All envs step together, so the run's step is a multiple of that."""
-    if not points:
-        return None
-    steps, values = np.array(sorted(points)).T
-    n_envs = run.zoo.config.get("n_envs", 1) if run.zoo else Record.read(run.record).spec.n_envs
-    return Curve(steps * n_envs, values)
-
-
-def _whole_lines(path: Path) -> Iterable[str]:
-    """A run that is going on, or was killed, may have written half of its last line."""
-    return [
-        line for line in path.read_text("utf-8-sig").splitlines(keepends=True) if line.endswith("\n") and line.strip()
+def _read_logs(run: RunFolder) -> dict[Path, _Log]:
+    """By the path of the monitor file."""
+    files = [*run.path.glob("*monitor.csv"), *run.path.glob("*.terms.jsonl")]
+    paths = sorted({path.with_name(path.name.replace("terms.jsonl", "monitor.csv")) for path in files})
+    if not paths:
+        return {}
+    episodes = [read_monitor(path) if path.exists() else [] for path in paths]
+    terms = [_read_terms(path.with_name(path.name.replace("monitor.csv", "terms.jsonl"))) for path in paths]
+    lengths = [
+        Lengths.of(rows, {line.step: line.agent_steps for line in lines})
+        for rows, lines in zip(episodes, terms, strict=True)
     ]
+    # All envs step together, so the run's step is a multiple of each one's.
+    n_envs = envs_of(run)
+    logs = zip(paths, episodes, terms, agent_steps(run, lengths), strict=True)
+    return {
+        path: _Log(rows, lines, _after_resumes(run, path, np.cumsum(steps) * n_envs), n_envs)
+        for path, rows, lines, steps in logs
+    }
+
+
+def _after_resumes(run: RunFolder, monitor: Path, run_steps: np.ndarray) -> np.ndarray:
+    """A resume drops the open episodes, and those of a damaged file. The next ones start at its step."""
+    starts: dict[int, int] = {}
+    for resume in [] if run.zoo else Record.read(run.record).resumes:
+        for rank, row in enumerate(resume.episodes):
+            if run.monitor(rank) == monitor:
+                starts = {earlier: step for earlier, step in starts.items() if earlier < row} | {row: resume.step}
+    for row, step in starts.items():
+        if row < len(run_steps):
+            run_steps[row:] += max(step - (run_steps[row - 1] if row else 0), 0)
+    return run_steps
+
+
+def _read_terms(path: Path) -> list[_Terms]:
+    if not path.exists():
+        return []
+    episodes = []
+    with reading(path):
+        # A run that is going on, or was killed, may have written half of its last line.
+        for line in filter(str.strip, path.read_text("utf-8-sig").split("\n")[:-1]):
+            episode = json.loads(line)
+            check_version(path, episode["format_version"], TERMS_FORMAT_VERSION)
+            counted = int(episode["agent_steps"]) if "agent_steps" in episode else None
+            episodes.append(_Terms(int(episode["step"]), counted, dict(episode["terms"])))
+    return episodes
+
+
+def _curve(points: list[tuple[float, float]]) -> Curve | None:
+    return Curve(*np.array(sorted(points)).T) if points else None

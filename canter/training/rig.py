@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,9 +35,11 @@ from canter.nesting import is_nested
 from canter.pipeline.actions import REACH, BoxActions
 from canter.pipeline.encoding import wrappers_in_use
 from canter.pipeline.flattening import AdaptSpaces
+from canter.pipeline.memory import EnvMemory, check_workers_fit
 from canter.pipeline.single import Layer, make_env
 from canter.pipeline.training_envs import make_training_envs
 from canter.pipeline.vector import RawSpaces, misfit_spaces
+from canter.pipeline.wrapper_statistics import lost_statistics
 from canter.runs.record import Recording
 from canter.runs.spaces import space_to_json
 from canter.skills.choosing import CountPrimitiveSteps
@@ -88,12 +91,16 @@ def assemble(
     """`cleanup` closes every env, and any window. `keeps_policy` is for weights that are about to be loaded."""
     spec = checked_settings(spec)
     teleop = _teleoperation(spec, record_folder, cleanup)
-    callbacks = [*(instantiate("callback", call, BaseCallback) for call in spec.callback), *live_callbacks]  # type: ignore[type-abstract]
+    callbacks = [
+        *(instantiate("callback", call, BaseCallback, secrets=spec.secrets) for call in spec.callback),
+        *live_callbacks,
+    ]  # type: ignore[type-abstract]
     with contextlib.ExitStack() as eval_cleanup:
         # These first: a mistake shows itself here, and not in a worker process.
         eval_envs: list[Env] = [teleop.relay] if teleop and spec.single_env else []
+        memory = EnvMemory("n_eval_envs", spec.n_eval_envs)
         while len(eval_envs) < spec.n_eval_envs:
-            eval_envs.append(eval_cleanup.enter_context(make_env(spec.for_evaluation())))
+            eval_envs.append(memory.count(eval_cleanup.enter_context(make_env(spec.for_evaluation()))))
         if spec.skills:
             try_skills(spec, eval_envs[0])
         check_fit(spec, policys_env := as_the_policy_meets_it(spec, eval_envs[0]))
@@ -107,6 +114,8 @@ def assemble(
         about_settings += _about_adapters(spec, adapted)
         recorder = _recorder(recording, spec, eval_envs[0]) if recording else None
         spec, about_envs = resolve_vec_env(spec, eval_envs[0], bool(callbacks))
+        check_workers_fit(_workers_of(spec), memory.of_first_env)
+        _check_statistics(spec, eval_envs[0], keeps_policy)
         owner = eval_cleanup.pop_all()
     lender = Lender(eval_envs[0]) if spec.single_env and not teleop else None
     if lender is None:  # or else the training envs close it
@@ -143,6 +152,21 @@ def assemble(
     )
 
 
+def _workers_of(spec: RunSpec) -> int:
+    """The processes that will hold training envs on this machine, beside the run's own."""
+    if spec.vec_env == "subproc" or has_candidate_workers(spec):
+        return spec.n_envs
+    return min(spec.env_processes or spec.n_envs, spec.n_envs) - 1 if spec.vec_env == "split" else 0
+
+
+def _check_statistics(spec: RunSpec, env: Env, keeps_policy: bool) -> None:
+    """A new run is refused. One that goes on from stored weights is told, since they need the same wrappers."""
+    if loss := lost_statistics(spec, env):
+        if not keeps_policy or loss.setting in spec.user_settings:
+            raise SettingError(loss.setting, loss.refusal)
+        print(loss.warning, file=sys.stderr)
+
+
 def _about_adapters(spec: RunSpec, env: AdaptSpaces) -> list[str]:
     actions = env.action_adapter
     is_stretched = isinstance(actions, BoxActions) and actions.is_stretched.any()
@@ -171,7 +195,7 @@ def _recorder(recording: Recording, spec: RunSpec, env: Env) -> Layer:
 def _give_dataset(model: Any, spec: RunSpec, env: Env, is_resumed: bool) -> list[str]:
     """Returns what there is to say about it."""
     notes: list[str] = []
-    dataset = load_dataset(Fit.of(spec, env, notes.append))
+    dataset = load_dataset(Fit.of(spec, env, notes.append, is_resumed))
     arguments = model.gamma, model.validation_split, spec.seeds.train
     model.experience = experience = DatasetExperience(dataset, env.observation_space, model.env, *arguments)
     held_out = counted(experience.held_out_episodes, "episode")

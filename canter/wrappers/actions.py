@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.errors import CanterError
+from canter.nesting import Leaf
 from canter.wrappers.base import IN_PLACE, Env, Reset, Step, Wrapper
 
 
@@ -34,12 +35,10 @@ class ActionNoiseWrapper(Wrapper):
         if not isinstance(env.action_space, spaces.Box):
             raise CanterError(f"ActionNoiseWrapper needs Box actions, not {env.action_space}.")
         self.noise_std = noise_std
-        self._bounds = env.action_space.low, env.action_space.high
+        self._actions = Leaf((), env.action_space)
 
     def step(self, action: Any) -> Step:
-        return self.env.step(
-            self.np_random.normal(action, self.noise_std).clip(*self._bounds).astype(self._bounds[0].dtype)
-        )
+        return self.env.step(self._actions.nearest(self.np_random.normal(action, self.noise_std)))
 
 
 class ActionSmoothingWrapper(Wrapper):
@@ -47,7 +46,9 @@ class ActionSmoothingWrapper(Wrapper):
 
     def __init__(self, env: Env, smoothing_coef: float = 0.0) -> None:
         super().__init__(env)
-        self.smoothing_coef = smoothing_coef
+        if not isinstance(env.action_space, spaces.Box):
+            raise CanterError(f"ActionSmoothingWrapper needs Box actions, not {env.action_space}.")
+        self.smoothing_coef, self._actions = smoothing_coef, Leaf((), env.action_space)
         self._average: Any = 0.0
 
     def reset(self, **kwargs: Any) -> Reset:
@@ -58,7 +59,7 @@ class ActionSmoothingWrapper(Wrapper):
 
     def step(self, action: Any) -> Step:
         self._average = self.smoothing_coef * self._average + (1 - self.smoothing_coef) * np.asarray(action)
-        return self.env.step(self._average)
+        return self.env.step(self._actions.nearest(self._average))  # it starts at 0, which may be out of bounds
 
 
 class ActionMaskFromInfo(Wrapper):

@@ -49,7 +49,9 @@ def test_a_run_keeps_the_rule_for_its_evaluations_and_not_for_its_training(cli, 
     (scores,) = read_evaluations(run.evaluations).values()
     assert (scores.lengths, scores.stuck) == ([2, 2], [True, True])
     assert max(np.diff([episode.step for episode in read_monitor(run.monitor(0))])) > 2
-    assert f"return {record_of(run.path)['best_score']:.1f} " in (out := cli("eval", run.path)[1])
+    assert f"return {record_of(run.path)['best_score']:.1f} " in (
+        out := cli("eval", run.path, "--seed", "evaluation")[1]
+    )
     assert "stuck in 2 of 2" in out
     assert "stuck" not in cli("eval", run.path, "--stuck-after", 0)[1]
 

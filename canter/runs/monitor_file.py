@@ -1,0 +1,105 @@
+"""Reads a monitor file, as SB3 writes it or as a spreadsheet saves it again."""
+
+import csv
+import itertools
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from canter.errors import DamagedFileError
+from canter.runs.reading import reading
+
+COLUMNS, DELIMITERS = ("r", "l", "t"), ",;\t|"
+# What may stand between groups of three digits, by the decimal mark.
+THOUSANDS = {mark: re.compile(rf"(?<=\d)[\s'{other}](?=\d{{3}}(?!\d))") for mark, other in {".": ",", ",": "."}.items()}
+SWAP_MARKS = str.maketrans(".,", ",.")
+
+
+class MonitorRow(NamedTuple):
+    step: int  # of its env, below any frame skip, at the episode's end
+    score: float
+    seconds: float
+
+
+def read_monitor(path: Path) -> list[MonitorRow]:
+    with reading(path):
+        cells = _cells(path, _text(path.read_bytes()).splitlines(keepends=True))
+    mark = _decimal_mark(cell for row in cells.values() for cell in row)
+    rows = [[_number(path, line, cell, mark) for cell in row] for line, row in cells.items()]
+    for line, (_, length, _) in zip(cells, rows, strict=True):
+        if not (length >= 0 and length.is_integer()):
+            raise DamagedFileError(f"{path}, line {line}: the length {cells[line][1]} is no whole number of steps.")
+    rows.sort(key=lambda row: row[2])  # someone may have sorted them by their returns
+    steps = itertools.accumulate(int(length) for _, length, _ in rows)
+    return [MonitorRow(step, score, seconds) for step, (score, _, seconds) in zip(steps, rows, strict=True)]
+
+
+def read_monitor_start(path: Path) -> float | None:
+    try:
+        with path.open("rb") as file:
+            found = re.search(r't_start"+: *(\d+(?:\.\d+)?)', _text(file.read(10_000)))
+    except OSError:
+        return None
+    return float(found[1]) if found else None
+
+
+def _text(content: bytes) -> str:
+    return content.decode(json.detect_encoding(content), errors="replace")  # which tells UTF-16 from UTF-8
+
+
+def _cells(path: Path, lines: list[str]) -> dict[int, list[str]]:
+    """Each episode's return, length and seconds, by its line's number."""
+    for (above, line), delimiter in itertools.product(enumerate(lines, 1), DELIMITERS):
+        names = [name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter), [])]
+        if set(COLUMNS) <= set(names):
+            return _episodes(path, lines, above, delimiter, [names.index(name) for name in COLUMNS])
+    if any(line.endswith("\n") and line.strip() and not line.startswith("#") for line in lines):
+        raise DamagedFileError(f"{path} is damaged, or is no monitor file: no line names the columns r, l and t.")
+    return {}
+
+
+def _episodes(path: Path, lines: list[str], above: int, delimiter: str, places: list[int]) -> dict[int, list[str]]:
+    episodes, reader = {}, csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)
+    for row in reader:
+        line, cells = above + reader.line_num, [row[place].strip() if place < len(row) else "" for place in places]
+        if not "".join(row).strip() or row[0].startswith("#{") or tuple(map(str.lower, cells)) == COLUMNS:
+            continue
+        if all(cells):
+            episodes[line] = cells
+        elif lines[line - 1].endswith(("\n", "\r")):  # a run that is going on may have written half of its last line
+            raise DamagedFileError(f"{path}, line {line}: an episode needs its r, l and t, and one is missing.")
+    is_cut = len(lines) in episodes and not lines[-1].endswith(("\n", "\r"))
+    if is_cut and len(episodes) > 1 and _lost_digits(*list(episodes.values())[-2:]):
+        episodes.popitem()
+    return episodes
+
+
+def _lost_digits(before: list[str], last: list[str]) -> bool:
+    """Whether the last line ends before the decimals of its seconds."""
+    return not re.search(r"[.,]\d", last[2]) and bool(re.search(r"[.,]\d", before[2]))
+
+
+def _decimal_mark(cells: Iterable[str]) -> str | None:
+    """None where only numbers such as 1,234 have a comma, which may be read both ways."""
+    has_comma = False
+    for cell in cells:
+        marks = re.findall(r"[.,]", cell)
+        if len(set(marks)) == 2 or (len(marks) == 1 and not re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell)):
+            return str(marks[-1])
+        has_comma |= "," in marks
+    return None if has_comma else "."
+
+
+def _number(path: Path, line: int, cell: str, mark: str | None) -> float:
+    if mark is None and "," in cell:
+        raise DamagedFileError(
+            f"{path}, line {line}: the comma in {cell} may mark decimals or thousands. Save it with decimal points."
+        )
+    plain = THOUSANDS[mark or "."].sub("", cell).replace("\N{MINUS SIGN}", "-")
+    try:
+        return float(plain.translate(SWAP_MARKS) if mark == "," else plain)
+    except ValueError:
+        kind = "commas" if mark == "," else "points"
+        raise DamagedFileError(f"{path}, line {line}: '{cell}' is no number with decimal {kind}.") from None
