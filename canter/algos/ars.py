@@ -20,10 +20,19 @@ class Candidate:
 
     def __init__(self, policy: BasePolicy) -> None:
         self._policy = copy.deepcopy(policy)
+        self._act: Any = None  # made where it plays, since it cannot be pickled
 
     def load_from_vector(self, weights: Any) -> None:
-        self._policy.load_from_vector(weights)
-        self._act = greedy_function(self._policy)
+        if self._act is None:
+            self._policy.load_from_vector(torch.as_tensor(weights).clone())
+            self._act = greedy_function(self._policy) or False
+        if self._act:  # in place, since it reads the policy's own weights
+            parameters = list(self._policy.parameters())
+            parts = torch.as_tensor(weights).split([each.numel() for each in parameters])  # type: ignore[no-untyped-call]
+            for parameter, part in zip(parameters, parts, strict=True):
+                parameter.data.copy_(part.view_as(parameter))
+        else:
+            self._policy.load_from_vector(weights)
 
     def predict(self, observation: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
         return (self._act(observation), None) if self._act else self._policy.predict(observation, *args, **kwargs)

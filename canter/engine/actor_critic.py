@@ -27,7 +27,10 @@ class Batch(NamedTuple):
 
 
 def policy(design: Design, weights: Weights, observation: Array) -> Beta | Categorical | Gaussian | Squashed:
-    latent = hidden(weights["hidden"], design.activation, observation)
+    return head(design, weights, hidden(weights["hidden"], design.activation, observation))
+
+
+def head(design: Design, weights: Weights, latent: Array) -> Beta | Categorical | Gaussian | Squashed:
     output = linear(weights["action"], latent)
     if design.beta:
         return Beta.of(output, *design.beta)

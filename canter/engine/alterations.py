@@ -7,7 +7,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Iterable
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 
 from torch import nn
@@ -21,7 +21,7 @@ LIBRARIES |= sys.stdlib_module_names - {"unittest"}
 
 def is_foreign(value: Any) -> bool:
     """Whether it is code from outside the libraries. `functools.wraps` does not disguise that."""
-    if isinstance(value, staticmethod | classmethod):
+    if isinstance(value, staticmethod | classmethod | MethodType):
         value = value.__func__
     elif isinstance(value, property):
         value = value.fget
@@ -41,15 +41,15 @@ def classes_of(things: Iterable[Any]) -> list[type]:
     return list(dict.fromkeys(base for kind in dict.fromkeys(map(type, things)) for base in kind.__mro__[:-1]))
 
 
-def patched_code(owners: Iterable[Any]) -> str | None:
-    """A function of one of these classes or Python modules that was replaced, as `Linear.forward`."""
-    names = (f"{owner.__name__}.{name}" for owner in owners for name, value in vars(owner).items() if is_foreign(value))
-    return next(names, None)
+def patched_code(owners: Iterable[Any]) -> list[str]:
+    """The functions of these classes or Python modules that were replaced, as `Linear.forward`."""
+    return [f"{owner.__name__}.{name}" for owner in owners for name, value in vars(owner).items() if is_foreign(value)]
 
 
 def patched_methods(thing: Any) -> list[str]:
     """Those that were replaced on this one object."""
-    return [name for name in vars(thing) if inspect.isroutine(getattr(type(thing), name, None))]
+    names = (name for name, value in vars(thing).items() if callable(value))
+    return [name for name in names if inspect.isroutine(getattr(type(thing), name, None))]
 
 
 def has_global_hooks(kinds: Iterable[str] = MODULE_HOOKS) -> bool:
@@ -61,9 +61,10 @@ def acts_as_its_class(module: nn.Module) -> bool:
     return not (any(vars(module)[kind] for kind in FORWARD_HOOKS) or patched_methods(module))
 
 
-def acts_as_stock(policy: nn.Module) -> bool:
+def acts_as_stock(policy: nn.Module, apart_from: nn.Module | None = None) -> bool:
     """Whether only the libraries' own code runs when it acts."""
-    modules = list(policy.modules())
+    excused = set() if apart_from is None else set(apart_from.modules())
+    modules = [module for module in policy.modules() if module not in excused]
     distributions = [module.action_dist for module in modules if hasattr(module, "action_dist")]
     classes = classes_of([*modules, *distributions])
     return (

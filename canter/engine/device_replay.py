@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from stable_baselines3.common.buffers import ReplayBuffer
 
-from canter.engine.replay import Batch, Columns, columns_of, draw_from, gather
+from canter.engine.replay import Batch, Columns, columns_of, draw_from, gather, n_steps_of
 
 SHARE_OF_MEMORY = 0.5
 
@@ -40,7 +40,7 @@ class DeviceReplay:
             self._catch_up()
         draw = draw_from(buffer, normalizer, gamma, (count, batch_size))
         draw = draw._replace(rows=np.resize(draw.rows, (capacity, batch_size)))
-        batches: Batch = _gather(self._columns, draw, n_envs=buffer.n_envs, n_steps=getattr(buffer, "n_steps", 1))
+        batches: Batch = _gather(self._columns, draw, n_envs=buffer.n_envs, n_steps=n_steps_of(buffer))
         return batches
 
     def _catch_up(self) -> None:

@@ -13,12 +13,13 @@ from gymnasium import spaces
 from sb3_contrib.ars import policies as ars
 from sb3_contrib.tqc import policies as tqc
 from stable_baselines3.common import policies as on_policy
-from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, CombinedExtractor, FlattenExtractor
 from stable_baselines3.dqn import policies as dqn
 from stable_baselines3.sac import policies as sac
 from stable_baselines3.td3 import policies as td3
 from torch import nn
 
+from canter.engine.alterations import acts_as_stock
 from canter.engine.features import features, unreadable
 
 Function = Callable[[np.ndarray], np.ndarray]
@@ -60,7 +61,10 @@ def greedy_function(policy: Any) -> Callable[[Any], np.ndarray] | None:
         and policy.device.type == "cpu"
         and policy.activation_fn in ACTIVATION_CLASSES
         and policy.features_extractor_class in FLATTENING_EXTRACTORS
+        and all(only_flattens(each) for each in policy.modules() if isinstance(each, BaseFeaturesExtractor))
         and not unreadable(policy.observation_space)
+        and all(each.dtype is torch.float32 for each in policy.parameters())
+        and acts_as_stock(policy)
     ):
         return None
     network = in_numpy(modules)
@@ -74,6 +78,10 @@ def greedy_function(policy: Any) -> Callable[[Any], np.ndarray] | None:
         return in_env_units(space, x) if is_squashed else x.clip(space.low, space.high)
 
     return act
+
+
+def only_flattens(extractor: nn.Module) -> bool:
+    return all(type(each) in (*FLATTENING_EXTRACTORS, nn.ModuleDict, nn.Flatten) for each in extractor.modules())
 
 
 def in_numpy(modules: list[nn.Module]) -> Function:
@@ -112,18 +120,18 @@ def _modules_to_action(policy: Any) -> list[nn.Module]:
 
 
 def _leaves(modules: Any) -> list[nn.Module]:
-    return [leaf for each in modules for leaf in (_leaves(each) if isinstance(each, nn.Sequential) else [each])]
+    return [leaf for each in modules for leaf in (_leaves(each) if type(each) is nn.Sequential else [each])]
 
 
 def _in_numpy(module: Any) -> Function:
-    if isinstance(module, nn.Linear):
+    if type(module) is nn.Linear:
         weight, bias = module.weight.detach().numpy().T, 0 if module.bias is None else module.bias.detach().numpy()
         return lambda x: x.dot(weight) + bias
-    if isinstance(module, nn.LayerNorm):
+    if type(module) is nn.LayerNorm and module.eps == 1e-5 and module.bias is not None:
         gain, shift = module.weight.detach().numpy(), module.bias.detach().numpy()
         return lambda x: layer_norm(x, gain, shift)
     if type(module) is nn.Hardtanh:
         return lambda x: x.clip(module.min_val, module.max_val)
-    if type(module) in ACTIVATION_CLASSES:
+    if type(module) in ACTIVATION_CLASSES and module.extra_repr() == type(module)().extra_repr():
         return NUMPY_ACTIVATIONS[type(module).__name__]
     return lambda x: module(torch.from_numpy(x)).detach().numpy()

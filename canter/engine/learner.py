@@ -1,5 +1,6 @@
 """Weights that are being learned, with their slowly following copy and their optimiser's moments."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -43,9 +44,13 @@ class Learner:
     flat: Array
     flat_target: Array | None
     moments: dict[str, Array]  # by torch's names for them
-    steps: Array
+    steps: Array  # one count, or with `trainable` one for each parameter
     layout: Layout = field(metadata={"static": True})
     optimizer: Adam | RmsProp = field(metadata={"static": True})
+    trainable: Array | None = None  # of each parameter, once one is or has been frozen
+    # torch's `.grad`, where a callback could read it, and whether a step has set it.
+    gradient: Array | None = None
+    has_gradient: Array | None = None
 
     @property
     def weights(self) -> Weights:
@@ -60,11 +65,37 @@ class Learner:
     ) -> tuple["Learner", Any]:
         """One step down `loss`, which returns its value and something to report."""
         gradients, report = jax.grad(loss, has_aux=True)(self.weights)
+        if self.trainable is not None:  # a frozen parameter has no part in the norm
+            gradients = [jnp.where(self.trainable[i], each, 0) for i, each in enumerate(jax.tree.leaves(gradients))]
         gradient = ravel_pytree(gradients)[0]
         if max_norm is not None:
             gradient *= jnp.minimum(max_norm / (jnp.linalg.norm(gradient) + 1e-6), 1)  # torch's formula
+        after = (self._step if self.trainable is None else self._step_each_trainable)(gradient, learning_rate)
+        return after if self.gradient is None else replace(
+            after, gradient=gradient, has_gradient=jnp.array(True)
+        ), report
+
+    def accumulate(self, loss: Callable[[Weights], Array]) -> "Learner":
+        """As `backward` does for a loss that only passes through these weights."""
+        if self.gradient is None:
+            return self
+        return replace(self, gradient=self.gradient + ravel_pytree(jax.grad(loss)(self.weights))[0])
+
+    def _step(self, gradient: Array, learning_rate: Array) -> "Learner":
         direction, moments = self.optimizer.direction(gradient, self)
-        return replace(self, flat=self.flat - learning_rate * direction, moments=moments, steps=self.steps + 1), report
+        return replace(self, flat=self.flat - learning_rate * direction, moments=moments, steps=self.steps + 1)
+
+    def _step_each_trainable(self, gradient: Array, learning_rate: Array) -> "Learner":
+        assert self.trainable is not None
+        parts = []
+        for index, span in enumerate(self.layout.spans()):
+            moments = {name: moment[span] for name, moment in self.moments.items()}
+            before = replace(self, flat=self.flat[span], moments=moments, steps=self.steps[index])
+            after = before._step(gradient[span], learning_rate)
+            choose = functools.partial(jnp.where, self.trainable[index])
+            parts.append(jax.tree.map(choose, (after.flat, after.moments), (before.flat, before.moments)))
+        flat, moments = jax.tree.map(lambda *pieces: jnp.concatenate(pieces), *parts)
+        return replace(self, flat=flat, moments=moments, steps=self.steps + self.trainable)
 
     def follow(self, tau: Array) -> "Learner":
         """target <- tau * weights + (1 - tau) * target"""

@@ -7,12 +7,14 @@ from typing import Any, ClassVar, Self
 
 import jax
 import numpy as np
+import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 
 from canter.engine.bridge import TorchLearner
 from canter.engine.learner import Learners
 from canter.engine.networks import Weights
+from canter.engine.watch import Watch
 
 
 class TorchPart:
@@ -37,6 +39,7 @@ class EngineModel(BaseAlgorithm):
 
     Saving and predicting copy them to torch first. Code that takes a torch module itself may
     keep it or change it, so from then on the weights are copied both ways around every burst.
+    Once it changes something that the engine does not follow, every method falls back to SB3's own.
     """
 
     policy: Any = TorchPart()
@@ -44,7 +47,9 @@ class EngineModel(BaseAlgorithm):
     jax_device: Any = None  # JAX's default
     has_callbacks = True  # of the user's, which may look at anything
     between_bursts: Callable[[], None] | None = None  # it may raise, to end a long run of updates
-    is_looked_at: Callable[[int], bool] = staticmethod(lambda step: False)  # the weights, right after that env step
+    is_looked_at: Callable[[int], bool] | None = None  # the weights, right after that env step
+    on_fallback: Callable[[int, str], None] | None = None  # with the step and the reason
+    fallback_reason: str | None = None  # what the engine does not cover, once SB3 has taken over
     is_updating = False  # an exception from a signal handler could then lose the weights
     _acting_learner: ClassVar[str]
     _acting_weights: Weights
@@ -54,7 +59,7 @@ class EngineModel(BaseAlgorithm):
     _torch_is_shared = False
     _unsaved: tuple[str, ...] = (
         *("jax_device", "has_callbacks", "between_bursts", "is_looked_at", "is_updating"),
-        *("_design", "_acting_flat", "_acting_weights"),
+        *("on_fallback", "fallback_reason", "_watch", "_design", "_acting_flat", "_acting_weights"),
         *("_torch_learners", "_learners", "_torch_is_stale", "_torch_is_shared", "_sde_matrices"),
     )
 
@@ -95,7 +100,7 @@ class EngineModel(BaseAlgorithm):
             super().save(*args, **kwargs)
 
     def dump_logs(self, *args: Any) -> None:
-        with self.borrowing_torch():
+        with self.borrowing_torch() if self.use_sde else contextlib.nullcontext():  # for which SB3 logs the actor's std
             super().dump_logs(*args)
 
     def _setup_model(self) -> None:
@@ -103,21 +108,59 @@ class EngineModel(BaseAlgorithm):
             super()._setup_model()  # type: ignore[safe-super]
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
-        result = super()._setup_learn(*args, **kwargs)
-        self._read_torch()
-        learner = self._learners[self._acting_learner]
-        self._acting_flat = np.array(learner.flat)
-        self._acting_weights = learner.layout.unpack(self._acting_flat)  # views
-        return result
+        if self.fallback_reason is None:  # before SB3 shows the model to the callbacks
+            with self.borrowing_torch():
+                self._torch_learners, self._design = self._find_torch_learners(), self._find_design()
+            self._watch = Watch(self, [each.optimizer for each in self._torch_learners.values()])
+            self._read_torch()
+            learner = self._learners[self._acting_learner]
+            self._acting_flat = np.array(learner.flat)
+            self._acting_weights = learner.layout.unpack(self._acting_flat)  # views
+            option = next(filter(None, (each.unknown_option() for each in self._torch_learners.values())), None)
+            self._fall_back_for(self._watch.change_to_learning() or (option and f"an optimiser with {option}"))
+        return super()._setup_learn(*args, **kwargs)
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), *self._unsaved]
 
+    def _can_act(self) -> bool:
+        """Ask after any callback has run. If so, the acting weights hold what it may have written."""
+        if self.has_callbacks and self.fallback_reason is None:
+            self._fall_back_for(self._watch.change_to_acting(self._torch_is_shared))
+            if self._torch_is_shared and self.fallback_reason is None:
+                self._act_on_torch_weights()
+        return self.fallback_reason is None
+
+    def _can_learn(self) -> bool:
+        """Likewise."""
+        if self.has_callbacks and self.fallback_reason is None:
+            self._fall_back_for(self._watch.change_to_learning(self._torch_is_shared) or self._lack())
+        return self.fallback_reason is None
+
+    def _lack(self) -> str | None:
+        """What keeps the engine from the next update, though nothing that is watched has changed."""
+        # An actor's loss still passes through the critics. Any other would have no gradient, which torch refuses.
+        learners = self._torch_learners.items() if self._torch_is_shared else ()
+        return next((f"a wholly frozen {name}" for name, each in learners if name != "actor" and each.is_frozen), None)
+
+    def _fall_back_for(self, reason: str | None) -> None:
+        if reason:
+            self.sync()
+            self.fallback_reason = reason
+            if self.on_fallback:
+                self.on_fallback(self.num_timesteps, reason)
+
     def _read_torch(self) -> None:
-        with self.borrowing_torch():
-            self._torch_learners, self._design = self._find_torch_learners(), self._find_design()
-        learners = {name: torch_learner.read() for name, torch_learner in self._torch_learners.items()}
+        learners = {name: each.read(self.has_callbacks) for name, each in self._torch_learners.items()}
         self._learners = jax.device_put(learners, self.jax_device, may_alias=False)
+
+    def _act_on_torch_weights(self) -> None:
+        self._torch_learners[self._acting_learner].flat_weights(out=self._acting_flat)
+
+    def _noise_from_torch(self, part: str, latent: np.ndarray) -> np.ndarray:
+        """gSDE's, by the matrices that a callback can see and draw anew."""
+        with torch.no_grad():
+            return np.asarray(vars(self)[part].action_dist.get_noise(torch.from_numpy(latent)).numpy())
 
     def _act_on_latest_weights(self) -> None:
         """It waits for the updates under way."""
@@ -131,7 +174,7 @@ class EngineModel(BaseAlgorithm):
 
     def _next_learning_rate(self) -> float:
         self._update_learning_rate([learner.optimizer for learner in self._torch_learners.values()])
-        return self.lr_schedule(self._current_progress_remaining)
+        return float(self._torch_learners[self._acting_learner].optimizer.param_groups[0]["lr"])
 
     def _is_due_new_sde_matrices(self, steps_into_rollout: int) -> bool:
         period = self.sde_sample_freq

@@ -59,9 +59,12 @@ class Layout(NamedTuple):
     structure: Any
     shapes: tuple[tuple[int, ...], ...]
 
-    def split(self, flat: Array) -> list[Array]:
+    def spans(self) -> list[slice]:
         edges = itertools.pairwise([0, *itertools.accumulate(map(math.prod, self.shapes))])
-        return [flat[start:end].reshape(shape) for (start, end), shape in zip(edges, self.shapes, strict=True)]
+        return list(itertools.starmap(slice, edges))
+
+    def split(self, flat: Array) -> list[Array]:
+        return [flat[span].reshape(shape) for span, shape in zip(self.spans(), self.shapes, strict=True)]
 
     def unpack(self, flat: Array) -> Weights:
         return jax.tree.unflatten(self.structure, self.split(flat))

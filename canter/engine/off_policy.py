@@ -13,6 +13,7 @@ from stable_baselines3.common.type_aliases import RolloutReturn, TrainFreq
 from stable_baselines3.common.utils import should_collect_more_steps
 from stable_baselines3.common.vec_env import VecEnv
 
+from canter.engine.alterations import is_from_a_library
 from canter.engine.burst import MOST_UPDATES_PER_CALL, Table, Update, capacity_for, padded, read_tables, run_burst
 from canter.engine.device_replay import DeviceReplay, fits_on
 from canter.engine.distributions import normal
@@ -20,6 +21,7 @@ from canter.engine.features import features
 from canter.engine.greedy import in_env_units, in_unit_range
 from canter.engine.model import EngineModel
 from canter.engine.replay import Batch, Draw, can_gather, draw_from, gather_from, reaches_newest_step, sample_batches
+from canter.engine.stock_loop import StandIn, run_stock_loop
 
 
 class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
@@ -30,9 +32,10 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
     _unlogged: list[tuple[Table, int]]
     _early_draw: Draw | None = None  # for the coming burst, made before the env step that precedes it
     _has_started_early = False
+    _was_written = False  # to the acting weights, by a callback, since the last burst
     _unsaved = (
         *(*EngineModel._unsaved, "overlap", "replay_on_device"),
-        *("_device_replay", "_unlogged", "_early_draw", "_has_started_early"),
+        *("_device_replay", "_unlogged", "_early_draw", "_has_started_early", "_was_written"),
     )
 
     @abstractmethod
@@ -63,7 +66,13 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
         learning_starts: int = 0,
         log_interval: int | None = None,
     ) -> RolloutReturn:
-        # Callbacks read these variables by SB3's names for them.
+        arguments = train_freq, replay_buffer, action_noise, learning_starts, log_interval
+        if not self._can_act():
+            return super().collect_rollouts(env, callback, *arguments)
+        if self.has_callbacks:
+            loop, policy = super().collect_rollouts.__func__, StandIn(self, "policy")  # type: ignore[attr-defined]
+            rollout: RolloutReturn = run_stock_loop(loop, self, policy, env, callback, *arguments)
+            return rollout
         num_collected_steps = num_collected_episodes = 0
         callback.on_rollout_start()
         while should_collect_more_steps(train_freq, num_collected_steps, num_collected_episodes):
@@ -75,8 +84,6 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
             new_obs, rewards, dones, infos = env.step(actions)
             self.num_timesteps += env.num_envs
             num_collected_steps += 1
-            if self.has_callbacks:
-                callback.update_locals(locals())
             if not callback.on_step():
                 return RolloutReturn(num_collected_steps * env.num_envs, num_collected_episodes, False)
             self._update_info_buffer(infos, dones)
@@ -92,12 +99,34 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
         return RolloutReturn(num_collected_steps * env.num_envs, num_collected_episodes, True)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        if not self._can_learn():
+            super().train(gradient_steps, batch_size)
+            return
         if not self._has_started_early:
             self._start_updates(gradient_steps, batch_size)
-        self._early_draw, self._has_started_early = None, False
+        self._early_draw, self._has_started_early, self._was_written = None, False, False
         if not self.overlap:
             self._finish_burst()
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+
+    def _lack(self) -> str | None:
+        """A burst's batches are all sampled first, and a buffer of the user's may have been given the networks."""
+        if self._torch_is_shared and not is_from_a_library(type(self.replay_buffer)):
+            return f"a {type(self.replay_buffer).__name__} beside a callback that takes the networks"
+        return super()._lack()
+
+    def _fall_back_for(self, reason: str | None) -> None:
+        if reason and self._unlogged:
+            self._finish_burst()
+        super()._fall_back_for(reason)
+
+    def _act_on_torch_weights(self) -> None:
+        """Overlap delays what is learned, but not what a callback writes."""
+        if self.overlap and not self._was_written:
+            learned = np.asarray(self._learners[self._acting_learner].flat)
+            self._was_written = not np.array_equal(self._torch_learners[self._acting_learner].flat_weights(), learned)
+        if self._was_written or not self.overlap:
+            super()._act_on_torch_weights()
 
     def _can_draw_early(self) -> bool:
         """Whether the coming env step can change nothing about the burst after it but one step of the buffer."""
@@ -113,7 +142,7 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
             return
         step = self.num_timesteps + self.n_envs
         self._early_draw = draw_from(buffer, None, self.gamma, (count, self.batch_size), ahead=1)
-        if not (reaches_newest_step(buffer, self._early_draw) or self.is_looked_at(step)):
+        if not (reaches_newest_step(buffer, self._early_draw) or (self.is_looked_at and self.is_looked_at(step))):
             self._update_current_progress_remaining(step, self._total_timesteps)
             self._start_updates(count, self.batch_size)
             self._has_started_early = True
@@ -165,6 +194,8 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
         """The actions in the env's units, and as the replay buffer holds them."""
+        if not self._can_act():
+            return super()._sample_action(learning_starts, action_noise, n_envs)
         space = self.action_space
         if self.num_timesteps < learning_starts and not (self.use_sde and self.use_sde_at_warmup):
             actions = np.array([space.sample() for _ in range(n_envs)])
@@ -196,8 +227,8 @@ class OffPolicyEngine(EngineModel, OffPolicyAlgorithm):
             self.dump_logs()
 
     def _setup_learn(self, *args: Any, **kwargs: Any) -> tuple[int, BaseCallback]:
-        result = super()._setup_learn(*args, **kwargs)
         buffer, self._device_replay, self._unlogged = self.replay_buffer, None, []
+        result = super()._setup_learn(*args, **kwargs)
         self._early_draw, self._has_started_early = None, False
         can_copy = self.replay_on_device and buffer and can_gather(buffer, self._vec_normalize_env)
         if buffer and can_copy and fits_on(self.jax_device, buffer):  # or else each burst's batches cross the bus

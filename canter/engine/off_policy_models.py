@@ -71,6 +71,9 @@ class _Soft(_ActorAndCritics):
 
     _update = sac.update
 
+    def train(self, gradient_steps: int, batch_size: int = 64) -> None:
+        super().train(gradient_steps, batch_size)  # with SAC's default
+
     def _critics(self) -> sac.Critics:
         return sac.TWIN_CRITICS
 
@@ -104,7 +107,12 @@ class _Soft(_ActorAndCritics):
 
     def _explore(self, rows: np.ndarray) -> Any:
         mean, log_std, latent = sac.policy(self._design, self._acting_weights, rows)
-        noise = sde_noise(latent, self._sde_matrices) if self.use_sde else np.exp(log_std) * normal(*mean.shape)
+        if not self.use_sde:
+            noise = np.exp(log_std) * normal(*mean.shape)
+        else:
+            noise = (
+                self._noise_from_torch("actor", latent) if self.has_callbacks else sde_noise(latent, self._sde_matrices)
+            )
         return np.tanh(mean + noise)
 
 
@@ -142,8 +150,11 @@ class DQN(OffPolicyEngine, sb3.DQN):
         return False  # the target network may change with the step
 
     def _on_step(self) -> None:
+        is_due = (self._n_calls + 1) % max(self.target_update_interval // self.n_envs, 1) == 0
+        if self.fallback_reason or (is_due and not self._can_learn()):
+            super()._on_step()
+            return
         self._n_calls += 1
-        is_due = self._n_calls % max(self.target_update_interval // self.n_envs, 1) == 0
         if is_due and (self._torch_is_shared or self._copied_at != self._n_updates):
             with self._updating():
                 self._learners = {"q_net": _follow(self._learners["q_net"], self.tau)}

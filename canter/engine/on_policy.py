@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.buffers import DictRolloutBuffer, RolloutBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.utils import explained_variance, obs_as_tensor
+from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 
-from canter.engine.actor_critic import Batch, Design, generalized_advantages, policy, value
+from canter.engine.actor_critic import Batch, Design, generalized_advantages, head, policy, value
 from canter.engine.bridge import TorchLearner, layers_of
-from canter.engine.distributions import Sde, gumbel, normal, sde_noise
+from canter.engine.distributions import Beta, Categorical, Sde, Squashed, gumbel, normal, sde_noise
 from canter.engine.features import features
 from canter.engine.greedy import in_env_units
 from canter.engine.model import EngineModel
 from canter.engine.networks import hidden, linear
+from canter.engine.stock_loop import StandIn, run_stock_loop
 
 
 class OnPolicyEngine(EngineModel, OnPolicyAlgorithm):
@@ -43,34 +44,36 @@ class OnPolicyEngine(EngineModel, OnPolicyAlgorithm):
     def collect_rollouts(
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: RolloutBuffer, n_rollout_steps: int
     ) -> bool:
+        if not self._can_act():
+            return super().collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
+        if self.has_callbacks:
+            loop, policy = super().collect_rollouts.__func__, _NumpyPolicy(self, "policy")  # type: ignore[attr-defined]
+            return bool(run_stock_loop(loop, self, policy, env, callback, rollout_buffer, n_rollout_steps))
         rollout_buffer.reset()
         callback.on_rollout_start()
-        if self._torch_is_shared:
-            self._read_torch()
-            self._act_on_latest_weights()
         explore, to_env = self._explorer(n_rollout_steps, env.num_envs), self._action_converter()
         cut_short: list[tuple[int, int, Any]] = []
-        # Callbacks read these variables by SB3's names for them.
-        for n_steps in range(n_rollout_steps):
-            actions = explore(n_steps, features(self.observation_space, self._last_obs))
-            clipped_actions = to_env(actions)
-            new_obs, rewards, dones, infos = env.step(clipped_actions)
+        for step in range(n_rollout_steps):
+            actions = explore(step, features(self.observation_space, self._last_obs))
+            new_obs, rewards, dones, infos = env.step(to_env(actions))
             self.num_timesteps += env.num_envs
-            if self.has_callbacks:
-                callback.update_locals(locals() | self._torch_locals(actions))
             if not callback.on_step():
                 return False
             self._update_info_buffer(infos, dones)
             for index in dones.nonzero()[0].tolist():
                 if infos[index].get("TimeLimit.truncated") and infos[index].get("terminal_observation") is not None:
-                    cut_short.append((n_steps, index, infos[index]["terminal_observation"]))
+                    # A copy, since the env may go on to change its array.
+                    cut_short.append((step, index, _each(np.array, infos[index]["terminal_observation"])))
             self._store(rollout_buffer, actions, rewards)
             self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
-        last_values = self._assess(rollout_buffer, cut_short)
-        if self.has_callbacks:
-            callback.update_locals({"n_steps": n_rollout_steps, "values": torch.from_numpy(last_values[:, None])})
+        self._assess(rollout_buffer, cut_short)
         callback.on_rollout_end()
         return True
+
+    def _lack(self) -> str | None:
+        if type(self.rollout_buffer) not in (RolloutBuffer, DictRolloutBuffer):
+            return f"a {type(self.rollout_buffer).__name__}"
+        return super()._lack() if self.rollout_buffer.full else "a rollout buffer that is not full"
 
     def _explorer(self, n_steps: int, n_envs: int) -> Callable[[int, np.ndarray], np.ndarray]:
         """Draws the actions of each step of one rollout."""
@@ -114,8 +117,8 @@ class OnPolicyEngine(EngineModel, OnPolicyAlgorithm):
         buffer.rewards[step], buffer.episode_starts[step] = rewards, self._last_episode_starts
         buffer.pos += 1
 
-    def _assess(self, buffer: RolloutBuffer, cut_short: list[tuple[int, int, Any]]) -> np.ndarray:
-        """Fill in the rest of the buffer. Returns the values of the observations that come after it."""
+    def _assess(self, buffer: RolloutBuffer, cut_short: list[tuple[int, int, Any]]) -> None:
+        """Fill in the rest of the buffer."""
         design, weights, space = self._design, self._acting_weights, self.observation_space
         rows, shape = self._observation_rows(), buffer.rewards.shape
         actions = buffer.actions.reshape(len(rows), -1).astype(np.float32)
@@ -134,37 +137,71 @@ class OnPolicyEngine(EngineModel, OnPolicyAlgorithm):
         dones = np.vstack([buffer.episode_starts[1:], self._last_episode_starts]).astype(bool)  # type: ignore[list-item]
         buffer.advantages = generalized_advantages(buffer.rewards, values, dones, buffer.gamma, buffer.gae_lambda)
         buffer.values, buffer.returns, buffer.full = values[:-1], buffer.advantages + values[:-1], True
-        return np.asarray(values[-1])
-
-    def _torch_locals(self, actions: np.ndarray) -> dict[str, Any]:
-        """What SB3 computes at each step, and only callbacks need then."""
-        rows = features(self.observation_space, self._last_obs)
-        log_probs = policy(self._design, self._acting_weights, rows).log_prob(actions.reshape(len(rows), -1))
-        return {
-            "obs_tensor": obs_as_tensor(self._last_obs, self.device),  # type: ignore[arg-type]
-            "values": torch.from_numpy(value(self._design, self._acting_weights, rows)[:, None]),
-            "log_probs": torch.from_numpy(log_probs),
-        }
 
     def _observation_rows(self) -> np.ndarray:
-        merged = _each(lambda column: column.reshape(-1, *column.shape[2:]), self.rollout_buffer.observations)
-        return features(self.observation_space, merged)
+        return features(self.observation_space, _each(self._by_step, self.rollout_buffer.observations))
+
+    def _by_step(self, column: np.ndarray) -> np.ndarray:
+        """With the envs of each step in consecutive rows."""
+        buffer = self.rollout_buffer
+        if buffer.generator_ready:  # its `get` has put each env's steps together
+            column = column.reshape(buffer.n_envs, buffer.buffer_size, -1).swapaxes(0, 1)
+        return column.reshape(buffer.buffer_size * buffer.n_envs, -1)
 
     def _whole_rollout(self) -> Batch:
-        """With the envs of each step in consecutive rows."""
         buffer, rows = self.rollout_buffer, self._observation_rows()
         numbers = buffer.log_probs, buffer.values, buffer.advantages, buffer.returns
-        columns = buffer.actions.reshape(len(rows), -1), *(column.ravel() for column in numbers)
+        columns = self._by_step(buffer.actions), *(self._by_step(np.asarray(column))[:, 0] for column in numbers)
+        if self.has_callbacks:  # which find the buffer as SB3's update leaves it
+            state = np.random.get_state()
+            next(buffer.get(1))
+            np.random.set_state(state)
         return Batch(rows, *(column.astype(np.float32, copy=False) for column in columns))
 
     def _log(self, metrics: dict[str, Any]) -> None:
         buffer, log_std = self.rollout_buffer, self._acting_weights["log_std"]
-        metrics["explained_variance"] = explained_variance(buffer.values.ravel(), buffer.returns.ravel())
+        metrics["explained_variance"] = explained_variance(np.ravel(buffer.values), np.ravel(buffer.returns))
         if log_std is not None:
             metrics["std"] = np.exp(log_std).mean()
         for name, number in metrics.items():
             self.logger.record(f"train/{name}", float(number))
         self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+
+
+class _NumpyPolicy(StandIn):
+    """What SB3's loop asks of a policy, one step at a time."""
+
+    def __call__(self, observation: Any) -> Any:
+        model = self._model
+        if not model._can_act():
+            return model.policy(observation)
+        design, weights, rows = model._design, model._acting_weights, self._rows(observation)
+        latent = hidden(weights["hidden"], design.activation, rows)
+        distribution = head(design, weights, latent)
+        actions = self._draw(distribution, latent)
+        log_probs = distribution.log_prob(actions.reshape(len(rows), -1))
+        results = actions.reshape(-1, *model.action_space.shape), value(design, weights, rows)[:, None], log_probs
+        return tuple(map(torch.from_numpy, results))
+
+    def predict_values(self, observation: Any) -> Any:
+        model = self._model
+        if not model._can_act():
+            return model.policy.predict_values(observation)
+        return torch.from_numpy(value(model._design, model._acting_weights, self._rows(observation))[:, None])
+
+    def _rows(self, observation: Any) -> np.ndarray:
+        return features(self._model.observation_space, _each(torch.Tensor.numpy, observation))
+
+    def _draw(self, distribution: Any, latent: np.ndarray) -> Any:
+        if isinstance(distribution, Beta):
+            return distribution.sample()
+        if isinstance(distribution, Categorical):
+            return (distribution.logits + gumbel(*distribution.logits.shape)).argmax(axis=1)
+        if isinstance(distribution, Squashed):
+            return np.tanh(self._draw(distribution.inner, latent))
+        if self._model.use_sde:
+            return distribution.mean + self._model._noise_from_torch("policy", latent)
+        return distribution.mean + np.exp(distribution.log_std) * normal(*distribution.mean.shape)
 
 
 def _each(function: Callable[[Any], Any], observation: Any) -> Any:

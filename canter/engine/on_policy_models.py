@@ -12,9 +12,14 @@ from canter.engine.actor_critic import Batch
 from canter.engine.burst import Table, capacity_for, padded, read_tables, run_burst
 from canter.engine.on_policy import OnPolicyEngine
 
+MOST_ROWS_SHUFFLED_AT_ONCE = 2**22
+
 
 class A2C(OnPolicyEngine, sb3.A2C):
     def train(self) -> None:
+        if not self._can_learn():
+            super().train()
+            return
         batches = Batch(*(column[None] for column in self._whole_rollout()))
         with self._updating():
             rates = a2c.Rates(self._next_learning_rate(), self.max_grad_norm, self.ent_coef, self.vf_coef)
@@ -29,6 +34,9 @@ class PPO(OnPolicyEngine, sb3.PPO):
     clip_range_vf: Any
 
     def train(self) -> None:
+        if not self._can_learn():
+            super().train()
+            return
         progress = self._current_progress_remaining
         clip_ranges = {"clip_range": self.clip_range(progress)}
         if self.clip_range_vf is not None:
@@ -45,7 +53,7 @@ class PPO(OnPolicyEngine, sb3.PPO):
 
         stops = metrics.pop("stops")
         done = int(stops.argmax()) + 1 if stops.any() else len(stops)
-        per_epoch = math.ceil(self.n_steps * self.n_envs / self.batch_size)
+        per_epoch = math.ceil(self._rollout_size() / (self.batch_size or self._rollout_size()))
         epochs = math.ceil(done / per_epoch)
         self._n_updates += epochs
         # SB3 logs the last loss, the last epoch's KL, and the means of the rest.
@@ -64,16 +72,23 @@ class PPO(OnPolicyEngine, sb3.PPO):
             tables.append((table, len(rows)))
         return read_tables(tables)
 
+    def _rollout_size(self) -> int:
+        return self.rollout_buffer.buffer_size * self.n_envs
+
     def _minibatches(self) -> Iterator[tuple[np.ndarray, int]]:
         """For each compiled call, its minibatches' row numbers and its capacity."""
-        size = self.n_steps * self.n_envs
-        batch_size = min(self.batch_size, size)
-        by_env = np.arange(size).reshape(self.n_steps, self.n_envs).T.ravel()  # the order that SB3 shuffles
-        epochs = np.stack([np.random.permutation(by_env) for _ in range(self.n_epochs)])
-        whole = size - size % batch_size
-        # Where batches do not divide the rollout, each epoch ends with a short one, which is a program of its own.
-        stretches = [epochs] if whole == size else [part for epoch in epochs for part in np.split(epoch, [whole])]
-        for stretch in stretches:
+        size = self._rollout_size()
+        batch_size = min(self.batch_size or size, size)
+        for stretch in self._stretches(size, size - size % batch_size):
             rows = stretch.reshape(-1, min(batch_size, stretch.size))
             capacity = capacity_for(len(rows), batch_size)
             yield from ((rows[first : first + capacity], capacity) for first in range(0, len(rows), capacity))
+
+    def _stretches(self, size: int, whole: int) -> Iterator[np.ndarray]:
+        """Shuffled row numbers. The first `whole` of an epoch fill their minibatches."""
+        by_env = np.arange(size).reshape(-1, self.n_envs).T.ravel()  # the order that SB3 shuffles
+        at_once = max(MOST_ROWS_SHUFFLED_AT_ONCE // size, 1)
+        for first in range(0, self.n_epochs, at_once):
+            epochs = np.stack([np.random.permutation(by_env) for _ in range(min(at_once, self.n_epochs - first))])
+            # Where batches do not divide the rollout, each epoch ends with a short one, which is a program of its own.
+            yield from [epochs] if whole == size else (part for epoch in epochs for part in np.split(epoch, [whole]))

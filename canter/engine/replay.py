@@ -82,6 +82,10 @@ def can_gather(buffer: ReplayBuffer, normalizer: VecNormalize | None) -> bool:
     return is_stock and isinstance(buffer.observation_space, spaces.Box) and not buffer.optimize_memory_usage
 
 
+def n_steps_of(buffer: ReplayBuffer) -> int:
+    return buffer.n_steps if isinstance(buffer, NStepReplayBuffer) else 1
+
+
 def columns_of(buffer: ReplayBuffer) -> Columns:
     """Views."""
     rows = buffer.buffer_size * buffer.n_envs
@@ -102,17 +106,20 @@ def draw_from(buffer: ReplayBuffer, normalizer: Any, gamma: float, shape: tuple[
         observation_scale = scale(normalizer.obs_rms, normalizer.obs_rms.mean.ravel(), normalizer.clip_obs)
     if normalizer and normalizer.norm_reward:
         reward_scale = scale(normalizer.ret_rms, 0.0, normalizer.clip_reward)
-    newest, gamma = (buffer.pos + ahead - 1) % buffer.buffer_size, getattr(buffer, "gamma", gamma)
+    newest, gamma = (
+        (buffer.pos + ahead - 1) % buffer.buffer_size,
+        buffer.gamma if isinstance(buffer, NStepReplayBuffer) else gamma,
+    )
     return Draw(steps * buffer.n_envs + envs, newest, np.float32(gamma), observation_scale, reward_scale)
 
 
 def reaches_newest_step(buffer: ReplayBuffer, draw: Draw) -> bool:
     ages = (draw.newest_step - draw.rows // buffer.n_envs) % buffer.buffer_size
-    return bool(ages.min() < getattr(buffer, "n_steps", 1))
+    return bool(ages.min() < n_steps_of(buffer))
 
 
 def gather_from(buffer: ReplayBuffer, draw: Draw) -> Batch:
-    return gather(columns_of(buffer), draw, buffer.n_envs, getattr(buffer, "n_steps", 1))
+    return gather(columns_of(buffer), draw, buffer.n_envs, n_steps_of(buffer))
 
 
 def sample_batches(buffer: ReplayBuffer, normalizer: Any, gamma: float, count: int, batch_size: int) -> Batch:

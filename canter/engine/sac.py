@@ -79,12 +79,13 @@ def update(design: Design, rates: Rates, learners: Learners, batch: Batch, numbe
 
     critic, critic_loss_value = critic.descend(critic_loss, rates.learning_rate)
 
-    def actor_loss(weights: Weights) -> tuple[Array, tuple[Array, Array]]:
+    def actor_loss(weights: Weights, critics: list[Mlp] = critic.weights) -> tuple[Array, tuple[Array, Array]]:
         action, log_prob = sample(design, weights, batch.observation, noise)
-        value = design.critics.value(q_values(critic.weights, activation, batch.observation, action))
+        value = design.critics.value(q_values(critics, activation, batch.observation, action))
         loss = jnp.mean(ent_coef * log_prob - value)
         return loss, (loss, log_prob.mean())
 
+    critic = critic.accumulate(lambda critics: actor_loss(learners["actor"].weights, critics)[0])
     actor, (actor_loss_value, mean_log_prob) = actor.descend(actor_loss, rates.learning_rate)
 
     def ent_coef_loss(log_ent_coef: Array) -> tuple[Array, Array]:

@@ -46,14 +46,15 @@ def update(activation: str, rates: Rates, learners: Learners, batch: Batch, numb
 
     critic, critic_loss_value = critic.descend(critic_loss, rates.learning_rate)
 
-    def actor_loss(weights: Mlp) -> tuple[Array, Array]:
+    def actor_loss(weights: Mlp, critics: list[Mlp] = critic.weights) -> tuple[Array, Array]:
         action = policy(weights, activation, batch.observation)
-        loss = -q_values(critic.weights[:1], activation, batch.observation, action).mean()
+        loss = -q_values(critics[:1], activation, batch.observation, action).mean()
         return loss, loss
 
     def improve_actor() -> tuple[Learner, Learner, Array]:
         improved, loss = actor.descend(actor_loss, rates.learning_rate)
-        return improved.follow(rates.tau), critic.follow(rates.tau), loss
+        passed = critic.accumulate(lambda critics: actor_loss(actor.weights, critics)[0])
+        return improved.follow(rates.tau), passed.follow(rates.tau), loss
 
     is_due = number % rates.policy_delay == 0
     actor, critic, actor_loss_value = jax.lax.cond(is_due, improve_actor, lambda: (actor, critic, jnp.zeros(())))

@@ -13,6 +13,10 @@ import numpy as np
 KNOWN_VERSION = "0.6.0"
 KNOWN_MODULE = "pybullet_envs_gymnasium.gym_locomotion_envs"
 KNOWN_ENVS = "AntBulletEnv", "HalfCheetahBulletEnv", "HopperBulletEnv", "Walker2DBulletEnv"
+# The methods of joints and of parts that the batched calls stand in for.
+SKIPPED_TO_DRIVE = {"set_motor_torque", "set_torque"}
+SKIPPED_TO_OBSERVE = {"current_relative_position", "get_state", "pose", "get_pose", "current_position"}
+SKIPPED_TO_OBSERVE |= {"current_orientation", "state_fields_of_pose_of"}
 BASE = -1  # in place of a link's index
 
 
@@ -26,7 +30,17 @@ def batch_walker_calls(env: Any) -> None:
         robot.calc_state = functools.partial(_observe, robot)
 
 
+def _is_stock(robot: Any, method: str, pieces: list[Any], skipped: set[str]) -> bool:
+    """A wrapper or a callback may replace any of these methods at any time, as to cripple a joint."""
+    methods = [getattr(kind, name) for kind in set(map(type, pieces)) for name in skipped if hasattr(kind, name)]
+    homes = {getattr(each, "__globals__", {}).get("__package__") for each in (getattr(type(robot), method), *methods)}
+    return homes == {"pybullet_envs_gymnasium"} and all(map(skipped.isdisjoint, map(vars, pieces)))
+
+
 def _drive(robot: Any, action: Any) -> None:
+    if not _is_stock(robot, "apply_action", robot.ordered_joints, SKIPPED_TO_DRIVE):
+        type(robot).apply_action(robot, action)
+        return
     assert np.isfinite(action).all()
     joints, efforts = robot.ordered_joints, np.asarray(action).ravel().tolist()
     torques = [robot.power * joint.power_coef * min(max(efforts[n], -1), 1) for n, joint in enumerate(joints)]
@@ -36,6 +50,8 @@ def _drive(robot: Any, action: Any) -> None:
 
 def _observe(robot: Any) -> np.ndarray:
     """Also leaves on the robot what its env's reward and camera read."""
+    if not _is_stock(robot, "calc_state", [*robot.ordered_joints, *robot.parts.values()], SKIPPED_TO_OBSERVE):
+        return np.asarray(type(robot).calc_state(robot))
     joints = _joint_readings(robot)
     robot.joint_speeds, robot.joints_at_limit = joints[1::2], np.count_nonzero(np.abs(joints[::2]) > 0.99)
     places, torso, orientation = _poses(robot)

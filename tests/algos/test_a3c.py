@@ -7,14 +7,16 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-import toys  # noqa: F401 (it registers the envs)
+import toys
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecTransposeImage
 from torch.nn.utils import parameters_to_vector
 
+from canter import CanterError
 from canter.algos.a3c.actor import Actor
 from canter.algos.a3c.model import A3C
-from canter.algos.a3c.shared import FlatAdam, Shared
+from canter.algos.a3c.policy import A3CPolicy
+from canter.algos.a3c.shared import FlatAdam, Follower, Shared
 from canter.algos.a3c.worker import Orders, Settings, Worker, advantages_of, losses_of
 
 SETTINGS = Settings(
@@ -105,16 +107,19 @@ def test_the_shared_adam_is_torchs_and_goes_on_from_its_state():
         torch.optim.Adam([torch.ones(2, 3).requires_grad_(), torch.ones(4).requires_grad_()], 0.1, eps=0.01)
         for _ in range(2)
     )
-    for gradient in torch.randn(5, 10):
+    for step, gradient in enumerate(torch.randn(5, 10)):
+        ours.param_groups[0]["params"][0].requires_grad = step not in (1, 2)
         for parameter, part in zip(stock.param_groups[0]["params"], gradient.split([6, 4]), strict=True):
             parameter.grad = part.view_as(parameter)
+        if step in (1, 2):
+            stock.param_groups[0]["params"][0].grad = None
         stock.step()
         shared = Shared.of(ours, 1)
-        shared.adam.step(shared.weights, gradient, 0.1)
-        shared.copy_to(ours)
+        shared.adam.step(shared.weights, gradient, 0.1, shared.trainable)
+        Follower(ours, shared).pull()
     torch.testing.assert_close(ours.param_groups[0]["params"], stock.param_groups[0]["params"])
     torch.testing.assert_close(ours.state_dict()["state"], stock.state_dict()["state"])
-    assert FlatAdam.of(ours).updates == 5
+    assert FlatAdam.of(ours).updates.tolist() == [3, 5]
 
 
 @pytest.mark.parametrize(("shared_optimizer", "updates"), [(True, [4, 4]), (False, [2, 2])])
@@ -130,4 +135,65 @@ def test_workers_share_the_weights_and_one_budget_of_steps(shared_optimizer, upd
         assert not torch.equal(seen[-1], seen[-2])
     assert not any(worker.work() for worker in workers)
     assert shared.steps.tolist() == [8, 5]
-    assert [worker.adam.updates for worker in workers] == updates
+    assert [worker.adam.updates[0] for worker in workers] == updates
+
+
+class InThisProcess:
+    """A crew of one, which does its work when it is asked for a report."""
+
+    def start(self, orders, shared):
+        self.worker = Worker(copy.deepcopy(orders), shared, 0, envs_of("Aim-v0", offset=-1))
+
+    def reports(self):
+        while self.worker.work():
+            pass
+        return [self.worker.report()]
+
+
+def learn_with(deed, monkeypatch):
+    monkeypatch.setattr("canter.algos.a3c.model.SECONDS_BETWEEN_LOOKS", 0)
+    network = {"embedding_size": 8, "lstm_hidden_size": 6}
+    model = A3C("MlpLstmPolicy", envs_of("Aim-v0"), learning_rate=0.01, seed=0, policy_kwargs=network)
+    return model.learn(100, toys.Call(lambda call: call.num_timesteps != 50 or deed(model)), crew=InThisProcess())
+
+
+def test_a_callback_writes_freezes_and_reads_gradients(monkeypatch):
+    seen = {}
+
+    def meddle(model):
+        model.policy.value_net.bias.data.fill_(100)
+        seen["frozen"] = model.policy.log_std.requires_grad_(False).clone()
+        seen["gradient"] = model.policy.action_net.weight.grad
+
+    policy = learn_with(meddle, monkeypatch).policy
+    assert 99 < policy.value_net.bias < 100
+    assert torch.equal(policy.log_std, seen["frozen"])
+    assert seen["frozen"].any()
+    assert seen["gradient"].any()
+    assert policy.optimizer.state[policy.log_std]["step"] < policy.optimizer.state[policy.value_net.bias]["step"]
+
+
+def test_a_callbacks_numbers_reach_the_workers(monkeypatch):
+    def rest(model):
+        model.lr_schedule, model.n_steps = lambda _: 0.0, 1
+        model.policy.value_net.bias.data.fill_(100)
+
+    model = learn_with(rest, monkeypatch)
+    assert model.policy.value_net.bias == 100
+    assert model._n_updates > 45
+
+
+def test_what_cannot_reach_the_workers_is_refused(monkeypatch):
+    with pytest.raises(CanterError, match=r"a hook on policy\.value_net cannot reach"):
+        learn_with(lambda model: model.policy.value_net.register_forward_hook(print), monkeypatch)
+
+
+def test_a_subclass_acts_by_its_own_methods():
+    class Shifted(A3CPolicy):
+        def _get_action_dist_from_latent(self, latent):
+            return self.action_dist.proba_distribution(self.action_net(latent) + 2, self.log_std)
+
+    envs = envs_of("Aim-v0")
+    actor, observation = Actor(A3C(Shifted, envs).policy), envs.reset()
+    assert actor.step(observation, actor.blank_memory, True)[0] == pytest.approx(2, abs=0.1)
+    assert actor.predict(observation, None, np.ones(1), True)[0] == pytest.approx(2, abs=0.1)

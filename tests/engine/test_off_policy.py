@@ -29,7 +29,6 @@ CASES = {
         "noise for all envs in one draw": {
             "n_envs": 3,
             "normalize": True,
-            "attributes": {"has_callbacks": False},
             "action_noise": NormalActionNoise(np.full(1, 0.1), np.full(1, 0.5)),
         },
         "correlated noise": {"n_envs": 2, "action_noise": OrnsteinUhlenbeckActionNoise(np.zeros(1), np.full(1, 3.0))},
@@ -127,7 +126,7 @@ def test_with_overlap_the_envs_act_on_weights_one_burst_old():
 @pytest.mark.parametrize("overlap", [False, True])
 def test_looking_at_the_weights_does_not_change_what_is_learned(algo, overlap):
     watched = learn("jax", algo, toys.Call(lambda callback: callback.model.policy), attributes={"overlap": overlap})
-    unwatched = learn("jax", algo, attributes={"overlap": overlap})
+    unwatched = learn("jax", algo, toys.Call(lambda _: None), attributes={"overlap": overlap})
     torch.testing.assert_close(watched.policy.state_dict(), unwatched.policy.state_dict(), rtol=0, atol=0)
 
 

@@ -8,14 +8,39 @@ import pytest
 import torch
 import toys  # noqa: F401 (it registers the envs)
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.distributions import StateDependentNoiseDistribution
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from canter.algos.beta import BetaPolicy
 from canter.algos.layer_norm import with_layer_norm
 from canter.algos.registry import ALGOS
+from canter.engine import alterations
 
 ENGINES = ("jax", "sb3")
+
+
+def use_same_noise(monkeypatch):
+    """Each random number of torch's comes from one uniform one, so that one large draw equals many small ones."""
+
+    def normal(shape, **_):
+        return torch.special.ndtri(torch.rand(shape).clamp(1e-6, 1 - 1e-6))
+
+    def choose(probabilities, *_):
+        return (probabilities.log() - (-torch.rand(probabilities.shape).log()).log()).argmax(dim=1, keepdim=True)
+
+    def draw_sde_matrices(distribution, log_std, batch_size=1):
+        std = distribution.get_std(log_std)
+        distribution.exploration_matrices = std * normal((batch_size, *std.shape))
+        distribution.exploration_mat = distribution.exploration_matrices[0]
+
+    # Or the engine would leave all to SB3, on seeing these patches.
+    monkeypatch.setattr(alterations, "LIBRARIES", alterations.LIBRARIES | {__name__})
+    monkeypatch.setattr(torch, "randn", normal)
+    monkeypatch.setattr(torch, "multinomial", choose)
+    monkeypatch.setattr(torch.distributions.normal, "_standard_normal", normal)
+    monkeypatch.setattr(torch.Tensor, "normal_", lambda x, mean=0, std=1, **_: x.copy_(mean + std * normal(x.shape)))
+    monkeypatch.setattr(StateDependentNoiseDistribution, "sample_weights", draw_sde_matrices)
 
 
 def policy(**kwargs):
@@ -61,8 +86,16 @@ def build(engine, algo, env=None, n_envs=1, normalize=False, attributes=(), laye
     return model
 
 
-def learn(engine, algo, callback=None, steps=90, **kwargs):
-    return build(engine, algo, **kwargs).learn(steps, [InStep(), *filter(None, [callback])], log_interval=None)
+def learn(engine, algo, callback=None, steps=90, falls_back=False, **kwargs):
+    """Without a callback, the engine runs its lean loop."""
+    model = build(engine, algo, **kwargs)
+    if engine == "jax" and not callback:
+        # An early draw would come before InStep's seed.
+        model.__class__ = type(type(model).__name__, (type(model),), {"_can_draw_early": lambda _: False})
+        model.has_callbacks = False
+    model.learn(steps, [InStep(), *filter(None, [callback])], log_interval=None)
+    assert falls_back is None or engine == "sb3" or bool(model.fallback_reason) == falls_back, model.fallback_reason
+    return model
 
 
 def assert_same_training(ours, stock):

@@ -8,18 +8,20 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import preprocess_obs
 
+from canter.engine.alterations import acts_as_stock
 from canter.engine.features import features, unreadable
-from canter.engine.greedy import FLATTENING_EXTRACTORS, in_numpy
+from canter.engine.greedy import in_numpy, only_flattens
 
 Memory = tuple[np.ndarray, np.ndarray]  # the LSTM's output and its cell, each of shape (1, batch, size)
 
 
 class Actor:
-    """It reads the policy's own weights, which must be on the CPU."""
+    """It reads the policy's own weights, which must be on the CPU. A subclass of the user's acts by its own methods."""
 
     def __init__(self, policy: Any) -> None:
         self._policy, embedding, space = policy, policy.features_extractor, policy.observation_space
-        is_plain = type(embedding.inner) in FLATTENING_EXTRACTORS and not unreadable(space)
+        is_plain = only_flattens(embedding.inner) and not unreadable(space)
+        self.is_stock = acts_as_stock(policy, apart_from=None if is_plain else embedding.inner)
         self._read = functools.partial(features, space) if is_plain else self._read_with_torch
         self._embed = in_numpy([embedding.linear, embedding.activation])
         self._head = in_numpy([policy.mlp_extractor.policy_net, policy.action_net])
@@ -29,6 +31,8 @@ class Actor:
 
     def step(self, observation: Any, memory: Memory, deterministic: bool = False) -> tuple[np.ndarray, Memory]:
         """For a batch of one. The action is flat, and not yet clipped."""
+        if not self.is_stock:
+            return self._step_with_torch(observation, memory, deterministic)
         input_weight, hidden_weight, input_bias, hidden_bias = self._lstm
         x = self._embed(self._read(observation))[0]
         gates = input_weight.dot(x) + hidden_weight.dot(memory[0].ravel()) + input_bias + hidden_bias
@@ -49,8 +53,17 @@ class Actor:
         self, observation: Any, memory: Memory | None, starts: np.ndarray, deterministic: bool
     ) -> tuple[np.ndarray, Memory]:
         """As the policy's own, for a batch of one."""
+        if not self.is_stock:
+            own: tuple[np.ndarray, Memory] = self._policy.predict(observation, memory, starts, deterministic)
+            return own
         action, memory = self.step(observation, self.blank_memory if starts[0] or not memory else memory, deterministic)
         return self.for_the_env(action), memory
+
+    @torch.no_grad()
+    def _step_with_torch(self, observation: Any, memory: Memory, deterministic: bool) -> tuple[np.ndarray, Memory]:
+        seen, states = self._policy.obs_to_tensor(observation)[0], tuple(map(torch.from_numpy, memory))
+        distribution, (output, cell) = self._policy.get_distribution(seen, states, torch.zeros(1))
+        return distribution.get_actions(deterministic).numpy(), (output.numpy(), cell.numpy())
 
     @torch.no_grad()
     def _read_with_torch(self, observation: Any) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The model in the run's own process. It learns nothing itself: it follows the workers, and is what gets saved."""
 
+import math
 import time
 from typing import Any, ClassVar, Protocol, Self
 
@@ -13,8 +14,9 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 
 from canter.algos.a3c.policy import A3CPolicy
-from canter.algos.a3c.shared import Shared
+from canter.algos.a3c.shared import ADJUSTABLE, Follower, Shared
 from canter.algos.a3c.worker import Orders, Report, Settings
+from canter.engine.watch import Watch
 from canter.errors import CanterError
 
 SECONDS_BETWEEN_LOOKS = 0.05
@@ -29,6 +31,14 @@ class Crew(Protocol):
     def start(self, orders: Orders, shared: Shared) -> None: ...
 
     def reports(self) -> list[Report]: ...
+
+
+def _refuse_changes(watch: Watch) -> None:
+    if change := watch.change_to_learning():
+        raise CanterError(
+            f"a3c's workers learn in processes of their own, which {change} cannot reach. A callback may write or "
+            "freeze weights, read gradients, and change numbers such as ent_coef. For more, use ppo_lstm or a2c."
+        )
 
 
 class A3C(BaseAlgorithm):
@@ -95,22 +105,38 @@ class A3C(BaseAlgorithm):
     ) -> Self:
         if crew is None:
             raise CanterError("A3C needs its worker processes. Train it with canter.train('a3c', ...).")
+        watch = Watch(self, [self.policy.optimizer], also_fixed=["shared_optimizer"], accepts_the_start=True)
         total, watcher = self._setup_learn(total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar)
         watcher.on_training_start(locals(), globals())
+        _refuse_changes(watch)
         first, shared = self.num_timesteps, Shared.of(self.policy.optimizer, self.n_envs)
         settings = Settings(*(getattr(self, name) for name in Settings._fields))
-        crew.start(Orders(self.policy, settings, self.lr_schedule, first, total), shared)
+        orders, follower = (
+            Orders(self.policy, settings, self.lr_schedule, first, total),
+            Follower(self.policy.optimizer, shared),
+        )
+        crew.start(orders, shared)
+
+        def tell_the_workers() -> None:
+            _refuse_changes(watch)
+            follower.push()
+            rate = math.nan if self.lr_schedule is orders.schedule else self.lr_schedule(1 - self.num_timesteps / total)
+            numbers = rate, *(getattr(self, name) for name in ADJUSTABLE[1:])
+            shared.adjusted.copy_(torch.tensor(numbers, dtype=torch.float64))
+
         lead = max(min(MOST_STEPS_AHEAD * self.n_envs, total // FEWEST_LOOKS), self.n_envs)
         try:
             while self.num_timesteps < total:
                 watcher.on_rollout_start()
+                tell_the_workers()
                 shared.budget.fill_(min(self.num_timesteps + lead, total) - first)
                 time.sleep(SECONDS_BETWEEN_LOOKS)
                 if not self._count_up_to(first + int(shared.steps.sum()), watcher):
                     break
                 reports = crew.reports()
                 watcher.on_rollout_end()
-                shared.copy_to(self.policy.optimizer)
+                tell_the_workers()
+                follower.pull()
                 self._note(reports, log_interval)
         finally:
             shared.budget.zero_()

@@ -1,6 +1,7 @@
 """One worker: it copies the shared weights, takes some steps, and applies their gradient to the shared weights."""
 
 import copy
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from canter.algos.a3c.actor import Actor, Memory
 from canter.algos.a3c.policy import A3CPolicy
-from canter.algos.a3c.shared import Shared, parameters_of
+from canter.algos.a3c.shared import ADJUSTABLE, Shared, parameters_of
 
 
 class Settings(NamedTuple):
@@ -84,25 +85,42 @@ class Worker:
         # Where each has its own, the first worker's is the one that is saved.
         self.adam = shared.adam if orders.settings.shared_optimizer or rank == 0 else copy.deepcopy(shared.adam)
         self._actor = Actor(self._policy)
+        if not self._actor.is_stock:  # torch then draws the actions, and each worker needs its own
+            torch.manual_seed(np.random.randint(2**31))
         self._observation, self._memory = _copied(env.reset()), self._actor.blank_memory
         self._report = Report([], 0, {})
 
     def work(self) -> bool:
         """One rollout and its update. False if the budget has no steps left."""
-        orders, shared, settings = self._orders, self._shared, self._orders.settings
+        orders, shared = self._orders, self._shared
         taken = int(shared.steps.sum())
         if (left := int(shared.budget) - taken) <= 0:
             return False
         self._weights.copy_(shared.weights)
-        rollout = self.roll_out(min(settings.n_steps, left))
+        pairs = zip(ADJUSTABLE, shared.adjusted.tolist(), strict=True)
+        adjusted = {name: value for name, value in pairs if not math.isnan(value)}
+        rate = adjusted.pop("learning_rate", orders.schedule(1 - (orders.first_step + taken) / orders.total_steps))
+        settings, trainable = orders.settings._replace(**adjusted), shared.trainable.clone()
+        for parameter, learns in zip(self._parameters, trainable.tolist(), strict=True):
+            parameter.requires_grad = learns
+        rollout = self.roll_out(min(int(settings.n_steps), left))
         losses = losses_of(self._policy, rollout, settings)
-        gradient = parameters_to_vector(torch.autograd.grad(losses["loss"], self._parameters, materialize_grads=True))
+        gradient = self._gradient_of(losses["loss"])
         gradient *= min(settings.max_grad_norm / (float(gradient.norm()) + 1e-6), 1)
-        self.adam.step(shared.weights, gradient, orders.schedule(1 - (orders.first_step + taken) / orders.total_steps))
+        self.adam.step(shared.weights, gradient, rate, trainable)
+        shared.gradient.copy_(gradient)
         shared.steps[self._rank] += (steps := len(rollout.rewards))
         per_step = {name: loss.item() / steps for name, loss in losses.items()}
         self._report = self._report._replace(updates=self._report.updates + 1, losses=per_step)
         return True
+
+    def _gradient_of(self, loss: Tensor) -> Tensor:
+        """0 for what is frozen."""
+        learning = [each for each in self._parameters if each.requires_grad]
+        parts = iter(torch.autograd.grad(loss, learning, materialize_grads=True) if learning else ())
+        return parameters_to_vector(
+            next(parts) if each.requires_grad else torch.zeros_like(each) for each in self._parameters
+        )
 
     def report(self) -> Report:
         report, self._report = self._report, Report([], 0, {})
