@@ -5,6 +5,7 @@ watchdog process, which tells a thread here. If not even that thread can run, th
 """
 
 import contextlib
+import multiprocessing
 import os
 import signal
 import subprocess
@@ -18,7 +19,7 @@ from canter.processes import watchdog
 from canter.processes.signals import STOP_SIGNALS, is_main_thread, signal_main_thread
 
 SECONDS_AFTER_SECOND_SIGNAL = 6.0
-SECONDS_AFTER_ONE_SIGNAL = 10.0  # only where a rescue would lose nothing
+SECONDS_AFTER_ONE_SIGNAL = 10.0  # and only where a rescue loses nothing
 
 
 class Rescue(NamedTuple):
@@ -32,6 +33,7 @@ class _Guard:
     def __init__(self) -> None:
         self.watchdog: subprocess.Popen[bytes] | None = None
         self.rescue: Rescue | None = None
+        self.is_command = False  # or else it is someone's program, such as a notebook, which is worth waiting for
         self.saving, self.last_saved = threading.RLock(), 0.0
 
     @contextlib.contextmanager
@@ -63,11 +65,13 @@ class _Guard:
                 if self._is_overdue(count, time.monotonic() - max(since[count], self.last_saved)):
                     self._end(number)
                 self.saving.release()
+        if 2 in since and self.is_command:
+            threading.Thread(target=_end_if_held_open, args=(number,), daemon=True).start()
 
     def _is_overdue(self, signals: int, seconds: float) -> bool:
-        if signals > 1:
-            return seconds > SECONDS_AFTER_SECOND_SIGNAL
-        return seconds > SECONDS_AFTER_ONE_SIGNAL and (rescue := self.rescue) is not None and rescue.loses_nothing()
+        if seconds < (SECONDS_AFTER_SECOND_SIGNAL if signals > 1 else SECONDS_AFTER_ONE_SIGNAL):
+            return False
+        return (signals > 1 and self.is_command) or ((rescue := self.rescue) is not None and rescue.loses_nothing())
 
     def _end(self, number: int) -> NoReturn:
         """Should the rescue hang too, the watchdog hears nothing more, and kills."""
@@ -85,6 +89,14 @@ class _Guard:
 _GUARD = _Guard()
 
 
+def _end_if_held_open(number: int) -> None:
+    """Python would wait for ever for a thread or a process that an env has left running."""
+    threading.main_thread().join()
+    time.sleep(SECONDS_AFTER_SECOND_SIGNAL / 2)
+    if multiprocessing.active_children() or any(each.is_alive() and not each.daemon for each in threading.enumerate()):
+        exit_at_once(128 + number)
+
+
 def _leave_the_watchdog() -> None:
     """A signal to a process that an env forks is not meant for this one."""
     if _GUARD.watchdog:
@@ -97,10 +109,14 @@ if hasattr(os, "register_at_fork"):
 
 @contextlib.contextmanager
 def ending_if_hung(rescue: Rescue | None = None) -> Iterator[None]:
-    """It may be nested. Outside the main thread, which alone gets signals, it does nothing."""
+    """Around a whole command, and with a `rescue` around its work.
+
+    Outside the main thread, which alone gets signals, it does nothing.
+    """
     with contextlib.ExitStack() as cleanup:
         if is_main_thread():
             if _GUARD.watchdog is None:
+                _GUARD.is_command = rescue is None
                 cleanup.enter_context(_GUARD.watching())
             cleanup.callback(setattr, _GUARD, "rescue", _GUARD.rescue)
             _GUARD.rescue = rescue or _GUARD.rescue
