@@ -67,9 +67,10 @@ def _infos(buffer: Any) -> np.ndarray | None:
 def _read_into(array: np.ndarray, member: IO[bytes]) -> None:
     np.lib.format.read_magic(member)
     shape, _, dtype = np.lib.format.read_array_header_1_0(member)
-    if (shape, dtype) != (array.shape, array.dtype):
+    # Format 2 kept scalars and whole numbers as the env has them.
+    if array.shape not in (shape, (*shape, 1)) or dtype.kind not in "biuf":
         raise ValueError(f"{member.name} is {dtype} {shape}, and the run needs {array.dtype} {array.shape}")
     values, count = array.reshape(-1, copy=False), CHUNK // dtype.itemsize
     for start in range(0, values.size, count):
         part = values[start : start + count]
-        part[:] = np.frombuffer(member.read(part.nbytes), dtype, part.size)
+        part[:] = np.frombuffer(member.read(part.size * dtype.itemsize), dtype, part.size)

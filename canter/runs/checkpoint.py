@@ -15,6 +15,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from canter.algos.saving import save_model
 from canter.algos.weights import check_weights
 from canter.config.spec import Encoder, RunSpec
 from canter.encoders import storage
@@ -80,7 +81,7 @@ def pack_checkpoint(model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces) -> W
         "action_space": space_to_json(spaces.action),
     }
     content = io.BytesIO()  # torch would disguise a full disk as an error of its own
-    model.save(content)
+    save_model(model, content)
 
     def write(path: Path, notes: dict[str, Any]) -> None:
         whole = io.BytesIO(content.getvalue())

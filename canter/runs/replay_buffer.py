@@ -31,6 +31,7 @@ def restore_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
         saved = read_inert(path.read_bytes()).state
         for name in (*COLUMNS, *HER_COLUMNS * is_her, *SKILL_COLUMNS * hasattr(buffer, "paths")):
             column = values_of(saved.get(name))
+            column = _as_stored_in(getattr(buffer, name, None), column)
             if _row_shape(column, name) != _row_shape(getattr(buffer, name, None), name):
                 fit = "n_envs, the spaces and the buffer's class must be as they were"
                 raise CanterError(
@@ -52,6 +53,16 @@ def end_open_episodes(buffer: ReplayBuffer) -> None:
         # Or n-step returns would join the last episode to the new run's first.
         is_open = buffer.dones[buffer.pos - 1] == 0
         buffer.dones[buffer.pos - 1, is_open] = buffer.timeouts[buffer.pos - 1, is_open] = 1
+
+
+def _as_stored_in(ours: Any, column: Any) -> Any:
+    """RL Zoo and format 2 keep scalars and whole numbers as the env has them."""
+    if isinstance(ours, dict) and isinstance(column, dict):
+        return {key: _as_stored_in(ours.get(key), part) for key, part in column.items()}
+    if not (isinstance(ours, np.ndarray) and isinstance(column, np.ndarray)):
+        return column
+    column = column[..., None] if ours.shape[1:] == (*column.shape[1:], 1) else column
+    return column.astype(ours.dtype, copy=False) if ours.dtype.kind == "f" and column.dtype.kind != "f" else column
 
 
 def _row_shape(column: Any, name: str) -> Any:

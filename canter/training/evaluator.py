@@ -1,13 +1,12 @@
 """Scores a model while it learns, and keeps its best version and its history."""
 
 import contextlib
-import dataclasses
 import functools
 import statistics
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from canter.agent.agent import Agent, agent_of
+from canter.agent.agent import Agent
 from canter.agent.evaluation import Evaluation, evaluate_as_in_training
 from canter.algos.registry import find_algo
 from canter.errors import DamagedFileError, DivergedError
@@ -116,9 +115,8 @@ class Evaluator:
     def test_best_model(self) -> Evaluation:
         """On episodes that had no part in choosing it."""
         best = read_checkpoint(self._run.best_model)
-        # The run's own spec, which was vetted: the zip may be a stranger's.
-        agent = agent_of(dataclasses.replace(best, spec=self._rig.spec))
-        result = self._play(agent, self._rig.spec.seeds.test, best.longest_episode)
+        with self._snapshots.of(best) as agent:  # by the run's own spec, which was vetted: the zip may be a stranger's
+            result = self._play(agent, self._rig.spec.seeds.test, best.longest_episode)
         self._record.test_score, self._record.test_score_cut = result.mean_return, result.is_cut
         return result
 

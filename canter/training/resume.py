@@ -9,6 +9,7 @@ from typing import Any
 import pydantic
 from stable_baselines3.common.callbacks import BaseCallback
 
+from canter.algos.engine_choice import for_this_machine
 from canter.algos.noise import parameter_noise_of
 from canter.algos.weights import borrowing_torch, optimizers_of
 from canter.config.spec import RunSpec
@@ -70,7 +71,8 @@ def resume(
                 state = ResumeState.model_validate(point.notes["resume"])
             if trust:
                 unpickle_policy(point.path)
-            spec = _changed(record.spec, changes, point.step).model_copy(update=_contents(record.spec, point))
+            spec = _changed(for_this_machine(record.spec), changes, point.step)
+            spec = spec.model_copy(update=_contents(record.spec, point))
             recording = recording_of_resume(record, outputs, trust)
             rig = assemble(spec, live_callbacks, cleanup, outputs.record_folder, recording, keeps_policy=True)
             seed = rig.spec.seed_after_resume(len(record.resumes) + 1)
