@@ -7,9 +7,9 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from canter.runs.curves import read_monitor
 from canter.runs.files import write_bytes, writing
 from canter.runs.folder import RunFolder
+from canter.runs.monitor_file import read_monitor
 
 Note = Callable[[str], None]
 
@@ -43,15 +43,18 @@ def set_aside(path: Path) -> str:
     return f"{path} is damaged. It is kept as {aside.name}, and the run goes on with what can be read of it."
 
 
-def open_logs(run: RunFolder, envs: Any) -> None:
-    """Have each env log its episodes, after those that its file already holds."""
+def open_logs(run: RunFolder, envs: Any) -> list[int]:
+    """Have each env log its episodes, after those that its file already holds. Returns how many those are."""
+    counts = []
     for rank in range(envs.num_envs):
-        path, so_far = run.monitor(rank), None
-        if path.exists() and (episodes := read_monitor(path)):
-            so_far = episodes[-1].seconds, episodes[-1].step
-        else:
+        path = run.monitor(rank)
+        episodes = read_monitor(path) if path.exists() else []
+        if not episodes:
             path.unlink(missing_ok=True)
+        so_far = (episodes[-1].seconds, episodes[-1].step) if episodes else None
         envs.env_method("log_episodes_to", path.absolute(), run.terms(rank).absolute(), so_far, indices=rank)
+        counts.append(len(episodes))
+    return counts
 
 
 def _logs(run: RunFolder) -> list[Path]:
@@ -69,10 +72,10 @@ def _readable_episodes(lines: list[bytes]) -> list[bytes]:
 def _is_episode(line: bytes, columns: int) -> bool:
     try:
         (cells,) = csv.reader([line.decode()])
-        float(cells[0]), int(cells[1]), float(cells[2])
+        _, length, _ = float(cells[0]), int(cells[1]), float(cells[2])
     except (ValueError, IndexError, csv.Error):
         return False
-    return len(cells) == columns
+    return length >= 0 and len(cells) == columns
 
 
 def _is_json(line: bytes) -> bool:

@@ -94,7 +94,7 @@ def resume(
         remove_leftovers(run, state.buffer)
         rewind_logs(run, state.log_sizes, outputs.warn)
         supervisor.evaluator.repair_log(outputs.warn)
-        open_logs(run, rig.model.env)
+        record.resumes[-1].episodes = open_logs(run, rig.model.env)
         zoo_files.write_settings(run, rig.spec, record.command)
         supervisor.plan_resume_point()
         supervisor.write_record()  # last, so that a run that cannot go on keeps its status and its scores

@@ -66,7 +66,7 @@ def test_a_pickle_in_a_member_is_not_run(member, finished_run, tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(finished_run, tmp_path):
-    assert json.loads(zipfile.ZipFile(finished_run.best_model).read(HEADER))["format_version"] == 2
+    assert json.loads(zipfile.ZipFile(finished_run.best_model).read(HEADER))["format_version"] == 3
     path = rewritten(finished_run.best_model, tmp_path / "model.zip", **{HEADER: '{"format_version": 99}'})
     with pytest.raises(canter.CanterError, match=r"format version 99.*Upgrade"):
         read_checkpoint(path)

@@ -20,7 +20,7 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 import canter
 from canter.algos.registry import ALGOS
 from canter.runs.checkpoint import read_checkpoint
-from canter.runs.curves import read_monitor, read_terms
+from canter.runs.curves import read_episodes, read_monitor, read_terms
 from canter.training.outputs import Outputs
 from canter.training.train import train
 
@@ -251,6 +251,7 @@ def test_a_damaged_log_is_set_aside_and_blocks_nothing(name, damage, episodes, t
     assert (run.path / f"{name}.damaged").read_bytes() == damaged
     assert len(read_monitor(run.monitor(0))) == episodes
     assert read_terms(run)
+    assert read_episodes(run).steps[-6:].tolist() == list(range(110, 170, 10))
     assert np.load(run.evaluations)["timesteps"].tolist() == [100, 160]
 
 
@@ -294,12 +295,9 @@ def test_recording_goes_on_but_only_where_the_run_has_recorded(tmp_path, cli):
 
 
 def test_auto_counts_when_it_is_given(tmp_path, cli):
-    run = interrupted(tmp_path)
-    record = record_of(run.path)
-    record["spec"]["device"] = "cuda:99"
-    run.record.write_text(json.dumps(record))
-    assert cli("train", "--resume", run.path, "-n", 80)[0] == 2
-    assert cli("train", "--resume", run.path, "-n", 80, "--device", "auto", "--engine", "auto")[0] == 0
+    run = interrupted(tmp_path, engine="jax", at=20)
+    assert "Engine: jax" in cli("train", "--resume", run.path, "-n", 25)[1]
+    assert "Engine: sb3" in cli("train", "--resume", run.path, "-n", 30, "--engine", "auto", "--device", "auto")[1]
 
 
 @pytest.mark.parametrize("name", ["[a-z]* ?", "-dash", "~draft", "a'b\"c $HOME; {x} %s", "é\N{SNOWMAN}"])
