@@ -76,7 +76,8 @@ class _Gif:
     def __init__(self, path: Path, file: IO[bytes], frames_per_second: float, expected_frames: int) -> None:
         self._path, self._file, self._rate, self._expected_frames = path, file, frames_per_second, expected_frames
         self._shown: np.ndarray | None = None  # the colours on the screen
-        self._patch: tuple[Image.Image, tuple[int, int]] | None = None  # the last change, whose delay is still open
+        # The last change, whose delay is still open, and its corner. The first image is whole, and has none.
+        self._patch: tuple[Image.Image, tuple[int, int] | None] | None = None
         self._images = self._frames = self._hundredths_written = 0
 
     def add(self, image: Image.Image, count: int) -> None:
@@ -87,11 +88,10 @@ class _Gif:
         indexed.putpalette(bytes(indexed.getpalette() or ()).ljust(3 * 256, b"\0"))
         if self._shown is None:
             self._write(GifImagePlugin.getheader(indexed.copy(), info={"loop": 0})[0])
-            self._patch = indexed, (0, 0)
+            self._patch = indexed, None
         elif (changed := (shown != self._shown).any(axis=2)).any():
             self._write_patch()
             indexed.paste(TRANSPARENT, mask=Image.fromarray(~changed))
-            indexed.info["transparency"] = TRANSPARENT
             box = Image.fromarray(changed).getbbox()
             assert box is not None
             self._patch = indexed.crop(box), box[:2]
@@ -107,8 +107,11 @@ class _Gif:
         # A GIF counts in hundredths of a second. Rounding the times, not the delays, keeps the pace exact.
         end = round(self._frames / self._rate * 100)
         delay, self._hundredths_written = min(end - self._hundredths_written, LONGEST_GIF_DELAY), end
-        options = {"duration": 10 * delay, "disposal": 1, "include_color_table": True}
-        self._write(GifImagePlugin.getdata(*self._patch, **self._patch[0].info, **options))
+        image, corner = self._patch
+        options: dict[str, Any] = {"duration": 10 * delay, "disposal": 1, "include_color_table": True}
+        if corner is not None:
+            options["transparency"] = TRANSPARENT
+        self._write(GifImagePlugin.getdata(image, corner or (0, 0), **options))
 
     def _write(self, pieces: list[bytes]) -> None:
         with writing(self._path):

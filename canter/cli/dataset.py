@@ -1,10 +1,12 @@
 """Check a dataset against an env, sum it up, and convert it."""
 
 import argparse
+from pathlib import Path
 
 from canter.cli import env_flags
 from canter.cli.parsing import add_actions_normalized, add_flatten_actions, note
 from canter.errors import CanterError
+from canter.runs.files import lasting_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +30,8 @@ def run(args: argparse.Namespace) -> int:
 
     if args.flatten_actions and not args.output:
         raise CanterError("--flatten-actions is for what -o writes. Either layout is read without it.")
+    if args.output and any(_place(args.output).is_relative_to(_place(name)) for name in args.dataset):
+        raise CanterError(f"{args.output} is within the data that is read, which would then hold each episode twice.")
     with make_env(spec) as env:
         dataset = load_dataset(fit := Fit.of(spec, env, note))
         print(dataset)
@@ -43,3 +47,7 @@ def run(args: argparse.Namespace) -> int:
                 writer.add(episode)
             print(f"Wrote them to {args.output}")
     return 0
+
+
+def _place(name: str) -> Path:
+    return Path(lasting_name(name)).resolve()

@@ -63,7 +63,7 @@ class Part(NamedTuple):
         with self.open() as (start, _):
             encoding = json.detect_encoding(start.read(4))  # UTF-8, or UTF-16 as PowerShell and Notepad write it
         with self.open() as (content, tell):
-            yield io.TextIOWrapper(content, encoding, errors="replace"), tell  # type: ignore[arg-type]
+            yield io.TextIOWrapper(content, encoding, errors="replace"), tell
 
 
 def is_data(path: PurePath) -> bool:

@@ -97,6 +97,7 @@ def test_a_conversion_keeps_the_arguments_that_data_was_recorded_with(cli):
     assert '{"offset": 3}' in notes_on(SPEC, "copy")[0]
     status, _, err = cli("dataset", "shifted", record_in(Path("plain"), SPEC), "--env", "toys:Aim-v0", "-o", "both")
     assert (status, "Convert each alone" in err) == (2, True)
+    assert "each episode twice" in cli("dataset", "plain", "--env", "toys:Aim-v0", "-o", "plain/copy")[2]
 
 
 def test_the_next_command_trains_in_the_very_env_that_was_recorded(cli):
