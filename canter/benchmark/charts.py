@@ -3,6 +3,7 @@
 import io
 import math
 import textwrap
+import warnings
 from collections.abc import Mapping, Sequence
 
 import matplotlib
@@ -24,6 +25,7 @@ STYLE = {
     "axes.spines.right": False,
     "axes.grid": True,
     "grid.alpha": 0.25,
+    "svg.fonttype": "none",  # the browser has fonts for any script
     "svg.hashsalt": "canter",
 }
 WIDTH = 10
@@ -47,7 +49,9 @@ def draw_all(analysis: Analysis) -> dict[str, bytes]:
 
 
 def _svg(figure: Figure) -> bytes:
-    figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None})
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None})
     return content.getvalue()
 
 

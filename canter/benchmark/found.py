@@ -23,11 +23,13 @@ OF_EACH_SEED = ("dataset_sha256", "init_from")  # in a benchmark with stages
 def add_found(
     comparison: Comparison, summaries: Sequence[Summary], folders: Sequence[Path], gym_packages: list[str], trust: bool
 ) -> None:
-    """Where one of `folders` is a benchmark's, it stands for that benchmark's latest cells, in their order."""
+    """A benchmark's folder, in or among `folders`, stands for that benchmark's latest cells, in their order."""
     manifest_of = functools.cache(Manifest.read)
     by_path = {summary.run.path.resolve(): summary for summary in summaries}
     describe = functools.partial(_describe, gym_packages=gym_packages, trust=trust, notes=comparison.notes)
-    for folder in dict.fromkeys(folder.resolve() for folder in folders):
+    given = [folder.resolve() for folder in folders]
+    inside = {place[0] for place in map(place_of, by_path) if place and any(map(place[0].is_relative_to, given))}
+    for folder in dict.fromkeys([*given, *sorted(inside)]):
         if rows := manifest_of(folder).rows:
             for row in rows:
                 if summary := by_path.pop(folder / row.run, None) if row.run else None:

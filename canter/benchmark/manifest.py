@@ -69,7 +69,11 @@ class Manifest(pydantic.BaseModel):
 
     def add(self, rows: list[Row]) -> None:
         """Other seeds of a method stay, unless its settings are different ones now."""
-        seeds = {(row.method, row.env, row.seed) for row in rows}
+        seeds = {(row.method, row.env, row.seed): row for row in rows}
+        for old in self.rows:  # for a command that ends before it has come to them
+            if (row := seeds.get((old.method, old.env, old.seed))) and row.settings == old.settings:
+                row.run = old.run
+                row.figures = old.figures if (row.episodes, row.measure) == (old.episodes, old.measure) else None
         settings = {(row.method, row.env): row.settings for row in rows}
         self.rows = rows + [
             row

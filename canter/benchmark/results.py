@@ -21,6 +21,7 @@ from canter.runs.folder import RunFolder
 INCIDENTAL = {"seed", "device", "num_threads", "gym_packages", "save_freq", "save_replay_buffer"}
 INCIDENTAL |= {"vec_env", "env_processes", "dataset", "evaluation_seed"}  # a dataset counts by its digest
 LONGEST_DIFFERENCE = 70
+NOT_STARTED = "not started"
 CUT = " (cut)"  # after a score, if an episode behind it did not end
 
 
@@ -38,7 +39,7 @@ class Result:
     python_config: str | None = None
     code: Digests = field(default_factory=dict)  # the user's own modules, as it is scored
     canter: str | None = None  # the version that trained it
-    status: str = "not started"
+    status: str = NOT_STARTED
     steps: int | None = None
     seconds: float | None = None
     processor: str | None = None

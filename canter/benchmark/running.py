@@ -11,7 +11,7 @@ from canter.benchmark.collect import announce, fill_in, recording_failure, with_
 from canter.benchmark.layout import DATA, RUNS, Layout
 from canter.benchmark.ledger import Figures, Ledger
 from canter.benchmark.manifest import Row
-from canter.benchmark.results import Comparison, Result, name_tasks
+from canter.benchmark.results import NOT_STARTED, Comparison, Result, name_tasks
 from canter.benchmark.scoring import Score, ScoreBook, key_of_run, score_heuristic, train_and_score, with_code
 from canter.benchmark.suite import Suite
 from canter.benchmark.teaching import record_data
@@ -61,8 +61,8 @@ def train_cells(
         for stage in sorted(set(stages.values())):
             runner.run([work for work in works if stages[work.cell.method.title] == stage])
     finally:
-        for work in (work for work in works if work.result.run is None):
-            work.row.figures = Figures.of(work.result, suite.score)
+        for work in (work for work in works if work.result.run is None and work.result.status != NOT_STARTED):
+            work.row.run, work.row.figures = None, Figures.of(work.result, suite.score)
         layout.save()
     return with_baselines(runner.comparison, pool, runner.book)
 

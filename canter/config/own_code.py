@@ -98,11 +98,12 @@ def code_of(names: Iterable[str], python_config: str | None = None, arguments: S
     code, due = Code({}, {}), list(names)
     if config := _file_of_config(python_config):
         source = read_source(config)  # it runs anew for each job
-        code.digests[CONFIG], code.files[CONFIG] = source.digest, config
+        if not source.is_data:  # or else the settings say all that it does
+            code.digests[CONFIG], code.files[CONFIG] = source.digest, config
         due += _imported_by(source, "", config, arguments)
     while due:
         for name, file in own_files(due.pop()):
-            if name not in code.files and file != config:
+            if name not in code.files and file != code.files.get(CONFIG):
                 source = _read(file)
                 code.digests[name], code.files[name] = source.digest, file
                 package = name if file.stem == "__init__" else name.rpartition(".")[0]

@@ -24,6 +24,7 @@ class Source(NamedTuple):
     imports: list[str]  # dotted names, some of which are no modules. Relative ones start with dots.
     env_ids: list[str]  # that it makes
     texts: list[str] | None  # its strings, if it imports by a name that it computes
+    is_data: bool = False  # it does nothing but import, and give names to values
 
 
 def own_files(name: str) -> Iterator[tuple[str, Path]]:
@@ -66,12 +67,17 @@ def _installed(root: Path) -> dict[str, bool]:
     names = {}
     for folder in root.glob("*.dist-info"):
         package = importlib.metadata.PathDistribution(folder)
-        with contextlib.suppress(ValueError):
-            is_published = "dir_info" not in json.loads(package.read_text("direct_url.json") or "{}")
-            if not (is_published and root.name in INSTALLED_IN):  # which needs no list, and has long ones
-                lines = (package.read_text("RECORD") or "").splitlines()
-                names |= {line.partition(",")[0].partition("/")[0]: is_published for line in lines}
+        is_published = not _is_from_a_folder(package)
+        if not (is_published and root.name in INSTALLED_IN):  # which needs no list, and has long ones
+            lines = (package.read_text("RECORD") or "").splitlines()
+            names |= {line.partition(",")[0].partition("/")[0]: is_published for line in lines}
     return names
+
+
+def _is_from_a_folder(package: importlib.metadata.Distribution) -> bool:
+    """Conda's packages, and libraries that were compiled for a machine, were installed from a folder too."""
+    origin, installer, wheel = (package.read_text(name) or "" for name in ("direct_url.json", "INSTALLER", "WHEEL"))
+    return '"dir_info"' in origin and "conda" not in installer and "Root-Is-Purelib: false" not in wheel
 
 
 def read_source(file: Path) -> Source:
@@ -100,7 +106,18 @@ def _parsed(content: bytes) -> Source:
             computes_names |= called in IMPORTING_CALLS
             if called in ("make", "make_vec"):
                 env_ids += _strings([*node.args[:1], *(each.value for each in node.keywords if each.arg == "id")])
-    return Source(_digest(content), imports, env_ids, _strings(nodes) if computes_names else None)
+    texts = _strings(nodes) if computes_names else None
+    return Source(_digest(content), imports, env_ids, texts, bool(nodes) and all(map(_is_data, nodes)))
+
+
+def _is_data(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        return isinstance(node.func, ast.Name) and node.func.id in ("dict", "int", "float")
+    if isinstance(node, ast.Attribute | ast.Subscript):
+        return isinstance(node.ctx, ast.Load)
+    if isinstance(node, ast.stmt):
+        return isinstance(node, ast.Import | ast.ImportFrom | ast.Assign | ast.AnnAssign | ast.Expr)
+    return not isinstance(node, ast.Lambda)
 
 
 def _strings(nodes: list[ast.AST]) -> list[str]:

@@ -12,7 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from canter.launch.compiling import ClockWithoutCompiling
+from canter.launch.local_pool import LocalPool
 from canter.launch.names import folder_name, quoted
+from canter.launch.pool import StoppedError
 
 SMALL = ["-n", 10, "--episodes", 2, "--eval-episodes", 1, "--eval-freq", 5]
 METHODS = [
@@ -62,6 +64,17 @@ def test_a_report_has_the_methods_of_every_command_with_their_latest_settings(cl
     assert methods_in("results/report") == ["a2c", "ars"]
     assert cli("report", "results/runs", "-o", "all", "--episodes", 1)[0] == 0
     assert len(set(methods_in("all"))) == 3
+
+
+def test_a_command_that_is_stopped_early_leaves_the_earlier_cells_to_report(cli, inline, no_charts, monkeypatch):
+    words = "benchmark", suite([METHODS[0], "a2c"], seeds=1), *SMALL
+    cli(*words)
+    with monkeypatch.context() as patch:
+        patch.setattr(LocalPool, "_attempt", lambda pool, *_: pool.stopping.set() or StoppedError())
+        patch.setattr("canter.cli.report.finish", lambda *_: 130)
+        cli(*words)
+    assert cli("report", ".", "-o", "above", "--episodes", 2)[0] == 0
+    assert methods_in("above") == ["teacher", "a2c"]
 
 
 def test_any_name_of_a_method_works_and_is_found_again(cli, inline):

@@ -5,6 +5,7 @@ from pathlib import Path
 import mine
 import pytest
 
+from canter import cluster
 from canter.config.own_code import CONFIG, own_code
 from canter.config.spec import RunSpec
 
@@ -74,7 +75,7 @@ def test_a_module_that_computes_a_name_brings_in_all_that_it_could_mean():
 
 
 def test_the_digest_follows_the_text_and_not_the_folder_or_the_line_ends(tmp_path):
-    write({"conf.py": "import my_notes\nhyperparams = {}"})
+    write({"conf.py": "import my_notes\nhyperparams = {}\nprint(my_notes)"})
     spec = RunSpec.of_env(mine.ENV)
     here = own_code([spec], "conf.py")
     assert list(here.digests) == ["my_env", "my_notes", "my_pay", CONFIG]
@@ -89,10 +90,39 @@ def test_the_digest_follows_the_text_and_not_the_folder_or_the_line_ends(tmp_pat
     assert own_code([spec], "conf").digest != here.digest
 
 
-@pytest.mark.parametrize(("source", "expected"), [(None, []), ({"dir_info": {}}, ["my_lab"])])
+@pytest.mark.parametrize(
+    ("line", "counts"),
+    [
+        ("from torch import nn; hyperparams = dict(default=dict(activation_fn=nn.ReLU))", False),
+        ("import os; os.environ['GRAVITY'] = '2'", True),
+        ("import toys; hyperparams = dict(default=dict(callback=toys.Call(print)))", True),
+    ],
+)
+def test_a_python_config_counts_unless_its_settings_say_all_that_it_does(line, counts):
+    write({"conf.py": line})
+    assert (CONFIG in modules(config="conf.py")) == counts
+
+
+FROM_A_FOLDER = {"direct_url.json": json.dumps({"dir_info": {}})}
+
+
+@pytest.mark.parametrize(
+    ("about", "expected"), [({}, []), (FROM_A_FOLDER, ["my_lab"]), (FROM_A_FOLDER | {"INSTALLER": "conda"}, [])]
+)
 @pytest.mark.parametrize("place", ["site-packages", "target"])
-def test_a_package_that_pip_took_from_a_folder_is_the_users(place, source, expected, tmp_path):
-    files = {"my_lab/__init__.py": "", "my_lab-1.dist-info/RECORD": "my_lab/__init__.py,,"}
-    write(files | ({"my_lab-1.dist-info/direct_url.json": json.dumps(source)} if source else {}), place)
+def test_a_package_that_pip_took_from_a_folder_is_the_users(place, about, expected, tmp_path):
+    about = {f"my_lab-1.dist-info/{name}": text for name, text in (about | {"RECORD": "my_lab/__init__.py,,"}).items()}
+    write(about | {"my_lab/__init__.py": ""}, place)
     sys.path.insert(0, str(tmp_path / place))
     assert modules(gym_packages=["my_lab"]) == expected
+
+
+def test_what_travels_to_a_cluster_has_the_same_digests(tmp_path):
+    specs = [RunSpec.of_env(mine.ENV)]
+    here = own_code(specs)
+    staged = cluster._stage_own_modules([here], tmp_path / "node")
+    assert [name for name in mine.MODULES if str(tmp_path / f"node/{name}.py") in staged] == ["my_env", "my_pay"]
+    sys.path[0] = str(tmp_path / "node")
+    mine.forget()
+    there = own_code(specs)
+    assert (there.digests, there.files["my_pay"].parent.name) == (here.digests, "node")
