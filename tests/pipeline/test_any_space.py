@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import canter
 from canter.agent.evaluation import evaluate
-from canter.agent.onnx_spaces import action_to_env, observation_to_policy
+from canter.agent.export.adapters import action_to_env, observation_to_policy
 from canter.algos.registry import ALGOS
 from canter.config.spec import Normalization
 from canter.nesting import flat_kind, leaves_of

@@ -8,10 +8,11 @@ import torch
 from gymnasium import wrappers
 from torch import Tensor
 
+from canter.agent.export.adapters import nearest
 from canter.agent.export.observations import held_by, place_values
 from canter.agent.export.step import NOISE, Step
 from canter.agent.export.tensors import cast, clip, constant, rows
-from canter.nesting import leaves_of, nest
+from canter.nesting import Leaf
 from canter.wrappers import ActionNoiseWrapper, ActionSmoothingWrapper
 
 
@@ -34,32 +35,14 @@ def _from_bins(wrapper: Any, action: Tensor, step: Step) -> Tensor:
 
 def _smooth(wrapper: Any, action: Tensor, step: Step) -> Tensor:
     kept, average = wrapper.smoothing_coef, step.recall(wrapper, "smoothed_action", action.shape[1:])
-    return step.keep(wrapper, "smoothed_action", kept * average + (1 - kept) * action.float())
+    average = step.keep(wrapper, "smoothed_action", kept * average + (1 - kept) * action.float())
+    return nearest(Leaf((), wrapper.action_space), rows(average))
 
 
 def _add_noise(wrapper: Any, action: Tensor, step: Step) -> Tensor:
     """The caller gives the draws, so that the file is deterministic and a robot can do without them."""
     draws = step.given(NOISE, np.zeros((1, *wrapper.action_space.shape), np.float32))
-    noisy = _clip(wrapper, action.float() + constant(wrapper.noise_std) * draws, step)
-    return cast(noisy, wrapper.action_space.dtype)
-
-
-def _nest(wrapper: Any, action: Tensor, step: Step) -> Any:
-    leaves = leaves_of(wrapper.env.action_space)
-    pieces = zip(leaves, action.split([leaf.size for leaf in leaves], 1), strict=True)
-    values = (cast(piece, leaf.space.dtype).reshape(-1, *leaf.space.shape) for leaf, piece in pieces)
-    return nest(wrapper.env.action_space, values)
-
-
-def _select(wrapper: Any, action: Tensor, step: Step) -> Any:
-    space = wrapper.action_space
-    selector, *pieces = action.split([space.choices, *(leaf.size for leaf in space.parameters)], 1)
-    values = {space.choice.path: selector.argmax(1) + int(space.choice.space.start)}
-    for leaf, piece in zip(space.parameters, pieces, strict=True):
-        low, high = leaf.bounds
-        share = (piece.reshape(-1, *leaf.space.shape) + 1) / 2
-        values[leaf.path] = clip(constant(low) + share * constant(high - low), low, high)
-    return nest(space.nested, (values[leaf.path] for leaf in leaves_of(space.nested)))
+    return nearest(Leaf((), wrapper.action_space), rows(action.float() + constant(wrapper.noise_std) * draws))
 
 
 # Each takes the wrapper, the action that it is given, and the step.

@@ -8,8 +8,10 @@ from gymnasium import spaces, wrappers
 from stable_baselines3.common.atari_wrappers import MaxAndSkipEnv
 from torch import Tensor
 
+from canter.agent.export.adapters import adapt
 from canter.agent.export.step import Ask, Step
 from canter.agent.export.tensors import cast, choose, flatten, map_leaves
+from canter.pipeline.preprocessor import Preprocessor
 from canter.wrappers import CommandHistory, FrameSkip, HistoryWrapper, HistoryWrapperObsDict, SteeringRateLimit
 
 
@@ -99,4 +101,5 @@ STAGES: dict[type, Callable[[Any, Any, Step, Ask], Any]] = {
     wrappers.RepeatAction: lambda wrapper, *rest: _hold(wrapper, wrapper.num_repeats, *rest),
     wrappers.MaxAndSkipObservation: _max_and_skip,
     MaxAndSkipEnv: _max_and_skip,
+    Preprocessor: adapt,
 }

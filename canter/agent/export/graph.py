@@ -34,11 +34,11 @@ class AgentGraph(torch.nn.Module):
 
     def __init__(self, checkpoint: Checkpoint, wrapped: Wrapped) -> None:
         super().__init__()
-        self.policy = PolicyGraph(policy_of(checkpoint), find_algo(checkpoint.spec.algo))
-        layers: Any = Preprocessor(checkpoint.spec, checkpoint.spaces).layers
-        restore_statistics(layers, checkpoint.statistics, frozen=True)
+        preprocessor = Preprocessor(checkpoint.spec, checkpoint.spaces)
+        self.policy = PolicyGraph(policy_of(checkpoint), find_algo(checkpoint.spec.algo), preprocessor.actions)
+        restore_statistics(preprocessor.layers, checkpoint.statistics, frozen=True)
         # The run's wrappers, the builder's adapters of spaces, and the vector layers.
-        self._stages = [*wrappers_of(wrapped.env), *wrappers_of(layers.unwrapped.envs[0]), *innermost_first(layers)]
+        self._stages: list[Any] = [*wrappers_of(wrapped.env), preprocessor, *innermost_first(preprocessor.layers)]
         for kind in (type(stage) for stage in self._stages if type(stage) not in KNOWN):
             raise CanterError(f"{kind.__name__} cannot be put into an ONNX graph.")
         self.encoders = torch.nn.ModuleList(each.encoding for each in self._stages if type(each) is EncodeObservation)

@@ -142,7 +142,6 @@ STAGES: dict[type, Callable[[Any, Any, Step], Any]] = {
     wrappers.FlattenObservation: lambda wrapper, seen, _: _flattened(wrapper.env.observation_space, seen),
     wrappers.FrameStackObservation: _stack,
     wrappers.GrayscaleObservation: _gray,
-    wrappers.NormalizeObservation: lambda wrapper, seen, _: _standardized(seen, wrapper.obs_rms, wrapper.epsilon),
     wrappers.RescaleObservation: _rescale,
     wrappers.ReshapeObservation: lambda wrapper, seen, _: seen.reshape(seen.shape[0], *wrapper.shape),
     wrappers.ResizeObservation: lambda wrapper, seen, _: shrink(seen, *wrapper.shape),

@@ -11,10 +11,12 @@ from gymnasium import spaces
 from torch import Tensor
 from torch.distributions import Distribution
 
+from canter.agent.export.adapters import masks_to_policy
 from canter.agent.export.step import MASKS, Step
 from canter.agent.export.tensors import clip, constant
 from canter.algos.registry import Algo
 from canter.errors import CanterError
+from canter.pipeline.actions import ActionAdapter
 
 # They work on NumPy arrays or branch on data, so the graph has its own form of each.
 REPLACED_METHODS = ("predict", "obs_to_tensor", "unscale_action", "_process_sequence")
@@ -22,7 +24,7 @@ Memory = tuple[Tensor, Tensor]
 
 
 class PolicyGraph(torch.nn.Module):
-    def __init__(self, policy: Any, algo: Algo) -> None:
+    def __init__(self, policy: Any, algo: Algo, actions: ActionAdapter) -> None:
         super().__init__()
         for name in REPLACED_METHODS:
             method = getattr(type(policy), name, None)
@@ -36,7 +38,7 @@ class PolicyGraph(torch.nn.Module):
             if type(policy.lstm_actor) is not torch.nn.LSTM:
                 raise CanterError(f"an ONNX graph can hold torch's LSTM, but not {type(policy.lstm_actor).__name__}.")
             policy._process_sequence = _one_step
-        self.policy, self._algo = policy, algo
+        self.policy, self._algo, self._actions = policy, algo, actions
 
     def forward(self, step: Step, observation: Any) -> Tensor:
         with _without_validation():
@@ -53,7 +55,7 @@ class PolicyGraph(torch.nn.Module):
         policy = self.policy
         if self._algo.masked:
             masks = step.given(MASKS, np.ones((1, policy.action_net.out_features), bool))
-            return policy._predict(observation, deterministic=True, action_masks=masks)
+            return policy._predict(observation, deterministic=True, action_masks=masks_to_policy(self._actions, masks))
         if not self._algo.recurrent:
             return policy._predict(observation, deterministic=True)
         # The batch comes first in the graph's state, and second in torch's.

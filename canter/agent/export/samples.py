@@ -31,7 +31,8 @@ class Sampler:
         # All entries share a part, or every image would look the same gray from afar.
         scores = 0.5 * rng.normal() + rng.choice([0.1, 0.5, 1, 3]) * rng.standard_normal(space.shape, np.float32)
         value = np.clip(mean + deviation * scores, low, high)
-        return np.asarray(np.round(value) if self._leaf.is_whole else value, graph_dtype(space.dtype))
+        value = np.asarray(np.round(value) if self._leaf.is_whole else value, space.dtype)
+        return value.astype(graph_dtype(space.dtype))
 
 
 def _statistics(leaf: Leaf, checkpoint: Checkpoint) -> list[Any]:

@@ -11,6 +11,7 @@ from canter.agent.export import actions, feedback, observations
 from canter.agent.export.step import Ask, Step
 from canter.pipeline.camera import FrameTap
 from canter.pipeline.monitor import RunMonitor
+from canter.pipeline.outermost import Outermost
 from canter.pipeline.vector import LAYERS_THAT_ONLY_WATCH
 from canter.wrappers import ActionMaskFromInfo, DelayedRewardWrapper, JerkPenalty, TruncatedOnSuccessWrapper
 
@@ -33,6 +34,7 @@ PASSIVE = {
     DelayedRewardWrapper,
     FrameTap,
     JerkPenalty,
+    Outermost,
     RunMonitor,
     TruncatedOnSuccessWrapper,
 }

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
-from gymnasium.wrappers import FlattenObservation, NormalizeObservation
+from gymnasium.wrappers import FlattenObservation
 
 from canter.agent.export.stages import KNOWN, PASSIVE, RENDERING
 from canter.config.classes import find_class
@@ -22,7 +22,7 @@ from canter.wrappers import ActionNoiseWrapper, HistoryWrapper, HistoryWrapperOb
 from canter.wrappers.base import Env, Reset, Step
 
 # After an encoder, they can be built from the spaces that a checkpoint holds.
-NEED_NO_ENV = {*PASSIVE, HistoryWrapper, HistoryWrapperObsDict, FlattenObservation, NormalizeObservation}
+NEED_NO_ENV = {*PASSIVE, HistoryWrapper, HistoryWrapperObsDict, FlattenObservation}
 POLICY_ONLY = "--policy-only exports the policy alone, for an env that you wrap yourself."
 
 

@@ -22,7 +22,7 @@ def cast(value: Tensor, dtype: Any) -> Tensor:
 
 
 def constant(value: Any) -> Tensor:
-    return torch.tensor(np.asarray(value, np.float32))
+    return torch.tensor(np.array(value, np.float64)).float()
 
 
 def rows(value: Tensor) -> Tensor:

@@ -80,6 +80,10 @@ def _to_onnx(graph: AgentGraph) -> onnx.ModelProto:
             f"tensor's values: {reason}"
         ) from error
     assert program is not None
+    # The exporter names values after their operations, even where an input is called `stack` or `linear` too.
+    for value in (value for node in program.model.graph for value in node.outputs):
+        if value.name in graph.inputs:
+            value.name = f"{value.name}/computed"
     model: onnx.ModelProto = program.model_proto
     for node in model.graph.node:
         del node.metadata_props[:]  # stack traces, with this machine's paths

@@ -7,9 +7,19 @@ import torch
 from stable_baselines3.common.preprocessing import is_image_space
 from torch import Tensor
 
-from canter.nesting import CHOICE_SPACES, Leaf
+from canter.agent.export.step import Ask, Step
+from canter.agent.export.tensors import constant
+from canter.nesting import CHOICE_SPACES, Leaf, nest
 from canter.pipeline.actions import STRETCH, ActionAdapter, BoxActions, ChoiceActions
 from canter.pipeline.observations import ObservationAdapter
+from canter.pipeline.preprocessor import Preprocessor
+
+
+def adapt(preprocessor: Preprocessor, observation: Any, step: Step, ask: Ask) -> Any:
+    """The stage between the run's last wrapper and the vector layers."""
+    by_path = {part.leaf.path: part.leaf.of(observation) for part in preprocessor.observations.parts}
+    action = ask(observation_to_policy(preprocessor.observations, by_path))
+    return nest(preprocessor.actions.raw, action_to_env(preprocessor.actions, action))
 
 
 def observation_to_policy(adapter: ObservationAdapter, by_path: dict[Any, Tensor]) -> Tensor | dict[Any, Tensor]:
@@ -50,19 +60,15 @@ def action_to_env(adapter: ActionAdapter, actions: Tensor) -> list[Tensor]:
         stretched = torch.tensor(adapter.origin).float() + unit / (1 - STRETCH * unit.abs())
         rows = torch.where(torch.tensor(adapter.is_stretched), stretched, rows)
     pieces = rows.split([leaf.size for leaf in adapter.leaves], 1)
-    return [_nearest(leaf, piece) for leaf, piece in zip(adapter.leaves, pieces, strict=True)]
+    return [nearest(leaf, piece) for leaf, piece in zip(adapter.leaves, pieces, strict=True)]
 
 
-def _nearest(leaf: Leaf, rows: Tensor) -> Tensor:
+def nearest(leaf: Leaf, rows: Tensor) -> Tensor:
     if rows.is_floating_point():
-        low, high = (_as_float32(bound.ravel()) for bound in leaf.bounds)
+        low, high = (constant(bound.ravel()) for bound in leaf.bounds)
         rows = rows.maximum(low).minimum(high)
         rows = rows.round().long() if leaf.is_whole else rows
     return rows.reshape(rows.shape[0], *leaf.space.shape)
-
-
-def _as_float32(bound: np.ndarray) -> Tensor:
-    return torch.tensor(bound).float()
 
 
 def _selected(rows: Tensor, adapter: ActionAdapter) -> Tensor:
@@ -71,6 +77,6 @@ def _selected(rows: Tensor, adapter: ActionAdapter) -> Tensor:
     selector, *pieces = rows.split([space.choices, *(leaf.size for leaf in space.parameters)], 1)
     columns = {space.choice.path: (selector.argmax(1, keepdim=True) + int(space.choice.space.start)).float()}
     for leaf, piece in zip(space.parameters, pieces, strict=True):
-        low, high = (_as_float32(bound.ravel()) for bound in leaf.bounds)
+        low, high = (constant(bound.ravel()) for bound in leaf.bounds)
         columns[leaf.path] = low + (piece + 1) / 2 * (high - low)
     return torch.cat([columns[leaf.path] for leaf in adapter.leaves], 1)
