@@ -62,7 +62,7 @@ def _start(options: dict[str, Any]) -> "Outcome":
     return starting.start(starting.describe(overrides=overrides, **options))
 
 
-def _resume(run: Path | bool, options: dict[str, Any], chosen: dict[str, str]) -> "Outcome":
+def _resume(run: Path | bool, options: dict[str, Any], chosen: dict[str, Any]) -> "Outcome":
     folder, algo, env, _ = map(options.pop, ("log_folder", "algo", "env", "command"))
     if isinstance(run, Path) and (algo or env):
         raise CanterError("choose the run to resume by its path or by --algo and --env, not both.")

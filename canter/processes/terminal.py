@@ -1,14 +1,15 @@
 """The user's terminal: how its shell quotes, and that it may go away."""
 
 import contextlib
+import functools
 import os
 import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TextIO, cast
+from typing import Any, TextIO
 
 
 def join_for_shell(words: Iterable[object]) -> str:
@@ -24,41 +25,24 @@ def _quoted_for_windows(word: str) -> str:
     return '"' + subprocess.list2cmdline([f" {word}"])[2:]
 
 
-class _Forgiving:
-    """A stream that drops all that is written to it, once a write has failed."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-    def write(self, text: str) -> int:
-        try:
-            self._stream.write(text)
-        except OSError:
-            self._give_up()
-        return len(text)
-
-    def flush(self) -> None:
-        try:
-            self._stream.flush()
-        except OSError:
-            self._give_up()
-
-    def _give_up(self) -> None:
-        """The descriptor itself, since Python flushes it once more as it ends."""
-        with contextlib.suppress(OSError), Path(os.devnull).open("w") as nowhere:
-            os.dup2(nowhere.fileno(), self._stream.fileno())
-
-
 @contextlib.contextmanager
 def outliving_the_terminal() -> Iterator[None]:
     """For work whose result is in files. A closed terminal, a broken pipe or a full log file does not end it."""
     with contextlib.ExitStack() as cleanup:
-        for stream, redirect in ((sys.stdout, contextlib.redirect_stdout), (sys.stderr, contextlib.redirect_stderr)):
-            if stream is not None:
-                forgiving = cast(TextIO, _Forgiving(stream))
-                cleanup.enter_context(redirect(forgiving))
-                cleanup.callback(forgiving.flush)
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            # On the stream itself, since loggers hold on to it, and cloudpickle knows it by its identity.
+            for name in ("write", "flush"):
+                cleanup.callback(setattr, stream, name, method := getattr(stream, name))
+                setattr(stream, name, functools.partial(_forgiving, stream, method))
+            cleanup.callback(stream.flush)
         yield
+
+
+def _forgiving(stream: TextIO, method: Callable[..., Any], *text: str) -> Any:
+    """After a failure the descriptor leads nowhere, since Python flushes it once more as it ends."""
+    try:
+        return method(*text)
+    except OSError:
+        with contextlib.suppress(OSError), Path(os.devnull).open("w") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+        return sum(map(len, text))

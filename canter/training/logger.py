@@ -75,7 +75,7 @@ def open_logger(
 
 def _purge_after(step: int, writer: Any) -> None:
     """Have TensorBoard drop what a killed run logged after its resume point."""
-    from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+    from tensorboard.compat.proto.event_pb2 import Event, SessionLog  # type: ignore[import-untyped]
 
     for _ in range(2):  # it takes the first for the start of the run
         writer.file_writer.add_event(Event(session_log=SessionLog(status=SessionLog.START)), step + 1)

@@ -17,6 +17,7 @@ from canter.training.candidates import candidate_workers
 from canter.training.commands import command_to_type
 from canter.training.crew import Crew
 from canter.training.failures import check_soundness, with_step
+from canter.training.fallback import note_fallback
 from canter.training.rig import has_candidate_workers
 from canter.training.stopping import StopLearning
 from canter.training.supervisor import Supervisor
@@ -52,8 +53,6 @@ def run_session(supervisor: Supervisor) -> Outcome:
             if supervisor.outputs.resumable:
                 error.add_note(f"The resume point is at step {record.resume_step:,}: {resume_command(run, record)}")
             raise
-    record.status = "finished" if is_finished else "interrupted"
-    supervisor.write_record()
     try:
         supervisor.save_replay_buffer()  # last, since it may fill the disk
     except RunError as error:
@@ -61,6 +60,9 @@ def run_session(supervisor: Supervisor) -> Outcome:
         if is_finished:
             raise RunError(message) from None
         supervisor.outputs.warn(message)
+    finally:
+        record.status = "finished" if is_finished else "interrupted"
+        supervisor.write_record()
     return Outcome(run, record, test, stop.signal)
 
 
@@ -136,6 +138,7 @@ def _learn_until_stopped(supervisor: Supervisor) -> None:
 
 def _attach_to_engine(model: Any, supervisor: Supervisor) -> None:
     model.between_bursts = supervisor.stop.check  # it has no torch optimiser to hook
+    model.on_fallback = functools.partial(note_fallback, supervisor.rig.spec, supervisor.record, supervisor.outputs.say)
     model.is_looked_at = supervisor.looks_at
     supervisor.stop.engine_is_updating = lambda: model.is_updating
 

@@ -9,9 +9,12 @@ from pathlib import Path
 
 import numpy as np
 from stable_baselines3.common.callbacks import CallbackList
+from stable_baselines3.common.type_aliases import TrainFrequencyUnit
 
 from canter.agent.evaluation import Evaluation
 from canter.algos.weights import check_weights
+from canter.errors import RunError
+from canter.pipeline.time_limits import evaluation_limit
 from canter.processes import saving
 from canter.runs.checkpoint import save_checkpoint
 from canter.runs.folder import RunFolder
@@ -48,7 +51,10 @@ class Supervisor(CallbackList):
         self._saved_step = rig.model.num_timesteps  # a skill may pass over the very step that is due
         self._recorded = time.monotonic()
         self._started = outputs.watcher.clock() - record.seconds
-        self._next_resume_point = math.inf
+        self._next_resume_point = self._last_step_of_an_episode = math.inf
+        if not rig.teleop and getattr(rig.model, "train_freq", (0, None))[1] is TrainFrequencyUnit.EPISODE:
+            # SB3 goes past the total to the end of an episode, which may never come.
+            self._last_step_of_an_episode = rig.spec.n_timesteps + evaluation_limit(rig.eval_envs[0], 0)
         if rig.lender:
             rig.lender.between_episodes = self._evaluate_if_due
 
@@ -92,9 +98,19 @@ class Supervisor(CallbackList):
         self.outputs.watcher.on_step()
         if not goes_on:
             raise StopLearning
+        if step >= self._last_step_of_an_episode:
+            self._end_endless_episode()
         if not rig.teleop:  # whose episodes end by themselves, and may be a person's work
             self.stop.check()
         return True
+
+    def _end_endless_episode(self) -> None:
+        if self.model._n_updates:
+            raise StopLearning
+        raise RunError(
+            f"no update was made in {self.num_timesteps:,} steps, since train_freq waits for episodes to end. "
+            "Count it in steps, or give them a time limit with --env-kwargs max_episode_steps:N."
+        )
 
     def looks_at(self, step: int) -> bool:
         """Whether it reads the weights when that step comes, or may skip the update that follows."""

@@ -1,6 +1,7 @@
 """`train(spec)`: the one path that every run takes."""
 
 import contextlib
+import math
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 from stable_baselines3.common.callbacks import BaseCallback
 
 from canter.config.spec import RunSpec
+from canter.pipeline.time_limits import candidate_limit, has_time_limit
 from canter.processes import exits_as_errors, outliving_the_terminal
 from canter.runs import zoo_files
 from canter.runs.logs import open_logs
@@ -32,6 +34,8 @@ def train(spec: RunSpec, outputs: Outputs, live_callbacks: Sequence[BaseCallback
             spec, live_callbacks, cleanup, outputs.record_folder, outputs.recording, bool(spec.trained_agent)
         )
         spec, notes = rig.spec, [rig.explanation]
+        if math.isfinite(limit := candidate_limit(spec)) and not has_time_limit(rig.eval_envs[0]):
+            notes.append(f"The env has no time limit, so a candidate's episode is truncated after {limit:,} steps.")
         if spec.trained_agent:
             source = open_checkpoint(Path(spec.trained_agent), None, spec.gym_packages, trust)
             notes.append(f"Starting from the {', '.join(warm_start(rig.model, spec, source))} of {spec.trained_agent}")

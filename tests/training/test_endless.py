@@ -86,6 +86,12 @@ def test_the_candidates_of_ars_end(single_env, tmp_path, monkeypatch):
     assert (outcome.record.step, outcome.test.lengths, outcome.test.cut) == (4000, [1500], [True])
 
 
+def test_a_run_that_updates_after_each_episode_ends_too(impatient, tmp_path):
+    spec = small_spec({"train_freq": [1, "episode"]}, **ENDLESS | {"algo": "dqn"})
+    with pytest.raises(canter.RunError, match="no update was made in 94 steps"):
+        train_in(tmp_path, spec)
+
+
 def test_zero_episodes_turn_evaluation_off(cli):
     words = ["--algo", "a2c", "--env", "toys:Aim-v0", "-n", 20, "--eval-freq", 5, "--eval-episodes", 0]
     status, out, _ = cli("train", *words)
