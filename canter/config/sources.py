@@ -1,12 +1,10 @@
 """Finds the files of the user's own modules, and reads what they import. Nothing here imports one."""
 
 import ast
-import contextlib
 import functools
 import hashlib
 import importlib.metadata
 import importlib.util
-import json
 import sys
 import sysconfig
 from collections.abc import Iterator
