@@ -10,7 +10,8 @@ from pathlib import Path
 
 import canter
 from canter.agent.evaluation import evaluate
-from canter.skills.sets import MODELS, SHIPPED
+from canter.skills.models_file import MODELS
+from canter.skills.sets import SHIPPED
 
 EPISODES = 500  # from seed 0; a run's own episodes have seeds drawn from 2**31
 

@@ -24,11 +24,11 @@ class Candidate:
 
     def load_from_vector(self, weights: Any) -> None:
         if self._act is None:
-            self._policy.load_from_vector(torch.as_tensor(weights).clone())
+            self._policy.load_from_vector(torch.as_tensor(weights).numpy().copy())
             self._act = greedy_function(self._policy) or False
         if self._act:  # in place, since it reads the policy's own weights
             parameters = list(self._policy.parameters())
-            parts = torch.as_tensor(weights).split([each.numel() for each in parameters])  # type: ignore[no-untyped-call]
+            parts = torch.as_tensor(weights).split([each.numel() for each in parameters])
             for parameter, part in zip(parameters, parts, strict=True):
                 parameter.data.copy_(part.view_as(parameter))
         else:

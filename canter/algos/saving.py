@@ -28,7 +28,7 @@ def save_model(model: BaseAlgorithm, file: IO[bytes]) -> None:
     """`model.save`, with plain weights, and without methods that a callback has replaced: they seldom pickle."""
     with (
         borrowing_torch(model),
-        model.policy.register_state_dict_post_hook(lambda _, weights, *rest: _fold(model, weights)),  # type: ignore[no-untyped-call]
+        model.policy.register_state_dict_post_hook(lambda _, weights, *rest: _fold(model, weights)),
     ):
         model.save(file, exclude=patched_methods(model))  # type: ignore[arg-type]
 
@@ -62,7 +62,7 @@ def _computed_weights(module: Any) -> Iterator[tuple[str, Tensor]]:
         yield name, value
     for hook in module._forward_pre_hooks.values():
         if isinstance(hook, BasePruningMethod):
-            yield hook._tensor_name, hook.apply_mask(module)  # type: ignore[no-untyped-call]
+            yield hook._tensor_name, hook.apply_mask(module)
         elif isinstance(hook, SpectralNorm):
             yield hook.name, hook.compute_weight(module, do_power_iteration=False)
         elif isinstance(hook, WeightNorm):

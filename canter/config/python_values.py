@@ -7,7 +7,6 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from canter.config.settings_data import plain_data as plain_data
 from canter.errors import CanterError
 from canter.extras import import_if_present
 

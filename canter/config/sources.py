@@ -62,7 +62,7 @@ def _is_own(file: Path, depth: int) -> bool:
 @functools.cache
 def _installed(root: Path) -> dict[str, bool]:
     """Whether each name in a folder of the import path came from a published package, where pip has noted that."""
-    names = {}
+    names: dict[str, bool] = {}
     for folder in root.glob("*.dist-info"):
         package = importlib.metadata.PathDistribution(folder)
         is_published = not _is_from_a_folder(package)

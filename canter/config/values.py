@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from canter.config.typed_values import DEEPEST, Name, Scientific, tag_of
+from canter.config.typed_values import DEEPEST, NAME, Name, Scientific, tag_of
 from canter.errors import CanterError, is_secret_name
 
 NUMBER = re.compile(r"[-+]?(\d+(_\d+)*(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
@@ -89,7 +89,8 @@ def _literal(node: ast.expr | None, lines: list[bytes]) -> Any:
         case ast.Set(elts=items):
             return set(each(items))
         case ast.Dict(keys=keys, values=values) if None not in keys:
-            return _mapping(each(keys), each(values))
+            mapping = _mapping(each(keys), each(values))
+            return Name(mapping[NAME]) if tag_of(mapping) == NAME else mapping
         case ast.Call(func=ast.Name() | ast.Attribute() as function, args=args, keywords=keywords):
             names, call = [word.arg for word in keywords], _call_named(ast.unparse(function), len(args))
             if call and all(names):

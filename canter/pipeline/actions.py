@@ -145,7 +145,8 @@ def action_adapter(spec: RunSpec, raw: spaces.Space[Any]) -> ActionAdapter:
         return BoxActions(raw, squashes_actions(spec), keeps_shape=not algo.recurrent)
     choices = ChoiceActions(raw)
     if algo.recurrent and isinstance(choices.space, spaces.MultiBinary):
-        choices.space.dtype = np.dtype(np.float32)  # their buffer keeps the dtype, and torch's Bernoulli needs floats
+        # Their buffer keeps the dtype, and torch's Bernoulli needs floats.
+        choices.space.dtype = np.dtype(np.float32)  # type: ignore[assignment]
     return choices
 
 

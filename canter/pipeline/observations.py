@@ -134,5 +134,6 @@ def _readable(leaf: Leaf) -> spaces.Space[Any]:
     if isinstance(space, spaces.Box) and (not space.shape or space.dtype == np.float16):
         # Variances overflow in float16.
         dtype = np.result_type(space.dtype, np.float32)
-        return spaces.Box(*(np.atleast_1d(bound).astype(dtype) for bound in (space.low, space.high)), dtype=dtype.type)
+        low, high = (np.atleast_1d(bound).astype(dtype) for bound in (space.low, space.high))
+        return spaces.Box(low, high, dtype=dtype.type)
     return spaces.MultiBinary(1) if not space.shape else space

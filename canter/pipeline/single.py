@@ -1,7 +1,7 @@
 """The builder's first half: one `gym.Env` with its wrappers. Its output is the raw observation."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -43,7 +43,7 @@ def _build(
     spec: RunSpec, env_kwargs: dict[str, Any], innermost: Layer = lambda env: env, tap: Layer = lambda env: env
 ) -> Env:
     registration = find_env(spec.env, spec.gym_packages)
-    env = _make_registered(registration, spec.model_dump()["env_kwargs"] | env_kwargs, spec.secrets)
+    env = _make_registered(registration, spec, env_kwargs)
     try:
         batch_walker_calls(env)
         if family_of(registration).needs_first_reset:
@@ -58,14 +58,16 @@ def _build(
         raise
 
 
-def _make_registered(registration: EnvSpec, kwargs: dict[str, Any], secrets: Mapping[str, Any]) -> gym.Env[Any, Any]:
+def _make_registered(registration: EnvSpec, spec: RunSpec, overrides: dict[str, Any]) -> gym.Env[Any, Any]:
+    stored = {name: data for name, data in spec.env_kwargs.items() if name not in overrides}
     try:
         creator = _creator_of(registration)
         signature = inspect.signature(creator)
+        kwargs = fit_to_signature(stored, signature, spec.secrets) | overrides
         _check_names(registration.id, kwargs, signature)
         if kwargs.get("render_mode") == "rgb_array" and not _renders_arrays(creator):
             raise CanterError(f"{registration.id} cannot be filmed: it has no 'rgb_array' among its render_modes.")
-        return make_with_opengl(registration.id, **fit_to_signature(kwargs, signature, secrets))
+        return make_with_opengl(registration.id, **kwargs)
     except gym.error.Error as error:
         raise CanterError(f"cannot make {registration.id}: {error}") from None
 

@@ -122,7 +122,7 @@ def _with_real_numbers(space: Any, layer: VecNormalize) -> spaces.Space[Any]:
         return spaces.Dict(
             [(key, _with_real_numbers(part, layer) if key in keys else part) for key, part in space.items()]
         )
-    return spaces.Box(-layer.clip_obs, layer.clip_obs, space.shape) if Leaf((), space).is_whole else space  # type: ignore[no-any-return]
+    return spaces.Box(-layer.clip_obs, layer.clip_obs, space.shape) if Leaf((), space).is_whole else space
 
 
 _LAYERS: dict[VectorLayer, Callable[[RunSpec, VecEnv], VecEnv]] = {

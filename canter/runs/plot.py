@@ -71,10 +71,9 @@ def _panel(axes: Axes, title: str, curves: Sequence[Curve | None], smooth: bool)
         elif curve:
             axes.plot(curve.steps, curve.values, "o-", color=f"C{index}", markersize=3)
         if curve and curve.is_cut is not None and curve.is_cut.any():
-            style = {"color": f"C{index}", "markerfacecolor": "white", "label": "an endless episode was cut"}
-            axes.legend(
-                handles=axes.plot(curve.steps[curve.is_cut], curve.values[curve.is_cut], "o", **style), frameon=False
-            )  # type: ignore[arg-type]
+            steps, values = curve.steps[curve.is_cut], curve.values[curve.is_cut]
+            marks = axes.plot(steps, values, "o", color=f"C{index}", markerfacecolor="white")
+            axes.legend(marks, ["an endless episode was cut"], frameon=False)
     if not any(curves):
         axes.text(0.5, 0.5, "none recorded", transform=axes.transAxes, ha="center", color="grey")
         axes.set(xticks=[], yticks=[])

@@ -91,10 +91,8 @@ def assemble(
     """`cleanup` closes every env, and any window. `keeps_policy` is for weights that are about to be loaded."""
     spec = checked_settings(spec)
     teleop = _teleoperation(spec, record_folder, cleanup)
-    callbacks = [
-        *(instantiate("callback", call, BaseCallback, secrets=spec.secrets) for call in spec.callback),
-        *live_callbacks,
-    ]  # type: ignore[type-abstract]
+    callbacks = [instantiate("callback", call, BaseCallback, secrets=spec.secrets) for call in spec.callback]  # type: ignore[type-abstract]
+    callbacks += live_callbacks
     with contextlib.ExitStack() as eval_cleanup:
         # These first: a mistake shows itself here, and not in a worker process.
         eval_envs: list[Env] = [teleop.relay] if teleop and spec.single_env else []

@@ -126,6 +126,7 @@ def test_they_arrive_in_a_worker_and_through_a_runs_own_config(heard, cli):
         ("np.array([1, 2], dtype=np.float32)", np.float32([1, 2])),
         ("nn.ReLU", torch.nn.ReLU),
         ("'nn.ReLU'", "nn.ReLU"),
+        ("[{'$name': 'echoes:Gait.TROT'}]", [echoes.Gait.TROT]),
         ("maps/a.txt", "maps/a.txt"),
     ],
 )

@@ -7,7 +7,7 @@ from harness import zoo_package
 
 from canter.algos.arguments import with_defaults
 from canter.algos.registry import ALGOS
-from canter.config.classes import current_name
+from canter.config.names import current_name
 from canter.config.presets import PRESETS, Entry
 from canter.config.request import Request
 from canter.config.yaml_file import read_yaml

@@ -74,7 +74,8 @@ def _without_validation() -> Iterator[None]:
     stock = Distribution.__init__
 
     def unvalidated(self: Distribution, *shapes: Any, **arguments: Any) -> None:
-        stock(self, *shapes[:2], **arguments | {"validate_args": False})
+        arguments["validate_args"] = False
+        stock(self, *shapes[:2], **arguments)
 
     with mock.patch.object(Distribution, "__init__", unvalidated):
         yield

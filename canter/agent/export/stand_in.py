@@ -90,8 +90,8 @@ def _from_the_envs_spaces(spec: RunSpec, spaces: RawSpaces) -> Env:
     """A checkpoint has only the spaces outside the wrappers. So the env is made, and closed again at once."""
 
     def replace(bare: Env) -> StandIn:
-        with bare:
-            return StandIn(RawSpaces(bare.observation_space, bare.action_space), bare.spec)
+        bare.close()
+        return StandIn(RawSpaces(bare.observation_space, bare.action_space), bare.spec)
 
     try:
         env, _ = make_tapped_env(spec, innermost=replace)
