@@ -46,16 +46,26 @@ HIDDEN = "***"
 SHORTEST_SOUGHT = 4  # a shorter secret would be found in any text
 # The last words of names such as db_password, X-Api-Key and accessToken.
 SECRET_NAME = re.compile(
-    r"(passw(or)?d|passphrase|secret|token|credentials?|(api|access|secret|private|auth|licen[cs]e) ?key)$"
-    r"|(^| )(pwd|auth|authorization)$|(^|db |user |admin )pass$"
+    r"(passphrase|secrets?|token|credentials?|(api|access|auth|bearer) tokens|(session|auth) cookies?)$"
+    r"|passw(or)?ds?(?!.* (file|path|length|name|prompt)$)"
+    r"|(api|access|secret|private|auth|licen[cs]e|encryption|signing|ssh|aws|hf|wandb|openai|anthropic) ?keys?$"
+    r"|(^| )(pw|pwd|auth|authorization)$|(^|db |user |admin )pass$"
 )
-LANGUAGE_TOKEN = re.compile(r"\b(pad|eos|bos|unk|sep|cls|mask|start|stop|end|special|blank|per|next) token$")
+# Of a language or a board game.
+HARMLESS_TOKEN = re.compile(
+    r"\b(pad|eos|bos|unk|sep|cls|mask|start|stop|end|special|blank|per|next|goal|target|player|empty) token$"
+)
+# In a query, a connection string, or JSON.
+ASSIGNMENT = re.compile(
+    r"""(?P<before>(?:^|[?&; '"])[\w-]{1,100}=|"[\w-]{1,100}": ?(?="))"""
+    r"""(?P<secret>'[^']+'|"[^"]+"|[^&;\s']+)"""
+)
 _known_secrets: set[str] = set()
 
 
 def is_secret_name(name: str) -> bool:
     words = " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name[-100:])).lower()
-    return bool(SECRET_NAME.search(words)) and not LANGUAGE_TOKEN.search(words)
+    return name == "Cookie" or (bool(SECRET_NAME.search(words)) and not HARMLESS_TOKEN.search(words))
 
 
 def remember_secret(text: str) -> None:
@@ -76,15 +86,15 @@ def split_credentials(text: str) -> tuple[str, list[str]]:
     found: list[str] = []
 
     def hide(match: re.Match[str]) -> str:
-        found.append(match["secret"])
+        found.append(match["secret"].strip('"'))
         return match["before"] + HIDDEN
 
-    def hide_if_secret(match: re.Match[str]) -> str:
-        is_key_of_a_url = match["before"].lower() in ("?key=", "&key=", "?sig=", "&sig=")
-        is_secret = is_key_of_a_url or is_secret_name(match["before"]) or match["before"].lower().endswith("signature=")
-        return hide(match) if is_secret else match[0]
-
-    text = re.sub(r"(?P<before>(?:^|[?&; ])[\w-]+=)(?P<secret>'[^']+'|[^&;\s']+)", hide_if_secret, text)
+    position = 0
+    while match := ASSIGNMENT.search(text, position):
+        position = match.end("before")  # a harmless value may hold further assignments
+        before = match["before"].lower()
+        if is_secret_name(match["before"]) or before.endswith(("?key=", "&key=", "?sig=", "&sig=", "signature=")):
+            text = text[: match.start()] + hide(match) + text[match.end() :]
     text = re.sub(r"(?P<before>://[^:/\s]*:)(?!\d+(?:\s|/[^@\s]*/))(?P<secret>.+)(?=@)", hide, text)
     # A token may stand where the user's name would.
     return re.sub(r"(?P<before>\b(?:https?|wss?)://)(?P<secret>[^:/\s@]+)(?=@)", hide, text), found

@@ -1,9 +1,12 @@
 """Keeps passwords, tokens and keys out of a spec's data, so that nothing that stores or prints a spec has them."""
 
+import ast
+import contextlib
 import os
 import re
 import urllib.parse
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 from canter.errors import HIDDEN, SettingError, is_secret_name, remember_secret, split_credentials
@@ -33,7 +36,8 @@ def hide_as_before(data: Any, before: Any, name: str, secrets: dict[str, Any]) -
     if all(isinstance(each, dict) and not any(key[:1] == "$" for key in each) for each in (data, before)):
         return {key: hide_as_before(part, before.get(key), f"{name}.{key}", secrets) for key, part in data.items()}
     if isinstance(before, dict) and before.get(SECRET, {}).get("shown") == HIDDEN and data != before:
-        return _hidden(data, before[SECRET]["name"], HIDDEN, secrets)
+        _hidden(data, before[SECRET]["name"], HIDDEN, secrets)
+        return before
     return hide(data, name, secrets)
 
 
@@ -52,8 +56,26 @@ def reveal(marker: Mapping[str, str], secrets: Mapping[str, Any]) -> Any:
         raise SettingError(
             name, f"{name} is a secret, which a run does not store. Set the variable {variable_for(name)} to it{flag}."
         )
+    if name not in secrets and "type" in marker:
+        data = _from_variable(data, marker["type"], name)
     _remember(data, marker["shown"] == HIDDEN)
     return data
+
+
+def _from_variable(text: str, kind: str, name: str) -> Any:
+    """A secret that was no text comes back with the type that it had."""
+    if kind == "path":
+        return Path(text)
+    with contextlib.suppress(SyntaxError, TypeError, ValueError):
+        if type(value := ast.literal_eval(text)).__name__ == kind:
+            return value
+    raise SettingError(name, f"{name} was a {kind}, so {variable_for(name)} should hold one, written as in Python.")
+
+
+def _type_of(data: Any) -> str:
+    if isinstance(data, dict) and len(data) == 1 and (tag := next(iter(data))).startswith("$"):
+        return _type_of(data[tag]) if tag == "$exact" else str(tag[1:])
+    return type(data).__name__
 
 
 def variable_for(name: str) -> str:
@@ -67,7 +89,7 @@ def without_secret_settings(word: str) -> str:
     if whole and is_secret_name(whole[2]) and _may_be_secret(word[len(whole[1]) :]):
         return whole[1] + HIDDEN
     value = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|(?:dict)?[(\[{].*|[^,)\]}\s]+"""
-    for match in reversed(list(re.finditer(rf"""[(,{{]\s*['"]?([\w-]+)['"]?\s*[:=,]\s*(?=({value}))""", word))):
+    for match in reversed(list(re.finditer(rf"""[(,[{{]\s*['"]?([\w-]+)['"]?\s*[:=,]\s*(?=({value}))""", word))):
         if is_secret_name(match[1]) and _may_be_secret(match[2]):
             word = word[: match.start(2)] + HIDDEN + word[match.end(2) :]
     return split_credentials(word)[0]
@@ -90,7 +112,8 @@ def _may_be_secret(data: Any) -> bool:
 def _hidden(data: Any, name: str, shown: str, secrets: dict[str, Any]) -> dict[str, Any]:
     secrets[name] = data
     _remember(data, shown == HIDDEN)
-    return {SECRET: {"name": name, "shown": shown}}
+    marker = {"name": name, "shown": shown}
+    return {SECRET: marker if _type_of(data) == "str" else marker | {"type": _type_of(data)}}
 
 
 def _remember(data: Any, is_secret_as_a_whole: bool) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import pydantic
 
 from canter.config.credentials import hide
-from canter.config.marks import without_needless_marks
+from canter.config.marks import refuse_numbers_for_text, without_needless_marks
 from canter.config.presets import Entry, preset_algos, read_presets
 from canter.config.settings_data import CALLS, ENV_ARGUMENTS, Exact, setting_to_data
 from canter.config.spec import RunSpec, Settings
@@ -102,6 +102,7 @@ class Request:
             except pydantic.ValidationError as error:
                 raise SettingError(".".join(map(str, error.errors()[0]["loc"])), first_problem(error)) from None
             _refuse_secrets_in(theirs | {name: ours[name] for name in ours.keys() - {*ENV_ARGUMENTS, *CALLS}})
+            refuse_numbers_for_text(spec)
         return without_needless_marks(spec)
 
     def _without_live_callbacks(self, value: Any) -> list[Any]:

@@ -94,6 +94,8 @@ def from_data(data: Any, secrets: Mapping[str, Any] | None = None, keep: Collect
             return part
         if tag is None:
             return {key: read(value) for key, value in part.items()}
+        if keep and tag == "$dict" and tag_of({str(key): None for key, _ in part[tag]}):
+            return part  # or it would be taken for a tag
         try:
             return read(reveal(part[tag], secrets or {})) if tag == SECRET else _READERS[tag](read(part[tag]))
         except CanterError:

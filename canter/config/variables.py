@@ -9,6 +9,8 @@ from canter.config.values import WORDS, as_typed_number, parse_value
 from canter.errors import CanterError, is_secret_name
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")  # $${NAME} is the text ${NAME}
+# As numbers, 007 and 1.10 would lose digits. They stay text, unless their parameter wants a number.
+PADDED = re.compile(r"0\d+|\d+\.\d+0")
 
 
 def with_variables(value: Any, origin: str, key: str = "") -> Any:
@@ -25,11 +27,14 @@ def with_variables(value: Any, origin: str, key: str = "") -> Any:
         return type(value)(with_variables(part, origin, key) for part in value)
     if type(value) is not str or not VARIABLE.search(value):
         return value
-    if value.lstrip().startswith(("dict(", "{")):  # RL Zoo's form of a mapping
+    names = [match[2] for match in VARIABLE.finditer(value) if not match[1]]
+    if names and value.lstrip().startswith(("dict(", "{")):  # RL Zoo's form of a mapping
         return with_variables(parse_value(value), origin, key)
-    text, names = VARIABLE.sub(read, value), [match[2] for match in VARIABLE.finditer(value) if not match[1]]
+    text = VARIABLE.sub(read, value)
     if is_secret_name(key):
         return text
     if any(map(is_secret_name, names)):
         return to_hide(text)
-    return WORDS.get(text.lower(), as_typed_number(text)) if names and VARIABLE.fullmatch(value) else text
+    if names and VARIABLE.fullmatch(value) and not PADDED.fullmatch(text):
+        return WORDS.get(text.lower(), as_typed_number(text))
+    return text

@@ -72,11 +72,12 @@ class _Loader(yaml.SafeLoader):
 
 def _repeated_keys(node: yaml.MappingNode) -> Iterator[yaml.ScalarNode]:
     """Those that an equal key with another value stands before."""
-    seen: dict[str, yaml.Node] = {}
+    seen: dict[tuple[str, str], yaml.Node] = {}
     for key, value in node.value:
-        is_name = isinstance(key, yaml.ScalarNode) and key.tag != TAG + "merge"
-        if is_name and (first := seen.setdefault(key.value, value)) is not value and _meaning(first) != _meaning(value):
-            yield key
+        if isinstance(key, yaml.ScalarNode) and key.tag != TAG + "merge":
+            first = seen.setdefault((key.tag, key.value), value)
+            if first is not value and _meaning(first) != _meaning(value):
+                yield key
 
 
 def _meaning(node: yaml.Node) -> Any:

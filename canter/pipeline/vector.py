@@ -20,7 +20,7 @@ from canter.config.classes import instantiate
 from canter.config.spec import RunSpec, VectorLayer
 from canter.config.values import as_number
 from canter.errors import CanterError, SettingError
-from canter.nesting import CHOICE_SPACES, Leaf
+from canter.nesting import CHOICE_SPACES, Leaf, leaves_of
 from canter.pipeline.memory import check_stack_fits
 from canter.pipeline.observations import module_name
 
@@ -78,6 +78,12 @@ def _wrap(spec: RunSpec, envs: VecEnv) -> VecEnv:
 def _stack(spec: RunSpec, envs: VecEnv) -> VecEnv:
     if not spec.frame_stack:
         return envs
+    if not all(isinstance(leaf.space, spaces.Box) for leaf in leaves_of(envs.observation_space)):
+        raise SettingError(
+            "frame_stack",
+            f"frame_stack can stack only Box parts, and the observations of {spec.env_id} hold others. "
+            "Add: -params env_wrapper:gymnasium.wrappers.FlattenObservation",
+        )
     check_stack_fits(spec.frame_stack, envs)
     return VecFrameStack(envs, spec.frame_stack)
 

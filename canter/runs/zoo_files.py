@@ -8,6 +8,7 @@ from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 from canter.config.credentials import SECRET
 from canter.config.spec import RunSpec
 from canter.config.typed_values import EXACT, NAME, from_data
+from canter.config.yaml_writing import dump_config
 from canter.runs.files import replacing, write_text, writing
 from canter.runs.folder import RunFolder
 
@@ -18,9 +19,10 @@ FLAGS |= {"vec_env", "eval_freq", "eval_episodes", "save_freq", "engine", "devic
 def write_settings(run: RunFolder, spec: RunSpec, command: str) -> None:
     with writing(run.settings):
         run.settings.mkdir(exist_ok=True)
-    write_text(run.settings / "args.yml", yaml.dump(from_data(spec.model_dump(include=FLAGS), keep=[SECRET])))
+    flags = from_data(spec.model_dump(include=FLAGS), keep=[SECRET])
+    write_text(run.settings / "args.yml", yaml.dump(flags, sort_keys=False))
     # `-conf` takes this one too, and could not tell these from their YAML.
-    write_text(run.settings / "config.yml", yaml.dump(from_data(spec.as_preset(), keep=[SECRET, EXACT, NAME])))
+    write_text(run.settings / "config.yml", dump_config(from_data(spec.as_preset(), keep=[SECRET, EXACT, NAME])))
     write_text(run.settings / "command.txt", command + "\n")
 
 

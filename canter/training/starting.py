@@ -138,9 +138,8 @@ def describe(
 def start(run: Described) -> "Outcome":
     from canter.training.train import train
 
-    run.outputs.say(f"Settings: {run.request.entry_origin}")
     with run.request.naming_origins():
-        return train(run.spec, run.outputs, run.request.live_callbacks, run.trust)
+        return train(run.spec, run.outputs, run.request.live_callbacks, run.trust, run.request.entry_origin)
 
 
 def carry_on(
@@ -173,8 +172,8 @@ def _secrets_again(spec: RunSpec, given: Mapping[str, Any]) -> dict[str, Any]:
             arguments = assign(arguments, {key: to_data(value)})
         if hide_as_before(arguments, stored, setting, secrets) != stored:
             raise CanterError(
-                f"a resumed run keeps its {setting}, and takes only its secrets again. "
-                "For a new run from its weights, use -i (trained_agent)."
+                f"a resumed run keeps its {setting}, and takes only its secrets again, a nested one by its dotted "
+                "name. For a new run from its weights, use -i (trained_agent)."
             )
     return secrets
 

@@ -26,14 +26,22 @@ from canter.training.supervisor import Supervisor
 from canter.training.warm_start import warm_start
 
 
-def train(spec: RunSpec, outputs: Outputs, live_callbacks: Sequence[BaseCallback] = (), trust: bool = False) -> Outcome:
-    """A run's folder stays only once everything in the spec has been seen to work."""
+def train(
+    spec: RunSpec,
+    outputs: Outputs,
+    live_callbacks: Sequence[BaseCallback] = (),
+    trust: bool = False,
+    origin: str | None = None,
+) -> Outcome:
+    """A run's folder stays only once everything in the spec has been seen to work. `origin` names its preset."""
     outputs.check()
     with outliving_the_terminal(), exits_as_errors(), contextlib.ExitStack() as cleanup:
         rig = assemble(
             spec, live_callbacks, cleanup, outputs.record_folder, outputs.recording, bool(spec.trained_agent)
         )
         spec, notes = rig.spec, [rig.explanation]
+        if origin:
+            notes.insert(0, f"Settings: {origin}")
         if math.isfinite(limit := candidate_limit(spec)) and not has_time_limit(rig.eval_envs[0]):
             notes.append(f"The env has no time limit, so a candidate's episode is truncated after {limit:,} steps.")
         if spec.trained_agent:

@@ -67,7 +67,7 @@ def warm_start(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> l
     load_learned(model, spec, checkpoint)
     with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
         carried = ["weights", *["optimiser state"] * _load_optimizers(model, archive)]
-    if checkpoint.statistics and spec.normalize:
+    if checkpoint.statistics and model.get_vec_normalize_env():
         carried.append("statistics")
     saved_buffer = RunFolder(checkpoint.path.parent, "").replay_buffer
     if isinstance(model, OffPolicyAlgorithm) and model.replay_buffer and saved_buffer.is_file():
@@ -103,7 +103,7 @@ def load_learned(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) ->
                 variable.data.copy_(saved[name])
         if find_algo(spec.algo).searches_weights:
             model.weights = torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()  # type: ignore[attr-defined]
-        if checkpoint.spec.normalize:
+        if checkpoint.spec.normalize or checkpoint.statistics:  # VecNormalize may be a vec_env_wrapper
             restore_statistics(model.env, checkpoint.statistics, frozen=False)
 
 

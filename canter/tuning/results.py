@@ -10,12 +10,11 @@ from typing import Any
 import matplotlib
 import numpy as np
 import optuna
-import yaml
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from optuna.trial import FrozenTrial
 
-from canter.config.variables import VARIABLE
+from canter.config.yaml_writing import dump_config
 from canter.launch.names import as_text
 from canter.runs.files import write_bytes, write_text
 from canter.tables import as_csv
@@ -58,19 +57,7 @@ def name_winner(study: Study, finals: Finals) -> FrozenTrial:
 def write_best(path: Path, study: Study, winner: FrozenTrial) -> None:
     spec = study.definition.settings(winner.user_attrs["values"])
     heading = f"# Trial {winner.number} of the study {json.dumps(study.name)}. Study format {FORMAT_VERSION}.\n"
-    text = yaml.dump({spec.env_id: spec.as_preset()}, Dumper=_Dumper, sort_keys=False, default_flow_style=None)
-    write_text(path, heading + VARIABLE.sub(r"$\g<0>", text))  # a value is text, though it may look like a variable
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_float(self, data: float) -> yaml.ScalarNode:
-        """1e5 may be meant as an integer, which 100000.0 is not."""
-        if data % 1000 == 0 and data:
-            return self.represent_scalar("tag:yaml.org,2002:float", np.format_float_scientific(data, trim="0"))
-        return super().represent_float(data)
-
-
-_Dumper.add_representer(float, _Dumper.represent_float)
+    write_text(path, heading + dump_config({spec.env_id: spec.as_preset()}))
 
 
 def write_trials(path: Path, study: Study, finals: Finals) -> None:

@@ -12,11 +12,18 @@ def build(model_class, **policy_kwargs):
 
 
 @pytest.mark.parametrize("policy_kwargs", [{}, {"n_lstm_layers": 2, "shared_lstm": True, "enable_critic_lstm": False}])
-def test_it_learns_the_stock_weights_with_one_call_for_each_batch(policy_kwargs):
+def test_it_learns_the_stock_weights_with_one_call_for_each_batch(policy_kwargs, monkeypatch):
+    called, forward = [], torch.nn.LSTM.forward
+
+    def noting(lstm, *inputs):  # a hook would turn the short cut off
+        called.append(torch.is_grad_enabled() and lstm)
+        return forward(lstm, *inputs)
+
+    monkeypatch.setattr(torch.nn.LSTM, "forward", noting)
+
     def learn(model_class):
-        model, calls = build(model_class, **policy_kwargs), []
-        model.policy.lstm_actor.register_forward_hook(lambda *_: calls.append(torch.is_grad_enabled()))
-        return model.learn(192).policy.state_dict(), sum(calls)
+        model = build(model_class, **policy_kwargs).learn(192)
+        return model.policy.state_dict(), called.count(model.policy.lstm_actor)
 
     (ours, our_calls), (stock, stock_calls) = learn(RecurrentPPO), learn(sb3_contrib.RecurrentPPO)
     torch.testing.assert_close(ours, stock, rtol=1e-4, atol=1e-5)

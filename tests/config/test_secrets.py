@@ -36,6 +36,11 @@ def leaks(*texts):
 
 SECRETS = [
     *({name: SECRET} for name in ("password", "DB_PASSWD", "api_key", "apiKey", "hf_token", "client_secret")),
+    *({name: SECRET} for name in ("wandb_key", "password_db", "pw")),
+    {"api_keys": [SECRET]},
+    {"secrets": {"db": SECRET}},
+    {"headers": {"Cookie": SECRET}},
+    {"body": f'{{"password": "{SECRET}"}}'},
     {"login": {"user": "me", "password": SECRET}},
     {"headers": {"X-Api-Key": SECRET}},
     {"headers": [("Authorization", SECRET)]},
@@ -63,9 +68,21 @@ def test_a_secret_is_in_no_word_of_a_command(arguments):
         assert "hunter2" not in without_secret_settings(word)
 
 
+@pytest.mark.parametrize("value", [123456, "123456", {"user": "me", "key": "k"}, ("me", "k"), Path("login.json")])
+def test_a_secret_from_its_variable_has_the_type_that_it_had(value, monkeypatch):
+    stored = RunSpec.of_env("Echo-v0", env_kwargs=to_data({"credentials": value})).env_kwargs
+    monkeypatch.setenv("CANTER_SECRET_CREDENTIALS", str(value))
+    assert from_data(stored) == {"credentials": value}
+    if not isinstance(value, str | Path):
+        monkeypatch.setenv("CANTER_SECRET_CREDENTIALS", "a word")
+        with pytest.raises(CanterError, match=f"was a {type(value).__name__}, so CANTER_SECRET_CREDENTIALS"):
+            from_data(stored)
+
+
 def test_what_only_sounds_like_one_stays():
     arguments = {"max_tokens": 5000, "pad_token": "<pad>", "secret": 7, "secret_word": "apple", "use_token": True}
     arguments |= {"keys": ["token", "position"], "url": "http://host:80/a?b=c", "mail": "me@host", "bypass": "all"}
+    arguments |= {"goal_token": "G", "password_file": "login.txt", "door_key": "red", "cookies": [1, 2]}
     assert RunSpec.of_env("Echo-v0", env_kwargs=arguments).env_kwargs == arguments
 
 
@@ -115,9 +132,10 @@ def test_a_config_reads_the_environment_and_a_stored_run_does_not(heard, cli, mo
     for name, value in {"LAB_TOKEN": SECRET, "SPEED": "2", "PIN": "007"}.items():
         monkeypatch.setenv(name, value)
     arguments = ["login: me ${LAB_TOKEN}", "speed: ${SPEED}", "password: ${PIN}", "text: $${SPEED}"]
+    arguments.append("code: ${PIN}")
     Path("my.yml").write_text("Other-v0:\n  a: ${UNSET}\ndefault:\n  env_kwargs:\n    " + "\n    ".join(arguments))
     status, *output = cli(*TRAIN, "-conf", "my.yml")
-    expected = {"login": f"me {SECRET}", "speed": 2, "password": "007", "text": "${SPEED}"}
+    expected = {"login": f"me {SECRET}", "speed": 2, "password": "007", "text": "${SPEED}", "code": "007"}
     assert (status, heard()[0][2], leaks(*output)) == (0, expected, [])
     assert cli("eval")[0] == 2
     assert cli("train", "--resume", RUN, "-n", 8, "--env-kwargs", f"login:me {SECRET}", "password:007")[0] == 0

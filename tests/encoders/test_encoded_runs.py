@@ -13,6 +13,7 @@ import safetensors.torch
 import torch
 from harness import ROOT, SMALL_FLAGS, record_of, replace_member, small_spec, train_in
 from lanes import SHAPE, STORED_AS, Lane, stripe, write_encoder
+from stable_baselines3.common.env_util import unwrap_wrapper
 
 import canter
 from canter.algos.registry import ALGOS
@@ -20,6 +21,7 @@ from canter.benchmark.results import Result
 from canter.benchmark.scoring import digest
 from canter.config.spec import RunSpec
 from canter.encoders.storage import from_bytes
+from canter.encoders.wrapper import EncodeObservation
 from canter.pipeline.encoding import add_encoder
 from canter.pipeline.single import make_env
 from canter.runs.checkpoint import ENCODER, read_checkpoint
@@ -44,7 +46,7 @@ def test_a_run_needs_no_path_once_the_file_is_gone(cli):
     content = Path(write_encoder("vae.safetensors")).read_bytes()
     assert cli(*TRAIN, "-vae", "vae.safetensors", *SMALL_FLAGS, "normalize:true", "frame_stack:2")[0] == 0
     Path("vae.safetensors").unlink()
-    assert f"return {record_of(RUN)['best_score']:,.1f}" in cli("eval")[1]
+    assert f"return {record_of(RUN)['best_score']:,.1f}" in cli("eval", "--seed", "evaluation")[1]
     assert cli("train", "--resume", RUN, "-n", 60)[0] == 0
     assert cli("train", "-i", RUN, "-n", 5, *SMALL_FLAGS)[0] == 0
     assert cli(*TRAIN, "-n", 5, "-vae", RUN, *SMALL_FLAGS)[0] == 0
@@ -98,7 +100,8 @@ def test_shrinking_for_a_cnn_is_left_out_unless_the_encoder_was_trained_on_its_r
         "gymnasium.wrappers.GrayscaleObservation",
     ]
     for shape, given in ((SHAPE, SHAPE), ((16, 16, 1), (16, 16))):
-        assert make_env(encoded_spec(tmp_path, shape, env_wrapper=wrappers)).env.observation_space.shape == given
+        encoder = unwrap_wrapper(make_env(encoded_spec(tmp_path, shape, env_wrapper=wrappers)), EncodeObservation)
+        assert encoder.env.observation_space.shape == given
 
 
 def test_a_run_keeps_no_wrapper_that_was_left_out(tmp_path):
@@ -125,7 +128,7 @@ def test_a_run_of_format_2_still_opens_whole(cli):
     observation, _ = agent.make_env().reset(seed=0)
     assert observation == pytest.approx([0.016228, 0.077377, 0.083227, -0.462257, 0, 0], abs=1e-4)
     assert agent.act(observation) == pytest.approx([3.197984], abs=1e-4)
-    assert f"return {record_of(run)['best_score']:,.1f}" in cli("eval", run)[1]
+    assert f"return {record_of(run)['best_score']:,.1f}" in cli("eval", run, "--seed", "evaluation")[1]
     assert canter.resume(run, 70).step == 70
 
 
@@ -138,7 +141,7 @@ def test_random_features_are_drawn_from_the_seed_and_kept(cli):
     assert (from_bytes(first).design.z_size, from_bytes(shaped).design.z_size) == (32, 4)
     trained = from_bytes(Path("vae.safetensors").read_bytes())
     assert not torch.equal(from_bytes(shaped).mean.weight, trained.mean.weight)
-    assert f"return {record_of(RUN)['best_score']:,.1f}" in cli("eval", RUN)[1]
+    assert f"return {record_of(RUN)['best_score']:,.1f}" in cli("eval", RUN, "--seed", "evaluation")[1]
     results = [Result.of(read_checkpoint(Path(f"logs/sac/Lane-v0_{number}/resume.zip")).spec) for number in (1, 3)]
     assert results[0].settings == results[1].settings  # seeds of one method
 

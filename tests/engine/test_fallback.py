@@ -1,5 +1,7 @@
 """Whole runs whose callbacks change the model: what they say, record, score and save."""
 
+import copy
+
 import meddling
 import numpy as np
 import pytest
@@ -29,7 +31,7 @@ def test_a_fallback_is_said_once_and_recorded(tmp_path, capsys):
 
 def test_a_run_that_froze_weights_resumes_on_the_engine(tmp_path):
     run = run_with(meddling.freeze_a_layer, tmp_path, engine="jax")[0].run
-    assert canter.resume(run.path, 90, gym_packages=["toys"], verbose=0).step == 90
+    assert canter.resume(run.path, 90, callback=[], gym_packages=["toys"], verbose=0).step == 90
     assert (record_of(run.path)["engine"], record_of(run.path)["fallbacks"]) == ("jax", [])
 
 
@@ -52,6 +54,7 @@ def test_evaluation_plays_the_network_as_a_callback_has_rebuilt_it(tmp_path):
         top = nn.Linear(1, 1).requires_grad_(False)
         top.weight.zero_(), top.bias.fill_(1)
         call.model.actor.mu.append(top)
+        call.model.actor_target.mu.append(copy.deepcopy(top))  # SB3 averages the two, weight by weight
 
     outcome, _ = run_with(end_every_episode, tmp_path)
     assert outcome.record.status == "finished"

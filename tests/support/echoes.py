@@ -48,7 +48,7 @@ class Echo(Pick):
 
 
 class Typed(Pick):
-    def __init__(self, size=(1, 1), count=1, scale=1):
+    def __init__(self, size=(1, 1), count=1, scale=1, version: str = ""):
         super().__init__()
         note("env", {"size": size, "count": count, "scale": scale})
 

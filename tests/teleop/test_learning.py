@@ -265,7 +265,7 @@ def test_testing_and_resetting_are_no_failures(drive):
     assert lane.actions[-1] == agent.act(agent.make_env().observation(lane.frames[-2]))[0]
 
 
-def test_a_signal_saves_it_and_a_resume_reopens_the_window_and_finishes(drive):
+def test_a_signal_saves_it_and_a_resume_reopens_the_window_and_finishes(drive, cli):
     def until_the_signal():
         yield
         tap("m")
@@ -276,7 +276,9 @@ def test_a_signal_saves_it_and_a_resume_reopens_the_window_and_finishes(drive):
         yield
         tap("m")
 
-    words = command("single_env:false", "env_kwargs.max_episode_steps:20", "eval_freq:10", "n_envs:4")
+    words = command("single_env:false", "env_kwargs.max_episode_steps:20", "eval_freq:10")
+    status, _, err = cli(*words, "n_envs:4")
+    assert (status, "n_envs: 4 cannot be honoured" in err) == (2, True)
     assert drive(until_the_signal, *words)[0] == 128 + signal.SIGTERM
     total = record_of(RUN)["resume_step"] + 30
     assert drive(to_the_end, "train", "--resume", "-n", total)[0] == 0
