@@ -1,6 +1,7 @@
 """Runs that are signalled, killed, starved of disk or fed NaN. Processes and signals are real."""
 
 import contextlib
+import functools
 import itertools
 import json
 import multiprocessing
@@ -212,7 +213,16 @@ def test_a_worker_that_hangs_with_the_gil_does_not_outlive_a_killed_run(tmp_path
         wait_until(lambda: are_gone(notes))
 
 
-def test_closing_the_terminal_saves_the_run(tmp_path, run):
+@pytest.fixture
+def on_hang_up():
+    """Sets what SIGHUP does, which a child inherits. Under nohup, pytest itself starts with it ignored."""
+    usual = signal.getsignal(signal.SIGHUP)
+    yield functools.partial(signal.signal, signal.SIGHUP)
+    signal.signal(signal.SIGHUP, usual)
+
+
+def test_closing_the_terminal_saves_the_run(tmp_path, run, on_hang_up):
+    on_hang_up(signal.SIG_DFL)
     ours, theirs = pty.openpty()
     command = [sys.executable, "-m", "canter", "train", *TD3, "--engine", "sb3", "--resume-interval", "0.2"]
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
@@ -230,12 +240,9 @@ def test_closing_the_terminal_saves_the_run(tmp_path, run):
     assert (record_of(run)["status"], load_all(run)["resume.zip"]) == ("interrupted", record_of(run)["step"])
 
 
-def test_under_nohup_a_hang_up_is_ignored(tmp_path):
-    usual = signal.signal(signal.SIGHUP, signal.SIG_IGN)
-    try:
-        outcome = train_in(tmp_path, small_spec(callback={"faults.SignalAt": {"steps": [50], "name": "SIGHUP"}}))
-    finally:
-        signal.signal(signal.SIGHUP, usual)
+def test_under_nohup_a_hang_up_is_ignored(tmp_path, on_hang_up):
+    on_hang_up(signal.SIG_IGN)
+    outcome = train_in(tmp_path, small_spec(callback={"faults.SignalAt": {"steps": [50], "name": "SIGHUP"}}))
     assert (outcome.record.status, outcome.signal) == ("finished", None)
 
 

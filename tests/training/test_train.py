@@ -130,7 +130,7 @@ def test_eval_in_a_new_process_gives_the_recorded_scores(tmp_path):
     fields = {"env": "HopperBulletEnv-v0", "normalize": True, "num_threads": 2, "eval_freq": 32}
     run = train_in(tmp_path, small_spec({"policy_kwargs": {"net_arch": [300, 300]}}, algo="ppo", **fields)).run
     results = np.load(run.evaluations)["results"]
-    printed = json.loads(python("-m", "canter", "eval", run.path, "--json").stdout)
+    printed = json.loads(python("-m", "canter", "eval", run.path, "--seed", "evaluation", "--json").stdout)
     assert printed["returns"] == results[results.mean(axis=1).argmax()].tolist()
 
 
@@ -152,7 +152,7 @@ def test_a_single_env_is_lent_to_evaluation_between_episodes(engine, tmp_path, c
     assert env.starts.count(env.starts[3]) == 4  # the first evaluation episode
     assert len(set(env.starts)) == 11 + 2 + 2  # no training episode is repeated
     assert read_checkpoint(run.final_model).statistics["observation/count"] == pytest.approx(101, abs=0.01)
-    assert f"return {record_of(run.path)['best_score']:.1f}" in cli("eval")[1]
+    assert f"return {record_of(run.path)['best_score']:.1f}" in cli("eval", "--seed", "evaluation")[1]
     assert cli("train", "--resume", run.path, "-n", "120")[0] == cli("enjoy", "--gif", "-n", "3")[0] == 0
 
 
