@@ -37,7 +37,8 @@ def find_factory(setting: str, path: str, kind: type[T]) -> Callable[..., T]:
     if isinstance(found, type) and issubclass(found, kind):
         return found
     function = getattr(found, "func", found)  # of a partial
-    if callable(found) and not is_in_standard_library(function) and (is_own(function) or _takes_an_env_first(found)):
+    is_function = callable(found) and (not isinstance(function, type) or issubclass(function, kind))
+    if is_function and not is_in_standard_library(function) and (is_own(function) or _takes_an_env_first(found)):
         return found
     raise _refusal(
         setting,

@@ -8,7 +8,7 @@ import time
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -112,15 +112,21 @@ class Pool(ABC):
                 raise
 
         with ThreadPoolExecutor(self.size) as threads:
-            list(threads.map(guarded, items))
+            futures = [threads.submit(guarded, item) for item in items]
+            # Any thread may receive a signal, but its handler runs only when the main thread wakes.
+            while wait(futures, timeout=0.2).not_done:
+                pass
+        for future in futures:
+            future.result()
 
     @contextlib.contextmanager
     def stopping_on_signals(self) -> Iterator[None]:
         def stop(number: int, frame: object) -> None:
             if self.signal:
                 self._deadline = min(self._deadline, time.monotonic() + SECONDS_AFTER_SECOND_SIGNAL)
-            self.signal = self.signal or number
-            self.stopping.set()
+            else:  # only once: a second handler can interrupt the first while that holds the event's lock
+                self.signal = number
+                self.stopping.set()
 
         with handling_stop_signals(stop):
             yield

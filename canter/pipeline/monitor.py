@@ -18,7 +18,7 @@ from stable_baselines3.common.env_util import unwrap_wrapper
 from stable_baselines3.common.monitor import Monitor
 
 from canter.algos.fit import is_goal_env
-from canter.errors import CanterError, RunError
+from canter.errors import CanterError, RunError, SettingError
 
 TERM_PREFIX = "reward_"
 TERMS_FORMAT_VERSION = 2  # canter.runs.curves reads them
@@ -139,7 +139,8 @@ def as_reward(reward: Any) -> Any:
 
 def monitor_of(env: gym.Env[Any, Any]) -> RunMonitor:
     monitor = unwrap_wrapper(env, RunMonitor)
-    assert isinstance(monitor, RunMonitor)
+    if not isinstance(monitor, RunMonitor):
+        raise SettingError("env_wrapper", "env_wrapper: each must return the env it is given, or a gym.Wrapper of it.")
     return monitor
 
 

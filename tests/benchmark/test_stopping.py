@@ -2,11 +2,15 @@
 
 import os
 import signal
+import threading
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 from harness import small_spec, train_in, training, wait_until
+
+from canter.launch.local_pool import LocalPool
 
 STUCK = """
 import ctypes, os, pathlib, time
@@ -57,3 +61,16 @@ def test_a_signal_ends_scoring_and_a_second_ends_a_hang(command, how, tmp_path, 
         wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family))
         assert "Interrupted. Repeat the command to go on." in process.stdout.read()
     assert how != "in Python" or Path("closed").exists()
+
+
+def test_a_signal_that_another_thread_receives_stops_the_pool():
+    pool, stopped = LocalPool(1), []
+
+    def work(_):
+        time.sleep(0.1)  # until the main thread sleeps too
+        signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+        stopped.append(pool.stopping.wait(30))
+
+    with pool.stopping_on_signals():
+        pool.each(work, [0])
+    assert (stopped, pool.signal) == ([True], signal.SIGTERM)

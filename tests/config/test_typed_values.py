@@ -209,6 +209,7 @@ def test_a_function_is_a_wrapper(wrapper, reward, cli):
     ("wrapper", "message"),
     [
         ("echoes.forgetful", "returned None"),
+        ("echoes.unwrapping", "must return the env it is given, or a gym.Wrapper of it"),
         ("timeit.timeit", "not a subclass of"),
         ("torch.load", "not a subclass of"),
         (lambda env: env, "cannot store"),

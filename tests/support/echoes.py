@@ -93,6 +93,10 @@ def forgetful(env):
     gym.wrappers.TransformReward(env, abs)
 
 
+def unwrapping(env):
+    return gym.wrappers.TransformReward(env.unwrapped, abs)
+
+
 double_rewards = functools.partial(scale_rewards, factor=2)
 
 gym.register("Echo-v0", Echo, max_episode_steps=2)
