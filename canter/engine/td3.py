@@ -46,13 +46,13 @@ def update(activation: str, rates: Rates, learners: Learners, batch: Batch, numb
 
     critic, critic_loss_value = critic.descend(critic_loss, rates.learning_rate)
 
-    def actor_loss(weights: Mlp, critics: list[Mlp] = critic.weights) -> tuple[Array, Array]:
+    def actor_loss(weights: Mlp, critics: list[Mlp]) -> tuple[Array, Array]:
         action = policy(weights, activation, batch.observation)
         loss = -q_values(critics[:1], activation, batch.observation, action).mean()
         return loss, loss
 
     def improve_actor() -> tuple[Learner, Learner, Array]:
-        improved, loss = actor.descend(actor_loss, rates.learning_rate)
+        improved, loss = actor.descend(lambda weights: actor_loss(weights, critic.weights), rates.learning_rate)
         passed = critic.accumulate(lambda critics: actor_loss(actor.weights, critics)[0])
         return improved.follow(rates.tau), passed.follow(rates.tau), loss
 

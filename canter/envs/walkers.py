@@ -5,6 +5,9 @@ pybullet_envs_gymnasium asks PyBullet about one link or joint at a time, which t
 
 import functools
 import importlib.metadata
+import math
+from collections.abc import Collection
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -14,9 +17,10 @@ KNOWN_VERSION = "0.6.0"
 KNOWN_MODULE = "pybullet_envs_gymnasium.gym_locomotion_envs"
 KNOWN_ENVS = "AntBulletEnv", "HalfCheetahBulletEnv", "HopperBulletEnv", "Walker2DBulletEnv"
 # The methods of joints and of parts that the batched calls stand in for.
-SKIPPED_TO_DRIVE = {"set_motor_torque", "set_torque"}
-SKIPPED_TO_OBSERVE = {"current_relative_position", "get_state", "pose", "get_pose", "current_position"}
-SKIPPED_TO_OBSERVE |= {"current_orientation", "state_fields_of_pose_of"}
+DRIVING = {"set_motor_torque", "set_torque"}
+READING_JOINTS = {"current_relative_position", "get_state"}
+READING_PARTS = {"pose", "get_pose", "current_position", "current_orientation", "state_fields_of_pose_of"}
+AT_LIMIT = float(np.float32(0.99))  # the package compares in float32
 BASE = -1  # in place of a link's index
 
 
@@ -30,19 +34,26 @@ def batch_walker_calls(env: Any) -> None:
         robot.calc_state = functools.partial(_observe, robot)
 
 
-def _is_stock(robot: Any, method: str, pieces: list[Any], skipped: set[str]) -> bool:
+def _are_stock(pieces: Collection[Any], names: set[str]) -> bool:
     """A wrapper or a callback may replace any of these methods at any time, as to cripple a joint."""
-    methods = [getattr(kind, name) for kind in set(map(type, pieces)) for name in skipped if hasattr(kind, name)]
-    homes = {getattr(each, "__globals__", {}).get("__package__") for each in (getattr(type(robot), method), *methods)}
-    return homes == {"pybullet_envs_gymnasium"} and all(map(skipped.isdisjoint, map(vars, pieces)))
+    for kind in set(map(type, pieces)):
+        for name in names:
+            if not _is_of_the_package(getattr(kind, name, None)):
+                return False
+    return all(map(names.isdisjoint, map(vars, pieces)))
+
+
+def _is_of_the_package(method: Any) -> bool:
+    """`functools.wraps` would copy its `__module__`."""
+    return type(method) is FunctionType and method.__globals__.get("__package__") == "pybullet_envs_gymnasium"
 
 
 def _drive(robot: Any, action: Any) -> None:
-    if not _is_stock(robot, "apply_action", robot.ordered_joints, SKIPPED_TO_DRIVE):
+    if not (_is_of_the_package(type(robot).apply_action) and _are_stock(robot.ordered_joints, DRIVING)):
         type(robot).apply_action(robot, action)
         return
-    assert np.isfinite(action).all()
     joints, efforts = robot.ordered_joints, np.asarray(action).ravel().tolist()
+    assert all(map(math.isfinite, efforts))
     torques = [robot.power * joint.power_coef * min(max(efforts[n], -1), 1) for n, joint in enumerate(joints)]
     indices = [joint.jointIndex for joint in joints]
     robot._p.setJointMotorControlArray(robot.objects[0], indices, robot._p.TORQUE_CONTROL, forces=torques)
@@ -50,10 +61,12 @@ def _drive(robot: Any, action: Any) -> None:
 
 def _observe(robot: Any) -> np.ndarray:
     """Also leaves on the robot what its env's reward and camera read."""
-    if not _is_stock(robot, "calc_state", [*robot.ordered_joints, *robot.parts.values()], SKIPPED_TO_OBSERVE):
+    is_stock = _are_stock(robot.ordered_joints, READING_JOINTS) and _are_stock(robot.parts.values(), READING_PARTS)
+    if not (is_stock and _is_of_the_package(type(robot).calc_state)):
         return np.asarray(type(robot).calc_state(robot))
     joints = _joint_readings(robot)
-    robot.joint_speeds, robot.joints_at_limit = joints[1::2], np.count_nonzero(np.abs(joints[::2]) > 0.99)
+    robot.joint_speeds = joints[1::2]
+    robot.joints_at_limit = sum(abs(angle) > AT_LIMIT for angle in joints.tolist()[::2])
     places, torso, orientation = _poses(robot)
     x, y, height = places[:, 0].sum() / len(places), places[:, 1].sum() / len(places), torso[2]
     robot.body_xyz, robot.body_real_xyz = (x, y, height), torso
@@ -61,12 +74,14 @@ def _observe(robot: Any) -> np.ndarray:
     if robot.initial_z is None:
         robot.initial_z = height
     # NumPy's functions throughout, since math's can differ in the last bit.
-    to_target = robot.walk_target_y - y, robot.walk_target_x - x
-    robot.walk_target_theta, robot.walk_target_dist = np.arctan2(*to_target), np.linalg.norm(to_target)
+    dy, dx = robot.walk_target_y - y, robot.walk_target_x - x
+    to_target = np.array([dy, dx])
+    robot.walk_target_theta, robot.walk_target_dist = np.arctan2(dy, dx), np.sqrt(to_target.dot(to_target))
     bearing, cos, sin = robot.walk_target_theta - yaw, np.cos(-yaw), np.sin(-yaw)
-    velocity = 0.3 * np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]).dot(robot.robot_body.speed())
-    trunk = [height - robot.initial_z, np.sin(bearing), np.cos(bearing), *velocity.tolist(), roll, pitch]
-    return np.asarray(np.concatenate([np.array(trunk, np.float32), joints, robot.feet_contact]).clip(-5, 5))
+    vx, vy, vz = np.array([[cos, -sin, 0.0], [sin, cos, 0.0], [0.0, 0.0, 1.0]]).dot(robot.robot_body.speed()).tolist()
+    trunk = [height - robot.initial_z, np.sin(bearing), np.cos(bearing), 0.3 * vx, 0.3 * vy, 0.3 * vz, roll, pitch]
+    state = [*trunk, *joints.tolist(), *robot.feet_contact.tolist()]
+    return np.array([-5 if value < -5 else 5 if value > 5 else value for value in state], np.float32)
 
 
 def _joint_readings(robot: Any) -> np.ndarray:

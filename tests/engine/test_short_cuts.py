@@ -46,8 +46,8 @@ def test_a_walkers_patched_joints_are_called(monkeypatch):
     with make_env(small_spec(env="HopperBulletEnv-v0")) as env, monkeypatch.context() as patch:
         env.reset(seed=0)
         robot, torques = env.unwrapped.robot, []
-        assert walkers._is_stock(robot, "apply_action", robot.ordered_joints, walkers.SKIPPED_TO_DRIVE)
-        assert walkers._is_stock(robot, "calc_state", list(robot.parts.values()), walkers.SKIPPED_TO_OBSERVE)
+        assert walkers._are_stock(robot.ordered_joints, walkers.DRIVING | walkers.READING_JOINTS)
+        assert walkers._are_stock(robot.parts.values(), walkers.READING_PARTS)
         robot.ordered_joints[0].set_motor_torque = torques.append
         patch.setattr(Joint, "current_relative_position", lambda _: (0.25, 0.5))
         assert env.step(np.ones(3, np.float32))[0][8:14].tolist() == [0.25, 0.5] * 3
