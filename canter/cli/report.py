@@ -90,11 +90,12 @@ def output_folder(folder: Path) -> Iterator[None]:
 
 def finish(comparison: "Comparison", pool: Pool, folder: Path) -> int:
     """Write the report, and return the exit status."""
-    from canter.benchmark.report import FILES, write_report
-
     if pool.signal:
         print("Interrupted. Repeat the command to go on.")
         return 128 + pool.signal
+
+    from canter.benchmark.report import FILES, write_report  # it takes longer than a stopped command has left
+
     main = write_report(comparison, folder)
     columns = (
         Column(heading, justify="left" if index < 2 else "right") for index, heading in enumerate(main.headings[:5])
