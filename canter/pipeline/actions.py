@@ -25,7 +25,6 @@ class ActionAdapter:
     """`space` is the policy's. `raw` is the env's."""
 
     space: Any
-    changes_nothing = False
 
     def __init__(self, raw: spaces.Space[Any]) -> None:
         self.raw, self.leaves = raw, leaves_of(raw)

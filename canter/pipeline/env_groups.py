@@ -38,7 +38,7 @@ class Group(DummyVecEnv):
         for index, env in enumerate(self.envs):
             observation, rewards[index], terminated, truncated, info = env.step(self.actions[index])
             # An env may go on to change what it returned.
-            info = dict(info) if not info or UNCHANGING.issuperset(map(type, info.values())) else copy.deepcopy(info)
+            info = dict(info) if UNCHANGING.issuperset(map(type, info.values())) else copy.deepcopy(info)
             info["TimeLimit.truncated"] = truncated and not terminated
             if terminated or truncated:
                 dones[index], info["terminal_observation"] = True, copy.deepcopy(observation)

@@ -29,10 +29,7 @@ class AdaptSpaces(Wrapper):
         return self.observation_adapter.to_policy(observation), info
 
     def step(self, action: Any) -> Step:
-        step = self.env.step(action if self.action_adapter.changes_nothing else self.action_adapter.to_env(action))
-        if self.observation_adapter.changes_nothing:
-            return step
-        observation, reward, terminated, truncated, info = step
+        observation, reward, terminated, truncated, info = self.env.step(self.action_adapter.to_env(action))
         return self.observation_adapter.to_policy(observation), reward, terminated, truncated, info
 
     def _action_masks(self) -> np.ndarray:
