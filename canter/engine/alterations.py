@@ -5,6 +5,7 @@ Nothing here imports JAX.
 
 import functools
 import inspect
+import itertools
 import sys
 from collections.abc import Iterable
 from types import FunctionType, MethodType
@@ -47,9 +48,10 @@ def patched_code(owners: Iterable[Any]) -> list[str]:
 
 
 def patched_methods(thing: Any) -> list[str]:
-    """Those that were replaced on this one object."""
-    names = (name for name, value in vars(thing).items() if callable(value))
-    return [name for name in names if inspect.isroutine(getattr(type(thing), name, None))]
+    """Those that were replaced on this one object. A run with callbacks asks at every step."""
+    own, kind = vars(thing), type(thing)
+    names = itertools.compress(own, map(callable, own.values()))
+    return [name for name in names if hasattr(kind, name) and inspect.isroutine(getattr(kind, name))]
 
 
 def has_global_hooks(kinds: Iterable[str] = MODULE_HOOKS) -> bool:
