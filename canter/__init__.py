@@ -3,8 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from canter.common.errors import CanterError, RunError
+from canter.common.stored_names import resolve_stored_names
 from canter.envs import register_envs
-from canter.errors import CanterError, RunError
 
 if TYPE_CHECKING:
     from canter.agent import Agent, load
@@ -14,6 +15,7 @@ __all__ = ["Agent", "CanterError", "Run", "RunError", "load", "resume", "train"]
 __version__ = "0.1.0"
 
 register_envs()
+resolve_stored_names()
 
 
 # Imported at first use: torch comes with them, which env workers and `--help` must not wait for.

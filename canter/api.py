@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from canter.common.processes import outliving_the_terminal
 from canter.config.settings_data import Exact
-from canter.processes import outliving_the_terminal
-from canter.training import starting
+from canter.training.options import OUTPUT_OPTIONS, SPEC_OPTIONS, carry_on, describe, start
 
 if TYPE_CHECKING:
     from canter.agent import Agent
@@ -23,8 +23,8 @@ OPTIONS = (
     "trained_agent",
     "init_from",
     "trust",
-    *starting.SPEC_OPTIONS,
-    *starting.OUTPUT_OPTIONS,
+    *SPEC_OPTIONS,
+    *OUTPUT_OPTIONS,
 )
 
 
@@ -63,12 +63,12 @@ def train(algo: str, env: str, n_timesteps: float | None = None, **options: Any)
     settings |= {} if n_timesteps is None else {"n_timesteps": n_timesteps}
     overrides.append(("canter.train", Exact(settings)))
     options.setdefault("command", f"canter.train({algo!r}, {env!r}, ...)")
-    return _ended(starting.start(starting.describe(algo, env, overrides, **options)))
+    return _ended(start(describe(algo, env, overrides, **options)))
 
 
 def resume(run: str | os.PathLike[str], n_timesteps: float | None = None, **options: Any) -> Run:
     """Continue a run in its own folder, to its total of steps or to a new one."""
-    return _ended(starting.carry_on(run, n_timesteps=n_timesteps, **options))
+    return _ended(carry_on(run, n_timesteps=n_timesteps, **options))
 
 
 def _ended(outcome: "Outcome") -> Run:

@@ -375,7 +375,7 @@ atari:  # unmeasured, zoo
   n_steps: 128
   env_kwargs: {frameskip: 1}  # the wrapper skips, and ALE/*-v5 would skip again
 
-# A state with a picture
+# A state with an image
 PointBullet-v0:  # measured
   n_timesteps: 30_000
   n_envs: 8

@@ -189,7 +189,7 @@ FetchReach-v4: &fetchreach  # unmeasured, zoo for v1
   replay_buffer_kwargs: {goal_selection_strategy: future, n_sampled_goal: 4}
   policy_kwargs: {net_arch: [64, 64]}
 
-# A state with a picture
+# A state with an image
 PointBullet-v0:  # measured
   n_timesteps: 30_000
   n_envs: 4

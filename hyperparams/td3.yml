@@ -164,7 +164,7 @@ FetchReach-v4: &reach  # unmeasured
   policy_kwargs: {net_arch: [64, 64]}
 PandaReach-v3: *reach  # unmeasured
 
-# A state with a picture
+# A state with an image
 PointBullet-v0:  # measured
   n_timesteps: 30_000
   n_envs: 4

@@ -46,8 +46,8 @@ def cli(capsys, tmp_path, monkeypatch):
 @pytest.fixture
 def inline(monkeypatch):
     """Jobs run in this process, for tests that are not about workers: starting one takes seconds."""
-    from canter.launch.local_pool import LocalPool
-    from canter.launch.pool import Line, do_job
+    from canter.training.pools.local_pool import LocalPool
+    from canter.training.pools.pool import Line, do_job
 
     def attempt(pool, job, folder, answer):
         with tempfile.TemporaryDirectory() as scratch:

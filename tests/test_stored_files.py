@@ -16,7 +16,7 @@ from harness import ROOT, SMALL_FLAGS, record_of
 
 import canter
 from canter.algos.registry import ALGOS
-from canter.nesting import leaves_of
+from canter.common.spaces import leaves_of
 
 STORED = ROOT / "tests/fixtures/e5ccfdf"
 ACTIONS = json.loads((STORED / "actions.json").read_text())
@@ -46,7 +46,7 @@ def test_a_run_acts_as_it_did_opens_in_plain_sb3_and_resumes(name, stored):
 
     without_hindsight = {"replay_buffer_class": None, "replay_buffer_kwargs": {}, "n_steps": 1}
     changes = without_hindsight if name == "skill_replay" else {}  # for which SB3 would need the env
-    model = ALGOS[record_of(run)["algo"]].stock_class.load(run / "resume.zip", **changes)
+    model = ALGOS[record_of(run)["algo"]].model_class.load(run / "resume.zip", **changes)
     assert model.num_timesteps >= 40
 
     resumed = canter.resume(run, 80, verbose=0, **{"dataset": "dataset"} if name == "offline" else {})

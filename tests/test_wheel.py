@@ -4,7 +4,7 @@ from harness import ROOT, python
 from PIL import Image
 
 
-def test_the_wheel_trains_and_films_aida_in_an_empty_folder(tmp_path):
+def test_the_wheel_trains_and_records_aida_in_an_empty_folder(tmp_path):
     python("-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
     site, empty = tmp_path / "site", tmp_path / "empty"
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:

@@ -15,20 +15,20 @@ import canter
 from canter.agent.evaluation import evaluate
 
 KILLED_AT = (0.3, 0.55, 0.8)  # shares of the run
-SECONDS_BETWEEN_RESUME_POINTS = 5
+SECONDS_BETWEEN_RESUME_CHECKPOINTS = 5
 EPISODES = 20
 
 
 def train(folder: Path, flags: list[str], kills: tuple[float, ...]) -> Path:
     command = [sys.executable, str(TRAIN), "-f", str(folder), "--verbose", "0"]
-    words = [*flags, "--resume-interval", str(SECONDS_BETWEEN_RESUME_POINTS)] if kills else flags
+    words = [*flags, "--resume-interval", str(SECONDS_BETWEEN_RESUME_CHECKPOINTS)] if kills else flags
     for share in kills:
         with subprocess.Popen([*command, *words]) as process:
             while share_done(folder) < share:
                 if process.poll() is not None:
                     raise SystemExit(f"it ended before it could be killed: {words}")
                 time.sleep(0.1)
-            time.sleep(SECONDS_BETWEEN_RESUME_POINTS / 2)  # so that work is lost
+            time.sleep(SECONDS_BETWEEN_RESUME_CHECKPOINTS / 2)  # so that work is lost
             process.kill()
         words = ["--resume"]
     subprocess.run([*command, *words], check=True)

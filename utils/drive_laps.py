@@ -17,7 +17,7 @@ from canter.runs.record import Record
 
 EPISODES = 10  # from seed 0; a run's own episodes have seeds drawn from 2**31
 TRAIN = "train", "--algo", "sac", "--env", "DriveBullet-v0"
-# The preset, changed in the CNN's favour: the encoder's own picture size, and fewer, smaller and gentler updates.
+# The preset, changed in the CNN's favour: the encoder's own image size, and fewer, smaller and gentler updates.
 SHRINK = {"gymnasium.wrappers.ResizeObservation": {"shape": [48, 64]}}
 WRAPPERS = [SHRINK, *read_presets("sac", None).entries["DriveBullet-v0"]["env_wrapper"]]
 FOR_THE_CNN = [f"env_wrapper:{WRAPPERS}", "batch_size:32", "gradient_steps:4", "learning_rate:3e-4", "eval_freq:-1"]

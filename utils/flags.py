@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from canter.cli import make_parser
-from canter.tables import markdown_text
+from canter.common.tables import markdown_text
 
 FILE = Path(__file__).parents[1] / "docs" / "flags.md"
 INTRODUCTION = """# Flags

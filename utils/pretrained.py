@@ -1,4 +1,4 @@
-"""Trains the agents of logs/pretrained/agents.yml by their commands, scores and films them, and writes the gallery."""
+"""Trains the agents of logs/pretrained/agents.yml by their commands, scores them, and writes the gallery."""
 
 import argparse
 import shlex
@@ -12,8 +12,8 @@ import yaml
 from PIL import Image, ImageSequence
 
 from canter.agent.agent import agent_of
-from canter.benchmark.scoring import score_player
-from canter.benchmark.suite import MEASURES
+from canter.benchmarking.scoring import score_player
+from canter.benchmarking.suite import MEASURES
 from canter.runs.checkpoint import HEADER
 from canter.runs.pretrained import INDEX, Pretrained, pretrained_agents
 from canter.runs.search import open_checkpoint
@@ -25,7 +25,7 @@ PAGE = """# Gallery
 
 These agents come with Canter, in `logs/pretrained/`. Where you have no run of your own that matches, `enjoy` plays one
 and says so. `eval`, `export`, `train -i` and `canter.load` take them by the paths below, in any folder and from a wheel
-too. Films and exports of them go to `logs/`.
+too. Videos and exports of them go to `logs/`.
 
 A score is the mean over episodes from seed 0, which a test plays again. Another CPU rounds differently, so it trains a
 slightly different agent from the same commands. `python utils/pretrained.py NAME` makes one anew, and writes this page.
@@ -47,7 +47,7 @@ def train(agent: Pretrained, folder: Path) -> None:
             shipped.writestr(name, content.replace(f"{folder}/".encode(), b"") if name == HEADER else content)
 
 
-def film(agent: Pretrained, folder: Path) -> None:
+def record_video(agent: Pretrained, folder: Path) -> None:
     """Smaller, shorter and coarser than enjoy's own."""
     canter(folder, "enjoy", agent.path, "--gif", "whole.gif", "--verbose", 0)
     frames, durations = list[Image.Image](), list[int]()
@@ -108,7 +108,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             (folder := (args.folder or Path(scratch)).resolve()).mkdir(exist_ok=True)
             train(agent, folder)
-            film(agent, folder)
+            record_video(agent, folder)
         write_score(agent.name, score(agent))
     (DOCS / "gallery.md").write_text(page())
 

@@ -10,17 +10,17 @@ from pathlib import Path
 
 from zoo_step_time import FIGURES, PUBLISHED, STEP_TIMES
 
-from canter.benchmark.analysis import FEW_SEEDS
-from canter.benchmark.cells import cells_of
-from canter.benchmark.curves import arrival_of
-from canter.benchmark.ledger import Ledger
-from canter.benchmark.results import Comparison, Result
-from canter.benchmark.running import comparison_of
-from canter.benchmark.statistics import CONFIDENCE, estimate, mean
-from canter.benchmark.suite import read_suite
+from canter.benchmarking.analysis import FEW_SEEDS
+from canter.benchmarking.cells import cells_of
+from canter.benchmarking.curves import arrival_of
+from canter.benchmarking.ledger import Ledger
+from canter.benchmarking.results import Comparison, Result
+from canter.benchmarking.running import comparison_of
+from canter.benchmarking.statistics import CONFIDENCE, estimate, mean
+from canter.benchmarking.suite import read_suite
+from canter.common.tables import as_markdown
 from canter.config.presets import PRESETS
 from canter.config.yaml_file import read_yaml
-from canter.tables import as_markdown
 
 PAGE, LEDGER = FIGURES.with_suffix(".md"), FIGURES / "runs.jsonl"
 ZOO = read_yaml(PUBLISHED)

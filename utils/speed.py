@@ -13,7 +13,7 @@ from pathlib import Path
 from speed_cases import CASES, Case, limit_of
 from timed_run import TRAIN, TimedRun, timed_run
 
-from canter.machine import usable_cores
+from canter.common.machine import usable_cores
 
 ZOO = "-m", "rl_zoo3.train", "--gym-packages", "canter.envs"
 # The Zoo's command with SBX's classes, which is how SBX says to run it.

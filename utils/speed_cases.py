@@ -12,8 +12,8 @@ import yaml
 from gymnasium.spaces.utils import flatdim
 from timed_run import TimedRun
 
+from canter.common.machine import usable_cores
 from canter.envs.lookup import find_env
-from canter.machine import usable_cores
 
 
 class Case(NamedTuple):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from timed_run import TRAIN
 
-from canter.machine import usable_cores
+from canter.common.machine import usable_cores
 from canter.tuning.study import find_study
 
 # The Zoo's command, with a sampler that gives trial K the settings of Canter's trial K.

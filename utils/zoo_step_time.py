@@ -13,8 +13,8 @@ from speed import ZOO
 from timed_run import timed_run
 
 from canter.algos.registry import find_algo
+from canter.common.machine import processor_name
 from canter.config.yaml_file import read_yaml
-from canter.machine import processor_name
 
 FIGURES = Path(__file__).parents[1] / "docs" / "results"
 PUBLISHED, STEP_TIMES = FIGURES / "zoo.yml", FIGURES / "zoo_milliseconds.json"

@@ -1,4 +1,4 @@
-"""A trained agent: loading it, acting with it, scoring it and filming it."""
+"""A trained agent: loading it, acting with it, scoring it and recording videos of it."""
 
 from canter.agent.agent import Agent, load
 

@@ -8,28 +8,28 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.policies import BasePolicy
 
-from canter.agent.skills import SkillRunner
-from canter.algos.a3c.actor import Actor
-from canter.algos.a3c.policy import A3CPolicy
-from canter.algos.engine_choice import check_device
-from canter.algos.model import build_policy
+from canter.a3c.actor import Actor
+from canter.a3c.policy import A3CPolicy
+from canter.agent.preprocessor import Preprocessor
+from canter.agent.wrapper_statistics import lost_statistics, needs_probing
+from canter.algos.auto.choice import check_device
+from canter.algos.build.model import build_policy
+from canter.algos.numpy_policy import greedy_function
 from canter.algos.registry import find_algo
+from canter.algos.spaces.actions import ChoiceActions
+from canter.common.errors import CanterError
+from canter.common.files import expanded
+from canter.common.reading import reading
+from canter.common.spaces import RawSpaces, misfit_spaces
 from canter.config.python_values import search_current_folder
 from canter.config.spec import RunSpec
-from canter.engine.greedy import greedy_function
-from canter.errors import CanterError
-from canter.pipeline.actions import ChoiceActions
-from canter.pipeline.outermost import misfit_observation
-from canter.pipeline.preprocessor import Preprocessor
-from canter.pipeline.single import make_env
-from canter.pipeline.statistics import Statistics, restore_statistics
-from canter.pipeline.vector import RawSpaces, misfit_spaces
-from canter.pipeline.wrapper_statistics import lost_statistics, needs_probing
 from canter.runs.checkpoint import Checkpoint
-from canter.runs.files import expanded
 from canter.runs.folder import Which
-from canter.runs.reading import reading
 from canter.runs.search import open_checkpoint
+from canter.skills.runner import SkillRunner
+from canter.vec_env.outermost import misfit_observation
+from canter.vec_env.single import make_env
+from canter.vec_env.statistics import Statistics, restore_statistics
 
 
 class Predictor(Protocol):

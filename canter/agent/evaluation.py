@@ -18,7 +18,7 @@ from canter.agent.stuck import StuckRule, stuck_rule
 from canter.config.spec import RunSpec
 from canter.datasets.recording import RecordEpisodes
 from canter.envs.lookup import family_of, find_env
-from canter.pipeline.time_limits import evaluation_limit
+from canter.vec_env.time_limits import evaluation_limit
 
 
 @dataclass(frozen=True)

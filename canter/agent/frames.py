@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from canter.errors import CanterError
+from canter.common.errors import CanterError
 
 CHANNELS = (1, 3, 4)  # grey, RGB, RGBA
 # Highlights overshoot 1, and a frame from 0 to 255 that stayed below 2 would be black.
@@ -21,7 +21,9 @@ class FrameConverter:
     def to_rgb(self, rendered: Any) -> np.ndarray:
         is_array = hasattr(rendered, "__array__") or hasattr(rendered, "__array_interface__")
         if not is_array or (frame := np.asarray(rendered)).dtype.kind not in "biuf":
-            raise CanterError("this env cannot be filmed: its render() gives no image in the mode 'rgb_array'.")
+            raise CanterError(
+                "this env cannot be recorded as a video: its render() gives no image in the mode 'rgb_array'."
+            )
         if frame.ndim == 2:
             frame = frame[..., None]
         elif frame.ndim == 3 and frame.shape[2] not in CHANNELS and frame.shape[0] in CHANNELS:

@@ -9,13 +9,13 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.agent.agent import Agent
+from canter.algos.spaces.actions import ChoiceActions
+from canter.common.errors import CanterError, did_you_mean
+from canter.common.spaces import describe, flat_kind, leaves_of, nest
 from canter.config.classes import find_function
 from canter.config.spec import RunSpec
 from canter.envs.drivers import SCRIPTS, has_script
-from canter.errors import CanterError, did_you_mean
-from canter.nesting import describe, flat_kind, leaves_of, nest
-from canter.pipeline.actions import ChoiceActions
-from canter.pipeline.single import make_env
+from canter.vec_env.single import make_env
 from canter.wrappers.base import Env
 
 RANDOM = "random"

@@ -12,10 +12,10 @@ from stable_baselines3.common.env_util import unwrap_wrapper
 from canter.agent.agent import Agent
 from canter.agent.heuristics import Heuristic, HeuristicInEnv
 from canter.agent.stuck import StuckRule, StuckWatch
-from canter.errors import DivergedError, NotFiniteError
-from canter.nesting import leaves_of, nest
-from canter.pipeline.finite import check_finite
-from canter.pipeline.monitor import monitor_of
+from canter.common.errors import DivergedError, NotFiniteError
+from canter.common.finite import check_finite
+from canter.common.spaces import leaves_of, nest
+from canter.vec_env.monitor import monitor_of
 
 Player = Agent | Heuristic
 

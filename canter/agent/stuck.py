@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from canter.errors import CanterError
-from canter.nesting import leaves_of
+from canter.common.errors import CanterError
+from canter.common.spaces import leaves_of
 
 USUAL_TOLERANCE = 1e-3
 

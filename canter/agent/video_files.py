@@ -17,9 +17,9 @@ import imageio_ffmpeg  # type: ignore[import-untyped]
 import numpy as np
 from PIL import GifImagePlugin, Image
 
-from canter.errors import CanterError, RunError
-from canter.processes import handling_stop_signals
-from canter.runs.files import replacing, replacing_path, writing
+from canter.common.errors import CanterError, RunError
+from canter.common.files import replacing, replacing_path, writing
+from canter.common.processes import handling_stop_signals
 
 MOST_GIF_PIXELS = 10**9  # over all frames
 LONGEST_GIF_SIDE = 4096

@@ -13,13 +13,13 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.utils import LinearSchedule
 
 from canter.algos.registry import find_algo
+from canter.common.errors import SettingError, did_you_mean, first_problem
 from canter.config.classes import find_class
 from canter.config.names import UNPICKLED, current_name
 from canter.config.spec import RunSpec, Settings
 from canter.config.typed_values import from_data, tag_of
 from canter.config.types import Count, Fraction, Integer, Number, Positive
 from canter.config.values import as_number
-from canter.errors import SettingError, did_you_mean, first_problem
 
 # Constructor arguments that Canter supplies, and what to use instead.
 RESERVED = {
@@ -74,9 +74,9 @@ def constructor_arguments(spec: RunSpec) -> dict[str, Any]:
     """The arguments that the spec sets. Fresh objects each time, since SB3 changes them in place."""
     for name in RESERVED.keys() & spec.hyperparams.keys():
         raise SettingError(name, f"{name} cannot be set here. Use {RESERVED[name]}.")
-    stock_class = find_algo(spec.algo).stock_class
+    model_class = find_algo(spec.algo).model_class
     given = spec.model_dump()["hyperparams"]
-    arguments = _checked(spec.algo, stock_class, given, also_known=Settings.model_fields)
+    arguments = _checked(spec.algo, model_class, given, also_known=Settings.model_fields)
     if isinstance(arguments.get("ent_coef"), str) and not find_algo(spec.algo).off_policy:
         raise SettingError("ent_coef", f"ent_coef: {spec.algo} needs a number, not '{arguments['ent_coef']}'.")
     if arguments.get("policy_kwargs") and spec.policy:
@@ -88,11 +88,7 @@ def constructor_arguments(spec: RunSpec) -> dict[str, Any]:
 
 def with_defaults(spec: RunSpec) -> dict[str, Any]:
     """Every argument's value: the spec's, or else the constructor's default."""
-    return defaults_of(spec.algo) | constructor_arguments(spec)
-
-
-def defaults_of(algo: str) -> dict[str, Any]:
-    return {name: each.default for name, each in inspect.signature(find_algo(algo).stock_class).parameters.items()}
+    return find_algo(spec.algo).defaults | constructor_arguments(spec)
 
 
 def _checked(

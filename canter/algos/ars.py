@@ -12,7 +12,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.evaluation import evaluate_policy
 from stable_baselines3.common.policies import BasePolicy
 
-from canter.engine.greedy import greedy_function
+from canter.algos.numpy_policy import greedy_function
 
 
 class Candidate:

@@ -9,7 +9,7 @@ import torch
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from torch import Tensor
 
-from canter.engine.alterations import MODULE_HOOKS, has_global_hooks, patched_methods
+from canter.algos.alterations import MODULE_HOOKS, has_global_hooks, patched_methods
 
 
 class RecurrentPPO(sb3_contrib.RecurrentPPO):

@@ -1,108 +1,147 @@
-"""Every algorithm. What differs between them is a field here, never a test on a name."""
+"""Every algorithm, by name. A class is imported when it is first used, and most facts about it follow from it."""
 
+import functools
+import inspect
+import pkgutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import sb3_contrib
 import stable_baselines3 as sb3
 from gymnasium import spaces
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 
-from canter.algos import beta, joint, vision
-from canter.algos.a3c.model import A3C
-from canter.algos.ars import ARS
-from canter.algos.marwil import BC, MARWIL
-from canter.algos.prioritized import PrioritizedDQN
-from canter.algos.recurrent import RecurrentPPO
-from canter.algos.selector import SkillDDPG
-from canter.errors import CanterError
+from canter.algos.policies import beta, joint, vision
+from canter.common.errors import CanterError
 
 Spaces = tuple[type[spaces.Space[Any]], ...]
-CONTINUOUS: Spaces = (spaces.Box,)
-ONE_CHOICE: Spaces = (spaces.Discrete,)
+BOX: Spaces = (spaces.Box,)
+DISCRETE: Spaces = (spaces.Discrete,)
 CHOICES: Spaces = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+ALL_POLICIES = (joint.NAME, beta.NAME, *vision.NAMES)
 
 
 @dataclass(frozen=True)
 class Algo:
-    stock_class: type[BaseAlgorithm]
+    """One algorithm.
+
+    :param path: Its SB3 class, as `module:Class`. The constructor's arguments are its settings.
+    :param action_spaces: The kinds of action space that the class takes.
+    :param extra_policies: Those of Canter's own policies that it takes, beside the class's `policy_aliases`.
+    :param engine: Its class on the engine, as `module:Class`, if it has one.
+    """
+
+    path: str
     action_spaces: Spaces
-    off_policy: bool = False
-    recurrent: bool = False
-    masked: bool = False
-    epsilon_greedy: bool = False
-    # It scores whole perturbed policies: `n_envs` counts worker processes, and `weights` is what it learns.
-    searches_weights: bool = False
-    asynchronous: bool = False  # a process for each of `n_envs` learns, and one more evaluates
-    has_engine: bool = False
-    joint: bool = False  # it takes JointPolicy, whose zips need Canter to open
-    beta: bool = False  # likewise BetaPolicy
-    fuses: bool = False  # and the policies for a state with pictures
-    hands_over: bool = False  # its network is SB3's plain actor and critic, which `--init-from` can carry
-    offline: bool = False  # it takes a dataset
-    online: bool = True
-    learns_values: bool = True
-    takes_layer_norm: bool = False
-    prioritized_class: type[BaseAlgorithm] | None = None
-    needs_skills: bool = False
-    selects: bool = False  # its action is a choice with parameters
+    extra_policies: tuple[str, ...] = ()
+    engine: str | None = None
+
+    @functools.cached_property
+    def model_class(self) -> type[BaseAlgorithm]:
+        model_class: type[BaseAlgorithm] = pkgutil.resolve_name(self.path)
+        return model_class
+
+    def engine_class(self) -> type[BaseAlgorithm]:
+        assert self.engine is not None
+        engine_class: type[BaseAlgorithm] = pkgutil.resolve_name(self.engine)
+        return engine_class
+
+    @property
+    def defaults(self) -> dict[str, Any]:
+        """The constructor's arguments, with their defaults."""
+        return {name: each.default for name, each in inspect.signature(self.model_class).parameters.items()}
 
     @property
     def policies(self) -> dict[str, type[BasePolicy]]:
-        stock = self.stock_class.policy_aliases
-        return (
-            stock
-            | ({joint.NAME: joint.JointPolicy} if self.joint else {})
-            | ({beta.NAME: beta.BetaPolicy} if self.beta else {})
-            | (vision.vision_policies(stock["MultiInputPolicy"]) if self.fuses else {})
-        )
-
-    def engine_class(self) -> Any:
-        from canter.engine import off_policy_models, on_policy_models  # importing JAX takes a second
-
-        return getattr(off_policy_models if self.off_policy else on_policy_models, self.stock_class.__name__)
+        """All policies that `policy` can name."""
+        policies = dict(self.model_class.policy_aliases)
+        ours: dict[str, type[BasePolicy]] = {joint.NAME: joint.JointPolicy, beta.NAME: beta.BetaPolicy}
+        if vision.FUSED in self.extra_policies:
+            ours |= vision.vision_policies(policies["MultiInputPolicy"])
+        return policies | {name: ours[name] for name in self.extra_policies}
 
     def policy_for(self, prefix: str) -> str | None:
         """The name of its Mlp, Cnn or MultiInput policy."""
-        return next((name for name in self.stock_class.policy_aliases if name.startswith(prefix)), None)
+        return next((name for name in self.model_class.policy_aliases if name.startswith(prefix)), None)
+
+    @property
+    def off_policy(self) -> bool:
+        return issubclass(self.model_class, OffPolicyAlgorithm)
+
+    @property
+    def recurrent(self) -> bool:
+        return self._has_policy(RecurrentActorCriticPolicy)
+
+    @functools.cached_property
+    def masked(self) -> bool:
+        return self._has_policy(MaskableActorCriticPolicy)
+
+    @functools.cached_property
+    def epsilon_greedy(self) -> bool:
+        return "exploration_final_eps" in self.defaults
+
+    @property
+    def searches_weights(self) -> bool:
+        """Like ARS, it scores whole perturbed policies. `n_envs` then counts worker processes."""
+        return issubclass(self.model_class, sb3_contrib.ARS)
+
+    @property
+    def offline(self) -> bool:
+        """It can learn from a dataset."""
+        return "validation_split" in self.defaults
+
+    @property
+    def has_plain_actor_critic(self) -> bool:
+        """Its network is that of SB3's PPO, so `--init-from` can carry it to another such algorithm."""
+        return self._has_policy(ActorCriticPolicy, MaskableActorCriticPolicy) and not self.recurrent
+
+    @property
+    def takes_layer_norm(self) -> bool:
+        return self._has_policy(sb3.td3.MlpPolicy, sb3.sac.MlpPolicy, sb3_contrib.tqc.MlpPolicy)
+
+    @property
+    def takes_prioritized_replay(self) -> bool:
+        return self.model_class is sb3.DQN
+
+    @property
+    def action_adapter(self) -> Any:
+        """The class's own `ActionAdapter`, if its actions are of a kind that SB3 lacks."""
+        return getattr(self.model_class, "action_adapter", None)
+
+    def _has_policy(self, *bases: type[BasePolicy]) -> bool:
+        return any(issubclass(policy, bases) for policy in self.model_class.policy_aliases.values())
 
 
 ALGOS = {
-    "a2c": Algo(sb3.A2C, CONTINUOUS + CHOICES, has_engine=True, joint=True, beta=True, fuses=True, hands_over=True),
-    "a3c": Algo(A3C, CONTINUOUS + ONE_CHOICE, recurrent=True, asynchronous=True),
-    "ars": Algo(ARS, CONTINUOUS + ONE_CHOICE, searches_weights=True),
-    "bc": Algo(BC, CONTINUOUS + CHOICES, joint=True, hands_over=True, offline=True, online=False, learns_values=False),
-    "crossq": Algo(sb3_contrib.CrossQ, CONTINUOUS, off_policy=True),
-    "ddpg": Algo(sb3.DDPG, CONTINUOUS, off_policy=True, has_engine=True, fuses=True, takes_layer_norm=True),
-    "dqn": Algo(
-        sb3.DQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True, has_engine=True, prioritized_class=PrioritizedDQN
-    ),
-    "marwil": Algo(MARWIL, CONTINUOUS + CHOICES, joint=True, hands_over=True, offline=True),
-    "ppo": Algo(sb3.PPO, CONTINUOUS + CHOICES, has_engine=True, joint=True, beta=True, fuses=True, hands_over=True),
-    "ppo_lstm": Algo(RecurrentPPO, CONTINUOUS + CHOICES, recurrent=True),
-    "ppo_mask": Algo(sb3_contrib.MaskablePPO, CHOICES, masked=True, hands_over=True),
-    "qrdqn": Algo(sb3_contrib.QRDQN, ONE_CHOICE, off_policy=True, epsilon_greedy=True),
-    "sac": Algo(sb3.SAC, CONTINUOUS, off_policy=True, has_engine=True, fuses=True, takes_layer_norm=True),
-    "skill_ddpg": Algo(SkillDDPG, (), off_policy=True, takes_layer_norm=True, selects=True),
-    "skill_dqn": Algo(
-        sb3.DQN,
-        ONE_CHOICE,
-        off_policy=True,
-        epsilon_greedy=True,
-        has_engine=True,
-        prioritized_class=PrioritizedDQN,
-        needs_skills=True,
-    ),
-    "td3": Algo(sb3.TD3, CONTINUOUS, off_policy=True, has_engine=True, fuses=True, takes_layer_norm=True),
-    "tqc": Algo(sb3_contrib.TQC, CONTINUOUS, off_policy=True, has_engine=True, fuses=True, takes_layer_norm=True),
-    "trpo": Algo(sb3_contrib.TRPO, CONTINUOUS + CHOICES, hands_over=True),
+    "a2c": Algo("stable_baselines3:A2C", BOX + CHOICES, ALL_POLICIES, "canter.algos.jax.on_policy_models:A2C"),
+    "a3c": Algo("canter.a3c.model:A3C", BOX + DISCRETE),
+    "ars": Algo("canter.algos.ars:ARS", BOX + DISCRETE),
+    "bc": Algo("canter.offline.marwil:BC", BOX + CHOICES, (joint.NAME,)),
+    "crossq": Algo("sb3_contrib:CrossQ", BOX),
+    "ddpg": Algo("stable_baselines3:DDPG", BOX, vision.NAMES, "canter.algos.jax.off_policy_models:DDPG"),
+    "dqn": Algo("stable_baselines3:DQN", DISCRETE, (), "canter.algos.jax.off_policy_models:DQN"),
+    "marwil": Algo("canter.offline.marwil:MARWIL", BOX + CHOICES, (joint.NAME,)),
+    "ppo": Algo("stable_baselines3:PPO", BOX + CHOICES, ALL_POLICIES, "canter.algos.jax.on_policy_models:PPO"),
+    "ppo_lstm": Algo("canter.algos.recurrent:RecurrentPPO", BOX + CHOICES),
+    "ppo_mask": Algo("sb3_contrib:MaskablePPO", CHOICES),
+    "qrdqn": Algo("sb3_contrib:QRDQN", DISCRETE),
+    "sac": Algo("stable_baselines3:SAC", BOX, vision.NAMES, "canter.algos.jax.off_policy_models:SAC"),
+    "skill_ddpg": Algo("canter.skills.selector:SkillDDPG", ()),  # its class has an `action_adapter`
+    "skill_dqn": Algo("stable_baselines3:DQN", DISCRETE, (), "canter.algos.jax.off_policy_models:DQN"),
+    "td3": Algo("stable_baselines3:TD3", BOX, vision.NAMES, "canter.algos.jax.off_policy_models:TD3"),
+    "tqc": Algo("sb3_contrib:TQC", BOX, vision.NAMES, "canter.algos.jax.off_policy_models:TQC"),
+    "trpo": Algo("sb3_contrib:TRPO", BOX + CHOICES),
 }
 
 
-def algos_with(field: str) -> str:
-    """For messages."""
-    return ", ".join(name for name, algo in ALGOS.items() if getattr(algo, field))
+def algos_where(test: Callable[[Algo], object]) -> str:
+    """The names of the algorithms that pass the test, for a message. This imports all of them."""
+    return ", ".join(name for name, algo in ALGOS.items() if test(algo))
 
 
 def find_algo(name: str) -> Algo:

@@ -12,8 +12,8 @@ from torch.nn.utils.prune import BasePruningMethod
 from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
 
+from canter.algos.alterations import patched_methods
 from canter.algos.weights import borrowing_torch
-from canter.engine.alterations import patched_methods
 
 _NAMES_AS_BUILT: "weakref.WeakKeyDictionary[BaseAlgorithm, set[str]]" = weakref.WeakKeyDictionary()
 

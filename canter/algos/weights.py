@@ -1,18 +1,39 @@
 """A model's torch weights, whichever engine is learning them."""
 
 import contextlib
+import sys
 from collections.abc import Iterator
 
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.save_util import recursive_getattr
 
-from canter.errors import DivergedError
+from canter.common.errors import DivergedError
+from canter.common.patching import replaced
 
 
-def borrowing_torch(model: BaseAlgorithm) -> contextlib.AbstractContextManager[None]:
-    """Around code that keeps no module of the model. On the engine, keeping one would slow the whole run."""
-    return getattr(model, "borrowing_torch", contextlib.nullcontext)()
+@contextlib.contextmanager
+def borrowing_torch(model: BaseAlgorithm) -> Iterator[None]:
+    """Around code that reads or writes the model's torch modules, and keeps none of them afterwards.
+
+    On the engine, a module that is kept must be synced around every update, which slows the whole run.
+    """
+    with getattr(model, "borrowing_torch", contextlib.nullcontext)(), without_torch_compiler():
+        yield
+
+
+@contextlib.contextmanager
+def without_torch_compiler() -> Iterator[None]:
+    """Build, save or load an optimiser without importing `torch._dynamo`, which takes as long as torch itself.
+
+    torch wraps these methods only to hide them from `torch.compile`. Its wrappers are back once the block ends.
+    """
+    with contextlib.ExitStack() as cleanup:
+        if "torch._dynamo" not in sys.modules:
+            for name in ("add_param_group", "state_dict", "load_state_dict"):
+                if plain := getattr(getattr(torch.optim.Optimizer, name), "__wrapped__", None):
+                    cleanup.enter_context(replaced(torch.optim.Optimizer, name, plain))
+        yield
 
 
 def optimizers_of(model: BaseAlgorithm) -> dict[str, torch.optim.Optimizer]:

@@ -28,16 +28,16 @@ from canter.cli import (
     vae,
 )
 from canter.cli.parsing import Parser
-from canter.config.credentials import without_secret_settings
-from canter.config.python_values import search_current_folder
-from canter.errors import CanterError, RunError, without_passwords
-from canter.processes import (
+from canter.common.errors import CanterError, RunError, without_passwords
+from canter.common.processes import (
     ending_if_hung,
     exits_as_errors,
     join_for_shell,
     outliving_the_terminal,
     start_and_end_sooner,
 )
+from canter.config.credentials import without_secret_settings
+from canter.config.python_values import search_current_folder
 
 COMMANDS = {"train": train, "enjoy": enjoy, "eval": evaluate, "runs": runs, "plot": plot, "export": export}
 COMMANDS |= {"tune": tune, "benchmark": benchmark, "report": report, "vae": vae, "teleop": teleop}

@@ -7,8 +7,8 @@ from canter.cli import report
 from canter.cli.parsing import add_assignments, integer, path
 from canter.cli.train_flags import take_overrides
 from canter.cli.workers import add_worker_arguments, take_workforce
-from canter.errors import CanterError
-from canter.runs.files import prepare_output
+from canter.common.errors import CanterError
+from canter.common.files import prepare_output
 
 SUITE_FLAGS = ("algos", "envs", "seeds", "episodes", "score", "gym_packages")
 
@@ -56,10 +56,10 @@ def run(args: argparse.Namespace) -> int:
     if len(args.seeds or ()) == 1:
         given["seeds"] = args.seeds[0]
 
-    from canter.benchmark.cells import cells_of
-    from canter.benchmark.ledger import Ledger
-    from canter.benchmark.running import train_cells
-    from canter.benchmark.suite import read_suite
+    from canter.benchmarking.cells import cells_of
+    from canter.benchmarking.ledger import Ledger
+    from canter.benchmarking.running import train_cells
+    from canter.benchmarking.suite import read_suite
 
     suite = read_suite(args.suite, given, args.policies)
     if workforce.ray and any(method.needs for method in suite.algos):

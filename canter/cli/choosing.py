@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from canter.cli.env_flags import add_frame_skip, env_or_run, open_zip, with_env_kwargs, with_frame_skip
 from canter.cli.parsing import add_assignments, add_trust, chance, integer, note, path
+from canter.common.errors import CanterError
 from canter.config.python_values import read_python_config
-from canter.errors import CanterError
 from canter.runs.pretrained import find_pretrained, or_shipped
 
 if TYPE_CHECKING:

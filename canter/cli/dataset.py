@@ -5,8 +5,8 @@ from pathlib import Path
 
 from canter.cli import env_flags
 from canter.cli.parsing import add_actions_normalized, add_flatten_actions, note
-from canter.errors import CanterError
-from canter.runs.files import lasting_name
+from canter.common.errors import CanterError
+from canter.common.files import lasting_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
     from canter.datasets.dataset import load_dataset
     from canter.datasets.fit import Fit
     from canter.datasets.recording import open_writer
-    from canter.pipeline.single import make_env
+    from canter.vec_env.single import make_env
 
     if args.flatten_actions and not args.output:
         raise CanterError("--flatten-actions is for what -o writes. Either layout is read without it.")

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from canter.cli import choosing, env_flags
 from canter.cli.parsing import add_stuck_arguments, integer, path
+from canter.common.errors import CanterError
+from canter.common.files import prepare_output
 from canter.envs.display import has_display
-from canter.errors import CanterError
-from canter.runs.files import prepare_output
 from canter.runs.folder import RunFolder
 from canter.runs.pretrained import or_shipped, output_folder
 
@@ -27,13 +27,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("what to show").add_argument
     add("--gif", nargs="?", type=path, const=True, metavar="PATH", help="write a GIF (default: into the run's videos/)")
     add("--video", nargs="?", type=path, const=True, metavar="PATH", help="write an MP4, likewise")
-    add("--all-checkpoints", action="store_true", help="film the run's numbered checkpoints and final model in turn")
+    add(
+        "--all-checkpoints",
+        action="store_true",
+        help="record a video of the run's numbered checkpoints and final model in turn",
+    )
     add(
         "-n",
         "--n-timesteps",
         type=integer(1),
         metavar="N",
-        help="steps to play (default: 1000; for a film, 10 seconds)",
+        help="steps to play (default: 1000; for a video, 10 seconds)",
     )
     add("--seed", type=integer(0), default=0, help="episode i is seeded with SEED + i (default: 0)")
     add("--no-render", action="store_true", help="open no window")
@@ -47,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     for flag in SUFFIXES:
-        _check_film_name(args, flag)
+        _check_video_name(args, flag)
     if args.all_checkpoints and not args.gif:
         args.video = args.video or True
     checkpoint = choosing.choose_player(args, or_pretrained=not args.all_checkpoints)
@@ -59,8 +63,8 @@ def run(args: argparse.Namespace) -> int:
         raise CanterError(
             f"--reward-log would replace the training log of the run {args.reward_log}. Name a subfolder."
         )
-    films = [
-        _film_path(getattr(args, flag), suffix, checkpoint, args)
+    videos = [
+        _video_path(getattr(args, flag), suffix, checkpoint, args)
         for flag, suffix in SUFFIXES.items()
         if getattr(args, flag)
     ]
@@ -69,26 +73,26 @@ def run(args: argparse.Namespace) -> int:
             f"Playing {checkpoint.path.parent if args.all_checkpoints else choosing.describe(checkpoint)}", flush=True
         )
     rendering: dict[str, Any] = {}
-    if films or (not args.no_render and has_display()):
-        rendering["render_mode"] = "rgb_array" if films else "human"
+    if videos or (not args.no_render and has_display()):
+        rendering["render_mode"] = "rgb_array" if videos else "human"
     elif not args.no_render and args.verbose:
         print("There is no display, so only scores are printed. Add --gif or --video to see the agent.")
 
-    from canter.cli.replay import replay
+    from canter.cli.playing import replay
 
     agent = choosing.load_player(checkpoint, args)
     with contextlib.ExitStack() as cleanup:
         envs = [
             cleanup.enter_context(agent.make_env(**(rendering if rank == 0 else {}))) for rank in range(args.n_envs)
         ]
-        replay(_in_order_of_learning(checkpoint, args) if args.all_checkpoints else [checkpoint], envs, films, args)
-    for film in films:
-        print(f"Wrote {film}")
+        replay(_in_order_of_learning(checkpoint, args) if args.all_checkpoints else [checkpoint], envs, videos, args)
+    for video in videos:
+        print(f"Wrote {video}")
     return 0
 
 
-def _check_film_name(args: argparse.Namespace, flag: str) -> None:
-    """In `--gif RUN`, the word is the run. Only a name with the film's suffix is ever written to."""
+def _check_video_name(args: argparse.Namespace, flag: str) -> None:
+    """In `--gif RUN`, the word is the run. Only a name with the video's suffix is ever written to."""
     name, suffix = getattr(args, flag), SUFFIXES[flag]
     if not isinstance(name, Path) or (name.suffix.lower() == suffix and not name.is_dir()):
         return
@@ -98,11 +102,11 @@ def _check_film_name(args: argparse.Namespace, flag: str) -> None:
     setattr(args, flag, True)
 
 
-def _film_path(chosen: Path | bool, suffix: str, checkpoint: "Checkpoint", args: argparse.Namespace) -> Path:
+def _video_path(chosen: Path | bool, suffix: str, checkpoint: "Checkpoint", args: argparse.Namespace) -> Path:
     name = "training" if args.all_checkpoints else checkpoint.path.stem
-    film = chosen if isinstance(chosen, Path) else output_folder(checkpoint.path) / "videos" / (name + suffix)
-    prepare_output(film)
-    return film
+    video = chosen if isinstance(chosen, Path) else output_folder(checkpoint.path) / "videos" / (name + suffix)
+    prepare_output(video)
+    return video
 
 
 def _in_order_of_learning(checkpoint: "Checkpoint", args: argparse.Namespace) -> list["Checkpoint"]:

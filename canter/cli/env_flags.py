@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from canter.cli.parsing import add_assignments, add_trust, assignments, integer, path
+from canter.common.errors import CanterError
 from canter.config.marks import without_needless_marks
 from canter.config.names import current_name
 from canter.config.python_values import read_python_config
@@ -13,7 +14,6 @@ from canter.config.request import Request
 from canter.config.settings_data import Exact, setting_to_data
 from canter.config.spec import ClassCall, RunSpec
 from canter.config.values import assign
-from canter.errors import CanterError
 
 if TYPE_CHECKING:
     from canter.agent.agent import Agent
@@ -52,7 +52,7 @@ def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
             raise CanterError(f"{checkpoint.path} was trained with {checkpoint.spec.algo}, not {args.algo}.")
         spec = checkpoint.spec.model_copy(update={"env": args.env or checkpoint.spec.env})
     elif args.algo or args.conf_file:
-        from canter.pipeline.encoding import around_encoder
+        from canter.vae.encoding import around_encoder
 
         spec = Request(args.algo or "sac", args.env, args.conf_file, args.gym_packages).spec(0)
         # Up to its encoder, which may be the one that is yet to be made.

@@ -4,10 +4,10 @@ import argparse
 
 from canter.cli import choosing
 from canter.cli.parsing import path
+from canter.common.errors import CanterError
+from canter.common.files import prepare_output
 from canter.config.credentials import SECRET
 from canter.config.typed_values import NAME, from_data
-from canter.errors import CanterError
-from canter.runs.files import prepare_output
 from canter.runs.pretrained import output_folder
 
 

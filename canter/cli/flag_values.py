@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
+from canter.common.errors import HIDDEN, is_secret_name
 from canter.config.classes import find_factory, fitted
 from canter.config.credentials import SECRET
 from canter.config.spec import RunSpec
 from canter.config.typed_values import EXACT, NAME, from_data, tag_of
 from canter.config.values import CLASS_NAME
 from canter.envs.lookup import find_env
-from canter.errors import HIDDEN, is_secret_name
 
 
 class NoFlagError(Exception):

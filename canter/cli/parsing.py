@@ -7,9 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from canter.common.errors import CanterError
+from canter.common.files import expanded
 from canter.config.values import as_number, parse_assignments
-from canter.errors import CanterError
-from canter.runs.files import expanded
 
 
 class Parser(argparse.ArgumentParser):

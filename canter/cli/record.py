@@ -7,11 +7,11 @@ import signal
 from canter.cli import choosing, env_flags
 from canter.cli.flag_values import NoFlagError, env_kwargs_as_words, env_wrapper_as_word
 from canter.cli.parsing import add_flatten_actions, integer
+from canter.common.errors import HIDDEN, CanterError
+from canter.common.shell import command_to_type
+from canter.common.text import counted
 from canter.config.request import Request
 from canter.config.spec import RunSpec
-from canter.errors import HIDDEN, CanterError
-from canter.training.commands import command_to_type
-from canter.words import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +34,9 @@ def run(args: argparse.Namespace) -> int:
 
     from canter.agent.evaluation import evaluate, is_scored_deterministically
     from canter.agent.heuristics import Heuristic
+    from canter.common.progress import ProgressDisplay
+    from canter.common.threads import torch_threads
     from canter.datasets.recording import RecordEpisodes, open_writer
-    from canter.torch_threads import torch_threads
-    from canter.training.progress import ProgressDisplay
 
     player = Heuristic(spec, agent or args.policy, args.epsilon)
     deterministic = not args.stochastic and (args.deterministic or is_scored_deterministically(spec))

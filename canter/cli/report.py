@@ -13,14 +13,14 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from canter.cli.parsing import add_trust, integer, note, path
-from canter.errors import CanterError
-from canter.launch.jobs import Workforce
-from canter.launch.pool import Pool
-from canter.runs.files import prepare_output
+from canter.common.errors import CanterError
+from canter.common.files import prepare_output
 from canter.runs.summary import find_runs
+from canter.training.pools.jobs import Workforce
+from canter.training.pools.pool import Pool
 
 if TYPE_CHECKING:
-    from canter.benchmark.results import Comparison
+    from canter.benchmarking.results import Comparison
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,13 +46,13 @@ def run(args: argparse.Namespace) -> int:
     for message in passed_over:
         note(message)
 
-    from canter.benchmark.collect import score_found
-    from canter.benchmark.found import add_found
-    from canter.benchmark.layout import is_benchmark
-    from canter.benchmark.manifest import Manifest
-    from canter.benchmark.results import Comparison
-    from canter.benchmark.scoring import ScoreBook
-    from canter.benchmark.suite import DEFAULT_EPISODES, MOST_EPISODES
+    from canter.benchmarking.collect import score_found
+    from canter.benchmarking.found import add_found
+    from canter.benchmarking.layout import is_benchmark
+    from canter.benchmarking.manifest import Manifest
+    from canter.benchmarking.results import Comparison
+    from canter.benchmarking.scoring import ScoreBook
+    from canter.benchmarking.suite import DEFAULT_EPISODES, MOST_EPISODES
 
     rows = {folder: Manifest.read(folder).rows for folder in args.folders}
     for folder in args.folders:
@@ -94,7 +94,7 @@ def finish(comparison: "Comparison", pool: Pool, folder: Path) -> int:
         print("Interrupted. Repeat the command to go on.")
         return 128 + pool.signal
 
-    from canter.benchmark.report import FILES, write_report  # it takes longer than a stopped command has left
+    from canter.benchmarking.report import FILES, write_report  # it takes longer than a stopped command has left
 
     main = write_report(comparison, folder)
     columns = (

@@ -11,8 +11,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from canter.cli.parsing import note, path
-from canter.errors import CanterError
-from canter.runs.evaluations import show_score
+from canter.common.errors import CanterError
+from canter.common.text import show_score
 from canter.runs.summary import Summary, find_runs
 
 SECONDS_IN = {"y": 365 * 86_400, "d": 86_400, "h": 3600, "min": 60}

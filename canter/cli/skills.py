@@ -12,9 +12,9 @@ from rich.text import Text
 
 from canter.cli import env_flags
 from canter.cli.parsing import add_assignments, integer, path
+from canter.common.errors import CanterError
+from canter.common.shell import command_to_type
 from canter.config.spec import RunSpec
-from canter.errors import CanterError
-from canter.training.commands import command_to_type
 
 if TYPE_CHECKING:
     from canter.skills.fitting import Report
@@ -36,10 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from canter.pipeline.single import make_env
+    from canter.common.progress import ProgressDisplay
     from canter.skills.making import make_models
     from canter.skills.sets import SHIPPED, find_set, models_folder, pack
-    from canter.training.progress import ProgressDisplay
+    from canter.vec_env.single import make_env
 
     file = find_set(args.skillset)
     packed, usual = pack(file, args.gym_packages), models_folder(file)

@@ -5,8 +5,8 @@ import contextlib
 
 from canter.cli import env_flags
 from canter.cli.parsing import add_teleop_arguments, integer
-from canter.errors import CanterError
-from canter.words import counted
+from canter.common.errors import CanterError
+from canter.common.text import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,12 +22,12 @@ def run(args: argparse.Namespace) -> int:
         raise CanterError("a run has its own encoder, or none. Leave -vae out.")
     spec, agent = env_flags.env_or_run(args)
 
+    from canter.common.files import expanded
+    from canter.common.spaces import RawSpaces, misfit_spaces
     from canter.datasets.recording import EpisodeRecorder, open_writer
-    from canter.pipeline.vector import RawSpaces, misfit_spaces
-    from canter.runs.encoder_file import with_encoder
-    from canter.runs.files import expanded
     from canter.teleop.cockpit import Cockpit
     from canter.teleop.vehicle import Vehicle
+    from canter.vae.encoder_file import with_encoder
 
     spec = with_encoder(spec.model_copy(update={"vae_path": args.vae_path})) if args.vae_path else spec
     vehicle = Vehicle(spec)

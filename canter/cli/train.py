@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from canter.cli import train_flags, tune
 from canter.cli.parsing import note
 from canter.cli.train_flags import TUNING_FLAGS, flag, given, take_overrides
-from canter.errors import CanterError
+from canter.common.errors import CanterError
+from canter.common.shell import command_to_type
+from canter.common.text import counted
 from canter.runs.summary import find_runs
-from canter.training import starting
-from canter.training.commands import command_to_type
-from canter.words import counted
+from canter.training.options import carry_on, describe, start
 
 if TYPE_CHECKING:
     from canter.training.session import Outcome
@@ -59,7 +59,7 @@ def run(args: argparse.Namespace) -> int:
 
 def _start(options: dict[str, Any]) -> "Outcome":
     overrides = take_overrides(options)
-    return starting.start(starting.describe(overrides=overrides, **options))
+    return start(describe(overrides=overrides, **options))
 
 
 def _resume(run: Path | bool, options: dict[str, Any], chosen: dict[str, Any]) -> "Outcome":
@@ -72,7 +72,7 @@ def _resume(run: Path | bool, options: dict[str, Any], chosen: dict[str, Any]) -
         if not unfinished:
             raise CanterError(f"there is no unfinished run to resume in {folder}. `canter runs` lists them all.")
         run = unfinished[0]
-    return starting.carry_on(run, **given(options) | chosen)
+    return carry_on(run, **given(options) | chosen)
 
 
 def _print_summary(outcome: "Outcome", in_the_study: str | None) -> None:

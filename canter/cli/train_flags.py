@@ -74,7 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="BOOL",
         help="end a loaded buffer's open episodes",
     )
-    add("-vae", "--vae-path", metavar="FILE", help="learn from this encoder's codes of the env's pictures")
+    add("-vae", "--vae-path", metavar="FILE", help="learn from this encoder's codes of the env's images")
     add("--random-features", action="store_true", default=None, help="the same with an untrained encoder")
     add("--resume", nargs="?", type=path, const=True, metavar="RUN", help="continue a run (default: newest unfinished)")
     add_trust(group)
@@ -111,7 +111,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_stuck_arguments(group)
     add("--save-freq", type=integer(-1), metavar="N", help="steps between numbered checkpoints (default: none)")
     add("--save-replay-buffer", action="store_true", help="write replay_buffer.pkl at the end, for -i")
-    add("--resume-interval", type=positive, metavar="SECONDS", help="between resume points (default: 120 or more)")
+    add("--resume-interval", type=positive, metavar="SECONDS", help="between resume checkpoints (default: 120 or more)")
 
     add = parser.add_argument_group("computing").add_argument
     add("--engine", choices=("auto", "jax", "sb3"), default="auto", help="what runs the updates (default: auto)")

@@ -9,12 +9,12 @@ from canter.cli import train_flags
 from canter.cli.parsing import note
 from canter.cli.train_flags import SEARCH_FLAGS, flag, given, take_overrides
 from canter.cli.workers import take_workforce
+from canter.common.errors import CanterError
+from canter.common.processes import join_for_shell
+from canter.common.shell import command_to_type
+from canter.common.text import counted
 from canter.config.own_code import edited_modules
-from canter.errors import CanterError
-from canter.processes import join_for_shell
-from canter.training import starting
-from canter.training.commands import command_to_type
-from canter.words import counted
+from canter.training.options import describe
 
 if TYPE_CHECKING:
     from canter.tuning.tune import Tuned
@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
     accepts_changes = options.pop("accept_code_changes", False)
     for each in (each for each in ("n_seeds", "n_final_seeds") if getattr(args, each) > MOST_SEEDS):
         raise CanterError(f"{flag(each)} should be at most {MOST_SEEDS:,}.")
-    described = starting.describe(overrides=overrides, **options)
+    described = describe(overrides=overrides, **options)
 
     from canter.tuning.dispatch import Search
     from canter.tuning.tune import define, tune

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from canter.cli import env_flags
 from canter.cli.parsing import integer, number, path, positive
-from canter.errors import CanterError
-from canter.machine import usable_cores
-from canter.runs.files import prepare_output
-from canter.training.commands import command_to_type
+from canter.common.errors import CanterError
+from canter.common.files import prepare_output
+from canter.common.machine import usable_cores
+from canter.common.shell import command_to_type
 
-PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
 MOST_THREADS = 8
 
 
@@ -44,15 +44,15 @@ def collect(args: argparse.Namespace) -> int:
     spec, agent = env_flags.env_or_run(args)
 
     from canter.agent.evaluation import own_random_streams
-    from canter.pipeline.single import make_tapped_env
+    from canter.common.progress import ProgressDisplay
     from canter.runs.frames import Recorder
-    from canter.training.progress import ProgressDisplay
     from canter.vae.collecting import choose_driver, frames_of
+    from canter.vec_env.single import make_tapped_env
 
     env, tap = make_tapped_env(spec)
     with contextlib.closing(env):
         if tap.layout is None:
-            raise CanterError(f"{spec.env_id} observes no pictures, but {tap.observation_space}.")
+            raise CanterError(f"{spec.env_id} observes no images, but {tap.observation_space}.")
         recorder = Recorder(args.output)
         seed = recorder.next_number if args.seed is None else args.seed
         name, act = choose_driver(env, agent, args.noise, seed)
@@ -104,7 +104,7 @@ def train(args: argparse.Namespace) -> int:
         raise CanterError(f"-o takes a file name that ends in .safetensors, not '{args.output}'.")
 
     from canter.vae.fitting import Recipe
-    from canter.vae.making import Sizes, Source, make_encoder, picture_path
+    from canter.vae.making import Sizes, Source, image_path, make_encoder
 
     best, signal = make_encoder(
         Source(args.folder, args.n_samples, args.validation_split, args.skip_bad_frames),
@@ -125,32 +125,32 @@ def train(args: argparse.Namespace) -> int:
         print(
             f"{start}Epoch {best.number} was the best: pixels of {frames} frames are off by {best.pixel_error:.1f}/255."
         )
-        print(f"Wrote {args.output} and {picture_path(args.output)}")
+        print(f"Wrote {args.output} and {image_path(args.output)}")
     return 128 + signal if signal else 0
 
 
 def _add_explore(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("encoder", type=path, metavar="FILE", help="an encoder, or a run that has one")
-    add("-o", "--output", type=path, metavar="PICTURE", help="write a sheet of traversals, and open no window")
+    add("-o", "--output", type=path, metavar="IMAGE", help="write a sheet of traversals, and open no window")
     add("--rows", type=integer(1), metavar="N", help="of the sheet: the N entries that vary most (default: all)")
-    add("--frame", type=path, metavar="PICTURE", help="start from this frame's code (default: a typical frame's)")
+    add("--frame", type=path, metavar="IMAGE", help="start from this frame's code (default: a typical frame's)")
 
 
 def explore(args: argparse.Namespace) -> int:
     """See what each entry of an encoder's code stands for."""
-    if args.output and args.output.suffix.lower() not in PICTURE_SUFFIXES:
+    if args.output and args.output.suffix.lower() not in IMAGE_SUFFIXES:
         raise CanterError(f"-o takes a file name that ends in .png or .jpg, not '{args.output}'.")
 
-    from canter.encoders.storage import from_bytes
-    from canter.runs.encoder_file import read_encoder
-    from canter.vae import dataset, pictures
+    from canter.vae import dataset, previews
+    from canter.vae.encoder_file import read_encoder
+    from canter.vae.storage import from_bytes
 
     vae = from_bytes(read_encoder(args.encoder).content)
     code = vae.posterior(dataset.read_shrunken(args.frame, vae)[None])[0][0] if args.frame else vae.typical_code
     if args.output:
         prepare_output(args.output)
-        pictures.save_picture(pictures.traversals(vae, code, args.rows or len(code)), args.output)
+        previews.save_image(previews.traversals(vae, code, args.rows or len(code)), args.output)
         print(f"Wrote {args.output}")
     else:
         from canter.vae.explorer import Explorer

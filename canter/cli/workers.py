@@ -4,9 +4,9 @@ import argparse
 from typing import Any
 
 from canter.cli.parsing import integer, positive
-from canter.errors import CanterError
-from canter.launch.jobs import Workforce
-from canter.machine import usable_cores
+from canter.common.errors import CanterError
+from canter.common.machine import usable_cores
+from canter.training.pools.jobs import Workforce
 
 MOST_JOBS = 4096  # each has a thread in the command
 

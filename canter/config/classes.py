@@ -5,13 +5,13 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+from canter.common.errors import CanterError, SettingError, did_you_mean
+from canter.common.extras import import_if_present
 from canter.config.names import UNPICKLED, ZOO, current_name, is_in_standard_library, is_of_rl_zoo
 from canter.config.sources import own_files
 from canter.config.spec import ClassCall
 from canter.config.typed_values import from_data
 from canter.config.values import as_number
-from canter.errors import CanterError, SettingError, did_you_mean
-from canter.extras import import_if_present
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from canter.errors import HIDDEN, SettingError, is_secret_name, remember_secret, split_credentials
+from canter.common.errors import HIDDEN, SettingError, is_secret_name, remember_secret, split_credentials
 
 SECRET = "$secret"  # the tag of what stands in a secret's place
 SMALLEST_SECRET_NUMBER = 1000  # `secret: 7` is part of a game

@@ -8,12 +8,12 @@ from typing import Any
 
 from gymnasium.envs.registration import load_env_creator
 
+from canter.common.errors import SettingError
 from canter.config.classes import find_factory, fitted, is_own
 from canter.config.settings_data import CALLS
 from canter.config.spec import ClassCall, RunSpec
 from canter.config.typed_values import EXACT, tag_of
 from canter.envs.lookup import find_env
-from canter.errors import SettingError
 
 
 def without_needless_marks(spec: RunSpec) -> RunSpec:

@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Any
 
-from canter.errors import CanterError
+from canter.common.errors import CanterError
 
 ZOO = r"(?:rl_zoo3|utils)\."
 _OUR_WRAPPERS = (

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from canter.errors import did_you_mean
+from canter.common.errors import did_you_mean
 
 PARAMETER_NOISE = "adaptive-param"
 # Each name's example. Names are matched whole, so that pepsnorm is never taken for epsnorm.

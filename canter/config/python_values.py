@@ -7,8 +7,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from canter.errors import CanterError
-from canter.extras import import_if_present
+from canter.common.errors import CanterError
+from canter.common.extras import import_if_present
 
 
 def read_python_config(name: Path) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 
 import pydantic
 
+from canter.common.errors import CanterError, SettingError, did_you_mean, first_problem
 from canter.config.credentials import hide
 from canter.config.marks import refuse_numbers_for_text, without_needless_marks
 from canter.config.presets import Entry, preset_algos, read_presets
@@ -17,7 +18,6 @@ from canter.config.settings_data import CALLS, ENV_ARGUMENTS, Exact, setting_to_
 from canter.config.spec import RunSpec, Settings
 from canter.config.values import assign, parse_value
 from canter.envs.lookup import FAMILIES, family_of, find_env
-from canter.errors import CanterError, SettingError, did_you_mean, first_problem
 
 HER_HINT = " HER is a replay buffer: use an off-policy algorithm with replay_buffer_class: HerReplayBuffer."
 NEVER_PARSED = ("vae_path", "dataset", "skillset", "noise", "eval_env")

@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from canter.common.errors import CanterError
+from canter.common.text import Name
 from canter.config.names import current_name
-from canter.config.typed_values import EXACT, NAME, Name, Scientific, tag_of, to_data
+from canter.config.typed_values import EXACT, NAME, Scientific, tag_of, to_data
 from canter.config.values import as_number
-from canter.errors import CanterError
 
 ENV_ARGUMENTS = ("env_kwargs", "eval_env_kwargs")
 CALLS = ("env_wrapper", "vec_env_wrapper", "callback")

@@ -7,18 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from canter.common.errors import CanterError
+from canter.common.text import Name
 from canter.config.credentials import SECRET, reveal
 from canter.config.names import find_named, name_of
-from canter.errors import CanterError
 
 DEEPEST = 32  # levels of lists and mappings
 MOST_ARRAY_BYTES = 2**23  # since every checkpoint holds it as text
 EXACT = "$exact"  # around an argument that must not be fitted to its parameter
 NAME = "$name"  # of a class
-
-
-class Name(str):
-    """The dotted path of a class, where it was typed as a name and not as text."""
 
 
 class Scientific(float):

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from canter.config.typed_values import DEEPEST, NAME, Name, Scientific, tag_of
-from canter.errors import CanterError, is_secret_name
+from canter.common.errors import CanterError, is_secret_name
+from canter.common.text import Name
+from canter.config.typed_values import DEEPEST, NAME, Scientific, tag_of
 
 NUMBER = re.compile(r"[-+]?(\d+(_\d+)*(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 WORDS = {"true": True, "false": False, "none": None, "null": None}

@@ -4,9 +4,9 @@ import os
 import re
 from typing import Any
 
+from canter.common.errors import CanterError, is_secret_name
 from canter.config.credentials import to_hide
 from canter.config.values import WORDS, as_typed_number, parse_value
-from canter.errors import CanterError, is_secret_name
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")  # $${NAME} is the text ${NAME}
 # As numbers, 007 and 1.10 would lose digits. They stay text, unless their parameter wants a number.

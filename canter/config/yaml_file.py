@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from canter.common.errors import CanterError
 from canter.config.typed_values import DEEPEST
 from canter.config.values import NUMBER, as_number, as_typed_number
 from canter.config.yaml_tags import python_value
-from canter.errors import CanterError
 
 TAG = "tag:yaml.org,2002:"
 LARGEST_FILE = 256 * 2**10

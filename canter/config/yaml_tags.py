@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-from canter.config.typed_values import Name
+from canter.common.text import Name
 
 
 @dataclass(frozen=True, repr=False)

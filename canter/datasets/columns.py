@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import spaces
 
-from canter.errors import CanterError
-from canter.nesting import Leaf, describe, is_nested, leaves_of, parts_of, split_columns
+from canter.common.errors import CanterError
+from canter.common.spaces import Leaf, describe, is_nested, leaves_of, parts_of, split_columns
 
 # nested: the space's structure, with a batch at each leaf. flat: rows of numbers. by_step: a list of whole values.
 Layout = Literal["nested", "flat", "by_step"]

@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from canter.common.errors import CanterError
+from canter.common.spaces import Leaf, leaves_of
+from canter.common.text import counted
 from canter.datasets import minari_store, rllib_reader
 from canter.datasets.episodes import Episode
 from canter.datasets.fit import Fit
 from canter.datasets.parts import Part, close_archives
 from canter.datasets.sources import Source, find_data_of, find_sources, memory_budget
-from canter.errors import CanterError
-from canter.nesting import Leaf, leaves_of
-from canter.words import counted
 
 
 @dataclass(frozen=True)

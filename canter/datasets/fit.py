@@ -9,15 +9,14 @@ from typing import Any, Literal, NamedTuple
 import gymnasium as gym
 import pydantic
 
+from canter.common.errors import CanterError, first_problem
+from canter.common.files import check_version
+from canter.common.spaces import RawSpaces, describe, leaves_of
 from canter.config.spec import ClassCall, RunSpec
 from canter.datasets.columns import Columns, MisfitError, fit_actions, fit_observations
 from canter.datasets.episodes import FORMAT_VERSION
 from canter.datasets.origin import Differences, Here, Origin
 from canter.datasets.units import is_scaled, prove_env_units
-from canter.errors import CanterError, first_problem
-from canter.nesting import describe, leaves_of
-from canter.pipeline.vector import RawSpaces
-from canter.runs.files import check_version
 
 
 class _Header(pydantic.BaseModel):
@@ -56,9 +55,7 @@ class Fit:
     @classmethod
     def of(cls, spec: RunSpec, env: gym.Env[Any, Any], note: Callable[[str], None], is_resumed: bool = False) -> "Fit":
         time_limit = env.spec.max_episode_steps if env.spec else None
-        return cls(
-            spec, RawSpaces(env.observation_space, env.action_space), time_limit, note, Here(spec, env), is_resumed
-        )
+        return cls(spec, RawSpaces.of(env), time_limit, note, Here(spec, env), is_resumed)
 
     def stated_by_header(self, header: Any, path: Path) -> Stated:
         """`header` is that of Canter's own data, and None for other data."""

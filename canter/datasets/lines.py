@@ -9,10 +9,10 @@ import lz4.frame
 import numpy as np
 import pydantic_core
 
+from canter.common.errors import CanterError
+from canter.common.inert_pickle import is_inert_anywhere, read_inert, values_of
 from canter.datasets.memory import MEMORY_PER_CHARACTER, MemoryBudget, TooLargeError
 from canter.datasets.parts import Part
-from canter.errors import CanterError
-from canter.runs.inert_pickle import is_inert_anywhere, read_inert, values_of
 
 OUR_START = '{"type":"SampleBatch","infos":[{"canter":'
 

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
+from canter.common.errors import CanterError
+from canter.common.machine import usable_memory
 from canter.datasets.parts import Part
-from canter.errors import CanterError
-from canter.machine import usable_memory
 
 SHARE_FOR_DATA = 0.8  # the rest is for the model, and for the line that is being read
 MEMORY_PER_CHARACTER = 8  # of a line, once it is Python's lists

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from canter.common.errors import CanterError
+from canter.common.extras import import_if_present, missing_extra
+from canter.common.files import MINARI as PREFIX
+from canter.common.spaces import LEAF_SPACES, leaves_of
 from canter.datasets.columns import in_each_layout, numbers
 from canter.datasets.episodes import Episode
 from canter.datasets.fit import Fit, Stated
 from canter.datasets.lines import naming
 from canter.datasets.origin import Origin
-from canter.errors import CanterError
-from canter.extras import import_if_present, missing_extra
-from canter.nesting import LEAF_SPACES, leaves_of
-from canter.runs.files import MINARI as PREFIX
 
 DATA, METADATA, NAMESPACE_FILE = "data", "metadata.json", "namespace_metadata.json"
 BYTES_PER_REWARD = 8

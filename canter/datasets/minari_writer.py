@@ -14,12 +14,11 @@ import filelock
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from canter.common.errors import RunError
+from canter.common.files import MINARI, replacing_path
+from canter.common.spaces import RawSpaces, nest
 from canter.datasets.episodes import Episode
-from canter.datasets.minari_store import DATA, METADATA, PREFIX, folder_of, is_minari, library
-from canter.errors import RunError
-from canter.nesting import nest
-from canter.pipeline.vector import RawSpaces
-from canter.runs.files import replacing_path
+from canter.datasets.minari_store import DATA, METADATA, folder_of, is_minari, library
 
 MAIN_FILE = "main_data.hdf5"
 # Beyond this, the main file's episodes move to a file of their own and it links to them, so that copies stay small.
@@ -33,7 +32,7 @@ class MinariWriter:
     def __init__(self, name: str, spaces: RawSpaces, header: dict[str, Any], env: EnvSpec | None) -> None:
         """`env` is one that gives the recorded observations, if Gymnasium alone can make that."""
         self._folder, self._spaces = folder_of(name).absolute(), spaces
-        minari, dataset_id = library(), name.removeprefix(PREFIX)
+        minari, dataset_id = library(), name.removeprefix(MINARI)
         with self._writing():
             namespace = dataset_id.rpartition("/")[0]
             if namespace and namespace not in minari.namespace.list_local_namespaces():

@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from canter.common.errors import CanterError
 from canter.config.classes import fitted
 from canter.config.credentials import SECRET, hide
 from canter.config.names import current_name
 from canter.config.spec import RunSpec
 from canter.config.typed_values import EXACT, NAME, tag_of, to_data
 from canter.datasets.episodes import header_of
-from canter.errors import CanterError
 
 # Wrappers that change no step, and those that leave the meaning of observations and actions as it is.
 ONLY_WATCHING = {
@@ -28,7 +28,8 @@ KEEPING_OBSERVATIONS = {
     *("ActionNoiseWrapper", "ActionSmoothingWrapper", "SteeringRateLimit", "JerkPenalty", "DelayedRewardWrapper"),
     "TruncatedOnSuccessWrapper",
 }
-OUR_OWN_LAYERS = ("canter.pipeline.", "canter.datasets.", "canter.teleop.")
+# Canter's internal wrappers, as a Minari dataset names them. Stored datasets also have canter.pipeline.
+OUR_OWN_LAYERS = ("canter.vec_env.", "canter.pipeline.", "canter.datasets.", "canter.teleop.")
 NOT_OF_THE_TASK = ("render_mode", "disable_env_checker")
 
 

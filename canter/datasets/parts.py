@@ -16,8 +16,8 @@ from typing import IO, Any, NamedTuple
 
 import lz4.frame
 
-from canter.errors import CanterError
-from canter.runs.files import by_number
+from canter.common.errors import CanterError
+from canter.common.files import by_number
 
 TEXTS = (".json", ".jsonl", ".ndjson")
 COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {

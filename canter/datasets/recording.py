@@ -9,6 +9,10 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
+from canter.common.errors import CanterError
+from canter.common.files import expanded, prepare_output
+from canter.common.finite import check_finite
+from canter.common.spaces import LEAF_SPACES, Leaf, RawSpaces, describe, leaves_of
 from canter.config.credentials import SECRET, hide
 from canter.config.spec import RunSpec
 from canter.config.typed_values import to_data
@@ -19,12 +23,7 @@ from canter.datasets.fit import Fit
 from canter.datasets.minari_writer import MinariWriter
 from canter.datasets.rllib_writer import RllibWriter
 from canter.datasets.sources import files_in, sources_in
-from canter.errors import CanterError
-from canter.nesting import LEAF_SPACES, Leaf, describe, leaves_of
-from canter.pipeline.finite import check_finite
-from canter.pipeline.monitor import monitor_of
-from canter.pipeline.vector import RawSpaces
-from canter.runs.files import expanded, prepare_output
+from canter.vec_env.monitor import monitor_of
 from canter.wrappers.base import Env, Reset, Step, Wrapper
 
 # In a step's `info`: the action that a person gave in place of the one that was sent.
@@ -36,7 +35,7 @@ def open_writer(
 ) -> Writer:
     """It adds to what is there, which must fit the env. `recorded_in` is for data of another env or other arguments."""
     spec = recorded_in or spec
-    spaces, header = RawSpaces(env.observation_space, env.action_space), header_of(spec)
+    spaces, header = RawSpaces.of(env), header_of(spec)
     for leaf in (leaf for space in spaces for leaf in leaves_of(space) if not isinstance(leaf.space, LEAF_SPACES)):
         raise CanterError(f"a dataset holds only numbers, and {spec.env_id} has the space {describe(leaf.space)}.")
     if output.startswith(minari_store.PREFIX):

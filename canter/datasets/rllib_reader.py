@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
+from canter.common.errors import CanterError
 from canter.datasets.columns import Columns, Layout, in_each_layout, numbers, preprocessed
 from canter.datasets.episodes import Episode
 from canter.datasets.fit import Fit
 from canter.datasets.lines import Batch, batches_in, naming
 from canter.datasets.memory import MemoryBudget
 from canter.datasets.parts import Part
-from canter.errors import CanterError
 
 
 class _Stretch(NamedTuple):

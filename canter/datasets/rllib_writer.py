@@ -10,10 +10,9 @@ from typing import Any
 import numpy as np
 import orjson
 
+from canter.common.files import writing
+from canter.common.spaces import RawSpaces, is_nested, join_columns, nest
 from canter.datasets.episodes import Episode
-from canter.nesting import is_nested, join_columns, nest
-from canter.pipeline.vector import RawSpaces
-from canter.runs.files import writing
 
 LARGEST_FILE = 64 * 2**20
 IDS_PER_WORKER = 10**9

@@ -7,13 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from canter.common.errors import CanterError, SettingError
+from canter.common.files import by_number, expanded, lasting_name
 from canter.config.spec import RunSpec
 from canter.datasets import minari_store
 from canter.datasets.lines import batches_in
 from canter.datasets.memory import CHARACTERS_SAMPLED, MemoryBudget
 from canter.datasets.parts import Part, close_archives, is_data, parts_in, without_copies
-from canter.errors import CanterError, SettingError
-from canter.runs.files import by_number, expanded, lasting_name
 
 Source = Part | Path  # JSON lines, or a Minari dataset's folder
 Lister = Callable[[Path], list[Path]]

@@ -6,8 +6,8 @@ RLlib stores a Gaussian's samples around [-1, 1] without clipping them, so a val
 import numpy as np
 from gymnasium import spaces
 
+from canter.common.spaces import Leaf
 from canter.datasets.columns import Columns
-from canter.nesting import Leaf
 
 FAR_FROM_NORMALIZED = 5.0
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 import optax
 
+from canter.algos.jax.replay import Batch
 from canter.engine.burst import Metrics
 from canter.engine.learner import Learners
 from canter.engine.networks import Array, Mlp, mlp
-from canter.engine.replay import Batch
 
 
 class Rates(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from canter.engine.greedy import NUMPY_ACTIVATIONS, layer_norm
+from canter.algos.numpy_policy import NUMPY_ACTIVATIONS, layer_norm
 
 Array = Any  # JAX's or NumPy's
 # Weight and bias, in torch's layout of outputs by inputs. Then the gain and shift of any LayerNorm that follows.

@@ -6,7 +6,7 @@ from typing import Any
 
 import platformdirs
 
-from canter.errors import CanterError
+from canter.common.errors import CanterError
 
 _platforms_before: dict[str, str | None] = {}  # JAX's setting, while a CPU run overrides it
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 
+from canter.algos.jax.replay import Batch
 from canter.engine.burst import Metrics
 from canter.engine.distributions import Gaussian, Sde, Squashed
 from canter.engine.learner import Learners
 from canter.engine.networks import Array, Mlp, Weights, hidden, linear, q_values
-from canter.engine.replay import Batch
 
 LOG_STD_RANGE = -20, 2
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from canter.algos.jax.replay import Batch
 from canter.engine.burst import Metrics
 from canter.engine.learner import Learner, Learners
 from canter.engine.networks import Array, Mlp, mlp, q_values
-from canter.engine.replay import Batch
 
 
 class Rates(NamedTuple):

@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 
 import pydantic
 
-from canter.errors import CanterError, did_you_mean, first_problem
+from canter.common.errors import CanterError, did_you_mean, first_problem
 
 T = TypeVar("T", bound=pydantic.BaseModel)
 

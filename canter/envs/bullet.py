@@ -6,8 +6,8 @@ from typing import Any
 
 import pybullet
 
+from canter.common.errors import CanterError
 from canter.envs.display import has_display
-from canter.errors import CanterError
 
 
 class Bullet:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from canter.errors import CanterError
+from canter.common.errors import CanterError
 
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 # SDL falls back on these when it cannot reach a display, and would then show nothing without a word.
@@ -49,8 +49,8 @@ class Screen:
         pygame = self._pygame
         if any(event.type == pygame.QUIT for event in pygame.event.get()):
             raise KeyboardInterrupt
-        picture = pygame.surfarray.make_surface(frame.swapaxes(0, 1))
-        self._surface.blit(pygame.transform.smoothscale(picture, self._surface.get_size()), (0, 0))
+        image = pygame.surfarray.make_surface(frame.swapaxes(0, 1))
+        self._surface.blit(pygame.transform.smoothscale(image, self._surface.get_size()), (0, 0))
         self._clock.tick(self._rate)
         pygame.display.flip()
 

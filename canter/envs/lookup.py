@@ -8,8 +8,8 @@ from typing import NamedTuple
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, parse_env_id
 
-from canter.errors import CanterError, did_you_mean
-from canter.extras import import_if_present, missing_extra
+from canter.common.errors import CanterError, did_you_mean
+from canter.common.extras import import_if_present, missing_extra
 
 
 class Family(NamedTuple):

@@ -10,8 +10,8 @@ from typing import Any
 
 import gymnasium as gym
 
+from canter.common.errors import CanterError
 from canter.envs.display import has_display
-from canter.errors import CanterError
 
 HEADLESS_BACK_ENDS = ("egl", "osmesa")
 TRIAL = """

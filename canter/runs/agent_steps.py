@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pydantic
 
+from canter.common.errors import CanterError
+from canter.common.reading import Archive, reading
 from canter.config.spec import ClassCall, Settings
 from canter.config.values import as_number
-from canter.errors import CanterError
 from canter.runs.folder import RunFolder
 from canter.runs.monitor_file import MonitorRow
-from canter.runs.reading import Archive, reading
 from canter.runs.record import Record
 
 # The wrappers that are known to skip frames, by the argument that says how many.

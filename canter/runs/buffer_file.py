@@ -1,4 +1,4 @@
-"""A resume point's replay buffer: an npz of its filled rows, streamed so that it is never in memory twice."""
+"""A resume checkpoint's replay buffer: an npz of its filled rows, streamed so that it is never in memory twice."""
 
 import pickle
 from pathlib import Path
@@ -7,9 +7,9 @@ from typing import IO, Any
 import numpy as np
 from stable_baselines3.common.buffers import ReplayBuffer
 
-from canter.runs.files import replacing
-from canter.runs.inert_pickle import read_inert, values_of
-from canter.runs.reading import Archive, reading
+from canter.common.files import replacing
+from canter.common.inert_pickle import read_inert, values_of
+from canter.common.reading import Archive, reading
 from canter.runs.replay_buffer import COLUMNS, HER_COLUMNS, SKILL_COLUMNS
 
 CHUNK = 2**24

@@ -17,17 +17,17 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 from canter.algos.saving import save_model
 from canter.algos.weights import check_weights
+from canter.common.errors import CanterError
+from canter.common.files import check_version, write_bytes
+from canter.common.finite import check_finite
+from canter.common.reading import Archive, reading
+from canter.common.space_json import space_from_json, space_to_json
+from canter.common.spaces import RawSpaces
 from canter.config.spec import Encoder, RunSpec
-from canter.encoders import storage
-from canter.errors import CanterError
-from canter.pipeline.finite import check_finite
-from canter.pipeline.single import make_env
-from canter.pipeline.statistics import Statistics, copy_statistics
-from canter.pipeline.time_limits import longest_episode
-from canter.pipeline.vector import RawSpaces
-from canter.runs.files import check_version, write_bytes
-from canter.runs.reading import Archive, reading
-from canter.runs.spaces import space_from_json, space_to_json
+from canter.vae import storage
+from canter.vec_env.single import make_env
+from canter.vec_env.statistics import Statistics, copy_statistics
+from canter.vec_env.time_limits import longest_episode
 
 FORMAT_VERSION = 3
 HEADER = "canter/checkpoint.json"
@@ -50,7 +50,7 @@ class Checkpoint:
     statistics: Statistics
     weights: dict[str, torch.Tensor]
     exploration_rate: float  # of an epsilon-greedy algorithm
-    notes: dict[str, Any] = field(default_factory=dict)  # a best model's scores, or a resume point's state
+    notes: dict[str, Any] = field(default_factory=dict)  # a best model's scores, or a resume checkpoint's state
     longest_episode: int = 0  # that training had lately seen end
 
     @functools.cached_property
@@ -58,7 +58,7 @@ class Checkpoint:
         if self.stored_spaces:
             return self.stored_spaces
         with contextlib.closing(make_env(self.spec)) as env:
-            return RawSpaces(env.observation_space, env.action_space)
+            return RawSpaces.of(env)
 
 
 def save_checkpoint(path: Path, model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces, **notes: Any) -> None:

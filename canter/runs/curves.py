@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from canter.common.files import check_version
+from canter.common.reading import reading
 from canter.runs.agent_steps import Lengths, agent_steps, envs_of
 from canter.runs.evaluations import read_evaluations
-from canter.runs.files import check_version
 from canter.runs.folder import RunFolder
 from canter.runs.monitor_file import MonitorRow, read_monitor, read_monitor_start
-from canter.runs.reading import reading
 from canter.runs.record import Record
 
 __all__ = [

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from canter.runs.files import replacing
-from canter.runs.reading import read_arrays, reading
+from canter.common.files import replacing
+from canter.common.reading import read_arrays, reading
 
 FLAGS = "successes", "stuck", "cut"
 
@@ -39,10 +39,6 @@ class Scores(BaseModel):
         )
         speed = -sum(self.lengths) if self.successes and all(self.successes) else -sys.maxsize
         return -flattered, self.mean_return, speed
-
-
-def show_score(score: float, is_cut: bool) -> str:
-    return f"{score:,.1f}{' (cut)' * is_cut}"
 
 
 def write_evaluations(path: Path, history: Mapping[int, Scores]) -> None:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from canter.common.errors import CanterError
 from canter.config.spec import without_module
-from canter.errors import CanterError
 from canter.runs.record import Record
-from canter.runs.zoo_layout import ZooLayout
+from canter.runs.zoo.layout import ZooLayout
 
 Which = Literal["best", "final", "last"] | int
 
@@ -99,7 +99,7 @@ class RunFolder:
         return self.path / "replay_buffer.pkl"
 
     @property
-    def resume_point(self) -> Path:
+    def resume_checkpoint(self) -> Path:
         return self.path / "resume.zip"
 
     @property

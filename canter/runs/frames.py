@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from canter.errors import CanterError
-from canter.runs.files import by_number, prepare_output, writing
+from canter.common.errors import CanterError
+from canter.common.files import by_number, prepare_output, writing
 
 SUFFIXES = (".jpg", ".jpeg", ".png")
 
@@ -66,6 +66,6 @@ def read_frame(path: Path) -> np.ndarray:
                 return (np.asarray(image)[..., None] >> 8).astype(np.uint8)
             return np.atleast_3d(np.array(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")))
     except Image.UnidentifiedImageError:
-        raise CanterError(f"{path} is no JPEG or PNG picture") from None
+        raise CanterError(f"{path} is no JPEG or PNG image") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise CanterError(f"{path} cannot be read ({getattr(error, 'strerror', None) or error})") from None

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import filelock
 
-from canter.errors import CanterError
-from canter.runs.files import PARTIAL
+from canter.common.errors import CanterError
+from canter.common.files import PARTIAL
+from canter.common.reading import Archive, reading
 from canter.runs.folder import RunFolder, env_name, numbered_folders
-from canter.runs.reading import Archive, reading
 
 SECONDS_TO_WAIT = 1.0  # for someone who is only looking
 
@@ -61,7 +61,7 @@ def _newest_folder(parent: Path, name: str) -> list[Path]:
 def _is_stub(run: RunFolder) -> bool:
     """It holds nothing but what a run writes before its first step."""
     for path in run.path.iterdir():
-        if path == run.resume_point:
+        if path == run.resume_checkpoint:
             is_blank = _is_of_step_zero(path)
         elif path.name.endswith(".monitor.csv"):
             is_blank = path.stat().st_size < 2**16 and path.read_bytes().count(b"\n") <= 2

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from canter.runs.files import write_bytes, writing
+from canter.common.files import write_bytes, writing
 from canter.runs.folder import RunFolder
 from canter.runs.monitor_file import read_monitor
 
@@ -19,7 +19,7 @@ def log_sizes(run: RunFolder) -> dict[str, int]:
 
 
 def rewind_logs(run: RunFolder, sizes: Mapping[str, int], note: Note) -> None:
-    """Drop the episodes that came after the resume point, since their steps will be taken again."""
+    """Drop the episodes that came after the resume checkpoint, since their steps will be taken again."""
     for path in _logs(run):
         try:
             content = path.read_bytes()

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from canter.errors import DamagedFileError
-from canter.runs.reading import reading
+from canter.common.errors import DamagedFileError
+from canter.common.reading import reading
 
 COLUMNS, DELIMITERS = ("r", "l", "t"), ",;\t|"
 # What may stand between groups of three digits, by the decimal mark.

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
-from canter.errors import CanterError
+from canter.common.errors import CanterError
+from canter.common.files import prepare_output, replacing_path, writing
 from canter.runs.curves import Curve, read_episodes, read_mean_returns, read_terms
-from canter.runs.files import prepare_output, replacing_path, writing
 from canter.runs.folder import RunFolder
 
 FORMATS = (".png", ".svg", ".pdf", ".jpg")

@@ -10,11 +10,11 @@ from typing import Any, Literal
 
 import pydantic
 
+from canter.common.files import check_version, write_text
+from canter.common.machine import processor_name
+from canter.common.reading import read_description, reading
 from canter.config.own_code import Digests, changed_modules, own_code
 from canter.config.spec import RunSpec, Seeds
-from canter.machine import processor_name
-from canter.runs.files import check_version, write_text
-from canter.runs.reading import read_description, reading
 
 FORMAT_VERSION = 3
 RECORDED_PACKAGES = (

@@ -9,10 +9,10 @@ import numpy as np
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.buffers import ReplayBuffer
 
-from canter.errors import CanterError
-from canter.runs.files import replacing
-from canter.runs.inert_pickle import Inert, read_inert, values_of
-from canter.runs.reading import reading
+from canter.common.errors import CanterError
+from canter.common.files import replacing
+from canter.common.inert_pickle import Inert, read_inert, values_of
+from canter.common.reading import reading
 
 COLUMNS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 HER_COLUMNS = ("ep_start", "ep_length", "_current_ep_start")

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from canter.errors import CanterError, DamagedFileError
+from canter.common.errors import CanterError, DamagedFileError
 from canter.runs.checkpoint import Checkpoint, ForeignZipError, read_checkpoint
 from canter.runs.folder import RECORD, RunFolder, Which, numbered_folders
 from canter.runs.pretrained import or_shipped
 from canter.runs.summary import find_runs
 from canter.runs.trust import unpickle_policy, vet_imports
-from canter.runs.zoo_checkpoint import read_zoo_checkpoint
-from canter.runs.zoo_layout import ZooLayout
+from canter.runs.zoo.checkpoint import read_zoo_checkpoint
+from canter.runs.zoo.layout import ZooLayout
 
 
 def open_checkpoint(

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from canter.errors import CanterError
-from canter.runs.curves import read_mean_returns, read_monitor_start
+from canter.common.errors import CanterError
+from canter.common.reading import Archive, reading
+from canter.runs.curves import read_mean_returns
 from canter.runs.folder import RunFolder, env_name
 from canter.runs.lock import is_abandoned
-from canter.runs.reading import Archive, reading
+from canter.runs.monitor_file import read_monitor_start
 from canter.runs.record import Record
 
 DEEPEST_SEARCH = 4

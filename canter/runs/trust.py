@@ -10,11 +10,11 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
+from canter.common.errors import CanterError
+from canter.common.reading import Archive, reading
 from canter.config.names import UNPICKLED, current_name
 from canter.config.settings_data import plain_data
 from canter.config.typed_values import to_data
-from canter.errors import CanterError
-from canter.runs.reading import Archive, reading
 
 HINT = "If you trust this run, add --trust (in Python, trust=True)."
 

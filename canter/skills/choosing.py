@@ -6,10 +6,10 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from canter.agent.skills import SkillRunner
-from canter.algos.skill_replay import ACHIEVED_GOALS, PRIMITIVE_STEPS
 from canter.config.spec import RunSpec
-from canter.pipeline.skill_actions import skill_actions
+from canter.skills.actions import skill_actions
+from canter.skills.replay_buffer import ACHIEVED_GOALS, PRIMITIVE_STEPS
+from canter.skills.runner import SkillRunner
 from canter.wrappers.base import Env, Reset, Step, Wrapper
 
 

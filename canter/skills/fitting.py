@@ -9,11 +9,10 @@ import numpy as np
 import torch
 from torch import nn
 
-from canter.agent.skills import LoadedSkill
-from canter.algos.torch_start import spare_optimizers_the_compiler
-from canter.errors import CanterError
+from canter.common.errors import CanterError
 from canter.skills.models import SkillModel, Whitening
 from canter.skills.rollouts import Trials
+from canter.skills.runner import LoadedSkill
 from canter.skills.states import States
 
 HELD_OUT, FEWEST_SUCCESSES = 0.2, 10
@@ -93,7 +92,6 @@ def _train(
     sizes = itertools.pairwise([x.shape[1], *widths])
     hidden = [part for before, width in sizes for part in (nn.Linear(before, width), nn.LayerNorm(width), nn.ReLU())]
     network = nn.Sequential(*hidden, nn.Linear(widths[-1], y.shape[1]))
-    spare_optimizers_the_compiler()
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=WEIGHT_DECAY)
     for update in range(updates):
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - update / updates)

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from canter.agent.skills import SkillRunner, arrays_of, bind, skills_of
-from canter.algos.exploring import Explorer
+from canter.algos.exploration.explorer import Explorer
+from canter.algos.numpy_policy import in_unit_range
+from canter.common.errors import CanterError
+from canter.common.spaces import RawSpaces
 from canter.config.skills import PackedSkills
 from canter.config.spec import RunSpec
-from canter.engine.greedy import in_unit_range
-from canter.errors import CanterError
-from canter.pipeline.vector import RawSpaces
 from canter.skills.models import SkillModel
 from canter.skills.planner import Option, World, plan
+from canter.skills.runner import SkillRunner, arrays_of, bind, skills_of
 from canter.skills.states import GOAL, States
 
 

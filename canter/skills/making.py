@@ -6,17 +6,17 @@ from pathlib import Path
 import numpy as np
 
 from canter.agent.evaluation import own_random_streams
-from canter.agent.skills import LoadedSkill, SkillRunner
+from canter.common.errors import CanterError
+from canter.common.files import prepare_output, replacing, write_text
+from canter.common.machine import usable_memory
+from canter.common.tables import as_csv
+from canter.common.threads import torch_threads
 from canter.config.skills import PackedSkills
-from canter.errors import CanterError
-from canter.machine import usable_memory
-from canter.runs.files import prepare_output, replacing, write_text
 from canter.skills.fitting import Report, fit, input_names, memory_columns
 from canter.skills.models_file import MODELS, heading
 from canter.skills.rollouts import Trials, roll_out
+from canter.skills.runner import LoadedSkill, SkillRunner
 from canter.skills.states import States
-from canter.tables import as_csv
-from canter.torch_threads import torch_threads
 from canter.wrappers.base import Env
 
 BYTES_PER_NUMBER = 40  # of a trial's state: its start and its end, as arrays and as text

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import expit
 
-from canter.engine.greedy import layer_norm
+from canter.algos.numpy_policy import layer_norm
 
 Arrays = Mapping[str, np.ndarray]
 

@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from canter.agent.skills import arrays_of
+from canter.common.errors import CanterError
+from canter.common.files import check_version
+from canter.common.reading import read_arrays, reading
 from canter.config.own_code import Code, changed_modules, code_of, names_in_skills
 from canter.config.presets import PRESETS
 from canter.config.skills import PackedSkills
-from canter.errors import CanterError
-from canter.runs.files import check_version
-from canter.runs.reading import read_arrays, reading
+from canter.skills.runner import arrays_of
 
 MODELS, FORMAT_VERSION = "models.npz", 2
 ACTING = ("function", "observation", "action", "stop", "success")

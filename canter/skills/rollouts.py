@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from canter.agent.skills import SkillRunner
-from canter.errors import CanterError
+from canter.common.errors import CanterError
+from canter.skills.runner import SkillRunner
 from canter.skills.states import States
 from canter.wrappers.base import Env
 

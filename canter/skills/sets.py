@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 import pydantic
 
-from canter.agent.skills import ARGUMENTS, arrays_of, bind
+from canter.common.errors import CanterError, SettingError, did_you_mean, first_problem
+from canter.common.files import expanded
+from canter.common.space_json import space_to_json
 from canter.config.presets import PRESETS
 from canter.config.settings_data import plain_data
 from canter.config.skills import PackedSkills, Parameter, Skill, SkillSet
 from canter.config.spec import RunSpec
 from canter.config.yaml_file import read_yaml
-from canter.errors import CanterError, SettingError, did_you_mean, first_problem
-from canter.runs.files import expanded
 from canter.runs.search import open_checkpoint
-from canter.runs.spaces import space_to_json
 from canter.skills.models_file import read_models
+from canter.skills.runner import ARGUMENTS, arrays_of, bind
 from canter.skills.wrapping import check_wrappers
 
 SHIPPED = PRESETS / "skillsets"

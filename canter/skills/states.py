@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from canter.errors import CanterError
-from canter.nesting import describe, leaves_of, nest
+from canter.common.errors import CanterError
+from canter.common.spaces import describe, leaves_of, nest
 
 GOAL = "desired_goal"
 

@@ -4,10 +4,10 @@ import contextlib
 
 import gymnasium as gym
 
+from canter.common.errors import CanterError
 from canter.config.classes import find_class
 from canter.config.names import current_name
 from canter.config.spec import ClassCall, RunSpec
-from canter.errors import CanterError
 
 # They change only rewards, ends or infos.
 UNSEEN = {

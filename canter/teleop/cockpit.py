@@ -9,21 +9,21 @@ from typing import Any, Literal
 
 from canter.agent.agent import Agent
 from canter.agent.rollout import masks_of
+from canter.common.finite import check_finite
+from canter.common.text import counted
+from canter.common.threads import torch_threads
 from canter.datasets.recording import EpisodeRecorder
-from canter.pipeline.finite import check_finite
-from canter.pipeline.monitor import monitor_of
 from canter.runs.frames import Recorder
 from canter.teleop.controls import Command, Controls
 from canter.teleop.key_map import read_key_map, takeover_reward_of
 from canter.teleop.link import Link, Start, Transition
 from canter.teleop.vehicle import Vehicle
 from canter.teleop.window import Dashboard, Window
-from canter.torch_threads import torch_threads
-from canter.words import counted
+from canter.vec_env.monitor import monitor_of
 from canter.wrappers.base import Step
 from canter.wrappers.commands import executed_action
 
-SECONDS_BETWEEN_PICTURES, SECONDS_BETWEEN_LOOKS, SECONDS_OF_A_HINT = 1 / 30, 0.002, 3.0
+SECONDS_BETWEEN_IMAGES, SECONDS_BETWEEN_LOOKS, SECONDS_OF_A_HINT = 1 / 30, 0.002, 3.0
 # A teacher is a person whose steps go to the learner. A tester is an agent that acts deterministically.
 Driver = Literal["person", "teacher", "tester", "learner"]
 
@@ -69,7 +69,7 @@ class Cockpit:
         return self._observation
 
     def run(self, is_over: Callable[[], bool] = lambda: False) -> None:
-        next_step = next_picture = time.monotonic()
+        next_step = next_image = time.monotonic()
         with torch_threads(1), contextlib.closing(self):
             while not (self.was_quit or is_over()):
                 for command in self._controls.poll():
@@ -77,9 +77,9 @@ class Cockpit:
                 if (now := time.monotonic()) >= next_step and not self.was_quit:
                     seconds = self._advance() * self.vehicle.seconds_per_step
                     next_step = max(next_step, now - seconds) + seconds  # it makes up for one late step at most
-                if now >= next_picture:
+                if now >= next_image:
                     self._window.show(self._dashboard())
-                    next_picture = now + SECONDS_BETWEEN_PICTURES
+                    next_image = now + SECONDS_BETWEEN_IMAGES
                 time.sleep(min(max(next_step - time.monotonic(), SECONDS_BETWEEN_LOOKS / 4), SECONDS_BETWEEN_LOOKS))
 
     def close(self) -> None:
@@ -180,7 +180,7 @@ class Cockpit:
             demonstrations.add(self._action, step)
         self._seconds_of_last_step = (self.vehicle.seat.steps - before) * self.vehicle.seconds_per_step
         self._return, self._length = self._return + float(reward), self._length + 1
-        self._pictures: Any = None
+        self._images: Any = None
         if self.is_recording and self.recorder and (frame := self._look()[0]) is not None:
             self.recorder.add(frame)
         return step
@@ -203,7 +203,7 @@ class Cockpit:
         self._end_demonstration()
         self.vehicle.seat.stays_in_place = in_place
         self._observation, _ = self._env.reset(seed=seed)
-        self._return, self._length, self._wants_reset, self._pictures = 0.0, 0, False, None
+        self._return, self._length, self._wants_reset, self._images = 0.0, 0, False, None
         self._seconds_of_last_step = self.vehicle.seconds_per_step
 
     def _hand_in_lesson(self) -> None:
@@ -214,10 +214,10 @@ class Cockpit:
                 self._link.send(message)
 
     def _look(self) -> tuple[Any, Any]:
-        if self._pictures is None:
+        if self._images is None:
             camera = self.vehicle.camera()
-            self._pictures = camera, self.vehicle.reconstruction(camera)
-        return self._pictures[0], self._pictures[1]
+            self._images = camera, self.vehicle.reconstruction(camera)
+        return self._images[0], self._images[1]
 
     def _give_hint(self, hint: str) -> None:
         self._hint, self._hinted = hint, time.monotonic()

@@ -6,7 +6,7 @@ import numpy as np
 import pygame
 from gymnasium import spaces
 
-from canter.errors import CanterError
+from canter.common.errors import CanterError
 from canter.teleop.key_map import Choice, KeyMap, Lever
 
 Command = Literal["mode", "record", "train", "buffer", "reset", "quit"]

@@ -8,10 +8,10 @@ import pydantic
 from gymnasium import spaces
 from pydantic import Field
 
+from canter.common.errors import CanterError, did_you_mean, first_problem
 from canter.config.presets import PRESETS
 from canter.config.types import Frozen, Integer, Number, Positive
 from canter.config.yaml_file import read_yaml
-from canter.errors import CanterError, did_you_mean, first_problem
 
 SHIPPED = PRESETS / "teleop" / "keys.yml"
 Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from stable_baselines3.common.env_util import unwrap_wrapper
 
-from canter.agent.film import steps_per_second
 from canter.agent.frames import FrameConverter
+from canter.agent.video import steps_per_second
+from canter.common.images import to_frames
 from canter.config.spec import RunSpec
-from canter.encoders.images import to_frames
-from canter.encoders.wrapper import EncodeObservation
-from canter.pipeline.single import can_be_filmed, make_tapped_env
+from canter.vae.wrapper import EncodeObservation
+from canter.vec_env.single import can_render_frames, make_tapped_env
 from canter.wrappers.base import IN_PLACE, Env, Reset, Step, Wrapper
 
 
@@ -56,8 +56,8 @@ class Vehicle:
     """The spec's env, and what a person can see of it."""
 
     def __init__(self, spec: RunSpec) -> None:
-        self._is_filmed, self._converter = can_be_filmed(spec), FrameConverter()
-        self.env, self._tap = make_tapped_env(spec, {"render_mode": "rgb_array"} if self._is_filmed else {}, Seat)
+        self._renders, self._converter = can_render_frames(spec), FrameConverter()
+        self.env, self._tap = make_tapped_env(spec, {"render_mode": "rgb_array"} if self._renders else {}, Seat)
         seat = unwrap_wrapper(self.env, Seat)
         assert isinstance(seat, Seat)
         self.seat = seat
@@ -67,11 +67,11 @@ class Vehicle:
         self.seconds_per_step = 1 / steps_per_second(self.env)
 
     def camera(self) -> np.ndarray | None:
-        """What it observes, or else a picture of it."""
+        """What it observes, or else an image of it."""
         if self._tap.layout:
             return self._tap.frame()
-        picture: Any = self.env.render() if self._is_filmed else None
-        return None if picture is None else self._converter.to_rgb(picture)
+        image: Any = self.env.render() if self._renders else None
+        return None if image is None else self._converter.to_rgb(image)
 
     @torch.inference_mode()
     def reconstruction(self, camera: np.ndarray | None) -> np.ndarray | None:

@@ -6,8 +6,8 @@ import numpy as np
 import pygame
 from gymnasium import spaces
 
+from canter.common.drawing import ACCENT, ALARM, BACKGROUND, DIM, GOOD, PANEL, TEXT, Canvas
 from canter.envs.display import open_window
-from canter.teleop.drawing import ACCENT, ALARM, BACKGROUND, DIM, GOOD, PANEL, TEXT, Canvas
 from canter.teleop.key_map import KeyMap
 
 SIZE = 840, 620
@@ -39,9 +39,9 @@ class Window:
         canvas.surface.fill(BACKGROUND)
         mode, colour = ("MANUAL", ACCENT) if dashboard.is_manual else ("AUTONOMOUS", GOOD)
         canvas.text(dashboard.note, (canvas.text(mode, (16, 16), colour, 34).right + 16, 22))
-        self._picture("Camera", dashboard.camera, CAMERA, "this env shows nothing", None)
+        self._image("Camera", dashboard.camera, CAMERA, "this env shows nothing", None)
         proportions = self.reconstruction_proportions
-        self._picture("Reconstruction", dashboard.reconstruction, RECONSTRUCTION, "no encoder", proportions)
+        self._image("Reconstruction", dashboard.reconstruction, RECONSTRUCTION, "no encoder", proportions)
         self._commands(dashboard.action)
         for line, (key, meaning, is_on) in enumerate(dashboard.keys):
             top = LOWER_PART + LINE * line
@@ -54,13 +54,13 @@ class Window:
         pygame.display.quit()
         pygame.joystick.quit()
 
-    def _picture(
+    def _image(
         self, title: str, frame: np.ndarray | None, box: pygame.Rect, excuse: str, proportions: tuple[int, int] | None
     ) -> None:
         self._canvas.text(title if frame is not None else f"{title}: {excuse}", (box.left, box.top - 22), DIM)
         pygame.draw.rect(self._canvas.surface, PANEL, box)
         if frame is not None:
-            self._canvas.picture(frame, box, proportions)
+            self._canvas.image(frame, box, proportions)
 
     def _commands(self, action: Any) -> None:
         canvas, space, controls = self._canvas, self._space, self._key_map.actions

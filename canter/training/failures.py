@@ -7,7 +7,7 @@ import gymnasium as gym
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from canter.algos.weights import check_weights
-from canter.errors import DivergedError, NotFiniteError
+from canter.common.errors import DivergedError, NotFiniteError
 
 
 def check_soundness(model: BaseAlgorithm, error: BaseException, callbacks: Collection[object]) -> None:

@@ -7,15 +7,14 @@ from stable_baselines3.common.policies import BasePolicy
 
 from canter.agent.agent import policy_of
 from canter.agent.evaluation import own_random_streams
-from canter.algos.arguments import defaults_of
-from canter.algos.registry import algos_with, find_algo
+from canter.algos.registry import algos_where, find_algo
 from canter.algos.weights import borrowing_torch
+from canter.common.errors import CanterError
+from canter.common.spaces import RawSpaces, misfit_spaces
 from canter.config.presets import PRESETS
 from canter.config.request import Request
 from canter.config.spec import RunSpec, without_module
 from canter.config.yaml_file import read_yaml
-from canter.errors import CanterError
-from canter.pipeline.vector import RawSpaces, misfit_spaces
 from canter.runs.checkpoint import Checkpoint
 from canter.training.warm_start import inherited_settings, load_learned
 from canter.wrappers.base import Env
@@ -26,12 +25,12 @@ SCORING = {"env_kwargs", "eval_env_kwargs", "training_only_kwargs", "eval_episod
 def prepare_hand_over(request: Request, source: Checkpoint, is_from_preset: bool, has_dataset: bool) -> None:
     """The source's network replaces a preset's. A user's config keeps its own, and is refused if that differs."""
     for name in (source.spec.algo, request.algo):
-        if not find_algo(name).hands_over:
-            family = algos_with("hands_over")
+        if not find_algo(name).has_plain_actor_critic:
+            family = algos_where(lambda each: each.has_plain_actor_critic)
             raise CanterError(f"--init-from works between {family}, which share one network. For {name}, use -i.")
     inherited = inherited_settings(source)
     network = {name: value for name, value in (inherited.pop("policy_kwargs") or {}).items() if not _of_optimizer(name)}
-    if "use_sde" in defaults_of(request.algo):
+    if "use_sde" in find_algo(request.algo).defaults:
         inherited.setdefault("use_sde", False)
     else:
         inherited.pop("use_sde", None)
@@ -65,7 +64,7 @@ def hand_over(model: BaseAlgorithm, spec: RunSpec, env: Env, source: Checkpoint)
             f"and this run's {ours.get(name, 'is absent')}. Leave the setting out, and it is taken from there."
         )
     load_learned(model, spec, source)
-    has_critic = find_algo(source.spec.algo).learns_values
+    has_critic = "gamma" in find_algo(source.spec.algo).defaults
     return ["actor", *["critic"] * has_critic, *["statistics"] * bool(source.statistics)]
 
 

@@ -14,9 +14,9 @@ import stable_baselines3 as sb3
 from stable_baselines3.common.logger import HumanOutputFormat, KVWriter, Logger, TensorBoardOutputFormat
 
 from canter.algos.registry import find_algo
+from canter.common.errors import CanterError
+from canter.common.extras import import_if_present, missing_extra
 from canter.config.spec import RunSpec
-from canter.errors import CanterError
-from canter.extras import import_if_present, missing_extra
 from canter.runs.folder import RunFolder, env_name, make_numbered_folder
 from canter.runs.record import Reporting, Tracking
 from canter.training.outputs import Outputs
@@ -74,7 +74,7 @@ def open_logger(
 
 
 def _purge_after(step: int, writer: Any) -> None:
-    """Have TensorBoard drop what a killed run logged after its resume point."""
+    """Have TensorBoard drop what a killed run logged after its resume checkpoint."""
     from tensorboard.compat.proto.event_pb2 import Event, SessionLog  # type: ignore[import-untyped]
 
     for _ in range(2):  # it takes the first for the start of the run
@@ -85,8 +85,8 @@ def _purge_after(step: int, writer: Any) -> None:
 def _new_tensorboard_folder(parent: Path, spec: RunSpec) -> Path:
     """SB3's own name for it, such as PPO_1."""
     algo = find_algo(spec.algo)
-    name = inspect.signature(algo.stock_class.learn).parameters["tb_log_name"].default
-    name = algo.stock_class.__name__ if algo.offline else name
+    name = inspect.signature(algo.model_class.learn).parameters["tb_log_name"].default
+    name = algo.model_class.__name__ if algo.offline else name
     return make_numbered_folder(parent, name).absolute()
 
 

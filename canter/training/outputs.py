@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from canter.common.errors import CanterError
+from canter.common.extras import import_if_present, missing_extra
+from canter.common.files import lasting_name, writing
 from canter.config.spec import RunSpec
-from canter.errors import CanterError
-from canter.extras import import_if_present, missing_extra
-from canter.runs.files import lasting_name, writing
 from canter.runs.folder import RunFolder, env_name
 from canter.runs.lock import holding, holding_a_new_run
 from canter.runs.record import Recording
@@ -31,7 +31,7 @@ class Watcher:
     def on_step(self) -> None:
         pass
 
-    def on_resume_point(self) -> None:
+    def on_resume_checkpoint(self) -> None:
         pass
 
     def on_evaluation(self, result: "Evaluation") -> bool:

@@ -4,8 +4,8 @@ import hashlib
 import os
 from pathlib import Path
 
+from canter.common.files import MINARI, writing
 from canter.datasets import minari_store
-from canter.runs.files import MINARI, writing
 from canter.runs.record import Record, Recording
 from canter.training.outputs import Outputs
 

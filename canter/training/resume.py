@@ -1,4 +1,4 @@
-"""`--resume`: the same run, in the same folder, from its resume point."""
+"""`--resume`: the same run, in the same folder, from its resume checkpoint."""
 
 import contextlib
 from collections import deque
@@ -9,33 +9,33 @@ from typing import Any
 import pydantic
 from stable_baselines3.common.callbacks import BaseCallback
 
-from canter.algos.engine_choice import for_this_machine
-from canter.algos.noise import parameter_noise_of
+from canter.algos.auto.choice import for_this_machine
+from canter.algos.exploration.noise import parameter_noise_of
 from canter.algos.weights import borrowing_torch, optimizers_of
+from canter.common.errors import CanterError, DamagedFileError, first_problem
+from canter.common.processes import exits_as_errors, join_for_shell, outliving_the_terminal
+from canter.common.reading import Archive, reading
+from canter.common.spaces import misfit_spaces
 from canter.config.spec import RunSpec
-from canter.errors import CanterError, DamagedFileError, first_problem
-from canter.pipeline.vector import misfit_spaces
-from canter.processes import exits_as_errors, join_for_shell, outliving_the_terminal
-from canter.runs import zoo_files
 from canter.runs.buffer_file import read_buffer
 from canter.runs.checkpoint import Checkpoint, read_checkpoint, read_tensors
 from canter.runs.folder import RunFolder
 from canter.runs.lock import holding
 from canter.runs.logs import open_logs, rewind_logs
-from canter.runs.reading import Archive, reading
 from canter.runs.record import Record, Recording, Resumption
 from canter.runs.replay_buffer import end_open_episodes
-from canter.runs.resume_point import COUNTERS, ResumeState, remove_leftovers
+from canter.runs.resume_checkpoint import COUNTERS, ResumeState, remove_leftovers
 from canter.runs.search import offering_a_good_checkpoint
 from canter.runs.trust import unpickle_policy, vet_imports
+from canter.runs.zoo import side_files
+from canter.training.callback import TrainingCallback
 from canter.training.logger import open_logger
 from canter.training.outputs import Outputs
 from canter.training.recording import mark_dataset, recording_of_resume
 from canter.training.refill import transitions_to_refill
-from canter.training.rig import Rig, assemble
 from canter.training.session import Outcome, run_session
-from canter.training.stopping import stop_requests
-from canter.training.supervisor import Supervisor
+from canter.training.setup.assemble import RunContext, assemble
+from canter.training.signals import stop_requests
 from canter.training.warm_start import load_learned
 
 
@@ -66,7 +66,7 @@ def resume(
             return Outcome(run, record)
         vet_imports(record.spec.model_dump(), run.path, trust)
         with offering_a_good_checkpoint(run.path):
-            point = read_checkpoint(run.resume_point)
+            point = read_checkpoint(run.resume_checkpoint)
             with reading(point.path):
                 state = ResumeState.model_validate(point.notes["resume"])
             if trust:
@@ -79,7 +79,7 @@ def resume(
             _restore(rig, point, state, seed)
             refill = _restore_buffer(rig.model, point, state)
             stop = cleanup.enter_context(stop_requests())
-            supervisor = Supervisor(rig, run, record, outputs, stop, refill)
+            supervisor = TrainingCallback(rig, run, record, outputs, stop, refill)
 
         record.resumes.append(Resumption(step=point.step, seed=seed))
         record.spec, record.engine, record.resume_step = rig.spec, rig.spec.engine, point.step
@@ -95,8 +95,8 @@ def resume(
         rewind_logs(run, state.log_sizes, outputs.warn)
         supervisor.evaluator.repair_log(outputs.warn)
         record.resumes[-1].episodes = open_logs(run, rig.model.env)
-        zoo_files.write_settings(run, rig.spec, record.command)
-        supervisor.plan_resume_point()
+        side_files.write_settings(run, rig.spec, record.command)
+        supervisor.plan_resume_checkpoint()
         supervisor.write_record()  # last, so that a run that cannot go on keeps its status and its scores
         heading = f"Resuming {run.path} at step {point.step:,} of {rig.spec.n_timesteps:,}"
         outputs.say(heading, rig.explanation, *about_code)
@@ -109,7 +109,7 @@ def _say_what_differs(
 ) -> None:
     if refill:
         outputs.warn(
-            "The resume point lacks its replay buffer. The trained policy refills it, "
+            "The resume checkpoint lacks its replay buffer. The trained policy refills it, "
             f"and updates go on once it holds {refill:,} transitions."
         )
     if recording:
@@ -147,7 +147,7 @@ def _contents(vetted: RunSpec, point: Checkpoint) -> dict[str, Any]:
     return {"encoder": point.spec.encoder, "skills": skills}
 
 
-def _restore(rig: Rig, point: Checkpoint, state: ResumeState, seed: int) -> None:
+def _restore(rig: RunContext, point: Checkpoint, state: ResumeState, seed: int) -> None:
     model: Any = rig.model
     if misfit := misfit_spaces(point.spaces, rig.eval_envs[0]):
         raise CanterError(f"the run does not fit {rig.spec.env_id} as it is now: {misfit}.")

@@ -1,26 +1,26 @@
-"""One stretch of learning, from a run's start or its resume point, and each way in which it can end."""
+"""One stretch of learning, from a run's start or its resume checkpoint, and each way in which it can end."""
 
 import contextlib
 import functools
 from dataclasses import dataclass
 from typing import Any
 
+from canter.a3c.workers import Workers
 from canter.agent.evaluation import Evaluation
 from canter.algos.registry import find_algo
-from canter.errors import DivergedError, RunError, without_passwords
-from canter.processes import Rescue, ending_if_hung, exits_as_errors, saving
-from canter.runs import zoo_files
+from canter.common.errors import DivergedError, RunError, without_passwords
+from canter.common.processes import Rescue, ending_if_hung, exits_as_errors, saving
+from canter.common.shell import command_to_type
 from canter.runs.folder import RunFolder
 from canter.runs.record import Record
-from canter.runs.resume_point import making_room
-from canter.training.candidates import candidate_workers
-from canter.training.commands import command_to_type
-from canter.training.crew import Crew
+from canter.runs.resume_checkpoint import making_room
+from canter.runs.zoo import side_files
+from canter.training.ars_workers import candidate_workers
+from canter.training.callback import TrainingCallback
 from canter.training.failures import check_soundness, with_step
 from canter.training.fallback import note_fallback
-from canter.training.rig import has_candidate_workers
-from canter.training.stopping import StopLearning
-from canter.training.supervisor import Supervisor
+from canter.training.setup.assemble import has_candidate_workers
+from canter.training.signals import StopLearning
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def resume_command(run: RunFolder, record: Record) -> str:
     return command_to_type("train", "--resume", run.path, *config)
 
 
-def run_session(supervisor: Supervisor) -> Outcome:
+def run_session(supervisor: TrainingCallback) -> Outcome:
     run, record, stop = supervisor.run, supervisor.record, supervisor.stop
     rescue = Rescue(lambda: stop.is_between_updates, functools.partial(_rescue, supervisor))
     with ending_if_hung(rescue):
@@ -51,7 +51,9 @@ def run_session(supervisor: Supervisor) -> Outcome:
             with contextlib.suppress(RunError):  # on a full disk, the first error says it all
                 supervisor.write_record()
             if supervisor.outputs.resumable:
-                error.add_note(f"The resume point is at step {record.resume_step:,}: {resume_command(run, record)}")
+                error.add_note(
+                    f"The resume checkpoint is at step {record.resume_step:,}: {resume_command(run, record)}"
+                )
             raise
     try:
         supervisor.save_replay_buffer()  # last, since it may fill the disk
@@ -66,16 +68,16 @@ def run_session(supervisor: Supervisor) -> Outcome:
     return Outcome(run, record, test, stop.signal)
 
 
-def _save(supervisor: Supervisor) -> None:
+def _save(supervisor: TrainingCallback) -> None:
     """The model first, since a replay buffer may not fit the disk."""
     with saving():
         supervisor.refill.restore_settings()
         supervisor.save_model(supervisor.run.final_model)
-        making_room(supervisor.run, lambda: zoo_files.write_normalizer(supervisor.run, supervisor.training_env))
-        supervisor.save_resume_point()
+        making_room(supervisor.run, lambda: side_files.write_normalizer(supervisor.run, supervisor.training_env))
+        supervisor.save_resume_checkpoint()
 
 
-def _score(supervisor: Supervisor) -> tuple[bool, Evaluation | None]:
+def _score(supervisor: TrainingCallback) -> tuple[bool, Evaluation | None]:
     """Returns whether the run came to its end, and the test of its best model."""
     if not (supervisor.stop.signal or supervisor.is_called_off):
         with contextlib.suppress(StopLearning), supervisor.stop.armed():
@@ -86,7 +88,7 @@ def _score(supervisor: Supervisor) -> tuple[bool, Evaluation | None]:
     return False, None
 
 
-def _rescue(supervisor: Supervisor, signal: int) -> None:
+def _rescue(supervisor: TrainingCallback, signal: int) -> None:
     """In another thread than the main one, which hangs. The process ends after this."""
     supervisor.stop.give_up_on_main_thread(signal)
     supervisor.progress.close()
@@ -96,10 +98,10 @@ def _rescue(supervisor: Supervisor, signal: int) -> None:
     record.status = "interrupted"
     supervisor.write_record()
     if supervisor.outputs.resumable:
-        print(f"The resume point is at step {record.resume_step:,}: {resume_command(supervisor.run, record)}")
+        print(f"The resume checkpoint is at step {record.resume_step:,}: {resume_command(supervisor.run, record)}")
 
 
-def _learn(supervisor: Supervisor) -> None:
+def _learn(supervisor: TrainingCallback) -> None:
     try:
         _learn_until_stopped(supervisor)
     except BaseException as error:
@@ -108,13 +110,13 @@ def _learn(supervisor: Supervisor) -> None:
         check_soundness(supervisor.model, error, supervisor.rig.callbacks)
         supervisor.refill.restore_settings()
         with contextlib.suppress(RunError):  # the earlier point stands, and the error will give its step
-            supervisor.save_resume_point()
+            supervisor.save_resume_checkpoint()
         if (clearer := with_step(supervisor.model, error)) is not error:
             raise clearer from None
         raise
 
 
-def _learn_until_stopped(supervisor: Supervisor) -> None:
+def _learn_until_stopped(supervisor: TrainingCallback) -> None:
     model, stop = supervisor.model, supervisor.stop
     try:
         with contextlib.ExitStack() as cleanup, stop.armed():
@@ -136,22 +138,22 @@ def _learn_until_stopped(supervisor: Supervisor) -> None:
             supervisor.on_training_end()
 
 
-def _attach_to_engine(model: Any, supervisor: Supervisor) -> None:
+def _attach_to_engine(model: Any, supervisor: TrainingCallback) -> None:
     model.between_bursts = supervisor.stop.check  # it has no torch optimiser to hook
     model.on_fallback = functools.partial(note_fallback, supervisor.rig.spec, supervisor.record, supervisor.outputs.say)
     model.is_looked_at = supervisor.looks_at
     supervisor.stop.engine_is_updating = lambda: model.is_updating
 
 
-def _learn_arguments(supervisor: Supervisor, cleanup: contextlib.ExitStack) -> tuple[int, dict[str, Any]]:
+def _learn_arguments(supervisor: TrainingCallback, cleanup: contextlib.ExitStack) -> tuple[int, dict[str, Any]]:
     model, spec, record = supervisor.model, supervisor.rig.spec, supervisor.record
     arguments: dict[str, Any] = {}
     if (interval := record.reporting.log_interval) != -1:
         arguments["log_interval"] = interval if interval > 0 else None
     if has_candidate_workers(spec):
         arguments["async_eval"] = cleanup.enter_context(candidate_workers(model, spec, _seed_of_session(supervisor)))
-    if find_algo(spec.algo).asynchronous:
-        arguments["crew"] = Crew(spec, supervisor.training_env)
+    if spec.algo == "a3c":
+        arguments["crew"] = Workers(spec, supervisor.training_env)
         if spec.eval_freq > 0 and supervisor.evaluator.is_on:
             cleanup.enter_context(supervisor.evaluating_in_a_process())
     # SB3 adds the steps to its counter. ARS's schedules take them for the total, so the supervisor ends it.
@@ -159,6 +161,6 @@ def _learn_arguments(supervisor: Supervisor, cleanup: contextlib.ExitStack) -> t
     return max(spec.n_timesteps - done, 0), arguments
 
 
-def _seed_of_session(supervisor: Supervisor) -> int:
+def _seed_of_session(supervisor: TrainingCallback) -> int:
     resumes = supervisor.record.resumes
     return resumes[-1].seed if resumes else supervisor.rig.spec.seeds.train

@@ -8,22 +8,22 @@ from pathlib import Path
 
 from stable_baselines3.common.callbacks import BaseCallback
 
+from canter.common.processes import exits_as_errors, outliving_the_terminal
 from canter.config.spec import RunSpec
-from canter.pipeline.time_limits import candidate_limit, has_time_limit
-from canter.processes import exits_as_errors, outliving_the_terminal
-from canter.runs import zoo_files
 from canter.runs.logs import open_logs
 from canter.runs.record import Record
 from canter.runs.search import open_checkpoint
+from canter.runs.zoo import side_files
+from canter.training.callback import TrainingCallback
 from canter.training.hand_over import hand_over
 from canter.training.logger import open_logger, plan_reporting
 from canter.training.outputs import Outputs
 from canter.training.recording import mark_dataset
-from canter.training.rig import assemble
 from canter.training.session import Outcome, run_session
-from canter.training.stopping import stop_requests
-from canter.training.supervisor import Supervisor
+from canter.training.setup.assemble import assemble
+from canter.training.signals import stop_requests
 from canter.training.warm_start import warm_start
+from canter.vec_env.time_limits import candidate_limit, has_time_limit
 
 
 def train(
@@ -59,15 +59,15 @@ def train(
             rig.model.set_logger(cleanup.enter_context(open_logger(reporting, outputs.verbose, spec, run)))
             given = {"python_config": outputs.python_config, "has_callback_objects": bool(live_callbacks)}
             record = Record.start(spec, live_callbacks, command=outputs.command, reporting=reporting, **given)
-            supervisor = Supervisor(rig, run, record, outputs, stop)
+            supervisor = TrainingCallback(rig, run, record, outputs, stop)
             open_logs(run, rig.model.env)
             mark_dataset(record)
-            supervisor.save_resume_point()  # it writes run.json after the point, so every run has one
+            supervisor.save_resume_checkpoint()  # it writes run.json after the point, so every run has one
         except BaseException:
             if not run.record.exists():
                 shutil.rmtree(run.path, ignore_errors=True)
             raise
-        zoo_files.write_settings(run, spec, outputs.command)
+        side_files.write_settings(run, spec, outputs.command)
         outputs.say(
             f"Training {spec.algo} on {spec.env_id} for {spec.n_timesteps:,} steps, seed {spec.seed}, in {run.path}",
             *notes,

@@ -7,18 +7,17 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from canter.agent.agent import load_weights
-from canter.algos.arguments import defaults_of
 from canter.algos.registry import find_algo
 from canter.algos.weights import borrowing_torch, optimizers_of, variables_of
+from canter.common.errors import CanterError
+from canter.common.reading import Archive, reading
 from canter.config.names import current_name
 from canter.config.request import Request
 from canter.config.spec import RunSpec, without_module
-from canter.errors import CanterError
-from canter.pipeline.statistics import restore_statistics
 from canter.runs.checkpoint import Checkpoint, read_tensors
 from canter.runs.folder import RunFolder
-from canter.runs.reading import Archive, reading
 from canter.runs.replay_buffer import end_open_episodes, restore_replay_buffer
+from canter.vec_env.statistics import restore_statistics
 
 ABOUT_THE_ENV = {"env_kwargs", "eval_env", "eval_env_kwargs", "training_only_kwargs"}
 
@@ -49,7 +48,7 @@ def inherited_settings(checkpoint: Checkpoint) -> dict[str, Any]:
     settings |= {"vae_path": str(checkpoint.path) if spec.encoder else None, "random_features": False}
     if settings["normalize"]:
         settings["normalize"]["gamma"] = None
-    if "use_sde" in defaults_of(spec.algo):
+    if "use_sde" in find_algo(spec.algo).defaults:
         settings["use_sde"] = spec.hyperparams.get("use_sde", False)
     return settings
 

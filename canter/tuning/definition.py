@@ -3,14 +3,14 @@
 import statistics
 from typing import TYPE_CHECKING, Any
 
+from canter.common.errors import CanterError
 from canter.config.own_code import Digests
 from canter.config.spec import RunSpec
 from canter.config.types import Count, Frozen
 from canter.datasets.sources import with_dataset
-from canter.errors import CanterError
-from canter.runs.encoder_file import with_encoder
 from canter.skills.sets import with_skills
 from canter.tuning.space import Space, apply
+from canter.vae.encoder_file import with_encoder
 
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation

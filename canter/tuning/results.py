@@ -14,10 +14,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from optuna.trial import FrozenTrial
 
+from canter.common.files import write_bytes, write_text
+from canter.common.tables import as_csv
 from canter.config.yaml_writing import dump_config
-from canter.launch.names import as_text
-from canter.runs.files import write_bytes, write_text
-from canter.tables import as_csv
+from canter.training.pools.names import as_text
 from canter.tuning.definition import FORMAT_VERSION
 from canter.tuning.dispatch import presets
 from canter.tuning.sampling import comparable_trials, is_flattered

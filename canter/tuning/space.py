@@ -9,6 +9,8 @@ import optuna
 import pydantic
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
+from canter.algos.registry import find_algo
+from canter.common.errors import CanterError, first_problem
 from canter.config.credentials import hide
 from canter.config.presets import PRESETS, Entry
 from canter.config.request import Request
@@ -19,8 +21,7 @@ from canter.config.types import Frozen, Number, Positive
 from canter.config.values import as_number, parse_value
 from canter.config.variables import with_variables
 from canter.config.yaml_file import read_yaml
-from canter.errors import CanterError, first_problem
-from canter.launch.names import as_text
+from canter.training.pools.names import as_text
 
 SPACES = PRESETS / "spaces"
 ABSENT: Any = object()
@@ -116,9 +117,8 @@ def read_space(file: Path | None, spec: RunSpec) -> tuple[str, Space]:
 
 def current_value(spec: RunSpec, name: str) -> Any:
     """The spec's, or else the algorithm's default. ABSENT where neither is known."""
-    from canter.algos.arguments import defaults_of
 
-    value: Any = defaults_of(spec.algo) | spec.model_dump(include=set(Settings.model_fields)) | spec.as_preset()
+    value: Any = find_algo(spec.algo).defaults | spec.model_dump(include=set(Settings.model_fields)) | spec.as_preset()
     for part in name.split("."):
         value = value.get(part, ABSENT) if isinstance(value, dict) else ABSENT
     return value[EXACT] if tag_of(value) == EXACT else value

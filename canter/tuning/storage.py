@@ -11,9 +11,9 @@ import optuna
 import sqlalchemy
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 
-from canter.errors import CanterError, RunError, without_passwords
-from canter.extras import import_if_present, missing_extra
-from canter.runs.files import expanded, prepare_output
+from canter.common.errors import CanterError, RunError, without_passwords
+from canter.common.extras import import_if_present, missing_extra
+from canter.common.files import expanded, prepare_output
 
 POSTGRES_LOCK = int.from_bytes(b"canter")
 SECONDS_TO_WAIT_FOR_SQLITE = 60

@@ -9,14 +9,14 @@ from pathlib import Path
 import optuna
 import pydantic
 
+from canter.common.errors import CanterError, did_you_mean, first_problem
+from canter.common.files import check_version, prepare_output, write_text
+from canter.common.reading import read_description, reading
 from canter.config.own_code import Code, changed_modules
 from canter.config.spec import without_module
-from canter.errors import CanterError, did_you_mean, first_problem
-from canter.launch.jobs import ACCEPT_HINT
-from canter.launch.names import folder_name, names_in, quoted
-from canter.runs.files import check_version, prepare_output, write_text
 from canter.runs.folder import env_name
-from canter.runs.reading import read_description, reading
+from canter.training.pools.jobs import ACCEPT_HINT
+from canter.training.pools.names import folder_name, names_in, quoted
 from canter.tuning.definition import FORMAT_VERSION, Definition
 from canter.tuning.storage import Storage
 

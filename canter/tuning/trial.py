@@ -6,10 +6,10 @@ import statistics
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from canter.common.errors import DivergedError
 from canter.config.spec import RunSpec
-from canter.errors import DivergedError
-from canter.launch.jobs import train_or_resume
-from canter.launch.pool import Line
+from canter.training.pools.jobs import train_or_resume
+from canter.training.pools.pool import Line
 from canter.tuning.definition import measure
 
 if TYPE_CHECKING:

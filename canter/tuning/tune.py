@@ -12,27 +12,27 @@ import optuna
 from optuna.trial import FrozenTrial
 
 from canter.algos.arguments import constructor_arguments
-from canter.algos.fit import check_fit
+from canter.algos.build.fit import check_fit
 from canter.algos.registry import find_algo
+from canter.common.errors import CanterError, RunError, SettingError
 from canter.config.own_code import own_code
 from canter.config.presets import Entry
 from canter.config.spec import RunSpec
 from canter.datasets.sources import with_dataset
-from canter.errors import CanterError, RunError, SettingError
-from canter.launch.jobs import Workforce
-from canter.launch.pool import Pool
-from canter.pipeline.single import make_env
-from canter.runs.encoder_file import with_encoder
+from canter.skills.feature import as_the_policy_meets_it
 from canter.skills.sets import with_skills
-from canter.training.checks import checked_settings
-from canter.training.starting import SPEC_OPTIONS, Described
-from canter.training.with_skills import as_the_policy_meets_it
+from canter.training.options import SPEC_OPTIONS, Described
+from canter.training.pools.jobs import Workforce
+from canter.training.pools.pool import Pool
+from canter.training.setup.checks import checked_settings
 from canter.tuning import results
 from canter.tuning.definition import Definition
 from canter.tuning.dispatch import Search
 from canter.tuning.space import read_space
 from canter.tuning.study import Study, open_study
 from canter.tuning.tuner import Tuner, ranked
+from canter.vae.encoder_file import with_encoder
+from canter.vec_env.single import make_env
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 

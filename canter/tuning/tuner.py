@@ -15,17 +15,17 @@ from typing import Any
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from canter.errors import CanterError
-from canter.launch.jobs import checking_code
-from canter.launch.names import as_text
-from canter.launch.pool import Answer, JobError, Pool, StoppedError
-from canter.runs.files import writing
+from canter.common.errors import CanterError
+from canter.common.files import writing
+from canter.common.text import counted
 from canter.training.outputs import Outputs
+from canter.training.pools.jobs import checking_code
+from canter.training.pools.names import as_text
+from canter.training.pools.pool import Answer, JobError, Pool, StoppedError
 from canter.tuning.dispatch import Dispatcher, Search, presets
 from canter.tuning.sampling import is_flattered, make_pruner
 from canter.tuning.study import Study
 from canter.tuning.trial import Attempt, run_trial
-from canter.words import counted
 
 MOST_ERRORS_IN_A_ROW = 3
 # Of each finalist's scores on fresh seeds, among a study's attributes. None is a run that failed.

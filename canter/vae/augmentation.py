@@ -1,52 +1,52 @@
-"""Spoils a batch of pictures, so that an encoder learns to see through shade, blur and things in the way."""
+"""Spoils a batch of images, so that an encoder learns to see through shade, blur and things in the way."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 
-def augment(pictures: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
-    """The inputs, and the clean pictures to reconstruct from them. Half of the pairs are mirrored."""
+def augment(images: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
+    """The inputs, and the clean images to reconstruct from them. Half of the pairs are mirrored."""
 
     def sometimes(chance: float, changed: Tensor, unchanged: Tensor) -> Tensor:
-        return torch.where(_uniform(pictures, 0, 1, rng) < chance, changed, unchanged)
+        return torch.where(_uniform(images, 0, 1, rng) < chance, changed, unchanged)
 
-    spoilt = clean = sometimes(0.5, pictures.flip(3), pictures)
+    spoilt = clean = sometimes(0.5, images.flip(3), images)
     for chance, spoil in ((0.3, _shade), (0.5, _blur), (0.4, _change_light), (0.3, _cut_out)):
         spoilt = sometimes(chance, spoil(spoilt, rng), spoilt)
     return spoilt.clamp(0, 1), clean
 
 
-def _shade(pictures: Tensor, rng: torch.Generator) -> Tensor:
+def _shade(images: Tensor, rng: torch.Generator) -> Tensor:
     """One side of a line."""
-    (y, x), angle = _grid(pictures), _uniform(pictures, 0, 2 * torch.pi, rng)
-    is_shaded = x * angle.cos() + y * angle.sin() > _uniform(pictures, -0.2, 0.3, rng)
-    return pictures * torch.where(is_shaded, _uniform(pictures, 0.4, 0.8, rng), 1)
+    (y, x), angle = _grid(images), _uniform(images, 0, 2 * torch.pi, rng)
+    is_shaded = x * angle.cos() + y * angle.sin() > _uniform(images, -0.2, 0.3, rng)
+    return images * torch.where(is_shaded, _uniform(images, 0.4, 0.8, rng), 1)
 
 
-def _blur(pictures: Tensor, rng: torch.Generator) -> Tensor:
+def _blur(images: Tensor, rng: torch.Generator) -> Tensor:
     """By separate amounts along each axis, as both bad focus and motion do."""
-    padded = functional.pad(pictures, (1, 1, 1, 1), "replicate")
-    rows = padded[..., 1:-1, :].lerp((padded[..., :-2, :] + padded[..., 2:, :]) / 2, _uniform(pictures, 0, 2 / 3, rng))
-    return rows[..., 1:-1].lerp((rows[..., :-2] + rows[..., 2:]) / 2, _uniform(pictures, 0, 2 / 3, rng))
+    padded = functional.pad(images, (1, 1, 1, 1), "replicate")
+    rows = padded[..., 1:-1, :].lerp((padded[..., :-2, :] + padded[..., 2:, :]) / 2, _uniform(images, 0, 2 / 3, rng))
+    return rows[..., 1:-1].lerp((rows[..., :-2] + rows[..., 2:]) / 2, _uniform(images, 0, 2 / 3, rng))
 
 
-def _change_light(pictures: Tensor, rng: torch.Generator) -> Tensor:
-    return pictures * _uniform(pictures, 0.7, 1.3, rng) + _uniform(pictures, -0.1, 0.1, rng)
+def _change_light(images: Tensor, rng: torch.Generator) -> Tensor:
+    return images * _uniform(images, 0.7, 1.3, rng) + _uniform(images, -0.1, 0.1, rng)
 
 
-def _cut_out(pictures: Tensor, rng: torch.Generator) -> Tensor:
-    y, x = _grid(pictures)
+def _cut_out(images: Tensor, rng: torch.Generator) -> Tensor:
+    y, x = _grid(images)
     for _ in range(3):
-        rows, columns = ((axis - _uniform(pictures, -0.5, 0.5, rng)).abs() < 0.1 for axis in (y, x))
-        pictures = torch.where(rows & columns, _uniform(pictures, 0, 1, rng), pictures)
-    return pictures
+        rows, columns = ((axis - _uniform(images, -0.5, 0.5, rng)).abs() < 0.1 for axis in (y, x))
+        images = torch.where(rows & columns, _uniform(images, 0, 1, rng), images)
+    return images
 
 
-def _uniform(pictures: Tensor, low: float, high: float, rng: torch.Generator) -> Tensor:
-    """A number for each picture."""
-    return low + (high - low) * torch.rand(len(pictures), 1, 1, 1, generator=rng)
+def _uniform(images: Tensor, low: float, high: float, rng: torch.Generator) -> Tensor:
+    """A number for each image."""
+    return low + (high - low) * torch.rand(len(images), 1, 1, 1, generator=rng)
 
 
-def _grid(pictures: Tensor) -> tuple[Tensor, Tensor]:
-    return torch.linspace(-0.5, 0.5, pictures.shape[2])[:, None], torch.linspace(-0.5, 0.5, pictures.shape[3])
+def _grid(images: Tensor) -> tuple[Tensor, Tensor]:
+    return torch.linspace(-0.5, 0.5, images.shape[2])[:, None], torch.linspace(-0.5, 0.5, images.shape[3])

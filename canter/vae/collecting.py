@@ -9,7 +9,7 @@ import numpy as np
 from canter.agent.agent import Agent
 from canter.agent.rollout import masks_of
 from canter.envs.drivers import has_script, random_driver, scripted_driver
-from canter.pipeline.camera import FrameTap
+from canter.vec_env.frame_tap import FrameTap
 from canter.wrappers.base import Env
 
 

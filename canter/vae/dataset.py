@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from canter.encoders.images import Layout, Shape, describe_shape
-from canter.encoders.network import Vae
-from canter.errors import CanterError
-from canter.machine import usable_memory
+from canter.common.errors import CanterError
+from canter.common.images import Layout, Shape, describe_shape
+from canter.common.machine import usable_memory
 from canter.runs.frames import read_frame
+from canter.vae.network import Vae
 
 LOOKED_AT_FOR_SHAPE = 101
 # Neighbouring frames are nearly the same, so a validation frame would otherwise have twins in training.

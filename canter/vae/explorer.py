@@ -1,16 +1,16 @@
-"""A window with a slider for each entry of the code, beside the picture that the code decodes to."""
+"""A window with a slider for each entry of the code, beside the image that the code decodes to."""
 
 import pygame
 import torch
 from torch import Tensor
 
-from canter.encoders.images import to_frames
-from canter.encoders.network import Vae
+from canter.common.drawing import ACCENT, BACKGROUND, DIM, PANEL, Canvas
+from canter.common.images import to_frames
 from canter.envs.display import open_window
-from canter.teleop.drawing import ACCENT, BACKGROUND, DIM, PANEL, Canvas
-from canter.vae.pictures import REACH, by_use
+from canter.vae.network import Vae
+from canter.vae.previews import REACH, by_use
 
-SIZE, PICTURE = (1000, 520), pygame.Rect(16, 16, 480, 440)
+SIZE, IMAGE = (1000, 520), pygame.Rect(16, 16, 480, 440)
 ROWS, COLUMNS, NOTCH = 16, 2, 0.25
 PER_PAGE = ROWS * COLUMNS
 HELP = "Drag a slider, or use the arrows.   Page Up, Page Down: more sliders   r: reset   q or Esc: quit"
@@ -67,7 +67,7 @@ class Explorer:
         canvas = self._canvas
         canvas.surface.fill(BACKGROUND)
         with torch.no_grad():
-            canvas.picture(to_frames(self._vae.decoder(self.code[None]))[0], PICTURE, self._vae.design.cropped_size)
+            canvas.image(to_frames(self._vae.decoder(self.code[None]))[0], IMAGE, self._vae.design.cropped_size)
         for position in self._page():
             entry, slider = self._entries[position], self.slider(position)
             value, colour = float(self.code[entry]), ACCENT if position == self._chosen else DIM

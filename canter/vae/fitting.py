@@ -9,9 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from canter.encoders.network import Vae
-from canter.errors import DivergedError
+from canter.common.errors import DivergedError
 from canter.vae.augmentation import augment
+from canter.vae.network import Vae
 
 WARM_UP_SHARE, LONGEST_GRADIENT = 0.03, 1000.0
 MEASURED_AT_ONCE = 256

@@ -1,4 +1,4 @@
-"""From folders of frames to an encoder's file and its picture of reconstructions."""
+"""From folders of frames to an encoder's file and its image of reconstructions."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -9,19 +9,17 @@ import numpy as np
 import pydantic
 import torch
 
-from canter.algos.engine_choice import check_device
-from canter.encoders import storage
-from canter.encoders.images import describe_shape
-from canter.encoders.network import Crop, Design, Vae
-from canter.errors import CanterError, first_problem
-from canter.runs.files import prepare_output, write_bytes
+from canter.algos.auto.choice import check_device
+from canter.common.errors import CanterError, first_problem
+from canter.common.files import prepare_output, write_bytes
+from canter.common.images import describe_shape
+from canter.common.progress import ProgressDisplay
+from canter.common.threads import spinning_only_on_free_cores, torch_threads
 from canter.runs.frames import find_frames
-from canter.torch_threads import torch_threads
-from canter.training.progress import ProgressDisplay
-from canter.training.spinning import spinning_only_on_free_cores
-from canter.training.stopping import StopLearning, stop_requests
-from canter.vae import dataset, pictures
+from canter.training.signals import StopLearning, stop_requests
+from canter.vae import dataset, previews, storage
 from canter.vae.fitting import Epoch, Recipe, fit, note_spread_of_codes
+from canter.vae.network import Crop, Design, Vae
 
 
 class Source(NamedTuple):
@@ -42,7 +40,7 @@ class Made(NamedTuple):
     signal: int | None
 
 
-def picture_path(encoder: Path) -> Path:
+def image_path(encoder: Path) -> Path:
     return encoder.with_name(f"{encoder.stem}_reconstructions.png")
 
 
@@ -52,7 +50,7 @@ def make_encoder(
     """It writes the best epoch, also when a signal stops it."""
     device = check_device(device)
     with torch_threads(1):
-        vae, training, validation = _read(source, sizes, recipe.seed, picture_path(output), is_silent)
+        vae, training, validation = _read(source, sizes, recipe.seed, image_path(output), is_silent)
     prepare_output(output)
     height, width = vae.design.size
     if not is_silent:
@@ -75,18 +73,18 @@ def make_encoder(
             best.vae.design = vae.design.model_copy(update={"training": dataclasses.asdict(recipe) | results})
             note_spread_of_codes(best.vae, training)
             write_bytes(output, storage.to_bytes(best.vae))
-            sheet = pictures.reconstructions(best.vae, validation if len(validation) else training)
-            pictures.save_picture(sheet, picture_path(output))
+            sheet = previews.reconstructions(best.vae, validation if len(validation) else training)
+            previews.save_image(sheet, image_path(output))
     return Made(best, stop.signal)
 
 
 def _read(
-    source: Source, sizes: Sizes, seed: int, own_picture: Path, is_silent: bool
+    source: Source, sizes: Sizes, seed: int, own_image: Path, is_silent: bool
 ) -> tuple[Vae, torch.Tensor, torch.Tensor]:
     """An untrained VAE for the frames, and those for training and for validation."""
     rng = np.random.default_rng(seed)
     found = {path.resolve(): path for folder in source.folders for path in find_frames(folder)}
-    paths = [path for real, path in found.items() if real != own_picture.resolve()]
+    paths = [path for real, path in found.items() if real != own_image.resolve()]
     paths = [paths[index] for index in np.sort(rng.permutation(len(paths))[: source.n_samples])]
     try:
         vae = Vae.untrained(Design.for_frames(dataset.usual_shape(paths), *sizes), seed)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from canter.errors import CanterError
-from canter.nesting import Leaf
+from canter.common.errors import CanterError
+from canter.common.spaces import Leaf
 from canter.wrappers.base import IN_PLACE, Env, Reset, Step, Wrapper
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from canter.errors import CanterError
+from canter.common.errors import CanterError
 from canter.wrappers.base import IN_PLACE, Env, Reset, Step, Wrapper
 
 LIMITED = "limited_action"  # in `info`: the action that a rate limit was given, and the one that it sent on

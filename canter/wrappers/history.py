@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from canter.errors import CanterError
+from canter.common.errors import CanterError
 from canter.wrappers.base import Env, Reset, Step, Wrapper
 
 

@@ -10,7 +10,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 import canter
 from canter.agent.evaluation import evaluate
-from canter.pipeline.training_envs import make_training_envs
+from canter.vec_env.training_envs import make_training_envs
 
 CNN = {"net_arch": [8], "features_extractor_kwargs": {"features_dim": 8}}
 

@@ -6,8 +6,8 @@ from gymnasium import spaces
 from harness import python, record_of, small_spec, train_in
 
 from canter.agent.stuck import StuckRule, StuckWatch
-from canter.runs.curves import read_monitor
 from canter.runs.evaluations import Scores, read_evaluations
+from canter.runs.monitor_file import read_monitor
 
 ARM = spaces.Box(-9, 9, (2,))
 STILL = "--env", "toys:Aim-v0", "--policy", "toys:hold_still"

@@ -21,14 +21,14 @@ on_each_engine = pytest.mark.parametrize(
     [
         (name, engine)
         for name, algo in ALGOS.items()
-        for engine in ["sb3", *["jax"] * algo.has_engine]
-        if not algo.needs_skills
+        for engine in ["sb3", *["jax"] * bool(algo.engine)]
+        if name != "skill_dqn"
     ],
 )
 
 
 def toy_for(algo):
-    if ALGOS[algo].selects:
+    if ALGOS[algo].action_adapter:
         return {"env": "crates:Throw-v0", "policy": None}
     if spaces.Box in ALGOS[algo].action_spaces:
         return {"env": "toys:Aim-v0", "policy": None}
@@ -58,20 +58,20 @@ def test_it_trains_saves_loads_replays_and_starts_a_new_run(algo, engine, tmp_pa
     assert any(not torch.equal(first.weights[name], final.weights[name]) for name in final.weights)
 
     assert names_canters_classes(run.final_model) == (documented_opener(algo) == "nothing")
-    stock = ALGOS[algo].stock_class.load(run.final_model)
+    stock = ALGOS[algo].model_class.load(run.final_model)
     torch.testing.assert_close(dict(stock.policy.state_dict()), final.weights, rtol=0, atol=0)
     agent = canter.load(run.path)
     assert evaluate(agent, [agent.make_env()], 2, record.seeds.evaluation).mean_return == record.best_score
     assert cli("enjoy", "-n", "20", "--stochastic")[1].count("Episode: return") >= 2
 
     flags = ["-params", "callback:{toys.StopAt: {step: 1}}", *["--env-kwargs", "masked:true"] * ALGOS[algo].masked]
-    flags += ["learning_rate:0", "workers:1"] * ALGOS[algo].asynchronous  # its workers do not wait for the callback
+    flags += ["learning_rate:0", "workers:1"] * (algo == "a3c")  # its workers do not wait for the callback
     flags += ["--dataset", *record.spec.dataset] * ALGOS[algo].offline
     assert cli("train", "-i", run.final_model, "-f", "again", "--engine", "sb3", *flags)[0] == 0
     again = read_checkpoint(next(tmp_path.glob(f"again/{algo}/*/{run.final_model.name}")))
     torch.testing.assert_close(again.weights, final.weights, rtol=0, atol=0)
     seen_since = again.statistics["observation/count"] - final.statistics["observation/count"]
-    assert seen_since in ((0,) if ALGOS[algo].offline else range(1, 1003 if ALGOS[algo].asynchronous else 4))
+    assert seen_since in ((0,) if ALGOS[algo].offline else range(1, 1003 if (algo == "a3c") else 4))
 
 
 def test_a_masked_agent_asks_its_env_for_masks(tmp_path):
@@ -130,7 +130,7 @@ LESSONS = {
 def test_it_learns_a_known_optimum(algo, engine, tmp_path):
     hyperparams, steps = LESSONS[algo]
     toy = toy_for(algo) | ({"noise_type": "normal", "noise_std": 0.2} if algo in ("ddpg", "td3") else {})
-    toy |= {"noise": "pepsnorm_0.1_0.3"} if ALGOS[algo].selects else {}
+    toy |= {"noise": "pepsnorm_0.1_0.3"} if ALGOS[algo].action_adapter else {}
     fields = {"engine": engine, "n_timesteps": steps, "normalize": {"norm_reward": False}, "eval_episodes": 20}
     spec = small_spec(hyperparams, algo=algo, **fields, **toy)
     spec = with_data(tmp_path, spec, policy="toys:aim_well", episodes=50)

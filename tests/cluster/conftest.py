@@ -14,12 +14,12 @@ import psutil
 import pytest
 from harness import child_environment, wait_until
 
-from canter.cluster import LOOPBACK, PRIVATE
+from canter.vec_env.cluster import LOOPBACK, PRIVATE
 
 # `ray start`, less the process that would probe cloud metadata addresses. Left to itself, it allows a second node
 # only in the mode in which it swaps 127.0.0.1 for the machine's outward address.
 RAY = """
-from canter.cluster import LOOPBACK, without_dashboard
+from canter.vec_env.cluster import LOOPBACK, without_dashboard
 from ray._private import ray_constants, services
 from ray.scripts.scripts import main
 ray_constants.ENABLE_RAY_CLUSTER = True

@@ -5,9 +5,9 @@ from pathlib import Path
 import mine
 import pytest
 
-from canter import cluster
 from canter.config.own_code import CONFIG, own_code
 from canter.config.spec import RunSpec
+from canter.vec_env import cluster
 
 
 @pytest.fixture(autouse=True)

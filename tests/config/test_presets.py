@@ -8,7 +8,7 @@ from harness import SMALL_FLAGS, record_of
 import canter
 from canter import CanterError
 from canter.config.request import Request
-from canter.training.checks import checked_settings
+from canter.training.setup.checks import checked_settings
 
 ENTRY = "Pendulum-v1:\n  n_timesteps: 10\n"
 DEFAULT = "default:\n  n_timesteps: 20\n"

@@ -20,7 +20,7 @@ RUN = "logs/ppo/Echo-v0_1"
 
 @pytest.fixture(autouse=True)
 def as_in_a_new_process(monkeypatch):
-    monkeypatch.setattr("canter.errors._known_secrets", set())
+    monkeypatch.setattr("canter.common.errors._known_secrets", set())
 
 
 def leaks(*texts):

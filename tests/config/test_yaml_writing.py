@@ -7,8 +7,8 @@ from canter.config.settings_data import Exact
 from canter.config.typed_values import from_data
 from canter.config.yaml_writing import dump_config
 from canter.runs.folder import RunFolder
-from canter.runs.zoo_files import write_settings
-from canter.training.starting import describe
+from canter.runs.zoo.side_files import write_settings
+from canter.training.options import describe
 
 ARGUMENTS = {
     "rooms": {"start": 1.0, "end": 0.0},

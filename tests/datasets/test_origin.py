@@ -14,7 +14,7 @@ import canter
 from canter.config.typed_values import to_data
 from canter.datasets.dataset import load_dataset
 from canter.datasets.fit import Fit
-from canter.pipeline.single import make_env
+from canter.vec_env.single import make_env
 
 SPEC = small_spec()
 OPEN = "AnyArguments-v0"

@@ -127,7 +127,7 @@ class TestMinari:
     @pytest.mark.parametrize(
         "fields",
         [{}, {"env": "toys:AimInImage-v0"}, {"env": "nests:Nest-v0", "env_kwargs": {"observations": "nested"}}],
-        ids=["plain", "pictures", "nested"],
+        ids=["plain", "images", "nested"],
     )
     def test_it_holds_what_the_json_lines_hold(self, fields, minari, tmp_path):
         spec = small_spec(**fields)

@@ -8,7 +8,7 @@ import pytest
 from harness import Payload, load, record_in, small_spec
 
 import canter
-from canter.nesting import join_columns, leaves_of, nest
+from canter.common.spaces import join_columns, leaves_of, nest
 
 rllib = pytest.importorskip("ray.rllib")
 from ray.rllib.offline import JsonReader, JsonWriter  # noqa: E402

@@ -7,10 +7,10 @@ import toys
 from parity import ENGINES, InStep, assert_same_training, build, class_of, learn, policy
 from stable_baselines3.common.logger import Logger
 
+from canter.algos.numpy_policy import ACTIVATION_CLASSES, greedy_function
 from canter.algos.registry import ALGOS
-from canter.engine.greedy import ACTIVATION_CLASSES, greedy_function
 
-COVERED = [name for name, algo in ALGOS.items() if algo.has_engine and not algo.needs_skills]
+COVERED = [name for name, algo in ALGOS.items() if algo.engine and name != "skill_dqn"]
 LOCALS = {
     "td3": ("actions", "buffer_actions", "new_obs", "rewards", "dones", "num_collected_steps"),
     "ppo": (

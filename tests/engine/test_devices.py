@@ -9,10 +9,11 @@ from harness import python, small_spec
 from parity import learn
 
 from canter import CanterError
-from canter.algos import coverage
-from canter.algos.engine_choice import for_this_machine, resolve
-from canter.engine import off_policy, runtime
-from canter.engine.device_replay import fits_on
+from canter.algos.auto import coverage
+from canter.algos.auto.choice import for_this_machine, resolve
+from canter.algos.jax import off_policy
+from canter.algos.jax.device_replay import fits_on
+from canter.engine import runtime
 
 WITH_A_PLUGIN = """
 import pathlib, sys

@@ -14,7 +14,7 @@ from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.utils import LinearSchedule
 
-from canter.engine.greedy import ACTIVATION_CLASSES
+from canter.algos.numpy_policy import ACTIVATION_CLASSES
 
 HER = {"env": "ContinuousBits-v0", "replay_buffer_class": HerReplayBuffer}
 ON_DEVICE = {"attributes": {"replay_on_device": True}}

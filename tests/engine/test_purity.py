@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from parity import learn
 
-from canter.engine import off_policy, on_policy_models
+from canter.algos.jax import off_policy, on_policy_models
 from canter.engine.burst import run_burst
 
 

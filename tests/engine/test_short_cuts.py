@@ -11,9 +11,9 @@ from parity import build
 from pybullet_envs_gymnasium.robot_bases import Joint
 
 from canter.algos.ars import ARS
-from canter.engine.greedy import greedy_function
+from canter.algos.numpy_policy import greedy_function
 from canter.envs import walkers
-from canter.pipeline.single import make_env
+from canter.vec_env.single import make_env
 
 CHANGES_TO_ACTING = (
     *(meddling.hook_a_module, meddling.replace_an_activation, meddling.prune_a_layer, meddling.parametrize_a_layer),

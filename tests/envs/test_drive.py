@@ -27,9 +27,9 @@ def test_it_keeps_gymnasiums_contract_with_no_display(monkeypatch):
     check_env(env.unwrapped, skip_render_check=True)
     observation, _ = env.reset(seed=0)
     assert observation.shape == (120, 160, 3)
-    picture = env.render()
-    assert np.array_equal(picture[8:128, 8:168], observation)
-    assert (picture[205:335, 180:300, 0] > 2 * picture[205:335, 180:300, 2].astype(int)).mean() > 0.1  # the red car
+    image = env.render()
+    assert np.array_equal(image[8:128, 8:168], observation)
+    assert (image[205:335, 180:300, 0] > 2 * image[205:335, 180:300, 2].astype(int)).mean() > 0.1  # the red car
     with pytest.raises(CanterError, match="needs a display"):
         gym.make("DriveBullet-v0", render_mode="human")
 
@@ -48,21 +48,21 @@ def test_every_track_is_a_long_loop_that_bends_both_ways_and_never_meets_itself(
 def test_the_camera_shows_the_edge_lines_where_they_are():
     env = gym.make("DriveBullet-v0").unwrapped
     for seed, side in itertools.product(range(3), (-1, 1)):
-        picture, _ = env.reset(seed=seed)
+        image, _ = env.reset(seed=seed)
         line = env.track.pose_at(env.place.along + 2.6, side * (HALF_WIDTH - 0.08))[0]
         seen = (line - env.state.position) / env.state.heading - 0.3
-        assert picture[int(24 + 70 * 1.1 / seen.real), int(80 - 70 * seen.imag / seen.real)] == pytest.approx(
+        assert image[int(24 + 70 * 1.1 / seen.real), int(80 - 70 * seen.imag / seen.real)] == pytest.approx(
             WHITE, abs=45
         )
 
 
 def test_a_seed_fixes_an_episode_whatever_came_before():
-    env, pictures = gym.make("DriveBullet-v0", random_track=True, level=1), []
+    env, images = gym.make("DriveBullet-v0", random_track=True, level=1), []
     for seed in (0, 1, 0):
         env.reset(seed=seed)
-        pictures.append([env.step(np.array([0.2, 1.0]))[0] for _ in range(10)][-1])
-    assert np.array_equal(pictures[0], pictures[2])
-    assert not np.array_equal(pictures[0], pictures[1])
+        images.append([env.step(np.array([0.2, 1.0]))[0] for _ in range(10)][-1])
+    assert np.array_equal(images[0], images[2])
+    assert not np.array_equal(images[0], images[1])
 
 
 @pytest.mark.parametrize("level", [0, 1])

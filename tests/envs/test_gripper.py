@@ -5,10 +5,10 @@ from gymnasium.utils.env_checker import check_env
 
 import canter
 from canter.agent.evaluation import evaluate
-from canter.agent.skills import SkillRunner
 from canter.config.spec import RunSpec
 from canter.skills.look_ahead import LearnedWorld
 from canter.skills.planner import plan
+from canter.skills.runner import SkillRunner
 from canter.skills.sets import SHIPPED, with_skills
 from canter.skills.states import States
 
@@ -60,7 +60,7 @@ def test_the_cube_starts_on_the_table_and_random_actions_seldom_succeed():
     assert successes < 3
 
 
-def test_the_picture_shows_the_cube_move():
+def test_the_image_shows_the_cube_move():
     env = make(in_hand=1, render_mode="rgb_array")
     env.reset(seed=3)
 
@@ -122,7 +122,7 @@ def test_a_camera_changes_no_physics():
         assert (plain.step(action[:4])[0]["observation"] == seeing.step(action)[0]["observation"]).all()
 
 
-def test_only_the_picture_shows_a_hidden_goal_and_a_given_one_is_not_drawn():
+def test_only_the_image_shows_a_hidden_goal_and_a_given_one_is_not_drawn():
     with gym.make("PointBullet-v0", camera_size=64) as env:
         starts = [(env.reset(seed=seed)[0], env.unwrapped.goal) for seed in range(30)]
     assert starts[0][0].keys() == {"observation", "image"}

@@ -10,8 +10,8 @@ from harness import python, small_spec
 import canter
 from canter.agent.evaluation import evaluate
 from canter.envs.lookup import find_env, nearest_version, successor
-from canter.pipeline.single import make_env
-from canter.pipeline.training_envs import make_training_envs
+from canter.vec_env.single import make_env
+from canter.vec_env.training_envs import make_training_envs
 
 OWN_ENV = """
     import gymnasium as gym

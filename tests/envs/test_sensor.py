@@ -105,7 +105,7 @@ def test_greedy_beats_its_noisy_self_which_beats_random():
     assert best < noisy < random / 1.5
 
 
-def test_the_sky_plot_changes_and_enjoy_films_it(cli, tmp_path):
+def test_the_sky_plot_changes_and_enjoy_records_it(cli, tmp_path):
     first, *_, last = (env.render() for env, *_ in play(greedy, render_mode="rgb_array"))
     assert (first.dtype, first.shape[2], (first != last).mean() > 0.001) == (np.uint8, 3, True)
     assert cli("enjoy", "--env", ENV, "--policy", "greedy", "--gif", "sky.gif", "-n", 5)[0] == 0

@@ -5,7 +5,7 @@ from harness import small_spec
 from pybullet_envs_gymnasium.gym_locomotion_envs import HopperBulletEnv
 
 from canter.envs.walkers import KNOWN_ENVS, batch_walker_calls
-from canter.pipeline.single import make_env
+from canter.vec_env.single import make_env
 
 
 def is_batched(env):

@@ -6,12 +6,12 @@ import torch
 from harness import load, python, record_in, record_of, small_spec, train_in
 
 import canter
-from canter.algos.marwil import MARWIL, Samples, advantage_weights, marwil_loss, squared_scale
-from canter.pipeline.preprocessor import Preprocessor
-from canter.pipeline.single import make_env
-from canter.pipeline.vector import RawSpaces
+from canter.agent.preprocessor import Preprocessor
+from canter.common.spaces import RawSpaces
+from canter.offline.experience import DatasetExperience
+from canter.offline.marwil import MARWIL, Samples, advantage_weights, marwil_loss, squared_scale
 from canter.runs.checkpoint import read_checkpoint
-from canter.training.experience import DatasetExperience
+from canter.vec_env.single import make_env
 
 
 def test_the_loss_as_worked_out_by_hand():
@@ -128,7 +128,7 @@ def test_marwil_picks_the_good_actions_out_of_random_play_and_bc_cannot(tmp_path
     assert (marwil.test.mean_return, cloned.test.mean_return < 5) == (10, True)
 
 
-def test_pictures_get_a_cnn_and_are_not_normalised(tmp_path):
+def test_images_get_a_cnn_and_are_not_normalised(tmp_path):
     spec = small_spec(algo="bc", env="toys:AimInImage-v0", policy=None, normalize=True, n_timesteps=2)
     trained = train_in(tmp_path, spec).record.spec
     assert (trained.policy, trained.normalize.norm_obs) == ("CnnPolicy", False)

@@ -9,8 +9,8 @@ from harness import load, record_in, small_spec, train_in
 
 import canter
 from canter.agent.evaluation import evaluate
-from canter.algos.joint import FlatActions, JointDistribution
-from canter.nesting import leaves_of
+from canter.algos.policies.joint import FlatActions, JointDistribution
+from canter.common.spaces import leaves_of
 
 RLLIBS = {"dict": 10, "tuple": 7, "choices": 3, "whole": 2}  # and the widths of their flat rows
 

@@ -14,11 +14,11 @@ from hypothesis import strategies as st
 
 import canter
 from canter.agent.agent import Agent
-from canter.pipeline.statistics import copy_statistics
+from canter.common.files import replacing
+from canter.common.space_json import space_from_json, space_to_json
 from canter.runs.checkpoint import HEADER, read_checkpoint, save_checkpoint
-from canter.runs.files import replacing
-from canter.runs.spaces import space_from_json, space_to_json
-from canter.training.rig import assemble
+from canter.training.setup.assemble import assemble
+from canter.vec_env.statistics import copy_statistics
 
 PLAIN_SB3 = """
 import json, pickle, sys

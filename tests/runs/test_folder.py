@@ -28,5 +28,5 @@ def test_a_new_run_takes_the_place_of_a_stub_and_of_nothing_else(tmp_path, finis
     assert new_run() == ("Aim-v0_1", {".lock"})
     with holding_a_new_run(tmp_path, "td3", "Aim-v0"):
         assert new_run()[0] == "Aim-v0_2"
-    shutil.copy(finished_run.resume_point, tmp_path / "td3/Aim-v0_2")
+    shutil.copy(finished_run.resume_checkpoint, tmp_path / "td3/Aim-v0_2")
     assert new_run()[0] == "Aim-v0_3"

@@ -1,6 +1,6 @@
 import pytest
 
-from canter.errors import CanterError
+from canter.common.errors import CanterError
 from canter.runs.monitor_file import read_monitor, read_monitor_start
 
 WRITTEN = '#{"t_start": 12.5, "env_id": "Aim-v0"}\nr,l,t\n-1234.5,1000,0.25\n3.0,20,1.125\n'

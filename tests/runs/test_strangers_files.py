@@ -12,9 +12,9 @@ import pytest
 from harness import Payload, python, record_of, replace_member, training
 
 import canter
+from canter.common.inert_pickle import read_inert, values_of
 from canter.config.yaml_file import read_yaml
 from canter.runs.checkpoint import HEADER
-from canter.runs.inert_pickle import read_inert, values_of
 
 MODULE = """
 import pathlib, gymnasium

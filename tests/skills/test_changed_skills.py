@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from harness import small_spec, train_in
 
-from canter.errors import CanterError
+from canter.common.errors import CanterError
 from canter.skills.sets import with_skills
 
 SKILLS = crates.SKILLS.replace("crates:walk", "my_skills:walk")

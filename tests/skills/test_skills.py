@@ -11,17 +11,17 @@ from harness import load, read_csv, record_of, small_spec, train_in
 
 import canter
 from canter.agent.evaluation import evaluate
-from canter.agent.skills import skills_of
 from canter.cli import main
-from canter.pipeline.single import make_env
 from canter.runs.curves import read_episodes
 from canter.skills.choosing import ChooseSkills
 from canter.skills.fitting import fit
 from canter.skills.rollouts import Trials
+from canter.skills.runner import skills_of
 from canter.skills.sets import with_skills
 from canter.skills.states import States
 from canter.training.outputs import Outputs
 from canter.training.train import train
+from canter.vec_env.single import make_env
 
 CRATE = {"env": "crates:Crate-v0", "policy": None}
 HER = {"replay_buffer_class": "HerReplayBuffer", "learning_starts": 100}

@@ -5,7 +5,7 @@ import copy
 import gymnasium as gym
 import numpy as np
 
-from canter.nesting import leaves_of
+from canter.common.spaces import leaves_of
 
 SPACES = {}  # "observation" and "action", as the test in progress has set them
 

@@ -10,7 +10,7 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common.policies import ActorCriticPolicy
 
-from canter.nesting import leaves_of
+from canter.common.spaces import leaves_of
 
 SPACES = {
     "vector": spaces.Box(np.float32([-2, 0, 5]), np.float32([2, 1, 9])),
@@ -29,7 +29,7 @@ SPACES = {
 DTYPES = {"float": "float32", "double": "float64"}
 
 
-class Rig(gym.Env):
+class RunContext(gym.Env):
     calls: ClassVar[list[str]] = []
 
     def __init__(self, sees="vector", takes="controls"):
@@ -53,7 +53,7 @@ class Rig(gym.Env):
         self.calls.append("close")
 
 
-gym.register("Rig-v0", Rig, max_episode_steps=14, disable_env_checker=True)
+gym.register("RunContext-v0", RunContext, max_episode_steps=14, disable_env_checker=True)
 
 
 class Player:

@@ -24,9 +24,9 @@ from canter.datasets.dataset import load_dataset
 from canter.datasets.fit import Fit
 from canter.datasets.recording import RecordEpisodes, open_writer
 from canter.datasets.sources import with_dataset
-from canter.pipeline.single import make_env
 from canter.training.outputs import Outputs
 from canter.training.train import train
+from canter.vec_env.single import make_env
 
 ROOT = Path(__file__).parents[2]
 SMALL = {"policy_kwargs": {"net_arch": [16]}, "batch_size": 32, "learning_starts": 40, "buffer_size": 1000}
@@ -44,7 +44,7 @@ SMALL_FLAGS = [
 def small_spec(hyperparams=None, **fields):
     defaults = {"algo": "td3", "env": "toys:Aim-v0", "seed": 0, "n_timesteps": 100, "eval_episodes": 2, "engine": "sb3"}
     fields = defaults | {"policy": "MlpPolicy"} | fields
-    known = inspect.signature(ALGOS[fields["algo"]].stock_class).parameters
+    known = inspect.signature(ALGOS[fields["algo"]].model_class).parameters
     small = (
         SMALL if "buffer_size" in known else {name: value for name, value in SMALL_ON_POLICY.items() if name in known}
     )

@@ -6,8 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from canter.encoders.network import Design, Vae
-from canter.encoders.storage import to_bytes
+from canter.vae.network import Design, Vae
+from canter.vae.storage import to_bytes
 
 SHAPE = 24, 32, 3
 STORED_AS = {

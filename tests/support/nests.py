@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
-from canter.nesting import as_member, leaves_of, nest
+from canter.common.spaces import as_member, leaves_of, nest
 
 # The first four are those that RLlib tests its own datasets with.
 SPACES = {

@@ -12,10 +12,10 @@ from stable_baselines3.common.distributions import StateDependentNoiseDistributi
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
-from canter.algos.beta import BetaPolicy
-from canter.algos.layer_norm import with_layer_norm
+from canter.algos import alterations
+from canter.algos.policies.beta import BetaPolicy
+from canter.algos.policies.layer_norm import with_layer_norm
 from canter.algos.registry import ALGOS
-from canter.engine import alterations
 
 ENGINES = ("jax", "sb3")
 
@@ -49,7 +49,7 @@ def policy(**kwargs):
 
 
 def class_of(engine, algo):
-    return ALGOS[algo].engine_class() if engine == "jax" else ALGOS[algo].stock_class
+    return ALGOS[algo].engine_class() if engine == "jax" else ALGOS[algo].model_class
 
 
 class InStep(BaseCallback):

@@ -58,22 +58,22 @@ def hold_still(observation):
 
 
 class AimBySight(Aim):
-    """The state is noise, and the number is the length of a bar in the picture."""
+    """The state is noise, and the number is the length of a bar in the image."""
 
-    def __init__(self, picture="rgb", **kwargs):
+    def __init__(self, image="rgb", **kwargs):
         super().__init__(**kwargs)
-        self.picture = {
+        self.image = {
             "rgb": spaces.Box(0, 255, (16, 20, 3), np.uint8),
             "channels first": spaces.Box(0, 1, (3, 16, 20)),
             "depth": spaces.Box(0.5, 4, (16, 20, 1)),
             "millimetres": spaces.Box(0, 4000, (16, 20), np.uint16),
-        }[picture]
-        self.observation_space = spaces.Tuple([spaces.Box(-np.inf, np.inf, (1,)), self.picture])
+        }[image]
+        self.observation_space = spaces.Tuple([spaces.Box(-np.inf, np.inf, (1,)), self.image])
 
     def observe(self):
-        state, axis = super().observe()[1:], self.picture.shape.index(20)
-        bar = np.indices(self.picture.shape)[axis] < 10 * self.goal
-        return state, np.where(bar, self.picture.high, self.picture.low)
+        state, axis = super().observe()[1:], self.image.shape.index(20)
+        bar = np.indices(self.image.shape)[axis] < 10 * self.goal
+        return state, np.where(bar, self.image.high, self.image.low)
 
 
 class AimInDict(Aim):

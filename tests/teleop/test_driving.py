@@ -134,8 +134,8 @@ def test_an_agent_takes_the_wheel_where_the_person_left_it(drive, tmp_path):
     def script():
         shown = yield
         lane, screen = Lane.made[-1], pygame.display.get_surface()
-        for box, picture in ((CAMERA, shown.camera), (RECONSTRUCTION, shown.reconstruction)):
-            assert pygame.transform.average_color(screen, box)[:3] == pytest.approx(picture.mean((0, 1)), abs=5)
+        for box, image in ((CAMERA, shown.camera), (RECONSTRUCTION, shown.reconstruction)):
+            assert pygame.transform.average_color(screen, box)[:3] == pytest.approx(image.mean((0, 1)), abs=5)
         tap("m")
         yield from steps_pass(3)
         assert not (yield).is_manual

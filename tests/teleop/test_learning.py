@@ -287,7 +287,7 @@ def test_a_signal_saves_it_and_a_resume_reopens_the_window_and_finishes(drive, c
     assert len(np.load(RUN / "evaluations.npz")["timesteps"]) > 1
 
 
-def test_an_envs_error_ends_both_threads_and_leaves_a_resume_point(drive):
+def test_an_envs_error_ends_both_threads_and_leaves_a_resume_checkpoint(drive):
     def script():
         yield from learner_is_ready()
         tap("m")

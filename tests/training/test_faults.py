@@ -54,7 +54,7 @@ def load_all(run):
 
 
 @pytest.mark.parametrize("engine", ENGINES)
-def test_each_signal_saves_a_resume_point(engine, tmp_path, run, cli):
+def test_each_signal_saves_a_resume_checkpoint(engine, tmp_path, run, cli):
     words, step = [*TD3, "--engine", engine, "--resume-interval", "0.2"], 50
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
         with training(tmp_path, *words) as process:
@@ -106,9 +106,9 @@ def test_a_signal_waits_while_the_engine_has_given_its_weights_away(tmp_path, mo
         return result
 
     bursts = itertools.count()
-    monkeypatch.setattr("canter.training.stopping.SECONDS_OF_GRACE", 0)
-    monkeypatch.setattr("canter.training.stopping.StopRequest._insist", lambda *_: None)
-    monkeypatch.setattr("canter.engine.off_policy.run_burst", signal_twice)
+    monkeypatch.setattr("canter.training.signals.SECONDS_OF_GRACE", 0)
+    monkeypatch.setattr("canter.training.signals.StopRequest._insist", lambda *_: None)
+    monkeypatch.setattr("canter.algos.jax.off_policy.run_burst", signal_twice)
     outcome = train_in(tmp_path, small_spec({"batch_size": 1}, engine="jax"))
     assert (outcome.record.status, load_all(outcome.run.path)["resume.zip"]) == ("interrupted", 81)
 
@@ -158,7 +158,7 @@ def test_a_write_that_fails_loses_nothing(engine, tmp_path, run, cli):
     with training(tmp_path, "--resume", run, "-n", "150", ulimit="-f 12") as process:
         out = process.communicate()[0]
     assert (process.returncode, record_of(run)["status"]) == (1, "failed")
-    assert f"error: cannot write {run}/Faulty-v0.zip: File too large.\nThe resume point is at step 100: " in out
+    assert f"error: cannot write {run}/Faulty-v0.zip: File too large.\nThe resume checkpoint is at step 100: " in out
     assert saved == {path: path.read_bytes() for path in saved}
     assert "at step 100 of 150" in cli("train", "--resume")[1]
 
@@ -278,7 +278,7 @@ def test_a_worker_of_ars_that_raises_is_reported(tmp_path):
 
 def test_an_envs_own_error_is_raised_as_it_is_with_the_way_to_resume(tmp_path, run, notes):
     spec = small_spec(env="faults:Faulty-v0", n_envs=2, env_kwargs={"fault": "raise", "notes": str(notes)})
-    with pytest.raises(RuntimeError, match=r"gearbox jammed\nThe resume point is at step 58: .* --resume"):
+    with pytest.raises(RuntimeError, match=r"gearbox jammed\nThe resume checkpoint is at step 58: .* --resume"):
         train_in(tmp_path / "logs", spec)
     assert (record_of(run)["error"], states(notes)) == ("the gearbox jammed", ["closed"] * 3)
 

@@ -13,9 +13,9 @@ from harness import record_of, small_spec, train_in
 from stable_baselines3 import TD3
 
 import canter
-from canter.runs import checkpoint, resume_point
+from canter.common.files import writing
+from canter.runs import checkpoint, resume_checkpoint
 from canter.runs.checkpoint import read_checkpoint
-from canter.runs.files import writing
 
 WIDE = {"frame_stack": 400, "hyperparams": {"policy_kwargs": {"net_arch": [1]}}}  # its buffer outgrows its model
 HER = {"algo": "dqn", "env": "toys:Bits-v0", "policy": None, "hyperparams": {"replay_buffer_class": "HerReplayBuffer"}}
@@ -37,7 +37,9 @@ def test_training_goes_on_with_points_that_lack_the_buffer(tmp_path, capsys):
         run = train_in(tmp_path, small_spec(**WIDE), resume_interval=0.05).run
     assert capsys.readouterr().err.count("saved without its replay buffer") == 1
     assert record_of(run.path)["status"] == "finished"
-    assert [read_checkpoint(path).step for path in (run.final_model, run.best_model, run.resume_point)] == [100] * 3
+    assert [read_checkpoint(path).step for path in (run.final_model, run.best_model, run.resume_checkpoint)] == [
+        100
+    ] * 3
     assert [*run.path.glob("resume_buffer*"), *run.path.glob(".partial*")] == []
 
 
@@ -53,10 +55,12 @@ def test_a_buffer_that_fits_only_once_takes_the_place_of_the_earlier_one(tmp_pat
     run = train_in(tmp_path, small_spec()).run
     usage = shutil.disk_usage(tmp_path)
     monkeypatch.setattr(
-        resume_point.shutil, "disk_usage", lambda path: usage._replace(free=0) if [*path.glob("resume_b*")] else usage
+        resume_checkpoint.shutil,
+        "disk_usage",
+        lambda path: usage._replace(free=0) if [*path.glob("resume_b*")] else usage,
     )
     canter.resume(run.path, 120)
-    assert read_checkpoint(run.resume_point).notes["resume"]["buffer"].startswith("resume_buffer_120_")
+    assert read_checkpoint(run.resume_checkpoint).notes["resume"]["buffer"].startswith("resume_buffer_120_")
 
 
 def test_on_a_full_disk_the_model_takes_the_place_of_the_buffer(tmp_path, monkeypatch):
@@ -69,7 +73,7 @@ def test_on_a_full_disk_the_model_takes_the_place_of_the_buffer(tmp_path, monkey
     run = train_in(tmp_path, small_spec()).run
     monkeypatch.setattr(checkpoint, "write_bytes", write_bytes)
     assert canter.resume(run.path, 120).status == "finished"
-    assert [read_checkpoint(path).step for path in (run.final_model, run.resume_point)] == [120, 120]
+    assert [read_checkpoint(path).step for path in (run.final_model, run.resume_checkpoint)] == [120, 120]
 
 
 @pytest.mark.parametrize("engine", ["sb3", "jax"])
@@ -84,7 +88,7 @@ def test_the_trained_policy_refills_a_lost_buffer_before_any_update(engine, tmp_
     next(run.path.glob("resume_buffer*")).unlink()
     canter.resume(run.path, 120)  # which ends before the buffer is ready, and has no callback
     assert "once it holds 40 transitions" in capsys.readouterr().err
-    assert read_checkpoint(run.resume_point).notes["resume"]["counters"]["_n_updates"] == 60
+    assert read_checkpoint(run.resume_checkpoint).notes["resume"]["counters"]["_n_updates"] == 60
     assert TD3.load(run.final_model).gradient_steps == 1
     canter.resume(run.path, 150, callback=toys.Call(look))
     assert (updates[121], updates[140], updates[141], updates[150]) == (60, 60, 61, 70)
@@ -98,4 +102,4 @@ def test_her_waits_for_a_whole_episode(tmp_path):
     run.record.write_text(json.dumps(record))
     next(run.path.glob("resume_buffer*")).unlink()
     assert canter.resume(run.path, 60).status == "finished"
-    assert read_checkpoint(run.resume_point).notes["resume"]["counters"]["_n_updates"] > 0
+    assert read_checkpoint(run.resume_checkpoint).notes["resume"]["counters"]["_n_updates"] > 0

@@ -20,7 +20,8 @@ from tensorboard.backend.event_processing.plugin_event_accumulator import EventA
 import canter
 from canter.algos.registry import ALGOS
 from canter.runs.checkpoint import read_checkpoint
-from canter.runs.curves import read_episodes, read_monitor, read_terms
+from canter.runs.curves import read_episodes, read_terms
+from canter.runs.monitor_file import read_monitor
 from canter.training.outputs import Outputs
 from canter.training.train import train
 
@@ -151,7 +152,7 @@ def test_logs_and_tensorboard_continue(tmp_path):
     assert [event.step for event in events] == list(range(10, 210, 10))
 
 
-def test_a_better_model_from_after_the_resume_point_is_kept(tmp_path):
+def test_a_better_model_from_after_the_resume_checkpoint_is_kept(tmp_path):
     run = interrupted(tmp_path, at=20, eval_freq=50, n_timesteps=100, env_kwargs={"offset": 0})
     point = {path: path.read_bytes() for path in (run.record, *run.path.glob("resume*"))}
     better = canter.resume(run.path, 1000)
@@ -225,11 +226,11 @@ def test_a_damaged_file_is_named_and_the_newest_good_checkpoint_offered(name, tm
 def test_a_zip_that_is_cut_anywhere_is_called_damaged(tmp_path):
     """Past its first weights, what is left ends in a whole zip of torch's."""
     run = interrupted(tmp_path)
-    content = run.resume_point.read_bytes()
+    content = run.resume_checkpoint.read_bytes()
     for size in range(0, len(content), len(content) // 12):
-        run.resume_point.write_bytes(content[:size])
+        run.resume_checkpoint.write_bytes(content[:size])
         with pytest.raises(canter.CanterError, match=r"resume.zip is damaged.*newest good checkpoint is .*Aim-v0.zip"):
-            canter.load(run.resume_point)
+            canter.load(run.resume_checkpoint)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@ import pytest
 from harness import record_in, small_spec
 
 from canter.algos.registry import ALGOS
-from canter.training.starting import describe
+from canter.training.options import describe
 from canter.tuning.space import apply, read_space
 from canter.tuning.tune import define
 

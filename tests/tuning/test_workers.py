@@ -9,7 +9,7 @@ import psutil
 import pytest
 from harness import SMALL_FLAGS, record_of, training, wait_until
 
-from canter.launch import local_pool
+from canter.training.pools import local_pool
 from canter.tuning.study import find_study
 
 STUDY = ["-optimize", "--algo", "a2c", "--env", "faults:Faulty-v0", "--space", "space.yml", "-n", "40", "--seed", "1"]

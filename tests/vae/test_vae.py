@@ -15,14 +15,14 @@ from PIL import Image
 from windows import follow, post, tap
 
 import canter
-from canter.encoders.network import Design, Vae
-from canter.encoders.storage import from_bytes
+from canter.common.progress import ProgressDisplay
 from canter.runs.frames import Recorder, find_frames, read_frame
-from canter.training.progress import ProgressDisplay
 from canter.vae.augmentation import augment
 from canter.vae.dataset import split
-from canter.vae.explorer import PICTURE, Explorer
+from canter.vae.explorer import IMAGE, Explorer
 from canter.vae.fitting import vae_loss
+from canter.vae.network import Design, Vae
+from canter.vae.storage import from_bytes
 
 TRAIN = ["vae", "train", "--folder", "frames", "--z-size", 4, "--num-threads", 1]
 
@@ -45,8 +45,8 @@ def test_the_loss_has_its_floor_on_each_frames_whole_divergence():
 
 
 def test_shrinking_averages_the_crop():
-    vae, picture = Vae(Design.for_frames((40, 70, 1), (8, 0, 2, 4), longer_side=32)), torch.rand(1, 1, 40, 70)
-    assert torch.allclose(vae.shrink(picture), torch.nn.functional.avg_pool2d(picture[..., 8:, 2:66], 2), atol=1e-6)
+    vae, image = Vae(Design.for_frames((40, 70, 1), (8, 0, 2, 4), longer_side=32)), torch.rand(1, 1, 40, 70)
+    assert torch.allclose(vae.shrink(image), torch.nn.functional.avg_pool2d(image[..., 8:, 2:66], 2), atol=1e-6)
 
 
 def test_the_whole_workflow_learns(cli):
@@ -112,7 +112,7 @@ def test_bad_frames_are_named_and_can_be_skipped(cli):
         ([*TRAIN, "-o", "frames/000000.png"], "ends in .safetensors"),
         ([*TRAIN, "--validation-split", 1], "at least 0 and below 1"),
         ([*TRAIN, "--learning-rate", 1e6], "Lower --learning-rate"),
-        (["vae", "collect", "--env", "CartPole-v1", "-o", "frames"], "CartPole-v1 observes no pictures"),
+        (["vae", "collect", "--env", "CartPole-v1", "-o", "frames"], "CartPole-v1 observes no images"),
         (["vae", "collect", "-o", "frames"], "name an env with --env, or a run"),
     ],
 )
@@ -137,12 +137,12 @@ def test_validation_takes_whole_runs_of_frames():
     assert (np.diff(validation) > 1).sum() <= 3
 
 
-def test_denoising_asks_for_the_clean_picture_mirrored_like_its_input():
-    picture = torch.tensor(stripe(0.2) / 255).permute(2, 0, 1).float()
-    spoilt, clean = augment(picture.repeat(200, 1, 1, 1), torch.Generator().manual_seed(0))
-    is_mirrored = torch.tensor([torch.equal(each, picture.flip(2)) for each in clean])
+def test_denoising_asks_for_the_clean_image_mirrored_like_its_input():
+    image = torch.tensor(stripe(0.2) / 255).permute(2, 0, 1).float()
+    spoilt, clean = augment(image.repeat(200, 1, 1, 1), torch.Generator().manual_seed(0))
+    is_mirrored = torch.tensor([torch.equal(each, image.flip(2)) for each in clean])
     assert 70 < is_mirrored.sum() < 130
-    assert (clean[~is_mirrored] == picture).all()
+    assert (clean[~is_mirrored] == image).all()
     near, far = ((spoilt - target).abs().mean((1, 2, 3)) for target in (clean, clean.flip(3)))
     assert (near < far).all()
     assert 150 < (near > 0).sum() < 200
@@ -172,13 +172,13 @@ def test_the_sheet_has_a_row_for_each_entry(cli):
     assert "needs a display" in cli("vae", "explore", "vae.safetensors")[2]
 
 
-def test_sliders_change_the_decoded_picture(cli, monkeypatch):
-    def picture():
-        return pygame.surfarray.array3d(pygame.display.get_surface().subsurface(PICTURE))
+def test_sliders_change_the_decoded_image(cli, monkeypatch):
+    def image():
+        return pygame.surfarray.array3d(pygame.display.get_surface().subsurface(IMAGE))
 
     def script():
         explorer = yield
-        at_first = picture()
+        at_first = image()
         tap("down", "right", "right", "page down", "left")
         post(pygame.MOUSEBUTTONDOWN, button=1, pos=explorer.slider(34).center)
         post(pygame.MOUSEMOTION, pos=(5000, 0))
@@ -189,10 +189,10 @@ def test_sliders_change_the_decoded_picture(cli, monkeypatch):
             33: -0.25,
             34: 3,
         }
-        assert not np.array_equal(picture(), at_first)
+        assert not np.array_equal(image(), at_first)
         tap("r")
         yield
-        assert np.array_equal(picture(), at_first)
+        assert np.array_equal(image(), at_first)
         tap("escape")
 
     ended = follow(monkeypatch, script(), Explorer, "_draw")

@@ -12,7 +12,7 @@ from canter.agent.export.adapters import nearest
 from canter.agent.export.observations import held_by, place_values
 from canter.agent.export.step import NOISE, Step
 from canter.agent.export.tensors import cast, clip, constant, rows
-from canter.nesting import Leaf
+from canter.common.spaces import Leaf
 from canter.wrappers import ActionNoiseWrapper, ActionSmoothingWrapper
 
 

@@ -9,10 +9,10 @@ from torch import Tensor
 
 from canter.agent.export.step import Ask, Step
 from canter.agent.export.tensors import constant
-from canter.nesting import CHOICE_SPACES, Leaf, nest
-from canter.pipeline.actions import STRETCH, ActionAdapter, BoxActions, ChoiceActions
-from canter.pipeline.observations import ObservationAdapter
-from canter.pipeline.preprocessor import Preprocessor
+from canter.agent.preprocessor import Preprocessor
+from canter.algos.spaces.actions import STRETCH, ActionAdapter, BoxActions, ChoiceActions
+from canter.algos.spaces.observations import ObservationAdapter
+from canter.common.spaces import CHOICE_SPACES, Leaf, nest
 
 
 def adapt(preprocessor: Preprocessor, observation: Any, step: Step, ask: Ask) -> Any:
@@ -54,7 +54,7 @@ def action_to_env(adapter: ActionAdapter, actions: Tensor) -> list[Tensor]:
         starts = torch.tensor(adapter.starts)
         rows = starts + (rows.long() - starts) % torch.tensor(adapter.counts)
     elif not isinstance(adapter, BoxActions):
-        rows = _selected(rows, adapter)
+        rows = adapter.rows_to_env(rows)
     elif adapter.is_stretched.any():
         unit = rows.clamp(-1, 1)
         stretched = torch.tensor(adapter.origin).float() + unit / (1 - STRETCH * unit.abs())
@@ -69,14 +69,3 @@ def nearest(leaf: Leaf, rows: Tensor) -> Tensor:
         rows = rows.maximum(low).minimum(high)
         rows = rows.round().long() if leaf.is_whole else rows
     return rows.reshape(rows.shape[0], *leaf.space.shape)
-
-
-def _selected(rows: Tensor, adapter: ActionAdapter) -> Tensor:
-    """The leaves side by side, in the env's units."""
-    space = adapter.space
-    selector, *pieces = rows.split([space.choices, *(leaf.size for leaf in space.parameters)], 1)
-    columns = {space.choice.path: (selector.argmax(1, keepdim=True) + int(space.choice.space.start)).float()}
-    for leaf, piece in zip(space.parameters, pieces, strict=True):
-        low, high = (constant(bound.ravel()) for bound in leaf.bounds)
-        columns[leaf.path] = low + (piece + 1) / 2 * (high - low)
-    return torch.cat([columns[leaf.path] for leaf in adapter.leaves], 1)

@@ -15,8 +15,8 @@ from canter.agent.export.graph import AgentGraph
 from canter.agent.export.samples import Sampler
 from canter.agent.export.stand_in import Wrapped
 from canter.agent.export.step import MASKS, NOISE
-from canter.errors import CanterError
-from canter.nesting import leaves_of, nest
+from canter.common.errors import CanterError
+from canter.common.spaces import leaves_of, nest
 from canter.runs.checkpoint import Checkpoint
 
 # A file that is wrong in 1 decision of 200 passes less than once in 20,000 times.

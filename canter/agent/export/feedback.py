@@ -11,7 +11,7 @@ from torch import Tensor
 from canter.agent.export.adapters import adapt
 from canter.agent.export.step import Ask, Step
 from canter.agent.export.tensors import cast, choose, flatten, map_leaves
-from canter.pipeline.preprocessor import Preprocessor
+from canter.agent.preprocessor import Preprocessor
 from canter.wrappers import CommandHistory, FrameSkip, HistoryWrapper, HistoryWrapperObsDict, SteeringRateLimit
 
 

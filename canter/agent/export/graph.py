@@ -14,14 +14,14 @@ from canter.agent.export.stages import KNOWN, run_stage
 from canter.agent.export.stand_in import Wrapped
 from canter.agent.export.step import MASKS, NOISE, Ask, Layout, Step
 from canter.agent.export.tensors import graph_dtype
+from canter.agent.preprocessor import Preprocessor
 from canter.algos.registry import find_algo
-from canter.encoders.wrapper import EncodeObservation
-from canter.errors import CanterError
-from canter.nesting import LEAF_SPACES, leaves_of, nest
-from canter.pipeline.preprocessor import Preprocessor
-from canter.pipeline.statistics import restore_statistics
-from canter.pipeline.vector import innermost_first
+from canter.common.errors import CanterError
+from canter.common.spaces import LEAF_SPACES, leaves_of, nest
 from canter.runs.checkpoint import Checkpoint
+from canter.vae.wrapper import EncodeObservation
+from canter.vec_env.layers import innermost_first
+from canter.vec_env.statistics import restore_statistics
 from canter.wrappers.base import Env
 
 

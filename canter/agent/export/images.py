@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from canter.errors import CanterError
+from canter.common.errors import CanterError
 
 
 def gymnasium_gray(images: Tensor) -> Tensor:

@@ -16,7 +16,7 @@ from torch import Tensor
 from canter.agent.export.images import gymnasium_gray, opencv_gray, shrink
 from canter.agent.export.step import Step
 from canter.agent.export.tensors import cast, choose, constant, flatten, map_leaves, rows
-from canter.encoders.wrapper import EncodeObservation
+from canter.vae.wrapper import EncodeObservation
 
 
 def held_by(function: Callable[..., Any]) -> Any:

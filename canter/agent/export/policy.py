@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 import numpy as np
 import torch
@@ -15,8 +14,9 @@ from canter.agent.export.adapters import masks_to_policy
 from canter.agent.export.step import MASKS, Step
 from canter.agent.export.tensors import clip, constant
 from canter.algos.registry import Algo
-from canter.errors import CanterError
-from canter.pipeline.actions import ActionAdapter
+from canter.algos.spaces.actions import ActionAdapter
+from canter.common.errors import CanterError
+from canter.common.patching import replaced
 
 # They work on NumPy arrays or branch on data, so the graph has its own form of each.
 REPLACED_METHODS = ("predict", "obs_to_tensor", "unscale_action", "_process_sequence")
@@ -77,7 +77,7 @@ def _without_validation() -> Iterator[None]:
         arguments["validate_args"] = False
         stock(self, *shapes[:2], **arguments)
 
-    with mock.patch.object(Distribution, "__init__", unvalidated):
+    with replaced(Distribution, "__init__", unvalidated):
         yield
 
 

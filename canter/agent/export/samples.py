@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.agent.export.tensors import graph_dtype
-from canter.nesting import Leaf, is_nested, leaves_of
+from canter.common.spaces import Leaf, is_nested, leaves_of
 from canter.runs.checkpoint import Checkpoint
 
 WIDEST = 1e6  # an env may write "unbounded" as the largest number of its type

@@ -9,10 +9,10 @@ from stable_baselines3.common.monitor import Monitor
 
 from canter.agent.export import actions, feedback, observations
 from canter.agent.export.step import Ask, Step
-from canter.pipeline.camera import FrameTap
-from canter.pipeline.monitor import RunMonitor
-from canter.pipeline.outermost import Outermost
-from canter.pipeline.vector import LAYERS_THAT_ONLY_WATCH
+from canter.vec_env.frame_tap import FrameTap
+from canter.vec_env.layers import LAYERS_THAT_ONLY_WATCH
+from canter.vec_env.monitor import RunMonitor
+from canter.vec_env.outermost import Outermost
 from canter.wrappers import ActionMaskFromInfo, DelayedRewardWrapper, JerkPenalty, TruncatedOnSuccessWrapper
 
 RENDERING = {wrappers.HumanRendering, wrappers.RecordVideo, wrappers.RenderCollection}

@@ -10,14 +10,14 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import FlattenObservation
 
 from canter.agent.export.stages import KNOWN, PASSIVE, RENDERING
+from canter.common.errors import CanterError, SettingError
+from canter.common.space_json import space_from_json
+from canter.common.spaces import RawSpaces, misfit_spaces
 from canter.config.classes import find_class
 from canter.config.spec import ClassCall, MonitorOptions, RunSpec
-from canter.errors import CanterError, SettingError
-from canter.pipeline.encoding import add_encoder, around_encoder
-from canter.pipeline.single import make_tapped_env
-from canter.pipeline.vector import RawSpaces, misfit_spaces
 from canter.runs.checkpoint import Checkpoint
-from canter.runs.spaces import space_from_json
+from canter.vae.encoding import add_encoder, around_encoder
+from canter.vec_env.single import make_tapped_env
 from canter.wrappers import ActionNoiseWrapper, HistoryWrapper, HistoryWrapperObsDict
 from canter.wrappers.base import Env, Reset, Step
 
@@ -91,7 +91,7 @@ def _from_the_envs_spaces(spec: RunSpec, spaces: RawSpaces) -> Env:
 
     def replace(bare: Env) -> StandIn:
         bare.close()
-        return StandIn(RawSpaces(bare.observation_space, bare.action_space), bare.spec)
+        return StandIn(RawSpaces.of(bare), bare.spec)
 
     try:
         env, _ = make_tapped_env(spec, innermost=replace)

@@ -8,8 +8,8 @@ import torch
 from gymnasium import spaces
 from torch import Tensor
 
-from canter.errors import CanterError
-from canter.nesting import describe
+from canter.common.errors import CanterError
+from canter.common.spaces import describe
 
 
 def graph_dtype(dtype: Any) -> Any:

@@ -17,10 +17,10 @@ from canter.agent.export.check import Checked, check
 from canter.agent.export.graph import AgentGraph, wrappers_of
 from canter.agent.export.stages import PASSIVE
 from canter.agent.export.stand_in import wrap_stand_in
+from canter.common.errors import CanterError
+from canter.common.files import write_bytes
 from canter.config.spec import ClassCall
-from canter.errors import CanterError
 from canter.runs.checkpoint import Checkpoint
-from canter.runs.files import write_bytes
 
 FORMAT_VERSION = 2
 

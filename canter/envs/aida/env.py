@@ -8,6 +8,7 @@ import numpy as np
 import pydantic
 from pydantic import Field, FiniteFloat, PositiveInt
 
+from canter.common.errors import CanterError
 from canter.envs.aida import rewards
 from canter.envs.aida.camera import Camera
 from canter.envs.aida.model import STANCE_HEIGHT
@@ -16,7 +17,6 @@ from canter.envs.aida.route import Route, draw_waypoints
 from canter.envs.aida.terrain import TERRAINS, Area
 from canter.envs.aida.window import Window
 from canter.envs.arguments import checked_arguments
-from canter.errors import CanterError
 
 OBSERVATIONS = 43
 OBSERVATION_LIMIT = 10.0

@@ -6,7 +6,7 @@ import time
 import numpy as np
 import pybullet
 
-from canter.envs.aida.model import Vector
+from canter.envs.aida.looks import Vector
 from canter.envs.aida.robot import RobotState
 from canter.envs.aida.route import REACHED_WITHIN, Point
 from canter.envs.aida.terrain import Flat

@@ -10,7 +10,7 @@ from canter.envs.drive.scenery import Scenery
 
 WIDTH, HEIGHT, MARGIN, MAP_SIZE = 480, 360, 8, 84
 BEHIND, NEAR, FAR = 3.2, 1.0, 10.0
-CAR_BOX = (180, 205, 300, 335)  # the only part of the picture that PyBullet has to draw
+CAR_BOX = (180, 205, 300, 335)  # the only part of the image that PyBullet has to draw
 OVERSAMPLING = 2
 
 
@@ -20,16 +20,16 @@ class ChaseView:
 
     def show(self, scenery: Scenery, car: Car, state: CarState, light: list[int], seen: np.ndarray) -> np.ndarray:
         eye = state.position - BEHIND * state.heading
-        picture = self._lens.look(scenery, eye, state.heading)
-        self._paint_car(picture, car, eye, state.heading)
-        picture = picture.point(light)
-        draw = ImageDraw.Draw(picture, "RGBA")
+        image = self._lens.look(scenery, eye, state.heading)
+        self._paint_car(image, car, eye, state.heading)
+        image = image.point(light)
+        draw = ImageDraw.Draw(image, "RGBA")
         draw.rectangle((MARGIN - 2, MARGIN - 2, MARGIN + seen.shape[1] + 1, MARGIN + seen.shape[0] + 1), "white")
-        picture.paste(Image.fromarray(seen), (MARGIN, MARGIN))
+        image.paste(Image.fromarray(seen), (MARGIN, MARGIN))
         _paint_map(draw, scenery.track.points, state.position)
-        return np.array(picture)
+        return np.array(image)
 
-    def _paint_car(self, picture: Image.Image, car: Car, eye: complex, heading: complex) -> None:
+    def _paint_car(self, image: Image.Image, car: Car, eye: complex, heading: complex) -> None:
         lens, (left, top, right, bottom) = self._lens, CAR_BOX
         shadow = [
             (WIDTH / 2 + side * lens.focal_length / depth, lens.horizon + lens.height * lens.focal_length / depth)
@@ -40,7 +40,7 @@ class ChaseView:
                 (BEHIND - 0.6, 0.4),
             )
         ]
-        ImageDraw.Draw(picture, "RGBA").polygon(shadow, (0, 0, 20, 90))
+        ImageDraw.Draw(image, "RGBA").polygon(shadow, (0, 0, 20, 90))
         edges = np.array([left - WIDTH / 2, right - WIDTH / 2, lens.horizon - bottom, lens.horizon - top])
         source, target = ((point.real, point.imag, lens.height) for point in (eye, eye + heading))
         width, height, rgba, _, bodies = car.bullet.getCameraImage(
@@ -57,7 +57,7 @@ class ChaseView:
         pixels = np.array(rgba, np.uint8).reshape(height, width, 4)
         pixels[..., 3] = 255 * (np.reshape(bodies, (height, width)) >= 0)
         sprite = Image.fromarray(pixels).reduce(OVERSAMPLING)
-        picture.paste(sprite, (left, top), sprite)
+        image.paste(sprite, (left, top), sprite)
 
 
 def _paint_map(draw: ImageDraw.ImageDraw, road: np.ndarray, car: complex) -> None:

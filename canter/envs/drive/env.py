@@ -9,6 +9,7 @@ import numpy as np
 import pydantic
 from pydantic import Field, FiniteFloat
 
+from canter.common.errors import CanterError
 from canter.envs.arguments import checked_arguments
 from canter.envs.display import Screen
 from canter.envs.drive.car import CONTROL_PERIOD, TOP_SPEED, Car
@@ -16,7 +17,6 @@ from canter.envs.drive.chase import ChaseView
 from canter.envs.drive.lens import Lens
 from canter.envs.drive.scenery import scenery_of
 from canter.envs.drive.track import HALF_WIDTH, LENGTH, draw_track, fixed_track
-from canter.errors import CanterError
 
 WIDTH, HEIGHT = 160, 120
 CAMERA_AHEAD = 0.3
@@ -101,8 +101,8 @@ class DriveEnv(gym.Env[np.ndarray, np.ndarray]):
 
     def _observe(self) -> np.ndarray:
         position, heading, _ = self.state
-        picture = self._camera.look(self._scenery, position + CAMERA_AHEAD * heading, heading)
-        self._seen = np.asarray(picture.point(self._light()) if self.task.level else picture)
+        image = self._camera.look(self._scenery, position + CAMERA_AHEAD * heading, heading)
+        self._seen = np.asarray(image.point(self._light()) if self.task.level else image)
         if self._screen:
             self._screen.show(self._show())
         return self._seen.copy()

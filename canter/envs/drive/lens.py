@@ -1,6 +1,6 @@
 """Paints the scenery in perspective, with no display.
 
-The ground is flat, so a picture of it is a projective warp of its map. Pillow does that several times as fast as
+The ground is flat, so an image of it is a projective warp of its map. Pillow does that several times as fast as
 PyBullet's software renderer draws a textured plane.
 """
 
@@ -19,7 +19,7 @@ NEAREST_TREE = 0.5
 
 
 class Lens:
-    """A level camera whose picture is shifted, so that the horizon lies at `horizon` and uprights stay upright."""
+    """A level camera whose image is shifted, so that the horizon lies at `horizon` and uprights stay upright."""
 
     def __init__(self, size: tuple[int, int], focal_length: float, horizon: int, height: float) -> None:
         self.size, self.focal_length, self.horizon, self.height = size, focal_length, horizon, height
@@ -38,17 +38,17 @@ class Lens:
         self._bearings = np.arctan((size[0] / 2 - self._columns) / focal_length)
 
     def look(self, scenery: Scenery, eye: complex, heading: complex) -> Image.Image:
-        picture = Image.new("RGB", self.size, GRASS)
+        image = Image.new("RGB", self.size, GRASS)
         for level, top, rows in self._bands:
-            picture.paste(self._ground(scenery, eye, heading, level, top, rows), (0, top))
-        picture.paste(self._air, mask=self._air)
-        draw = ImageDraw.Draw(picture)
+            image.paste(self._ground(scenery, eye, heading, level, top, rows), (0, top))
+        image.paste(self._air, mask=self._air)
+        draw = ImageDraw.Draw(image)
         degrees = np.degrees(self._bearings + cmath.phase(heading))
         rise = np.interp(degrees % 360, np.arange(361), np.resize(scenery.ridge, 361)) / np.cos(self._bearings)
         ridge = np.column_stack([self._columns, self.horizon - self.focal_length * rise]).ravel().tolist()
         draw.polygon([0, self.horizon, *ridge, self.size[0], self.horizon], HILLS)
         self._paint_trees(draw, (scenery.trees - eye) / heading, scenery.tree_heights)
-        return picture
+        return image
 
     def _ground(self, scenery: Scenery, eye: complex, heading: complex, level: int, top: int, rows: int) -> Image.Image:
         # The pixel (x, y) of the band shows eye + heading * height * (focal + i (middle - x)) / (y + drop).

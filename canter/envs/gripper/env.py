@@ -30,7 +30,7 @@ class Arguments(pydantic.BaseModel, frozen=True):
     camera_size: Annotated[int, pydantic.Field(ge=16, le=512)] = 64
     moving_camera: bool = False
     occluder: bool = False
-    state: Literal["full", "robot"] = "full"  # with robot, only the picture shows the cubes and the goal
+    state: Literal["full", "robot"] = "full"  # with robot, only the image shows the cubes and the goal
 
     @pydantic.model_validator(mode="after")
     def _has_its_camera(self) -> Self:

@@ -21,8 +21,8 @@ CORNERS = np.array([(-1, -1), (-1, 1), (1, 1), (1, -1)])
 
 
 def draw(world: World, goal: np.ndarray, tolerance: float, camera: Camera | None) -> np.ndarray:
-    picture = Image.new("RGB", SIZE, WALL)
-    pen = ImageDraw.Draw(picture, "RGBA")
+    image = Image.new("RGB", SIZE, WALL)
+    pen = ImageDraw.Draw(image, "RGBA")
     places = np.arange(TILE / 2 - HALF_TABLE, HALF_TABLE, TILE)
     for (row, x), (column, y) in itertools.product(enumerate(places), repeat=2):
         pen.polygon(_on_table(np.array([x, y]), TILE / 2), TILES[(row + column) % 2])
@@ -38,18 +38,18 @@ def draw(world: World, goal: np.ndarray, tolerance: float, camera: Camera | None
     )
     pixels = np.array(rgba, np.uint8).reshape(*SIZE[::-1], 4)
     pixels[..., 3] = 255 * (np.reshape(bodies, SIZE[::-1]) > 0)
-    picture.paste(sprite := Image.fromarray(pixels), mask=sprite)
+    image.paste(sprite := Image.fromarray(pixels), mask=sprite)
     pen.circle(middle, middle[1] - top[1], (*GOAL, 70), GOAL, OVERSAMPLING)
     if camera and camera.panel is not None:
         pen.polygon(_pixels(camera.panel), PANEL)
-    picture = picture.reduce(OVERSAMPLING)
+    image = image.reduce(OVERSAMPLING)
     if camera:
-        picture.paste(_inset(camera), (WIDTH - INSET - 6, 6))
-    return np.array(picture)
+        image.paste(_inset(camera), (WIDTH - INSET - 6, 6))
+    return np.array(image)
 
 
 def _inset(camera: Camera) -> Image.Image:
-    """What the agent sees. Nearer is brighter in a picture of depths."""
+    """What the agent sees. Nearer is brighter in an image of depths."""
     seen = camera.look()
     if seen.dtype != np.uint8:
         seen = (255 * (FAR - seen[..., 0]) / (FAR - NEAR)).astype(np.uint8)

@@ -8,13 +8,13 @@ import numpy as np
 import pydantic
 from pydantic import Field, FiniteFloat
 
+from canter.common.errors import CanterError
 from canter.envs.arguments import checked_arguments
 from canter.envs.display import Screen
 from canter.envs.sensor.filters import FIRST_SIGMAS, Filters
 from canter.envs.sensor.orbits import GEOSYNCHRONOUS, draw_orbits, propagate
 from canter.envs.sensor.site import SIGHTING_NOISE, Site
 from canter.envs.sensor.sky import draw_sky
-from canter.errors import CanterError
 
 # Errors of position, in km.
 KNOWN, LOST = 30.0, 5000.0

@@ -14,7 +14,7 @@ GOOD, POOR, CHOSEN = "#4cc9f0", "#ff9f43", "#ffffff"
 
 
 class _Canvas:
-    """Points are complex numbers, in pixels of the final picture."""
+    """Points are complex numbers, in pixels of the final image."""
 
     def __init__(self) -> None:
         self.image = Image.new("RGB", (SIZE[0] * OVERSAMPLING, SIZE[1] * OVERSAMPLING), NIGHT)

@@ -1,0 +1,58 @@
+"""The builder's vector layers around a stand-in env, so that an agent cannot drift from its training."""
+
+import copy
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.vec_env import DummyVecEnv
+
+from canter.algos.spaces.actions import ActionAdapter, action_adapter
+from canter.algos.spaces.observations import ObservationAdapter
+from canter.common.spaces import RawSpaces
+from canter.config.spec import RunSpec
+from canter.skills.actions import skill_actions
+from canter.vec_env.layers import add_vector_layers
+
+
+class Relay(gym.Env[Any, Any]):
+    """Observes whatever it was last handed."""
+
+    # Where training's envs have them, for whoever asks the layers.
+    observation_adapter: ObservationAdapter
+    action_adapter: ActionAdapter
+
+    def __init__(self, raw: RawSpaces) -> None:
+        # VecNormalize edits a Dict space in place.
+        self.observation_space, self.action_space = copy.deepcopy(raw)
+        self.observation: Any = None
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        return self.observation, {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        return self.observation, 0.0, False, False, {}
+
+
+class Preprocessor:
+    """Passes observations from any source through the very layers that training used."""
+
+    def __init__(self, spec: RunSpec, raw: RawSpaces) -> None:
+        self.observations = ObservationAdapter(spec, raw.observation)
+        self.actions = action_adapter(spec, skill_actions(spec) if spec.chooses_skills else raw.action)
+        self._relay = Relay(RawSpaces(self.observations.space, self.actions.space))
+        self._relay.observation_adapter, self._relay.action_adapter = self.observations, self.actions
+        self._innermost = DummyVecEnv([lambda: self._relay])
+        # An agent may be shown a step before it has acted, and a wrapper would then find no action to pass on.
+        self._innermost.actions = np.zeros((1, *self.actions.space.shape))
+        self.layers = add_vector_layers(spec, self._innermost)
+
+    def to_policy(self, raw_observation: Any, starts_episode: bool) -> Any:
+        """A batch of one, as the policy expects it."""
+        self._relay.observation = self.observations.to_policy(raw_observation)
+        return self.layers.reset() if starts_episode else self.layers.step_wait()[0]
+
+    def to_env(self, actions: np.ndarray) -> Any:
+        """The policy's batch of one as the env would get it, since a `vec_env_wrapper` may change actions."""
+        self.layers.step_async(actions)
+        return self.actions.to_env(self._innermost.actions[0])

@@ -1,0 +1,149 @@
+"""Finds wrappers that scale by running statistics of their own, which no checkpoint holds.
+
+Each env that is made for evaluation would start them from zero, so the agent would meet other numbers than it learned.
+"""
+
+import copy
+import re
+from collections.abc import Callable, Iterator
+from numbers import Real
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward
+from stable_baselines3.common.vec_env import VecNormalize, VecTransposeImage
+
+from canter.agent.preprocessor import Preprocessor
+from canter.algos.registry import find_algo
+from canter.common.spaces import RawSpaces, leaves_of
+from canter.config.spec import RunSpec
+from canter.vec_env.layers import innermost_first
+from canter.vec_env.monitor import RunMonitor
+from canter.wrappers.base import Env
+
+NAME_OF_A_STATISTIC = re.compile(r"(^|[._])(mean|mu|avg|average|var|variance|std|rms|running)s?($|[._])", re.IGNORECASE)
+NAME_OF_A_COUNT = re.compile(r"count|seen|samples|(^|[._])(n|num)($|[._])", re.IGNORECASE)
+PROBED_STEPS = 3
+
+
+class Loss(NamedTuple):
+    setting: str
+    culprit: str
+
+    @property
+    def refusal(self) -> str:
+        return (
+            f"{self.culprit} keeps running statistics that a checkpoint cannot hold. "
+            "Remove it, and set normalize: true, whose statistics go with the model."
+        )
+
+    @property
+    def warning(self) -> str:
+        return (
+            f"Warning: {self.culprit} keeps running statistics that this run did not save. They start from zero, "
+            "so scores are not those of training. A new run should use normalize: true in its place."
+        )
+
+
+def needs_probing(env: Env) -> bool:
+    """Whether it has an unknown wrapper that looks the part."""
+    return any(map(_statistics_of, _layers_of(env)))
+
+
+def lost_statistics(spec: RunSpec, env: Env) -> Loss | None:
+    """`env` is the builder's first half. If it `needs_probing` it is reset, and stepped unless it may be a robot."""
+    layers, may_step = _layers_of(env), not (spec.single_env or spec.teleop)
+    monitor = next(index for index, layer in enumerate(layers) if isinstance(layer, RunMonitor))
+    drifting = _drifting(layers, lambda: _play(env, PROBED_STEPS * may_step), lambda: _starts_alike(env.unwrapped))
+    for index, layer in enumerate(layers):
+        # Outside the Monitor, scaled rewards change no score.
+        is_known = isinstance(layer, NormalizeObservation) or (isinstance(layer, NormalizeReward) and index < monitor)
+        if layer.update_running_mean if is_known else index in drifting:
+            if index < monitor:
+                return Loss("env", f"{type(layer).__name__}, in {spec.env_id} itself,")
+            return Loss("env_wrapper", f"the env_wrapper {type(layer).__name__}")
+    return _lost_in_vector_layers(spec, env) if spec.vec_env_wrapper else None
+
+
+def _lost_in_vector_layers(spec: RunSpec, env: Env) -> Loss | None:
+    preprocessor = Preprocessor(spec, RawSpaces.of(env))
+    layers, space = innermost_first(preprocessor.layers), copy.deepcopy(env.observation_space)
+    normalizers = [index for index, layer in enumerate(layers) if isinstance(layer, VecNormalize)]
+    # A checkpoint holds those of one. A replay buffer is filled from it, so there nothing may follow it.
+    is_followed = bool(spec.frame_stack) or isinstance(layers[-1], VecTransposeImage)
+    if len(normalizers) > 1 or (normalizers and not spec.normalize and is_followed and find_algo(spec.algo).off_policy):
+        return Loss("vec_env_wrapper", "the vec_env_wrapper VecNormalize")
+
+    def play() -> None:
+        space.seed(0)
+        for step in range(PROBED_STEPS):
+            preprocessor.to_policy(space.sample(), starts_episode=step == 0)
+
+    drifting = _drifting([layer for layer in layers if not isinstance(layer, VecNormalize)], play, lambda: True)
+    return next((Loss("vec_env_wrapper", f"the vec_env_wrapper {name}") for name in drifting.values()), None)
+
+
+def _drifting(layers: list[Any], play: Callable[[], None], repeats: Callable[[], bool]) -> dict[int, str]:
+    """Those whose statistics differ after two plays of the same episode, so that a reset does not clear them.
+
+    Unless the episode `repeats`, that proves nothing, and a count must have grown too.
+    """
+    if not any(map(_statistics_of, layers)):
+        return {}
+    seen = []
+    for _ in range(2):
+        play()
+        seen.append([(_statistics_of(layer), _counts_of(layer)) for layer in layers])
+    is_repeated = repeats()
+    return {
+        index: type(layers[index]).__name__
+        for index, (first, second) in enumerate(zip(*seen, strict=True))
+        if first[0] != second[0] and (is_repeated or first[1] != second[1])
+    }
+
+
+def _statistics_of(layer: Any) -> dict[str, bytes]:
+    """Arrays that have the name of a statistic, and the shape of a part of the observation."""
+    if type(layer).__module__.startswith(("canter.", "gymnasium.", "stable_baselines3.")):
+        return {}
+    shapes = {leaf.space.shape for leaf in leaves_of(layer.observation_space)}
+    is_bare = isinstance(layer, gym.Env) and not isinstance(layer, gym.Wrapper)  # whose state may have any name
+    return {
+        name: value.tobytes()
+        for name, value in _attributes(vars(layer), depth=3)
+        if isinstance(value, np.ndarray) and value.shape in shapes
+        if NAME_OF_A_STATISTIC.search(name) and (not is_bare or "obs" in name)
+    }
+
+
+def _counts_of(layer: Any) -> dict[str, Real]:
+    found = _attributes(vars(layer), depth=3)
+    return {name: value for name, value in found if isinstance(value, Real) and NAME_OF_A_COUNT.search(name)}
+
+
+def _attributes(attributes: dict[Any, Any], depth: int) -> Iterator[tuple[str, Any]]:
+    for name, value in attributes.items():
+        yield str(name), value
+        if depth > 1 and name not in ("env", "venv"):
+            inner = value if isinstance(value, dict) else getattr(value, "__dict__", {})
+            yield from ((f"{name}.{key}", part) for key, part in _attributes(dict(inner), depth - 1))
+
+
+def _starts_alike(bare: Env) -> bool:
+    return data_equivalence(*(copy.deepcopy(bare.reset(seed=0)[0]) for _ in range(2)))
+
+
+def _play(env: Env, steps: int) -> None:
+    actions = copy.deepcopy(env.action_space)
+    actions.seed(0)
+    env.reset(seed=0)
+    for _ in range(steps if not env.has_wrapper_attr("action_masks") else 0):
+        if any(env.step(actions.sample())[2:4]):
+            return
+
+
+def _layers_of(env: Any) -> list[Any]:
+    """The bare env first."""
+    return [*_layers_of(env.env), env] if isinstance(env, gym.Wrapper) else [env]

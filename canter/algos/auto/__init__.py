@@ -1,0 +1,1 @@
+"""Resolves the `auto` settings: the engine, the device and the threads."""

@@ -1,0 +1,1 @@
+"""Replay buffers that SB3 lacks, and the memory that buffers need."""

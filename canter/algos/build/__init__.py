@@ -1,0 +1,1 @@
+"""Checks that an algorithm fits an env, chooses its policy, and builds its model."""

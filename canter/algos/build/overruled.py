@@ -1,0 +1,78 @@
+"""Settings that SB3 or Canter would pass over. The user's own are refused, and a preset's become what is used."""
+
+from typing import Any
+
+from gymnasium import spaces
+from stable_baselines3.common.buffers import NStepReplayBuffer
+
+from canter.algos.arguments import with_defaults
+from canter.algos.registry import find_algo
+from canter.common.errors import SettingError
+from canter.config.spec import RunSpec
+
+
+def with_usable_n_steps(spec: RunSpec, observations: spaces.Space[Any]) -> tuple[RunSpec, list[str]]:
+    """With what there is to say about it."""
+    arguments = with_defaults(spec)
+    if not (find_algo(spec.algo).off_policy and "n_steps" in spec.hyperparams):
+        return spec, []
+    wanted, (used, reason) = arguments["n_steps"], _n_steps_in_use(arguments, observations)
+    if used == wanted:
+        return spec, []
+    if "n_steps" in spec.user_settings:
+        raise SettingError("n_steps", f"n_steps cannot be {wanted}, since {reason}. Remove it, or set it to {used}.")
+    changed = spec.model_copy(update={"hyperparams": spec.hyperparams | {"n_steps": used}})
+    return changed, [f"n_steps is {used}, since {reason}"]
+
+
+def n_steps_for_the_buffer(spec: RunSpec) -> dict[str, Any]:
+    """Arguments that take the place of the spec's. SB3 hands `n_steps` on only to a buffer that it chose itself."""
+    arguments = with_defaults(spec)
+    kind, given = arguments.get("replay_buffer_class"), arguments.get("replay_buffer_kwargs") or {}
+    if not (kind and "n_steps" in spec.hyperparams):
+        return {}
+    handed_on = {name: arguments[name] for name in ("n_steps", "gamma")} if issubclass(kind, NStepReplayBuffer) else {}
+    return {"n_steps": 1, "replay_buffer_kwargs": handed_on | given}
+
+
+def _n_steps_in_use(arguments: dict[str, Any], observations: spaces.Space[Any]) -> tuple[Any, str]:
+    kind, given = arguments["replay_buffer_class"], arguments["replay_buffer_kwargs"] or {}
+    if "n_steps" in given and (kind or arguments["n_steps"] == 1):
+        return given["n_steps"], f"replay_buffer_kwargs has n_steps: {given['n_steps']}"
+    if kind and not issubclass(kind, NStepReplayBuffer):
+        return 1, f"SB3 has no n-step returns with {kind.__name__}"
+    if not kind and isinstance(observations, spaces.Dict):
+        return 1, "SB3 has no n-step returns for Dict observations"
+    return arguments["n_steps"], ""
+
+
+def refuse_overruled_settings(spec: RunSpec) -> None:
+    """Those of the user's that another setting would overwrite."""
+    arguments = with_defaults(spec)
+    policy, buffer = (arguments.get(name) or {} for name in ("policy_kwargs", "replay_buffer_kwargs"))
+    own = spec.prioritized_replay.model_dump() if spec.prioritized_replay else {}
+    if arguments.get("n_steps", 1) > 1 and "buffer_size" in arguments and not arguments["replay_buffer_class"]:
+        own = {name: arguments[name] for name in ("n_steps", "gamma")}
+    problems = {
+        "noise_std": spec.noise_std and not spec.noise_type and "noise_std needs a noise_type, such as normal.",
+        "replay_buffer_kwargs": next(
+            (
+                f"replay_buffer_kwargs.{name} is {buffer[name]}, but other settings make it {value}. Remove it."
+                for name, value in own.items()
+                if buffer.get(name, value) != value
+            ),
+            None,
+        ),
+        "policy_kwargs": _overwritten_in_policy(arguments, policy),
+    }
+    for setting, problem in problems.items():
+        if problem and setting in spec.user_settings:
+            raise SettingError(setting, problem)
+
+
+def _overwritten_in_policy(arguments: dict[str, Any], policy: dict[str, Any]) -> str | None:
+    if arguments.get("use_rms_prop") and policy.get("optimizer_kwargs") and "optimizer_class" not in policy:
+        return "with use_rms_prop, SB3 overwrites policy_kwargs.optimizer_kwargs. Give an optimizer_class beside them."
+    if "use_sde" in arguments and policy.get("use_sde", arguments["use_sde"]) != arguments["use_sde"]:
+        return "SB3 overwrites policy_kwargs.use_sde. Set use_sde outside policy_kwargs."
+    return None

@@ -1,0 +1,1 @@
+"""Action noise and parameter noise for off-policy algorithms."""

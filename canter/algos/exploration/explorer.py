@@ -1,0 +1,46 @@
+"""Exploration that SB3 lacks, on either engine: a chain of explorers, each of which may change the actions."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.noise import ActionNoise
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+
+from canter.algos.numpy_policy import in_env_units
+
+
+class Explorer:
+    def act(self, model: Any, actions: np.ndarray) -> np.ndarray:
+        """A row for each env, in [-1, 1]."""
+        raise NotImplementedError
+
+    def after_step(self, model: Any, dones: np.ndarray) -> None:
+        pass
+
+
+class Exploring(OffPolicyAlgorithm):
+    """Goes before an algorithm's class."""
+
+    explorers: Sequence[Explorer] = ()
+
+    def _sample_action(
+        self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        _, actions = super()._sample_action(learning_starts, action_noise, n_envs)
+        for explorer in self.explorers:
+            actions = explorer.act(self, actions).clip(-1, 1).astype(np.float32)
+        return in_env_units(self.action_space, actions), actions  # type: ignore[arg-type]
+
+    def _store_transition(
+        self, replay_buffer: Any, action: Any, new_obs: Any, reward: Any, dones: Any, infos: Any
+    ) -> None:
+        super()._store_transition(replay_buffer, action, new_obs, reward, dones, infos)
+        for explorer in self.explorers:
+            explorer.after_step(self, dones)
+
+    def _can_draw_early(self) -> bool:
+        return False  # an explorer may read the weights after any step
+
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), "explorers"]

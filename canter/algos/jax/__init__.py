@@ -1,0 +1,1 @@
+"""SB3 models whose updates run on the engine."""

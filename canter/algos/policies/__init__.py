@@ -1,0 +1,1 @@
+"""Policies and feature extractors that SB3 lacks."""

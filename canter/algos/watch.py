@@ -1,0 +1,194 @@
+"""Notices what a callback has done to a model beyond its weights and its numbers.
+
+Whatever differs from the start counts, unless it is known to be harmless. A finding names the change.
+The usual answer, that nothing differs, takes microseconds. Nothing here imports JAX.
+"""
+
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from operator import is_
+from typing import Any
+
+import torch
+from stable_baselines3 import HerReplayBuffer
+from stable_baselines3.common import buffers
+from stable_baselines3.common.vec_env import VecNormalize
+from torch import Tensor, nn
+from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
+
+from canter.algos.alterations import MODULE_HOOKS, classes_of, has_global_hooks, patched_code, patched_methods
+
+REGISTRIES = "_modules", "_parameters", "_buffers"
+# What a module or a distribution notes as it computes, and torch's own bookkeeping.
+PASSING = {"distribution", "gaussian_actions", "_output", "unit"}
+PASSING |= {"_latent_sde", "weights_dist", "exploration_mat", "exploration_matrices"}
+PASSING |= vars(nn.Module()).keys() - {*REGISTRIES, *MODULE_HOOKS}
+# Beside the model's classes, what SB3's updates call.
+USED_TO_LEARN = (
+    *(buffers.BaseBuffer, buffers.RolloutBuffer, buffers.DictRolloutBuffer, VecNormalize),
+    *(buffers.ReplayBuffer, buffers.DictReplayBuffer, buffers.NStepReplayBuffer, HerReplayBuffer),
+    *(Tensor, nn.utils, nn.functional, torch.distributions.Normal, torch.distributions.Categorical),
+)
+# A model's numbers and schedules are read at each use. These are read once.
+READ_ONCE = (
+    *("policy", "actor", "actor_target", "critic", "critic_target", "q_net", "q_net_target"),
+    *("log_ent_coef", "ent_coef_optimizer", "observation_space", "action_space", "device"),
+    *("use_sde", "normalize_advantage", "top_quantiles_to_drop_per_net"),
+)
+
+
+class Watch:
+    """Make it before any callback has seen the model. Hooks and patches from before count, unless accepted."""
+
+    def __init__(
+        self,
+        model: Any,
+        optimizers: Sequence[torch.optim.Optimizer],
+        also_fixed: Iterable[str] = (),
+        accepts_the_start: bool = False,
+    ) -> None:
+        policy = vars(model)["policy"]
+        parts = dict(policy.named_modules(prefix="policy"))
+        parts |= {
+            f"{path}.action_dist": each.action_dist for path, each in parts.items() if hasattr(each, "action_dist")
+        }
+        self._model, self._parts, self._optimizers = model, _Parts(parts), list(map(_Optimizer, optimizers))
+        self._attributes = _Entries([("model", vars(model), [*READ_ONCE, *also_fixed])])
+        learned = (each for optimizer in optimizers for each in optimizer.param_groups[0]["params"])
+        self._storage = _Storage(list(dict.fromkeys([*policy.parameters(), *learned])))
+        self._acting_code = _Code(classes_of([model, *parts.values()]))
+        files = (sys.modules.get(kind.__module__) for kind in type(model).__mro__[:-1])
+        stock_files = (
+            each for each in files if each and each.__name__.startswith(("stable_baselines3", "sb3_contrib"))
+        )
+        self._learning_code = _Code([*classes_of(optimizers), *USED_TO_LEARN, *stock_files])
+        for each in (self._parts, self._acting_code, self._learning_code) if accepts_the_start else ():
+            each.accepted = set(each.additions())
+
+    def change_to_acting(self, has_torch: bool = True) -> str | None:
+        """Without `has_torch`, no callback has taken a module, so those need no look."""
+        if has_global_hooks():
+            return "a hook on all modules"
+        if names := patched_methods(self._model):
+            return f"a replaced model.{names[0]}"
+        found = self._attributes.change() or self._acting_code.change()
+        return found or (self._parts.change() or self._storage.change() if has_torch else None)
+
+    def change_to_learning(self, has_torch: bool = True) -> str | None:
+        hooks = *_global_optimizer_pre_hooks.values(), *_global_optimizer_post_hooks.values()
+        if not all(str(getattr(hook, "__module__", "")).startswith("canter.") for hook in hooks):
+            return "a hook on all optimisers"
+        for name in ("replay_buffer", "rollout_buffer", "_vec_normalize_env"):
+            if (helper := getattr(self._model, name, None)) is not None and (names := patched_methods(helper)):
+                return f"a replaced {type(helper).__name__}.{names[0]}"
+        found = self.change_to_acting(has_torch) or self._learning_code.change()
+        return found or next(filter(None, (each.change() for each in self._optimizers if has_torch)), None)
+
+
+class _Entries:
+    """Of dicts, which must stay the very same objects."""
+
+    def __init__(self, tables: Iterable[tuple[str, dict[str, Any], Iterable[str]]]) -> None:
+        entries = [(f"{path}.{key}", table, key, table.get(key)) for path, table, keys in tables for key in keys]
+        self._paths, self._tables, self._keys, self._values = zip(*entries, strict=True)
+
+    def change(self) -> str | None:
+        are_same = list(map(is_, map(dict.get, self._tables, self._keys), self._values))
+        return None if all(are_same) else f"a changed {self._paths[are_same.index(False)]}"
+
+
+class _Parts:
+    """A policy's modules and distributions, by their paths."""
+
+    def __init__(self, parts: dict[str, Any]) -> None:
+        self._parts, self._types = parts, list(map(type, parts.values()))
+        modules = [(path, vars(each)) for path, each in parts.items() if isinstance(each, nn.Module)]
+        self._registries = [(path, each[kind], list(each[kind])) for path, each in modules for kind in REGISTRIES]
+        self._hooks = [(path, each[kind]) for path, each in modules for kind in MODULE_HOOKS]
+        attributes = [(path, vars(each), vars(each).keys() - PASSING) for path, each in parts.items()]
+        self._entries = _Entries([*self._registries, *attributes])
+        self._tables = [each[1] for each in (*self._registries, *self._hooks, *attributes)]
+        self._harmless_sizes: list[int] = []
+        self.accepted: set[str] = set()
+
+    def change(self) -> str | None:
+        if (sizes := list(map(len, self._tables))) != self._harmless_sizes:
+            if found := next((each for each in self.additions() if each not in self.accepted), None):
+                return found
+            self._harmless_sizes = sizes
+        if (types := list(map(type, self._parts.values()))) != self._types:
+            return f"a changed {list(self._parts)[list(map(is_, types, self._types)).index(False)]}"
+        return self._entries.change()
+
+    def additions(self) -> Iterator[str]:
+        yield from (f"a changed {path}" for path, table, keys in self._registries if list(table) != keys)
+        yield from (f"a hook on {path}" for path, hooks in self._hooks if hooks)
+        yield from (f"a replaced {path}.{name}" for path, each in self._parts.items() for name in patched_methods(each))
+
+
+class _Storage:
+    """A parameter may get other data of its own kind."""
+
+    def __init__(self, parameters: list[Tensor]) -> None:
+        self._parameters, self._kinds = parameters, self._kinds_of(parameters)
+        self._addresses = list(map(Tensor.data_ptr, parameters))
+
+    def change(self) -> str | None:
+        if (addresses := list(map(Tensor.data_ptr, self._parameters))) != self._addresses:
+            if self._kinds_of(self._parameters) != self._kinds:
+                return "a parameter of another shape, dtype or device"
+            if len(set(addresses)) < len(addresses):
+                return "parameters that share their memory"
+            self._addresses = addresses
+        return None
+
+    @staticmethod
+    def _kinds_of(parameters: list[Tensor]) -> list[Any]:
+        return [(each.shape, each.dtype, each.device) for each in parameters]
+
+
+class _Optimizer:
+    def __init__(self, optimizer: Any) -> None:
+        self._optimizer, self._parameters = optimizer, list(optimizer.param_groups[0]["params"])
+        self._options = self._options_now()
+
+    def change(self) -> str | None:
+        optimizer = self._optimizer
+        if optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks:
+            return "a hook on an optimiser"
+        if names := patched_methods(optimizer):
+            return f"a replaced optimizer.{names[0]}, as by a learning rate scheduler"
+        if [list(map(id, group["params"])) for group in optimizer.param_groups] != [list(map(id, self._parameters))]:
+            return "changed param_groups"
+        if (options := self._options_now()) != self._options:
+            names = [name for name in options | self._options if options.get(name) != self._options.get(name)]
+            return f"an optimiser's changed {', '.join(names)}"
+        if any(each._backward_hooks or each._post_accumulate_grad_hooks for each in self._parameters):
+            return "a hook on a parameter"
+        return None
+
+    def _options_now(self) -> dict[str, Any]:
+        """SB3 sets the rate before each update."""
+        group = self._optimizer.param_groups[0]
+        return {name: group[name] for name in group.keys() - {"params", "lr", "initial_lr"}} | {
+            "betas": tuple(group.get("betas", ()))  # a list could change in place
+        }
+
+
+class _Code:
+    """Classes and Python modules. A patch counts even if it was there from the start."""
+
+    def __init__(self, owners: list[Any]) -> None:
+        self._owners, self._namespaces = owners, list(map(vars, owners))
+        self._harmless: list[dict[str, Any]] = []
+        self.accepted: set[str] = set()
+
+    def change(self) -> str | None:
+        if self._namespaces != self._harmless:
+            if found := next((each for each in self.additions() if each not in self.accepted), None):
+                return found
+            self._harmless = list(map(dict, self._namespaces))
+        return None
+
+    def additions(self) -> Iterator[str]:
+        return (f"a replaced {name}" for name in patched_code(self._owners))

@@ -1,0 +1,188 @@
+"""A comparison's figures, as the report's tables and charts show them."""
+
+import functools
+import itertools
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from canter.benchmarking import statistics
+from canter.benchmarking.curves import NEVER, arrival_of
+from canter.benchmarking.results import CUT, Comparison
+from canter.benchmarking.scoring import BASELINES, LONGEST_BASELINE_EPISODE
+from canter.benchmarking.statistics import Estimate, estimate
+from canter.benchmarking.suite import MEASURES
+from canter.common.text import counted
+
+BOOTSTRAP = f"{statistics.CONFIDENCE:.0%} percentile bootstrap interval from {statistics.RESAMPLES:,} resamples"
+STRATIFIED = f"a stratified {BOOTSTRAP}, with seeds redrawn within each env"
+FAILURES = "Fewer are better, and an episode without success counts as the time limit. "
+ABOUT_CUTS = "A score marked as cut has episodes that did not end. Stopping them avoided later rewards and penalties."
+FEW_SEEDS = 5
+
+
+class Table(NamedTuple):
+    title: str
+    caption: str
+    headings: list[str]
+    rows: list[list[str]]
+
+
+@dataclass
+class Analysis:
+    comparison: Comparison
+
+    @functools.cached_property
+    def normalised(self) -> dict[str, dict[str, np.ndarray]]:
+        """By method, then by each task that it has scores on."""
+        each = self.comparison
+        return {
+            method: {task: scores for task in each.tasks if len(scores := each.normalised(method, task))}
+            for method in each.methods
+        }
+
+    @functools.cached_property
+    def complete(self) -> dict[str, list[np.ndarray]]:
+        """The methods that were run on every task. Only they can be summed up alike."""
+        count = len(set().union(*self.normalised.values()))
+        return {method: list(tasks.values()) for method, tasks in self.normalised.items() if len(tasks) == count > 0}
+
+    @functools.cached_property
+    def overall(self) -> dict[str, Estimate]:
+        return {method: estimate(statistics.interquartile_mean, tasks) for method, tasks in self.complete.items()}
+
+    @functools.cached_property
+    def improvements(self) -> dict[tuple[str, str], Estimate]:
+        """For each pair, on the tasks that both were run on, with the likelier winner first."""
+        chances = {}
+        for x, y in itertools.combinations(self.normalised, 2):
+            if shared := [task for task in self.normalised[x] if task in self.normalised[y]]:
+                xs, ys = ([self.normalised[method][task] for task in shared] for method in (x, y))
+                pair, tasks = (
+                    ((x, y), xs + ys) if statistics.probability_of_improvement(*xs, *ys) >= 0.5 else ((y, x), ys + xs)
+                )
+                chances[pair] = estimate(statistics.probability_of_improvement, tasks)
+        return chances
+
+    def by_env(self) -> Table:
+        comparison, rows = self.comparison, []
+        for task in comparison.tasks:
+            for method in comparison.methods:
+                if runs := comparison.runs(method, task):
+                    scores = comparison.scores(method, task)
+                    both = (statistics.mean, statistics.interquartile_mean)
+                    shown = [_shown(estimate(each, [scores])) if len(scores) else "no score" for each in both]
+                    shown = [text + CUT * any(run.score and run.score.is_cut for run in runs) for text in shown]
+                    steps, seconds = (
+                        [getattr(run, name) for run in runs if run.score] for name in ("steps", "seconds")
+                    )
+                    failed = sum(run.score is None for run in runs)
+                    rows.append([task, method, str(len(runs)), str(failed), *shown, _median(steps), _median(seconds)])
+            baselines = comparison.baselines.get(task, {})
+            rows += [
+                [
+                    task,
+                    name,
+                    "",
+                    "",
+                    _number(baselines[name]) + CUT * ((task, name) in comparison.cut_baselines),
+                    "",
+                    "",
+                    "",
+                ]
+                for name in BASELINES
+                if name in baselines and not comparison.runs(name, task)
+            ]
+        measure = MEASURES[comparison.measure]
+        caption = (
+            f"A run's score is its best model's mean {measure} over {counted(comparison.episodes, 'fresh episode')} "
+            f"(for RL Zoo's runs, the final model's). {FAILURES * (comparison.measure == 'steps')}"
+            f"In brackets is a {BOOTSTRAP} of the seeds. Steps and seconds are medians. "
+            "The baselines play random actions, and zero or the first action, "
+            f"for at most {LONGEST_BASELINE_EPISODE:,} steps an episode."
+        )
+        headings = ["Env", "Method", "Seeds", "Failed", f"Mean {measure}", "Interquartile mean", "Steps", "Seconds"]
+        return Table("Returns" if measure == "return" else measure.capitalize(), caption, headings, rows)
+
+    def to_the_target(self) -> Table:
+        comparison, rows = self.comparison, []
+        for task, method in itertools.product(comparison.tasks, comparison.methods):
+            if runs := [
+                run for run in comparison.runs(method, task) if run.target is not None and not run.is_heuristic
+            ]:
+                arrivals = [arrival_of(run, comparison.measure) for run in runs]
+                reached = f"{len(runs) - arrivals.count(NEVER)} of {len(runs)}"
+                rows.append(
+                    [task, method, _number(runs[0].target), reached, *map(_median, zip(*arrivals, strict=True))]
+                )
+        caption = (
+            "The first evaluation during training that is as good as the target. Steps and seconds are medians "
+            "over all seeds, those that never reached it included."
+        )
+        return Table("To the target", caption, ["Env", "Method", "Target", "Reached by", "Steps", "Seconds"], rows)
+
+    def over_all_envs(self) -> Table:
+        caption = (
+            f"Scores are normalised: 0 is random play and 1 the best run on that env. In brackets is {STRATIFIED}."
+        )
+        if partial := [method for method in self.normalised if method not in self.complete]:
+            caption += f" Left out, since they lack an env: {'; '.join(partial)}."
+        rows = [
+            [method, _shown(value, 2)]
+            for method, value in sorted(self.overall.items(), key=lambda item: -item[1].value)
+        ]
+        return Table("Over all envs", caption, ["Method", "Interquartile mean"], rows)
+
+    def head_to_head(self) -> Table:
+        caption = (
+            f"The chance that a run of X beats a run of Y on an env that both were run on. In brackets is {STRATIFIED}."
+        )
+        rows = [[*pair, _shown(chance, 2)] for pair, chance in self.improvements.items()]
+        return Table("Probability of improvement", caption, ["X", "Y", "P(X > Y)"], rows)
+
+    def failures(self) -> Table:
+        rows = [
+            [
+                result.task,
+                result.method,
+                str(result.seed),
+                result.status,
+                _number(self.comparison.counted(result)),
+                result.error.rpartition("\n")[2],
+            ]
+            for result in self.comparison.results
+            if result.score is None
+        ]
+        caption = "Each stays in every statistic, with the worst score seen on its env, random play included."
+        return Table("Runs without a score", caption, ["Env", "Method", "Seed", "Status", "Counted as", "Cause"], rows)
+
+    def warnings(self) -> list[str]:
+        comparison = self.comparison
+        counts = {len(scores) for tasks in self.normalised.values() for scores in tasks.values()}
+        notes = [f"With fewer than {FEW_SEEDS} seeds, bootstrap intervals are too narrow."] * bool(
+            counts & set(range(2, FEW_SEEDS))
+        )
+        notes += ["A single seed gives no interval."] * (1 in counts)
+        notes += ["Envs with more seeds weigh more in the overall interquartile mean."] * (
+            len(counts) > 1 and len(comparison.tasks) > 1
+        )
+        if comparison.cut_baselines or any(each.score and each.score.is_cut for each in comparison.results):
+            notes.append(ABOUT_CUTS)
+        return [*notes, *comparison.notes]
+
+
+def _shown(value: Estimate, digits: int | None = None) -> str:
+    interval = "" if value.low is None else f" [{_number(value.low, digits)}, {_number(value.high, digits)}]"
+    return _number(value.value, digits) + interval
+
+
+def _number(value: float | None, digits: int | None = None) -> str:
+    return "-" if value is None else f"{value:,.{digits or (1 if abs(value) >= 10 else 3)}f}"
+
+
+def _median(values: Iterable[float | None]) -> str:
+    known = [value for value in values if value is not None]
+    return "-" if not known else "never" if math.isinf(median := np.median(known)) else f"{median:,.0f}"

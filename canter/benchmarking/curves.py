@@ -1,0 +1,60 @@
+"""A run's score by steps and by wall time, and when it first reached its target."""
+
+import contextlib
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from canter.benchmarking.results import Result
+from canter.benchmarking.scoring import steps_to_finish
+from canter.benchmarking.suite import Measure, sign_of
+from canter.common.errors import CanterError
+from canter.runs.curves import read_clock
+from canter.runs.evaluations import Scores, read_evaluations
+from canter.runs.folder import RunFolder
+
+
+class Arrival(NamedTuple):
+    steps: float
+    seconds: float
+
+
+NEVER = Arrival(math.inf, math.inf)
+
+
+def curve_of(result: Result, measure: Measure) -> np.ndarray | None:
+    """Three rows: the steps of its evaluations, the seconds that they took to reach, and their scores."""
+    with contextlib.suppress(CanterError):  # the run's score stands without its curve
+        if result.run and (history := read_evaluations(result.run.evaluations)):
+            limit = result.score.time_limit if result.score else None
+            steps, scores = list(history), [_measured(each, measure, limit) for each in history.values()]
+            seconds = np.array([each.seconds for each in history.values()], float)
+            if np.isnan(seconds).any():  # RL Zoo's runs, and those of format 1
+                seconds = _seconds_by_the_monitor(result, result.run, steps)
+            return np.array([steps, seconds, scores], float)
+    return result.kept_curve
+
+
+def arrival_of(result: Result, measure: Measure) -> Arrival:
+    """At its first evaluation that is as good as its target. A run without a score never arrived."""
+    curve = curve_of(result, measure)
+    if curve is None or result.score is None or result.target is None:
+        return NEVER
+    reached = curve[:2, sign_of(measure) * (curve[2] - result.target) >= 0]
+    return Arrival(*reached[:, 0].tolist()) if reached.size else NEVER
+
+
+def _measured(scores: Scores, measure: Measure, time_limit: int | None) -> Any:
+    successes = scores.successes or [False]
+    if measure == "steps":
+        return steps_to_finish(scores.lengths, successes, time_limit)
+    return np.mean(successes) if measure == "success" else scores.mean_return
+
+
+def _seconds_by_the_monitor(result: Result, run: RunFolder, steps: list[int]) -> np.ndarray:
+    clock = read_clock(run)
+    known = [(0.0, 0.0), *(zip(clock.steps, clock.values, strict=True) if clock else ())]
+    if result.steps and result.seconds and result.steps > known[-1][0]:
+        known.append((result.steps, max(result.seconds, known[-1][1])))
+    return np.interp(steps, *np.array(known).T) if len(known) > 1 else np.full(len(steps), np.nan)

@@ -1,0 +1,117 @@
+"""The runs that `report` found, as results. A benchmark's runs keep the methods that it gave them."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+from canter.benchmarking.collect import fill_in
+from canter.benchmarking.layout import place_of
+from canter.benchmarking.manifest import Manifest, Row
+from canter.benchmarking.results import Comparison, Result
+from canter.common.errors import CanterError
+from canter.common.text import counted
+from canter.config.own_code import Code, digest_of, edited_modules, own_code
+from canter.runs.record import Record
+from canter.runs.summary import Summary
+
+# Of RL Zoo's args.yml, those that matter to the result.
+ZOO_FLAGS = ("n_timesteps", "trained_agent", "env_kwargs")
+OF_EACH_SEED = ("dataset_sha256", "init_from")  # in a benchmark with stages
+
+
+def add_found(
+    comparison: Comparison, summaries: Sequence[Summary], folders: Sequence[Path], gym_packages: list[str], trust: bool
+) -> None:
+    """A benchmark's folder, in or among `folders`, stands for that benchmark's latest cells, in their order."""
+    manifest_of = functools.cache(Manifest.read)
+    by_path = {summary.run.path.resolve(): summary for summary in summaries}
+    describe = functools.partial(_describe, gym_packages=gym_packages, trust=trust, notes=comparison.notes)
+    given = [folder.resolve() for folder in folders]
+    inside = {place[0] for place in map(place_of, by_path) if place and any(map(place[0].is_relative_to, given))}
+    for folder in dict.fromkeys([*given, *sorted(inside)]):
+        if rows := manifest_of(folder).rows:
+            for row in rows:
+                if summary := by_path.pop(folder / row.run, None) if row.run else None:
+                    comparison.results.append(_as_cell(describe(summary), row))
+                else:
+                    _add_without_run(comparison, row)
+            for rank, result in enumerate(comparison.results):
+                result.rank = rank
+            if earlier := [path for path in by_path if (place := place_of(path)) and place[0] == folder]:
+                comparison.notes.append(
+                    f"Left out: {counted(len(earlier), 'run')} of earlier settings or code. "
+                    f"A report on {folder.name}/runs has them too."
+                )
+            by_path = {path: summary for path, summary in by_path.items() if path not in earlier}
+    others, shared = [], dict[tuple[Path, str, str], dict[str, object]]()
+    for path, summary in by_path.items():
+        others.append(result := describe(summary))
+        if place := place_of(path):
+            rows = [row for row in manifest_of(place[0]).rows if row.run and (place[0] / row.run).parent == path.parent]
+            result.method = rows[0].method if rows else place[1]
+            # The folder's digest is of what was asked for. What `auto` chose may differ by seed.
+            settings = {name: value for name, value in result.settings.items() if name not in OF_EACH_SEED}
+            result.settings = shared.setdefault(place, settings)
+    comparison.results += others
+    comparison.notes[:] = dict.fromkeys(comparison.notes)
+
+
+def _as_cell(result: Result, row: Row) -> Result:
+    result.method, result.settings, result.target = row.method, row.settings, row.target
+    return result
+
+
+def _add_without_run(comparison: Comparison, row: Row) -> None:
+    """Its figures cannot be taken anew, so they must fit this report as they are."""
+    result, figures = row.as_result(), row.figures
+    if figures:
+        figures.fill_in(result)
+        result.kept_curve = result.kept_curve if row.measure == comparison.measure else None
+    try:
+        if figures and (edited := edited_modules(figures.code or {})):
+            raise CanterError(f"{', '.join(edited)} has changed since it was scored.")
+        if result.score and row.episodes != comparison.episodes:
+            raise CanterError(f"it was scored on {counted(row.episodes, 'episode')}.")
+        if result.score:
+            result.score.of(comparison.measure)
+    except CanterError as error:
+        comparison.notes.append(f"{row.method} on {row.env} has no run to score, and is left out: {error}")
+    else:
+        comparison.results.append(result)
+
+
+def _describe(summary: Summary, gym_packages: list[str], trust: bool, notes: list[str]) -> Result:
+    from canter.runs.search import open_checkpoint
+
+    run, zoo, spec = summary.run, summary.run.zoo, None
+    with contextlib.suppress(CanterError):  # scoring will say why. Only a spec that was vetted makes an env.
+        spec = open_checkpoint(run.path, None, gym_packages, trust).spec
+    if zoo is None:
+        record = Record.read(run.record)
+        result = Result.of(record.spec)
+        result.spec = spec
+        _note_code(result, record, own_code([spec] if spec else [], record.python_config), notes)
+    else:
+        given = {name: zoo.args[name] for name in ZOO_FLAGS if zoo.args.get(name) not in (None, "", -1)}
+        seed = zoo.args["seed"] if isinstance(zoo.args.get("seed"), int) else None
+        env = spec.env_id if spec else zoo.env
+        result = Result(zoo.algo, env, seed, zoo.config | given, zoo.env_kwargs, spec, method=f"{zoo.algo}, RL Zoo")
+        result.code = own_code([spec] if spec else []).digests
+    fill_in(result, summary)
+    return result
+
+
+def _note_code(result: Result, record: Record, today: Code, notes: list[str]) -> None:
+    """Runs of different code are different methods. All are scored with today's."""
+    codes = record.codes
+    if codes[0] is None and today.is_untouched_since(record.started):
+        codes = [today.digests]
+    if any(code != {} for code in codes):
+        result.settings["code"] = " then ".join("unknown" if code is None else digest_of(code)[:6] for code in codes)
+    latest = codes[-1]
+    edited = list(today.digests) if latest is None else edited_modules(latest, record.python_config)
+    result.code = today.digests if edited or not latest else latest | today.digests
+    if edited:
+        verb = "may have" if latest is None else "has"
+        notes.append(f"{', '.join(edited)} {verb} changed since some runs were trained. Scores are of today's code.")

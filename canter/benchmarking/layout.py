@@ -1,0 +1,111 @@
+"""Where a benchmark keeps each run and dataset. Other settings or other code get a folder of their own."""
+
+import contextlib
+import glob
+import re
+import sys
+import threading
+import urllib.parse
+from collections.abc import Iterable
+from datetime import datetime
+from pathlib import Path
+
+from canter.benchmarking.manifest import MANIFEST, Manifest
+from canter.benchmarking.results import Result
+from canter.benchmarking.scoring import digest, with_secrets_in_place
+from canter.common.errors import CanterError
+from canter.config.own_code import Code, Digests, changed_modules
+from canter.runs.folder import RECORD, env_name
+from canter.runs.record import Record
+from canter.training.pools.jobs import ACCEPT_HINT
+from canter.training.pools.names import folder_name, names_in, quoted
+
+RUNS, DATA = "runs", "data"
+CELL = re.compile(r".+_seed\d+_([0-9a-f]{8}(?:_[0-9a-f]{8})?)")
+
+
+class Layout:
+    def __init__(self, folder: Path, methods: Iterable[str], accepts_changes: bool) -> None:
+        self.folder, self.accepts_changes, self.manifest = folder, accepts_changes, Manifest.read(folder)
+        self._names: dict[str, str] = {}
+        self._said: set[str] = set()
+        self._lock = threading.RLock()
+        existing = names_in(folder / RUNS, folder / DATA)
+        for method in methods:
+            usual = quoted(method).replace(".", "%2E")
+            self._names[method] = folder_name(method, usual, {*existing, *self._names.values()})
+
+    def save(self) -> None:
+        with self._lock:
+            self.manifest.write(self.folder)
+
+    def relative(self, path: Path) -> str:
+        return path.relative_to(self.folder).as_posix()
+
+    def path(self, kind: str, result: Result, code: Code, *identity: object) -> Path:
+        """What was made with this code or counts as if it were, or else a new folder."""
+        parent, start = self.folder / kind / self._names[result.method], f"{env_name(result.env)}_seed{result.seed}_"
+        name = start + digest(result.algo, *identity)[:8]
+        earlier = parent / (start + digest(result.algo, *with_secrets_in_place(identity, result.spec))[:8])
+        plain = earlier if earlier.exists() else parent / name
+        if not code.digests:
+            return plain
+        exact = parent / f"{name}_{code.digest[:8]}"
+        others = sorted({*parent.glob(f"{glob.escape(name)}*"), *filter(Path.exists, [plain])} - {exact})
+        for path in others:
+            if code.digest in self.manifest.accepted.get(self.relative(path), ()):
+                return path
+        if not others or _has_ended(exact):
+            return exact
+        if self.accepts_changes:
+            found = [*others, exact] if exact.exists() else others
+            return self._accept(max(found, key=lambda path: (_has_ended(path), path.stat().st_mtime)), code)
+        if plain in others and (began := self._start_without_digest(plain)) and code.is_untouched_since(began):
+            return self._accept(plain, code)
+        record = _record_in(max(others, key=lambda path: path.stat().st_mtime))
+        self.say_passed_over(self.folder, record.code if record else None, code.digests)
+        return exact
+
+    def say_passed_over(self, place: Path, before: Digests | None, now: Digests) -> None:
+        verb, changed = "may have" if before is None else "has", ", ".join(changed_modules(before or {}, now))
+        line = f"Your code {verb} changed since earlier results in {place}, so they are not used: {changed}."
+        with self._lock:
+            if line not in self._said:
+                self._said.add(line)
+                print(line, ACCEPT_HINT, file=sys.stderr, flush=True)
+
+    def _accept(self, path: Path, code: Code) -> Path:
+        with self._lock:
+            self.manifest.accepted.setdefault(self.relative(path), []).append(code.digest)
+            self.save()
+        return path
+
+    def _start_without_digest(self, path: Path) -> datetime | None:
+        """Of a run from before format 3. A dataset has no record, so the first of all such runs stands for it."""
+        runs = self.folder.glob(f"{RUNS}/*/*") if path.is_relative_to(self.folder / DATA) else [path]
+        return min((record.started for record in map(_record_in, runs) if record and record.code is None), default=None)
+
+
+def _record_in(path: Path) -> Record | None:
+    with contextlib.suppress(CanterError):
+        return Record.read(path / RECORD) if (path / RECORD).is_file() else None
+    return None
+
+
+def _has_ended(path: Path) -> bool:
+    """A dataset gets its name once it is whole."""
+    record = _record_in(path)
+    return record.status == "finished" or record.diverged if record else path.parents[1].name == DATA and path.is_dir()
+
+
+def is_benchmark(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file() or any(place_of(path) for path in folder.glob(f"{RUNS}/*/*"))
+
+
+def place_of(run: Path) -> tuple[Path, str, str] | None:
+    """For a run in a benchmark's folder: that folder, the method by its own folder's name, and a digest of both."""
+    run = run.resolve()
+    match = CELL.fullmatch(run.name)
+    if match and run.parent.parent.name == RUNS:
+        return run.parents[2], urllib.parse.unquote(run.parent.name), match[1]
+    return None

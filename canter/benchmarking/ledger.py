@@ -1,0 +1,137 @@
+"""A file with a line of figures for each run that has ended, so that no machine trains it again."""
+
+import collections
+import importlib.metadata
+import json
+import os
+import threading
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pydantic
+
+from canter.benchmarking.curves import curve_of
+from canter.benchmarking.results import Comparison, Result
+from canter.benchmarking.scoring import Score, digest, with_secrets_in_place
+from canter.benchmarking.suite import Measure
+from canter.common.errors import CanterError, DamagedFileError, first_problem
+from canter.common.files import check_version, writing
+from canter.common.reading import reading
+from canter.config.own_code import Digests
+
+FORMAT_VERSION = 2
+
+
+class Figures(pydantic.BaseModel):
+    """What a report needs of a run whose folder it does not have."""
+
+    canter: str | None = None  # the version that trained it. This and `code` are unknown in format 1.
+    code: Digests | None = None  # the user's own modules
+    status: str
+    error: str = ""
+    steps: int | None
+    seconds: float | None
+    processor: str | None
+    score: Score | None
+    curve: list[tuple[int, float | None, float | None]]  # the step, seconds and score of each evaluation
+
+    @classmethod
+    def of(cls, result: Result, measure: Measure) -> "Figures":
+        curve = curve_of(result, measure)
+        known = {name: getattr(result, name) for name in Figures.model_fields.keys() & vars(result)}
+        return cls(**known, curve=[] if curve is None else curve.T.tolist())
+
+    def fill_in(self, result: Result) -> None:
+        for name in ("canter", "status", "error", "steps", "seconds", "processor", "score"):
+            setattr(result, name, getattr(self, name))
+        result.kept_curve = np.array(self.curve, float).T if self.curve else None
+
+
+class _Heading(pydantic.BaseModel):
+    format_version: int = FORMAT_VERSION
+    method: str  # these three are for the reader. The key and the code decide.
+    env: str
+    seed: int
+    key: str
+
+
+class Entry(Figures, _Heading):
+    status: Literal["finished", "diverged"]
+
+
+class Ledger:
+    """Lines are only ever added, so that commands can share the file and version control can merge it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._lock = path, threading.Lock()
+        self._entries: dict[str, list[Entry]] = collections.defaultdict(list)
+        with reading(path):
+            lines = path.read_text("utf-8-sig").split("\n") if path.exists() else []
+        for number, line in enumerate(lines, 1):
+            if line.strip():
+                entry = self._parse(number, line)
+                self._entries[entry.key].append(entry)
+
+    def recall(self, result: Result, comparison: Comparison) -> bool:
+        """Fill the result in, if its run is here. Of two tries the first counts."""
+        for entry in self._with_settings_of(result, comparison):
+            if (entry.code or {}) == result.code:
+                entry.fill_in(result)
+                return True
+        return False
+
+    def of_other_code(self, result: Result, comparison: Comparison) -> Entry | None:
+        """For a result that `recall` did not find: the first line of the latest code that had these settings."""
+        entries = self._with_settings_of(result, comparison)
+        return next((entry for entry in entries if entry.code == entries[-1].code), None)
+
+    def accept(self, entry: Entry, result: Result) -> None:
+        """From here on the line counts for the result's code too."""
+        entry.fill_in(result)
+        self._append(entry.model_copy(update={"format_version": FORMAT_VERSION, "code": result.code}))
+
+    def add(self, result: Result, comparison: Comparison) -> None:
+        """A run that failed or was interrupted is left out, since it will be resumed."""
+        if result.score is None and result.status != "diverged":
+            return
+        result.canter = result.canter or importlib.metadata.version("canter")
+        heading = {
+            "method": result.method,
+            "env": result.env,
+            "seed": result.seed,
+            "key": _key(_parts_of_key(result, comparison)),
+        }
+        self._append(Entry.model_validate(heading | Figures.of(result, comparison.measure).model_dump()))
+
+    def _with_settings_of(self, result: Result, comparison: Comparison) -> list[Entry]:
+        parts = _parts_of_key(result, comparison)
+        keys = dict.fromkeys([_key(with_secrets_in_place(parts, result.spec)), _key(parts)])
+        return [entry for key in keys for entry in self._entries.get(key, ())]
+
+    def _append(self, entry: Entry) -> None:
+        with self._lock, writing(self.path), self.path.open("a+b", buffering=0) as file:
+            file.seek(max(file.tell() - 1, 0))
+            start = b"" if file.read(1) in b"\n" else b"\n"  # an editor may have dropped the last one
+            file.write(start + entry.model_dump_json(exclude={"error"} if entry.score else None).encode() + b"\n")
+            os.fsync(file.fileno())
+
+    def _parse(self, number: int, line: str) -> Entry:
+        try:
+            fields = json.loads(line)
+            check_version(self.path, fields["format_version"], FORMAT_VERSION)
+            return Entry.model_validate(fields)
+        except CanterError:
+            raise
+        except (ValueError, LookupError, TypeError) as error:
+            problem = first_problem(error) if isinstance(error, pydantic.ValidationError) else "it is no run's figures."
+            raise DamagedFileError(f"{self.path}, line {number}: {problem} Mend or remove the line.") from None
+
+
+def _parts_of_key(result: Result, comparison: Comparison) -> list[Any]:
+    scoring = result.env, result.scored_with, comparison.episodes, comparison.measure
+    return [result.algo, result.settings, result.seed, *scoring]
+
+
+def _key(parts: list[Any]) -> str:
+    return digest(*parts)[:16]

@@ -1,0 +1,172 @@
+"""The runs of a comparison, sorted into tasks and methods so that only true repeats are pooled."""
+
+import collections
+import json
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from canter.benchmarking.scoring import Score, digest
+from canter.benchmarking.suite import Measure, sign_of
+from canter.config.own_code import Digests
+from canter.config.spec import RunSpec
+from canter.config.typed_values import EXACT, NAME, tag_of
+from canter.runs.folder import RunFolder
+from canter.training.pools.names import as_text
+
+# They change neither what is learned nor which model is scored.
+INCIDENTAL = {"seed", "device", "num_threads", "gym_packages", "save_freq", "save_replay_buffer"}
+INCIDENTAL |= {"vec_env", "env_processes", "dataset", "evaluation_seed"}  # a dataset counts by its digest
+LONGEST_DIFFERENCE = 70
+NOT_STARTED = "not started"
+CUT = " (cut)"  # after a score, if an episode behind it did not end
+
+
+@dataclass
+class Result:
+    """One run."""
+
+    algo: str
+    env: str
+    seed: int | None
+    settings: dict[str, Any]  # all that makes it this method
+    scored_with: dict[str, Any]  # the env's arguments
+    spec: RunSpec | None  # to make the env for the baselines
+    run: RunFolder | None = None
+    python_config: str | None = None
+    code: Digests = field(default_factory=dict)  # the user's own modules, as it is scored
+    canter: str | None = None  # the version that trained it
+    status: str = NOT_STARTED
+    steps: int | None = None
+    seconds: float | None = None
+    processor: str | None = None
+    score: Score | None = None
+    target: float | None = None
+    kept_curve: np.ndarray | None = None  # a ledger's, in place of the run's files
+    is_heuristic: bool = False
+    error: str = ""
+    method: str = ""
+    task: str = ""
+    rank: float = math.inf  # its place among a benchmark's cells, in a report on them
+
+    @classmethod
+    def of(cls, spec: RunSpec, **fields: Any) -> "Result":
+        settings = spec.model_dump(exclude={*INCIDENTAL, "algo", "env"})
+        settings |= settings.pop("hyperparams")
+        encoder = settings.pop("encoder", None)
+        if encoder and not spec.random_features:  # which each seed draws anew
+            settings["encoder"] = encoder["sha256"]
+        if spec.skills:
+            settings["skills"] = digest(settings["skills"])
+        if spec.eval_env:
+            settings["trained_on"] = spec.env_id
+        return cls(
+            spec.algo,
+            spec.for_evaluation().env_id,
+            spec.seed,
+            settings,
+            spec.for_evaluation().env_kwargs,
+            spec,
+            **fields,
+        )
+
+
+@dataclass
+class Comparison:
+    results: list[Result]
+    episodes: int
+    measure: Measure = "return"
+    baselines: dict[str, dict[str, float]] = field(default_factory=dict)  # by task, then by policy
+    notes: list[str] = field(default_factory=list)
+    cut_baselines: set[tuple[str, str]] = field(default_factory=set)  # tasks and policies
+
+    @property
+    def tasks(self) -> list[str]:
+        return list(dict.fromkeys(result.task for result in self.results))
+
+    @property
+    def methods(self) -> list[str]:
+        return list(dict.fromkeys(result.method for result in self.results))
+
+    @property
+    def sign(self) -> int:
+        return sign_of(self.measure)
+
+    def runs(self, method: str, task: str) -> list[Result]:
+        return [result for result in self.results if (result.method, result.task) == (method, task)]
+
+    def counted(self, result: Result) -> float | None:
+        """A run without a score counts as the worst that was seen on its task, random play included."""
+        if result.score:
+            return result.score.of(self.measure)
+        return min(self._seen(result.task), key=lambda score: self.sign * score, default=None)
+
+    def scores(self, method: str, task: str) -> np.ndarray:
+        return np.array([score for result in self.runs(method, task) if (score := self.counted(result)) is not None])
+
+    def normalised(self, method: str, task: str) -> np.ndarray:
+        """0 is random play, and 1 the best run on the task."""
+        seen = [self.sign * score for score in self._seen(task)] or [0.0]
+        zero = self.sign * self.baselines.get(task, {}).get("random", self.sign * min(seen))
+        # Where no run beats random play, the worst run is at -1.
+        return (self.sign * self.scores(method, task) - zero) / (max(seen) - zero or zero - min(seen) or 1)
+
+    def _seen(self, task: str) -> list[float]:
+        scores = [result.score.of(self.measure) for result in self.results if result.task == task and result.score]
+        return scores + [score for policy, score in self.baselines.get(task, {}).items() if policy == "random"]
+
+
+def name_tasks(results: Sequence[Result]) -> None:
+    """Scores from one env with different arguments do not compare."""
+    for group in _groups(results, lambda result: result.env):
+        for result, difference in zip(group, _differences([each.scored_with for each in group]), strict=True):
+            result.task = f"{result.env} ({difference})" if difference else result.env
+
+
+def name_methods(results: Sequence[Result]) -> None:
+    """By algorithm, and by the settings that tell its runs on a task apart."""
+    for group in _groups(results, lambda result: (result.method or result.algo, result.task)):
+        for result, difference in zip(group, _differences([each.settings for each in group]), strict=True):
+            name = result.method or result.algo
+            result.method = f"{name} ({difference})" if difference else name
+
+
+def without_repeats(results: Sequence[Result], notes: list[str]) -> list[Result]:
+    """The same seed twice is one sample. A scored run is kept before an unscored one, and else the first."""
+    kept = []
+    for group in _groups(results, lambda each: (each.method, each.task, id(each) if each.seed is None else each.seed)):
+        first, *repeats = sorted(group, key=lambda each: each.score is None)
+        kept.append(first)
+        notes += [
+            f"{each.run and each.run.path} repeats the seed of {first.run and first.run.path}, and is left out."
+            for each in repeats
+        ]
+    return kept
+
+
+def _groups(results: Iterable[Result], key: Callable[[Result], Any]) -> Iterable[list[Result]]:
+    groups = collections.defaultdict(list)
+    for result in results:
+        groups[key(result)].append(result)
+    return groups.values()
+
+
+def _differences(mappings: Sequence[Mapping[str, Any]]) -> list[str]:
+    """For each, its values where they differ. Two that differ never get the same text."""
+    texts = [{name: _as_text(value) for name, value in mapping.items()} for mapping in mappings]
+    names = sorted(name for name in set().union(*texts) if len({text.get(name) for text in texts}) > 1)
+    whole = [", ".join(f"{name}={text.get(name, 'default')}" for name in names) for text in texts]
+    return [
+        text if len(text) <= LONGEST_DIFFERENCE else f"{text[: LONGEST_DIFFERENCE - 10]}... {digest(text)[:6]}"
+        for text in whole
+    ]
+
+
+def _as_text(value: Any) -> str:
+    is_whole = isinstance(value, float) and value.is_integer()  # RL Zoo writes 100000.0
+    if tag_of(value) in (EXACT, NAME):  # which must not read like the plain value
+        return json.dumps(value, sort_keys=True)
+    return as_text(int(value) if is_whole else value)

@@ -1,0 +1,184 @@
+"""A suite: which methods are trained on which envs, with which seeds."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import pydantic
+from pydantic import Field
+
+from canter.common.errors import CanterError, did_you_mean, first_problem
+from canter.common.files import expanded
+from canter.config.presets import PRESETS
+from canter.config.spec import Engine
+from canter.config.types import Count, Fraction, Frozen, Integer, Number
+from canter.config.variables import with_variables
+from canter.config.yaml_file import read_yaml
+
+SUITES = PRESETS / "suites"
+Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
+Arguments = dict[str, Any]  # as they were written. A run's request converts and checks them.
+Measure = Literal["return", "steps", "success"]
+MEASURES = {"return": "return", "steps": "steps to finish", "success": "success rate"}
+BY_ENV = ("n_timesteps", "targets")  # the keys of a suite that can have a value for each env
+DEFAULT_EPISODES, MOST_EPISODES, MOST_SEEDS, MOST_RUNS = 20, 10**6, 1000, 10_000
+Episodes = Annotated[Count, Field(le=MOST_EPISODES)]
+
+
+def sign_of(measure: Measure) -> int:
+    """That makes a higher score the better one."""
+    return -1 if measure == "steps" else 1
+
+
+def _as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+class Method(Frozen):
+    """An algorithm, a named variant of one, or a heuristic."""
+
+    algo: Annotated[str, pydantic.AfterValidator(str.lower)] | None = None
+    name: Name | None = None
+    envs: Annotated[list[str], Field(min_length=1), pydantic.BeforeValidator(_as_list)] | None = None  # of the suite's
+    conf_file: str | None = None
+    hyperparams: Arguments = {}
+    engine: Engine | None = None
+    policy: Name | None = None
+    epsilon: Fraction = 0.0
+    data_from: Name | None = None  # another method, whose episodes on the same env and seed are the dataset
+    data_episodes: Episodes = 1000
+    init_from: Name | None = None  # another method, likewise
+
+    @pydantic.model_validator(mode="after")
+    def _is_of_one_kind(self) -> "Method":
+        if bool(self.algo) == bool(self.policy):
+            raise ValueError("a method has an algo or a policy, and not both")
+        for key in sorted(self.model_fields_set):
+            if key not in ("name", "envs") and (key in ("policy", "epsilon")) != bool(self.policy):
+                raise ValueError(f"{key} is only for a method with {'an algo' if self.policy else 'a policy'}")
+        if "data_episodes" in self.model_fields_set and not self.data_from:
+            raise ValueError("data_episodes needs data_from")
+        return self
+
+    @property
+    def title(self) -> str:
+        return self.name or self.algo or f"{self.policy}{f' ({self.epsilon:.0%} random)' * bool(self.epsilon)}"
+
+    @property
+    def needs(self) -> list[str]:
+        return [name for name in (self.data_from, self.init_from) if name]
+
+
+class Suite(Frozen):
+    algos: Annotated[list[Method], Field(min_length=1)]
+    envs: Annotated[list[str], Field(min_length=1)]
+    seeds: Count | Annotated[list[Annotated[Integer, Field(ge=0)]], Field(min_length=1)] = 5  # how many, or which
+    n_timesteps: Count | dict[str, Count] | None = None  # for all envs, or by env
+    episodes: Episodes = DEFAULT_EPISODES
+    score: Measure = "return"
+    targets: dict[str, Number] = {}  # by env: a score, to which each run's steps and seconds are counted
+    hyperparams: Arguments = {}
+    env_kwargs: Arguments = {}
+    gym_packages: list[str] = []
+
+    @pydantic.field_validator("algos", "envs", "gym_packages", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any, about: pydantic.ValidationInfo) -> list[Any]:
+        items = _as_list(value)
+        return [{"algo": item} if about.field_name == "algos" and isinstance(item, str) else item for item in items]
+
+    @pydantic.model_validator(mode="after")
+    def _is_within_limits(self) -> "Suite":
+        seeds = self.seeds if isinstance(self.seeds, int) else len(self.seeds)
+        if seeds > MOST_SEEDS:
+            raise ValueError(f"seeds: one number is how many, and there can be at most {MOST_SEEDS:,}, not {seeds:,}")
+        if (runs := seeds * sum(len(self.envs_of(method)) for method in self.algos)) > MOST_RUNS:
+            raise ValueError(f"it has {runs:,} runs, and one command takes at most {MOST_RUNS:,}")
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _has_no_doubles(self) -> "Suite":
+        names = [method.title for method in self.algos]
+        for key, items in (("algos", names), ("envs", self.envs), ("seeds", self.seed_list)):
+            for item in (item for item in items if list(items).count(item) > 1):
+                raise ValueError(f"{key}: {item} is given twice{'. Give each variant a name' * (key == 'algos')}")
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _names_only_its_envs(self) -> "Suite":
+        named = [(key, value) for key in BY_ENV if isinstance(value := getattr(self, key), dict)]
+        for where, envs in (*named, *((method.title, self.envs_of(method)) for method in self.algos)):
+            for env in (env for env in envs if env not in self.envs):
+                raise ValueError(f"{where}: {env} is not among the envs")
+        return self
+
+    @pydantic.model_validator(mode="after")
+    def _needs_only_what_is_above(self) -> "Suite":
+        above: dict[str, Method] = {}
+        for method in self.algos:
+            for name in (name for name in method.needs if name not in above):
+                raise ValueError(
+                    f"{method.title} needs '{name}', which is no method above it.{did_you_mean(name, above)}"
+                )
+            for name in method.needs:
+                for env in (env for env in self.envs_of(method) if env not in self.envs_of(above[name])):
+                    raise ValueError(f"{method.title} needs {name}, which is not run on {env}")
+            if method.init_from and above[method.init_from].policy:
+                raise ValueError(f"{method.init_from} has no network for {method.title} to start from. Use data_from")
+            above[method.title] = method
+        return self
+
+    def envs_of(self, method: Method) -> list[str]:
+        return method.envs or self.envs
+
+    @property
+    def stages(self) -> dict[str, int]:
+        """By title. A method comes after all that it needs, and one that needs nothing waits only for heuristics."""
+        stages: dict[str, int] = {}
+        for method in self.algos:
+            stages[method.title] = max((stages[name] + 1 for name in method.needs), default=0 if method.policy else 1)
+        return stages
+
+    @property
+    def seed_list(self) -> list[int]:
+        return list(range(self.seeds)) if isinstance(self.seeds, int) else self.seeds
+
+
+def read_suite(name: Path | None, given: Mapping[str, Any], policies: Sequence[str] = ()) -> Suite:
+    """A file, or the name of a shipped suite, with the flags' values laid over it and `policies` added."""
+    shipped = {path.stem: path for path in SUITES.glob("*.yml")}
+    file = shipped[str(name)] if name and not name.is_file() and str(name) in shipped else name
+    content = with_variables(read_yaml(file), str(name)) if file else {}
+    try:
+        if not isinstance(content, dict):
+            raise CanterError("it holds no suite. Write 'algos: [td3, sac]' and 'envs: [Pendulum-v1]'.")
+        for key in map(str, content.keys() - Suite.model_fields):
+            raise CanterError(f"a suite has no '{key}'.{did_you_mean(key, Suite.model_fields)}")
+        content = (_narrowed(content, given["envs"]) if "envs" in given else content) | dict(given)
+        if content.get("algos") == [] and "envs" in given and not policies:
+            raise CanterError(f"it has no method for {', '.join(given['envs'])}. Name some with --algos.")
+        if policies:
+            content["algos"] = [*_as_list(content.get("algos", [])), *({"policy": each} for each in policies)]
+        suite = Suite.model_validate(content)
+    except (pydantic.ValidationError, CanterError) as error:
+        problem = first_problem(error) if isinstance(error, pydantic.ValidationError) else error
+        raise CanterError(f"{name or 'benchmark'}: {problem}") from None
+    return suite.model_copy(update={"algos": [_with_config_beside(method, file) for method in suite.algos]})
+
+
+def _narrowed(content: dict[str, Any], envs: Sequence[str]) -> dict[str, Any]:
+    """Without what it says of other envs, and without the methods that are only for those."""
+    by_env = {key: content[key] for key in BY_ENV if isinstance(content.get(key), dict)}
+    content = content | {key: {env: part[env] for env in envs if env in part} for key, part in by_env.items()}
+    methods = []
+    for method in _as_list(content.get("algos", [])):
+        if not (isinstance(method, dict) and method.get("envs")):
+            methods.append(method)
+        elif shared := [env for env in envs if env in _as_list(method["envs"])]:
+            methods.append(method | {"envs": shared})
+    return content | {"algos": methods}
+
+
+def _with_config_beside(method: Method, suite_file: Path | None) -> Method:
+    beside = suite_file and method.conf_file and suite_file.parent / expanded(method.conf_file)
+    return method.model_copy(update={"conf_file": str(beside)}) if beside and beside.is_file() else method

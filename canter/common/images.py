@@ -1,0 +1,57 @@
+"""Which observations are images, and how each kind becomes a frame of height x width x channels."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+
+SMALLEST_SIDE = 8
+Shape = tuple[int, int, int]
+
+
+class Layout(NamedTuple):
+    shape: Shape  # of its frames, which are grey or RGB
+    channels_first: bool
+    white: float
+
+    def to_unit(self, batch: torch.Tensor) -> torch.Tensor:
+        """Batch x channels x height x width, from 0 to 1."""
+        if batch.ndim == 3:
+            batch = batch[:, None]
+        elif not self.channels_first:
+            batch = batch.permute(0, 3, 1, 2)
+        return batch[:, : self.shape[2]].float() / self.white
+
+    def to_frame(self, image: np.ndarray) -> np.ndarray:
+        """Height x width x channels, in bytes."""
+        frame = (np.moveaxis(image, 0, 2) if self.channels_first else np.atleast_3d(image))[..., : self.shape[2]]
+        if frame.dtype == np.uint8 and self.white == 255:
+            return frame.copy()
+        return np.asarray((frame * (255 / self.white)).round().clip(0, 255), np.uint8)
+
+
+def to_frames(unit: torch.Tensor) -> np.ndarray:
+    return (255 * unit.clamp(0, 1)).round().byte().permute(0, 2, 3, 1).contiguous().numpy()
+
+
+def layout_of(space: spaces.Space[Any]) -> Layout | None:
+    """None unless it is a grey, RGB or RGBAn image: of bytes, or of numbers from 0 to 1 or 255."""
+    if not isinstance(space, spaces.Box) or len(space.shape) not in (2, 3):
+        return None
+    white = 255.0 if space.dtype == np.uint8 and space.high.max() > 1 else float(space.high.max())
+    channels_first = len(space.shape) == 3 and space.shape[0] in (1, 3)
+    height, width, channels = (*space.shape[1:], space.shape[0]) if channels_first else (*space.shape, 1)[:3]
+    if space.low.min() != 0 or white not in (1, 255) or channels not in (1, 3, 4) or min(height, width) < SMALLEST_SIDE:
+        return None
+    return Layout((height, width, min(channels, 3)), channels_first, white)
+
+
+def images_in(space: spaces.Space[Any]) -> dict[str | None, Layout]:
+    """By their keys in a Dict. None stands for the whole observation."""
+    parts: dict[Any, Any] = dict(space.spaces) if isinstance(space, spaces.Dict) else {None: space}
+    return {key: layout for key, part in parts.items() if (layout := layout_of(part))}
+
+
+def describe_shape(shape: Shape) -> str:
+    return f"{shape[1]}x{shape[0]} {'grey' if shape[2] == 1 else 'colour'}"

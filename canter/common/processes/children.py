@@ -1,0 +1,146 @@
+"""Worker processes that report their errors, and that neither hang nor outlive the process that started them."""
+
+import atexit
+import contextlib
+import gc
+import multiprocessing
+import signal
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from canter.common.errors import ProcessDiedError
+from canter.common.processes import watchdog
+from canter.common.processes.hangs import exit_at_once, repeat_signal
+from canter.common.processes.signals import STOP_SIGNALS, heeded_signals
+
+SECONDS_TO_CLOSE = 5.0
+# JAX does not survive fork, and a fork server would die of a signal that is sent to the whole job.
+_PROCESSES = multiprocessing.get_context("spawn")
+
+
+class Raised(NamedTuple):
+    """A reply that `recv` raises."""
+
+    error: Exception
+
+
+class _Roll:
+    """The workers that there are. While there are any, a watchdog waits to end them if this process is killed."""
+
+    def __init__(self) -> None:
+        self._pids: set[int | None] = set()
+        self._lock = threading.Lock()
+        self._watchdog: subprocess.Popen[bytes] | None = None
+
+    def toggle(self, pid: int | None) -> None:
+        with self._lock:
+            self._pids ^= {pid}
+            process = self._watchdog = self._watchdog or watchdog.start("orphans", *map(int, STOP_SIGNALS))
+            assert process.stdin is not None
+            with contextlib.suppress(OSError):
+                process.stdin.write(f"{' '.join(map(str, self._pids))}\n".encode())
+            if not self._pids:
+                with process:
+                    process.kill()
+                self._watchdog = None
+
+
+_ROLL = _Roll()
+
+
+class Child:
+    """A process that runs `serve(pipe, *arguments)`, and the pipe to it."""
+
+    def __init__(self, name: str, serve: Callable[..., None], *arguments: Any) -> None:
+        self._name = name
+        self._pipe, far_end = _PROCESSES.Pipe()
+        stop_requests, self._stop_pipe = _PROCESSES.Pipe(duplex=False)
+        # No daemon, since it may start processes of its own.
+        self._process = _PROCESSES.Process(target=_run, args=(stop_requests, serve, far_end, *arguments))
+        self._process.start()
+        _ROLL.toggle(self._process.pid)
+        far_end.close()
+        stop_requests.close()
+
+    def send(self, message: Any) -> None:
+        with contextlib.suppress(OSError):  # `recv` will say what happened
+            self._pipe.send(message)
+
+    def recv(self, while_waiting: Callable[[], None] = lambda: None) -> Any:
+        # A simulator that it started may hold the pipe open after its death.
+        while not self._pipe.poll(0.5):
+            if not self._process.is_alive() and not self._pipe.poll():
+                raise self._death()
+            while_waiting()
+        try:
+            reply = self._pipe.recv()
+        except (EOFError, OSError):
+            raise self._death() from None
+        if isinstance(reply, Raised):
+            raise reply.error
+        return reply
+
+    def has_news(self) -> bool:
+        """Whether `recv` would be over at once."""
+        return self._pipe.poll() or not self._process.is_alive()
+
+    def ask_to_stop(self) -> None:
+        """Its handler for SIGTERM runs. `terminate` would do that too, but on Windows it kills."""
+        with contextlib.suppress(OSError):
+            self._stop_pipe.send_bytes(b"")
+
+    def kill(self) -> None:
+        """With all that it started, such as a simulator. `recv` then raises ProcessDiedError."""
+        if self._process.pid and self._process.is_alive():
+            watchdog.kill_families([self._process.pid])
+
+    def _death(self) -> ProcessDiedError:
+        self._process.join(1)
+        code = self._process.exitcode or 0
+        how = f"killed by {signal.Signals(-code).name}" if code < 0 else f"with exit status {code}"
+        return ProcessDiedError(f"{self._name} died, {how}.")
+
+
+def close_children(children: Iterable[Child], waits: bool = True) -> None:
+    """A closed pipe ends a child's loop. One that is stuck is killed."""
+    still_open = [child for child in children if not child._pipe.closed]
+    for child in still_open:
+        child._pipe.close()
+    deadline = time.monotonic() + SECONDS_TO_CLOSE * waits
+    for child in still_open:
+        child._process.join(max(deadline - time.monotonic(), 0))
+        child.kill()
+        child._process.join()
+        _ROLL.toggle(child._process.pid)
+        child._process.close()
+        child._stop_pipe.close()
+
+
+def start_and_end_sooner() -> None:
+    """For Canter's own processes. Python would search torch and JAX for cycles often, as they load and unload."""
+    gc.set_threshold(2000, 10, 100)
+    # In the reverse order. The collection flushes files that a user's callback left open.
+    atexit.register(gc.freeze)
+    atexit.register(gc.collect)
+
+
+def _run(stop_requests: Any, serve: Callable[..., None], *arguments: Any) -> None:
+    start_and_end_sooner()
+    for number in heeded_signals():
+        # They reach the whole job, but the parent decides. A simulator would inherit SIG_IGN.
+        signal.signal(number, lambda *_: None)
+    threading.Thread(target=_obey_parent, args=(stop_requests,), daemon=True).start()
+    serve(*arguments)
+
+
+def _obey_parent(stop_requests: Any) -> None:
+    with contextlib.suppress(EOFError, OSError):  # the parent has died
+        while True:
+            stop_requests.recv_bytes()
+            repeat_signal(signal.SIGTERM)
+    repeat_signal(signal.SIGTERM)  # a run that it is training saves itself
+    time.sleep(SECONDS_TO_CLOSE)
+    exit_at_once(1)

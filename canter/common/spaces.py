@@ -1,0 +1,194 @@
+"""Dict and Tuple spaces to any depth, as a list of their leaves."""
+
+import copy
+import math
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from canter.common.errors import CanterError
+
+Key = Any  # of a Dict, or an index into a Tuple
+LEAF_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+CHOICE_SPACES = (spaces.Discrete, spaces.MultiDiscrete)
+WIDEST = 1e30  # an env may write "unbounded" as the largest float32
+LARGEST_WHOLE = 2.0**62  # that can be cast to an integer after rounding
+
+
+class Leaf(NamedTuple):
+    path: tuple[Key, ...]
+    space: Any
+
+    @property
+    def name(self) -> str:
+        """Not with dots, which torch refuses in the name of a module."""
+        return "/".join(map(str, self.path))
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.space.shape)
+
+    @property
+    def is_whole(self) -> bool:
+        return not np.issubdtype(self.space.dtype, np.floating)
+
+    @property
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and the highest value of each entry."""
+        space = self.space
+        if isinstance(space, spaces.Box):
+            return space.low.astype(float), space.high.astype(float)
+        if isinstance(space, spaces.MultiBinary):
+            return np.zeros(space.shape), np.ones(space.shape)
+        return self.starts.astype(float), np.asarray(self.starts + self.counts - 1, float)
+
+    @property
+    def is_open(self) -> tuple[np.ndarray, np.ndarray]:
+        """Whether each entry lacks a lower bound, and an upper one. Gymnasium stores a whole one as its type's last."""
+        dtype, (low, high) = self.space.dtype, self.bounds
+        edge = np.iinfo(dtype).max if dtype.kind in "iu" and dtype.itemsize >= 4 else WIDEST
+        return np.asarray(low <= -edge), np.asarray(high >= edge)
+
+    @property
+    def counts(self) -> np.ndarray:
+        """How many values each entry of a space of choices or bits has."""
+        if isinstance(self.space, spaces.MultiBinary):
+            return np.full(self.space.shape, 2)
+        return np.asarray(self.space.n if isinstance(self.space, spaces.Discrete) else self.space.nvec, np.int64)
+
+    @property
+    def starts(self) -> np.ndarray:
+        return np.broadcast_to(getattr(self.space, "start", 0), self.space.shape).astype(np.int64)
+
+    def index_of(self, choices: Any) -> np.ndarray:
+        """From 0, as SB3 counts. It is the remainder, so that a value which is an index already stays itself.
+
+        A model that SB3 trained on the bare space thus keeps its meaning, which subtracting the start would shift.
+        """
+        return np.asarray(np.asarray(choices).astype(np.int64) % self.counts)
+
+    def choice_at(self, indices: Any) -> np.ndarray:
+        return np.asarray(self.starts + (np.asarray(indices).astype(np.int64) - self.starts) % self.counts)
+
+    def nearest(self, value: Any) -> Any:
+        """The member of the space that is closest."""
+        space = self.space
+        if not self.is_whole:
+            largest = np.finfo(space.dtype).max
+            return np.asarray(np.clip(value, -largest, largest).clip(space.low, space.high), space.dtype)
+        member = as_member(self, np.clip(np.round(value), *self.bounds).clip(-LARGEST_WHOLE, LARGEST_WHOLE))
+        # Once more in its own type, since a float does not hold every large whole number.
+        return np.asarray(member.clip(space.low, space.high)) if isinstance(space, spaces.Box) else member
+
+    def of(self, value: Any) -> Any:
+        for key in self.path:
+            value = value[key]
+        return value
+
+
+def is_nested(space: spaces.Space[Any]) -> bool:
+    return isinstance(space, spaces.Dict | spaces.Tuple)
+
+
+def flat_kind(space: spaces.Space[Any]) -> type[spaces.Space[Any]] | None:
+    """The one kind of space that can hold all its leaves side by side, if there is one."""
+    parts = [leaf.space for leaf in leaves_of(space)]
+    for kind in (spaces.Box, spaces.MultiBinary, *([spaces.Discrete] if len(parts) == 1 else [])):
+        if all(isinstance(part, kind) for part in parts):
+            return kind
+    are_choices = all(isinstance(part, (*CHOICE_SPACES, spaces.MultiBinary)) for part in parts)
+    return spaces.MultiDiscrete if are_choices else None
+
+
+def parts_of(space: Any) -> list[tuple[Key, Any]]:
+    """A Dict's by their sorted keys, which is the order of RLlib's flat rows."""
+    if isinstance(space, spaces.Tuple):
+        return list(enumerate(space))
+    return sorted(space.items(), key=lambda item: (isinstance(item[0], str), item[0]))
+
+
+def leaves_of(space: spaces.Space[Any], path: tuple[Key, ...] = ()) -> list[Leaf]:
+    if not is_nested(space):
+        return [Leaf(path, space)]
+    return [leaf for key, part in parts_of(space) for leaf in leaves_of(part, (*path, key))]
+
+
+def nest(space: spaces.Space[Any], values: Iterable[Any]) -> Any:
+    """One value for each leaf, in the space's own structure."""
+
+    def build(part: spaces.Space[Any], remaining: Iterator[Any]) -> Any:
+        if not is_nested(part):
+            return next(remaining)
+        built = {key: build(inner, remaining) for key, inner in parts_of(part)}
+        return {key: built[key] for key in part} if isinstance(part, spaces.Dict) else tuple(built.values())
+
+    return build(space, iter(values))
+
+
+def flat_observations(space: spaces.Space[Any]) -> spaces.Space[Any]:
+    """A Dict of one level, by the names of the leaves. A space that SB3 can read already is returned itself."""
+    leaves = leaves_of(space)
+    if not isinstance(space, spaces.Tuple) and all(len(leaf.path) < 2 for leaf in leaves):
+        return space
+    by_name = {leaf.name: copy.deepcopy(leaf.space) for leaf in leaves}
+    if len(by_name) < len(leaves):
+        raise CanterError(f"two parts of {describe(space)} have the same path. Rename the key that holds a '/'.")
+    return spaces.Dict(by_name)
+
+
+def join_columns(batches: Iterable[np.ndarray]) -> np.ndarray:
+    """A batch of each leaf as one batch of flat rows. Choices are their values, not one-hot."""
+    return np.concatenate([batch.reshape(len(batch), math.prod(batch.shape[1:])) for batch in batches], axis=1)
+
+
+def split_columns(leaves: list[Leaf], rows: np.ndarray) -> list[np.ndarray]:
+    pieces = np.split(rows, np.cumsum([leaf.size for leaf in leaves[:-1]], dtype=int), axis=1)
+    return [piece.reshape((len(rows), *leaf.space.shape)) for leaf, piece in zip(leaves, pieces, strict=True)]
+
+
+def as_member(leaf: Leaf, value: Any) -> Any:
+    """With the type that the leaf's own samples have."""
+    array = np.asarray(value).astype(leaf.space.dtype).reshape(leaf.space.shape)
+    return int(array) if isinstance(leaf.space, spaces.Discrete) else array
+
+
+def describe(space: spaces.Space[Any]) -> str:
+    return " ".join(str(space).split())
+
+
+class RawSpaces(NamedTuple):
+    """An env's spaces after its `env_wrapper`s, before they are adapted for SB3, stacked or normalised."""
+
+    observation: spaces.Space[Any]
+    action: spaces.Space[Any]
+
+    @classmethod
+    def of(cls, env: gym.Env[Any, Any]) -> "RawSpaces":
+        return cls(env.observation_space, env.action_space)
+
+
+def misfit_spaces(trained: RawSpaces, env: gym.Env[Any, Any]) -> str | None:
+    """How the env's spaces differ in shape from those of training, if they do."""
+    for before, now in zip(trained, (env.observation_space, env.action_space), strict=True):
+        if _shape(before) != _shape(now):
+            return f"training had {_shape(before)} where the env has {_shape(now)}"
+    return None
+
+
+def _shape(space: gym.Space[Any]) -> Any:
+    if isinstance(space, gym.spaces.Dict):
+        return {key: _shape(part) for key, part in space.items()}
+    if isinstance(space, gym.spaces.Tuple):
+        return [_shape(part) for part in space]
+    if isinstance(space, CHOICE_SPACES):  # whatever its dtype
+        leaf = Leaf((), space)
+        return f"{type(space).__name__}({leaf.counts.tolist()}, start={leaf.starts.tolist()})"
+    return space.shape if isinstance(space, gym.spaces.Box) else space
+
+
+def is_goal_env(env: gym.Env[Any, Any]) -> bool:
+    keys = env.observation_space.keys() if isinstance(env.observation_space, spaces.Dict) else ()
+    return "achieved_goal" in keys and "desired_goal" in keys and env.has_wrapper_attr("compute_reward")

@@ -1,0 +1,1 @@
+"""Offline learning: behaviour cloning and MARWIL on a recorded dataset."""

@@ -1,0 +1,111 @@
+"""resume.zip: a checkpoint with all else that learning goes on from, and its replay buffer beside it."""
+
+import errno
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from canter.algos.exploration.noise import parameter_noise_of
+from canter.common.errors import RunError
+from canter.common.files import PARTIAL
+from canter.common.spaces import RawSpaces
+from canter.config.spec import RunSpec
+from canter.runs.buffer_file import bytes_of, write_buffer
+from canter.runs.checkpoint import pack_checkpoint
+from canter.runs.folder import RunFolder
+from canter.runs.logs import log_sizes
+
+# SB3's counts of updates, episodes and DQN's steps, which time delayed updates and logs.
+COUNTERS = ("_n_updates", "_episode_num", "_n_calls")
+BUFFER_PREFIX = "resume_buffer_"
+BYTES_LEFT_FREE = 2**20  # by a buffer, for the logs, which cannot make room
+
+
+class ResumeState(BaseModel):
+    counters: dict[str, int]
+    recent_episodes: list[dict[str, float]]  # behind SB3's running means
+    recent_successes: list[float]
+    log_sizes: dict[str, int]  # of the monitor and term files
+    buffer: Annotated[str, Field(pattern=rf"^{BUFFER_PREFIX}\w+\.npz$")] | None
+    noise_scale: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None  # of parameter noise
+    refill: Annotated[int, Field(ge=0)] = 0  # transitions that a lost buffer must hold again before the next update
+
+
+def save_resume_checkpoint(
+    run: RunFolder, model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces, refill: int = 0
+) -> RunError | None:
+    """Renaming the zip commits it. Until then the earlier point, and its buffer, stay whole.
+
+    If the buffer cannot be written, the point is saved without it, and the reason is returned.
+    """
+    write = pack_checkpoint(model, spec, spaces)
+    state = ResumeState(
+        counters={name: getattr(model, name) for name in COUNTERS if hasattr(model, name)},
+        recent_episodes=[{key: episode[key] for key in "rl"} for episode in model.ep_info_buffer or ()],
+        recent_successes=[float(success) for success in model.ep_success_buffer or ()],
+        log_sizes=log_sizes(run),
+        buffer=None,
+        refill=refill,
+        noise_scale=noise.scale if (noise := parameter_noise_of(model)) else None,
+    )
+
+    def commit(buffer_name: str | None) -> None:
+        write(run.resume_checkpoint, {"resume": state.model_dump() | {"buffer": buffer_name}})
+        remove_leftovers(run, buffer_name)
+
+    buffer = getattr(model, "replay_buffer", None)
+    if not (buffer and buffer.size()):
+        making_room(run, lambda: commit(None))
+        return None
+    # The random part keeps two points of the same step apart.
+    path = run.path / f"{BUFFER_PREFIX}{model.num_timesteps}_{os.urandom(3).hex()}.npz"
+    while True:
+        try:
+            _check_room(path, bytes_of(buffer) + BYTES_LEFT_FREE)
+            write_buffer(path, buffer)
+            commit(path.name)
+        except RunError as error:
+            path.unlink(missing_ok=True)
+            frees_room = bool(_buffers(run))
+            making_room(run, lambda: commit(None))
+            if not frees_room:  # or else it may fit in the place of the earlier one
+                return error
+        else:
+            return None
+
+
+def making_room(run: RunFolder, write_model: Callable[[], None]) -> None:
+    """On a full disk, a model takes the place of the resume checkpoint's buffer, which can be collected again."""
+    try:
+        write_model()
+    except RunError as error:
+        if getattr(error.__context__, "errno", None) not in (errno.ENOSPC, errno.EDQUOT) or not _buffers(run):
+            raise
+        for path in _buffers(run):
+            path.unlink()
+            print(f"The disk is full, so {path} was deleted to make room for the model.", file=sys.stderr)
+        write_model()
+
+
+def _check_room(path: Path, size: int) -> None:
+    usage = shutil.disk_usage(path.parent)
+    if usage.total and usage.free < size:  # some network file systems give no figures
+        raise RunError(f"cannot write {path}: it needs {size:,} bytes, and the disk has {usage.free:,}.")
+
+
+def _buffers(run: RunFolder) -> list[Path]:
+    return list(run.path.glob(f"{BUFFER_PREFIX}*.npz"))
+
+
+def remove_leftovers(run: RunFolder, buffer_in_use: str | None) -> None:
+    """Earlier buffers, and what a killed process left half written. A video may be in the making, and has a suffix."""
+    halves = [path for path in run.path.glob(f"{PARTIAL}*") if not path.suffix]
+    for path in [*_buffers(run), *halves]:
+        if path.name != buffer_in_use:
+            path.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""The files of RL Zoo's runs."""

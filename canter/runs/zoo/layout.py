@@ -1,0 +1,64 @@
+"""Where a run of RL Zoo keeps its settings, and what they say. Free of torch, for listing runs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from canter.common.errors import CanterError
+from canter.config.yaml_file import read_yaml
+
+
+@dataclass(frozen=True)
+class ZooLayout:
+    algo: str
+    env: str
+    settings: Path  # the folder of config.yml
+    args: dict[str, Any]
+
+    @classmethod
+    def find(cls, run: Path, env_name: str | None = None) -> "ZooLayout | None":
+        """In `<run>/<env>/`, or in the run itself, as in a copy of a Hub repository."""
+        folders = [path.parent for path in (*sorted(run.glob("*/config.yml")), *run.glob("config.yml"))]
+        folders = [folder for folder in folders if (folder / "args.yml").is_file() and any(run.glob("*.zip"))]
+        if env_name:
+            folders = [folder for folder in folders if folder.name == env_name] or folders
+        if not folders:
+            return None
+        args = _mapping(folders[0] / "args.yml")
+        if not isinstance(args.get("algo"), str) or not isinstance(args.get("env"), str):
+            raise CanterError(f"{folders[0] / 'args.yml'} names no algo and env.")
+        # Published runs were renamed when their env got a new version, and args.yml was not always.
+        renamed = folders[0] != run and folders[0].name != args["env"].replace("/", "-")
+        return cls(args["algo"], folders[0].name if renamed else args["env"], folders[0], args)
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return _mapping(self.settings / "config.yml")
+
+    @property
+    def gym_packages(self) -> list[str]:
+        packages = self.args.get("gym_packages") or []
+        return [str(name) for name in (packages if isinstance(packages, list) else [packages])]
+
+    @property
+    def env_kwargs(self) -> Any:
+        """As RL Zoo's enjoy reads them: those of the command replace those of the config."""
+        from_hub = self.settings / "env_kwargs.yml"
+        return (
+            self.args.get("env_kwargs")
+            or self.config.get("env_kwargs")
+            or (from_hub.is_file() and read_yaml(from_hub))
+            or {}
+        )
+
+    @property
+    def statistics(self) -> Path:
+        from_hub = self.settings / "vec_normalize.pkl"
+        return from_hub if from_hub.is_file() else self.settings / "vecnormalize.pkl"
+
+
+def _mapping(path: Path) -> dict[str, Any]:
+    content = read_yaml(path)
+    if not isinstance(content, dict):
+        raise CanterError(f"{path} holds no settings.")
+    return content

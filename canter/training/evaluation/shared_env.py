@@ -1,0 +1,43 @@
+"""`single_env`: evaluation borrows the training env between two episodes."""
+
+import contextlib
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.env_util import unwrap_wrapper
+
+from canter.vec_env.monitor import monitor_of
+from canter.vec_env.time_limits import CandidateLimit
+from canter.wrappers.base import Env, Reset
+
+
+class SharedEnv(gym.Wrapper[Any, Any, Any, Any]):
+    """Calls `between_episodes` before each reset of training."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self.between_episodes: Callable[[], None] = lambda: None
+        self._seeds = np.random.default_rng(0)
+        self._was_lent = False
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
+        self.between_episodes()
+        if seed is not None:
+            self._seeds = np.random.default_rng([seed, 1])
+        elif self._was_lent:
+            # Evaluation seeded the env. Left so, training would repeat the same episodes after each.
+            seed = int(self._seeds.integers(2**31))
+        self._was_lent = False
+        return self.env.reset(seed=seed, **{"options": options} if options else {})
+
+    @contextlib.contextmanager
+    def lent(self) -> Iterator[None]:
+        self._was_lent = True
+        with monitor_of(self.env).off_the_record(), contextlib.ExitStack() as cleanup:
+            if isinstance(limiter := unwrap_wrapper(self.env, CandidateLimit), CandidateLimit):
+                cleanup.callback(setattr, limiter, "limit", limiter.limit)
+                limiter.limit = math.inf
+            yield

@@ -1,0 +1,82 @@
+"""Agents that act as a model does now, and leave its training alone."""
+
+import contextlib
+import copy
+import functools
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+from torch import Tensor, nn
+
+from canter.agent.agent import Agent, load_weights
+from canter.agent.evaluation import own_random_streams
+from canter.agent.preprocessor import Preprocessor
+from canter.algos.alterations import FORWARD_HOOKS, patched_methods
+from canter.algos.build.model import build_policy
+from canter.algos.saving import plain_weights
+from canter.algos.weights import borrowing_torch, check_weights
+from canter.common.spaces import RawSpaces
+from canter.config.spec import RunSpec
+from canter.runs.checkpoint import Checkpoint
+from canter.vec_env.statistics import copy_statistics
+
+
+class Snapshots:
+    """They share one policy on the CPU, so each brings the earlier ones' weights up to date.
+
+    Once a callback has changed more than the weights, only the model's own policy acts as the model does.
+    """
+
+    def __init__(self, model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces) -> None:
+        self._model, self._spec, self._spaces = model, spec, spaces
+        with own_random_streams(0):
+            self._policy = build_policy(spec, Preprocessor(spec, spaces).layers, "cpu")
+        with borrowing_torch(model):
+            self._as_built = _outline(model.policy)
+
+    def take(self) -> Agent:
+        make_agent = self.recipe()
+        with own_random_streams(0):
+            return make_agent()
+
+    def recipe(self) -> Callable[[], Agent]:
+        """It can be pickled."""
+        model = self._model
+        assert model.env is not None
+        check_weights(model)
+        with borrowing_torch(model):
+            policy = self._policy if _outline(model.policy) == self._as_built else model.policy
+        if policy is self._policy:
+            policy.load_state_dict(plain_weights(model))
+        exploration_rate = getattr(model, "exploration_rate", 0.0)
+        return functools.partial(Agent, self._spec, self._spaces, policy, copy_statistics(model.env), exploration_rate)
+
+    @contextlib.contextmanager
+    def of(self, checkpoint: Checkpoint) -> Iterator[Agent]:
+        """An earlier state of the model. Where a callback has replaced layers, it borrows the model's own."""
+        fits = _shapes(checkpoint.weights) == _shapes(self._policy.state_dict())
+        policy = self._policy if fits else self._model.policy
+        latest = copy.deepcopy(policy.state_dict())
+        try:
+            load_weights(policy, checkpoint, self._spec)
+            yield Agent(self._spec, self._spaces, policy, checkpoint.statistics, checkpoint.exploration_rate)
+        finally:
+            policy.load_state_dict(latest)
+
+
+def _shapes(weights: Mapping[str, Tensor]) -> dict[str, Any]:
+    return {name: getattr(each, "shape", None) for name, each in weights.items()}
+
+
+def _outline(policy: nn.Module) -> list[Any]:
+    """All that decides its actions, but for the values of its weights."""
+    outline: list[Any] = [_shapes(policy.state_dict())]
+    for name, module in policy.named_modules():
+        hooks, distribution = (
+            [list(vars(module)[kind]) for kind in FORWARD_HOOKS],
+            getattr(module, "action_dist", module),
+        )
+        outline += name, type(module), module.extra_repr(), hooks, patched_methods(module)
+        outline += type(distribution), patched_methods(distribution)
+    return outline

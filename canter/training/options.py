@@ -1,0 +1,196 @@
+"""From what a user asked for, on the command line or in Python, to a new or a resumed run.
+
+torch is imported late, so that a mistake in the settings does not wait for it.
+"""
+
+import dataclasses
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from canter.common.errors import CanterError
+from canter.common.files import expanded, lasting_name
+from canter.config.credentials import hide_as_before
+from canter.config.presets import Entry, find_config, is_yaml
+from canter.config.python_values import search_current_folder
+from canter.config.request import Request, callback_objects_in
+from canter.config.settings_data import ENV_ARGUMENTS
+from canter.config.spec import RunSpec
+from canter.config.typed_values import to_data
+from canter.config.values import assign, parse_assignments
+from canter.runs.record import Record
+from canter.training.outputs import Outputs
+
+if TYPE_CHECKING:
+    from canter.training.session import Outcome
+
+PathLike = str | os.PathLike[str]
+# Options that are fields of the spec, or of Outputs.
+SPEC_OPTIONS: tuple[str, ...] = (
+    "engine",
+    "device",
+    "num_threads",
+    "vec_env",
+    "save_replay_buffer",
+    "truncate_last_trajectory",
+)
+SPEC_OPTIONS += ("teleop", "key_map")
+INTERNAL_OUTPUTS = {"python_config", "run_folder", "resumable", "watcher"}
+OUTPUT_OPTIONS = tuple({field.name for field in dataclasses.fields(Outputs)} - INTERNAL_OUTPUTS)
+# What a resume may change. None of it makes the stored state wrong.
+CHANGEABLE = (
+    "n_timesteps",
+    "eval_freq",
+    "save_freq",
+    "engine",
+    "device",
+    "num_threads",
+    "gym_packages",
+    "teleop",
+    "key_map",
+    "dataset",
+)
+OUTPUTS_OF_A_RESUME = {"verbose", "progress", "resume_interval", "record_folder", "record", "flatten_actions"}
+FOLDER_OPTIONS = ("log_folder", "tensorboard_log", "record_folder")
+ZOO_DEFAULTS = "ppo", "CartPole-v1"
+
+
+class Described(NamedTuple):
+    request: Request
+    spec: RunSpec
+    outputs: Outputs
+    trust: bool
+
+
+def describe(
+    algo: str | None,
+    env: str | None,
+    overrides: Sequence[tuple[str, Mapping[str, Any]]],
+    seed: int | None = None,
+    conf_file: PathLike | None = None,
+    gym_packages: str | Sequence[str] = (),
+    trained_agent: PathLike | None = None,
+    trust: bool = False,
+    entry: Entry | None = None,
+    init_from: PathLike | None = None,
+    **options: Any,
+) -> Described:
+    """Merge the preset or `entry`, what the agent to start from fixes, and the overrides, each with its origin."""
+    search_current_folder()
+    packages = [gym_packages] if isinstance(gym_packages, str) else list(gym_packages)
+    spec_options = {name: value for name in SPEC_OPTIONS if (value := options.pop(name, None)) is not None}
+    if trained_agent and init_from:
+        raise CanterError("a run starts from one agent. Give -i or --init-from, not both.")
+    source = None
+    if start := trained_agent or init_from:
+        from canter.runs.search import open_checkpoint
+
+        source = open_checkpoint(expanded(start), None, packages, trust)
+        env, packages = env or source.spec.env, source.spec.gym_packages
+        spec_options |= {"layer_order": source.spec.layer_order, "secrets": source.spec.secrets}
+    if source and trained_agent:
+        if algo not in (None, source.spec.algo):
+            raise CanterError(f"{source.path} was trained with {source.spec.algo}, not {algo}. Try --init-from.")
+        algo, spec_options["trained_agent"] = source.spec.algo, str(source.path)
+    if not isinstance(env, str | None):
+        raise CanterError("env should be a Gymnasium id. Register yours with gym.register, and pass its id.")
+
+    config = find_config(expanded(conf_file)) if conf_file else None
+    is_encoded = any(settings.get("vae_path") or settings.get("random_features") for _, settings in overrides)
+    is_encoded |= bool(source and source.spec.encoder)
+    request = Request(algo or ZOO_DEFAULTS[0], env or ZOO_DEFAULTS[1], config, packages, entry, is_encoded)
+    if source and trained_agent:
+        from canter.training.warm_start import inherit
+
+        inherit(request, source)
+    if source and init_from:
+        from canter.training.hand_over import prepare_hand_over
+
+        prepare_hand_over(request, source, not (config or entry), any(part.get("dataset") for _, part in overrides))
+        spec_options |= {"init_from": str(source.path), "evaluation_seed": source.spec.seeds.evaluation}
+    for origin, settings in overrides:
+        request.override(origin, settings)
+    spec = request.spec(seed, **spec_options)
+    if spec.vae_path:
+        from canter.vae.encoder_file import with_encoder
+
+        with request.naming_origins():
+            spec = with_encoder(spec)
+    if source and source.spec.chooses_skills and spec.skillset == source.spec.skillset and not spec.look_ahead:
+        spec = spec.model_copy(update={"skills": source.spec.skills})  # the ones that it learned to choose from
+    elif spec.skillset:
+        from canter.skills.sets import with_skills
+
+        with request.naming_origins():
+            spec = with_skills(spec)
+    if spec.dataset:
+        from canter.datasets.sources import with_dataset
+
+        with request.naming_origins():
+            spec = with_dataset(spec)
+    options |= {name: expanded(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
+    options["python_config"] = str(config) if config and not is_yaml(config) else None
+    return Described(request, spec, Outputs(**options), trust)
+
+
+def start(run: Described) -> "Outcome":
+    from canter.training.train import train
+
+    with run.request.naming_origins():
+        return train(run.spec, run.outputs, run.request.live_callbacks, run.trust, run.request.entry_origin)
+
+
+def carry_on(
+    path: PathLike, conf_file: PathLike | None = None, callback: Any = None, trust: bool = False, **options: Any
+) -> "Outcome":
+    """Resume the run. `options` are what may change, and how to report."""
+    from canter.training.resume import open_to_resume, resume
+
+    search_current_folder()
+    run, record = open_to_resume(expanded(path))
+    changes = {name: value for name in CHANGEABLE if (value := options.pop(name, None)) is not None}
+    if secrets := _secrets_again(record.spec, {name: options.pop(name, None) or {} for name in ENV_ARGUMENTS}):
+        changes["secrets"] = secrets
+    if moved := changes.get("dataset"):
+        changes["dataset"] = list(map(lasting_name, moved if isinstance(moved, list | tuple) else [moved]))
+    for name in options.keys() - OUTPUTS_OF_A_RESUME:
+        raise CanterError(f"a resumed run keeps its {name}. For a new run from its weights, use -i (trained_agent).")
+    options |= {name: expanded(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
+    config = expanded(conf_file) if conf_file else None
+    callbacks = _live_callbacks(record, config, callback)
+    return resume(run, changes, Outputs(**options, python_config=str(config) if config else None), callbacks, trust)
+
+
+def _secrets_again(spec: RunSpec, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Of an env's arguments, a resume takes only what the run could not store. A flag gives them as words."""
+    secrets = dict(spec.secrets)
+    for setting, values in given.items():
+        arguments = stored = getattr(spec, setting)
+        for key, value in (parse_assignments(values) if isinstance(values, list) else values).items():
+            arguments = assign(arguments, {key: to_data(value)})
+        if hide_as_before(arguments, stored, setting, secrets) != stored:
+            raise CanterError(
+                f"a resumed run keeps its {setting}, and takes only its secrets again, a nested one by its dotted "
+                "name. For a new run from its weights, use -i (trained_agent)."
+            )
+    return secrets
+
+
+def _live_callbacks(record: Record, config: Path | None, given: Any) -> list[Any]:
+    """Runs the Python config again, if the user gives it. The run's settings stay the stored ones."""
+    if config and is_yaml(config):
+        raise CanterError(f"a resumed run keeps its settings, so {config} would be ignored. Leave -conf out.")
+    if record.python_config and not config:
+        raise CanterError(
+            "this run was made from a Python config, which runs only if you name it again. "
+            f"Add: {shlex.join(['-conf', record.python_config])}"
+        )
+    from_config = callback_objects_in(config, record.spec) if config else []
+    if given is None and record.has_callback_objects and not from_config:
+        raise CanterError(
+            "this run had callback objects, which a run cannot store. "
+            "Pass them again with canter.resume(run, callback=...), or callback=[] to go on without."
+        )
+    return from_config if given is None else list(given) if isinstance(given, list | tuple) else [given]

@@ -1,0 +1,120 @@
+"""A run as a pool's job, and the pool that a command's flags ask for."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from canter.common.errors import CanterError
+from canter.common.machine import usable_memory
+from canter.common.processes import handling_stop_signals
+from canter.config.own_code import Code, Digests, edited_modules
+from canter.config.python_values import module_name_of, search_current_folder
+from canter.config.request import callback_objects_in
+from canter.config.spec import RunSpec
+from canter.runs.folder import RunFolder
+from canter.training.outputs import Outputs, Watcher
+from canter.training.pools.compiling import ClockWithoutCompiling
+from canter.training.pools.local_pool import LocalPool
+from canter.training.pools.pool import Job, JobError, Line, Pool, StoppedError, T
+from canter.vec_env import cluster
+
+if TYPE_CHECKING:
+    from canter.agent.evaluation import Evaluation
+    from canter.training.session import Outcome
+
+ACCEPT_HINT = "If the change cannot matter to them, add --accept-code-changes."
+WORKER_MEMORY = 250 * 2**20  # the least that one takes, with torch loaded
+
+
+@dataclass(frozen=True)
+class Workforce:
+    n_jobs: int | None = None  # here 1; on a cluster, as many as fit
+    ray: str | None = None  # its address
+    threads: int = 1  # of each job, and on a cluster the CPUs that it asks for
+    gpus_per_job: float = 0.0
+
+    @contextlib.contextmanager
+    def pool(self, n_runs: int, code: Sequence[Code] = ()) -> Iterator[Pool]:
+        """`n_runs` is the most that could run at once. `code` travels to a cluster."""
+        pool: Pool
+        if self.ray:
+            cluster.connect(self.ray, code=code)
+
+            from canter.training.pools.ray_pool import RayPool
+
+            pool = RayPool(self.n_jobs, self.threads, self.gpus_per_job)
+        elif self.gpus_per_job:
+            raise CanterError("--gpus-per-job is a request to Ray. Add --ray, or use --device.")
+        else:
+            size, memory = max(min(self.n_jobs or 1, n_runs), 1), usable_memory()
+            if size > (room := max(memory // WORKER_MEMORY, 1)):
+                raise CanterError(f"--n-jobs {self.n_jobs}: {memory / 2**30:.1f} GB hold {room} workers at the most.")
+            pool = LocalPool(size)
+        with pool.stopping_on_signals(), contextlib.closing(pool):
+            yield pool
+
+    def config_for_workers(self, python_config: str | None) -> str | None:
+        """On a cluster it arrives as a module."""
+        return module_name_of(Path(python_config)) if python_config and self.ray else python_config
+
+
+class _Reporter(Watcher):
+    def __init__(self, line: Line, on_evaluation: Callable[["Evaluation"], bool]) -> None:
+        self._line, self._on_evaluation = line, on_evaluation
+        self.without_compiling = ClockWithoutCompiling()
+
+    def clock(self) -> float:
+        return self.without_compiling()
+
+    def on_step(self) -> None:
+        self._line.on_step()
+
+    def on_resume_checkpoint(self) -> None:
+        self._line.on_resume_checkpoint()
+
+    def on_evaluation(self, result: "Evaluation") -> bool:
+        return self._on_evaluation(result)
+
+
+def checking_code(job: Job[T], code: Digests, python_config: str | None) -> Job[T]:
+    """The job, for a worker that has the modules that the command started with. One that starts later may not."""
+    return functools.partial(_do_with_code, job=job, code=code, python_config=python_config) if code else job
+
+
+def _do_with_code(folder: Path, line: Line, *, job: Job[T], code: Digests, python_config: str | None) -> T:
+    search_current_folder()
+    if edited := ", ".join(edited_modules(code, python_config)):
+        raise JobError("changed", f"{edited} changed while this command ran, so its runs would not compare. Repeat it.")
+    return job(folder, line)
+
+
+def prepare_imports(spec: RunSpec, python_config: str | None) -> list[Any]:
+    """Do in a worker what the command did at its start. Returns the config's callback objects."""
+    search_current_folder()
+    return callback_objects_in(Path(python_config), spec) if python_config else []
+
+
+def train_or_resume(
+    folder: Path,
+    line: Line,
+    spec: RunSpec,
+    python_config: str | None,
+    on_evaluation: Callable[["Evaluation"], bool] = lambda _: True,
+    **outputs: Any,
+) -> "Outcome":
+    from canter.training.resume import resume
+    from canter.training.train import train
+
+    callbacks, watcher = prepare_imports(spec, python_config), _Reporter(line, on_evaluation)
+    quiet = Outputs(verbose=0, run_folder=folder, python_config=python_config, watcher=watcher, **outputs)
+    run = RunFolder.find(folder)
+    listening = contextlib.nullcontext() if spec.engine == "sb3" else watcher.without_compiling.listening()
+    # While the run has no handler of its own, it is making or closing its envs. The pool repeats its request.
+    with listening, handling_stop_signals(lambda *_: None):
+        outcome = resume(run, {"secrets": spec.secrets}, quiet, callbacks) if run else train(spec, quiet, callbacks)
+    if outcome.signal and outcome.record.status != "finished":
+        raise StoppedError
+    return outcome

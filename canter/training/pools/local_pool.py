@@ -1,0 +1,92 @@
+"""Workers on this machine. They live long, so that imports and compiled programs serve many runs."""
+
+import contextlib
+import gc
+import queue
+import tempfile
+import time
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import psutil
+
+from canter.common.processes import SECONDS_TO_CLOSE, Child, close_children, handling_stop_signals
+from canter.config.own_code import keep_sources
+from canter.training.pools.pool import Answer, Job, JobError, Line, Pool, StoppedError, T, do_job
+
+# A worker that has grown by more since its first job is replaced: compiled programs pile up, and simulators leak.
+MOST_GROWTH = 200 * 2**20
+
+
+class _Question(NamedTuple):
+    content: Any
+
+
+class _Abandoned(BaseException):
+    """No `except Exception` in an env catches it."""
+
+
+class LocalPool(Pool):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.size = size
+        self._idle: queue.LifoQueue[Child | None] = queue.LifoQueue()
+        for _ in range(size):
+            self._idle.put(None)  # started at its first job
+
+    def close(self) -> None:
+        close_children(filter(None, self._idle.queue))
+
+    def _attempt(self, job: Job[T], folder: Path | None, answer: Answer) -> T | JobError | StoppedError:
+        worker, is_fit = self._idle.get() or Child("a worker", _serve), False
+        try:
+            with tempfile.TemporaryDirectory(prefix="canter-") as scratch:
+                worker.send((job, folder or Path(scratch)))
+                while isinstance(reply := worker.recv(lambda: self._pass_on_stop(worker)), _Question):
+                    worker.send(answer(reply.content))
+                    self._pass_on_stop(worker)
+            result: T | JobError | StoppedError
+            result, is_fit = reply
+            return result
+        finally:
+            if not is_fit:
+                close_children([worker])
+            self._idle.put(worker if is_fit else None)
+
+    def _pass_on_stop(self, worker: Child) -> None:
+        if time.monotonic() > self._deadline:
+            worker.kill()
+        elif self.stopping.is_set():
+            worker.ask_to_stop()
+
+
+def _do_until_signal(job: Job[T], folder: Path, line: Line) -> T | JobError | StoppedError:
+    """A signal abandons scoring and recording. Training has a handler of its own, which saves."""
+    next_raise = 0.0
+
+    def abandon(number: int, frame: object) -> None:
+        nonlocal next_raise
+        if time.monotonic() > next_raise:  # the request is repeated, and must not cut the env's `close` short
+            next_raise = time.monotonic() + SECONDS_TO_CLOSE
+            raise _Abandoned
+
+    with contextlib.suppress(_Abandoned), handling_stop_signals(abandon):
+        return do_job(job, folder, line)
+    return StoppedError()
+
+
+def _serve(pipe: Any) -> None:
+    def ask(question: Any) -> Any:
+        pipe.send(_Question(question))
+        return pipe.recv()
+
+    keep_sources()
+    usual_size = 0
+    with contextlib.suppress(EOFError, OSError):  # the parent has ended
+        while True:
+            job, folder = pipe.recv()
+            result = _do_until_signal(job, folder, Line(ask))
+            gc.collect()
+            size = psutil.Process().memory_info().rss
+            usual_size = usual_size or size
+            pipe.send((result, size < usual_size + MOST_GROWTH))

@@ -1,0 +1,1 @@
+"""Everything between a spec and a model that is ready to learn."""

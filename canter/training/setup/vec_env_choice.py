@@ -1,0 +1,77 @@
+"""Resolves `--vec-env auto`: whether the envs are slow enough to be split among processes."""
+
+import copy
+import math
+import pickle
+import time
+
+import cloudpickle
+
+from canter.agent.evaluation import own_random_streams
+from canter.algos.registry import find_algo
+from canter.common.machine import usable_cores
+from canter.config.spec import RunSpec
+from canter.vec_env.training_envs import worker_env_factory
+from canter.wrappers.base import Env
+
+SECONDS_TO_START_WORKERS, SECONDS_PER_MESSAGE = 4.0, 0.00015
+MOST_PROCESSES = 8  # each takes about 400 MB
+PROBED_STEPS, PROBED_SECONDS = 50, 0.1
+FEWEST_STEPS_WORTH_PROBING = 1000
+
+
+def resolve_vec_env(spec: RunSpec, spare_env: Env, has_callbacks: bool) -> tuple[RunSpec, list[str]]:
+    """With what there is to say about it. `spare_env` may be stepped."""
+    most = min(spec.n_envs, spec.num_threads or usable_cores(), MOST_PROCESSES)
+    algo = find_algo(spec.algo)
+    if spec.algo == "a3c":
+        workers = f"Workers: {spec.n_envs}, asynchronous, so the seed will not repeat this run."
+        return spec.model_copy(update={"vec_env": "subproc"}), [workers]
+    if spec.vec_env == "split":
+        return spec.model_copy(update={"env_processes": spec.env_processes or most}), []
+    if spec.vec_env != "auto":
+        return spec, []
+    here = spec.model_copy(update={"vec_env": "dummy"})
+    # Callbacks may reach for `training_env.envs`, and random actions may be forbidden ones.
+    must_stay = has_callbacks or algo.masked or algo.searches_weights or spec.n_timesteps < FEWEST_STEPS_WORTH_PROBING
+    most -= spec.overlap  # the updates have a core of their own
+    if must_stay or most < 2 or not _can_travel(spec):
+        return here, []
+    step_seconds = _measure_step(spare_env)
+    processes = fastest_split(spec, step_seconds, most)
+    measured = f"a step takes {step_seconds * 1000:.2f} ms"
+    if processes == 1:
+        return here, [f"Envs: {spec.n_envs} in this process ({measured})."]
+    split = spec.model_copy(update={"vec_env": "split", "env_processes": processes})
+    return split, [f"Envs: {spec.n_envs} in {processes} processes ({measured})."]
+
+
+def fastest_split(spec: RunSpec, step_seconds: float, most: int) -> int:
+    def seconds(processes: int) -> float:
+        together = math.ceil(spec.n_envs / processes) * step_seconds + (processes - 1) * SECONDS_PER_MESSAGE
+        return spec.n_timesteps / spec.n_envs * together + SECONDS_TO_START_WORKERS * (processes > 1)
+
+    return min(range(1, most + 1), key=seconds)
+
+
+def _measure_step(env: Env) -> float:
+    """The median, since the first steps pay for imports and for Gymnasium's checks."""
+    actions, times = copy.deepcopy(env.action_space), list[float]()
+    actions.seed(0)
+    with own_random_streams(0):
+        env.reset(seed=0)
+        while len(times) < PROBED_STEPS and (sum(times) < PROBED_SECONDS or len(times) < 3):
+            action, started = actions.sample(), time.perf_counter()
+            _, _, terminated, truncated, _ = env.step(action)
+            times.append(time.perf_counter() - started)
+            if terminated or truncated:
+                env.reset()
+    return sorted(times)[len(times) // 2]
+
+
+def _can_travel(spec: RunSpec) -> bool:
+    try:
+        cloudpickle.dumps(worker_env_factory(spec))
+    except (pickle.PicklingError, TypeError):
+        return False
+    return True

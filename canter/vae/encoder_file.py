@@ -1,0 +1,30 @@
+"""Finds the encoder that a path means: a file of its own, or the one inside a run or a checkpoint."""
+
+from pathlib import Path
+
+from canter.common.errors import CanterError, SettingError
+from canter.common.files import expanded
+from canter.common.reading import reading
+from canter.config.spec import Encoder, RunSpec
+from canter.runs.checkpoint import checked_encoder, read_checkpoint
+from canter.runs.folder import RunFolder
+
+
+def read_encoder(path: Path) -> Encoder:
+    if path.is_dir() or path.suffix.lower() == ".zip":
+        encoder = read_checkpoint(RunFolder.open(path).checkpoint(None) if path.is_dir() else path).spec.encoder
+        if encoder is None:
+            raise CanterError(f"{path} was trained without an encoder.")
+        return Encoder.of(encoder.content)
+    if not path.is_file():
+        raise CanterError(f"there is no encoder at {path}. `canter vae train` makes one.")
+    with reading(path):
+        return checked_encoder(path, path.read_bytes())
+
+
+def with_encoder(spec: RunSpec) -> RunSpec:
+    """With the file that `vae_path` names, read once and for all."""
+    try:
+        return spec.model_copy(update={"encoder": read_encoder(expanded(spec.vae_path)) if spec.vae_path else None})
+    except CanterError as error:
+        raise SettingError("vae_path", str(error)) from None

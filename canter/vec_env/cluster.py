@@ -1,0 +1,76 @@
+"""Connects to a Ray cluster, or starts a private one, and sends the user's own modules along."""
+
+import contextlib
+import importlib
+import logging
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from canter.common.errors import CanterError
+from canter.common.extras import import_if_present, missing_extra
+from canter.common.patching import replaced
+from canter.config.own_code import CONFIG, Code, own_code
+from canter.config.sources import own_files
+from canter.config.spec import RunSpec
+
+# Despite its name, the second keeps Ray to the loopback address on every system. Ray reads them as it is imported.
+PRIVATE = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+LOOPBACK = "127.0.0.1"
+
+
+def connect(address: str | None, specs: Sequence[RunSpec] = (), code: Sequence[Code] = ()) -> None:
+    """Once in a process. Without an address it is RAY_ADDRESS, or else `local`. Their code and `code` travel."""
+    address = address or os.environ.get("RAY_ADDRESS") or "local"
+    is_private = address == "local" or address.startswith((LOOPBACK, "localhost"))
+    for name, value in PRIVATE.items() if is_private else ():
+        os.environ.setdefault(name, value)
+    ray = import_if_present("ray")
+    if ray is None:
+        raise missing_extra("Ray", "ray")
+    if ray.is_initialized():
+        return
+    options: dict[str, Any] = {"include_dashboard": False, "_node_ip_address": LOOPBACK} if address == "local" else {}
+    # Ray would write the command line into its logs, and with it a database's password.
+    unnamed = replaced(importlib.import_module("ray._private.utils"), "get_entrypoint_name", lambda: "canter")
+    with tempfile.TemporaryDirectory() as folder, without_dashboard(), unnamed:
+        modules = _stage_own_modules([own_code(specs), *code], Path(folder))
+        try:
+            ray.init(address, runtime_env={"py_modules": modules}, logging_level=logging.ERROR, **options)
+        except (ConnectionError, ValueError) as error:
+            raise CanterError(f"cannot connect to Ray at {address}: {error}") from None
+
+
+def without_dashboard() -> contextlib.AbstractContextManager[Any]:
+    """Even with the dashboard and usage statistics off, Ray starts a process that probes cloud metadata addresses."""
+    from ray._private.node import Node
+
+    return replaced(Node, "start_api_server", lambda *_, **__: None)
+
+
+def free_cpus() -> float:
+    import ray
+
+    return float(ray.available_resources().get("CPU", 0))
+
+
+def _stage_own_modules(code: Sequence[Code], folder: Path) -> list[str]:
+    """Those of the runs, and every other that is loaded. A package travels whole, with its data files."""
+    files = {name: file for each in code for name, file in each.files.items() if name != CONFIG}
+    files |= {name: file for loaded in list(sys.modules) for name, file in own_files(loaded)}
+    for name, file in sorted(files.items()):
+        if not name.startswith("__") and file.suffix == ".py":
+            _copy_module(file, folder.joinpath(*name.split(".")))
+    return [str(path) for path in folder.iterdir()]
+
+
+def _copy_module(source: Path, target: Path) -> None:
+    if source.name != "__init__.py":
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(source, target.with_suffix(".py"))
+    elif not target.exists():
+        shutil.copytree(source.parent, target, ignore=shutil.ignore_patterns(".*", "__pycache__", "logs"))

@@ -1,0 +1,112 @@
+"""The builder's second half: the vector layers between raw observations and the policy."""
+
+from collections.abc import Callable
+from typing import Any
+
+from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
+from stable_baselines3.common.vec_env import (
+    VecCheckNan,
+    VecEnv,
+    VecEnvWrapper,
+    VecFrameStack,
+    VecMonitor,
+    VecNormalize,
+    VecTransposeImage,
+)
+
+from canter.common.errors import CanterError, SettingError
+from canter.common.module_names import module_name
+from canter.common.spaces import Leaf, leaves_of
+from canter.config.classes import instantiate
+from canter.config.spec import RunSpec, VectorLayer
+from canter.config.values import as_number
+from canter.vec_env.memory import check_stack_fits
+
+LAYERS_THAT_ONLY_WATCH = (VecCheckNan, VecMonitor)
+
+
+def innermost_first(envs: VecEnv) -> list[VecEnvWrapper]:
+    return [*innermost_first(envs.venv), envs] if isinstance(envs, VecEnvWrapper) else []
+
+
+def add_vector_layers(spec: RunSpec, envs: VecEnv) -> VecEnv:
+    for layer in spec.layer_order:
+        try:
+            envs = _LAYERS[layer](spec, envs)
+        except CanterError:
+            raise
+        except (AssertionError, ValueError, TypeError, KeyError) as error:
+            # SB3's ways of refusing a space.
+            raise SettingError(layer, f"{layer} does not fit {spec.env_id}: {error}") from None
+    return envs
+
+
+def _wrap(spec: RunSpec, envs: VecEnv) -> VecEnv:
+    for wrapper in spec.vec_env_wrapper:
+        envs = instantiate("vec_env_wrapper", wrapper, VecEnvWrapper, envs, secrets=spec.secrets)  # type: ignore[type-abstract]
+    return envs
+
+
+def _stack(spec: RunSpec, envs: VecEnv) -> VecEnv:
+    if not spec.frame_stack:
+        return envs
+    if not all(isinstance(leaf.space, spaces.Box) for leaf in leaves_of(envs.observation_space)):
+        raise SettingError(
+            "frame_stack",
+            f"frame_stack can stack only Box parts, and the observations of {spec.env_id} hold others. "
+            "Add: -params env_wrapper:gymnasium.wrappers.FlattenObservation",
+        )
+    check_stack_fits(spec.frame_stack, envs)
+    return VecFrameStack(envs, spec.frame_stack)
+
+
+def _transpose(spec: RunSpec, envs: VecEnv) -> VecEnv:
+    space = envs.observation_space
+    if not isinstance(space, spaces.Dict):
+        return VecTransposeImage(envs) if _has_channels_last(space) else envs
+    if not (keys := [key for key, part in space.items() if _has_channels_last(part)]):
+        return envs
+    # SB3 would refuse a Dict in which another image has its channels first already.
+    layer = VecTransposeImage(envs, skip=True)
+    parts = [(key, layer.transpose_space(part) if key in keys else part) for key, part in space.items()]  # type: ignore[arg-type]
+    layer.skip, layer.image_space_keys, layer.observation_space = False, keys, spaces.Dict(parts)
+    return layer
+
+
+def _has_channels_last(space: Any) -> bool:
+    return is_image_space(space) and not is_image_space_channels_first(space)
+
+
+def _normalize(spec: RunSpec, envs: VecEnv) -> VecEnv:
+    if spec.normalize is None:
+        return envs
+    defaults: dict[str, Any] = {"gamma": as_number(spec.hyperparams.get("gamma", 0.99))}
+    if isinstance(space := envs.observation_space, spaces.Dict):  # SB3 would refuse one that holds choices
+        defaults["norm_obs_keys"] = [key for key, part in space.items() if isinstance(part, spaces.Box)]
+    arguments = defaults | spec.normalize.model_dump(exclude_none=True)
+    if isinstance(space, spaces.Dict):
+        keys = arguments["norm_obs_keys"]
+        arguments["norm_obs_keys"] = [key if key in space.spaces else module_name(key) for key in keys]
+    layer = VecNormalize(envs, **arguments)
+    if layer.norm_obs and spec.layer_order[-1] == "normalize":
+        layer.observation_space = _with_real_numbers(layer.observation_space, layer)
+    return layer
+
+
+def _with_real_numbers(space: Any, layer: VecNormalize) -> spaces.Space[Any]:
+    """SB3's buffers take the dtype of the space, and would cut normalised whole numbers back to whole ones."""
+    if isinstance(space, spaces.Dict):
+        keys = layer.norm_obs_keys or ()
+        return spaces.Dict(
+            [(key, _with_real_numbers(part, layer) if key in keys else part) for key, part in space.items()]
+        )
+    return spaces.Box(-layer.clip_obs, layer.clip_obs, space.shape) if Leaf((), space).is_whole else space
+
+
+_LAYERS: dict[VectorLayer, Callable[[RunSpec, VecEnv], VecEnv]] = {
+    "vec_env_wrapper": _wrap,
+    "frame_stack": _stack,
+    "transpose": _transpose,
+    "normalize": _normalize,
+}

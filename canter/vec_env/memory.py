@@ -1,0 +1,70 @@
+"""Refuses more envs, workers or stacked frames than memory can hold, before the system ends the process."""
+
+from typing import Any, TypeVar
+
+import psutil
+from gymnasium import spaces
+from stable_baselines3.common.vec_env import VecEnv
+
+from canter.common.errors import SettingError
+from canter.common.machine import usable_memory
+from canter.common.spaces import leaves_of
+
+E = TypeVar("E")
+BYTES_OF_A_WORKER = 250_000_000  # that a process with torch holds for itself, before it has an env
+LEAST_TELLING_GROWTH = 16_000_000  # less may be the allocator's own doing
+COPIES_OF_AN_OBSERVATION = 3  # the VecEnv's, the one that it returned, and the model's last
+
+
+class EnvMemory:
+    """Sees how the process grows while envs are made, and so knows early what all of them will take."""
+
+    def __init__(self, setting: str, total: int) -> None:
+        self._setting, self._total = setting, total
+        self._sizes = [_resident()]  # before the first env, and after each
+
+    @property
+    def of_first_env(self) -> int:
+        """With its imports, which a worker pays for too."""
+        return max(self._sizes[1] - self._sizes[0], 0) if len(self._sizes) > 1 else 0
+
+    def count(self, env: E) -> E:
+        self._sizes.append(_resident())
+        made, each = len(self._sizes) - 1, 0.0
+        if made == 1 and self._setting == "n_envs":
+            each = COPIES_OF_AN_OBSERVATION * _bytes_of(env.observation_space)  # type: ignore[attr-defined]
+        elif made > 2:
+            # The lesser of two halves, since a cache or an import grows the process only once.
+            middle = (made + 1) // 2
+            early, late = self._sizes[middle] - self._sizes[1], self._sizes[made] - self._sizes[middle]
+            each = min(early / (middle - 1), late / (made - middle)) if early + late > LEAST_TELLING_GROWTH else 0
+        _check(self._setting, self._total, "envs", each, taken=self._sizes[0])
+        return env
+
+
+def check_workers_fit(workers: int, bytes_of_an_env: int) -> None:
+    _check("n_envs", workers, "worker processes", BYTES_OF_A_WORKER + bytes_of_an_env, _resident())
+
+
+def check_stack_fits(frames: int, envs: VecEnv) -> None:
+    # The space itself holds two bounds and two flags for each entry.
+    each = _bytes_of(envs.observation_space) * (COPIES_OF_AN_OBSERVATION * envs.num_envs + 4)
+    _check("frame_stack", frames, "stacked frames", each, _resident())
+
+
+def _check(setting: str, count: int, things: str, each: float, taken: int) -> None:
+    memory = usable_memory()
+    if each > 0 and count > 1 and count * each > memory - taken:
+        raise SettingError(
+            setting,
+            f"{setting}: {count:,} {things} need about {count * each / 1e9:,.1f} GB, and this process may use "
+            f"{memory / 1e9:,.1f} GB. Lower it: half of that holds {max(int(memory / 2 / each), 1):,}.",
+        )
+
+
+def _bytes_of(space: spaces.Space[Any]) -> int:
+    return sum(leaf.size * leaf.space.dtype.itemsize for leaf in leaves_of(space) if leaf.space.shape is not None)
+
+
+def _resident() -> int:
+    return int(psutil.Process().memory_info().rss)

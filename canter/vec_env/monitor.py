@@ -1,0 +1,157 @@
+"""The Monitor of a run's envs: SB3's, plus each named reward term summed per episode."""
+
+import contextlib
+import csv
+import functools
+import io
+import json
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from numbers import Real
+from pathlib import Path
+from typing import Any, SupportsFloat
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.env_util import unwrap_wrapper
+from stable_baselines3.common.monitor import Monitor
+
+from canter.common.errors import CanterError, RunError, SettingError
+from canter.common.spaces import is_goal_env
+
+TERM_PREFIX = "reward_"
+TERMS_FORMAT_VERSION = 2  # canter.runs.curves reads them
+REMEMBERED_EPISODES = 10_000  # SB3's Monitor would keep every one in memory
+
+
+class RunMonitor(Monitor[Any, Any]):
+    """It stands below the wrappers, so it logs the env's own rewards and steps.
+
+    It gets its files later, so that no run folder is made until the envs are known to work.
+    """
+
+    def __init__(self, env: gym.Env[Any, Any], info_keywords: Sequence[str]) -> None:
+        super().__init__(env)
+        # The keys of an episode's last `info` that are shown beside its return.
+        self.metrics = tuple(dict.fromkeys([*info_keywords, *env.metadata.get("episode_metrics", ())]))
+        extras = [*self.metrics, *["is_success"] * is_goal_env(env)]
+        self._columns = tuple(dict.fromkeys(["r", "l", "t", *extras]))
+        self._terms: dict[str, float] = defaultdict(float)
+        self._paths: tuple[Path | None, Path | None] | None = None, None  # of episodes and of terms, if on the record
+        self._logged_steps = 0
+        self._log_at_reset: Callable[[], Any] | None = None
+        self._unclaimed: dict[str, Any] | None = None
+        self.agent_steps = 0  # of this episode, as the outermost wrapper counts them
+        self.append: Callable[[Path, str], None] = append_to_file  # on another machine, it sends the text home
+
+    def log_episodes_to(
+        self, episodes_path: Path, terms_path: Path | None = None, so_far: tuple[float, int] | None = None
+    ) -> None:
+        """`so_far` is the seconds and the steps in files that are to be continued. Others must not exist."""
+        self._paths = episodes_path, terms_path
+        if so_far:
+            self.t_start, self.total_steps, self._logged_steps = time.time() - so_far[0], so_far[1], so_far[1]
+        else:
+            header = {"t_start": self.t_start, "env_id": self.spec.id if self.spec else "None"}
+            self.append(episodes_path, f"#{json.dumps(header)}\n{_csv_line(self._columns)}")
+
+    @contextlib.contextmanager
+    def off_the_record(self) -> Iterator[None]:
+        kept, self._paths = (self._paths, self.total_steps), None
+        try:
+            yield
+        finally:
+            self._paths, self.total_steps = kept
+
+    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+        if self._log_at_reset:
+            self._log_at_reset()
+        self._terms.clear()
+        self.agent_steps = 0
+        for kept in (self.episode_returns, self.episode_lengths, self.episode_times):
+            del kept[:-REMEMBERED_EPISODES]
+        return super().reset(**kwargs)
+
+    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+        if self.needs_reset:
+            raise RuntimeError("Tried to step environment that needs reset")
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        reward = reward if type(reward) is float else as_reward(reward)
+        self.rewards.append(float(reward))
+        self.total_steps += 1
+        if info and self._paths and self._paths[1]:
+            for key, value in info.items():
+                if str(key).startswith(TERM_PREFIX) and (type(value) is float or isinstance(value, Real)):
+                    self._terms[key] += float(value)
+        if terminated or truncated:
+            self.needs_reset, info["episode"] = True, self._log(info, self._paths)
+        return observation, reward, terminated, truncated, info
+
+    def cut_short(self, last_info: dict[str, Any]) -> None:
+        """Log an episode that the player ends."""
+        self._log(last_info, self._paths)
+
+    def end_if_reset(self, last_info: dict[str, Any]) -> None:
+        """A wrapper has ended the agent's episode. Only the next reset shows whether the env's has ended too.
+
+        After a lost life in Atari, for example, that reset never gets here, and the game goes on.
+        """
+        self._log_at_reset = functools.partial(self._log, dict(last_info), self._paths)
+
+    def play_on(self) -> None:
+        self._log_at_reset = None
+
+    def claim_episode(self) -> dict[str, Any] | None:
+        """The last one that was logged, once."""
+        episode, self._unclaimed = self._unclaimed, None
+        return episode
+
+    def _log(self, last_info: dict[str, Any], paths: tuple[Path | None, Path | None] | None) -> dict[str, Any]:
+        score, length, seconds = sum(self.rewards), len(self.rewards), time.time() - self.t_start
+        episode = {key: last_info[key] for key in self._columns if key in last_info}
+        episode |= {"r": round(score, 6), "l": length, "t": round(seconds, 6)}
+        self._log_at_reset = None
+        self.episode_returns.append(score)
+        self.episode_lengths.append(length)
+        self.episode_times.append(seconds)
+        if paths is None:
+            return episode
+        self._unclaimed = episode
+        if paths[0]:
+            self._logged_steps += length
+            self.append(paths[0], _csv_line(episode.get(column, "") for column in self._columns))
+        if paths[1] and (self._terms or self.agent_steps != length):
+            terms = {key.removeprefix(TERM_PREFIX): total for key, total in self._terms.items()}
+            line = {"step": self._logged_steps, "agent_steps": self.agent_steps, "terms": terms}
+            self.append(paths[1], json.dumps({"format_version": TERMS_FORMAT_VERSION} | line) + "\n")
+        return episode
+
+
+def as_reward(reward: Any) -> Any:
+    """One number, from an array that holds just that."""
+    if isinstance(reward, int | float | np.generic):
+        return reward
+    if reward is None or np.size(reward) != 1:
+        raise CanterError(f"a reward must be one number, and the env returned {' '.join(repr(reward).split())}.")
+    return float(np.asarray(reward).item())
+
+
+def monitor_of(env: gym.Env[Any, Any]) -> RunMonitor:
+    monitor = unwrap_wrapper(env, RunMonitor)
+    if not isinstance(monitor, RunMonitor):
+        raise SettingError("env_wrapper", "env_wrapper: each must return the env it is given, or a gym.Wrapper of it.")
+    return monitor
+
+
+def _csv_line(cells: Iterable[Any]) -> str:
+    csv.writer(line := io.StringIO(), lineterminator="\n").writerow(cells)
+    return line.getvalue()
+
+
+def append_to_file(path: Path, text: str) -> None:
+    try:
+        with path.open("ab") as file:
+            file.write(text.encode())
+    except OSError as error:
+        raise RunError(f"cannot write {path}: {error.strerror}.") from None

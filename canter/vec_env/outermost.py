@@ -1,0 +1,89 @@
+"""The last wrapper of the builder's first half. It sees the env as the agent does."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium import spaces
+
+from canter.common.errors import CanterError
+from canter.common.spaces import describe
+from canter.vec_env.monitor import as_reward, monitor_of
+from canter.wrappers.base import Env, Reset, Step, Wrapper
+
+
+class Outermost(Wrapper):
+    """Checks each observation, and tells the Monitor what the wrappers between the two do to steps and episodes."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self._monitor, self._space = monitor_of(env), env.observation_space
+        self._shape = self._space.shape if isinstance(self._space, spaces.Box) else None
+
+    def reset(self, **kwargs: Any) -> Reset:
+        observation, info = self.env.reset(**kwargs)
+        self._monitor.play_on()
+        self._check(observation)
+        return observation, info
+
+    def step(self, action: Any) -> Step:
+        monitor = self._monitor
+        monitor.agent_steps += 1
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        if type(observation) is not np.ndarray or observation.shape != self._shape:
+            self._check(observation, terminated)
+        if (terminated or truncated) and not monitor.needs_reset:
+            monitor.end_if_reset(info)
+        return observation, reward if type(reward) is float else as_reward(reward), terminated, truncated, info
+
+    def __getattr__(self, name: str) -> Any:
+        """The user's last wrapper stays within reach."""
+        if name.startswith("_") or name == "env":
+            raise AttributeError(name)
+        return getattr(self.env, name)
+
+    def set_wrapper_attr(self, name: str, value: Any, **kwargs: Any) -> Any:
+        return self.env.set_wrapper_attr(name, value, **kwargs)
+
+    def _check(self, observation: Any, is_final: bool = False) -> None:
+        if problem := misfit_observation(observation, self._space, is_final):
+            name = self.unwrapped.spec.id if self.unwrapped.spec else "the env"
+            raise CanterError(f"an observation of {name} does not fit its observation_space: it {problem}.")
+
+
+def misfit_observation(value: Any, space: gym.Space[Any], is_final: bool = False) -> str | None:
+    """NumPy would broadcast some wrong shapes without a word, and count a choice that is too low from the end.
+
+    Nobody acts on a final observation, for which many envs take a choice beyond their last.
+    """
+    if type(value) is np.ndarray and type(space) is spaces.Box and value.shape == space.shape:
+        return None
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        if isinstance(space, spaces.Dict) and not (hasattr(value, "keys") and value.keys() >= space.spaces.keys()):
+            return f"should be a dict with the keys {list(space)}"
+        if isinstance(space, spaces.Tuple) and not (hasattr(value, "__len__") and len(value) == len(space)):
+            return f"should be a tuple of {len(space)} parts"
+        for key, part in space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space):
+            if problem := misfit_observation(value[key], part, is_final):
+                return f"has a part {key!r} that {problem}"
+        return None
+    if space.shape is None:
+        return None
+    try:
+        shape = () if type(value) is int else np.shape(value)
+    except ValueError:
+        return f"has rows of different lengths, and should have the shape {space.shape}"
+    if shape != space.shape or value is None or isinstance(value, dict):
+        found = f"has the shape {shape}" if shape != space.shape else f"is {value!r}"
+        return f"{found}, and should have the shape {space.shape}"
+    return None if is_final or _is_in_range(value, space) else f"is {value}, which is outside {describe(space)}"
+
+
+def _is_in_range(value: Any, space: gym.Space[Any]) -> bool:
+    """A Box's bounds are often only a hint."""
+    if isinstance(space, spaces.Discrete):
+        return 0 <= int(value) - int(space.start) < int(space.n)
+    if isinstance(space, spaces.MultiDiscrete):
+        indices = np.subtract(value, space.start, dtype=float)
+        return bool(((indices >= 0) & (indices < space.nvec)).all())
+    return True

@@ -1,0 +1,95 @@
+import numpy as np
+import pytest
+from gymnasium import spaces
+from harness import small_spec
+
+from canter import CanterError
+from canter.algos.auto import choice, coverage
+from canter.algos.auto.choice import resolve
+from canter.engine import runtime
+
+VECTOR, IMAGE = spaces.Box(-1, 1, (3,)), spaces.Box(0, 255, (3, 8, 8), np.uint8)
+WIDE = {"policy_kwargs": {"net_arch": [400, 300]}, "batch_size": 256}
+
+
+def long_spec(hyperparams=None, **fields):
+    return small_spec(hyperparams, **{"engine": "auto", "n_timesteps": 100_000} | fields)
+
+
+@pytest.mark.parametrize("algo", ["a2c", "ddpg", "dqn", "ppo", "sac", "td3", "tqc"])
+def test_auto_takes_the_engine_unless_the_job_is_tiny(algo):
+    actions = spaces.Discrete(2) if algo == "dqn" else VECTOR
+    spec, line = resolve(long_spec(algo=algo), VECTOR, actions)
+    assert (spec.engine, spec.device, spec.num_threads) == ("jax", "cpu", 1)
+    assert line.startswith(f"Engine: jax on cpu, 1 thread (it covers {algo}")
+    spec, line = resolve(long_spec(algo=algo, n_timesteps=500), VECTOR, actions)
+    assert spec.engine == "sb3"
+    assert "would not repay compiling" in line
+
+
+@pytest.mark.parametrize(("fields", "is_on"), [({}, True), ({"engine": "sb3"}, False), ({"algo": "ppo"}, False)])
+def test_overlap_needs_the_engine_and_a_replay_buffer(fields, is_on):
+    spec, line = resolve(long_spec(overlap=True, **fields), VECTOR, VECTOR)
+    assert (spec.overlap, "overlap needs" in line) == (is_on, not is_on)
+
+
+@pytest.mark.parametrize(
+    ("policy_kwargs", "fields", "seen", "named"),
+    [
+        ({"activation_fn": "nn.Softplus"}, {}, (), "policy_kwargs.activation_fn: Softplus"),
+        ({"optimizer_class": "th.optim.SGD"}, {}, (), "policy_kwargs.optimizer_class: SGD"),
+        ({"optimizer_kwargs": {"weight_decay": 0.1}}, {}, (), "policy_kwargs.optimizer_kwargs.weight_decay"),
+        ({"optimizer_class": "th.optim.RMSprop", "optimizer_kwargs": {"momentum": 0.5}}, {}, (), "momentum"),
+        ({"features_extractor_class": "stable_baselines3.common.torch_layers.NatureCNN"}, {}, (), "NatureCNN"),
+        ({"features_extractor_kwargs": {"normalized_image": True}}, {}, (), "normalized_image"),
+        ({}, {"policy": "CnnPolicy"}, (), "policy: CnnPolicy"),
+        ({}, {"algo": "trpo"}, (), "trpo"),
+        ({}, {}, (spaces.MultiDiscrete([3, 2]), VECTOR), "MultiDiscrete observations"),
+        ({}, {"policy": None}, (spaces.Dict(a=VECTOR, b=IMAGE), VECTOR), "image observations"),
+        ({}, {"algo": "ppo"}, (VECTOR, spaces.MultiBinary(2)), "MultiBinary actions"),
+    ],
+)
+def test_what_the_engine_lacks_is_named(policy_kwargs, fields, seen, named):
+    spec, seen = long_spec({"policy_kwargs": policy_kwargs}, **fields), seen or (VECTOR, VECTOR)
+    choice = resolve(spec, *seen)
+    assert choice.spec.engine == "sb3"
+    assert named in choice.explanation
+    with pytest.raises(CanterError, match=named):
+        resolve(spec.model_copy(update={"engine": "jax"}), *seen)
+
+
+def test_wide_networks_get_the_cores(monkeypatch):
+    monkeypatch.setattr(choice, "usable_cores", lambda: 4)
+    assert resolve(long_spec(WIDE), VECTOR, VECTOR).spec.num_threads == 4
+    assert resolve(long_spec(WIDE, overlap=True), VECTOR, VECTOR).spec.num_threads == 3
+    assert resolve(long_spec(WIDE, num_threads=2), VECTOR, VECTOR).spec.num_threads == 2
+
+
+@pytest.mark.parametrize(
+    ("hyperparams", "fields", "jax_has_it", "device", "said"),
+    [
+        ({}, {}, True, "cpu", "jax on cpu"),
+        ({}, {"algo": "trpo"}, True, "cpu", "sb3 on cpu"),
+        (WIDE, {}, True, "cuda", "auto takes the GPU"),
+        (WIDE, {}, False, "cpu", "for the GPU, pip install "),
+        (WIDE, {"algo": "crossq"}, False, "cuda", "sb3 on cuda"),
+    ],
+)
+def test_auto_takes_a_gpu_only_for_heavy_work(monkeypatch, hyperparams, fields, jax_has_it, device, said):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    for name, answer in {"has_gpu_support": jax_has_it, "start": None, "find_device": None}.items():
+        monkeypatch.setattr(runtime, name, lambda *_, answer=answer: answer)
+    spec, line = resolve(long_spec(hyperparams, **fields), VECTOR, VECTOR)
+    assert spec.device == device
+    assert said in line
+    assert "faster" not in line
+
+
+def test_an_unusable_device_is_named(monkeypatch):
+    with pytest.raises(CanterError, match="cannot use the device 'abacus'"):
+        resolve(small_spec(device="abacus"), VECTOR, VECTOR)
+    with pytest.raises(CanterError, match="JAX cannot use the device 'cpu:9'"):
+        runtime.find_device("cpu:9")
+    monkeypatch.setattr(coverage, "has_gpu_support", lambda: False)
+    with pytest.raises(CanterError, match="cuda without pip install"):
+        resolve(small_spec(device="cuda", engine="jax"), VECTOR, VECTOR)
