@@ -4,7 +4,7 @@ import gymnasium as gym
 
 from canter.envs.quiet_bullet import quiet_pybullet
 
-# The entries of each env's observation that are velocities.
+# For each env that has a NoVel variant, the indices of the velocities in its observation.
 VELOCITIES = {
     "CartPole-v1": [1, 3],
     "MountainCar-v0": [1],
@@ -13,7 +13,7 @@ VELOCITIES = {
     "LunarLander-v3": [2, 3, 5],
     "LunarLanderContinuous-v3": [2, 3, 5],
 }
-GRIPPER_TASKS = {"PickPlace": 50, "Reach": 20, "Grasp": 20, "Transfer": 20, "Stack": 50}  # and their time limits
+GRIPPER_TASKS = {"PickPlace": 50, "Reach": 20, "Grasp": 20, "Transfer": 20, "Stack": 50}  # time limits, in steps
 
 
 def register_envs() -> None:
@@ -23,8 +23,8 @@ def register_envs() -> None:
     gym.register("SensorTasking-v0", "canter.envs.sensor.env:SensorTaskingEnv", max_episode_steps=480)
     for task, steps in GRIPPER_TASKS.items():
         gym.register(f"{task}Bullet-v0", f"canter.envs.gripper.env:{task}", max_episode_steps=steps)
-    seen_only = {"camera": "rgb", "camera_size": 32, "state": "robot", "reward": "dense"}
-    gym.register("PointBullet-v0", "canter.envs.gripper.env:Point", max_episode_steps=10, kwargs=seen_only)
+    from_pixels = {"camera": "rgb", "camera_size": 32, "state": "robot", "reward": "dense"}
+    gym.register("PointBullet-v0", "canter.envs.gripper.env:Point", max_episode_steps=10, kwargs=from_pixels)
     for base, hidden in VELOCITIES.items():
         env_id = base.replace("-v", "NoVel-v")
         if env_id not in gym.registry:  # RL Zoo registers the same envs

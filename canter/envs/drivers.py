@@ -1,21 +1,20 @@
-"""Drivers that need no training: scripts that steer by a simulator's own state, and smooth random actions."""
+"""Policies for collecting images without training: scripts that read the simulator's state, and random actions."""
 
 import cmath
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
 
-Driver = Callable[[], Any]  # the next action
-# Each step keeps this much of a drift, which so lasts for about ten steps.
-DRIFT_MEMORY = 0.9
+Driver = Callable[[], Any]  # returns the next action
+CORRELATION = 0.9  # of the noise from one step to the next, so that it lasts about ten steps
 
 
 def _drive_bullet(env: Any) -> list[float]:
-    """Pure pursuit of a point on the centre line."""
-    from canter.envs.drive.car import FULL_LOCK, WHEELBASE  # here, since importing PyBullet prints a line
+    """Steer by pure pursuit of a point on the centre line."""
+    from canter.envs.drive.car import FULL_LOCK, WHEELBASE  # late, since it imports PyBullet
 
     position, heading, speed = env.state
     target = (env.track.pose_at(env.place.along + 1.5 + 0.25 * speed)[0] - position) / heading
@@ -28,27 +27,28 @@ def _car_racing(env: Any) -> list[float]:
     position, speed = complex(*hull.position), math.hypot(*hull.linearVelocity)
     target = road[(np.abs(road - position).argmin() + 4) % len(road)]
     steering = -cmath.phase((target - position) / cmath.rect(1, hull.angle + math.pi / 2))
-    return [steering, 0.3 * (speed < 45), 0.3 * (speed > 55)]
+    return [steering, 0.3 if speed < 45 else 0.0, 0.3 if speed > 55 else 0.0]
 
 
 SCRIPTS = {"DriveBullet-v0": _drive_bullet, "CarRacing-v3": _car_racing}
 
 
 def has_script(env: gym.Env[Any, Any]) -> bool:
-    """Wrappers or arguments may have changed what actions mean."""
+    """Whether a script can drive this env. It cannot if a wrapper or an argument has changed the action space."""
     is_unchanged = isinstance(env.action_space, gym.spaces.Box) and env.action_space == env.unwrapped.action_space
     return is_unchanged and env.spec is not None and env.spec.id in SCRIPTS
 
 
 def scripted_driver(env: gym.Env[Any, Any], noise: float, rng: np.random.Generator) -> Driver:
-    """Its steering drifts by about `noise`, so that it also sees the road from the verges."""
+    """Follow the road, with correlated steering noise of standard deviation `noise`, to visit its edges too."""
     assert env.spec is not None
-    script, drift = SCRIPTS[env.spec.id], 0.0
-    space: Any = env.action_space
+    space = cast(gym.spaces.Box, env.action_space)
+    script = SCRIPTS[env.spec.id]
+    drift = 0.0
 
     def act() -> np.ndarray:
         nonlocal drift
-        drift = DRIFT_MEMORY * drift + math.sqrt(1 - DRIFT_MEMORY**2) * rng.standard_normal()
+        drift = CORRELATION * drift + math.sqrt(1 - CORRELATION**2) * rng.standard_normal()
         action = np.array(script(env.unwrapped))
         action[0] += noise * drift
         return np.asarray(action.clip(space.low, space.high), space.dtype)
@@ -57,13 +57,13 @@ def scripted_driver(env: gym.Env[Any, Any], noise: float, rng: np.random.Generat
 
 
 def random_driver(space: gym.Space[Any], rng: np.random.Generator) -> Driver:
-    """It holds each action for a few steps, since fresh ones at every step would cancel out."""
+    """Take random actions, and hold each for a few steps, since new ones at every step would cancel out."""
     space.seed(int(rng.integers(2**31)))
     held = space.sample()
 
     def act() -> Any:
         nonlocal held
-        held = held if rng.random() < DRIFT_MEMORY else space.sample()
+        held = held if rng.random() < CORRELATION else space.sample()
         return held
 
     return act

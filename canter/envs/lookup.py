@@ -13,12 +13,14 @@ from canter.common.extras import import_if_present, missing_extra
 
 
 class Family(NamedTuple):
-    ids: str = "(?!)"  # a pattern, for ids that are unknown until `registered_by` is imported
+    """A group of envs from one package, with what Canter must know to run them."""
+
+    ids: str = "(?!)"  # a regex for the ids that importing `registered_by` registers. The default matches nothing.
     registered_by: str = ""
-    entry_points: str = "(?!)"  # a pattern, for envs that are registered
-    needs: tuple[str, ...] = ()
-    extra: str = ""
-    preset: str | None = None  # the entry that its envs share
+    entry_points: str = "(?!)"  # a regex for the entry points of its registered envs
+    needs: tuple[str, ...] = ()  # modules that must be installed
+    extra: str = ""  # the extra of Canter's that installs them
+    preset: str | None = None  # the preset entry that its envs share
     flattening_wrapper: str = "gymnasium.wrappers.FlattenObservation"  # turns its observations into a vector
     scored_stochastically: bool = False  # since a deterministic policy can loop until the time limit
     needs_first_reset: bool = False  # since its first episode differs from later ones of the same seed
@@ -26,12 +28,12 @@ class Family(NamedTuple):
 
 FAMILIES = (
     Family(
-        r"ALE/.*|.*(NoFrameskip|Deterministic)-v\d",
-        "ale_py",
-        "ale_py",
-        ("ale_py", "cv2"),
-        "atari",
-        "atari",
+        ids=r"ALE/.*|.*(NoFrameskip|Deterministic)-v\d",
+        registered_by="ale_py",
+        entry_points="ale_py",
+        needs=("ale_py", "cv2"),
+        extra="atari",
+        preset="atari",
         scored_stochastically=True,
     ),
     Family(r".*BulletEnv-v\d", "pybullet_envs_gymnasium", "pybullet_envs", needs_first_reset=True),
@@ -40,9 +42,9 @@ FAMILIES = (
     Family(r"(Fetch|HandManipulate|HandReach|PointMaze|AntMaze).*", "gymnasium_robotics", extra="robotics"),
     Family(r"Panda.*", "panda_gym", extra="panda"),
     Family(
-        r"MiniGrid-.*",
-        "minigrid",
-        "minigrid",
+        ids=r"MiniGrid-.*",
+        registered_by="minigrid",
+        entry_points="minigrid",
         extra="minigrid",
         flattening_wrapper="minigrid.wrappers.FlatObsWrapper",
         scored_stochastically=True,
@@ -52,15 +54,15 @@ FAMILIES = (
 
 
 def find_env(name: str, gym_packages: Iterable[str] = ()) -> EnvSpec:
-    """The registration of `Id` or `module:Id`."""
+    """Return the registration of the env `Id` or `module:Id`, after importing `gym_packages` and the module."""
     env_id = _import_for(name, gym_packages)
     if env_id not in gym.registry:
-        raise CanterError(
-            f"there is no env '{env_id}'.{did_you_mean(env_id, gym.registry) or ' Is --gym-packages missing?'}"
-        )
+        hint = did_you_mean(env_id, gym.registry) or " Is --gym-packages missing?"
+        raise CanterError(f"there is no env '{env_id}'.{hint}")
     if _is_retired(gym.registry[env_id]):
-        living = successor(env_id)
-        raise CanterError(f"Gymnasium has retired {env_id}.{f' Use {living}.' * (living != env_id)}")
+        newer = successor(env_id)
+        hint = f" Use {newer}." if newer != env_id else ""
+        raise CanterError(f"Gymnasium has retired {env_id}.{hint}")
     family = family_of(gym.registry[env_id])
     if not all(map(importlib.util.find_spec, family.needs)):
         raise missing_extra(env_id, family.extra)
@@ -68,26 +70,24 @@ def find_env(name: str, gym_packages: Iterable[str] = ()) -> EnvSpec:
 
 
 def family_of(registration: EnvSpec) -> Family:
-    base = (
-        gym.registry.get(registration.kwargs.get("base", ""), registration)
-        if "NoVel" in registration.id
-        else registration
-    )
+    base = registration
+    if "NoVel" in registration.id:
+        base = gym.registry.get(registration.kwargs.get("base", ""), registration)
     return next((family for family in FAMILIES if re.match(family.entry_points, str(base.entry_point))), Family())
 
 
 def successor(name: str, gym_packages: Iterable[str] = ()) -> str:
-    """The id itself, or the nearest later version if this one has been retired."""
+    """Return `name`, or the nearest later version of the env if Gymnasium has retired this one."""
     env_id = _import_for(name, gym_packages)
     *wanted, version = parse_env_id(env_id)
-    living = [spec for spec in gym.registry.values() if not _is_retired(spec)]
-    versions = {spec.version or 0: spec.id for spec in living if [spec.namespace, spec.name] == wanted}
+    available = [spec for spec in gym.registry.values() if not _is_retired(spec)]
+    versions = {spec.version or 0: spec.id for spec in available if [spec.namespace, spec.name] == wanted}
     later = [number for number in versions if number >= (version or 0)]
     return name.removesuffix(env_id) + versions[min(later)] if later else name
 
 
 def nearest_version(env_id: str, ids: Iterable[str]) -> str | None:
-    """Of the ids that differ from `env_id` in their version at most. The later one wins a tie."""
+    """Return the one of `ids` that is the same env in the nearest version. The later version wins a tie."""
     if not (own := re.search(r"-v(\d+)", env_id)):
         return None
     pattern = re.escape(env_id[: own.start(1)]) + r"(\d+)" + re.escape(env_id[own.end() :])

@@ -14,14 +14,14 @@ from canter.common.errors import CanterError
 from canter.envs.display import has_display
 
 HEADLESS_BACK_ENDS = ("egl", "osmesa")
-TRIAL = """
+PROBE = """
 import os, mujoco
 context = mujoco.GLContext(8, 8)
 context.make_current()
 mujoco.MjrContext(mujoco.MjModel.from_xml_string("<mujoco/>"), 100)
 os._exit(0)
 """
-TRIAL_SECONDS = 60
+PROBE_SECONDS = 60
 ADVICE = (
     "MuJoCo cannot render here, since neither a display, EGL nor OSMesa works. "
     "On Debian or Ubuntu, run: sudo apt-get install libosmesa6"
@@ -29,10 +29,10 @@ ADVICE = (
 
 
 def make_with_opengl(env_id: str, /, **kwargs: Any) -> gym.Env[Any, Any]:
-    """`gym.make`. A back end that MUJOCO_GL names is taken as meant."""
+    """Call `gym.make`, with a working OpenGL back end for MuJoCo. One that MUJOCO_GL names is always kept."""
     if sys.platform != "linux" or kwargs.get("render_mode") in (None, "human", "ansi"):
         return gym.make(env_id, **kwargs)
-    # Before, for an env that renders as it is made, and after, for one that imports MuJoCo only then.
+    # Choose both before and after: one env renders in its constructor, and another imports MuJoCo only there.
     is_ready = _choose_back_end()
     try:
         env = gym.make(env_id, **kwargs)
@@ -47,7 +47,7 @@ def make_with_opengl(env_id: str, /, **kwargs: Any) -> gym.Env[Any, Any]:
 
 
 def _choose_back_end() -> bool:
-    """False if MuJoCo is in use and has none."""
+    """Select a back end. Returns False if MuJoCo is imported and none works."""
     mujoco: Any = sys.modules.get("mujoco")
     if mujoco is None or os.environ.get("MUJOCO_GL"):
         return True
@@ -64,11 +64,11 @@ def _choose_back_end() -> bool:
 
 @functools.cache
 def _works(back_end: str) -> bool:
-    """In another process, since PyOpenGL keeps the first platform that it loads, and a bad driver may crash."""
+    """Try a back end in a subprocess, since PyOpenGL keeps the first one that it loads, and a driver may crash."""
     variables = os.environ | {"MUJOCO_GL": back_end, "PYTHONPATH": os.pathsep.join(sys.path)}
     with contextlib.suppress(subprocess.TimeoutExpired):
-        trial = subprocess.run([sys.executable, "-c", TRIAL], env=variables, capture_output=True, timeout=TRIAL_SECONDS)
-        return trial.returncode == 0
+        probe = subprocess.run([sys.executable, "-c", PROBE], env=variables, capture_output=True, timeout=PROBE_SECONDS)
+        return probe.returncode == 0
     return False
 
 

@@ -8,7 +8,7 @@ import functools
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
@@ -26,7 +26,7 @@ def quiet_pybullet() -> None:
 
 
 class _Finder:
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         spec = PathFinder.find_spec(name, path) if name == NAME else None
         if spec and isinstance(spec.loader, ExtensionFileLoader):
             spec.loader = _Loader(name, spec.loader.path)
@@ -43,14 +43,14 @@ class _Loader(ExtensionFileLoader):
 
 @contextlib.contextmanager
 def _without_banner() -> Iterator[None]:
-    """C code prints it, past `sys.stderr`. Whatever else is written meanwhile is passed on."""
+    """Filter the banner out of file descriptor 2, since C code bypasses `sys.stderr`. Other output is passed on."""
     stderr, (reader, writer) = os.dup(2), os.pipe()
     os.dup2(writer, 2)
     try:
         yield
     finally:
         os.dup2(stderr, 2)
-        os.write(writer, b"\0")  # so that the read cannot wait
+        os.write(writer, b"\0")  # so that the read cannot block
         written = os.read(reader, PIPE_BYTES).removesuffix(b"\0")
         for descriptor in (stderr, reader, writer):
             os.close(descriptor)
@@ -64,6 +64,6 @@ def _drop_empty_options(pybullet: Any) -> None:
 
     @functools.wraps(connect)
     def connect_quietly(*args: Any, options: str | None = None, **kwargs: Any) -> Any:
-        return connect(*args, **kwargs, **({"options": options} if options else {}))
+        return connect(*args, options=options, **kwargs) if options else connect(*args, **kwargs)
 
     pybullet.connect = connect_quietly

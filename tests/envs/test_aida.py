@@ -9,7 +9,7 @@ from stable_baselines3.common.env_checker import check_env as sb3_check
 
 from canter import CanterError
 from canter.envs.aida import model, rewards
-from canter.envs.aida.env import Settings
+from canter.envs.aida.env import Config
 
 STAND = np.zeros(12, np.float32)
 
@@ -207,7 +207,7 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("name", [name for name in Settings.model_fields if name != "area" and "weight" not in name])
+@pytest.mark.parametrize("name", [name for name in Config.model_fields if name != "area" and "weight" not in name])
 def test_each_argument_changes_the_episode(name):
     assert not np.array_equal(
         episode(make(**{name: CHANGES[name]}), steps=400, spread=0.3), episode(make(), steps=400, spread=0.3)

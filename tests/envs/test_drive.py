@@ -6,9 +6,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from canter import CanterError
-from canter.envs.drive.env import LONGEST_STEP
+from canter.envs.drive.env import MAX_ADVANCE
 from canter.envs.drive.scenery import WHITE
-from canter.envs.drive.track import HALF_WIDTH, LENGTH, SPACING, draw_track, fixed_track
+from canter.envs.drive.track import HALF_WIDTH, LENGTH, SPACING, fixed_track, sample_track
 from canter.envs.drivers import scripted_driver
 
 
@@ -36,8 +36,8 @@ def test_it_keeps_gymnasiums_contract_with_no_display(monkeypatch):
 
 def test_every_track_is_a_long_loop_that_bends_both_ways_and_never_meets_itself():
     rng = np.random.default_rng(0)
-    assert LENGTH / LONGEST_STEP > 400
-    for track in [*map(fixed_track, (0, 1)), *(draw_track(rng, level) for level in (0, 1) * 5)]:
+    assert LENGTH / MAX_ADVANCE > 400
+    for track in [*map(fixed_track, (0, 1)), *(sample_track(rng, level) for level in (0, 1) * 5)]:
         assert np.abs(track.points - np.roll(track.points, 1)) == pytest.approx(SPACING, rel=0.01)
         assert track.curvature.min() < -1 / 12 < 1 / 12 < track.curvature.max()
         for along, across in itertools.product(range(1, 140, 3), (-HALF_WIDTH, HALF_WIDTH)):
@@ -50,8 +50,8 @@ def test_the_camera_shows_the_edge_lines_where_they_are():
     for seed, side in itertools.product(range(3), (-1, 1)):
         image, _ = env.reset(seed=seed)
         line = env.track.pose_at(env.place.along + 2.6, side * (HALF_WIDTH - 0.08))[0]
-        seen = (line - env.state.position) / env.state.heading - 0.3
-        assert image[int(24 + 70 * 1.1 / seen.real), int(80 - 70 * seen.imag / seen.real)] == pytest.approx(
+        ahead = (line - env.state.position) / env.state.heading - 0.3
+        assert image[int(24 + 70 * 1.1 / ahead.real), int(80 - 70 * ahead.imag / ahead.real)] == pytest.approx(
             WHITE, abs=45
         )
 
@@ -77,7 +77,7 @@ def test_the_scripted_driver_laps_and_is_paid_for_its_progress():
     steps = list(play(env, scripted_driver(env, 0.1, np.random.default_rng(0)), steps=750))
     assert all(step["is_success"] == step["laps"] == (step["distance"] >= LENGTH) for step in steps)
     assert steps[-1]["laps"] == 1
-    assert sum(step["reward"] for step in steps) == pytest.approx(steps[-1]["distance"] / LONGEST_STEP)
+    assert sum(step["reward"] for step in steps) == pytest.approx(steps[-1]["distance"] / MAX_ADVANCE)
 
 
 def test_leaving_the_road_costs_more_at_speed():

@@ -10,7 +10,7 @@ import canter
 from canter.agent.evaluation import evaluate
 from canter.agent.heuristics import Heuristic
 from canter.envs.sensor.env import greedy, visible_greedy
-from canter.envs.sensor.orbits import EARTH_RADIUS, MU, draw_orbits, propagate
+from canter.envs.sensor.orbits import EARTH_RADIUS, MU, propagate, sample_orbits
 from canter.envs.sensor.site import Site
 
 ENV = "SensorTasking-v0"
@@ -38,7 +38,7 @@ def test_orbits_keep_their_energy_and_angular_momentum_and_clear_the_earth():
     def energies(states):
         return np.square(states[:, 3:]).sum(1) / 2 - MU / np.linalg.norm(states[:, :3], axis=1)
 
-    first = states = draw_orbits(np.random.default_rng(0), 300)
+    first = states = sample_orbits(np.random.default_rng(0), 300)
     for _ in range(480):
         states = propagate(states, 20)
         assert np.linalg.norm(states[:, :3], axis=1).min() > EARTH_RADIUS + 299
@@ -53,8 +53,8 @@ def test_a_circular_orbit_closes_after_keplers_period():
 
 def test_the_site_sees_what_is_overhead_and_to_the_north():
     site = Site(1234.0)
-    assert site.sight(site.position[None] * 2)[0, 1:] == pytest.approx([math.pi / 2, EARTH_RADIUS + 0.02])
-    pole_star = site.sight(np.array([[0, 0, 1e12]]))
+    assert site.measure(site.position[None] * 2)[0, 1:] == pytest.approx([math.pi / 2, EARTH_RADIUS + 0.02])
+    pole_star = site.measure(np.array([[0, 0, 1e12]]))
     assert np.degrees(pole_star[0, :2]) == pytest.approx([0, 38.83], abs=1e-4)
 
 

@@ -25,36 +25,34 @@ LIGHT = np.array([0.25, -0.3, 1.0])
 HAZE = (222, 233, 243)
 HAZY_FROM, HAZY_UNTIL = 4.0, 9.0
 TILES_EACH_WAY = 17
-MOST_DOTS = 30
+MAX_DOTS = 30
 SHADOW = (25, 40, 70, 70)
-ROUND = np.array([(math.cos(angle), math.sin(angle), 0) for angle in np.linspace(0, math.tau, 33)])
+UNIT_CIRCLE = np.array([(math.cos(angle), math.sin(angle), 0) for angle in np.linspace(0, math.tau, 33)])
+
+Ink = int | tuple[int, ...]  # a colour, as Pillow takes it
 
 
 class Camera(View):
     def __init__(self, terrain: Flat) -> None:
         super().__init__(terrain, Bullet())
-        self._leg_links = model.link_ids(self._bullet, self._puppet, "hip", "knee", "ankle")
+        self._leg_links = model.link_ids(self._bullet, self._body, "hip", "knee", "ankle")
         self._floor_centre = (math.inf, math.inf)
 
     def show(self, state: RobotState, target: Point, seconds: float) -> np.ndarray:
         self._pose(state)
         x, y, z = state.position
         focus = (x, y, max(z - 0.35, 0.35))  # steady while she walks, and raised when she hangs on the rack
-        view = pybullet.computeViewMatrixFromYawPitchRoll(
-            focus, DISTANCE, CAMERA_YAW, CAMERA_PITCH, roll=0, upAxisIndex=2
-        )
+        view = pybullet.computeViewMatrixFromYawPitchRoll(focus, DISTANCE, CAMERA_YAW, CAMERA_PITCH, 0, upAxisIndex=2)
         self._view = np.reshape(view, (4, 4))
-        legs = np.reshape(
-            [link[4] for link in self._bullet.getLinkStates(self._puppet, self._leg_links, False, True)], (4, 3, 3)
-        )
+        links = self._bullet.getLinkStates(self._body, self._leg_links, False, True)
+        legs = np.reshape([link[4] for link in links], (4, 3, 3))
 
         image = Image.new("RGB", (WIDTH, HEIGHT), HAZE)
         draw = ImageDraw.Draw(image, "RGBA")
         self._paint_floor(ImageDraw.Draw(image), (round(x), round(y)))
         pole = self._on_ground(np.array([(*target, 0.0)]))[0]
-        self._paint(
-            draw, self._on_ground(pole + REACHED_WITHIN * ROUND), fill=(*TARGET_COLOUR, 90), outline=TARGET_COLOUR
-        )
+        circle = self._on_ground(pole + REACHED_WITHIN * UNIT_CIRCLE)
+        self._paint(draw, circle, fill=(*TARGET_COLOUR, 90), outline=TARGET_COLOUR)
         self._paint_trail(draw, pole, np.array([x, y, 0]))
         self._paint_shadow(image, state, legs)
         pole_is_behind = self._project(pole)[2] > self._project(np.array(state.position))[2]
@@ -66,7 +64,7 @@ class Camera(View):
         return np.array(image.reduce(OVERSAMPLING))
 
     def _project(self, points: np.ndarray) -> np.ndarray:
-        """World points as pixel column, pixel row and depth."""
+        """Project world points to pixel column, pixel row and depth."""
         right, up, behind = np.moveaxis(points @ self._view[:3, :3] + self._view[3, :3], -1, 0)
         scale = FOCAL_LENGTH / np.maximum(-behind, NEAR)
         return np.stack([WIDTH / 2 + scale * right, HEIGHT / 2 - scale * up, -behind], axis=-1)
@@ -74,13 +72,7 @@ class Camera(View):
     def _on_ground(self, points: np.ndarray) -> np.ndarray:
         return np.array([(x, y, self._terrain.height(x, y)) for x, y, _ in points])
 
-    def _paint(
-        self,
-        draw: ImageDraw.ImageDraw,
-        polygon: np.ndarray,
-        fill: int | tuple[int, ...],
-        outline: tuple[int, ...] | None = None,
-    ) -> None:
+    def _paint(self, draw: ImageDraw.ImageDraw, polygon: np.ndarray, fill: Ink, outline: Ink | None = None) -> None:
         projected = self._project(polygon)
         if projected[:, 2].min() > NEAR:
             corners = projected[:, :2].ravel().tolist()
@@ -91,7 +83,8 @@ class Camera(View):
     def _paint_floor(self, draw: ImageDraw.ImageDraw, around: Point) -> None:
         if around != self._floor_centre:
             colours, quads = zip(*self._floor(around, TILES_EACH_WAY), strict=True)
-            self._quads, self._floor_centre = np.array(quads), around
+            self._quads = np.array(quads)
+            self._floor_centre = around
             normals = np.cross(self._quads[:, 2] - self._quads[:, 0], self._quads[:, 3] - self._quads[:, 1])
             slope_shade = 1 + 1.2 * (normals[:, :2] @ LIGHT[:2]) / np.linalg.norm(normals, axis=1)
             shade = slope_shade + 2 * self._quads[:, :, 2].mean(axis=1)  # higher ground is lighter
@@ -106,11 +99,11 @@ class Camera(View):
                 draw.polygon(corners[index].ravel().tolist(), tuple(colours[index].tolist()))
 
     def _paint_trail(self, draw: ImageDraw.ImageDraw, target: np.ndarray, robot: np.ndarray) -> None:
-        """Dots from the robot to the target, which may be out of the frame."""
+        """Paint dots from the robot to the target, which may be out of the frame."""
         distance = math.dist(target[:2], robot[:2])
-        for along in np.arange(distance, REACHED_WITHIN, -0.15)[:MOST_DOTS]:
+        for along in np.arange(distance, REACHED_WITHIN, -0.15)[:MAX_DOTS]:
             dot = target + (robot - target) * along / distance
-            self._paint(draw, self._on_ground(dot + 0.02 * ROUND[::4]), TARGET_COLOUR)
+            self._paint(draw, self._on_ground(dot + 0.02 * UNIT_CIRCLE[::4]), TARGET_COLOUR)
 
     def _paint_shadow(self, image: Image.Image, state: RobotState, legs: np.ndarray) -> None:
         def cast(points: np.ndarray) -> np.ndarray:
@@ -118,37 +111,28 @@ class Camera(View):
 
         mask = Image.new("L", image.size)
         draw = ImageDraw.Draw(mask)
-        trunk = np.sign(ROUND) * np.abs(ROUND) ** 0.4 * (0.42, 0.14, 0) + (0.05, 0, 0)
+        trunk = np.sign(UNIT_CIRCLE) * np.abs(UNIT_CIRCLE) ** 0.4 * (0.42, 0.14, 0) + (0.05, 0, 0)
         self._paint(draw, cast(state.position + trunk @ state.rotation.T), SHADOW[3])
         for leg in map(cast, legs):
             draw.line(self._project(leg)[:, :2].ravel().tolist(), SHADOW[3], width=6 * OVERSAMPLING, joint="curve")
-            self._paint(draw, leg[-1] + 1.2 * model.FOOT_RADIUS * ROUND, SHADOW[3])
+            self._paint(draw, leg[-1] + 1.2 * model.FOOT_RADIUS * UNIT_CIRCLE, SHADOW[3])
         if box := mask.getbbox():
             image.paste(SHADOW[:3], box, mask.crop(box))
 
     def _paint_flag(self, draw: ImageDraw.ImageDraw, foot: np.ndarray) -> None:
-        outline = [
-            (-0.007, 0),
-            (-0.007, POLE_HEIGHT),
-            (0.22, POLE_HEIGHT - 0.07),
-            (0.007, POLE_HEIGHT - 0.14),
-            (0.007, 0),
-        ]
+        top = POLE_HEIGHT
+        outline = [(-0.007, 0), (-0.007, top), (0.22, top - 0.07), (0.007, top - 0.14), (0.007, 0)]
         self._paint(draw, foot + np.array(outline) @ [self._view[:3, 0], (0, 0, 1)], TARGET_COLOUR)
 
     def _paint_robot(self, image: Image.Image, state: RobotState, legs: np.ndarray) -> None:
         """Render only the part of the frame that the robot is in."""
-        head_and_tail = (
-            state.position + np.array([(0.48, 0, 0.15), (0.39, 0, 0.25), (-0.42, 0, 0.15)]) @ state.rotation.T
-        )
-        pixels = self._project(np.vstack([*legs, head_and_tail]))[:, :2]
+        head_and_tail = np.array([(0.48, 0, 0.15), (0.39, 0, 0.25), (-0.42, 0, 0.15)]) @ state.rotation.T
+        pixels = self._project(np.vstack([*legs, state.position + head_and_tail]))[:, :2]
         margin = 0.14 * FOCAL_LENGTH / DISTANCE
-        (left, top), (right, bottom) = (
-            (pixels.min(axis=0) - margin).astype(int),
-            (pixels.max(axis=0) + margin).astype(int),
-        )
+        left, top = (pixels.min(axis=0) - margin).astype(int)
+        right, bottom = (pixels.max(axis=0) + margin).astype(int)
         edges = np.array([left - WIDTH / 2, right - WIDTH / 2, HEIGHT / 2 - bottom, HEIGHT / 2 - top])
-        width, height, rgba, _, bodies = self._bullet.getCameraImage(
+        rgba, bodies = self._bullet.render(
             right - left,
             bottom - top,
             self._view.ravel(),
@@ -156,8 +140,5 @@ class Camera(View):
             lightDirection=LIGHT * (1.5, 2.5, 1),
             lightAmbientCoeff=0.62,
             lightDiffuseCoeff=0.42,
-            lightSpecularCoeff=0.0,
-            renderer=pybullet.ER_TINY_RENDERER,
         )
-        robot = Image.fromarray(np.asarray(rgba, np.uint8).reshape(height, width, 4)[..., :3])
-        image.paste(robot, (left, top), Image.fromarray(np.reshape(bodies, (height, width)) >= 0))
+        image.paste(Image.fromarray(rgba[..., :3]), (left, top), Image.fromarray(bodies >= 0))

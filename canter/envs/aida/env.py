@@ -1,7 +1,7 @@
-"""The task: walk from waypoint to waypoint without falling."""
+"""AidaBullet-v0: walk from waypoint to waypoint without falling."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 import gymnasium as gym
 import numpy as np
@@ -13,27 +13,25 @@ from canter.envs.aida import rewards
 from canter.envs.aida.camera import Camera
 from canter.envs.aida.model import STANCE_HEIGHT
 from canter.envs.aida.robot import CONTROL_PERIOD, MOTORS, REACH, STANCE, PerMotor, Robot, RobotState
-from canter.envs.aida.route import Route, draw_waypoints
+from canter.envs.aida.route import Route, sample_waypoints
 from canter.envs.aida.terrain import TERRAINS, Area
 from canter.envs.aida.window import Window
-from canter.envs.arguments import checked_arguments
+from canter.envs.base import Info, RenderMode, env_metadata, parse_arguments
 
-OBSERVATIONS = 43
+OBSERVATION_SIZE = 43
 OBSERVATION_LIMIT = 10.0
 FALLEN_BELOW_HEIGHT = 0.3
 FALLEN_BEYOND_TILT = math.radians(45)
 START_ANGLE_SPREAD = 0.03
 SECONDS_BETWEEN_PUSHES = 3.0
-FARTHEST_SEEN = 3.0
+MAX_OBSERVED_DISTANCE = 3.0
 INFO_KEYS = {term: f"reward_{term}" for term in rewards.WEIGHTS}
 
 NonNegative = Annotated[FiniteFloat, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, lt=1)]
+Fraction = Annotated[float, Field(ge=0, lt=1)]
 
 
-class Task(pydantic.BaseModel, frozen=True):
-    """The env's arguments, apart from `render_mode` and the `*_weight` of each reward term."""
-
+class Config(pydantic.BaseModel, frozen=True):
     commands: Annotated[list[tuple[FiniteFloat, FiniteFloat]], Field(min_length=1)] | None = None
     area: Area = "flat"
     on_rack: bool = False
@@ -42,39 +40,45 @@ class Task(pydantic.BaseModel, frozen=True):
     motor_kd: Annotated[float, Field(gt=0, le=1)] = 1.0
     observation_noise_stdev: NonNegative = 0.0
     push_speed: NonNegative = 0.0
-    mass_range: Share = 0.0
-    friction_range: Share = 0.0
+    mass_range: Fraction = 0.0
+    friction_range: Fraction = 0.0
 
 
-Settings = pydantic.create_model(  # type: ignore[call-overload]
-    "Settings", __base__=Task, **{f"{term}_weight": (FiniteFloat, weight) for term, weight in rewards.WEIGHTS.items()}
-)
+_WEIGHT_FIELDS: dict[str, Any] = {f"{term}_weight": (FiniteFloat, weight) for term, weight in rewards.WEIGHTS.items()}
+ConfigWithWeights = pydantic.create_model("ConfigWithWeights", __base__=Config, **_WEIGHT_FIELDS)
 
 
 class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
-    """A 12-motor quadruped that follows waypoints. docs/aida.md describes every argument."""
+    """A quadruped with 12 motors that follows waypoints. docs/aida.md describes its spaces and reward terms.
 
-    metadata: dict[str, Any] = {  # noqa: RUF012 (Gymnasium's own convention)
-        "render_modes": ["human", "rgb_array"],
-        "render_fps": round(1 / CONTROL_PERIOD),
-        "episode_metrics": ["waypoints_reached"],
-    }
+    :param render_mode: `rgb_array`, which needs no display, or `human` for a window in real time.
+    :param commands: The waypoints, as [x, y] in metres, followed in a loop. By default each episode has a random route.
+    :param area: The terrain: `flat`, `step` (a 6 cm kerb) or `uneven` (bumps of up to 5 cm).
+    :param on_rack: Fix the trunk 1 m above the ground.
+    :param action_repeat: The number of 0.02 s control periods that each action lasts.
+    :param motor_kp: The position gain of PyBullet's motors.
+    :param motor_kd: The velocity gain of PyBullet's motors.
+    :param observation_noise_stdev: The standard deviation of Gaussian noise on the observation.
+    :param push_speed: The speed, in m/s, of pushes from random directions, which come every 3 s on average.
+    :param mass_range: Each episode scales the masses by up to this fraction either way.
+    :param friction_range: Each episode scales the feet's friction by up to this fraction either way.
+    :param <term>_weight: The weight of a reward term, such as `speed_weight`. `rewards.WEIGHTS` has the defaults.
+    """
 
-    def __init__(self, render_mode: Literal["human", "rgb_array"] | None = None, **arguments: Any) -> None:
-        task: Task = checked_arguments("AidaBullet-v0", Settings, render_mode, arguments)
-        self.task = task
-        self._weights = {term: getattr(task, f"{term}_weight") for term in rewards.WEIGHTS}
+    metadata = env_metadata(round(1 / CONTROL_PERIOD), episode_metrics=["waypoints_reached"])
+
+    def __init__(self, render_mode: RenderMode = None, **arguments: Any) -> None:
+        self.config: Config = parse_arguments("AidaBullet-v0", ConfigWithWeights, render_mode, arguments)
+        self._weights = {term: getattr(self.config, f"{term}_weight") for term in rewards.WEIGHTS}
         self.render_mode = render_mode
-        self.metadata = {**self.metadata, "render_fps": self.metadata["render_fps"] / task.action_repeat}
+        self.metadata = {**self.metadata, "render_fps": self.metadata["render_fps"] / self.config.action_repeat}
         self.action_space = gym.spaces.Box(-1, 1, (MOTORS,), np.float32)
-        self.observation_space = gym.spaces.Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, (OBSERVATIONS,), np.float32)
-        terrain = TERRAINS[task.area]()
+        self.observation_space = gym.spaces.Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, (OBSERVATION_SIZE,), np.float32)
+        terrain = TERRAINS[self.config.area]()
         self._view = {"human": Window, "rgb_array": Camera}[render_mode](terrain) if render_mode else None
-        self.robot = Robot(terrain, task.on_rack, task.motor_kp, task.motor_kd)
+        self.robot = Robot(terrain, self.config.on_rack, self.config.motor_kp, self.config.motor_kd)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
         super().reset(seed=seed)
         if seed is not None:
             self.robot.rebuild_world()
@@ -82,10 +86,10 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
         rng, self._noise_rng, self._push_rng = map(np.random.default_rng, self.np_random.integers(2**63, size=3))
         self.robot.reset(
             angles=(STANCE + rng.uniform(-START_ANGLE_SPREAD, START_ANGLE_SPREAD, MOTORS)).tolist(),
-            mass_scale=1 + self.task.mass_range * rng.uniform(-1, 1),
-            friction=1 + self.task.friction_range * rng.uniform(-1, 1),
+            mass_scale=1 + self.config.mass_range * rng.uniform(-1, 1),
+            friction=1 + self.config.friction_range * rng.uniform(-1, 1),
         )
-        self.route = Route(self.task.commands or draw_waypoints(rng))
+        self.route = Route(self.config.commands or sample_waypoints(rng))
         self._seconds = 0.0
         self._last_action: PerMotor = [0.0] * MOTORS
         self.state = self.robot.measure()
@@ -93,21 +97,22 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
             self.render()
         return self._observe(), {"waypoints_reached": 0}
 
-    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+    def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, Info]:
         action = np.asarray(action, np.float64)
         if action.shape != (MOTORS,) or not math.isfinite(sum(numbers := action.tolist())):
             raise CanterError(f"AidaBullet-v0 takes an action of {MOTORS} finite numbers, not {action}.")
         clipped = [each if -1 <= each <= 1 else math.copysign(1, each) for each in numbers]
-        earned = dict.fromkeys(INFO_KEYS.values(), 0.0)
-        for _ in range(self.task.action_repeat):
+        weighted = dict.fromkeys(INFO_KEYS.values(), 0.0)
+        for _ in range(self.config.action_repeat):
             terms, fell = self._advance(clipped)
             for term, value in terms.items():
-                earned[INFO_KEYS[term]] += self._weights[term] * value
+                weighted[INFO_KEYS[term]] += self._weights[term] * value
             if fell:
                 break
         if self.render_mode == "human":
             self.render()
-        return self._observe(), sum(earned.values()), fell, False, earned | {"waypoints_reached": self.route.reached}
+        info = weighted | {"waypoints_reached": self.route.reached}
+        return self._observe(), sum(weighted.values()), fell, False, info
 
     def render(self) -> Any:
         return self._view.show(self.state, self.route.target, self._seconds) if self._view else None
@@ -119,9 +124,9 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
 
     def _advance(self, action: PerMotor) -> tuple[dict[str, float], bool]:
         """Simulate one control period. Returns the reward terms, and whether the robot fell."""
-        if self.task.push_speed and self._push_rng.random() < CONTROL_PERIOD / SECONDS_BETWEEN_PUSHES:
+        if self.config.push_speed and self._push_rng.random() < CONTROL_PERIOD / SECONDS_BETWEEN_PUSHES:
             angle = self._push_rng.uniform(-math.pi, math.pi)
-            self.robot.push(self.task.push_speed * math.cos(angle), self.task.push_speed * math.sin(angle))
+            self.robot.push(self.config.push_speed * math.cos(angle), self.config.push_speed * math.sin(angle))
         self.robot.drive(action)
         self._seconds += CONTROL_PERIOD
         self.state = state = self.robot.measure()
@@ -143,23 +148,23 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
         )
 
     def _observe(self) -> np.ndarray:
-        """Everything in the body frame, scaled to about unit size."""
+        """Return the observation, which is in the body frame and scaled to about unit size."""
         state, goal = self.state, self._goal()
         numbers = [
-            *(math.cos(goal.bearing), math.sin(goal.bearing), min(goal.distance, FARTHEST_SEEN) - 1),
+            *(math.cos(goal.bearing), math.sin(goal.bearing), min(goal.distance, MAX_OBSERVED_DISTANCE) - 1),
             *(math.cos(goal.trot_phase), math.sin(goal.trot_phase)),
             10 * (state.height - STANCE_HEIGHT),
             *(5 * state.forward[2], 5 * state.left[2], 5 * (state.up[2] - 1)),
             *state.in_body_frame(*state.velocity),
-            *[rate / 2 for rate in state.in_body_frame(*state.spin)],
+            *[rate / 2 for rate in state.in_body_frame(*state.angular_velocity)],
             *[(angle - stance) / reach for angle, stance, reach in zip(state.angles, STANCE, REACH, strict=True)],
             *[speed / 5 for speed in state.joint_speeds],
             *[float(foot.touching) for foot in state.feet],
         ]
-        if self.task.observation_noise_stdev:
-            numbers = self._noise_rng.normal(numbers, self.task.observation_noise_stdev).tolist()
+        if self.config.observation_noise_stdev:
+            numbers = self._noise_rng.normal(numbers, self.config.observation_noise_stdev).tolist()
         observation = np.array(numbers, np.float32)
-        is_far_out = math.hypot(*numbers) > OBSERVATION_LIMIT  # a quicker test than clipping
+        is_far_out = math.hypot(*numbers) > OBSERVATION_LIMIT  # faster than clipping every observation
         return observation.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT) if is_far_out else observation
 
 

@@ -11,8 +11,8 @@ from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
 
 import pybullet
 
-from canter.envs.aida.looks import COLOURS, Vector, shells
-from canter.envs.bullet import Bullet
+from canter.envs.aida.visuals import COLOURS, shells
+from canter.envs.bullet import ORIGIN, Bullet, Vector
 
 MAX_TORQUE = 40.0
 MAX_JOINT_SPEED = 20.0
@@ -56,7 +56,7 @@ class Solid(NamedTuple):
 
     @property
     def inertia(self) -> Vector:
-        """Principal moments in its own frame, at even density. A capsule counts as its cylinder."""
+        """The principal moments in its own frame, at uniform density. A capsule counts as a cylinder."""
         if self.kind == "box":
             x, y, z = (self.mass * side**2 / 12 for side in self.size)
             return y + z, x + z, x + y
@@ -76,35 +76,27 @@ SOLIDS = {
 }
 
 
-def load(bullet: Bullet, position: Vector, fixed: bool) -> int:
-    """Put an Aida to simulate in the world, and return her body id."""
-    return _load(bullet, position, fixed, dressed=False)
-
-
-def load_puppet(bullet: Bullet) -> int:
-    """Put an Aida to look at in the world, and return her body id."""
-    return _load(bullet, (0, 0, 0), fixed=True, dressed=True)
-
-
 def link_ids(bullet: Bullet, body: int, *joints: str) -> list[int]:
-    """Ids of the named joints, which are also those of the links they move, leg by leg."""
+    """Return the ids of the named joints, leg by leg. A joint's id is also that of the link that it moves."""
     ids = {bullet.getJointInfo(body, i)[1].decode(): i for i in range(bullet.getNumJoints(body))}
     return [ids[f"{leg}_{joint}"] for leg in LEGS for joint in joints]
 
 
-def _load(bullet: Bullet, position: Vector, fixed: bool, dressed: bool) -> int:
+def load(bullet: Bullet, position: Vector = ORIGIN, fixed: bool = True, visual: bool = False) -> int:
+    """Add Aida to a world and return her body id. She has visual shapes if `visual`, and else collision shapes."""
     flags = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_MAINTAIN_LINK_ORDER
-    flags |= pybullet.URDF_IGNORE_COLLISION_SHAPES if dressed else pybullet.URDF_IGNORE_VISUAL_SHAPES
+    flags |= pybullet.URDF_IGNORE_COLLISION_SHAPES if visual else pybullet.URDF_IGNORE_VISUAL_SHAPES
     with tempfile.TemporaryDirectory() as folder:
-        robot, path = _skeleton(), Path(folder, "aida.urdf")
-        if dressed:
-            _dress(robot, Path(folder))
+        robot = _urdf_tree()
+        path = Path(folder, "aida.urdf")
+        if visual:
+            _add_visuals(robot, Path(folder))
         indent(robot)  # PyBullet breaks a line of over 8,192 characters, even within a word
         ElementTree(robot).write(path)
         return int(bullet.loadURDF(str(path), position, useFixedBase=fixed, flags=flags))
 
 
-def _skeleton() -> Element:
+def _urdf_tree() -> Element:
     robot = Element("robot", name="aida")
     _add_link(robot, "trunk", SOLIDS["trunk"])
     for leg, (front, left) in LEGS.items():
@@ -126,8 +118,8 @@ def _skeleton() -> Element:
     return robot
 
 
-def _dress(robot: Element, mesh_folder: Path) -> None:
-    """Each shell is a link of its own, since PyBullet's window gives a link one colour."""
+def _add_visuals(robot: Element, mesh_folder: Path) -> None:
+    """Add each shell as a separate link, since PyBullet's window gives a link only one colour."""
     for name in [link.attrib["name"] for link in robot.findall("link")]:
         for index, shell in enumerate(shells(name.rpartition("_")[2], THIGH_LENGTH, CALF_LENGTH)):
             shell_name = f"{name}_shell{index}"

@@ -23,9 +23,10 @@ WEIGHTS = {
     "fall": 50.0,
 }
 
+# Units are m, s and rad.
 TOP_SPEED = 1.2
 TOP_TURN_RATE = 1.8
-FULL_TURN_BEYOND = 0.6
+FULL_TURN_BEYOND = 0.6  # the bearing from which she should turn at the top rate
 TOLERATED_TILT = 0.15
 TROT_PERIOD = 0.4
 TROT_SWING = 0.25
@@ -34,7 +35,7 @@ FULL_CLEARANCE = 0.05
 
 
 class Goal(NamedTuple):
-    """What is asked of the robot at this moment."""
+    """Where the next waypoint lies, and the phase of the reference trot."""
 
     heading: tuple[float, float]  # unit vector to the target, in the world frame
     bearing: float  # of the target from the nose; positive to the left
@@ -43,7 +44,7 @@ class Goal(NamedTuple):
 
 
 def trot_offsets(phase: float) -> PerMotor:
-    """Each joint's angle from the stance in the reference trot. Diagonal legs move together."""
+    """Return each joint's angle from the stance in the reference trot. Diagonal legs move together."""
 
     def leg(phase: float) -> tuple[float, float, float]:
         # Folding the knee twice as far as the hip lifts the foot straight up.
@@ -63,7 +64,7 @@ STANDING_TROT_ERROR = sum(trot_error(STANCE, math.tau * percent / 100) for perce
 
 
 def foot_lift(state: RobotState, phase: float) -> float:
-    """How far the trot's swinging pair of feet is off the ground, less the same for the standing pair."""
+    """Reward the clearance of the trot's swinging pair of feet, minus that of the standing pair."""
     front_left, front_right, rear_left, rear_right = (min(foot.clearance / FULL_CLEARANCE, 1) for foot in state.feet)
     first, second = (front_left, rear_right), (front_right, rear_left)
     swinging, standing = (first, second) if math.sin(phase) > 0 else (second, first)
@@ -71,14 +72,14 @@ def foot_lift(state: RobotState, phase: float) -> float:
 
 
 def reward_terms(state: RobotState, goal: Goal, action_change: float, fell: bool) -> dict[str, float]:
-    """Each term before its weight. Costs are negative. `action_change` is the distance from the last action."""
+    """Return each term before its weight. `action_change` is the distance from the previous action."""
     speed = state.velocity[0] * goal.heading[0] + state.velocity[1] * goal.heading[1]
     wanted_turn = max(-1.0, min(goal.bearing / FULL_TURN_BEYOND, 1.0))
     return {
         # Only nose-first progress counts, or she learns to back up to targets that are behind her.
         "speed": min(speed / TOP_SPEED, 1.0) * (max(math.cos(goal.bearing), 0) if speed > 0 else 1),
         "direction": 1 - 2 * abs(goal.bearing) / math.pi,
-        "turn": abs(wanted_turn) - abs(wanted_turn - state.spin[2] / TOP_TURN_RATE),
+        "turn": abs(wanted_turn) - abs(wanted_turn - state.angular_velocity[2] / TOP_TURN_RATE),
         "height": math.exp(-((state.height - STANCE_HEIGHT) ** 2) / 0.007),
         "orientation": 1 - math.acos(min(state.up[2], 1)) / TOLERATED_TILT,
         "mimic": 1 - trot_error(state.angles, goal.trot_phase) / STANDING_TROT_ERROR,
@@ -86,7 +87,7 @@ def reward_terms(state: RobotState, goal: Goal, action_change: float, fell: bool
         "action_rate": -(action_change**2) / MOTORS,
         "energy": -sum(map(abs, map(operator.mul, state.torques, state.joint_speeds))) / 100,
         "foot_slip": -sum(foot.ground_speed_squared for foot in state.feet if foot.touching),
-        "wobble": -(state.spin[0] ** 2 + state.spin[1] ** 2 + 4 * state.velocity[2] ** 2),
+        "wobble": -(state.angular_velocity[0] ** 2 + state.angular_velocity[1] ** 2 + 4 * state.velocity[2] ** 2),
         "collision": -float(state.body_touches_ground),
         "fall": -float(fell),
     }

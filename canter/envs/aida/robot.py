@@ -1,4 +1,4 @@
-"""Aida in the simulator: motors in, measurements out."""
+"""Aida in the simulator: drives her motors and measures her state."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,9 +8,9 @@ import pybullet
 
 from canter.envs.aida import model
 from canter.envs.aida.terrain import Flat
-from canter.envs.bullet import Bullet
+from canter.envs.bullet import UPRIGHT, Bullet, Vector
 
-CONTROL_PERIOD = 0.02
+CONTROL_PERIOD = 0.02  # seconds
 SUBSTEPS = 3
 SOLVER_ITERATIONS = 15
 RACK_HEIGHT = 1.0
@@ -18,7 +18,7 @@ MOTORS = len(model.LEGS) * len(model.JOINTS)
 STANCE = [joint.stance for joint in model.JOINTS.values()] * len(model.LEGS)
 REACH = [joint.reach for joint in model.JOINTS.values()] * len(model.LEGS)
 
-PerMotor = Sequence[float]  # plain numbers, since so few take longer in NumPy
+PerMotor = Sequence[float]  # not an array, since NumPy is slower for 12 numbers
 
 
 class Foot(NamedTuple):
@@ -28,14 +28,14 @@ class Foot(NamedTuple):
 
 
 class RobotState(NamedTuple):
-    position: model.Vector
+    position: Vector
     quaternion: tuple[float, float, float, float]
     height: float  # of the trunk's centre above the ground
-    forward: model.Vector  # the body's axes; they, velocity and spin are in the world frame
-    left: model.Vector
-    up: model.Vector
-    velocity: model.Vector
-    spin: model.Vector
+    forward: Vector  # the body's axes. They and the velocities are in the world frame.
+    left: Vector
+    up: Vector
+    velocity: Vector
+    angular_velocity: Vector
     angles: PerMotor
     joint_speeds: PerMotor
     torques: PerMotor
@@ -44,7 +44,7 @@ class RobotState(NamedTuple):
 
     @property
     def rotation(self) -> np.ndarray:
-        """Body to world."""
+        """The rotation matrix from the body frame to the world frame."""
         return np.column_stack([self.forward, self.left, self.up])
 
     def in_body_frame(self, x: float, y: float, z: float) -> list[float]:
@@ -75,7 +75,7 @@ class Robot:
             deterministicOverlappingPairs=True,
         )
         for ground in self._terrain.build(bullet):
-            # Bullet multiplies the two surfaces' friction, so this leaves the feet's.
+            # Bullet multiplies the two surfaces' friction, so the feet's value alone counts.
             bullet.changeDynamics(ground, -1, lateralFriction=1.0)
         self.body = model.load(bullet, self._start, fixed=self._on_rack)
         self._motors = model.link_ids(bullet, self.body, *model.JOINTS)
@@ -91,7 +91,7 @@ class Robot:
             bullet.changeDynamics(self.body, link, mass=mass * mass_scale, localInertiaDiagonal=scaled_inertia)
         for foot in self._feet:
             bullet.changeDynamics(self.body, foot, lateralFriction=friction)
-        bullet.resetBasePositionAndOrientation(self.body, self._start, (0, 0, 0, 1))
+        bullet.resetBasePositionAndOrientation(self.body, self._start, UPRIGHT)
         bullet.resetBaseVelocity(self.body, (0, 0, 0), (0, 0, 0))
         for motor, angle in zip(self._motors, angles, strict=True):
             bullet.resetJointState(self.body, motor, angle, 0)
@@ -108,13 +108,13 @@ class Robot:
 
     def push(self, along_x: float, along_y: float) -> None:
         """Add to the trunk's velocity, as a shove would."""
-        (x, y, z), spin = self.bullet.getBaseVelocity(self.body)
-        self.bullet.resetBaseVelocity(self.body, (x + along_x, y + along_y, z), spin)
+        (x, y, z), angular_velocity = self.bullet.getBaseVelocity(self.body)
+        self.bullet.resetBaseVelocity(self.body, (x + along_x, y + along_y, z), angular_velocity)
 
     def measure(self) -> RobotState:
         bullet, ground_at = self.bullet, self._terrain.height
         position, quaternion = bullet.getBasePositionAndOrientation(self.body)
-        velocity, spin = bullet.getBaseVelocity(self.body)
+        velocity, angular_velocity = bullet.getBaseVelocity(self.body)
         angles, joint_speeds, _, torques = zip(*bullet.getJointStates(self.body, self._motors), strict=True)
         # Bullet also lists points that are merely near; only those that bear a force touch.
         touching = {contact[3] for contact in bullet.getContactPoints(self.body) if contact[9] > 0}
@@ -131,7 +131,7 @@ class Robot:
             left=matrix[1::3],
             up=matrix[2::3],
             velocity=velocity,
-            spin=spin,
+            angular_velocity=angular_velocity,
             angles=angles,
             joint_speeds=joint_speeds,
             torques=torques,

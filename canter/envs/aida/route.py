@@ -7,17 +7,17 @@ import numpy as np
 
 Point = tuple[float, float]
 
-REACHED_WITHIN = 0.4
+REACHED_WITHIN = 0.4  # metres
 LEG_LENGTHS = (1.3, 1.7)
 SHARPEST_TURN = math.pi / 2
-DRAWN_WAYPOINTS = 100
+N_WAYPOINTS = 100
 
 
-def draw_waypoints(rng: np.random.Generator) -> list[Point]:
-    """A route from the origin. Its first leg has any bearing; the others turn up to a right angle."""
-    turns = rng.uniform(-SHARPEST_TURN, SHARPEST_TURN, DRAWN_WAYPOINTS)
+def sample_waypoints(rng: np.random.Generator) -> list[Point]:
+    """Sample a route from the origin. Its first leg has any bearing, and the others turn up to 90 degrees."""
+    turns = rng.uniform(-SHARPEST_TURN, SHARPEST_TURN, N_WAYPOINTS)
     turns[0] = rng.uniform(-math.pi, math.pi)
-    legs = rng.uniform(*LEG_LENGTHS, DRAWN_WAYPOINTS) * np.exp(1j * turns.cumsum())
+    legs = rng.uniform(*LEG_LENGTHS, N_WAYPOINTS) * np.exp(1j * turns.cumsum())
     return [(point.real, point.imag) for point in legs.cumsum().tolist()]
 
 

@@ -9,7 +9,7 @@ import pybullet
 from canter.envs.bullet import Bullet
 
 Area = Literal["flat", "step", "uneven"]
-TILE = 0.5
+TILE = 0.5  # the side of a grid cell, in metres
 
 
 class Flat:

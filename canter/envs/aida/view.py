@@ -1,6 +1,6 @@
-"""What the camera and the window share: a puppet of Aida, and the tiles of the floor.
+"""What both render modes share: a visual copy of Aida, and the tiles of the floor.
 
-The puppet has a world of its own, so that looking never disturbs the physics.
+The copy has its own PyBullet world, so that rendering never disturbs the physics.
 """
 
 import itertools
@@ -13,7 +13,7 @@ from canter.envs.aida import model
 from canter.envs.aida.robot import RobotState
 from canter.envs.aida.route import Point
 from canter.envs.aida.terrain import TILE, Flat
-from canter.envs.bullet import Bullet
+from canter.envs.bullet import Bullet, Vector
 
 Colour = tuple[int, int, int]
 
@@ -27,23 +27,23 @@ CAMERA_YAW, CAMERA_PITCH = 25, -22
 class View(ABC):
     def __init__(self, terrain: Flat, bullet: Bullet) -> None:
         self._terrain, self._bullet = terrain, bullet
-        self._puppet = model.load_puppet(self._bullet)
-        self._motors = model.link_ids(self._bullet, self._puppet, *model.JOINTS)
+        self._body = model.load(bullet, visual=True)
+        self._motors = model.link_ids(self._bullet, self._body, *model.JOINTS)
 
     @abstractmethod
     def show(self, state: RobotState, target: Point, seconds: float) -> np.ndarray | None:
-        """Draw the moment that is `seconds` into an episode."""
+        """Render the robot and its target, `seconds` into an episode."""
 
     def close(self) -> None:
         self._bullet.close()
 
     def _pose(self, state: RobotState) -> None:
-        self._bullet.resetBasePositionAndOrientation(self._puppet, state.position, state.quaternion)
+        self._bullet.resetBasePositionAndOrientation(self._body, state.position, state.quaternion)
         for motor, angle in zip(self._motors, state.angles, strict=True):
-            self._bullet.resetJointState(self._puppet, motor, angle)
+            self._bullet.resetJointState(self._body, motor, angle)
 
-    def _floor(self, around: Point, tiles_each_way: int) -> Iterator[tuple[Colour, list[model.Vector]]]:
-        """A chequered patch of the terrain as quads, their corners anticlockwise."""
+    def _floor(self, around: Point, tiles_each_way: int) -> Iterator[tuple[Colour, list[Vector]]]:
+        """Yield a chequered patch of the terrain as coloured quads, with their corners anticlockwise."""
         columns, rows = (range(round(at / TILE) - tiles_each_way, round(at / TILE) + tiles_each_way) for at in around)
         for column, row in itertools.product(columns, rows):
             tile, next_tile = self._corners(column, row), self._corners(column + 1, row)
@@ -51,7 +51,7 @@ class View(ABC):
             if next_tile[0][2] - tile[1][2] > 0.01:
                 yield RISER_COLOUR, [tile[1], next_tile[0], next_tile[3], tile[2]]
 
-    def _corners(self, column: int, row: int) -> list[model.Vector]:
+    def _corners(self, column: int, row: int) -> list[Vector]:
         # Heights are taken just inside the tile, so that a step stays sharp.
         corners = ((column + u, row + v, column + u * 0.9999) for u, v in ((0, 0), (1, 0), (1, 1), (0, 1)))
         return [(x * TILE, y * TILE, self._terrain.height(inside * TILE, y * TILE)) for x, y, inside in corners]

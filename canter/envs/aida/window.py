@@ -6,16 +6,15 @@ import time
 import numpy as np
 import pybullet
 
-from canter.envs.aida.looks import Vector
 from canter.envs.aida.robot import RobotState
 from canter.envs.aida.route import REACHED_WITHIN, Point
 from canter.envs.aida.terrain import Flat
 from canter.envs.aida.view import CAMERA_PITCH, CAMERA_YAW, POLE_HEIGHT, TARGET_COLOUR, Colour, View
-from canter.envs.bullet import Bullet
+from canter.envs.bullet import Bullet, Vector
 
 TILES_EACH_WAY = 30
-LAY_FLOOR_ANEW_BEYOND = 8.0
-LONGEST_CATCH_UP = 0.25
+FLOOR_REBUILD_DISTANCE = 8.0
+MAX_LAG_SECONDS = 0.25
 
 
 class Window(View):
@@ -36,10 +35,10 @@ class Window(View):
 
     def show(self, state: RobotState, target: Point, seconds: float) -> None:
         bullet, (x, y, _) = self._bullet, state.position
-        if math.dist((x, y), self._floor_centre) > LAY_FLOOR_ANEW_BEYOND:
+        if math.dist((x, y), self._floor_centre) > FLOOR_REBUILD_DISTANCE:
             self._lay_floor((x, y))
         now = time.perf_counter()
-        if seconds == 0 or now > self._clock_start + seconds + LONGEST_CATCH_UP:
+        if seconds == 0 or now > self._clock_start + seconds + MAX_LAG_SECONDS:
             self._clock_start = now - seconds
         time.sleep(max(self._clock_start + seconds - now, 0))
 

@@ -1,4 +1,4 @@
-"""What there is to see around a track: its road painted on a map, trees, and hills on the horizon."""
+"""The scenery around a track: a top-down map with the road painted on it, trees, and hills on the horizon."""
 
 import functools
 import math
@@ -9,13 +9,13 @@ from PIL import Image, ImageDraw
 from canter.envs.drive.track import HALF_WIDTH, SPACING, Track
 
 PIXELS_PER_METRE, OVERSAMPLING = 32, 2
-VERGE = 6.0  # of the map, beyond the centre line
+MARGIN = 6.0  # how far the map extends beyond the centre line, in metres
 GRASS, DARK_GRASS, ASPHALT = (96, 152, 72), (86, 141, 66), (78, 80, 86)
 WHITE, YELLOW, HILLS = (240, 240, 236), (244, 200, 48), (150, 176, 184)
 LINE_WIDTH, DASH = 0.16, 1.0
-TREES, SHADE = 36, 0.62
-# Each is as coarse again as the one before, for ground that is further away.
-MAP_REDUCTIONS = (1, 2, 4, 8)
+N_TREES = 36
+SHADE = 0.62  # the fraction of light that remains in the shade
+MAP_REDUCTIONS = (1, 2, 4, 8)  # mipmap levels, for ground that is further away
 
 
 class Scenery:
@@ -23,10 +23,10 @@ class Scenery:
         rng = np.random.default_rng([round(1000 * phase) for _, _, phase in track.waves])
         self.track = track
         xs, ys = track.points.real, track.points.imag
-        self.corner = complex(xs.min() - VERGE, ys.min() - VERGE)
-        extent = complex(np.ptp(xs) + 2 * VERGE, np.ptp(ys) + 2 * VERGE)
+        self.corner = complex(xs.min() - MARGIN, ys.min() - MARGIN)
+        extent = complex(np.ptp(xs) + 2 * MARGIN, np.ptp(ys) + 2 * MARGIN)
         spots = self.corner + extent.real * rng.random(400) + 1j * extent.imag * rng.random(400)
-        self.trees = np.array([spot for spot in spots if abs(track.locate(spot).across) > HALF_WIDTH + 2][:TREES])
+        self.trees = np.array([spot for spot in spots if abs(track.locate(spot).across) > HALF_WIDTH + 2][:N_TREES])
         self.tree_heights = rng.uniform(1.6, 3.0, len(self.trees))
         bearings = np.linspace(0, math.tau, 360, endpoint=False)
         ridge = sum(np.cos(count * bearings + rng.uniform(0, math.tau)) / count**0.7 for count in (2, 3, 5, 8, 13, 21))
@@ -38,7 +38,7 @@ class Scenery:
         for spot in spots:
             draw.circle(self._pixels(np.array([spot])), rng.uniform(0.2, 0.9) * self._scale, DARK_GRASS)
         self._paint_road(draw)
-        for along in rng.choice(len(track.points), 10 * has_shade):
+        for along in rng.choice(len(track.points), 10 if has_shade else 0):
             centre = self._pixels(track.points[[along]] + complex(*rng.uniform(-1.5, 1.5, 2)))
             shade = (0, 0, 30, round(255 * (1 - SHADE)))
             ImageDraw.Draw(fine, "RGBA").circle(centre, rng.uniform(1, 2.5) * self._scale, shade)
@@ -60,12 +60,11 @@ class Scenery:
         self, draw: ImageDraw.ImageDraw, stretch: np.ndarray, right: float, left: float, colour: tuple[int, ...]
     ) -> None:
         points, leftward = self.track.points[stretch], 1j * self.track.directions[stretch]
-        draw.polygon(
-            self._pixels(np.concatenate([points + right * leftward, (points + left * leftward)[::-1]])), colour
-        )
+        outline = np.concatenate([points + right * leftward, (points + left * leftward)[::-1]])
+        draw.polygon(self._pixels(outline), colour)
 
     def _pixels(self, points: np.ndarray) -> list[float]:
-        """x, y, x, y, ..."""
+        """Convert points to the flat list that Pillow takes: x, y, x, y, ..."""
         return ((points - self.corner) * self._scale).view(np.float64).tolist()
 
 

@@ -5,17 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 import pybullet
 
-from canter.envs.bullet import Bullet
+from canter.envs.bullet import NO_SHAPE, ORIGIN, UPRIGHT, Bullet, Link
 
 CONTROL_PERIOD, SUBSTEPS = 0.1, 8
-# Metres, seconds, kilograms and newtons. The gripper's position is the point between its fingertips.
+# Units are m, s, kg and N. The gripper's position is the point between its fingertips.
 LOW, HIGH = np.array([-0.2, -0.2, 0.02]), np.array([0.2, 0.2, 0.3])
-LONGEST_MOVE, WIDEST_GAP, FINGER_SPEED = 0.05, 0.09, 0.25
-HALF_CUBE, CUBE_MASS = 0.02, 0.1
+MAX_MOVE = 0.05
+WIDEST_GAP = 0.09
+FINGER_SPEED = 0.25
+HALF_CUBE = 0.02
+CUBE_MASS = 0.1
 HALF_FINGER, FINGER_RISE, HALF_PALM = (0.012, 0.006, 0.035), 0.02, (0.018, 0.06, 0.01)
 ARM_FORCE, FINGER_FORCE = 20.0, 5.0
 CUBE_COLOURS = (0.9, 0.3, 0.15, 1), (0.2, 0.45, 0.85, 1)
-STEEL, DARK, UPRIGHT, HERE = (0.8, 0.82, 0.86, 1), (0.25, 0.27, 0.32, 1), (0, 0, 0, 1), (0, 0, 0)
+STEEL, DARK = (0.8, 0.82, 0.86, 1), (0.25, 0.27, 0.32, 1)
 JOINTS = range(5)  # x, y, z, and the two fingers
 
 
@@ -26,24 +29,24 @@ class World:
         bullet.setPhysicsEngineParameter(
             fixedTimeStep=CONTROL_PERIOD, numSubSteps=SUBSTEPS, numSolverIterations=20, deterministicOverlappingPairs=1
         )
-        self._unseen = bullet.createVisualShape(pybullet.GEOM_SPHERE, radius=0.001, rgbaColor=(0, 0, 0, 0))
-        table = bullet.createMultiBody(0, bullet.createCollisionShape(pybullet.GEOM_PLANE), self._unseen)
+        self._invisible = bullet.createVisualShape(pybullet.GEOM_SPHERE, radius=0.001, rgbaColor=(0, 0, 0, 0))
+        table = bullet.createMultiBody(0, bullet.createCollisionShape(pybullet.GEOM_PLANE), self._invisible)
         bullet.changeDynamics(table, -1, lateralFriction=0.5)
         self._gripper = self._build_gripper()
         self._cubes = [
-            bullet.createMultiBody(CUBE_MASS, *self._box([HALF_CUBE] * 3, HERE, colour), (index + 1, 0, 1))
+            bullet.createMultiBody(CUBE_MASS, *self._box([HALF_CUBE] * 3, ORIGIN, colour), (index + 1, 0, 1))
             for index, colour in enumerate(CUBE_COLOURS[:cubes])
         ]
         for cube in self._cubes:
             bullet.changeDynamics(cube, -1, lateralFriction=1.0)
 
-    def remember_untouched(self) -> None:
-        """Once all bodies are there, and before the first reset."""
-        self._untouched = self.bullet.saveState()
+    def save_initial_state(self) -> None:
+        """Save the state that `reset` restores. Call this once all bodies have been added."""
+        self._initial_state = self.bullet.saveState()
 
     def reset(self, gripper: np.ndarray, gap: float, cubes: Sequence[np.ndarray]) -> None:
-        """From a state without contacts, since those that linger would make an episode depend on the one before."""
-        self.bullet.restoreState(self._untouched)
+        """Start from a state without contacts, since cached ones would make an episode depend on the previous one."""
+        self.bullet.restoreState(self._initial_state)
         self.bullet.performCollisionDetection()
         for joint, value in zip(JOINTS, [*gripper, gap / 2, gap / 2], strict=True):
             self.bullet.resetJointState(self._gripper, joint, value, 0)
@@ -52,8 +55,8 @@ class World:
         self._measure()
 
     def move(self, shift: np.ndarray, opening: float) -> None:
-        """For one control period. Both are from -1 to 1: shares of the longest move and of the fingers' speed."""
-        target = (self.gripper + LONGEST_MOVE * shift).clip(LOW, HIGH)
+        """Simulate one control period. The arguments, from -1 to 1, scale MAX_MOVE and FINGER_SPEED."""
+        target = (self.gripper + MAX_MOVE * shift).clip(LOW, HIGH)
         gap = self.gap + 2 * FINGER_SPEED * CONTROL_PERIOD * opening
         fingers = (min(max(gap, 0), WIDEST_GAP) / 2 - finger for finger in self._fingers)
         self.bullet.setJointMotorControlArray(
@@ -86,37 +89,21 @@ class World:
         )
 
     def _build_gripper(self) -> int:
-        """On three unseen slides, so that it cannot turn."""
+        """Mount the gripper on three invisible prismatic joints, so that it cannot turn."""
         palm = self._box(HALF_PALM, (0, 0, FINGER_RISE + HALF_FINGER[2] + HALF_PALM[2]), DARK)
-        # Mass, collision shape, visual shape, parent and axis.
+        slide = pybullet.JOINT_PRISMATIC
         links = [
-            (0.1, -1, self._unseen, 0, (1, 0, 0)),
-            (0.1, -1, self._unseen, 1, (0, 1, 0)),
-            (0.3, *palm, 2, (0, 0, 1)),
+            Link(0.1, NO_SHAPE, self._invisible, 0, slide, (1, 0, 0)),
+            Link(0.1, NO_SHAPE, self._invisible, 1, slide, (0, 1, 0)),
+            Link(0.3, *palm, 2, slide, (0, 0, 1)),
         ]
         for side in (1, -1):
-            links.append(
-                (0.1, *self._box(HALF_FINGER, (0, side * HALF_FINGER[1], FINGER_RISE), STEEL), 3, (0, side, 0))
-            )
-        masses, collisions, visuals, parents, axes = zip(*links, strict=True)
-        body = self.bullet.createMultiBody(
-            0,
-            -1,
-            self._unseen,
-            linkMasses=masses,
-            linkCollisionShapeIndices=collisions,
-            linkVisualShapeIndices=visuals,
-            linkPositions=[HERE] * len(links),
-            linkOrientations=[UPRIGHT] * len(links),
-            linkInertialFramePositions=[HERE] * len(links),
-            linkInertialFrameOrientations=[UPRIGHT] * len(links),
-            linkParentIndices=parents,
-            linkJointTypes=[pybullet.JOINT_PRISMATIC] * len(links),
-            linkJointAxis=axes,
-        )
+            shapes = self._box(HALF_FINGER, (0, side * HALF_FINGER[1], FINGER_RISE), STEEL)
+            links.append(Link(0.1, *shapes, 3, slide, (0, side, 0)))
+        body = self.bullet.create_body(links, 0, NO_SHAPE, self._invisible)
         for finger in JOINTS[3:]:
             self.bullet.changeDynamics(body, finger, lateralFriction=1.0)
         # Two motors that both push at their limit would let the pair slide sideways.
-        gear = self.bullet.createConstraint(body, 3, body, 4, pybullet.JOINT_GEAR, (0, 1, 0), HERE, HERE)
+        gear = self.bullet.createConstraint(body, 3, body, 4, pybullet.JOINT_GEAR, (0, 1, 0), ORIGIN, ORIGIN)
         self.bullet.changeConstraint(gear, gearRatio=-1, erp=0.5, maxForce=100)
-        return int(body)
+        return body

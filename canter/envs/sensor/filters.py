@@ -1,23 +1,24 @@
-"""One unscented Kalman filter for each object, all in the same arrays."""
+"""One unscented Kalman filter for each object, vectorised over the objects."""
 
+import functools
 import math
 from collections.abc import Callable
 
 import numpy as np
 
 from canter.envs.sensor.orbits import EARTH_RADIUS, MU, propagate
-from canter.envs.sensor.site import SIGHTING_NOISE, Site
+from canter.envs.sensor.site import MEASUREMENT_NOISE, Site
 
-FIRST_SIGMAS = np.repeat([100.0, 0.1], 3)
+INITIAL_SIGMAS = np.repeat([100.0, 0.1], 3)  # km and km/s
 ACCELERATION_NOISE = 2.5e-8
-STEPS_OF_A_BEND = 10
-WIDEST_BENT_CLOUD = 0.1  # of its orbit's radius. Beyond it, the allowance would feed on itself.
+CORRELATED_STEPS = 10
+MAX_RELATIVE_SIGMA = 0.1  # of the orbit's radius. Without this cap, the process noise would feed on itself.
 
 
-def unscented(
+def unscented_transform(
     function: Callable[[np.ndarray], np.ndarray], mean: np.ndarray, covariance: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The mean and covariance of `function`'s values, from 2n sigma points.
+    """Return the mean and covariance of `function`'s values, from 2n sigma points.
 
     Their weights are equal (alpha 1, beta 0, kappa 0). With none negative, a covariance stays positive definite.
     """
@@ -32,7 +33,7 @@ def unscented(
 class Filters:
     def __init__(self, means: np.ndarray, seconds_per_step: float) -> None:
         self.means, self._seconds = means, seconds_per_step
-        self.covariances = np.tile(np.diag(FIRST_SIGMAS**2), (len(means), 1, 1))
+        self.covariances = np.tile(np.diag(INITIAL_SIGMAS**2), (len(means), 1, 1))
         push = np.array([seconds_per_step**2 / 2, seconds_per_step])
         self._unit_noise = np.kron(np.outer(push, push), np.eye(3))
 
@@ -45,24 +46,26 @@ class Filters:
         return np.asarray(self.variances[:, :3].sum(axis=1))
 
     def predict(self) -> None:
-        self.means, spread = unscented(lambda states: propagate(states, self._seconds), self.means, self.covariances)
+        step = functools.partial(propagate, seconds=self._seconds)
+        self.means, spread = unscented_transform(step, self.means, self.covariances)
         self.covariances = spread + self._acceleration_variances()[:, None, None] * self._unit_noise
 
     def _acceleration_variances(self) -> np.ndarray:
-        """Gravity bends a wide cloud the same way step after step, which sigma points take for fresh noise.
+        """Return the process noise, which grows with the uncertainty.
 
-        Without this allowance, a low object that waits 40 steps for its turn is believed to be known far too well.
+        Gravity's nonlinearity gives the same error at each step, but the filter takes errors to be independent. Without
+        the extra term, it is overconfident about a low object that goes unmeasured for 40 steps.
         """
         squared_radii = np.maximum(np.square(self.means[:, :3]).sum(axis=1), EARTH_RADIUS**2)
-        bend = MU * np.minimum(self.position_variances / squared_radii, WIDEST_BENT_CLOUD**2) / squared_radii
-        return np.asarray(ACCELERATION_NOISE**2 + STEPS_OF_A_BEND * bend**2)
+        nonlinearity = MU * np.minimum(self.position_variances / squared_radii, MAX_RELATIVE_SIGMA**2) / squared_radii
+        return np.asarray(ACCELERATION_NOISE**2 + CORRELATED_STEPS * nonlinearity**2)
 
-    def update(self, index: int, sighting: np.ndarray, site: Site) -> None:
-        """The sighting is turned into a position first.
+    def update(self, index: int, measurement: np.ndarray, site: Site) -> None:
+        """Update one object's filter, after converting the measurement to a position.
 
-        Across its own noise that is all but linear. Across a prior of 100 km, angles curve far more than their noise.
+        That conversion is almost linear within the measurement's noise, whereas angles are not over a prior of 100 km.
         """
-        position, noise = unscented(site.locate, sighting, np.diag(SIGHTING_NOISE**2))
+        position, noise = unscented_transform(site.locate, measurement, np.diag(MEASUREMENT_NOISE**2))
         prior = self.covariances[index]
         gain = np.linalg.solve(prior[:3, :3] + noise, prior[:3]).T
         self.means[index] += gain @ (position - self.means[index, :3])

@@ -4,12 +4,13 @@ import math
 
 import numpy as np
 
-MU, EARTH_RADIUS = 398_600.4418, 6378.137
-LONGEST_SUBSTEP = 20.0
+MU = 398_600.4418  # the Earth's gravitational parameter
+EARTH_RADIUS = 6378.137
+MAX_SUBSTEP = 20.0
 LOWEST_PERIGEE = EARTH_RADIUS + 300
 GEOSYNCHRONOUS = 42_164.0
 CRITICAL_INCLINATION = math.radians(63.4)
-# Each kind's share, and its ranges of semi-major axis, eccentricity and inclination.
+# Each kind's probability, and its ranges of semi-major axis, eccentricity and inclination.
 KINDS = {
     "low": (1 / 3, (LOWEST_PERIGEE, EARTH_RADIUS + 2000), (0, 0.25), (0, math.pi)),
     "medium": (1 / 3, (EARTH_RADIUS + 2000, GEOSYNCHRONOUS), (0, 0.25), (0, math.pi)),
@@ -19,7 +20,7 @@ KINDS = {
 }
 
 
-def draw_orbits(rng: np.random.Generator, count: int) -> np.ndarray:
+def sample_orbits(rng: np.random.Generator, count: int) -> np.ndarray:
     kinds = rng.choice(len(KINDS), count, p=[share for share, *_ in KINDS.values()])
     ranges = np.array([ranges for _, *ranges in KINDS.values()])[kinds]
     axis, eccentricity, inclination = rng.uniform(ranges[..., 0], ranges[..., 1]).T
@@ -35,14 +36,14 @@ def draw_orbits(rng: np.random.Generator, count: int) -> np.ndarray:
 
 
 def _out_of_plane(in_plane: np.ndarray, inclination: np.ndarray, node: np.ndarray) -> np.ndarray:
-    """From complex numbers whose real axis points at the ascending node."""
+    """Rotate vectors from the orbit's plane, as complex numbers whose real axis points at the ascending node."""
     equatorial = (in_plane.real + 1j * in_plane.imag * np.cos(inclination)) * np.exp(1j * node)
     return np.stack([equatorial.real, equatorial.imag, in_plane.imag * np.sin(inclination)], axis=-1)
 
 
 def propagate(states: np.ndarray, seconds: float) -> np.ndarray:
-    """By the classic Runge-Kutta method."""
-    substeps = math.ceil(seconds / LONGEST_SUBSTEP)
+    """Advance the states by the classic Runge-Kutta method."""
+    substeps = math.ceil(seconds / MAX_SUBSTEP)
     h = seconds / substeps
     for _ in range(substeps):
         k1 = _rates(states)

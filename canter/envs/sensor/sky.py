@@ -14,7 +14,7 @@ GOOD, POOR, CHOSEN = "#4cc9f0", "#ff9f43", "#ffffff"
 
 
 class _Canvas:
-    """Points are complex numbers, in pixels of the final image."""
+    """An oversampled image. Points are complex numbers, in pixels of the final image."""
 
     def __init__(self) -> None:
         self.image = Image.new("RGB", (SIZE[0] * OVERSAMPLING, SIZE[1] * OVERSAMPLING), NIGHT)
@@ -31,7 +31,7 @@ class _Canvas:
 
 
 def draw_sky(
-    sightings: np.ndarray,
+    measurements: np.ndarray,
     sigmas: np.ndarray,
     errors: np.ndarray,
     known: float,
@@ -39,7 +39,8 @@ def draw_sky(
     chosen: int | None,
     step: int,
 ) -> np.ndarray:
-    canvas, colours = _Canvas(), [GOOD if error < known else POOR for error in errors]
+    canvas = _Canvas()
+    colours = [GOOD if error < known else POOR for error in errors]
     canvas.circle(CENTRE, RADIUS, HIDDEN)
     canvas.circle(CENTRE, _distance(obs_limit), SEEN)
     for elevation in (45, 0, -45, -90):
@@ -47,7 +48,7 @@ def draw_sky(
     canvas.text(_place(0, 0) - 8j, "horizon")
     for quarter, name in enumerate("NESW"):
         canvas.text(_place(quarter * math.pi / 2, -100), name)
-    for index, (azimuth, elevation, _) in enumerate(sightings):
+    for index, (azimuth, elevation, _) in enumerate(measurements):
         place = _place(azimuth, math.degrees(elevation))
         if index == chosen:
             canvas.line(CENTRE, place, CHOSEN)

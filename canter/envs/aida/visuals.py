@@ -1,4 +1,4 @@
-"""What Aida looks like: rounded shells over her links. They have no part in the physics."""
+"""Aida's visual shapes: rounded shells over her links, which play no part in the physics."""
 
 import math
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-Vector = tuple[float, float, float]
+from canter.envs.bullet import Vector
 
 COLOURS = {
     "orange": (1.0, 0.52, 0.1),
@@ -25,10 +25,10 @@ class Shell(NamedTuple):
     rounding: float
     centre: Vector = (0.0, 0.0, 0.0)
     pitch: float = 0.0
-    taper: float = 0.0  # how much wider the top is than the middle, as a share
+    taper: float = 0.0  # how much wider the top is than the middle, as a fraction
 
     def write_obj(self, path: Path) -> None:
-        """A sphere's mesh, with its eight octants moved apart to the box's corners."""
+        """Write an OBJ mesh: a sphere whose eight octants are moved apart to the box's corners."""
         longitude = (np.arange(MERIDIANS) + 0.5) * math.tau / MERIDIANS
         latitude = np.linspace(-1, 1, PARALLELS)[:, None] * (math.pi / 2 - 1e-3)
         sphere = np.cos(latitude) * np.cos(longitude), np.cos(latitude) * np.sin(longitude), np.sin(latitude)
@@ -49,7 +49,7 @@ class Shell(NamedTuple):
 
 
 def shells(part: str, thigh_length: float, calf_length: float) -> list[Shell]:
-    """In the frame of the joint that moves the part."""
+    """Return the shells of a body part, in the frame of the joint that moves it."""
     return {
         "trunk": [
             Shell("orange", (0.72, 0.25, 0.15), 0.06, (0, 0, 0.035)),
