@@ -1,4 +1,4 @@
-"""Gymnasium wrappers for `env_wrapper`. Those that stand in for RL Zoo's take the same arguments."""
+"""Gymnasium wrappers for `env_wrapper`. Those that replace RL Zoo's take the same arguments."""
 
 from canter.wrappers.actions import ActionMaskFromInfo, ActionNoiseWrapper, ActionSmoothingWrapper, FrameSkip
 from canter.wrappers.commands import CommandHistory, JerkPenalty, SteeringRateLimit

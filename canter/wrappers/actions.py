@@ -1,5 +1,6 @@
 """Wrappers that change how actions reach the env."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,10 @@ from canter.wrappers.base import IN_PLACE, Env, Reset, Step, Wrapper
 
 
 class FrameSkip(Wrapper):
-    """Holds each action for `skip` steps, and sums their rewards."""
+    """Repeats each action and sums the rewards.
+
+    :param skip: The number of env steps that each action lasts.
+    """
 
     def __init__(self, env: Env, skip: int = 4) -> None:
         super().__init__(env)
@@ -20,15 +24,20 @@ class FrameSkip(Wrapper):
         self.skip = skip
 
     def step(self, action: Any) -> Step:
-        earned, steps_left, ended = 0.0, self.skip, False
-        while steps_left and not ended:
+        total_reward = 0.0
+        for steps in itertools.count(1):
             observation, reward, terminated, truncated, info = self.env.step(action)
-            earned, steps_left, ended = earned + float(reward), steps_left - 1, terminated or truncated
-        return observation, earned, terminated, truncated, info
+            total_reward += float(reward)
+            if terminated or truncated or steps == self.skip:
+                break
+        return observation, total_reward, terminated, truncated, info
 
 
 class ActionNoiseWrapper(Wrapper):
-    """Adds Gaussian noise to actions, within their bounds."""
+    """Adds Gaussian noise to Box actions, and clips the result to their bounds.
+
+    :param noise_std: The standard deviation of the noise, in the action's units.
+    """
 
     def __init__(self, env: Env, noise_std: float = 0.1) -> None:
         super().__init__(env)
@@ -42,14 +51,18 @@ class ActionNoiseWrapper(Wrapper):
 
 
 class ActionSmoothingWrapper(Wrapper):
-    """Sends a running average of the actions, which keeps `smoothing_coef` of its last value."""
+    """Sends the env an exponential moving average of Box actions, which starts each episode at 0.
+
+    :param smoothing_coef: The weight of the previous average, from 0 (no smoothing) to 1.
+    """
 
     def __init__(self, env: Env, smoothing_coef: float = 0.0) -> None:
         super().__init__(env)
         if not isinstance(env.action_space, spaces.Box):
             raise CanterError(f"ActionSmoothingWrapper needs Box actions, not {env.action_space}.")
-        self.smoothing_coef, self._actions = smoothing_coef, Leaf((), env.action_space)
-        self._average: Any = 0.0
+        self.smoothing_coef = smoothing_coef
+        self._actions = Leaf((), env.action_space)
+        self._average: float | np.ndarray = 0.0
 
     def reset(self, **kwargs: Any) -> Reset:
         observation, info = self.env.reset(**kwargs)
@@ -63,7 +76,10 @@ class ActionSmoothingWrapper(Wrapper):
 
 
 class ActionMaskFromInfo(Wrapper):
-    """Gives ppo_mask its `action_masks()` on an env that, like Taxi, reports them in `info`."""
+    """Provides the `action_masks()` that ppo_mask needs, for an env that reports its masks in `info`, as Taxi does.
+
+    :param key: The key of `info` that holds the mask.
+    """
 
     def __init__(self, env: Env, key: str = "action_mask") -> None:
         super().__init__(env)

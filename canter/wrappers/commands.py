@@ -1,7 +1,7 @@
-"""Wrappers that keep a vehicle's commands smooth, and let its agent know them."""
+"""Wrappers that keep a vehicle's steering smooth, and add its recent actions to the observation."""
 
 from collections import deque
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -9,35 +9,38 @@ from gymnasium import spaces
 from canter.common.errors import CanterError
 from canter.wrappers.base import IN_PLACE, Env, Reset, Step, Wrapper
 
-LIMITED = "limited_action"  # in `info`: the action that a rate limit was given, and the one that it sent on
+LIMITED = "limited_action"  # in `info`: the action that a rate limit was given, and the one that it passed on
 
 
 def executed_action(action: Any, info: dict[str, Any]) -> Any:
-    """What was left of it after a rate limit, unless a wrapper in between has other units."""
+    """Return `action` as a rate limit passed it on. If a wrapper in between rescaled it, return it as it is."""
     asked, sent = info.get(LIMITED, (None, None))
     return sent if sent is not None and np.array_equal(asked, action) else action
 
 
 class CommandHistory(Wrapper):
-    """Observes the last `n_commands` executed actions: oldest first, zeros at first, and choices as one-hot vectors.
+    """Adds the last executed actions to the observation: oldest first, zero-padded, and one-hot if discrete.
 
     They are appended to a vector. Any other observation becomes, or stays, a Dict, with the key `commands`.
+
+    :param n_commands: The number of actions to add.
     """
 
     def __init__(self, env: Env, n_commands: int = 2) -> None:
         super().__init__(env)
         if n_commands < 1:
             raise CanterError(f"CommandHistory needs n_commands of at least 1, not {n_commands}.")
-        seen: Any = env.observation_space
-        one: Any = spaces.flatten_space(env.action_space)
-        self._zeros = [np.zeros(one.shape, np.float32)] * n_commands
-        low, high = (np.tile(bound, n_commands).astype(np.float32) for bound in (one.low.clip(max=0), one.high.clip(0)))
-        self._is_vector = isinstance(seen, spaces.Box) and len(seen.shape) == 1
+        inner: Any = env.observation_space
+        flat = cast(spaces.Box, spaces.flatten_space(env.action_space))
+        self._zeros = [np.zeros(flat.shape, np.float32)] * n_commands
+        low = np.tile(flat.low.clip(max=0), n_commands).astype(np.float32)
+        high = np.tile(flat.high.clip(min=0), n_commands).astype(np.float32)
+        self._is_vector = isinstance(inner, spaces.Box) and len(inner.shape) == 1
         if self._is_vector:
-            bounds = np.hstack([seen.low, low], dtype=np.float32), np.hstack([seen.high, high], dtype=np.float32)
+            bounds = np.hstack([inner.low, low], dtype=np.float32), np.hstack([inner.high, high], dtype=np.float32)
             self.observation_space = spaces.Box(*bounds)
         else:
-            parts = seen.spaces if isinstance(seen, spaces.Dict) else {"observation": seen}
+            parts = inner.spaces if isinstance(inner, spaces.Dict) else {"observation": inner}
             if "commands" in parts:
                 raise CanterError("CommandHistory adds the key 'commands', which the observations already have.")
             self.observation_space = spaces.Dict([*parts.items(), ("commands", spaces.Box(low, high))])
@@ -61,7 +64,7 @@ class CommandHistory(Wrapper):
 
 
 class _Steering(Wrapper):
-    """Follows one entry of the action, which starts an episode in the middle of its range."""
+    """Tracks one entry of the action, which starts each episode in the middle of its range."""
 
     def __init__(self, env: Env, index: int) -> None:
         super().__init__(env)
@@ -70,7 +73,8 @@ class _Steering(Wrapper):
             raise CanterError(f"{name} needs bounded vectors as actions, not {space}.")
         if not 0 <= index < space.shape[0]:
             raise CanterError(f"{name} needs an index from 0 to {space.shape[0] - 1}, not {index}.")
-        self.index, self._low, self._high = index, float(space.low[index]), float(space.high[index])
+        self.index = index
+        self._low, self._high = float(space.low[index]), float(space.high[index])
 
     def reset(self, **kwargs: Any) -> Reset:
         observation, info = self.env.reset(**kwargs)
@@ -80,7 +84,11 @@ class _Steering(Wrapper):
 
 
 class SteeringRateLimit(_Steering):
-    """Lets entry `index` of the action change by at most `max_change` of its range in a step."""
+    """Limits how fast one entry of the action can change.
+
+    :param max_change: The largest change in a step, as a fraction of the entry's range.
+    :param index: The index of the steering in the action.
+    """
 
     def __init__(self, env: Env, max_change: float = 0.15, index: int = 0) -> None:
         super().__init__(env, index)
@@ -90,17 +98,19 @@ class SteeringRateLimit(_Steering):
 
     def step(self, action: Any) -> Step:
         sent = np.array(action, self.action_space.dtype)
-        least, most = max(self._steering - self._reach, self._low), min(self._steering + self._reach, self._high)
-        self._steering = sent[self.index] = min(max(float(sent[self.index]), least), most)
+        low, high = max(self._steering - self._reach, self._low), min(self._steering + self._reach, self._high)
+        self._steering = sent[self.index] = min(max(float(sent[self.index]), low), high)
         observation, reward, terminated, truncated, info = self.env.step(sent)
         limited = {LIMITED: (np.array(action), executed_action(sent, info))}
         return observation, reward, terminated, truncated, info | limited
 
 
 class JerkPenalty(_Steering):
-    """Takes weight * (change - tolerance)^2 off the reward, where entry `index` changes by more than `tolerance`.
+    """Subtracts weight * (change - tolerance)^2 from the reward when the steering changes by more than `tolerance`.
 
-    Both are shares of its range.
+    :param weight: The scale of the penalty.
+    :param tolerance: The change in a step that is free. Both are fractions of the steering's range.
+    :param index: The index of the steering in the action.
     """
 
     def __init__(self, env: Env, weight: float = 1.0, tolerance: float = 0.0, index: int = 0) -> None:
@@ -113,6 +123,7 @@ class JerkPenalty(_Steering):
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        before, self._steering = self._steering, float(executed_action(action, info)[self.index])
+        before = self._steering
+        self._steering = float(executed_action(action, info)[self.index])
         excess = max(abs(self._steering - before) / (self._high - self._low) - self.tolerance, 0)
         return observation, float(reward) - self.weight * excess**2, terminated, truncated, info

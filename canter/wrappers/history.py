@@ -1,7 +1,7 @@
-"""Wrappers that show the agent its recent past."""
+"""Wrappers that add recent observations and actions to the observation."""
 
 from collections import deque
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -11,44 +11,46 @@ from canter.wrappers.base import Env, Reset, Step, Wrapper
 
 
 class HistoryWrapper(Wrapper):
-    """Observes the last `horizon` observations, then the last `horizon` actions: oldest first, zeros at first."""
+    """Observes the latest observations, then the latest actions: oldest first, and zero-padded.
 
-    needs_vectors = True  # so an encoder goes before it
+    :param horizon: The number of observations, and of actions.
+    """
+
+    needs_vectors = True  # so a VAE's encoder goes inside this wrapper
 
     def __init__(self, env: Env, horizon: int = 2) -> None:
         super().__init__(env)
-        seen, done = self._part(env.observation_space), env.action_space
-        if not (
-            isinstance(seen, spaces.Box) and isinstance(done, spaces.Box) and len(seen.shape) == len(done.shape) == 1
-        ):
-            raise CanterError(
-                f"{type(self).__name__} needs vectors as observations and actions, not {seen} and {done}."
-            )
+        name = type(self).__name__
+        observations, actions = self._part(env.observation_space), cast(spaces.Box, env.action_space)
+        if not all(isinstance(space, spaces.Box) and len(space.shape) == 1 for space in (observations, actions)):
+            raise CanterError(f"{name} needs vectors as observations and actions, not {observations} and {actions}.")
         if horizon < 1:
-            raise CanterError(f"{type(self).__name__} needs a horizon of at least 1, not {horizon}.")
-        self._spaces, self.horizon = (seen, done), horizon
-        low, high = (
-            np.concatenate([np.tile(getattr(space, bound), horizon) for space in self._spaces])
-            for bound in ("low", "high")
-        )
-        self.observation_space = self._with_part(env.observation_space, spaces.Box(low, high, dtype=seen.dtype.type))
+            raise CanterError(f"{name} needs a horizon of at least 1, not {horizon}.")
+        self.horizon = horizon
+        self._spaces = observations, actions
+        low = np.concatenate([np.tile(space.low, horizon) for space in self._spaces])
+        high = np.concatenate([np.tile(space.high, horizon) for space in self._spaces])
+        history = spaces.Box(low, high, dtype=observations.dtype.type)
+        self.observation_space = self._with_part(env.observation_space, history)
 
     def reset(self, **kwargs: Any) -> Reset:
         observation, info = self.env.reset(**kwargs)
-        self._seen, self._done = (deque([np.zeros(space.shape)] * self.horizon, self.horizon) for space in self._spaces)
+        zeros = ([np.zeros(space.shape)] * self.horizon for space in self._spaces)
+        self._observations, self._actions = (deque(each, self.horizon) for each in zeros)
         return self._remember(observation), info
 
     def step(self, action: Any) -> Step:
-        observation, *rest = self.env.step(action)
-        self._done.append(np.array(action))
-        return self._remember(observation), *rest  # type: ignore[return-value]
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        self._actions.append(np.array(action))
+        return self._remember(observation), reward, terminated, truncated, info
 
     def _remember(self, observation: Any) -> Any:
-        self._seen.append(np.array(self._part(observation)))
-        return self._with_part(observation, np.concatenate([*self._seen, *self._done]).astype(self._spaces[0].dtype))
+        self._observations.append(np.array(self._part(observation)))
+        history = np.concatenate([*self._observations, *self._actions])
+        return self._with_part(observation, history.astype(self._spaces[0].dtype))
 
     def _part(self, whole: Any) -> Any:
-        """The part of an observation, or of its space, that gets a history."""
+        """Return the part of an observation, or of its space, that gets a history."""
         return whole
 
     def _with_part(self, whole: Any, part: Any) -> Any:
@@ -56,7 +58,10 @@ class HistoryWrapper(Wrapper):
 
 
 class HistoryWrapperObsDict(HistoryWrapper):
-    """The same for the 'observation' key of a goal env."""
+    """A HistoryWrapper for the key `observation` of a goal env.
+
+    :param horizon: The number of observations, and of actions.
+    """
 
     def _part(self, whole: Any) -> Any:
         if not isinstance(whole, dict | spaces.Dict) or "observation" not in whole.keys():  # noqa: SIM118 (a space's `in` tests samples)

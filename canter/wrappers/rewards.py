@@ -1,4 +1,4 @@
-"""Wrappers that change rewards and endings."""
+"""Wrappers that change the rewards, or when an episode ends."""
 
 from typing import Any
 
@@ -6,28 +6,36 @@ from canter.wrappers.base import Env, Reset, Step, Wrapper
 
 
 class DelayedRewardWrapper(Wrapper):
-    """Holds rewards back, and pays their sum every `delay` steps and at the end."""
+    """Holds rewards back, and returns their sum at intervals and at the end of the episode.
+
+    :param delay: The number of steps between rewards.
+    """
 
     def __init__(self, env: Env, delay: int = 10) -> None:
         super().__init__(env)
         self.delay = delay
-        self._owed: list[float] = []
+        self._pending: list[float] = []
 
     def reset(self, **kwargs: Any) -> Reset:
-        self._owed = []
+        self._pending = []
         return self.env.reset(**kwargs)
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._owed.append(float(reward))
-        paid = 0.0
-        if len(self._owed) >= self.delay or terminated or truncated:
-            paid, self._owed = sum(self._owed), []
-        return observation, paid, terminated, truncated, info
+        self._pending.append(float(reward))
+        if not (len(self._pending) >= self.delay or terminated or truncated):
+            return observation, 0.0, terminated, truncated, info
+        total = sum(self._pending)
+        self._pending = []
+        return observation, total, terminated, truncated, info
 
 
 class TruncatedOnSuccessWrapper(Wrapper):
-    """Truncates after `n_successes` successful steps in a row, and adds `reward_offset` to every reward."""
+    """Truncates an episode once `info["is_success"]` has been true for several steps in a row.
+
+    :param reward_offset: A constant that is added to every reward, including those of `compute_reward`.
+    :param n_successes: The number of successful steps in a row.
+    """
 
     def __init__(self, env: Env, reward_offset: float = 0.0, n_successes: int = 1) -> None:
         super().__init__(env)
@@ -41,13 +49,8 @@ class TruncatedOnSuccessWrapper(Wrapper):
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._streak = self._streak + 1 if info.get("is_success") else 0
-        return (
-            observation,
-            float(reward) + self.reward_offset,
-            terminated,
-            truncated or self._streak >= self.n_successes,
-            info,
-        )
+        truncated = truncated or self._streak >= self.n_successes
+        return observation, float(reward) + self.reward_offset, terminated, truncated, info
 
     def compute_reward(self, *goals_and_info: Any) -> Any:
         return self.env.get_wrapper_attr("compute_reward")(*goals_and_info) + self.reward_offset
