@@ -1,1 +1,1 @@
-"""From presets, files and flags to one RunSpec. Nothing in this package imports torch or JAX."""
+"""Turns presets, config files and flags into one RunSpec. Nothing in this package imports torch or JAX."""

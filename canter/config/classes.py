@@ -1,4 +1,4 @@
-"""Finds a class or a function that a setting names, and makes sure of its kind before anything calls it."""
+"""Finds the class or function that a setting names, and checks its kind before anything calls it."""
 
 import inspect
 import re
@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from canter.common.errors import CanterError, SettingError, did_you_mean
 from canter.common.extras import import_if_present
-from canter.config.names import UNPICKLED, ZOO, current_name, is_in_standard_library, is_of_rl_zoo
+from canter.config.names import UNPICKLED, ZOO, current_name, is_in_rl_zoo, is_in_standard_library
 from canter.config.sources import own_files
 from canter.config.spec import ClassCall
 from canter.config.typed_values import from_data
@@ -15,7 +15,7 @@ from canter.config.values import as_number
 
 T = TypeVar("T")
 
-WITHOUT_STAND_IN = {
+ADVICE_FOR_ZOO_CLASSES = {
     "ParallelTrainCallback": "Remove it: `overlap: true` trains while the envs run.",
     "SaveVecNormalizeCallback": "Remove it: every checkpoint holds its own statistics.",
     "MaskVelocityWrapper": "Use the env's NoVel id, such as CartPoleNoVel-v1.",
@@ -23,16 +23,17 @@ WITHOUT_STAND_IN = {
 
 
 def find_class(setting: str, path: str, kind: type[T]) -> type[T]:
+    """Import the subclass of `kind` at a dotted `path`. Errors name the `setting` that gave the path."""
     if path in UNPICKLED and setting.startswith("policy"):
         return UNPICKLED[path]
     found = _find(setting, path)
     if not (isinstance(found, type) and issubclass(found, kind)):
-        raise _refusal(setting, path, f"'{path}' is not a subclass of {kind.__module__}.{kind.__name__}.")
+        raise _error(setting, path, f"'{path}' is not a subclass of {kind.__module__}.{kind.__name__}.")
     return found
 
 
 def find_factory(setting: str, path: str, kind: type[T]) -> Callable[..., T]:
-    """A subclass of `kind`, or a function that makes one. A stranger's run must not get to call just any function."""
+    """Like `find_class`, but also accept a factory function. Not just any, since a stored run may be untrusted."""
     found = _find(setting, path)
     if isinstance(found, type) and issubclass(found, kind):
         return found
@@ -40,57 +41,53 @@ def find_factory(setting: str, path: str, kind: type[T]) -> Callable[..., T]:
     is_function = callable(found) and (not isinstance(function, type) or issubclass(function, kind))
     if is_function and not is_in_standard_library(function) and (is_own(function) or _takes_an_env_first(found)):
         return found
-    raise _refusal(
-        setting,
-        path,
-        f"'{path}' is not a subclass of {kind.__module__}.{kind.__name__}, nor a function of your own, "
-        "nor one whose first argument is named env.",
-    )
+    functions = "nor a function of your own, nor one whose first argument is named env"
+    raise _error(setting, path, f"'{path}' is not a subclass of {kind.__module__}.{kind.__name__}, {functions}.")
 
 
 def class_of(setting: str, path: str, kind: type[T]) -> type[T]:
-    """`kind` itself for a function, which does not tell what it makes."""
+    """Return the class that `path` names, or `kind` if it names a function, whose result is unknown."""
     found = find_factory(setting, path, kind)
     return found if isinstance(found, type) and issubclass(found, kind) else kind
 
 
-def is_own(thing: Any) -> bool:
-    """Whether it is defined in the user's code, and not in Canter or a published package."""
-    module = str(getattr(thing, "__module__", ""))
+def is_own(value: object) -> bool:
+    """Whether a class or function is defined in the user's code, and not in Canter or a published package."""
+    module = str(getattr(value, "__module__", ""))
     return module in ("__main__", "__mp_main__") or module in dict(own_files(module))
 
 
 def _takes_an_env_first(function: Callable[..., Any]) -> bool:
     try:
         return next(iter(inspect.signature(function).parameters), None) in ("env", "venv")
-    except ValueError:  # it is compiled
+    except ValueError:  # a compiled function has no signature
         return False
 
 
 def _find(setting: str, path: str) -> Any:
     module_path, _, name = current_name(path).rpartition(".")
     if not all(part.isidentifier() for part in (*module_path.split("."), name)):
-        raise _refusal(setting, path, f"'{path}' should be a class's dotted path, as in package.module.Class.")
-    module = None if is_of_rl_zoo(module_path) else import_if_present(module_path)
+        raise _error(setting, path, f"'{path}' should be a class's dotted path, as in package.module.Class.")
+    module = None if is_in_rl_zoo(module_path) else import_if_present(module_path)
     if module is None and re.match(ZOO + "(wrappers|callbacks)", path):
-        instead = WITHOUT_STAND_IN.get(name, "Name a class of your own.")
-        raise _refusal(setting, path, f"Canter has no stand-in for RL Zoo's {path}. {instead}")
+        instead = ADVICE_FOR_ZOO_CLASSES.get(name, "Name a class of your own.")
+        raise _error(setting, path, f"Canter has no stand-in for RL Zoo's {path}. {instead}")
     if module is None:
         reason = f"cannot import '{path}': there is no module '{module_path}'. Install it, or run from its folder."
-        raise _refusal(setting, path, reason)
+        raise _error(setting, path, reason)
     if (found := getattr(module, name, None)) is None:
-        raise _refusal(setting, path, f"{module_path} has no '{name}'.{did_you_mean(name, dir(module))}")
+        raise _error(setting, path, f"{module_path} has no '{name}'.{did_you_mean(name, dir(module))}")
     return found
 
 
-def _refusal(setting: str, path: str, reason: str) -> SettingError:
+def _error(setting: str, path: str, reason: str) -> SettingError:
     may_be_pickled = setting.startswith("policy") and path.startswith(("__main__.", "pickled."))
-    hint = " If this is a saved run, --trust loads it from the run's pickles." * may_be_pickled
+    hint = " If this is a saved run, --trust loads it from the run's pickles." if may_be_pickled else ""
     return SettingError(setting, f"{setting}: {reason}{hint}")
 
 
 def find_function(name: str) -> Callable[..., Any]:
-    """From module:function."""
+    """Import the function that `module:function` names."""
     module_name, _, function_name = name.partition(":")
     if not all(part.isidentifier() for part in (*module_name.split("."), function_name)) or module_name.endswith(".py"):
         raise CanterError(f"'{name}' should be module:function, with the module named as in an import statement.")
@@ -105,7 +102,11 @@ def find_function(name: str) -> Callable[..., Any]:
 def instantiate(
     setting: str, call: ClassCall, kind: type[T], *args: Any, secrets: Mapping[str, Any] | None = None
 ) -> T:
-    """`args` is the env or VecEnv that a wrapper goes around."""
+    """Make the wrapper or callback that `call` describes, which must be of the class `kind`.
+
+    :param args: The env or VecEnv to wrap, if any.
+    :param secrets: The spec's secrets, which replace their markers in the arguments.
+    """
     found = find_factory(setting, call.path, kind)
     signature = inspect.signature(found)
     try:
@@ -116,19 +117,21 @@ def instantiate(
     # A function may change the env and hand it back.
     expected = next((base for base in kind.__mro__ if base.__name__ in ("Env", "VecEnv")), kind)
     if not isinstance(made, expected):
-        raise SettingError(setting, f"{setting}: {call.path} returned {made!r}, which is no {expected.__name__}.")
+        raise SettingError(
+            setting, f"{setting}: {call.path} returned {made!r}, which is not an instance of {expected.__name__}."
+        )
     return made
 
 
 def fit_to_signature(
     kwargs: Mapping[str, Any], signature: inspect.Signature, secrets: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
-    """The arguments to call with, from a spec's data."""
+    """Turn a spec's stored `kwargs` into the arguments to call with, revealing any `secrets`."""
     return {name: from_data(fitted(data, signature.parameters.get(name)), secrets) for name, data in kwargs.items()}
 
 
 def fitted(data: Any, parameter: inspect.Parameter | None) -> Any:
-    """YAML has no tuples, and people write 1e5 and quote numbers. The annotation or default says what was meant."""
+    """Convert a list to a tuple, or text or 1e5 to a number, if the parameter's annotation or default asks so."""
     if parameter is None:
         return data
     expected = parameter.annotation if parameter.annotation is not parameter.empty else type(parameter.default)

@@ -1,4 +1,7 @@
-"""Keeps passwords, tokens and keys out of a spec's data, so that nothing that stores or prints a spec has them."""
+"""Keeps passwords, tokens and keys out of a spec's data, so that nothing that stores or prints a spec has them.
+
+A marker, {"$secret": {"name": ..., "shown": ...}}, replaces each one. `RunSpec.secrets` holds the values by name.
+"""
 
 import ast
 import contextlib
@@ -11,19 +14,19 @@ from typing import Any
 
 from canter.common.errors import HIDDEN, SettingError, is_secret_name, remember_secret, split_credentials
 
-SECRET = "$secret"  # the tag of what stands in a secret's place
-SMALLEST_SECRET_NUMBER = 1000  # `secret: 7` is part of a game
+SECRET = "$secret"  # the tag of a marker
+MIN_SECRET_NUMBER = 1000  # `secret: 7` is more likely a number in a game
 
 
 def hide(data: Any, name: str, secrets: dict[str, Any]) -> Any:
-    """The data of the setting `name`, with markers in place of its secrets. Those are put into `secrets`."""
+    """Return the data of the setting `name` with markers in place of its secrets, and add those to `secrets`."""
     if isinstance(data, dict) and list(data) == [SECRET]:
         marker = data[SECRET]
-        return _hidden(marker["value"], name, HIDDEN, secrets) if "value" in marker else data
+        return _marker_for(marker["value"], name, HIDDEN, secrets) if "value" in marker else data
     if is_secret_name(name.rpartition(".")[2]) and _may_be_secret(data):
-        return _hidden(data, name, HIDDEN, secrets)
+        return _marker_for(data, name, HIDDEN, secrets)
     if isinstance(data, str) and (shown := split_credentials(data)[0]) != data:
-        return _hidden(data, name, shown, secrets)
+        return _marker_for(data, name, shown, secrets)
     if isinstance(data, list):
         return [hide(part, f"{name}.{_name_of_item(data, index, name)}", secrets) for index, part in enumerate(data)]
     if isinstance(data, dict):
@@ -32,22 +35,22 @@ def hide(data: Any, name: str, secrets: dict[str, Any]) -> Any:
 
 
 def hide_as_before(data: Any, before: Any, name: str, secrets: dict[str, Any]) -> Any:
-    """The same, and what takes the place of an earlier marker is a secret too, though nothing else may show that."""
+    """Like `hide`, but also hide any value that replaces a marker in `before`, even if it looks harmless."""
     if all(isinstance(each, dict) and not any(key[:1] == "$" for key in each) for each in (data, before)):
         return {key: hide_as_before(part, before.get(key), f"{name}.{key}", secrets) for key, part in data.items()}
     if isinstance(before, dict) and before.get(SECRET, {}).get("shown") == HIDDEN and data != before:
-        _hidden(data, before[SECRET]["name"], HIDDEN, secrets)
+        _marker_for(data, before[SECRET]["name"], HIDDEN, secrets)
         return before
     return hide(data, name, secrets)
 
 
 def to_hide(value: str) -> dict[str, Any]:
-    """Data that `hide` takes for a secret, whatever its name."""
+    """Wrap a value so that `hide` treats it as a secret, whatever its name."""
     return {SECRET: {"value": value}}
 
 
 def reveal(marker: Mapping[str, str], secrets: Mapping[str, Any]) -> Any:
-    """A stored run has only the marker, so the user gives the secret again."""
+    """Return a marker's value, from `secrets` or, since a stored run has none, from its environment variable."""
     name = marker["name"]
     data = secrets.get(name, os.environ.get(variable_for(name)))
     if data is None:
@@ -63,7 +66,7 @@ def reveal(marker: Mapping[str, str], secrets: Mapping[str, Any]) -> Any:
 
 
 def _from_variable(text: str, kind: str, name: str) -> Any:
-    """A secret that was no text comes back with the type that it had."""
+    """Parse a secret that was not text back into the type that it had."""
     if kind == "path":
         return Path(text)
     with contextlib.suppress(SyntaxError, TypeError, ValueError):
@@ -79,12 +82,12 @@ def _type_of(data: Any) -> str:
 
 
 def variable_for(name: str) -> str:
-    """With a prefix of its own, so that a stored run cannot ask for any other variable."""
+    """Name the environment variable of a secret. The prefix keeps a stored run from reading any other variable."""
     return "CANTER_SECRET_" + re.sub(r"\W+", "_", name.removeprefix("env_kwargs.")).upper()
 
 
 def without_secret_settings(word: str) -> str:
-    """A word of a command line, such as `password:x` or `options:dict(token='x')`."""
+    """Hide the secrets in a word of a command line, such as `password:x` or `options:dict(token='x')`."""
     whole = re.fullmatch(r"((?:--[\w-]+=)?\s*([\w.]+)\s*[:=]).+", word, re.DOTALL)
     if whole and is_secret_name(whole[2]) and _may_be_secret(word[len(whole[1]) :]):
         return whole[1] + HIDDEN
@@ -96,7 +99,7 @@ def without_secret_settings(word: str) -> str:
 
 
 def _name_of_item(items: list[Any], index: int, name: str) -> str:
-    """Its number, unless it follows its name: after a flag, or in one of several pairs, such as headers."""
+    """Name a list's item by its index, or by the item before it if that is a secret's flag or header name."""
     before = items[index - 1] if index else None
     is_in_a_pair = len(items) == 2 and name.rpartition(".")[2].isdigit()
     is_named = isinstance(before, str) and is_secret_name(before) and (before.startswith("-") or is_in_a_pair)
@@ -106,10 +109,10 @@ def _name_of_item(items: list[Any], index: int, name: str) -> str:
 def _may_be_secret(data: Any) -> bool:
     if isinstance(data, dict) and list(data) == ["$exact"]:
         return _may_be_secret(data["$exact"])
-    return bool(data) and (not isinstance(data, int | float) or abs(data) >= SMALLEST_SECRET_NUMBER)
+    return bool(data) and (not isinstance(data, int | float) or abs(data) >= MIN_SECRET_NUMBER)
 
 
-def _hidden(data: Any, name: str, shown: str, secrets: dict[str, Any]) -> dict[str, Any]:
+def _marker_for(data: Any, name: str, shown: str, secrets: dict[str, Any]) -> dict[str, Any]:
     secrets[name] = data
     _remember(data, shown == HIDDEN)
     marker = {"name": name, "shown": shown}

@@ -1,4 +1,4 @@
-"""The dotted names that settings may hold, and the short and old forms of them."""
+"""Resolves the dotted names in settings, including their short forms and RL Zoo's old ones."""
 
 import enum
 import pkgutil
@@ -12,7 +12,7 @@ ZOO = r"(?:rl_zoo3|utils)\."
 _OUR_WRAPPERS = (
     "FrameSkip|HistoryWrapperObsDict|(?:History|ActionNoise|ActionSmoothing|DelayedReward|TruncatedOnSuccess)Wrapper"
 )
-# The names in RL Zoo's files, today's and older ones, and what they stand for here.
+# Patterns for the names in RL Zoo's current and older files, and their replacements.
 ALIASES = {
     ZOO + rf"wrappers\.({_OUR_WRAPPERS})": r"canter.wrappers.\1",
     ZOO + r"wrappers\.DoneOnSuccessWrapper": "canter.wrappers.TruncatedOnSuccessWrapper",
@@ -28,43 +28,44 @@ ALIASES = {
     "HerReplayBuffer": "stable_baselines3.HerReplayBuffer",
     "RMSpropTFLike": "stable_baselines3.common.sb2_compat.rmsprop_tf_like.RMSpropTFLike",
 }
-# A stranger's run could hand the standard library's other classes, such as Popen, to a wrapper that calls them.
+# The only standard classes that a run may name. An untrusted run could pass Popen to a wrapper that calls it.
 BUILT_IN_CLASSES = (bool, int, float, complex, str, bytes, list, tuple, set, frozenset, dict)
-# What a trusted run's pickles held, by the names that stand for it in the run's spec.
+# The objects that --trust loaded from a run's pickles, by the names that they have in its spec.
 UNPICKLED: dict[str, Any] = {}
 
 
 def current_name(path: str) -> str:
+    """Return the importable form of a dotted path, which may be one of the ALIASES."""
     return next((match.expand(name) for alias, name in ALIASES.items() if (match := re.fullmatch(alias, path))), path)
 
 
-def is_of_rl_zoo(path: str) -> bool:
-    """A user may have a `utils` of their own, but RL Zoo is never imported, even where it is installed."""
+def is_in_rl_zoo(path: str) -> bool:
+    """Whether a path is in `rl_zoo3`, which is never imported. Its old name, `utils`, may be the user's module."""
     return path.partition(".")[0] == "rl_zoo3"
 
 
 def find_named(name: str) -> Any:
-    """A class, a member of an enum or one of torch's dtypes, from module:Name or a dotted path."""
+    """Import a class, an enum member or a torch dtype, from `module:Name` or a dotted path."""
     if (dotted := name.replace(":", ".")) in UNPICKLED:
         return UNPICKLED[dotted]
-    if is_of_rl_zoo(current_name(dotted)):
+    if is_in_rl_zoo(current_name(dotted)):
         raise CanterError(f"Canter has no stand-in for RL Zoo's {dotted}.")
     try:
         found = pkgutil.resolve_name(name if current_name(dotted) == dotted else current_name(dotted))
     except (AttributeError, ImportError, ValueError) as error:
         raise CanterError(f"cannot import {dotted}: {error}. If it is meant as text, put it in quotes.") from None
     if name_of(found) is None:
-        raise CanterError(f"{dotted} is no class. If it is meant as text, put it in quotes.")
+        raise CanterError(f"{dotted} is not a class. If it is meant as text, put it in quotes.")
     if isinstance(found, type) and is_in_standard_library(found) and found not in BUILT_IN_CLASSES:
-        raise CanterError(f"{dotted} is of Python's standard library, whose classes a run cannot name.")
+        raise CanterError(f"{dotted} is in Python's standard library, whose classes a run cannot name.")
     return found
 
 
-def is_in_standard_library(thing: Any) -> bool:
-    return str(getattr(thing, "__module__", None) or "builtins").partition(".")[0] in sys.stdlib_module_names
+def is_in_standard_library(value: object) -> bool:
+    return str(getattr(value, "__module__", None) or "builtins").partition(".")[0] in sys.stdlib_module_names
 
 
-def name_of(value: Any) -> str | None:
+def name_of(value: object) -> str | None:
     if isinstance(value, type):
         return f"{value.__module__}:{value.__qualname__}"
     if isinstance(value, enum.Enum):

@@ -1,4 +1,4 @@
-"""The `noise` setting: names and their numbers, such as `adaptive-param_0.2,epsnorm_0.01_0.2`."""
+"""Parses the `noise` setting: names and their numbers, such as `adaptive-param_0.2,epsnorm_0.01_0.2`."""
 
 import math
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 from canter.common.errors import did_you_mean
 
 PARAMETER_NOISE = "adaptive-param"
-# Each name's example. Names are matched whole, so that pepsnorm is never taken for epsnorm.
+# An example of each form, which also gives how many numbers it takes.
 FORMS = {
     "none": "none",
     "normal": "normal_0.1",
@@ -22,13 +22,13 @@ FORMS = {
 class Noise(NamedTuple):
     action: str = "none"
     std: float = 0.0
-    epsilon: float = 0.0
-    parameter_distance: float = 0.0  # that parameter noise aims for, and 0 without it
-    final_std: float = 0.0  # of smooth noise
+    epsilon: float = 0.0  # the probability of a random action
+    parameter_distance: float = 0.0  # the action distance that parameter noise aims for, or 0 without it
+    final_std: float = 0.0  # of `smooth` noise, at the end of the run
 
 
 def parse_noise(text: str) -> Noise:
-    """Of several action noises, the last holds."""
+    """Parse a comma-separated list of noises, or raise a ValueError. Of several action noises, the last wins."""
     noise = Noise()
     for part in map(str.strip, text.split(",")):
         name, numbers = _name_and_numbers(part)
@@ -37,7 +37,7 @@ def parse_noise(text: str) -> Noise:
         elif name == "smooth":
             noise = Noise(name, numbers[0], parameter_distance=noise.parameter_distance, final_std=numbers[1])
         elif name != "none":
-            noise = Noise(name, numbers[0], sum(numbers[1:]), noise.parameter_distance)
+            noise = Noise(name, numbers[0], numbers[1] if len(numbers) > 1 else 0.0, noise.parameter_distance)
     return noise
 
 
@@ -52,6 +52,6 @@ def _name_and_numbers(part: str) -> tuple[str, list[float]]:
         numbers = [math.nan]
     if len(numbers) != FORMS[name].count("_") or not all(0 <= number < math.inf for number in numbers):
         raise ValueError(f"write '{part}' like {FORMS[name]}")
-    if name != "smooth" and sum(numbers[1:]) > 1:
+    if name in ("epsnorm", "pepsnorm") and numbers[1] > 1:
         raise ValueError(f"the last number of '{part}' is a chance, from 0 to 1")
     return name, numbers

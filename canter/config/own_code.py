@@ -1,4 +1,4 @@
-"""The user's own code that a run depends on, as digests that are the same in any process, folder or machine."""
+"""Digests of the user's own modules that a run depends on. They are equal in any process, folder or machine."""
 
 import contextlib
 import functools
@@ -18,7 +18,7 @@ from canter.config.skills import PackedSkills
 from canter.config.sources import Source, own_files, read_source
 from canter.config.spec import RunSpec, without_module
 
-CONFIG = "the Python config"  # in place of its module's name, which depends on the working folder
+CONFIG = "the Python config"  # its key in the digests, since its module name depends on the working folder
 Digests = dict[str, str]  # by module
 
 _read: Callable[[Path], Source] = read_source
@@ -26,12 +26,14 @@ _read_once = functools.cache(read_source)
 
 
 def keep_sources() -> None:
-    """For a worker, which goes on with the modules that it has imported, whatever becomes of their files."""
+    """Read each file only once from now on. A worker keeps its imported modules even if their files change."""
     global _read
     _read = _read_once
 
 
 class Code(NamedTuple):
+    """The digest and the file of each of the user's modules."""
+
     digests: Digests
     files: dict[str, Path]
 
@@ -40,13 +42,13 @@ class Code(NamedTuple):
         return digest_of(self.digests)
 
     def is_untouched_since(self, moment: datetime) -> bool:
-        """For results from before digests were kept. A file that was copied or moved into place counts as touched."""
+        """Check the files' times, for old results that have no digests. Copying or moving a file counts as a touch."""
         statuses = [file.stat() for file in self.files.values()]
         return all(max(status.st_mtime, status.st_ctime) < moment.timestamp() for status in statuses)
 
 
 def digest_of(digests: Mapping[str, str]) -> str:
-    """Empty where none of the code is the user's."""
+    """Combine the modules' digests into one, which is empty if none of the code is the user's."""
     return hashlib.sha256(json.dumps(digests, sort_keys=True).encode()).hexdigest()[:16] if digests else ""
 
 
@@ -55,7 +57,7 @@ def changed_modules(before: Mapping[str, str], now: Mapping[str, str]) -> list[s
 
 
 def edited_modules(digests: Mapping[str, str], python_config: str | None = None) -> list[str]:
-    """Those that are here with another text. Nothing is imported."""
+    """Return the modules of `digests` that exist here with other contents. Nothing is imported."""
     found = {name: file for name in digests for module, file in own_files(name) if module == name}
     now = {name: _read(file).digest for name, file in found.items()}
     if config := _file_of_config(python_config):
@@ -63,9 +65,13 @@ def edited_modules(digests: Mapping[str, str], python_config: str | None = None)
     return [name for name, digest in digests.items() if now.get(name, digest) != digest]
 
 
-def own_code(specs: Iterable[RunSpec], python_config: str | None = None, others: Sequence[Any] = ()) -> Code:
-    """`others` are callback objects, and the names of heuristics. A stored spec must have been vetted."""
-    names = _imported(name for each in others for name in _names_of(each))
+def own_code(specs: Iterable[RunSpec], python_config: str | None = None, others: Sequence[object] = ()) -> Code:
+    """Find the user's code that these runs depend on. This imports it, so check a stored spec's trust first.
+
+    :param python_config: The path or module name of the runs' Python config.
+    :param others: Callback objects, and heuristic policies as `module:function`.
+    """
+    names = _imported(name for each in others for name in _modules_of(each))
     arguments: list[str] = []
     for spec in specs:
         calls = [*spec.env_wrapper, *spec.vec_env_wrapper, *spec.callback]
@@ -82,7 +88,7 @@ def own_code(specs: Iterable[RunSpec], python_config: str | None = None, others:
 
 
 def names_in_skills(skills: PackedSkills, roles: Sequence[str]) -> list[str]:
-    """The modules of their functions in these roles, and the classes that their agents act with."""
+    """Return the modules of the skills' functions in `roles`, such as `stop`, and their agents' classes."""
     functions = [getattr(skill, role) for skill in skills.definition.skills.values() for role in roles]
     specs: list[Any] = [agent["spec"] for agent in skills.agents.values()]
     classes = [spec.get(name) for spec in specs for name in ("policy", "hyperparams", "vec_env_wrapper")]
@@ -90,24 +96,25 @@ def names_in_skills(skills: PackedSkills, roles: Sequence[str]) -> list[str]:
 
 
 def code_of(names: Iterable[str], python_config: str | None = None, arguments: Sequence[str] = ()) -> Code:
-    """Of the user's modules among the dotted names, and of those that they import.
+    """Find the user's modules among the dotted `names`, and all of the user's modules that they import.
 
-    A module that imports by a computed name is taken to import its whole package, and what its strings or the
-    `arguments` name.
+    A module that imports by a computed name is assumed to import its whole package, and every module that its strings
+    or the run's `arguments` name.
     """
-    code, due = Code({}, {}), list(names)
+    code = Code({}, {})
+    pending = list(names)
     if config := _file_of_config(python_config):
-        source = read_source(config)  # it runs anew for each job
-        if not source.is_data:  # or else the settings say all that it does
+        source = read_source(config)  # never cached, since each job runs it again
+        if not source.is_data:  # the spec already captures a config that is only data
             code.digests[CONFIG], code.files[CONFIG] = source.digest, config
-        due += _imported_by(source, "", config, arguments)
-    while due:
-        for name, file in own_files(due.pop()):
+        pending += _imported_by(source, "", config, arguments)
+    while pending:
+        for name, file in own_files(pending.pop()):
             if name not in code.files and file != code.files.get(CONFIG):
                 source = _read(file)
                 code.digests[name], code.files[name] = source.digest, file
                 package = name if file.stem == "__init__" else name.rpartition(".")[0]
-                due += _imported_by(source, package, file, arguments)
+                pending += _imported_by(source, package, file, arguments)
     return Code(dict(sorted(code.digests.items())), code.files)
 
 
@@ -119,7 +126,7 @@ def _file_of_config(name: str | None) -> Path | None:
 
 def _imported_by(source: Source, package: str, file: Path, arguments: Sequence[str]) -> Iterator[str]:
     for name in source.imports:
-        with contextlib.suppress(ImportError):  # a relative one, outside any package
+        with contextlib.suppress(ImportError):  # a relative import outside any package
             yield importlib.util.resolve_name(name, package)
     for env in source.env_ids:
         yield from _modules_of_env(env)
@@ -133,33 +140,33 @@ def _modules_of_env(env: str) -> Iterator[str]:
     yield env.rpartition(":")[0]
     if registration := gym.registry.get(without_module(env)):
         for creator in (registration.entry_point, *(each.entry_point for each in registration.additional_wrappers)):
-            yield from _names_of(creator)
+            yield from _modules_of(creator)
 
 
 def _imported(names: Iterable[str]) -> list[str]:
-    """Imports what any run would. A module may register an env, or add to the import path for the next."""
+    """Import the user's modules among `names`, as a run would. One may register an env, or extend `sys.path`."""
     names = list(names)
     for module, _ in (found for name in names for found in own_files(name)):
-        with contextlib.suppress(Exception):  # then the run will say so
+        with contextlib.suppress(Exception):  # the run will report the error
             importlib.import_module(module)
     return names
 
 
-def _names_in(settings: Any) -> list[str]:
-    """What could name a class or a function, as `module.Class` or `module:function`."""
+def _names_in(settings: object) -> list[str]:
+    """Return the strings that could name a class or a function, as `module.Class` or `module:function`."""
     texts = (text for text in _texts(settings) if re.fullmatch(r"\w+([.:]\w+)+", text))
     return [current_name(text).partition(":")[0] for text in texts]
 
 
-def _names_of(thing: Any) -> list[str]:
+def _modules_of(thing: object) -> list[str]:
     if isinstance(thing, str):
         return [thing.partition(":")[0]] if ":" in thing else []
     if isinstance(thing, functools.partial):
-        return _names_of(thing.func)
+        return _modules_of(thing.func)
     return [module] if isinstance(module := getattr(thing, "__module__", None), str) else []
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _texts(value: object) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list | tuple):

@@ -1,4 +1,4 @@
-"""Python configs, and the current folder as a place to import from."""
+"""Reads Python configs, and makes the current folder importable."""
 
 import importlib.util
 import re
@@ -12,7 +12,7 @@ from canter.common.extras import import_if_present
 
 
 def read_python_config(name: Path) -> Any:
-    """The `hyperparams` of a .py file or of a module. This runs the user's code."""
+    """Return the `hyperparams` of a .py file or a module. This runs the user's code."""
     module = _run_file(name) if name.suffix.lower() == ".py" else _import(str(name))
     if not hasattr(module, "hyperparams"):
         raise CanterError(f"{name} should define `hyperparams`, a dict of settings for each env.")
@@ -22,12 +22,12 @@ def read_python_config(name: Path) -> Any:
 def _import(name: str) -> ModuleType:
     module = import_if_present(name) if all(part.isidentifier() for part in name.split(".")) else None
     if module is None:
-        raise CanterError(f"cannot read {name}: it is no .yml, .yaml or .py file, and no module.")
+        raise CanterError(f"cannot read {name}: it is neither a .yml, .yaml or .py file, nor a module.")
     return module
 
 
 def module_name_of(config: Path) -> str:
-    """The name that `import` finds a config by from here, so that a run can name its classes again later."""
+    """Return the name under which a config is imported, so that a stored run can name its classes."""
     if config.suffix.lower() != ".py":
         return str(config)
     path = config.resolve()
@@ -50,13 +50,13 @@ def _run_file(path: Path) -> ModuleType:
 
 
 def search_current_folder() -> None:
-    """Let the user's own envs and wrappers be imported from where they stand. Last, so that it hides nothing."""
+    """Add the current folder to `sys.path`, for the user's envs and wrappers. It goes last, so it shadows nothing."""
     if str(Path.cwd()) not in sys.path and not stands_in_a_run():
         sys.path.append(str(Path.cwd()))
 
 
 def stands_in_a_run() -> bool:
-    """Whether the current folder is a run's, or just inside one. Its files may be a stranger's."""
+    """Whether the current folder is a run's folder or a subfolder of one, whose files may be untrusted."""
 
     def is_run(folder: Path) -> bool:
         zoo_settings = (*folder.glob("args.yml"), *folder.glob("*/args.yml"))

@@ -16,31 +16,37 @@ from canter.config.marks import refuse_numbers_for_text, without_needless_marks
 from canter.config.presets import Entry, preset_algos, read_presets
 from canter.config.settings_data import CALLS, ENV_ARGUMENTS, Exact, setting_to_data
 from canter.config.spec import RunSpec, Settings
-from canter.config.values import assign, parse_value
+from canter.config.values import as_list, assign, parse_value
 from canter.envs.lookup import FAMILIES, family_of, find_env
 
 HER_HINT = " HER is a replay buffer: use an off-policy algorithm with replay_buffer_class: HerReplayBuffer."
 NEVER_PARSED = ("vae_path", "dataset", "skillset", "noise", "eval_env")
 SYNONYMS = {"workers": "n_envs"}
-# Two ways to say one thing. The later replaces the earlier.
-RIVALS = {"noise": ("noise_type", "noise_std"), "noise_type": ("noise",)}
+# Two forms of one setting. Whichever is given later replaces the other.
+ALTERNATIVES = {"noise": ("noise_type", "noise_std"), "noise_type": ("noise",)}
 
 
 @dataclass
 class Request:
-    """A run that is being described: a preset first, then overrides."""
+    """Builds a RunSpec: it starts from a preset, takes overrides, and ends with `spec()`.
+
+    :param conf_file: The user's config, in place of Canter's presets.
+    :param gym_packages: Modules to import, which register envs.
+    :param entry: Settings to start from, in place of a file's entry.
+    :param is_encoded: Whether an override will add an encoder, which decides the preset.
+    """
 
     algo: str
     env: str
     conf_file: Path | None = None
     gym_packages: Sequence[str] = ()
-    entry: Entry | None = None  # in place of a file's
-    is_encoded: bool = False  # by an override that is to come
+    entry: Entry | None = None
+    is_encoded: bool = False
     # Callback objects, which a spec cannot hold. They are passed to `train` beside it.
     live_callbacks: list[Any] = field(init=False, default_factory=list)
     _settings: dict[str, Any] = field(init=False, default_factory=dict)
     _origins: dict[str, str] = field(init=False, default_factory=dict)
-    _users: set[str] = field(init=False, default_factory=set)
+    _user_settings: set[str] = field(init=False, default_factory=set)
 
     def __post_init__(self) -> None:
         known = preset_algos()
@@ -60,54 +66,58 @@ class Request:
 
     @property
     def user_settings(self) -> frozenset[str]:
-        return frozenset(self._users)
+        return frozenset(self._user_settings)
 
     def override(self, origin: str, assignments: Mapping[str, Any], is_users: bool = True) -> None:
-        """Without `is_users`, they are a preset's or an earlier run's."""
+        """Set settings, whose names may be dotted, as in `policy_kwargs.net_arch`.
+
+        :param origin: The flag or file that gives them, for error messages.
+        :param is_users: False for values of a preset or an earlier run, which Canter may change if they cannot apply.
+        """
         exact = assignments.kinds if isinstance(assignments, Exact) else ()
         for name, value in assignments.items():
             name = SYNONYMS.get(name, str(name))
             if name == "look_ahead" and value is True and self._settings.get(name):
-                continue  # the flag leaves a config's own settings for it
-            for rival in (rival for rival in RIVALS.get(name, ()) if rival not in assignments):
-                self._settings.pop(rival, None)
+                continue  # --look-ahead keeps the look_ahead settings of a config
+            for other in ALTERNATIVES.get(name, ()):
+                if other not in assignments:
+                    self._settings.pop(other, None)
             try:
                 # RL Zoo's files hold mappings as text: "dict(net_arch=[64])".
-                is_parsed = type(value) is str and "." not in name and name not in NEVER_PARSED
-                value = parse_value(value) if is_parsed else value
-                value = self._without_live_callbacks(value) if name == "callback" else value
+                if type(value) is str and "." not in name and name not in NEVER_PARSED:
+                    value = parse_value(value)
+                if name == "callback":
+                    self.live_callbacks, value = _split_callbacks(value)
                 self._settings = assign(self._settings, {name: setting_to_data(name, value, exact)})
             except CanterError as error:
                 raise CanterError(f"{origin}: {name}: {error}") from None
             self._origins = {known: source for known, source in self._origins.items() if not _within(known, name)}
             self._origins[name] = origin
-            (self._users.add if is_users else self._users.discard)(name.partition(".")[0])
+            if is_users:
+                self._user_settings.add(name.partition(".")[0])
+            else:
+                self._user_settings.discard(name.partition(".")[0])
 
     def spec(self, seed: int | None = None, **run_options: Any) -> RunSpec:
-        """Without a seed, one is drawn."""
-        ours = {name: value for name, value in self._settings.items() if name in Settings.model_fields}
-        theirs = {name: value for name, value in self._settings.items() if name not in ours}
+        """Validate the settings. `run_options` are further fields of RunSpec. Without a seed, a random one is taken."""
+        settings = {name: value for name, value in self._settings.items() if name in Settings.model_fields}
+        hyperparams = {name: value for name, value in self._settings.items() if name not in settings}
         with self.naming_origins():
-            if "n_timesteps" not in ours:
-                hint = did_you_mean("n_timesteps", theirs).replace("Did you mean", "Is it misspelt as")
+            if "n_timesteps" not in settings:
+                hint = did_you_mean("n_timesteps", hyperparams).replace("Did you mean", "Is it misspelt as")
                 raise SettingError("n_timesteps", f"n_timesteps is missing.{hint or ' Add it, or pass -n.'}")
-            if "model_class" in theirs:
+            if "model_class" in hyperparams:
                 raise SettingError("model_class", f"model_class is from RL Zoo's obsolete her.yml.{HER_HINT}")
+            seed = secrets.randbelow(2**32) if seed is None else seed
             run = {"algo": self.algo, "env": self.env, "gym_packages": list(self.gym_packages), **run_options}
             run["user_settings"] = self.user_settings
             try:
-                spec = RunSpec(
-                    seed=secrets.randbelow(2**32) if seed is None else seed, hyperparams=theirs, **ours, **run
-                )
+                spec = RunSpec(seed=seed, hyperparams=hyperparams, **settings, **run)
             except pydantic.ValidationError as error:
                 raise SettingError(".".join(map(str, error.errors()[0]["loc"])), first_problem(error)) from None
-            _refuse_secrets_in(theirs | {name: ours[name] for name in ours.keys() - {*ENV_ARGUMENTS, *CALLS}})
+            _refuse_secrets_in(hyperparams | settings)
             refuse_numbers_for_text(spec)
         return without_needless_marks(spec)
-
-    def _without_live_callbacks(self, value: Any) -> list[Any]:
-        self.live_callbacks, described = _split_callbacks(value)
-        return described
 
     @contextlib.contextmanager
     def naming_origins(self) -> Iterator[None]:
@@ -122,18 +132,20 @@ class Request:
 
 
 def callback_objects_in(python_config: Path, spec: RunSpec) -> list[Any]:
-    """Runs the config. Its env is not looked up, since the name may come from a run that is not yet vetted."""
+    """Run a config for its callback objects. The env is not imported, since the run may not be trusted yet."""
     presets = read_presets("", python_config)
     shared = next((family.preset for family in FAMILIES if re.fullmatch(family.ids, spec.env_id)), None)
     return _split_callbacks(presets.entry(spec.env, shared, spec.is_encoded).settings.get("callback"))[0]
 
 
 def _refuse_secrets_in(settings: Mapping[str, Any]) -> None:
-    """SB3 pickles a model's arguments into every zip."""
+    """Refuse a secret among the model's arguments, which SB3 pickles into every zip."""
     found: dict[str, Any] = {}
     for name, data in settings.items():
-        hide(data, name, found)
-    for name in found:
+        if name not in (*ENV_ARGUMENTS, *CALLS):
+            hide(data, name, found)
+    if found:
+        name = next(iter(found))
         raise SettingError(
             name,
             f"{name} looks like a secret, and every checkpoint would hold it. "
@@ -142,8 +154,8 @@ def _refuse_secrets_in(settings: Mapping[str, Any]) -> None:
 
 
 def _split_callbacks(value: Any) -> tuple[list[Any], list[Any]]:
-    """Objects, and descriptions."""
-    items = [] if value is None else value if isinstance(value, list | tuple) else [value]
+    """Split the `callback` setting into callback objects and descriptions of callbacks."""
+    items = as_list(value)
     objects = [item for item in items if hasattr(item, "on_step") and not isinstance(item, type)]
     return objects, [item for item in items if not any(item is each for each in objects)]
 

@@ -1,4 +1,4 @@
-"""Settings as the data that a spec stores. The arguments that Canter hands on to other code keep their types."""
+"""Converts settings to the data that a spec stores. Arguments that go on to other code keep their types."""
 
 import inspect
 import os
@@ -11,43 +11,46 @@ from canter.common.errors import CanterError
 from canter.common.text import Name
 from canter.config.names import current_name
 from canter.config.typed_values import EXACT, NAME, Scientific, tag_of, to_data
-from canter.config.values import as_number
+from canter.config.values import as_list, as_number
 
 ENV_ARGUMENTS = ("env_kwargs", "eval_env_kwargs")
-CALLS = ("env_wrapper", "vec_env_wrapper", "callback")
-# SB3's own, whose one type Canter knows. However they are spelt, a benchmark or a study then finds its runs.
+CALLS = ("env_wrapper", "vec_env_wrapper", "callback")  # the settings that hold a list of ClassCall
+# SB3's arguments that are stored without tags, so that a benchmark or a study finds its runs however they are spelt.
 KNOWN_TYPES = ("net_arch", "activation_fn", "features_extractor_class", "optimizer_class", "optimizer_kwargs.betas")
 KEYWORD_MAPPINGS = ("", "optimizer_kwargs", "features_extractor_kwargs")
 
 
 class Exact(dict[str, Any]):
-    """Settings from Python or a flag, which can spell every type. So none is fitted to its parameter."""
+    """Settings from Python or a flag, where every type can be written. Values of `kinds` are tagged `$exact`."""
 
     kinds: ClassVar[tuple[type, ...]] = (list, str, float)
 
 
 class FromYaml(Exact):
-    """There a list may stand for a tuple and text for a number, but 2.0 is still no integer."""
+    """Settings from YAML, where a list may mean a tuple and text a number, but 2.0 is still not an integer."""
 
     kinds = (float,)
 
 
 def setting_to_data(name: str, value: Any, exact: tuple[type, ...] = ()) -> Any:
-    """`name` may be dotted. `exact` is the `kinds` of the mapping that it came in."""
+    """Convert the value of the setting `name`, which may be dotted.
+
+    :param exact: The types to tag `$exact`: `Exact.kinds` or `FromYaml.kinds`, by where the value came from.
+    """
     head, _, rest = name.partition(".")
     if head in ENV_ARGUMENTS and rest:
-        return _argument(value, () if "." in rest else exact, list not in exact)
+        return _argument(value, exact, is_nested="." in rest)
     if head in ENV_ARGUMENTS and isinstance(value, Mapping):
         return _arguments(value, exact)
     if head in CALLS and not rest and value is not None:
-        return [_call(item, exact) for item in (value if isinstance(value, list | tuple) else [value])]
+        return [_call(item, exact) for item in as_list(value)]
     if head.endswith("_kwargs") and head != "monitor_kwargs":
         return _model_argument(rest, value)
     return plain_data(value)
 
 
 def plain_data(value: Any) -> Any:
-    """For Canter's own settings, which have a type of their own to be checked against. A class becomes its path."""
+    """Convert a value without tags, for Canter's own settings, which pydantic checks. A class becomes its path."""
     if value is None or type(value) in (bool, int, float, str) or tag_of(value):
         return value
     if isinstance(value, Name | Scientific):
@@ -71,19 +74,19 @@ def _key(key: Any) -> str:
     return name
 
 
-def _argument(value: Any, exact: tuple[type, ...], keeps_tags: bool) -> Any:
-    data = to_data(value, keeps_tags)
+def _argument(value: Any, exact: tuple[type, ...], is_nested: bool = False) -> Any:
+    data = to_data(value, keeps_tags=exact != Exact.kinds)  # in Python, a dict is only ever a dict
     is_whole_float = type(data) is float and data.is_integer()
     might_be_fitted = isinstance(data, list) or as_number(data) is not data or is_whole_float
-    return {EXACT: data} if type(value) in exact and might_be_fitted else data
+    return {EXACT: data} if type(value) in exact and might_be_fitted and not is_nested else data
 
 
 def _arguments(values: Mapping[Any, Any], exact: tuple[type, ...]) -> dict[str, Any]:
-    return {_key(name): _argument(value, exact, list not in exact) for name, value in values.items()}
+    return {_key(name): _argument(value, exact) for name, value in values.items()}
 
 
 def _call(item: Any, exact: tuple[type, ...]) -> Any:
-    """A path, {path: arguments}, or a stored ClassCall."""
+    """Convert a wrapper or a callback: a path, {path: arguments}, or a stored ClassCall."""
     if not isinstance(item, Mapping):
         return _path(item)
     return {
@@ -98,7 +101,7 @@ def _path(value: Any) -> Any:
 
 
 def _model_argument(name: str, value: Any) -> Any:
-    """Of `policy_kwargs` or a buffer's, by its dotted name within those."""
+    """Convert a part of `policy_kwargs` or `replay_buffer_kwargs`. `name` is its dotted name within them."""
     if name in KNOWN_TYPES:
         return plain_data(value)
     if isinstance(value, Mapping) and not tag_of(value) and name in KEYWORD_MAPPINGS:
@@ -107,7 +110,7 @@ def _model_argument(name: str, value: Any) -> Any:
 
 
 def _with_layers_as_text(data: Any) -> Any:
-    """In a network's arguments, torch's layers are found by their dotted paths."""
+    """Store torch's layer classes as plain dotted paths, which building the model resolves."""
     if tag_of(data) == NAME and current_name(path := data[NAME].replace(":", ".")).startswith("torch.nn."):
         return path
     if isinstance(data, dict) and not tag_of(data):

@@ -1,4 +1,4 @@
-"""Finds the files of the user's own modules, and reads what they import. Nothing here imports one."""
+"""Finds the files of the user's own modules, and reads what they import. Nothing here imports them."""
 
 import ast
 import functools
@@ -12,22 +12,24 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import NamedTuple
 
-STANDARD_LIBRARY, CANTER = Path(sysconfig.get_path("stdlib")).resolve(), Path(__file__).resolve().parents[1]
+STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
+CANTER = Path(__file__).resolve().parents[1]
 INSTALLED_IN = {"site-packages", "dist-packages"}
 IMPORTING_CALLS = {"import_module", "__import__", "load_env_creator", "resolve_name", "iter_modules", "walk_packages"}
 
 
 class Source(NamedTuple):
     digest: str
-    imports: list[str]  # dotted names, some of which are no modules. Relative ones start with dots.
-    env_ids: list[str]  # that it makes
+    imports: list[str]  # dotted names, not all of which are modules. Relative ones start with dots.
+    env_ids: list[str]  # those that it passes to `make` or `make_vec`
     texts: list[str] | None  # its strings, if it imports by a name that it computes
-    is_data: bool = False  # it does nothing but import, and give names to values
+    is_data: bool = False  # whether it only imports, and assigns constant values
 
 
 def own_files(name: str) -> Iterator[tuple[str, Path]]:
-    """The user's modules that importing a dotted name would run, packages first."""
-    parts, search = name.split("."), list[str]()
+    """Yield the name and file of each of the user's modules that importing `name` would run, packages first."""
+    parts = name.split(".")
+    search: list[str] = []
     for count, part in enumerate(parts, 1):
         module_name = ".".join(parts[:count])
         if not part.isidentifier() or (count > 1 and not search):
@@ -43,13 +45,13 @@ def own_files(name: str) -> Iterator[tuple[str, Path]]:
             return
         if file:
             path = Path(file).resolve()
-            if not (path.is_file() and _is_own(path, count - (path.stem != "__init__"))):
+            if not (path.is_file() and _is_own(path, count if path.stem == "__init__" else count - 1)):
                 return
             yield module_name, path
 
 
 def _is_own(file: Path, depth: int) -> bool:
-    """All but Python, Canter and published packages. What pip installed from a folder is the user's too."""
+    """Whether a file, `depth` packages deep, is the user's. What pip installed from a local folder counts too."""
     if file.is_relative_to(CANTER):
         return False
     root = file.parents[min(depth, len(file.parents) - 1)]
@@ -61,19 +63,19 @@ def _is_own(file: Path, depth: int) -> bool:
 
 @functools.cache
 def _installed(root: Path) -> dict[str, bool]:
-    """Whether each name in a folder of the import path came from a published package, where pip has noted that."""
+    """Map the top-level names in a folder of `sys.path` to whether they come from a published package."""
     names: dict[str, bool] = {}
     for folder in root.glob("*.dist-info"):
         package = importlib.metadata.PathDistribution(folder)
         is_published = not _is_from_a_folder(package)
-        if not (is_published and root.name in INSTALLED_IN):  # which needs no list, and has long ones
+        if not (is_published and root.name in INSTALLED_IN):  # `_is_own` assumes that, and RECORD is long
             lines = (package.read_text("RECORD") or "").splitlines()
             names |= {line.partition(",")[0].partition("/")[0]: is_published for line in lines}
     return names
 
 
 def _is_from_a_folder(package: importlib.metadata.Distribution) -> bool:
-    """Conda's packages, and libraries that were compiled for a machine, were installed from a folder too."""
+    """Whether pip installed it from a local folder. Conda's packages and compiled libraries do not count."""
     origin, installer, wheel = (package.read_text(name) or "" for name in ("direct_url.json", "INSTALLER", "WHEEL"))
     return '"dir_info"' in origin and "conda" not in installer and "Root-Is-Purelib: false" not in wheel
 
@@ -82,15 +84,15 @@ def read_source(file: Path) -> Source:
     content = file.read_bytes()
     if file.suffix.lower() != ".py":  # compiled
         return Source(_digest(content), [], [], None)
-    return _parsed(content.replace(b"\r\n", b"\n"))  # as Git checks it out on any system
+    return _parsed(content.replace(b"\r\n", b"\n"))  # so that the digest does not depend on line endings
 
 
 @functools.lru_cache(1024)
 def _parsed(content: bytes) -> Source:
-    """Imports inside functions count too, so the answer does not depend on what has run so far."""
+    """Parse a module. Imports inside functions count too, so the result does not depend on what has run so far."""
     try:
         nodes = list(ast.walk(ast.parse(content)))
-    except (SyntaxError, ValueError):  # importing it will say so
+    except (SyntaxError, ValueError):  # importing it will report the error
         nodes = []
     imports, env_ids, computes_names = [], [], False
     for node in nodes:

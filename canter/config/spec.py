@@ -12,16 +12,18 @@ from canter.config.credentials import hide, hide_as_before
 from canter.config.noise import parse_noise
 from canter.config.skills import LookAhead, PackedSkills
 from canter.config.types import Arguments, Count, Fraction, Frozen, Integer, Number, Positive
+from canter.config.values import as_list
 
 Engine = Literal["auto", "jax", "sb3"]
 VectorLayer = Literal["vec_env_wrapper", "frame_stack", "transpose", "normalize"]
 OUR_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "frame_stack", "transpose", "normalize")
 ZOO_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "normalize", "frame_stack", "transpose")
-MOST_ENVS, MOST_STACKED_FRAMES, MOST_EPISODES = 10_000, 10_000, 1_000_000
+MAX_ENVS = MAX_STACKED_FRAMES = 10_000
+MOST_EPISODES = 1_000_000
 
 
 def without_module(env: str) -> str:
-    """An env's id, from `module:Id`."""
+    """Return the id in `module:Id`."""
     return env.rpartition(":")[2]
 
 
@@ -33,7 +35,7 @@ class ClassCall(Frozen):
 
 
 class Normalization(Frozen):
-    """VecNormalize's arguments. Without a `gamma` of its own, it takes the algorithm's."""
+    """VecNormalize's arguments. `gamma` defaults to the algorithm's."""
 
     norm_obs: bool = True
     norm_reward: bool = True
@@ -45,24 +47,26 @@ class Normalization(Frozen):
 
 
 class Prioritized(Frozen):
+    """A priority is (|TD error| + eps) ** alpha. The importance weights' exponent rises from `beta0` to 1."""
+
     alpha: Annotated[Number, Field(ge=0)] = 0.6
     beta0: Fraction = 0.4
     eps: Positive = 1e-6
 
 
 class MonitorOptions(Frozen):
-    """Of SB3's Monitor's arguments, those that make sense in a run."""
+    """The arguments of SB3's Monitor that a run may set."""
 
     info_keywords: list[str] = []
     allow_early_resets: Literal[True] = True
 
 
 class Encoder(Frozen):
-    """An encoder's file. Its bytes go with a spec to other processes, and a checkpoint has them as a member."""
+    """A VAE's encoder file. `content` is pickled with the spec, and is a member of each checkpoint."""
 
     sha256: str
     content: bytes = Field(default=b"", exclude=True, repr=False)
-    input_space: JsonValue = None  # what it is given, once an env has shown that
+    input_space: JsonValue = None  # the observation space that it encodes, once an env has been made
 
     @classmethod
     def of(cls, content: bytes, input_space: JsonValue = None) -> "Encoder":
@@ -70,23 +74,58 @@ class Encoder(Frozen):
 
 
 def _written_only_if_set(default: Any) -> Any:
-    """For fields that came after format 1. A benchmark finds its finished runs by a digest of their settings."""
+    """Declare a field that dumps omit while it is empty, so that adding it changed no stored run's digest."""
     return Field(default=default, exclude_if=lambda value: not value)
 
 
 class Settings(Frozen):
-    """The keys of a preset that Canter reads itself. All others go to the algorithm's constructor."""
+    """The keys of a preset that Canter reads itself. All others go to the algorithm's constructor.
+
+    :param n_timesteps: The env steps to train for, summed over all envs.
+    :param policy: SB3's or Canter's name of a policy, or a class's path. By default the observations decide.
+    :param n_envs: The number of training envs. For a3c and ars, the number of worker processes.
+    :param env_kwargs: The env's arguments.
+    :param env_wrapper: Gymnasium wrappers, innermost first.
+    :param eval_env_kwargs: Overrides `env_kwargs` during evaluation.
+    :param training_only_kwargs: The names in `env_kwargs` that evaluation leaves at the env's defaults.
+    :param monitor_kwargs: The arguments of SB3's Monitor.
+    :param vec_env_wrapper: VecEnv wrappers, innermost first.
+    :param frame_stack: The number of observations to stack.
+    :param normalize: True, or VecNormalize's arguments.
+    :param noise_type: The kind of action noise, in RL Zoo's form. `noise` is the alternative.
+    :param noise_std: The standard deviation for `noise_type`.
+    :param callback: SB3 callbacks.
+    :param overlap: Run off-policy updates while the envs collect the next rollout. This needs the JAX engine.
+    :param single_env: Never make a second instance of the env, as for a real robot.
+    :param eval_freq: The env steps between evaluations. With -1 there is only one, at the end.
+    :param eval_episodes: The episodes in each evaluation. With 0 there is no evaluation.
+    :param n_eval_envs: The number of evaluation envs.
+    :param save_freq: The env steps between numbered checkpoints, or -1 for none.
+    :param vae_path: The file of a VAE, whose encoder turns image observations into latent vectors.
+    :param random_features: Use an untrained encoder in place of `vae_path`.
+    :param dataset: The data for bc and marwil: folders or files of JSON lines, or `minari:ID`.
+    :param actions_normalized: Whether the dataset's actions are scaled to [-1, 1], or are in the env's units.
+    :param noise: Exploration noise, such as `ou_0.2`. See docs/exploration.md.
+    :param layer_norm: Put a LayerNorm before each hidden activation of the actor and the critics.
+    :param prioritized_replay: True, or the arguments of prioritized experience replay.
+    :param eval_env: Another env to evaluate on, with the same spaces.
+    :param skillset: A skill set's YAML file, or the name of a shipped one. The agent then chooses among its skills.
+    :param commit_for: The most env steps that a skill runs. By default the skill set decides.
+    :param look_ahead: True, or the planner's arguments, to use the skills only for exploration.
+    :param stuck_after: End an evaluation episode after this many equal actions in a row. 0 is never.
+    :param stuck_tolerance: The difference, in the env's units, up to which actions count as equal (default 0.001).
+    """
 
     n_timesteps: Count
-    policy: str | None = None  # chosen from the observations
-    n_envs: Annotated[Count, Field(le=MOST_ENVS)] = 1
+    policy: str | None = None
+    n_envs: Annotated[Count, Field(le=MAX_ENVS)] = 1
     env_kwargs: Arguments = {}
     env_wrapper: list[ClassCall] = []
     eval_env_kwargs: Arguments = {}
-    training_only_kwargs: list[str] = []  # of env_kwargs, those that evaluation leaves at the env's defaults
+    training_only_kwargs: list[str] = []
     monitor_kwargs: MonitorOptions = MonitorOptions()
     vec_env_wrapper: list[ClassCall] = []
-    frame_stack: Annotated[Count, Field(le=MOST_STACKED_FRAMES)] | None = None
+    frame_stack: Annotated[Count, Field(le=MAX_STACKED_FRAMES)] | None = None
     normalize: Normalization | None = None
     noise_type: Literal["normal", "ornstein-uhlenbeck", "fading"] | None = None
     noise_std: Annotated[Number, Field(ge=0)] | None = None
@@ -95,7 +134,7 @@ class Settings(Frozen):
     single_env: bool = False
     eval_freq: Integer = 25_000
     eval_episodes: Annotated[Integer, Field(ge=0, le=MOST_EPISODES)] = 5
-    n_eval_envs: Annotated[Count, Field(le=MOST_ENVS)] = 1
+    n_eval_envs: Annotated[Count, Field(le=MAX_ENVS)] = 1
     save_freq: Integer = -1
     vae_path: str | None = _written_only_if_set(None)
     random_features: bool = _written_only_if_set(False)
@@ -127,8 +166,7 @@ class Settings(Frozen):
     @field_validator("dataset", mode="before")
     @classmethod
     def _one_or_many(cls, value: Any) -> Any:
-        names = [] if value is None else value if isinstance(value, list | tuple) else [value]
-        return [str(name) if isinstance(name, os.PathLike | int) else name for name in names]
+        return [str(name) if isinstance(name, os.PathLike | int) else name for name in as_list(value)]
 
     @field_validator("env_kwargs", "eval_env_kwargs", "monitor_kwargs", mode="before")
     @classmethod
@@ -138,28 +176,30 @@ class Settings(Frozen):
     @field_validator("normalize", "prioritized_replay", "look_ahead", mode="before")
     @classmethod
     def _switch_or_mapping(cls, value: Any) -> Any:
-        return ({} if value else None) if isinstance(value, bool) else value
+        if isinstance(value, bool):
+            return {} if value else None
+        return value
 
     @field_validator("env_wrapper", "vec_env_wrapper", "callback", mode="before")
     @classmethod
     def _class_calls(cls, value: Any) -> list[Any]:
-        """RL Zoo's forms: a dotted path, `{path: {argument: value}}`, or a list of either."""
+        """Read RL Zoo's forms: a dotted path, `{path: {argument: value}}`, or a list of either."""
         calls: list[Any] = []
-        for item in [] if value is None else value if isinstance(value, list) else [value]:
+        for item in as_list(value):
             if isinstance(item, str):
                 calls.append({"path": item})
             elif isinstance(item, dict) and len(item) == 1 and "path" not in item:
                 ((path, kwargs),) = item.items()
                 calls.append({"path": path, "kwargs": kwargs or {}})
             elif isinstance(item, dict) and "path" not in item:
-                raise ValueError(f"indent a class's arguments under its name; {list(item)} stand side by side")
+                raise ValueError(f"indent a class's arguments under its name; {list(item)} are at the same level")
             else:
                 calls.append(item)
         return calls
 
 
 class Seeds(Frozen):
-    """Separate random streams, so that neither a run's parts nor neighbouring runs share episodes."""
+    """The seeds of separate random streams, so that neither a run's phases nor neighbouring runs share episodes."""
 
     train: int
     evaluation: int
@@ -167,6 +207,33 @@ class Seeds(Frozen):
 
 
 class RunSpec(Settings):
+    """Everything that defines a run: the Settings, and what flags and earlier runs add to them.
+
+    :param algo: The algorithm's name, such as `td3`.
+    :param env: A Gymnasium id, or `module:Id`.
+    :param seed: The seed from which all of the run's seeds derive.
+    :param hyperparams: The arguments of the algorithm's constructor.
+    :param gym_packages: Modules to import, which register envs.
+    :param trained_agent: The run or zip whose weights and statistics the run starts from (`-i`).
+    :param truncate_last_trajectory: End the unfinished episodes in a loaded HER replay buffer.
+    :param save_replay_buffer: Write replay_buffer.pkl at the end.
+    :param vec_env: Where the envs step: in this process, split among a few, each in its own, or on Ray.
+    :param env_processes: The number of processes that the envs are split among, including the run's own.
+    :param engine: What runs the updates: Canter's JAX engine, stock SB3, or with `auto` the engine where it fits.
+    :param device: `auto`, `cpu`, `cuda`, ...
+    :param num_threads: The number of threads for the updates.
+    :param layer_order: The order of the VecEnv wrappers, innermost first. RL Zoo's runs have another.
+    :param encoder: The loaded encoder of `vae_path`.
+    :param skills: The loaded skills of `skillset`.
+    :param dataset_sha256: The digest of the files of `dataset`.
+    :param init_from: The run, of any algorithm, whose actor, critic and statistics the run starts from.
+    :param evaluation_seed: The evaluation seed of the `init_from` run, so that their scores compare.
+    :param teleop: Train in a window, where a person can take over.
+    :param key_map: The file with the keys for `teleop`.
+    :param user_settings: The settings that the user gave. They are honoured or refused, never changed. Not stored.
+    :param secrets: The values of the markers in the other fields, by name. Workers get them, but they are not stored.
+    """
+
     algo: str
     env: str
     seed: Annotated[Integer, Field(ge=0)]
@@ -176,7 +243,7 @@ class RunSpec(Settings):
     truncate_last_trajectory: bool = True
     save_replay_buffer: bool = False
     vec_env: Literal["auto", "dummy", "split", "subproc", "ray"] = "dummy"
-    env_processes: Count | None = None  # that the envs are split among, the run's own included
+    env_processes: Count | None = None
     engine: Engine = "auto"
     device: str = "auto"
     num_threads: Count | None = None
@@ -185,17 +252,15 @@ class RunSpec(Settings):
     skills: PackedSkills | None = _written_only_if_set(None)
     dataset_sha256: str | None = _written_only_if_set(None)
     init_from: str | None = _written_only_if_set(None)
-    evaluation_seed: int | None = _written_only_if_set(None)  # that run's, so that their scores compare
+    evaluation_seed: int | None = _written_only_if_set(None)
     teleop: bool = _written_only_if_set(False)
     key_map: Annotated[str | None, BeforeValidator(lambda path: path and str(path))] = _written_only_if_set(None)
-    # The settings that the user gave, and no preset or earlier run. They are honoured or refused, never changed.
     user_settings: frozenset[str] = Field(default=frozenset(), exclude=True, repr=False)
-    # Passwords and keys, by the names in the markers that stand for them. They go with a spec to its workers only.
     secrets: dict[str, JsonValue] = Field(default={}, exclude=True, repr=False)
 
     @model_validator(mode="after")
     def _secrets_set_apart(self) -> "RunSpec":
-        """However the spec was made, as from an earlier release's run or one of RL Zoo's."""
+        """Move secrets into `secrets`, however the spec was made, even from an older run or one of RL Zoo's."""
         secrets = dict(self.secrets)
         fields = {name: hide(getattr(self, name), name, secrets) for name in ("env_kwargs", "eval_env_kwargs")}
         for name in ("env_wrapper", "vec_env_wrapper", "callback"):
@@ -203,22 +268,22 @@ class RunSpec(Settings):
                 call.model_copy(update={"kwargs": hide(call.kwargs, f"{name}.{index}", secrets)})
                 for index, call in enumerate(getattr(self, name))
             ]
-        vars(self).update(fields, secrets=secrets)  # it is frozen only from here on
+        vars(self).update(fields, secrets=secrets)  # setattr would refuse, since the model is frozen
         return self
 
     def __eq__(self, other: object) -> bool:
-        """Whoever gave the settings."""
+        """Compare all fields but `user_settings`."""
         return isinstance(other, RunSpec) and vars(self) | {"user_settings": 0} == vars(other) | {"user_settings": 0}
 
     def with_env_kwargs(self, env_kwargs: Arguments) -> "RunSpec":
-        """In place of its own."""
+        """Return a copy with `env_kwargs` in place of its own."""
         secrets = dict(self.secrets)
         hidden = hide_as_before(env_kwargs, self.env_kwargs, "env_kwargs", secrets)
         return self.model_copy(update={"env_kwargs": hidden, "secrets": secrets})
 
     @classmethod
     def of_env(cls, env: str, **fields: Any) -> "RunSpec":
-        """For an env in which nothing is trained."""
+        """Return a spec that only describes an env, for commands that train nothing."""
         return cls(algo="sac", env=env, seed=0, n_timesteps=1, **fields)
 
     @property
@@ -227,7 +292,7 @@ class RunSpec(Settings):
 
     @property
     def chooses_skills(self) -> bool:
-        """Or else its actions are the env's own."""
+        """Whether the agent's actions are skills, and not the env's own actions."""
         return self.skills is not None and self.look_ahead is None
 
     @property
@@ -235,12 +300,12 @@ class RunSpec(Settings):
         return without_module(self.env)
 
     def for_evaluation(self) -> "RunSpec":
-        """With the env that scores are taken in, and its arguments."""
+        """Return a copy whose `env` and `env_kwargs` are those of evaluation."""
         kept = {name: value for name, value in self.env_kwargs.items() if name not in self.training_only_kwargs}
         return self.model_copy(update={"env": self.eval_env or self.env, "env_kwargs": kept | self.eval_env_kwargs})
 
     def as_preset(self) -> dict[str, Any]:
-        """Its settings as a config file would hold them."""
+        """Return the settings as a config file would hold them."""
         settings = self.model_dump(include=set(Settings.model_fields), exclude_defaults=True)
         for name in settings.keys() & {"env_wrapper", "vec_env_wrapper", "callback"}:
             settings[name] = [{call.path: call.kwargs} if call.kwargs else call.path for call in getattr(self, name)]
@@ -249,11 +314,11 @@ class RunSpec(Settings):
         return copy.deepcopy(settings | self.hyperparams)
 
     def in_whole_steps(self, frequency: int) -> int:
-        """Like RL Zoo, round a frequency down to whole steps of all envs. 0 is never."""
+        """Round a frequency down to a multiple of `n_envs`, as RL Zoo does. 0 means never."""
         return max(frequency // self.n_envs, 1) * self.n_envs if frequency > 0 else 0
 
     def seed_after_resume(self, number: int) -> int:
-        """Of the training stream, from the run's `number`th resume on."""
+        """Return the training seed for the run's `number`th resume."""
         return int(np.random.SeedSequence(self.seed, spawn_key=[number]).generate_state(1)[0] >> 1)
 
     @property

@@ -1,5 +1,6 @@
-"""Arguments as JSON data and back, with their types. What JSON lacks gets a tag, as in {"$tuple": [2, 0]}."""
+"""Converts arguments to JSON data and back. A type that JSON lacks gets a tag, as in {"$tuple": [2, 0]}."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -12,34 +13,36 @@ from canter.common.text import Name
 from canter.config.credentials import SECRET, reveal
 from canter.config.names import find_named, name_of
 
-DEEPEST = 32  # levels of lists and mappings
-MOST_ARRAY_BYTES = 2**23  # since every checkpoint holds it as text
-EXACT = "$exact"  # around an argument that must not be fitted to its parameter
-NAME = "$name"  # of a class
+MAX_DEPTH = 32  # levels of lists and mappings
+TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
+MAX_ARRAY_BYTES = 2**23  # since every checkpoint holds it as text
+EXACT = "$exact"  # tags an argument that `classes.fitted` must not convert
+NAME = "$name"  # tags the name of a class, an enum member or a torch dtype
 
 
 class Scientific(float):
-    """A whole number typed like 1e5, which may mean an integer."""
+    """A whole number written like 1e5, which may be meant as an integer."""
 
 
-def tag_of(data: Any) -> str | None:
+def tag_of(data: object) -> str | None:
+    """Return the tag of tagged data, such as "$tuple", or None."""
     key = next(iter(data)) if type(data) is dict and len(data) == 1 else None
     return key if key in _READERS else None
 
 
 def to_data(value: Any, keeps_tags: bool = True, depth: int = 0) -> Any:
-    """With `keeps_tags`, data that has been converted already stays as it is."""
+    """Convert a value to JSON data. With `keeps_tags`, a dict that looks like tagged data is taken as converted."""
 
     def each(items: Any) -> list[Any]:
         return [to_data(item, keeps_tags, depth + 1) for item in items]
 
     kind = type(value)
-    if depth > DEEPEST:
-        raise CanterError(f"it is nested deeper than the limit of {DEEPEST} levels")
+    if depth > MAX_DEPTH:
+        raise CanterError(TOO_DEEP)
     if value is None or kind in (bool, int, str) or (keeps_tags and tag_of(value)):
         return value
     if kind in (float, Scientific):
-        return {"$float": "nan"} if value != value else float(value)  # or no spec would equal its own copy
+        return {"$float": "nan"} if math.isnan(value) else float(value)  # a bare NaN would make specs unequal
     if kind is list:
         return each(value)
     if kind is tuple:
@@ -52,8 +55,8 @@ def to_data(value: Any, keeps_tags: bool = True, depth: int = 0) -> Any:
         pairs = zip(each(value), each(value.values()), strict=True)
         return {"$dict" if kind is dict else "$ordered_dict": list(map(list, pairs))}
     if (kind is np.ndarray or isinstance(value, np.generic)) and _is_plain_dtype(value.dtype):
-        if value.nbytes > MOST_ARRAY_BYTES:
-            raise CanterError(f"an array may have {MOST_ARRAY_BYTES:,} bytes, not {value.nbytes:,}. Pass a file's path")
+        if value.nbytes > MAX_ARRAY_BYTES:
+            raise CanterError(f"an array may have {MAX_ARRAY_BYTES:,} bytes, not {value.nbytes:,}. Pass a file's path")
         shape = {"shape": list(value.shape)} if kind is np.ndarray else {}
         return {"$numpy": {"dtype": str(value.dtype), **shape, "values": each(np.ravel(value).tolist())}}
     return _other_to_data(value)
@@ -82,7 +85,11 @@ def _other_to_data(value: Any) -> Any:
 
 
 def from_data(data: Any, secrets: Mapping[str, Any] | None = None, keep: Collection[str] = ()) -> Any:
-    """New objects each time. The tags in `keep` stay, and so does anything that is no data."""
+    """Convert JSON data back into new objects. Anything that is not JSON data is returned unchanged.
+
+    :param secrets: The spec's secrets, which replace their markers.
+    :param keep: Tags to leave unconverted.
+    """
 
     def read(part: Any) -> Any:
         if type(part) is list:
@@ -104,13 +111,13 @@ def from_data(data: Any, secrets: Mapping[str, Any] | None = None, keep: Collect
 
 
 def _is_plain_dtype(dtype: np.dtype[Any]) -> bool:
-    """Python has a number or a string for each of its values."""
+    """Whether `tolist()` gives every value of this dtype exactly, as a number or a string."""
     return dtype.kind in "biufcUS" and dtype.char not in "gG"
 
 
 def _array(fields: dict[str, Any]) -> Any:
     dtype, values = np.dtype(str(fields["dtype"])), fields["values"]
-    if not _is_plain_dtype(dtype) or dtype.itemsize * len(values) > MOST_ARRAY_BYTES:
+    if not _is_plain_dtype(dtype) or dtype.itemsize * len(values) > MAX_ARRAY_BYTES:
         raise ValueError("it is too large, or holds neither numbers nor text")
     array = np.array(values, dtype)
     return array.reshape(fields["shape"]) if "shape" in fields else array[0]

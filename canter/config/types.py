@@ -1,4 +1,4 @@
-"""The kinds of value that settings have."""
+"""The pydantic types that settings are validated against."""
 
 from typing import Annotated, Any
 
@@ -7,14 +7,14 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, FiniteFloat,
 from canter.config.values import as_number
 
 
-def _refuse_truth_value(value: Any) -> Any:
+def _refuse_bool(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"input should be a number, not {value}")
     return as_number(value)
 
 
-Number = Annotated[FiniteFloat, BeforeValidator(_refuse_truth_value)]
-Integer = Annotated[int, BeforeValidator(_refuse_truth_value)]
+Number = Annotated[FiniteFloat, BeforeValidator(_refuse_bool)]
+Integer = Annotated[int, BeforeValidator(_refuse_bool)]
 Count = Annotated[Integer, Field(gt=0)]
 Positive = Annotated[Number, Field(gt=0)]
 Fraction = Annotated[Number, Field(ge=0, le=1)]
@@ -22,5 +22,5 @@ Arguments = dict[str, JsonValue]
 
 
 class Frozen(BaseModel):
-    # Infinity is a fair value for an env's argument, and pydantic would store it as null.
+    # Infinity is a valid value for an env's argument, and pydantic would store it as null.
     model_config = ConfigDict(frozen=True, extra="forbid", ser_json_inf_nan="constants")

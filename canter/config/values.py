@@ -1,10 +1,10 @@
-"""Values as people type them, read without `eval`. Nothing that they name is imported."""
+"""Parses values as people type them, without `eval`. Nothing that they name is imported."""
 
 import ast
 import contextlib
 import re
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,33 +12,40 @@ import numpy as np
 
 from canter.common.errors import CanterError, is_secret_name
 from canter.common.text import Name
-from canter.config.typed_values import DEEPEST, NAME, Scientific, tag_of
+from canter.config.typed_values import MAX_DEPTH, NAME, TOO_DEEP, Scientific, tag_of
 
 NUMBER = re.compile(r"[-+]?(\d+(_\d+)*(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
 WORDS = {"true": True, "false": False, "none": None, "null": None}
-# What RL Zoo would evaluate: a literal, a call or arithmetic. It must not pass for text.
+# What RL Zoo would evaluate: a literal, a call or arithmetic. It must not be mistaken for text.
 EXPRESSION = re.compile(r"""[\[{('"]|dict\(|[A-Za-z_][\w.]*\(.*\)$|-?[\d.e]*\d *(\*\*?|/) *-?\d[\d.e]*$""", re.DOTALL)
 CLASS_NAME = re.compile(r"(nn|th|torch|np|numpy)(\.\w+)+")  # any other dotted word may be a file's name
 CONSTANTS = {f"{home}.{name}": getattr(np, name) for home in ("np", "numpy", "math") for name in ("inf", "nan", "pi")}
-CALLS: dict[str, Any] = {"float": float, "set": set, "Path": Path, "pathlib.Path": Path}
-LONGEST_NUMBER = 1000  # Python refuses to read far longer ones
+ALLOWED_CALLS: dict[str, Any] = {"float": float, "set": set, "Path": Path, "pathlib.Path": Path}
+MAX_DIGITS = 1000  # Python refuses to read far longer ones
+
+
+def as_list(value: Any) -> list[Any]:
+    """Read a setting that may hold nothing, one item, or several."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
 
 
 def as_number(value: Any) -> Any:
-    """The number that a string spells. Anything else is returned as it is."""
-    if not isinstance(value, str) or len(value) > LONGEST_NUMBER or not NUMBER.fullmatch(text := value.strip()):
+    """Return the number that a string spells. Anything else is returned unchanged."""
+    if not isinstance(value, str) or len(value) > MAX_DIGITS or not NUMBER.fullmatch(text := value.strip()):
         return value
     return float(text) if set(text) & set(".eE") else int(text)
 
 
-def as_typed_number(text: str) -> Any:
-    """The same, but 1e5 is told from 100000.0."""
+def as_typed_number(text: str) -> int | float | str:
+    """Like `as_number`, but return 1e5 as `Scientific`, to tell it from 100000.0."""
     number = as_number(text)
     return Scientific(number) if isinstance(number, float) and number.is_integer() and "e" in text.lower() else number
 
 
 def parse_value(text: str) -> Any:
-    """A number, a truth value, a Python literal, `dict(net_arch=[64])`, `np.array([1])`, or else the text itself."""
+    """Parse a number, a boolean, a Python literal, `dict(...)` or `np.array(...)`. Anything else stays text."""
     stripped = text.strip()
     if not EXPRESSION.match(stripped):
         return _word(stripped, as_typed_number(text))
@@ -49,10 +56,10 @@ def parse_value(text: str) -> Any:
         raise
     except (ArithmeticError, SyntaxError, TypeError, ValueError) as error:
         raise CanterError(f"cannot read {stripped[:200]!r}: {getattr(error, 'msg', error)}") from None
-    except (RecursionError, MemoryError):  # the parser's words for it
-        raise _too_deep() from None
-    if _depth(value) > DEEPEST:
-        raise _too_deep()
+    except (RecursionError, MemoryError):  # what ast.parse raises for deep nesting
+        raise CanterError(TOO_DEEP) from None
+    if _depth(value) > MAX_DEPTH:
+        raise CanterError(TOO_DEEP)
     return value
 
 
@@ -63,12 +70,9 @@ def _word(word: str, otherwise: Any) -> Any:
 
 
 def _depth(value: Any) -> int:
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
-    return 1 + max(map(_depth, parts), default=0)
-
-
-def _too_deep() -> CanterError:
-    return CanterError(f"it is nested deeper than the limit of {DEEPEST} levels")
+    if not isinstance(value, dict | list | tuple):
+        return 1
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 def _literal(node: ast.expr | None, lines: list[bytes]) -> Any:
@@ -93,7 +97,8 @@ def _literal(node: ast.expr | None, lines: list[bytes]) -> Any:
             mapping = _mapping(each(keys), each(values))
             return Name(mapping[NAME]) if tag_of(mapping) == NAME else mapping
         case ast.Call(func=ast.Name() | ast.Attribute() as function, args=args, keywords=keywords):
-            names, call = [word.arg for word in keywords], _call_named(ast.unparse(function), len(args))
+            names = [word.arg for word in keywords]
+            call = _call_named(ast.unparse(function), len(args))
             if call and all(names):
                 return call(*each(args), **_mapping(names, each(word.value for word in keywords)))
         case ast.Name() | ast.Attribute() if re.fullmatch(r"[\w.]+", word := ast.unparse(node)):
@@ -104,19 +109,19 @@ def _literal(node: ast.expr | None, lines: list[bytes]) -> Any:
     )
 
 
-def _call_named(name: str, positional: int) -> Any:
+def _call_named(name: str, positional: int) -> Callable[..., Any] | None:
     module, _, last = name.partition(".")
     if module in ("np", "numpy") and last == "array":
-        return lambda values, dtype=None: np.array(values, dtype and _dtype(dtype))
+        return lambda values, dtype=None: np.array(values, _dtype(dtype) if dtype else dtype)
     if module in ("np", "numpy") and re.fullmatch(r"(u?int|float)(8|16|32|64)|bool_?", last):
         return _dtype(last).type
-    return dict if name == "dict" and not positional else CALLS.get(name)
+    return dict if name == "dict" and not positional else ALLOWED_CALLS.get(name)
 
 
-def _dtype(name: Any) -> np.dtype[Any]:
+def _dtype(name: object) -> np.dtype[Any]:
     dtype = np.dtype(str(name).rpartition(".")[2])
     if dtype.kind not in "biuf":
-        raise ValueError(f"{name} is no type of numbers")
+        raise ValueError(f"{name} is not a numeric dtype")
     return dtype
 
 
@@ -130,7 +135,7 @@ def _mapping(keys: list[Any], values: list[Any]) -> dict[Any, Any]:
 
 
 def parse_assignments(words: Iterable[str]) -> dict[str, Any]:
-    """`name:value` and `name=value` words of a command line. A dotted name is kept whole."""
+    """Parse the `name:value` and `name=value` words of a command line. A dotted name is kept whole."""
     assignments = {}
     for word in words:
         match = re.fullmatch(r"\s*(\w+(?:\.\w+)*)\s*[:=](.+)", word, re.DOTALL)
@@ -142,7 +147,7 @@ def parse_assignments(words: Iterable[str]) -> dict[str, Any]:
 
 
 def _parse_secret(text: str) -> Any:
-    """A password may look like a number or a list. It stays text, unless reading it loses nothing."""
+    """Parse a password, which may look like a number. It stays text unless parsing loses nothing."""
     with contextlib.suppress(CanterError):
         value = parse_value(text)
         if type(value) not in (int, float, Scientific, Name) or repr(value) == text:
@@ -151,11 +156,11 @@ def _parse_secret(text: str) -> Any:
 
 
 def assign(settings: Mapping[str, Any], assignments: Mapping[str, Any]) -> dict[str, Any]:
-    """A copy of `settings` with new values. A dotted name reaches into a mapping and keeps the rest of it."""
+    """Return a copy of `settings` with new values. A dotted name reaches into a mapping and keeps the rest of it."""
     result = dict(settings)
     for name, value in assignments.items():
-        if name.count(".") >= DEEPEST:
-            raise _too_deep()
+        if name.count(".") >= MAX_DEPTH:
+            raise CanterError(TOO_DEEP)
         head, _, rest = name.partition(".")
         inner = result.get(head)
         if rest and (tag_of(inner) or not isinstance(inner, dict | bool | None)):

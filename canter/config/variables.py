@@ -1,4 +1,4 @@
-"""`${NAME}` in a YAML file that the user passes. What a run stores never comes this way."""
+"""Expands `${NAME}` in a YAML file that the user passes. What a run stores is never expanded."""
 
 import os
 import re
@@ -14,7 +14,11 @@ PADDED = re.compile(r"0\d+|\d+\.\d+0")
 
 
 def with_variables(value: Any, origin: str, key: str = "") -> Any:
-    """With each variable's value from the environment. One that stands alone may be a number or a truth value."""
+    """Replace each variable by its value. One that is a whole value may become a number or a boolean.
+
+    :param origin: The file, for error messages.
+    :param key: The key above `value`, which may mark it as a secret.
+    """
 
     def read(match: re.Match[str]) -> str:
         if not match[1] and match[2] not in os.environ:

@@ -9,14 +9,14 @@ from typing import Any, NamedTuple
 import yaml
 
 from canter.common.errors import CanterError
-from canter.config.typed_values import DEEPEST
+from canter.config.typed_values import MAX_DEPTH, TOO_DEEP
 from canter.config.values import NUMBER, as_number, as_typed_number
 from canter.config.yaml_tags import python_value
 
 TAG = "tag:yaml.org,2002:"
-LARGEST_FILE = 256 * 2**10
-# With every alias written out. A value counts as its characters, plus its share of the work of checking it.
-LARGEST_EXPANSION, COST_OF_A_VALUE = 5_000_000, 10
+MAX_FILE_BYTES = 256 * 2**10
+MAX_EXPANSION = 5_000_000  # characters, with every alias written out
+COST_OF_A_VALUE = 10  # the characters that each value counts for, beyond its own
 ODD_BLANKS = {"a tab": "\t", "a no-break space": "\N{NO-BREAK SPACE}"}
 
 
@@ -25,17 +25,17 @@ class _Loader(yaml.SafeLoader):
         super().__init__(stream)
         self._depth = 0
         self._extents: dict[yaml.Node, tuple[int, int]] = {}  # of each finished node: its size and its height
-        self.repeats: dict[yaml.Node, yaml.ScalarNode] = {}  # the first key within it that has two values
+        self.repeats: dict[yaml.Node, yaml.ScalarNode] = {}  # of each node: its first key with two values
         self.anchored: set[yaml.Node] = set()
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         def refuse(problem: str) -> yaml.MarkedYAMLError:
             return yaml.MarkedYAMLError(problem=problem, problem_mark=start.start_mark)
 
-        start, too_deep = self.peek_event(), f"it is nested deeper than the limit of {DEEPEST} levels"
+        start = self.peek_event()
         self._depth += 1
-        if self._depth > DEEPEST:
-            raise refuse(too_deep)
+        if self._depth > MAX_DEPTH:
+            raise refuse(TOO_DEEP)
         node = super().compose_node(parent, index)
         assert node is not None
         self._depth -= 1
@@ -46,12 +46,12 @@ class _Loader(yaml.SafeLoader):
             if start.anchor:
                 self.anchored.add(node)
         if node not in self._extents:
-            raise refuse("an alias stands inside its own anchor")
+            raise refuse("an alias is inside its own anchor")
         size, height = self._extents[node]
-        if self._depth + height > DEEPEST:
-            raise refuse(too_deep)
-        if size > LARGEST_EXPANSION:
-            raise refuse(f"its aliases expand beyond the limit of {LARGEST_EXPANSION:,} characters")
+        if self._depth + height > MAX_DEPTH:
+            raise refuse(TOO_DEEP)
+        if size > MAX_EXPANSION:
+            raise refuse(f"its aliases expand beyond the limit of {MAX_EXPANSION:,} characters")
         return node
 
     def _extent(self, node: yaml.Node) -> tuple[int, int]:
@@ -71,25 +71,25 @@ class _Loader(yaml.SafeLoader):
 
 
 def _repeated_keys(node: yaml.MappingNode) -> Iterator[yaml.ScalarNode]:
-    """Those that an equal key with another value stands before."""
+    """Yield the keys that occurred earlier in the mapping with a different value."""
     seen: dict[tuple[str, str], yaml.Node] = {}
     for key, value in node.value:
         if isinstance(key, yaml.ScalarNode) and key.tag != TAG + "merge":
             first = seen.setdefault((key.tag, key.value), value)
-            if first is not value and _meaning(first) != _meaning(value):
+            if first is not value and _comparable(first) != _comparable(value):
                 yield key
 
 
-def _meaning(node: yaml.Node) -> Any:
+def _comparable(node: yaml.Node) -> Any:
     if isinstance(node, yaml.ScalarNode):
         return node.value.lower() if node.tag == TAG + "bool" else as_number(node.value)
     if isinstance(node, yaml.SequenceNode):
-        return list(map(_meaning, node.value))
-    return {repr(_meaning(key)): _meaning(value) for key, value in node.value}
+        return list(map(_comparable, node.value))
+    return {repr(_comparable(key)): _comparable(value) for key, value in node.value}
 
 
 def _float(loader: _Loader, node: Any) -> float:
-    """RL Zoo's files write a count as `!!float 1e5`."""
+    """Read `!!float 1e5`, which is how RL Zoo's files write a count."""
     number = as_typed_number(node.value)
     return number if isinstance(number, float) else loader.construct_yaml_float(node)
 
@@ -108,18 +108,18 @@ _Loader.add_multi_constructor(TAG + "python/", python_value)
 
 
 class Document(NamedTuple):
-    """A YAML file, of which only a part may be used."""
+    """A parsed YAML file, with what is needed to report mistakes in the part that is used."""
 
     path: Path
     content: Any
     repeat: yaml.ScalarNode | None  # the first key anywhere that has two values
-    # By the keys of its top level:
+    # These are by top-level key.
     lines: dict[str, int]
     repeats: dict[str, yaml.ScalarNode]
     anchored: set[str]
 
     def refuse_repeats(self, key: str | None = None) -> None:
-        """Within what that key of the top level holds, or else anywhere."""
+        """Refuse a key with two values, under the top-level `key` or, without one, anywhere."""
         if repeat := self.repeat if key is None else self.repeats.get(key):
             raise CanterError(f"{self.path}, line {repeat.start_mark.line + 1}: '{repeat.value}' is given twice.")
 
@@ -133,15 +133,15 @@ def read_yaml(path: Path) -> Any:
 def read_document(path: Path) -> Document:
     try:
         with path.open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-        if len(content) > LARGEST_FILE:
-            raise ValueError(f"it is larger than the limit of {LARGEST_FILE:,} bytes")
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_FILE_BYTES:,} bytes")
         return _document(path, _Loader(content))
     except OSError as error:
         raise CanterError(f"cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
-        line, hint = (f", line {mark.line + 1}", _invisible_cause(content, mark.line)) if mark else ("", "")
+        line, hint = (f", line {mark.line + 1}", _whitespace_hint(content, mark.line)) if mark else ("", "")
         raise CanterError(f"{path}{line}: {error.problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         raise CanterError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
@@ -161,8 +161,8 @@ def _document(path: Path, loader: _Loader) -> Document:
     return Document(path, loader.construct_document(root), loader.repeats.get(root), lines, repeats, anchored)
 
 
-def _invisible_cause(content: bytes, line: int) -> str:
-    """The parser may stumble only on the line after it."""
+def _whitespace_hint(content: bytes, line: int) -> str:
+    """Look for odd whitespace on this line and the one before, since the parser may fail a line late."""
     lines = list(enumerate(content.splitlines(), 1))[max(line - 1, 0) : line + 1]
     for (number, text), (name, blank) in itertools.product(lines, ODD_BLANKS.items()):
         if blank.encode() in text:

@@ -1,4 +1,4 @@
-"""The Python tags in RL Zoo's saved config.yml and args.yml. Nothing that they name is imported or called."""
+"""Reads the Python tags in RL Zoo's saved config.yml and args.yml. Nothing that they name is imported or called."""
 
 from collections import OrderedDict
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from canter.common.text import Name
 
 @dataclass(frozen=True, repr=False)
 class PythonObject:
-    """Stands where RL Zoo dumped a live object, which only running code could rebuild."""
+    """A placeholder for an object that RL Zoo dumped, and that only running its code could rebuild."""
 
     name: str
 

@@ -11,7 +11,7 @@ from canter.config.variables import VARIABLE
 
 
 def dump_config(settings: dict[str, Any]) -> str:
-    """Keys keep their order, and text that looks like a number or a variable stays text."""
+    """Return the YAML text. Keys keep their order, and text that looks like a number or a variable stays text."""
     return yaml.dump(_escaped(settings), Dumper=_Dumper, sort_keys=False, default_flow_style=None)
 
 
@@ -25,7 +25,7 @@ def _escaped(value: Any) -> Any:
 
 class _Dumper(yaml.Dumper):
     def represent_float(self, data: float) -> yaml.ScalarNode:
-        """1e5 may be meant as an integer, which 100000.0 is not."""
+        """Write a round float like 1.0e+05, which may be read back as an integer, unlike 100000.0."""
         if data % 1000 == 0 and data:
             return self.represent_scalar("tag:yaml.org,2002:float", np.format_float_scientific(data, trim="0"))
         return super().represent_float(data)

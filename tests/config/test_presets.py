@@ -1,4 +1,4 @@
-"""Which entry a run takes, and the slips that must not pass for a choice."""
+"""Which entry a run takes, and the mistakes that must not choose one silently."""
 
 from pathlib import Path
 
@@ -23,14 +23,14 @@ def spec_of(text, algo="td3"):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (ENTRY + "gamma: 0.5\n", "line 3: 'gamma' stands beside 'Pendulum-v1'"),
-        (DEFAULT + "policy_kwargs:\n  net_arch: [4]\n", "line 3: 'policy_kwargs' stands beside 'default'"),
+        (ENTRY + "gamma: 0.5\n", "line 3: 'gamma' is at the same level as 'Pendulum-v1'"),
+        (DEFAULT + "policy_kwargs:\n  net_arch: [4]\n", "line 3: 'policy_kwargs' is at the same level as 'default'"),
         (ENTRY + "train_freq: [1, episode]\n", "line 3: 'train_freq'"),
         ("n_envs: 2\n" + ENTRY, "line 1: 'n_envs'"),
         (DEFAULT + "target_kl: null\n", "line 3: 'target_kl'"),
         *(
-            (DEFAULT + ENTRY.replace("Pendulum-v1", slip), f"line 3: '{slip}' is not 'Pendulum-v1', so 'default'")
-            for slip in ("pendulum-v1", "Pendulum", "Pendulum_v1", "Pendulum-v0", "Pendulm-v1", "Pendulum\u2013v1")
+            (DEFAULT + ENTRY.replace("Pendulum-v1", typo), f"line 3: '{typo}' is not 'Pendulum-v1', so 'default'")
+            for typo in ("pendulum-v1", "Pendulum", "Pendulum_v1", "Pendulum-v0", "Pendulm-v1", "Pendulum\u2013v1")
         ),
         (ENTRY + "  gamma: 0.5\n  gamma: 0.6\n", "line 4: 'gamma' is given twice"),
         (ENTRY + ENTRY.replace("10", "11"), "line 3: 'Pendulum-v1' is given twice"),
@@ -38,7 +38,7 @@ def spec_of(text, algo="td3"):
         ("n_timesteps: 1\nn_timesteps: 2\n", "line 2: 'n_timesteps' is given twice"),
     ],
 )
-def test_a_slip_is_named_by_its_line(text, message, cli):
+def test_a_mistake_is_named_by_its_line(text, message, cli):
     with pytest.raises(CanterError, match=f"my.yml, {message}"):
         spec_of(text)
 

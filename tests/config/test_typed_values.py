@@ -194,7 +194,7 @@ def test_what_cannot_be_stored_is_refused_before_there_is_a_run(value, cli):
 
 @pytest.mark.parametrize("name", ["os:system", "subprocess:Popen", "torch:load", "echoes:os.popen", "echoes:Path"])
 def test_a_stored_value_cannot_name_a_function_or_the_standard_library(name):
-    with pytest.raises(CanterError, match=r"is no class|standard library"):
+    with pytest.raises(CanterError, match=r"is not a class|standard library"):
         from_data({"$name": name})
 
 
