@@ -23,12 +23,15 @@ DOCS = Path(__file__).parents[1] / "docs"
 GIF_WIDTH, GIF_COLOURS, GIF_MILLISECONDS, SHORTEST_FRAME = 280, 64, 6000, 80
 PAGE = """# Gallery
 
-These agents come with Canter, in `logs/pretrained/`. Where you have no run of your own that matches, `enjoy` plays one
-and says so. `eval`, `export`, `train -i` and `canter.load` take them by the paths below, in any folder and from a wheel
-too. Videos and exports of them go to `logs/`.
+Canter comes with these trained agents, so you can try its commands before you train anything. If you have no matching
+run of your own, `canter enjoy` plays one of them and says so.
 
-A score is the mean over episodes from seed 0, which a test plays again. Another CPU rounds differently, so it trains a
-slightly different agent from the same commands. `python utils/pretrained.py NAME` makes one anew, and writes this page.
+The `logs/pretrained/` paths below work in any folder, even if you installed Canter with pip. You can give them to
+`canter enjoy`, `eval`, `export` and `train -i`, and to `canter.load`. Videos and exports of these agents go to `logs/`.
+
+Each score is a mean over episodes that start from seed 0, and a test checks it. CPUs round differently, so on your
+machine the same commands may train a slightly different agent. `python utils/pretrained.py NAME` retrains an agent and
+rewrites this page.
 """
 
 

@@ -29,7 +29,11 @@ UNSEEN_SEEDS = [3, 4, 5]
 RECHECK: dict[str, Sequence[object]] = {"algos": ["td3"], "envs": ["Walker2DBulletEnv-v0"], "seeds": UNSEEN_SEEDS}
 INTRODUCTION = """# Results
 
-What the presets reach. These commands train what [the ledger](benchmarks.md#ledgers) lacks, and write this page:
+This page shows the scores that Canter's presets reach, and how long they train, beside RL Zoo's published scores.
+
+It is generated from a [ledger](benchmarks.md#ledgers), a file with one line for each finished benchmark run. The ledger
+holds {done} of the {planned} planned runs, and the others have not been run. These commands train the missing runs, and
+rewrite the page:
 
 ```sh
 canter benchmark results --n-jobs 2 --ledger docs/results/runs.jsonl
@@ -37,23 +41,35 @@ canter benchmark results {recheck} --n-jobs 2 --ledger docs/results/runs.jsonl
 python utils/results.py
 ```
 
-It holds {done} of these {planned} runs, and the rest have not been run. bc and marwil are not in the suite,
-since they need [data](performance.md#learning-from-data), nor is ppo_mask.
+The suite leaves out ppo_mask. It also leaves out bc and marwil, which need a dataset: their scores are in
+[Performance](performance.md#learning-from-data).
 
-A score is the best model's mean return over {episodes} fresh episodes. In brackets is a {confidence:.0%} bootstrap
-interval over the seeds, which is too narrow below {few}. Seconds are medians, with evaluations and without the start of
-the process. Each run had one thread, and shared two cores with another.
+## How to read the tables
 
-RL Zoo's figures are the published ones of its own presets: one run each, by the final model, and on LunarLander-v2.
+- **Score** is the best model's mean return over {episodes} fresh episodes, averaged over the seeds. The brackets hold
+  a {confidence:.0%} bootstrap confidence interval, which is too narrow with fewer than {few} seeds.
+- **Steps** and **Seconds** are medians over the seeds. Seconds include evaluations, but not the start of the process.
+  Each run had one thread, and shared two cores with another run. So td3 takes longer on Aida here than in
+  [Performance](performance.md#aida), where it had both cores of a newer CPU.
+- **RL Zoo** is the Zoo's published score for its own preset. It is from one run, and from the final model rather than
+  the best one. Its LunarLander scores are for LunarLander-v2.
+- **CPU** is the processor that the seeds ran on, by its number in this table. Compare seconds only on the same one.
 """
 ABOUT_TARGETS = """## Time to a target
 
-A run arrives at its first evaluation, of ten, that passes the target. The Zoo's time is derived, not measured: it is
-the step at which its published run arrived, times the seconds per step of that preset. `python utils/zoo_step_time.py`
-times those beside Canter's runs, on the same processor and one thread. They leave the Zoo's evaluations out, and
-only Canter's runs [batch their calls to PyBullet](engine.md#pybullets-walkers). Figures are medians over the seeds.
-Presets were tuned with other seeds. But seeds 0 to 2 served to choose td3's for Walker2D among three, so td3's
-geometric mean takes the row of seeds 3 to 5.
+This table compares how long Canter and RL Zoo train before they reach a target return on PyBullet's walkers.
+
+- **Steps** and **Seconds** are those of the first evaluation that reaches the target. A run has ten evaluations. Steps
+  are given for each seed, and times and speed-ups are medians over the seeds.
+- **The Zoo's seconds are derived, not measured.** They are the step at which its published run reached the target,
+  times the seconds per step of its preset. `python utils/zoo_step_time.py` timed those steps on the same processor as
+  Canter's runs, with one thread and without evaluations.
+- **The speed-ups** are over the Zoo's preset for the same algorithm, and over whichever of its presets reaches the
+  target soonest. Below 1, the Zoo is faster. Only Canter's runs
+  [batch their calls to PyBullet](engine.md#pybullets-walkers).
+
+The presets were tuned on other seeds than these, with one exception: seeds 0 to 2 were used to choose td3's Walker2D
+preset from three candidates. So td3's geometric mean uses the row of seeds 3 to 5.
 """
 
 
@@ -114,13 +130,14 @@ def target_row(runs: list[Result]) -> tuple[list[str], float]:
 
 def targets_section(timed: list[list[Result]]) -> list[str]:
     rows = [target_row(runs) for runs in timed]
-    headings = ["Env", "Target", "Algorithm", "Seeds", "Steps", "Seconds", "The Zoo's seconds", "Sooner"]
-    parts = [ABOUT_TARGETS, as_markdown([*headings, "Than its fastest preset"], [row for row, _ in rows])]
+    headings = ["Env", "Target", "Algorithm", "Seeds", "Steps", "Seconds", "The Zoo's seconds", "Speed-up"]
+    parts = [ABOUT_TARGETS, as_markdown([*headings, "Over its fastest preset"], [row for row, _ in rows])]
     for algo in dict.fromkeys(runs[0].algo for runs in timed):
         by_env = {runs[0].env: ratio for runs, (_, ratio) in zip(timed, rows, strict=True) if runs[0].algo == algo}
         ratios = by_env.values()  # of an env's rows, the last counts
         if len(ratios) == len(ZOO["steps_to_target"]) and all(ratios):
-            parts.append(f"By the geometric mean, {algo} is **{statistics.geometric_mean(ratios):.1f}x** sooner.\n")
+            speed_up = statistics.geometric_mean(ratios)
+            parts.append(f"The geometric mean of {algo}'s speed-ups over the Zoo's {algo} is **{speed_up:.1f}x**.\n")
     return parts
 
 
@@ -129,7 +146,7 @@ def page(comparison: Comparison, planned: Sequence[Result]) -> str:
     processors = sorted({str(result.processor) for result in comparison.results})
     recheck = " ".join(f"--{key} {' '.join(map(str, values))}" for key, values in RECHECK.items())
     parts = [INTRODUCTION.format(**counts, recheck=recheck, confidence=CONFIDENCE, few=FEW_SEEDS)]
-    parts.append(as_markdown(["CPU", "Is"], [[str(number), name] for number, name in enumerate(processors, 1)]))
+    parts.append(as_markdown(["CPU", "Processor"], [[str(number), name] for number, name in enumerate(processors, 1)]))
     headings = ["Algorithm", "Score", "By seed", "Steps", "Seconds", "CPU", "RL Zoo"]
     for env, methods in itertools.groupby(groups(comparison, planned), lambda runs: runs[0].env):
         parts += [f"## {env}\n", as_markdown(headings, [score_row(runs, comparison, processors) for runs in methods])]
