@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 from canter.common.errors import CanterError, RunError
 from canter.common.stored_names import resolve_stored_names
+from canter.common.version import __version__
 from canter.envs import register_envs
 
 if TYPE_CHECKING:
     from canter.agent import Agent, load
     from canter.api import Run, resume, train
 
-__all__ = ["Agent", "CanterError", "Run", "RunError", "load", "resume", "train"]
-__version__ = "0.1.0"
+__all__ = ["Agent", "CanterError", "Run", "RunError", "__version__", "load", "resume", "train"]
 
 register_envs()
 resolve_stored_names()

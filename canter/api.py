@@ -13,7 +13,7 @@ from canter.training.options import OUTPUT_OPTIONS, SPEC_OPTIONS, carry_on, desc
 if TYPE_CHECKING:
     from canter.agent import Agent
     from canter.runs.folder import Which
-    from canter.training.session import Outcome
+    from canter.training.train import Outcome
 
 # All other keywords are settings, as in a preset.
 OPTIONS = (

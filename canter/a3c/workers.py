@@ -1,6 +1,8 @@
 """Puts an asynchronous learner's workers into the processes that hold its envs, and pools their statistics."""
 
 import functools
+import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,30 @@ from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 from canter.a3c.shared import Shared
 from canter.a3c.worker import Orders, Report, Worker
 from canter.config.spec import RunSpec
-from canter.vec_env.env_groups import Groups
+from canter.vec_env.env_groups import Groups, WorkersGroup
 from canter.vec_env.layers import add_vector_layers
 from canter.vec_env.statistics import Statistics, copy_statistics, restore_statistics, running_statistics
-from canter.vec_env.training_envs import BusyGroup
+from canter.vec_env.training_envs import FiniteChecks
 
 Moments = dict[str, tuple[np.ndarray, np.ndarray, int]]  # a mean, a variance and a count, by the statistic's name
+
+
+class BusyGroup(FiniteChecks, WorkersGroup):
+    """Its envs are stepped from within its own process, by a chore that goes on between calls."""
+
+    _chore: Any = None
+
+    def employ(self, make_chore: Callable[..., Any], *arguments: Any) -> None:
+        """The chore's `work()` does a little, and says whether there is more to do."""
+        self._chore = make_chore(self, *arguments)
+
+    def ask_chore(self, method: str, *arguments: Any) -> Any:
+        return getattr(self._chore, method)(*arguments)
+
+    def work_until(self, is_called: Callable[[], bool]) -> None:
+        while self._chore and not is_called():
+            if not self._chore.work():
+                time.sleep(0.005)
 
 
 class Workers:

@@ -1,15 +1,16 @@
 """Raw observations in, env actions out."""
 
+import contextlib
+import functools
 import os
 import sys
-from typing import Any, Protocol
+from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.policies import BasePolicy
 
-from canter.a3c.actor import Actor
-from canter.a3c.policy import A3CPolicy
+from canter.agent.hooks import AgentHooks, Controller, Predictor
 from canter.agent.preprocessor import Preprocessor
 from canter.agent.wrapper_statistics import lost_statistics, needs_probing
 from canter.algos.auto.choice import check_device
@@ -21,21 +22,15 @@ from canter.common.errors import CanterError
 from canter.common.files import expanded
 from canter.common.reading import reading
 from canter.common.spaces import RawSpaces, misfit_spaces
+from canter.config.features import features_of
 from canter.config.python_values import search_current_folder
 from canter.config.spec import RunSpec
 from canter.runs.checkpoint import Checkpoint
 from canter.runs.folder import Which
 from canter.runs.search import open_checkpoint
-from canter.skills.runner import SkillRunner
 from canter.vec_env.outermost import misfit_observation
 from canter.vec_env.single import make_env
 from canter.vec_env.statistics import Statistics, restore_statistics
-
-
-class Predictor(Protocol):
-    """An SB3 policy or model."""
-
-    def predict(self, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]: ...
 
 
 class Agent:
@@ -47,21 +42,22 @@ class Agent:
         self.observation_space, self.action_space = spaces
         self._spec, self._algo = spec, find_algo(spec.algo)
         self._policy, self._act_greedily = policy, greedy_function(policy)
-        self._predictor = Actor(policy) if isinstance(policy, A3CPolicy) and policy.device.type == "cpu" else policy
+        self._predictor = policy
+        self._controller: Controller | None = None
+        for feature in features_of(spec, AgentHooks):
+            self._predictor = feature.wrap_policy(self._predictor)
+            self._controller = feature.controller(spec, spaces.action) or self._controller
         self._statistics = statistics
         self._exploration_rate = exploration_rate
         self._preprocessor = Preprocessor(spec, spaces)
         restore_statistics(self._preprocessor.layers, statistics, frozen=True)
         self._latest_env: gym.Env[Any, Any] | None = None
-        self._skills = None
-        if spec.chooses_skills and spec.skills:
-            self._skills = SkillRunner(spec.skills, spec.commit_for, spaces.action)
         self.reset()
 
     @property
     def active_skill(self) -> str | None:
         """The name of the skill behind the last action, for an agent that chooses skills."""
-        return self._skills.active.name if self._skills and self._skills.active else None
+        return self._controller.active_skill if self._controller else None
 
     def __copy__(self) -> "Agent":
         """The same weights with a memory of its own, to play another env at the same time."""
@@ -87,8 +83,8 @@ class Agent:
         """Forget the last episode. Call it whenever the env is reset."""
         self._starts_episode = True
         self._state: Any = None
-        if self._skills:
-            self._skills.call_off()
+        if self._controller:
+            self._controller.reset()
 
     def act(self, raw_observation: Any, deterministic: bool = True, action_masks: np.ndarray | None = None) -> Any:
         """The action, in the env's units, for one observation of `make_env()`'s env.
@@ -96,12 +92,11 @@ class Agent:
         Without `action_masks`, a masked agent asks the env that it made last.
         """
         _check_shape(raw_observation, self.observation_space)
-        if not self._skills:
-            action = self._decide(raw_observation, deterministic, action_masks)
-            return int(action) if isinstance(self.action_space, gym.spaces.Discrete) else action
-        if not self._skills.goes_on(raw_observation):
-            self._skills.choose(self._decide(raw_observation, deterministic, action_masks), raw_observation)
-        return self._skills.act(raw_observation)
+        if self._controller:
+            decide = functools.partial(self._decide, raw_observation, deterministic, action_masks)
+            return self._controller.act(raw_observation, decide)
+        action = self._decide(raw_observation, deterministic, action_masks)
+        return int(action) if isinstance(self.action_space, gym.spaces.Discrete) else action
 
     def _decide(self, raw_observation: Any, deterministic: bool, action_masks: np.ndarray | None) -> Any:
         masks = {"action_masks": self._masks(action_masks)} if self._algo.masked else {}
@@ -138,16 +133,24 @@ def load(run_or_zip: str | os.PathLike[str], which: Which = "best", device: str 
     return agent_of(open_checkpoint(expanded(run_or_zip), which, trust=trust), device)
 
 
+def spaces_of(checkpoint: Checkpoint) -> RawSpaces:
+    """The spaces that the agent was trained on. For a zip of RL Zoo's, its env is made once to find them."""
+    if checkpoint.spaces is None:
+        with contextlib.closing(make_env(checkpoint.spec)) as env:
+            checkpoint.spaces = RawSpaces.of(env)
+    return checkpoint.spaces
+
+
 def agent_of(checkpoint: Checkpoint, device: str = "cpu") -> Agent:
     policy = policy_of(checkpoint, device)
     with reading(checkpoint.path):
-        return Agent(checkpoint.spec, checkpoint.spaces, policy, checkpoint.statistics, checkpoint.exploration_rate)
+        return Agent(checkpoint.spec, spaces_of(checkpoint), policy, checkpoint.statistics, checkpoint.exploration_rate)
 
 
 def policy_of(checkpoint: Checkpoint, device: str = "cpu") -> BasePolicy:
     policy = build_policy(
         checkpoint.spec,
-        Preprocessor(checkpoint.spec, checkpoint.spaces).layers,
+        Preprocessor(checkpoint.spec, spaces_of(checkpoint)).layers,
         check_device(device),
         checkpoint.weights,
     )

@@ -10,13 +10,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 import torch
-from stable_baselines3.common.env_util import unwrap_wrapper
 from stable_baselines3.common.utils import set_random_seed
 
 from canter.agent.rollout import Episode, Player, play
 from canter.agent.stuck import StuckRule, stuck_rule
 from canter.config.spec import RunSpec
-from canter.datasets.recording import RecordEpisodes
 from canter.envs.lookup import family_of, find_env
 from canter.vec_env.time_limits import evaluation_limit
 
@@ -105,8 +103,8 @@ def evaluate(
                     results.append(step.episode)
                     cut.append(not step.ends_episode)
                     break
-        if cut[-1] and isinstance(recording := unwrap_wrapper(env, RecordEpisodes), RecordEpisodes):
-            recording.recorder.end()  # as truncated
+        if cut[-1] and env.has_wrapper_attr("end_recorded_episode"):
+            env.get_wrapper_attr("end_recorded_episode")()
         if gives_up and not longest_seen and all(cut):
             break
     return Evaluation(results, cut)

@@ -7,15 +7,16 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env import DummyVecEnv
 
+from canter.agent.hooks import AgentHooks
 from canter.algos.spaces.actions import ActionAdapter, action_adapter
 from canter.algos.spaces.observations import ObservationAdapter
 from canter.common.spaces import RawSpaces
+from canter.config.features import features_of
 from canter.config.spec import RunSpec
-from canter.skills.actions import skill_actions
 from canter.vec_env.layers import add_vector_layers
 
 
-class Relay(gym.Env[Any, Any]):
+class _StandInEnv(gym.Env[Any, Any]):
     """Observes whatever it was last handed."""
 
     # Where training's envs have them, for whoever asks the layers.
@@ -39,17 +40,20 @@ class Preprocessor:
 
     def __init__(self, spec: RunSpec, raw: RawSpaces) -> None:
         self.observations = ObservationAdapter(spec, raw.observation)
-        self.actions = action_adapter(spec, skill_actions(spec) if spec.chooses_skills else raw.action)
-        self._relay = Relay(RawSpaces(self.observations.space, self.actions.space))
-        self._relay.observation_adapter, self._relay.action_adapter = self.observations, self.actions
-        self._innermost = DummyVecEnv([lambda: self._relay])
+        actions = raw.action
+        for feature in features_of(spec, AgentHooks):
+            actions = feature.policy_actions(spec, actions)
+        self.actions = action_adapter(spec, actions)
+        self._env = _StandInEnv(RawSpaces(self.observations.space, self.actions.space))
+        self._env.observation_adapter, self._env.action_adapter = self.observations, self.actions
+        self._innermost = DummyVecEnv([lambda: self._env])
         # An agent may be shown a step before it has acted, and a wrapper would then find no action to pass on.
         self._innermost.actions = np.zeros((1, *self.actions.space.shape))
         self.layers = add_vector_layers(spec, self._innermost)
 
     def to_policy(self, raw_observation: Any, starts_episode: bool) -> Any:
         """A batch of one, as the policy expects it."""
-        self._relay.observation = self.observations.to_policy(raw_observation)
+        self._env.observation = self.observations.to_policy(raw_observation)
         return self.layers.reset() if starts_episode else self.layers.step_wait()[0]
 
     def to_env(self, actions: np.ndarray) -> Any:

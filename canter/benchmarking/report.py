@@ -6,13 +6,13 @@ from typing import Any
 
 import jinja2
 
-from canter import __version__
 from canter.benchmarking.analysis import STRATIFIED, Analysis, Table
 from canter.benchmarking.charts import draw_all
 from canter.benchmarking.curves import NEVER, arrival_of
 from canter.benchmarking.results import Comparison, Result
 from canter.common.files import write_text
 from canter.common.tables import as_csv, as_markdown, markdown_text
+from canter.common.version import __version__
 
 TEMPLATE = Path(__file__).with_name("report.html")
 FILES = ("results.csv", "results.md", "report.html")

@@ -10,7 +10,6 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from canter import __version__
 from canter.cli import (
     benchmark,
     dataset,
@@ -36,6 +35,7 @@ from canter.common.processes import (
     outliving_the_terminal,
     start_and_end_sooner,
 )
+from canter.common.version import __version__
 from canter.config.credentials import without_secret_settings
 from canter.config.python_values import search_current_folder
 

@@ -5,6 +5,7 @@ import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from canter.agent.agent import spaces_of
 from canter.cli.parsing import add_assignments, add_trust, assignments, integer, path
 from canter.common.errors import CanterError
 from canter.config.marks import without_needless_marks
@@ -65,7 +66,7 @@ def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
 
     from canter.agent.agent import agent_of
 
-    return spec, agent_of(dataclasses.replace(checkpoint, spec=spec, stored_spaces=checkpoint.spaces))
+    return spec, agent_of(dataclasses.replace(checkpoint, spec=spec, spaces=spaces_of(checkpoint)))
 
 
 def with_frame_skip(spec: RunSpec, args: argparse.Namespace) -> RunSpec:

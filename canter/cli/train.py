@@ -15,7 +15,7 @@ from canter.runs.summary import find_runs
 from canter.training.options import carry_on, describe, start
 
 if TYPE_CHECKING:
-    from canter.training.session import Outcome
+    from canter.training.train import Outcome
 
 UNFINISHED = ("interrupted", "dead", "failed")
 AUTOMATIC = ("engine", "device")
@@ -76,7 +76,7 @@ def _resume(run: Path | bool, options: dict[str, Any], chosen: dict[str, Any]) -
 
 
 def _print_summary(outcome: "Outcome", in_the_study: str | None) -> None:
-    from canter.training.session import resume_command
+    from canter.training.train import resume_command
 
     run, record, test = outcome.run, outcome.record, outcome.test
     print(f"{record.status.capitalize()} after {record.step:,} steps and {record.seconds:,.0f} s.")

@@ -35,7 +35,11 @@ class DivergedError(RunError):
 
 
 class NotFiniteError(DivergedError):
-    """The same, where the step is not known. Whoever catches it adds that."""
+    """NaN or infinity, found where the step is not known. Whoever catches it adds the step."""
+
+
+class NotFiniteActionError(NotFiniteError):
+    """NaN or infinity in an action, which means that the policy is at fault and not the env."""
 
 
 class ProcessDiedError(RunError):

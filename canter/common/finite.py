@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from canter.common.errors import NotFiniteError
+from canter.common.errors import NotFiniteActionError, NotFiniteError
 
 
 def check_finite(field: str, value: Any, per_env: bool = False) -> None:
@@ -21,4 +21,5 @@ def check_finite(field: str, value: Any, per_env: bool = False) -> None:
     index = np.argwhere(~np.isfinite(array))[0].tolist()
     found = "NaN" if np.isnan(array[tuple(index)]) else "infinity"
     env = f" of env {index.pop(0)}" if per_env else ""
-    raise NotFiniteError(f"the {field}{env} " + (f"holds {found} at index {index}" if index else f"is {found}"))
+    error = NotFiniteActionError if field.startswith("action") else NotFiniteError
+    raise error(f"the {field}{env} " + (f"holds {found} at index {index}" if index else f"is {found}"))

@@ -121,6 +121,10 @@ class RecordEpisodes(Wrapper):
         super().__init__(env)
         self.recorder = EpisodeRecorder(copy.copy(writer), env)  # a file of its own
 
+    def end_recorded_episode(self) -> None:
+        """Store the episode so far as truncated. An evaluation calls this when it cuts an endless episode."""
+        self.recorder.end()
+
     def reset(self, **kwargs: Any) -> Reset:
         observation, info = self.env.reset(**kwargs)
         self.recorder.begin(observation)

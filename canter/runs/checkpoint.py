@@ -1,101 +1,80 @@
 """A checkpoint: a stock SB3 zip, plus members of ours that let Canter read it without unpickling."""
 
-import contextlib
-import functools
-import hashlib
 import io
 import json
 import zipfile
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from stable_baselines3.common.base_class import BaseAlgorithm
 
-from canter.algos.saving import save_model
-from canter.algos.weights import check_weights
 from canter.common.errors import CanterError
 from canter.common.files import check_version, write_bytes
-from canter.common.finite import check_finite
 from canter.common.reading import Archive, reading
 from canter.common.space_json import space_from_json, space_to_json
 from canter.common.spaces import RawSpaces
-from canter.config.spec import Encoder, RunSpec
-from canter.vae import storage
-from canter.vec_env.single import make_env
-from canter.vec_env.statistics import Statistics, copy_statistics
-from canter.vec_env.time_limits import longest_episode
+from canter.config.features import Feature, features_of
+from canter.config.spec import RunSpec
 
 FORMAT_VERSION = 3
 HEADER = "canter/checkpoint.json"
 STATISTICS = "canter/statistics.npz"
-ENCODER = "canter/encoder.safetensors"
-SKILLS = "canter/skills.npz"
-Writer = Callable[[Path, dict[str, Any]], None]
 
 
 class ForeignZipError(CanterError):
     """A zip without Canter's members."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Checkpoint:
+    """A checkpoint that has been read, Canter's or RL Zoo's."""
+
     path: Path
     spec: RunSpec
     step: int
-    stored_spaces: RawSpaces | None  # RL Zoo's are pickles
-    statistics: Statistics
+    spaces: RawSpaces | None  # RL Zoo stores them only as pickles. `agent.spaces_of` gets those from the env
+    statistics: Mapping[str, np.ndarray]  # of VecNormalize
     weights: dict[str, torch.Tensor]
     exploration_rate: float  # of an epsilon-greedy algorithm
     notes: dict[str, Any] = field(default_factory=dict)  # a best model's scores, or a resume checkpoint's state
     longest_episode: int = 0  # that training had lately seen end
 
-    @functools.cached_property
-    def spaces(self) -> RawSpaces:
-        if self.stored_spaces:
-            return self.stored_spaces
-        with contextlib.closing(make_env(self.spec)) as env:
-            return RawSpaces.of(env)
+
+class CheckpointContent(NamedTuple):
+    """What a checkpoint is written from."""
+
+    model_zip: bytes  # as SB3 saves it
+    spec: RunSpec
+    spaces: RawSpaces
+    step: int
+    statistics: Mapping[str, np.ndarray]
+    exploration_rate: float
+    longest_episode: int
 
 
-def save_checkpoint(path: Path, model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces, **notes: Any) -> None:
-    pack_checkpoint(model, spec, spaces)(path, notes)
-
-
-def pack_checkpoint(model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces) -> Writer:
-    """The model as it is now, to be written when its notes are known."""
-    assert model.env is not None
-    statistics = copy_statistics(model.env)
-    check_weights(model)
-    check_finite("statistic", statistics)
+def write_checkpoint(path: Path, content: CheckpointContent, **notes: Any) -> None:
     header = {
         "format_version": FORMAT_VERSION,
-        "step": model.num_timesteps,
-        "exploration_rate": getattr(model, "exploration_rate", 0.0),
-        "longest_episode": longest_episode(model, spec),
-        "spec": spec.model_dump(),
-        "observation_space": space_to_json(spaces.observation),
-        "action_space": space_to_json(spaces.action),
+        "step": content.step,
+        "exploration_rate": content.exploration_rate,
+        "longest_episode": content.longest_episode,
+        "spec": content.spec.model_dump(),
+        "observation_space": space_to_json(content.spaces.observation),
+        "action_space": space_to_json(content.spaces.action),
+        "notes": notes,
     }
-    content = io.BytesIO()  # torch would disguise a full disk as an error of its own
-    save_model(model, content)
-
-    def write(path: Path, notes: dict[str, Any]) -> None:
-        whole = io.BytesIO(content.getvalue())
-        with zipfile.ZipFile(whole, "a") as archive:
-            archive.writestr(HEADER, json.dumps(header | {"notes": notes}, indent=2))
-            with archive.open(STATISTICS, "w") as member:
-                np.savez(member, allow_pickle=False, **statistics)
-            if spec.encoder:
-                archive.writestr(ENCODER, spec.encoder.content)
-            if spec.skills:
-                archive.writestr(SKILLS, spec.skills.content)
-        write_bytes(path, whole.getbuffer())
-
-    return write
+    whole = io.BytesIO(content.model_zip)
+    with zipfile.ZipFile(whole, "a") as archive:
+        archive.writestr(HEADER, json.dumps(header, indent=2))
+        with archive.open(STATISTICS, "w") as member:
+            np.savez(member, allow_pickle=False, **content.statistics)
+        for feature in features_of(content.spec, Feature):
+            for name, data in feature.members(content.spec).items():
+                archive.writestr(name, data)
+    write_bytes(path, whole.getbuffer())
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -106,21 +85,11 @@ def read_checkpoint(path: Path) -> Checkpoint:
             )
         header = json.loads(archive.description(HEADER))
         check_version(path, header["format_version"], FORMAT_VERSION)
-        spec = RunSpec.model_validate(header["spec"])
-        if spec.encoder:
-            encoder = checked_encoder(path, archive.member(ENCODER))
-            if encoder.sha256 != spec.encoder.sha256:
-                raise ValueError("its encoder is not the one that it was trained with")
-            spec = spec.model_copy(update={"encoder": spec.encoder.model_copy(update={"content": encoder.content})})
-        if spec.skills:
-            if hashlib.sha256(content := archive.nested(SKILLS).getvalue()).hexdigest() != spec.skills.sha256:
-                raise ValueError("its skills are not those that it was trained with")
-            spec = spec.model_copy(update={"skills": spec.skills.model_copy(update={"content": content})})
         return Checkpoint(
             path=path,
-            spec=spec,
+            spec=restore_members(RunSpec.model_validate(header["spec"]), archive),
             step=int(header["step"]),
-            stored_spaces=RawSpaces(*(space_from_json(header[f"{role}_space"]) for role in RawSpaces._fields)),
+            spaces=RawSpaces(*(space_from_json(header[f"{role}_space"]) for role in RawSpaces._fields)),
             statistics=dict(np.load(archive.nested(STATISTICS), allow_pickle=False)),
             weights=read_tensors(archive, "policy"),
             exploration_rate=float(header["exploration_rate"]),
@@ -129,11 +98,11 @@ def read_checkpoint(path: Path) -> Checkpoint:
         )
 
 
-def checked_encoder(path: Path, content: bytes) -> Encoder:
-    """For use inside `reading(path)`."""
-    check_version(path, storage.header_of(content)["format_version"], storage.FORMAT_VERSION)
-    storage.from_bytes(content)
-    return Encoder.of(content)
+def restore_members(spec: RunSpec, archive: Archive) -> RunSpec:
+    """Have the spec's features read their members of a checkpoint's zip."""
+    for feature in features_of(spec, Feature):
+        spec = feature.restore(spec, archive)
+    return spec
 
 
 def read_tensors(archive: Archive, name: str) -> dict[str, Any]:

@@ -9,17 +9,13 @@ from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, Field
-from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.buffers import ReplayBuffer
 
-from canter.algos.exploration.noise import parameter_noise_of
 from canter.common.errors import RunError
 from canter.common.files import PARTIAL
-from canter.common.spaces import RawSpaces
-from canter.config.spec import RunSpec
 from canter.runs.buffer_file import bytes_of, write_buffer
-from canter.runs.checkpoint import pack_checkpoint
+from canter.runs.checkpoint import CheckpointContent, write_checkpoint
 from canter.runs.folder import RunFolder
-from canter.runs.logs import log_sizes
 
 # SB3's counts of updates, episodes and DQN's steps, which time delayed updates and logs.
 COUNTERS = ("_n_updates", "_episode_num", "_n_calls")
@@ -37,34 +33,23 @@ class ResumeState(BaseModel):
     refill: Annotated[int, Field(ge=0)] = 0  # transitions that a lost buffer must hold again before the next update
 
 
-def save_resume_checkpoint(
-    run: RunFolder, model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces, refill: int = 0
+def write_resume_checkpoint(
+    run: RunFolder, content: CheckpointContent, state: ResumeState, buffer: ReplayBuffer | None
 ) -> RunError | None:
-    """Renaming the zip commits it. Until then the earlier point, and its buffer, stay whole.
+    """Renaming the zip commits it. Until then the earlier resume checkpoint and its buffer stay whole.
 
-    If the buffer cannot be written, the point is saved without it, and the reason is returned.
+    If the buffer cannot be written, the checkpoint is saved without it, and the reason is returned.
     """
-    write = pack_checkpoint(model, spec, spaces)
-    state = ResumeState(
-        counters={name: getattr(model, name) for name in COUNTERS if hasattr(model, name)},
-        recent_episodes=[{key: episode[key] for key in "rl"} for episode in model.ep_info_buffer or ()],
-        recent_successes=[float(success) for success in model.ep_success_buffer or ()],
-        log_sizes=log_sizes(run),
-        buffer=None,
-        refill=refill,
-        noise_scale=noise.scale if (noise := parameter_noise_of(model)) else None,
-    )
 
     def commit(buffer_name: str | None) -> None:
-        write(run.resume_checkpoint, {"resume": state.model_dump() | {"buffer": buffer_name}})
+        write_checkpoint(run.resume_checkpoint, content, resume=state.model_dump() | {"buffer": buffer_name})
         remove_leftovers(run, buffer_name)
 
-    buffer = getattr(model, "replay_buffer", None)
     if not (buffer and buffer.size()):
         making_room(run, lambda: commit(None))
         return None
-    # The random part keeps two points of the same step apart.
-    path = run.path / f"{BUFFER_PREFIX}{model.num_timesteps}_{os.urandom(3).hex()}.npz"
+    # The random part keeps two checkpoints of the same step apart.
+    path = run.path / f"{BUFFER_PREFIX}{content.step}_{os.urandom(3).hex()}.npz"
     while True:
         try:
             _check_room(path, bytes_of(buffer) + BYTES_LEFT_FREE)

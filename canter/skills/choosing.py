@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
@@ -44,7 +45,7 @@ class ChooseSkills(Wrapper):
 class CountPrimitiveSteps(VecEnvWrapper):
     """SB3 counts one for each env's step, and this adds the rest. So budgets and schedules are in the env's own."""
 
-    model: Any = None
+    model: BaseAlgorithm  # set once it exists
 
     def reset(self) -> VecEnvObs:
         return self.venv.reset()

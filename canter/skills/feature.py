@@ -1,34 +1,173 @@
-"""A run's skills: as its actions, or as its exploration."""
+"""`--skillset`: skills as the policy's actions or, with `look_ahead`, as its exploration."""
 
 import copy
+import hashlib
+from collections.abc import Callable
 from typing import Any
 
+from gymnasium import spaces
+from stable_baselines3 import HerReplayBuffer
+
 from canter.agent.evaluation import own_random_streams
-from canter.common.spaces import RawSpaces
+from canter.agent.hooks import AgentHooks, ExportPlan
+from canter.algos.arguments import with_defaults
+from canter.algos.registry import find_algo
+from canter.algos.spaces.actions import BoxActions
+from canter.algos.spaces.wrapper import AdaptSpaces
+from canter.common.errors import CanterError, SettingError
+from canter.common.reading import Archive
+from canter.common.spaces import is_nested
+from canter.config.features import Feature
 from canter.config.spec import RunSpec
-from canter.skills.choosing import ChooseSkills
+from canter.skills.actions import skill_actions
+from canter.skills.choosing import ChooseSkills, CountPrimitiveSteps
+from canter.skills.replay_buffer import SkillHerBuffer
 from canter.skills.runner import SkillRunner
+from canter.skills.sets import with_skills
+from canter.training.context import RunContext
+from canter.training.hooks import TrainingHooks
 from canter.wrappers.base import Env
 
-
-def as_the_policy_meets_it(spec: RunSpec, env: Env) -> Env:
-    return ChooseSkills(env, spec) if spec.chooses_skills else env
+MEMBER = "canter/skills.npz"
 
 
-def try_skills(spec: RunSpec, env: Env) -> None:
-    """On a made-up observation, so that a map that does not fit shows itself before there is a run."""
-    assert spec.skills is not None
-    runner, space = SkillRunner(spec.skills, spec.commit_for, env.action_space), copy.deepcopy(env.observation_space)
-    space.seed(0)
-    with own_random_streams(0):
-        for number in range(len(runner.skills)):
-            runner.choose(number, observation := space.sample())
-            runner.act(observation)
+class SkillController:
+    """Runs the skill that the policy chose until it ends, and then asks the policy again."""
+
+    def __init__(self, runner: SkillRunner) -> None:
+        self._runner = runner
+
+    @property
+    def active_skill(self) -> str | None:
+        return self._runner.active.name if self._runner.active else None
+
+    def reset(self) -> None:
+        self._runner.call_off()
+
+    def act(self, observation: Any, decide: Callable[[], Any]) -> Any:
+        if not self._runner.goes_on(observation):
+            self._runner.choose(decide(), observation)
+        return self._runner.act(observation)
 
 
-def add_look_ahead(model: Any, spec: RunSpec, env: Env) -> None:
-    """Last of all, so that no noise but its own disturbs a skill."""
-    from canter.skills.look_ahead import LookAhead  # scipy is slow to import
+class SkillsFeature(Feature, AgentHooks, TrainingHooks):
+    def load(self, spec: RunSpec, source: RunSpec | None) -> RunSpec:
+        if source and source.chooses_skills and spec.skillset == source.skillset and not spec.look_ahead:
+            return spec.model_copy(update={"skills": source.skills})  # the ones that it learned to choose from
+        return with_skills(spec)
 
-    with own_random_streams(0):
-        model.explorers.append(LookAhead(spec, RawSpaces.of(env)))
+    def prepare(self, spec: RunSpec) -> RunSpec:
+        if spec.skillset:
+            _check_algorithm(spec)
+            _check_conflicts(spec)
+            return spec
+        needs_skills = {
+            spec.algo: spec.algo == "skill_dqn",
+            "look_ahead": spec.look_ahead,
+            "commit_for": spec.commit_for,
+        }
+        for name, is_given in needs_skills.items():
+            if is_given:
+                raise SettingError(name, f"{name} needs skills. Add --skillset, with a YAML file or pick_place.")
+        return spec
+
+    def wrap_training_env(self, spec: RunSpec, env: Env) -> Env:
+        return ChooseSkills(env, spec) if spec.chooses_skills else env
+
+    def fit_to_env(self, context: RunContext) -> None:
+        """Try each skill on a made-up observation, so that one that does not fit fails before there is a run."""
+        spec = context.spec
+        if spec.skills is None:
+            return
+        runner = SkillRunner(spec.skills, spec.commit_for, context.spaces.action)
+        space = copy.deepcopy(context.spaces.observation)
+        space.seed(0)
+        with own_random_streams(0):
+            for number in range(len(runner.skills)):
+                observation = space.sample()
+                runner.choose(number, observation)
+                runner.act(observation)
+
+    def before_model(self, context: RunContext) -> None:
+        spec = context.spec
+        if spec.look_ahead:
+            from canter.skills.look_ahead import LookAhead  # SciPy is slow to import
+
+            _check_spaces_for_look_ahead(spec, context.eval_envs[0])
+            with own_random_streams(0):
+                context.explorers.append(LookAhead(spec, context.spaces))
+        elif spec.chooses_skills:
+            context.envs = CountPrimitiveSteps(context.envs)
+            arguments = with_defaults(spec)
+            if arguments.get("replay_buffer_class") is HerReplayBuffer:
+                given = arguments["replay_buffer_kwargs"] or {}
+                context.model_arguments |= {
+                    "replay_buffer_class": SkillHerBuffer,
+                    "replay_buffer_kwargs": given | {"commit_for": spec.commit_for, "gamma": arguments["gamma"]},
+                }
+
+    def attach(self, context: RunContext) -> None:
+        if isinstance(context.envs, CountPrimitiveSteps):
+            context.envs.model = context.model
+
+    def policy_actions(self, spec: RunSpec, actions: spaces.Space[Any]) -> spaces.Space[Any]:
+        return skill_actions(spec) if spec.chooses_skills else actions
+
+    def controller(self, spec: RunSpec, actions: spaces.Space[Any]) -> SkillController | None:
+        if spec.skills and spec.chooses_skills:
+            return SkillController(SkillRunner(spec.skills, spec.commit_for, actions))
+        return None
+
+    def plan_export(self, spec: RunSpec, plan: ExportPlan) -> None:
+        if spec.chooses_skills:
+            raise CanterError("an agent that chooses skills cannot be exported, since their maps are Python functions.")
+
+    def members(self, spec: RunSpec) -> dict[str, bytes]:
+        return {MEMBER: spec.skills.content} if spec.skills else {}
+
+    def restore(self, spec: RunSpec, archive: Archive) -> RunSpec:
+        if spec.skills is None:
+            return spec
+        content = archive.nested(MEMBER).getvalue()
+        if hashlib.sha256(content).hexdigest() != spec.skills.sha256:
+            raise ValueError("its skills are not those that it was trained with")
+        return spec.model_copy(update={"skills": spec.skills.model_copy(update={"content": content})})
+
+
+def _check_algorithm(spec: RunSpec) -> None:
+    algo = find_algo(spec.algo)
+    if spec.look_ahead:
+        if not (algo.off_policy and spaces.Box in algo.action_spaces):
+            raise SettingError(
+                "look_ahead", f"look_ahead explores for an actor such as ddpg, td3 or sac, not {spec.algo}."
+            )
+    elif not (algo.action_adapter or spaces.Discrete in algo.action_spaces):
+        raise SettingError(
+            "skillset", f"{spec.algo} cannot choose among skills. Add --look-ahead, or use skill_ddpg or skill_dqn."
+        )
+
+
+def _check_conflicts(spec: RunSpec) -> None:
+    algo = find_algo(spec.algo)
+    conflicts = {
+        "--teleop": spec.teleop,
+        "a dataset": spec.dataset,
+        "masks": algo.masked,
+        "ars": algo.searches_weights,
+        "asynchronous workers": spec.algo == "a3c",
+        "frame_stack": spec.look_ahead and (spec.frame_stack or 1) > 1,
+        "a vec_env_wrapper": spec.look_ahead and spec.vec_env_wrapper,
+    }
+    for name, is_given in conflicts.items():
+        if is_given:
+            subject = "look_ahead does" if spec.look_ahead else "skills do"
+            raise SettingError("skillset", f"{subject} not work with {name}.")
+
+
+def _check_spaces_for_look_ahead(spec: RunSpec, env: Env) -> None:
+    adapted = AdaptSpaces(env, spec)
+    actions = adapted.action_adapter
+    is_unbounded = isinstance(actions, BoxActions) and actions.is_stretched.any()
+    if is_unbounded or is_nested(actions.raw) or not adapted.observation_adapter.changes_nothing:
+        needs = "a bounded Box of actions, and observations that SB3 reads as they are"
+        raise SettingError("look_ahead", f"look_ahead needs {needs}. Those of {spec.env_id} are not.")

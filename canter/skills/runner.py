@@ -13,6 +13,8 @@ import numpy as np
 import torch
 from gymnasium import spaces
 
+from canter.agent.agent import agent_of
+from canter.agent.evaluation import own_random_streams
 from canter.common.errors import CanterError
 from canter.common.space_json import space_from_json
 from canter.common.spaces import RawSpaces, as_member, describe, leaves_of, nest
@@ -86,9 +88,6 @@ def skills_of(packed: PackedSkills) -> list[LoadedSkill]:
 
 
 def _agent(packed: PackedSkills, name: str) -> Any:
-    from canter.agent.agent import agent_of  # which imports this module
-    from canter.agent.evaluation import own_random_streams
-
     about: Any = packed.agents[name]
     weights = {key: torch.from_numpy(array) for key, array in arrays_of(packed, f"weights/{name}/").items()}
     raw = RawSpaces(*(space_from_json(about[f"{role}_space"]) for role in RawSpaces._fields))

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pydantic
 
+from canter.agent.agent import spaces_of
 from canter.common.errors import CanterError, SettingError, did_you_mean, first_problem
 from canter.common.files import expanded
 from canter.common.space_json import space_to_json
@@ -97,7 +98,9 @@ def pack(file: Path, gym_packages: list[str], task: RunSpec | None = None) -> Pa
                 check_wrappers(checkpoint.spec, task)
         except CanterError as error:
             raise CanterError(f"{file}: the run of {name}: {error}") from None
-        agents[name] = {f"{role}_space": space_to_json(space) for role, space in checkpoint.spaces._asdict().items()}
+        agents[name] = {
+            f"{role}_space": space_to_json(space) for role, space in spaces_of(checkpoint)._asdict().items()
+        }
         agents[name]["spec"] = json.loads(checkpoint.spec.model_dump_json(exclude=NOT_FOR_ACTING))
         arrays |= {f"weights/{name}/{key}": tensor.numpy() for key, tensor in checkpoint.weights.items()}
         arrays |= {f"statistics/{name}/{key}": array for key, array in checkpoint.statistics.items()}

@@ -49,7 +49,7 @@ class Cockpit:
                 keys, env_id, vehicle.seat.has_wrapper_attr("failure_reward")
             )
         self._window = Window(env_id, keys, self._env.action_space)
-        self._window.reconstruction_proportions = vehicle.vae and vehicle.vae.design.cropped_size
+        self._window.reconstruction_proportions = vehicle.reconstruction_size
         with contextlib.ExitStack() as cleanup:
             cleanup.callback(self._window.close)
             self._controls = Controls(keys, self._env.action_space)

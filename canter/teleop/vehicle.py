@@ -3,14 +3,11 @@
 from typing import Any
 
 import numpy as np
-import torch
 from stable_baselines3.common.env_util import unwrap_wrapper
 
 from canter.agent.frames import FrameConverter
 from canter.agent.video import steps_per_second
-from canter.common.images import to_frames
 from canter.config.spec import RunSpec
-from canter.vae.wrapper import EncodeObservation
 from canter.vec_env.single import can_render_frames, make_tapped_env
 from canter.wrappers.base import IN_PLACE, Env, Reset, Step, Wrapper
 
@@ -61,8 +58,8 @@ class Vehicle:
         seat = unwrap_wrapper(self.env, Seat)
         assert isinstance(seat, Seat)
         self.seat = seat
-        encoder: Any = unwrap_wrapper(self.env, EncodeObservation)
-        self.vae = encoder and encoder.encoding.vae
+        self.has_encoder = self.env.has_wrapper_attr("reconstruct_frame")
+        self.reconstruction_size = self.env.get_wrapper_attr("reconstruction_size") if self.has_encoder else None
         self.keeps_units = self.seat.action_space == self.env.action_space  # of actions, through the wrappers
         self.seconds_per_step = 1 / steps_per_second(self.env)
 
@@ -73,9 +70,7 @@ class Vehicle:
         image: Any = self.env.render() if self._renders else None
         return None if image is None else self._converter.to_rgb(image)
 
-    @torch.inference_mode()
     def reconstruction(self, camera: np.ndarray | None) -> np.ndarray | None:
-        if not self.vae or camera is None:
+        if not self.has_encoder or camera is None:
             return None
-        code = self.vae.encode(torch.from_numpy(camera).permute(2, 0, 1)[None] / 255)
-        return to_frames(self.vae.decoder(code))[0]
+        return np.asarray(self.env.get_wrapper_attr("reconstruct_frame")(camera))

@@ -5,19 +5,28 @@ import io
 from collections.abc import Iterator
 from typing import Any
 
+from sb3_contrib import ARS
 from sb3_contrib.common.vec_env import async_eval
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 
 from canter.algos.ars import Candidate
+from canter.algos.registry import find_algo
 from canter.common.processes import close_children
 from canter.config.spec import RunSpec
+from canter.training.setup.envs import wrap_for_training
 from canter.vec_env.layers import add_vector_layers
-from canter.vec_env.training_envs import LocalEnvs, worker_env_factory
+from canter.vec_env.training_envs import LocalEnvs, portable_env_factory
 from canter.vec_env.workers import start_worker
 
 
+def has_workers(spec: RunSpec) -> bool:
+    return find_algo(spec.algo).searches_weights and spec.n_envs > 1
+
+
 class _Candidates(async_eval.AsyncEval):
+    """SB3-Contrib's pool with our processes in it, which report their errors and cannot hang."""
+
     def __init__(self) -> None:
         self.remotes: Any = []
 
@@ -26,11 +35,11 @@ class _Candidates(async_eval.AsyncEval):
 
 
 @contextlib.contextmanager
-def candidate_workers(model: Any, spec: RunSpec, seed: int) -> Iterator[async_eval.AsyncEval]:
-    make_env = worker_env_factory(spec)
+def candidate_workers(model: ARS, spec: RunSpec, seed: int) -> Iterator[async_eval.AsyncEval]:
+    make_env = portable_env_factory(spec)
 
     def make_layers() -> VecEnv:
-        return add_vector_layers(spec, LocalEnvs(make_env, 1))
+        return add_vector_layers(spec, LocalEnvs(lambda: wrap_for_training(spec, make_env()), 1))
 
     arguments = CloudpickleWrapper(Candidate(model.policy)), model.n_eval_episodes
 
@@ -43,6 +52,7 @@ def candidate_workers(model: Any, spec: RunSpec, seed: int) -> Iterator[async_ev
         workers.seed(seed)
         if normalizer := model.get_vec_normalize_env():
             # Workers start with fresh statistics, and ARS takes this count off each of theirs.
+            assert not isinstance(normalizer.obs_rms, dict)
             workers.sync_obs_rms(normalizer.obs_rms.copy())
             model.old_count = normalizer.obs_rms.count
         yield workers

@@ -1,4 +1,4 @@
-"""What an error that ended learning says about the model."""
+"""Tells whether an error that ended learning means that the model has diverged."""
 
 import traceback
 from collections.abc import Collection
@@ -7,11 +7,11 @@ import gymnasium as gym
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from canter.algos.weights import check_weights
-from canter.common.errors import DivergedError, NotFiniteError
+from canter.common.errors import DivergedError, NotFiniteActionError, NotFiniteError
 
 
-def check_soundness(model: BaseAlgorithm, error: BaseException, callbacks: Collection[object]) -> None:
-    """Raises if the model has diverged. After any other error, it is as good as ever."""
+def raise_if_diverged(model: BaseAlgorithm, error: BaseException, callbacks: Collection[object]) -> None:
+    """Raise a `DivergedError` in place of `error` if the weights or the actions are no longer finite."""
     try:
         check_weights(model)
     except DivergedError as divergence:
@@ -19,23 +19,19 @@ def check_soundness(model: BaseAlgorithm, error: BaseException, callbacks: Colle
     if _is_refused_by_a_distribution(error, callbacks):
         raise DivergedError(f"at step {model.num_timesteps:,}, the policy's output holds NaN or infinity.") from None
     # An evaluation has added its own step to the error.
-    if any(isinstance(each, NotFiniteError) and _is_of_action(each) for each in (error, error.__context__)):
+    if any(isinstance(each, NotFiniteActionError) for each in (error, error.__context__)):
         raise with_step(model, error) from None
 
 
 def with_step(model: BaseAlgorithm, error: BaseException) -> BaseException:
+    """Add the step to an error about NaN or infinity, which the env that raised it did not know."""
     if isinstance(error, NotFiniteError):
         return DivergedError(f"at step {model.num_timesteps + model.n_envs:,}, {error}.")
     return error
 
 
-def _is_of_action(error: NotFiniteError) -> bool:
-    """`check_finite` starts its message with the field."""
-    return str(error).startswith("the action")
-
-
 def _is_refused_by_a_distribution(error: BaseException, callbacks: Collection[object]) -> bool:
-    """By one of the policy's. An env or a callback may use torch's distributions too."""
+    """Whether the policy's distribution raised it. An env or a callback may use torch's distributions too."""
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     owners = [frame.f_locals.get("self") for frame in frames]
     return (

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from canter.common.errors import CanterError
 from canter.common.files import expanded, lasting_name
 from canter.config.credentials import hide_as_before
+from canter.config.features import load_files
 from canter.config.presets import Entry, find_config, is_yaml
 from canter.config.python_values import search_current_folder
 from canter.config.request import Request, callback_objects_in
@@ -24,7 +25,7 @@ from canter.runs.record import Record
 from canter.training.outputs import Outputs
 
 if TYPE_CHECKING:
-    from canter.training.session import Outcome
+    from canter.training.train import Outcome
 
 PathLike = str | os.PathLike[str]
 # Options that are fields of the spec, or of Outputs.
@@ -102,34 +103,19 @@ def describe(
     is_encoded |= bool(source and source.spec.encoder)
     request = Request(algo or ZOO_DEFAULTS[0], env or ZOO_DEFAULTS[1], config, packages, entry, is_encoded)
     if source and trained_agent:
-        from canter.training.warm_start import inherit
+        from canter.training.warm_start import inherit_settings
 
-        inherit(request, source)
+        inherit_settings(request, source)
     if source and init_from:
-        from canter.training.hand_over import prepare_hand_over
+        from canter.training.warm_start import inherit_network
 
-        prepare_hand_over(request, source, not (config or entry), any(part.get("dataset") for _, part in overrides))
+        inherit_network(request, source, not (config or entry), any(part.get("dataset") for _, part in overrides))
         spec_options |= {"init_from": str(source.path), "evaluation_seed": source.spec.seeds.evaluation}
     for origin, settings in overrides:
         request.override(origin, settings)
     spec = request.spec(seed, **spec_options)
-    if spec.vae_path:
-        from canter.vae.encoder_file import with_encoder
-
-        with request.naming_origins():
-            spec = with_encoder(spec)
-    if source and source.spec.chooses_skills and spec.skillset == source.spec.skillset and not spec.look_ahead:
-        spec = spec.model_copy(update={"skills": source.spec.skills})  # the ones that it learned to choose from
-    elif spec.skillset:
-        from canter.skills.sets import with_skills
-
-        with request.naming_origins():
-            spec = with_skills(spec)
-    if spec.dataset:
-        from canter.datasets.sources import with_dataset
-
-        with request.naming_origins():
-            spec = with_dataset(spec)
+    with request.naming_origins():
+        spec = load_files(spec, source.spec if source else None)
     options |= {name: expanded(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
     options["python_config"] = str(config) if config and not is_yaml(config) else None
     return Described(request, spec, Outputs(**options), trust)

@@ -7,8 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import pydantic
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
+from canter.agent.agent import spaces_of
 from canter.algos.auto.choice import for_this_machine
 from canter.algos.exploration.noise import parameter_noise_of
 from canter.algos.weights import borrowing_torch, optimizers_of
@@ -18,7 +21,7 @@ from canter.common.reading import Archive, reading
 from canter.common.spaces import misfit_spaces
 from canter.config.spec import RunSpec
 from canter.runs.buffer_file import read_buffer
-from canter.runs.checkpoint import Checkpoint, read_checkpoint, read_tensors
+from canter.runs.checkpoint import Checkpoint, read_checkpoint, read_tensors, restore_members
 from canter.runs.folder import RunFolder
 from canter.runs.lock import holding
 from canter.runs.logs import open_logs, rewind_logs
@@ -29,14 +32,15 @@ from canter.runs.search import offering_a_good_checkpoint
 from canter.runs.trust import unpickle_policy, vet_imports
 from canter.runs.zoo import side_files
 from canter.training.callback import TrainingCallback
+from canter.training.context import RunContext
 from canter.training.logger import open_logger
 from canter.training.outputs import Outputs
 from canter.training.recording import mark_dataset, recording_of_resume
 from canter.training.refill import transitions_to_refill
-from canter.training.session import Outcome, run_session
-from canter.training.setup.assemble import RunContext, assemble
+from canter.training.setup.build import build_run
 from canter.training.signals import stop_requests
-from canter.training.warm_start import load_learned
+from canter.training.train import Outcome, learn_and_finish
+from canter.training.warm_start import load_learned_state
 
 
 def open_to_resume(path: Path) -> tuple[RunFolder, Record]:
@@ -56,7 +60,14 @@ def resume(
     live_callbacks: Sequence[BaseCallback] = (),
     trust: bool = False,
 ) -> Outcome:
-    """Nothing in the folder is changed until all of it has been read."""
+    """Continue a run. Nothing in its folder is changed until all of it has been read.
+
+    :param run: The run's folder.
+    :param changes: New values for fields of the spec, out of `options.CHANGEABLE`.
+    :param outputs: How the run reports from now on.
+    :param live_callbacks: Callback objects, which a run cannot store.
+    :param trust: Whether code that is stored in the run may run.
+    """
     outputs.check()
     with outliving_the_terminal(), exits_as_errors(), contextlib.ExitStack() as cleanup:
         cleanup.enter_context(holding(run))
@@ -66,42 +77,45 @@ def resume(
             return Outcome(run, record)
         vet_imports(record.spec.model_dump(), run.path, trust)
         with offering_a_good_checkpoint(run.path):
-            point = read_checkpoint(run.resume_checkpoint)
-            with reading(point.path):
-                state = ResumeState.model_validate(point.notes["resume"])
+            checkpoint = read_checkpoint(run.resume_checkpoint)
+            with reading(checkpoint.path):
+                state = ResumeState.model_validate(checkpoint.notes["resume"])
             if trust:
-                unpickle_policy(point.path)
-            spec = _changed(for_this_machine(record.spec), changes, point.step)
-            spec = spec.model_copy(update=_contents(record.spec, point))
+                unpickle_policy(checkpoint.path)
+            spec = _changed(for_this_machine(record.spec), changes, checkpoint.step)
+            with reading(checkpoint.path), Archive(checkpoint.path) as archive:
+                spec = restore_members(spec, archive)  # only the bytes: what names code comes from the vetted run.json
             recording = recording_of_resume(record, outputs, trust)
-            rig = assemble(spec, live_callbacks, cleanup, outputs.record_folder, recording, keeps_policy=True)
-            seed = rig.spec.seed_after_resume(len(record.resumes) + 1)
-            _restore(rig, point, state, seed)
-            refill = _restore_buffer(rig.model, point, state)
+            context = RunContext(spec, outputs, cleanup, recording, keeps_policy=True)
+            features = build_run(context, live_callbacks)
+            seed = context.spec.seed_after_resume(len(record.resumes) + 1)
+            _restore(context, checkpoint, state, seed)
+            refill = _restore_buffer(context.model, checkpoint, state)
             stop = cleanup.enter_context(stop_requests())
-            supervisor = TrainingCallback(rig, run, record, outputs, stop, refill)
+            training = TrainingCallback(context, run, record, stop, refill)
 
-        record.resumes.append(Resumption(step=point.step, seed=seed))
-        record.spec, record.engine, record.resume_step = rig.spec, rig.spec.engine, point.step
-        record.status, record.error, record.diverged, record.test_score = "running", None, False, None
-        record.test_score_cut, about_code = False, record.note_code(outputs.python_config, live_callbacks)
+        record.resumes.append(Resumption(step=checkpoint.step, seed=seed))
+        record.spec, record.engine, record.resume_step = context.spec, context.spec.engine, checkpoint.step
+        record.status, record.error, record.diverged = "running", None, False
+        record.test_score, record.test_score_cut = None, False
+        about_code = record.note_code(outputs.python_config, live_callbacks)
         record.reporting.recording = recording or record.reporting.recording
         record.reporting.resume_interval = outputs.resume_interval or record.reporting.resume_interval
-        logger = open_logger(record.reporting, outputs.verbose, rig.spec, run, resumed_at=point.step)
-        rig.model.set_logger(cleanup.enter_context(logger))
+        logger = open_logger(record.reporting, outputs.verbose, context.spec, run, resumed_at=checkpoint.step)
+        context.model.set_logger(cleanup.enter_context(logger))
         if recording:
             mark_dataset(record)
         remove_leftovers(run, state.buffer)
         rewind_logs(run, state.log_sizes, outputs.warn)
-        supervisor.evaluator.repair_log(outputs.warn)
-        record.resumes[-1].episodes = open_logs(run, rig.model.env)
-        side_files.write_settings(run, rig.spec, record.command)
-        supervisor.plan_resume_checkpoint()
-        supervisor.write_record()  # last, so that a run that cannot go on keeps its status and its scores
-        heading = f"Resuming {run.path} at step {point.step:,} of {rig.spec.n_timesteps:,}"
-        outputs.say(heading, rig.explanation, *about_code)
+        training.evaluator.repair_log(outputs.warn)
+        record.resumes[-1].episodes = open_logs(run, context.envs)
+        side_files.write_settings(run, context.spec, record.command)
+        training.plan_resume_checkpoint()
+        training.write_record()  # last, so that a run that cannot go on keeps its status and its scores
+        heading = f"Resuming {run.path} at step {checkpoint.step:,} of {context.spec.n_timesteps:,}"
+        outputs.say(heading, *context.notes, *about_code)
         _say_what_differs(outputs, record.reporting.recording, recording, refill)
-        return run_session(supervisor)
+        return learn_and_finish(training, features)
 
 
 def _say_what_differs(
@@ -139,40 +153,33 @@ def _changed(spec: RunSpec, changes: Mapping[str, Any], step: int) -> RunSpec:
     return changed.model_copy(update={"user_settings": frozenset(changes)})
 
 
-def _contents(vetted: RunSpec, point: Checkpoint) -> dict[str, Any]:
-    """The bytes that run.json lacks. What names code is taken from there alone."""
-    skills = (
-        vetted.skills and point.spec.skills and vetted.skills.model_copy(update={"content": point.spec.skills.content})
-    )
-    return {"encoder": point.spec.encoder, "skills": skills}
-
-
-def _restore(rig: RunContext, point: Checkpoint, state: ResumeState, seed: int) -> None:
-    model: Any = rig.model
-    if misfit := misfit_spaces(point.spaces, rig.eval_envs[0]):
-        raise CanterError(f"the run does not fit {rig.spec.env_id} as it is now: {misfit}.")
-    load_learned(model, rig.spec, point)
-    with borrowing_torch(model), reading(point.path), Archive(point.path) as archive:
+def _restore(context: RunContext, checkpoint: Checkpoint, state: ResumeState, seed: int) -> None:
+    """Put the model back into the state that it was saved in, with a new seed."""
+    model = context.model
+    if misfit := misfit_spaces(spaces_of(checkpoint), context.eval_envs[0]):
+        raise CanterError(f"the run does not fit {context.spec.env_id} as it is now: {misfit}.")
+    load_learned_state(model, context.spec, checkpoint)
+    with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
         for name, optimizer in optimizers_of(model).items():
             optimizer.load_state_dict(read_tensors(archive, name))
-    model.num_timesteps = point.step
-    model._update_current_progress_remaining(point.step, rig.spec.n_timesteps)
+    model.num_timesteps = checkpoint.step
+    model._update_current_progress_remaining(checkpoint.step, context.spec.n_timesteps)
     for name in state.counters.keys() & set(COUNTERS):
         setattr(model, name, state.counters[name])
     if (noise := parameter_noise_of(model)) and state.noise_scale:
         noise.scale = state.noise_scale
     if hasattr(model, "exploration_rate"):
-        model.exploration_rate = point.exploration_rate
+        model.exploration_rate = checkpoint.exploration_rate
     model.ep_info_buffer = deque(state.recent_episodes, model._stats_window_size)
     model.ep_success_buffer = deque(state.recent_successes, model._stats_window_size)
     model.set_random_seed(seed)
 
 
-def _restore_buffer(model: Any, point: Checkpoint, state: ResumeState) -> int:
-    """Returns the transitions that it must hold before the next update, if it was lost."""
-    if getattr(model, "replay_buffer", None) is None or not point.step:
+def _restore_buffer(model: BaseAlgorithm, checkpoint: Checkpoint, state: ResumeState) -> int:
+    """Fill the replay buffer. If it was lost, returns how many transitions it must hold before the next update."""
+    if not isinstance(model, OffPolicyAlgorithm) or model.replay_buffer is None or not checkpoint.step:
         return 0
-    if not (state.buffer and (path := point.path.with_name(state.buffer)).exists()):
+    if not (state.buffer and (path := checkpoint.path.with_name(state.buffer)).exists()):
         return transitions_to_refill(model)
     try:
         read_buffer(path, model.replay_buffer)

@@ -1,29 +1,49 @@
-"""`train(spec)`: the one path that every run takes."""
+"""`train(spec)`: the one path that every run takes, and each way in which it can end."""
 
 import contextlib
+import functools
 import math
 import shutil
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
+from typing import Any
 
+import torch
+from sb3_contrib import ARS
 from stable_baselines3.common.callbacks import BaseCallback
 
-from canter.common.processes import exits_as_errors, outliving_the_terminal
+from canter.agent.evaluation import Evaluation
+from canter.common.errors import DivergedError, NotFiniteError, RunError, without_passwords
+from canter.common.processes.exits import exits_as_errors
+from canter.common.processes.hangs import Rescue, ending_if_hung
+from canter.common.processes.terminal import outliving_the_terminal
+from canter.common.shell import command_to_type
 from canter.config.spec import RunSpec
+from canter.runs.folder import RunFolder
 from canter.runs.logs import open_logs
 from canter.runs.record import Record
-from canter.runs.search import open_checkpoint
 from canter.runs.zoo import side_files
+from canter.training import ars_workers
+from canter.training.ars_limit import candidate_limit
 from canter.training.callback import TrainingCallback
-from canter.training.hand_over import hand_over
+from canter.training.context import RunContext
+from canter.training.failures import raise_if_diverged, with_step
+from canter.training.hooks import Learn, TrainingHooks
 from canter.training.logger import open_logger, plan_reporting
 from canter.training.outputs import Outputs
 from canter.training.recording import mark_dataset
-from canter.training.session import Outcome, run_session
-from canter.training.setup.assemble import assemble
-from canter.training.signals import stop_requests
+from canter.training.setup.build import build_run
+from canter.training.signals import StopLearning, stop_requests
 from canter.training.warm_start import warm_start
-from canter.vec_env.time_limits import candidate_limit, has_time_limit
+from canter.vec_env.time_limits import has_time_limit
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: RunFolder
+    record: Record
+    test: Evaluation | None = None  # of the best model, on episodes that had no part in choosing it
+    signal: int | None = None  # that came during the run
 
 
 def train(
@@ -33,36 +53,43 @@ def train(
     trust: bool = False,
     origin: str | None = None,
 ) -> Outcome:
-    """A run's folder stays only once everything in the spec has been seen to work. `origin` names its preset."""
+    """Train a new run. Its folder is made only once everything in the spec has been seen to work.
+
+    :param spec: What to train.
+    :param outputs: Where the run is stored, and how it reports.
+    :param live_callbacks: Callback objects, which a spec cannot hold.
+    :param trust: Whether code that is stored with the agent to start from may run.
+    :param origin: The name of the preset that the settings came from, to show the user.
+    """
     outputs.check()
     with outliving_the_terminal(), exits_as_errors(), contextlib.ExitStack() as cleanup:
-        rig = assemble(
-            spec, live_callbacks, cleanup, outputs.record_folder, outputs.recording, bool(spec.trained_agent)
-        )
-        spec, notes = rig.spec, [rig.explanation]
+        context = RunContext(spec, outputs, cleanup, outputs.recording, keeps_policy=bool(spec.trained_agent))
+        features = build_run(context, live_callbacks)
+        spec, notes = context.spec, context.notes
         if origin:
             notes.insert(0, f"Settings: {origin}")
-        if math.isfinite(limit := candidate_limit(spec)) and not has_time_limit(rig.eval_envs[0]):
+        if math.isfinite(limit := candidate_limit(spec)) and not has_time_limit(context.eval_envs[0]):
             notes.append(f"The env has no time limit, so a candidate's episode is truncated after {limit:,} steps.")
-        if spec.trained_agent:
-            source = open_checkpoint(Path(spec.trained_agent), None, spec.gym_packages, trust)
-            notes.append(f"Starting from the {', '.join(warm_start(rig.model, spec, source))} of {spec.trained_agent}")
-        if spec.init_from:
-            source = open_checkpoint(Path(spec.init_from), None, spec.gym_packages, trust)
-            carried = hand_over(rig.model, spec, rig.eval_envs[0], source)
-            notes.append(f"Starting from the {', '.join(carried)} of {spec.init_from}")
+        if spec.trained_agent or spec.init_from:
+            notes.append(warm_start(context, trust))
 
         stop = cleanup.enter_context(stop_requests())
         run = cleanup.enter_context(outputs.new_run_folder(spec))
         try:
             reporting = plan_reporting(outputs, spec)
-            rig.model.set_logger(cleanup.enter_context(open_logger(reporting, outputs.verbose, spec, run)))
-            given = {"python_config": outputs.python_config, "has_callback_objects": bool(live_callbacks)}
-            record = Record.start(spec, live_callbacks, command=outputs.command, reporting=reporting, **given)
-            supervisor = TrainingCallback(rig, run, record, outputs, stop)
-            open_logs(run, rig.model.env)
+            context.model.set_logger(cleanup.enter_context(open_logger(reporting, outputs.verbose, spec, run)))
+            record = Record.start(
+                spec,
+                live_callbacks,
+                command=outputs.command,
+                reporting=reporting,
+                python_config=outputs.python_config,
+                has_callback_objects=bool(live_callbacks),
+            )
+            training = TrainingCallback(context, run, record, stop)
+            open_logs(run, context.envs)
             mark_dataset(record)
-            supervisor.save_resume_checkpoint()  # it writes run.json after the point, so every run has one
+            training.save_resume_checkpoint()  # this also writes run.json, so every run has a resume checkpoint
         except BaseException:
             if not run.record.exists():
                 shutil.rmtree(run.path, ignore_errors=True)
@@ -72,4 +99,124 @@ def train(
             f"Training {spec.algo} on {spec.env_id} for {spec.n_timesteps:,} steps, seed {spec.seed}, in {run.path}",
             *notes,
         )
-        return run_session(supervisor)
+        return learn_and_finish(training, features)
+
+
+def learn_and_finish(training: TrainingCallback, features: Sequence[TrainingHooks]) -> Outcome:
+    """Learn from the model's present step on. However that ends, save what is sound and record the run's status."""
+    run, record, stop = training.run, training.record, training.stop
+    with ending_if_hung(Rescue(lambda: stop.is_between_updates, functools.partial(_save_a_hung_run, training))):
+        try:
+            with exits_as_errors(), training.progress:
+                _learn_or_fail(training, features)
+                training.save_final()
+                is_finished, test = _final_scores(training)
+        except BaseException as error:
+            record.status, record.error = "failed", without_passwords(str(error)) or type(error).__name__
+            record.diverged = isinstance(error, DivergedError)
+            with contextlib.suppress(RunError):  # on a full disk, the first error says it all
+                training.write_record()
+            if training.outputs.resumable:
+                error.add_note(_how_to_resume(run, record))
+            raise
+    try:
+        training.save_replay_buffer()  # last, since it may fill the disk
+    except RunError as error:
+        message = f"{error} All else was saved, and the agent is in {run.checkpoint(None)}"
+        if is_finished:
+            raise RunError(message) from None
+        training.outputs.warn(message)
+    finally:
+        record.status = "finished" if is_finished else "interrupted"
+        training.write_record()
+    return Outcome(run, record, test, stop.signal)
+
+
+def _learn_or_fail(training: TrainingCallback, features: Sequence[TrainingHooks]) -> None:
+    """After an error, a model that has not diverged is saved as the resume checkpoint."""
+    try:
+        try:
+            with contextlib.ExitStack() as cleanup, training.stop.armed():
+                _learn(training, features, cleanup)
+        except StopLearning:
+            if training.locals:  # or else training never started
+                training.on_training_end()
+    except BaseException as error:
+        if training.stop.signal and not isinstance(error, DivergedError):
+            return  # the same signal may have killed the env's simulator
+        raise_if_diverged(training.model, error, training.context.callbacks)
+        training.refill.restore_settings()
+        with contextlib.suppress(RunError):  # the earlier one stands, and the error will give its step
+            training.save_resume_checkpoint()
+        if isinstance(error, NotFiniteError):
+            raise with_step(training.model, error) from None
+        raise
+
+
+def _learn(training: TrainingCallback, features: Sequence[TrainingHooks], cleanup: contextlib.ExitStack) -> None:
+    model, spec, evaluator = training.model, training.context.spec, training.evaluator
+    if spec.init_from and evaluator.is_on and not evaluator.history:
+        training.evaluate()  # so that the best model is never worse than the one that the run started from
+    if spec.engine == "jax":
+        _connect_engine(training)
+    arguments: dict[str, Any] = {}
+    if (interval := training.record.reporting.log_interval) != -1:
+        arguments["log_interval"] = interval if interval > 0 else None
+    # SB3 adds these steps to its counter. ARS's schedules take them for the total, so the callback ends that run.
+    steps = max(spec.n_timesteps - model.num_timesteps, 0)
+    if isinstance(model, ARS):
+        steps = spec.n_timesteps
+        if ars_workers.has_workers(spec):
+            arguments["async_eval"] = cleanup.enter_context(ars_workers.candidate_workers(model, spec, training.seed))
+    learn: Learn = functools.partial(model.learn, steps, training, reset_num_timesteps=False, **arguments)
+    for feature in features:
+        learn = feature.wrap_learn(learn, training)
+    learn()
+
+
+def _connect_engine(training: TrainingCallback) -> None:
+    from canter.algos.jax.run_hooks import connect_to_run  # it imports JAX
+
+    spec, record, stop = training.context.spec, training.record, training.stop
+
+    def note_fallback(step: int, reason: str) -> None:
+        """Stock SB3 has taken over. The spec stays as it is, so a resume starts on the engine again."""
+        without = ", without overlap" if spec.overlap else ""
+        note = f"sb3 on cpu from step {step:,}{without} (the jax engine does not cover {reason})"
+        record.engine, record.fallbacks = "sb3", [*record.fallbacks, note]
+        torch.set_num_threads(spec.num_threads or 1)  # until now they were the engine's
+        training.outputs.say(f"Engine: {note}.")
+
+    stop.engine_is_updating = connect_to_run(training.model, stop.check, note_fallback, training.reads_weights_at)
+
+
+def _final_scores(training: TrainingCallback) -> tuple[bool, Evaluation | None]:
+    """Evaluate the last weights, and test the best model. Returns whether the run came to its end, and that test."""
+    if not (training.stop.signal or training.is_called_off):
+        with contextlib.suppress(StopLearning), training.stop.armed():
+            if not training.evaluator.is_on:
+                return True, None
+            training.evaluate()
+            return True, training.evaluator.test_best_model()
+    return False, None
+
+
+def _save_a_hung_run(training: TrainingCallback, signal: int) -> None:
+    """This runs in another thread, since the main one hangs. The process ends afterwards."""
+    training.stop.give_up_on_main_thread(signal)
+    training.progress.close()
+    if training.stop.is_between_updates:
+        training.save_final()
+    training.record.status = "interrupted"
+    training.write_record()
+    if training.outputs.resumable:
+        print(_how_to_resume(training.run, training.record))
+
+
+def _how_to_resume(run: RunFolder, record: Record) -> str:
+    return f"The resume checkpoint is at step {record.resume_step:,}: {resume_command(run, record)}"
+
+
+def resume_command(run: RunFolder, record: Record) -> str:
+    config = ["-conf", record.python_config] if record.python_config else []
+    return command_to_type("train", "--resume", run.path, *config)

@@ -1,32 +1,59 @@
-"""`-i`: a new run from a trained agent's weights, statistics and, if it saved one, replay buffer."""
+"""Starts a new run from a trained agent.
 
+`-i` keeps the algorithm, and takes the weights, optimiser state, statistics and any saved replay buffer.
+`--init-from` takes only the actor, the critic and the statistics, so the algorithm may be another.
+"""
+
+from pathlib import Path
 from typing import Any
 
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
+from stable_baselines3.common.policies import BasePolicy
 
-from canter.agent.agent import load_weights
-from canter.algos.registry import find_algo
+from canter.agent.agent import load_weights, policy_of, spaces_of
+from canter.agent.evaluation import own_random_streams
+from canter.algos.registry import algos_where, find_algo
 from canter.algos.weights import borrowing_torch, optimizers_of, variables_of
 from canter.common.errors import CanterError
 from canter.common.reading import Archive, reading
+from canter.common.spaces import misfit_spaces
 from canter.config.names import current_name
+from canter.config.presets import PRESETS
 from canter.config.request import Request
 from canter.config.spec import RunSpec, without_module
+from canter.config.yaml_file import read_yaml
 from canter.runs.checkpoint import Checkpoint, read_tensors
 from canter.runs.folder import RunFolder
 from canter.runs.replay_buffer import end_open_episodes, restore_replay_buffer
+from canter.runs.search import open_checkpoint
+from canter.training.context import RunContext
 from canter.vec_env.statistics import restore_statistics
+from canter.wrappers.base import Env
 
-ABOUT_THE_ENV = {"env_kwargs", "eval_env", "eval_env_kwargs", "training_only_kwargs"}
+ENV_SETTINGS = {"env_kwargs", "eval_env", "eval_env_kwargs", "training_only_kwargs"}
+SCORING_SETTINGS = {"env_kwargs", "eval_env_kwargs", "training_only_kwargs", "eval_episodes"}
 
 
-def inherit(request: Request, source: Checkpoint) -> None:
-    """The agent's settings replace a preset's. What the user's own config gives stays, laid over them."""
-    inherited = inherited_settings(source)
+def warm_start(context: RunContext, trust: bool) -> str:
+    """Load the agent that the spec starts from into the model. Returns a line that tells the user what was loaded."""
+    spec = context.spec
+    path = spec.trained_agent or spec.init_from
+    assert path is not None
+    source = open_checkpoint(Path(path), None, spec.gym_packages, trust)
+    if spec.trained_agent:
+        parts = _load_trained_agent(context.model, spec, source)
+    else:
+        parts = _load_actor_and_critic(context.model, spec, context.eval_envs[0], source)
+    return f"Starting from the {', '.join(parts)} of {path}"
+
+
+def inherit_settings(request: Request, source: Checkpoint) -> None:
+    """For `-i`: the agent's settings override the preset's, and those of the user's own config override both."""
+    inherited = _network_settings(source)
     if without_module(request.env) == source.spec.env_id:
-        inherited |= source.spec.model_dump(include=ABOUT_THE_ENV)
+        inherited |= source.spec.model_dump(include=ENV_SETTINGS)
     own = {name: request.settings[name] for name in request.user_settings & inherited.keys()}
     if "." not in str(own.get("policy")):
         own.pop("policy", None)  # Canter may have put one of its own in the place of SB3's
@@ -37,7 +64,7 @@ def inherit(request: Request, source: Checkpoint) -> None:
     request.override(request.entry_origin, own)
 
 
-def inherited_settings(checkpoint: Checkpoint) -> dict[str, Any]:
+def _network_settings(checkpoint: Checkpoint) -> dict[str, Any]:
     """What the weights depend on: the network, and all that stands between it and the env."""
     spec = checkpoint.spec
     settings = spec.model_dump(include={"policy", "env_wrapper", "vec_env_wrapper", "frame_stack", "normalize"})
@@ -53,8 +80,8 @@ def inherited_settings(checkpoint: Checkpoint) -> dict[str, Any]:
     return settings
 
 
-def warm_start(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> list[str]:
-    """Returns the names of what was carried over."""
+def _load_trained_agent(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> list[str]:
+    """For `-i`. Returns the names of what was loaded."""
     normalizes = [bool(each.normalize and each.normalize.norm_obs) for each in (checkpoint.spec, spec)]
     if normalizes[0] != normalizes[1]:
         raise CanterError(
@@ -63,9 +90,9 @@ def warm_start(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> l
     if len({each.encoder and each.encoder.sha256 for each in (checkpoint.spec, spec)}) > 1:
         had = "another encoder" if checkpoint.spec.encoder else "no encoder"
         raise CanterError(f"{checkpoint.path} was trained with {had}. Leave out -vae and --random-features.")
-    load_learned(model, spec, checkpoint)
+    load_learned_state(model, spec, checkpoint)
     with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
-        carried = ["weights", *["optimiser state"] * _load_optimizers(model, archive)]
+        carried = ["weights", "optimiser state"] if _load_optimizers(model, archive) else ["weights"]
     if checkpoint.statistics and model.get_vec_normalize_env():
         carried.append("statistics")
     saved_buffer = RunFolder(checkpoint.path.parent, "").replay_buffer
@@ -81,18 +108,18 @@ def warm_start(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> l
 
 
 def _change_of_env(before: RunSpec, now: RunSpec) -> str | None:
-    """A setting that makes the earlier transitions those of another world."""
+    """The name of a setting that differs, if it makes the stored transitions those of another task."""
 
-    def world(spec: RunSpec) -> dict[str, Any]:
+    def task(spec: RunSpec) -> dict[str, Any]:
         calls = {name: getattr(spec, name) for name in ("env_wrapper", "vec_env_wrapper")}
         wrappers = {name: [(current_name(call.path), call.kwargs) for call in each] for name, each in calls.items()}
         return {"the env": spec.env_id, "env_kwargs": spec.env_kwargs, **wrappers, "commit_for": spec.commit_for}
 
-    return next((name for name, value in world(now).items() if value != world(before)[name]), None)
+    return next((name for name, value in task(now).items() if value != task(before)[name]), None)
 
 
-def load_learned(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> None:
-    """The weights, SAC's entropy coefficient and the statistics."""
+def load_learned_state(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> None:
+    """Load the weights, SAC's entropy coefficient and the normalisation statistics."""
     assert model.env is not None
     with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
         load_weights(model.policy, checkpoint, spec)
@@ -107,7 +134,7 @@ def load_learned(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) ->
 
 
 def _load_optimizers(model: BaseAlgorithm, archive: Archive) -> bool:
-    """Their moments, where they fit. Rates stay the new run's."""
+    """Load the optimisers' moments where they fit, but not their learning rates. Returns whether any did."""
     loaded = False
     for name, optimizer in optimizers_of(model).items():
         if f"{name}.pth" in archive.namelist() and _fits(saved := read_tensors(archive, name), optimizer):
@@ -129,3 +156,74 @@ def _fits(saved: dict[str, Any], optimizer: torch.optim.Optimizer) -> bool:
         for index, moments in saved["state"].items()
         for value in moments.values()
     )
+
+
+def inherit_network(request: Request, source: Checkpoint, is_from_preset: bool, has_dataset: bool) -> None:
+    """For `--init-from`: the agent's network replaces a preset's. A user's config must describe the same one."""
+    for name in (source.spec.algo, request.algo):
+        if not find_algo(name).has_plain_actor_critic:
+            family = algos_where(lambda each: each.has_plain_actor_critic)
+            raise CanterError(f"--init-from works between {family}, which share one network. For {name}, use -i.")
+    inherited = _network_settings(source)
+    network = {
+        name: value for name, value in (inherited.pop("policy_kwargs") or {}).items() if not _is_optimizer_option(name)
+    }
+    if "use_sde" in find_algo(request.algo).defaults:
+        inherited.setdefault("use_sde", False)
+    else:
+        inherited.pop("use_sde", None)
+    if without_module(request.env) == source.spec.env_id:
+        inherited |= source.spec.model_dump(include=SCORING_SETTINGS)
+    given = request.settings.get("policy_kwargs") or {}
+    if is_from_preset:
+        gentler = PRESETS / "hand_over" / f"{request.algo}.yml"
+        if gentler.is_file() and not has_dataset:
+            request.override(f"hyperparams/hand_over/{gentler.name}", read_yaml(gentler), is_users=False)
+        inherited["policy_kwargs"] = (
+            network | {name: value for name, value in given.items() if _is_optimizer_option(name)} or None
+        )
+    else:
+        if own := request.settings.get("env_kwargs"):
+            request.override(request.entry_origin, {"env_kwargs": inherited.get("env_kwargs", {}) | own})
+        inherited = {name: value for name, value in inherited.items() if name not in request.settings}
+        inherited |= {f"policy_kwargs.{name}": value for name, value in network.items() if name not in given}
+    request.override(str(source.path), inherited, is_users=False)
+
+
+def _load_actor_and_critic(model: BaseAlgorithm, spec: RunSpec, env: Env, source: Checkpoint) -> list[str]:
+    """For `--init-from`. Returns the names of what was loaded."""
+    if misfit := misfit_spaces(spaces_of(source), env):
+        raise CanterError(f"{source.path} does not fit {spec.env_id} as it is here: {misfit}.")
+    with borrowing_torch(model), own_random_streams(0):
+        theirs, ours = _network_description(source.spec, policy_of(source)), _network_description(spec, model.policy)
+    for name in theirs | ours:
+        if theirs.get(name) != ours.get(name):
+            raise CanterError(
+                f"the network does not match that of {source.path}. Its {name} is {theirs.get(name, 'absent')}, "
+                f"and this run's {ours.get(name, 'is absent')}. Leave the setting out, and it is taken from there."
+            )
+    load_learned_state(model, spec, source)
+    carried = ["actor"]
+    if "gamma" in find_algo(source.spec.algo).defaults:  # behaviour cloning never trains its critic
+        carried.append("critic")
+    if source.statistics:
+        carried.append("statistics")
+    return carried
+
+
+def _network_description(spec: RunSpec, policy: BasePolicy) -> dict[str, Any]:
+    """All that gives weights their meaning. Their shapes alone would let ReLU pass for Tanh."""
+    scaling = spec.normalize and spec.normalize.model_dump(exclude={"gamma", "clip_reward"})
+    return {
+        "frame_stack": spec.frame_stack or 1,
+        "normalize": scaling,
+        "env_wrapper": [call.model_dump() for call in spec.env_wrapper],
+        "vec_env_wrapper": [call.model_dump() for call in spec.vec_env_wrapper],
+        "encoder": spec.encoder and spec.encoder.sha256[:12],
+        **{name: getattr(policy, name, False) for name in ("use_sde", "squash_output", "normalize_images")},
+        **{f"layer {name}": repr(part) for name, part in policy.named_modules() if not any(part.children())},
+    }
+
+
+def _is_optimizer_option(name: str) -> bool:
+    return name.startswith("optimizer_")

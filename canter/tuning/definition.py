@@ -4,13 +4,11 @@ import statistics
 from typing import TYPE_CHECKING, Any
 
 from canter.common.errors import CanterError
+from canter.config.features import load_files
 from canter.config.own_code import Digests
 from canter.config.spec import RunSpec
 from canter.config.types import Count, Frozen
-from canter.datasets.sources import with_dataset
-from canter.skills.sets import with_skills
 from canter.tuning.space import Space, apply
-from canter.vae.encoder_file import with_encoder
 
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
@@ -45,10 +43,8 @@ class Definition(Frozen):
     def settings(self, values: dict[str, Any], origin: str = "the search space") -> RunSpec:
         """What a user would train with."""
         spec = apply(self.preset, self.space, values, origin)
-        spec = spec if spec.dataset == self.preset.dataset else with_dataset(spec)
-        if (spec.skillset, _models(spec)) != (self.preset.skillset, _models(self.preset)):
-            spec = with_skills(spec)
-        return spec if spec.vae_path == self.preset.vae_path else with_encoder(spec)
+        files, presets_files = _named_files(spec), _named_files(self.preset)
+        return load_files(spec, only=[name for name in files if files[name] != presets_files[name]])
 
     def trial_spec(self, values: dict[str, Any], seed_index: int) -> RunSpec:
         """Every trial has the same seeds, so that luck does not tell them apart."""
@@ -62,8 +58,10 @@ class Definition(Frozen):
         return spec.model_copy(update=update)
 
 
-def _models(spec: RunSpec) -> str | None:
-    return (spec.look_ahead.models or "its own") if spec.look_ahead else None
+def _named_files(spec: RunSpec) -> dict[str, object]:
+    """The settings that name files. The preset has read its own, so a trial reads only those that differ."""
+    models = (spec.look_ahead.models or "its own") if spec.look_ahead else None
+    return {"dataset": spec.dataset, "skillset": spec.skillset, "look_ahead": models, "vae_path": spec.vae_path}
 
 
 def measure(objective: str, result: "Evaluation") -> float:

@@ -15,23 +15,21 @@ from canter.algos.arguments import constructor_arguments
 from canter.algos.build.fit import check_fit
 from canter.algos.registry import find_algo
 from canter.common.errors import CanterError, RunError, SettingError
+from canter.config.features import load_files
 from canter.config.own_code import own_code
 from canter.config.presets import Entry
 from canter.config.spec import RunSpec
-from canter.datasets.sources import with_dataset
-from canter.skills.feature import as_the_policy_meets_it
-from canter.skills.sets import with_skills
 from canter.training.options import SPEC_OPTIONS, Described
 from canter.training.pools.jobs import Workforce
 from canter.training.pools.pool import Pool
 from canter.training.setup.checks import checked_settings
+from canter.training.setup.envs import policy_env
 from canter.tuning import results
 from canter.tuning.definition import Definition
 from canter.tuning.dispatch import Search
 from canter.tuning.space import read_space
 from canter.tuning.study import Study, open_study
 from canter.tuning.tuner import Tuner, ranked
-from canter.vae.encoder_file import with_encoder
 from canter.vec_env.single import make_env
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -75,7 +73,7 @@ def _check(spec: RunSpec, preset: RunSpec) -> None:
     checked_settings(spec)
     if not spec.single_env and (spec is preset or spec.env_kwargs != preset.env_kwargs):
         with contextlib.closing(make_env(spec)) as env:
-            check_fit(spec, as_the_policy_meets_it(spec, env))
+            check_fit(spec, policy_env(spec, env))
 
 
 def tune(
@@ -148,11 +146,12 @@ def options_to_repeat(study: Study, trial: FrozenTrial) -> dict[str, Any]:
     stored = trial.user_attrs.get("spec")
     spec = RunSpec.model_validate(stored) if stored else study.definition.trial_spec(trial.user_attrs["values"], 0)
     tuned_with = study.definition.preset.encoder if spec.random_features else spec.encoder
-    if tuned_with and (found := with_encoder(spec).encoder) and found.sha256 != tuned_with.sha256:
+    now = load_files(spec)
+    if tuned_with and now.encoder and now.encoder.sha256 != tuned_with.sha256:
         raise CanterError(f"{spec.vae_path} is no longer the encoder that trial {trial.number} had.")
-    if spec.skills and (found_skills := with_skills(spec).skills) and found_skills.sha256 != spec.skills.sha256:
+    if spec.skills and now.skills and now.skills.sha256 != spec.skills.sha256:
         raise CanterError(f"{spec.skillset} no longer holds the skills that trial {trial.number} had.")
-    if spec.dataset and with_dataset(spec).dataset_sha256 != spec.dataset_sha256:
+    if spec.dataset and now.dataset_sha256 != spec.dataset_sha256:
         raise CanterError(f"{', '.join(spec.dataset)} is no longer the data that trial {trial.number} had.")
     fields = {"algo", "env", "seed", "gym_packages", "trained_agent", "init_from", *SPEC_OPTIONS}
     return spec.model_dump(include=fields) | {"entry": Entry(f"trial {trial.number}", spec.as_preset())}

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from canter.common.errors import CanterError, SettingError
-from canter.common.files import expanded
+from canter.common.files import check_version, expanded
 from canter.common.reading import reading
 from canter.config.spec import Encoder, RunSpec
-from canter.runs.checkpoint import checked_encoder, read_checkpoint
+from canter.runs.checkpoint import read_checkpoint
 from canter.runs.folder import RunFolder
+from canter.vae import storage
 
 
 def read_encoder(path: Path) -> Encoder:
@@ -28,3 +29,10 @@ def with_encoder(spec: RunSpec) -> RunSpec:
         return spec.model_copy(update={"encoder": read_encoder(expanded(spec.vae_path)) if spec.vae_path else None})
     except CanterError as error:
         raise SettingError("vae_path", str(error)) from None
+
+
+def checked_encoder(path: Path, content: bytes) -> Encoder:
+    """Refuse a file that is no encoder of a known version. Call it inside `reading(path)`."""
+    check_version(path, storage.header_of(content)["format_version"], storage.FORMAT_VERSION)
+    storage.from_bytes(content)
+    return Encoder.of(content)

@@ -8,11 +8,10 @@ from sb3_contrib.common.wrappers import TimeFeatureWrapper
 from stable_baselines3.common.env_util import is_wrapped
 
 from canter.common.images import Shape, images_in
-from canter.config.classes import class_of, instantiate
+from canter.config.classes import class_of
 from canter.config.spec import ClassCall, RunSpec
 from canter.vae import storage
 from canter.vae.network import Design, Vae
-from canter.vae.wrapper import EncodeObservation
 from canter.wrappers.base import Env
 
 OTHERS_THAT_NEED_VECTORS = (TimeFeatureWrapper, NormalizeObservation, FlattenObservation)
@@ -40,14 +39,6 @@ def wrappers_in_use(spec: RunSpec, env: Env) -> list[ClassCall]:
     """The spec's, less those that were left out of its env."""
     kinds = [(call, class_of("env_wrapper", call.path, gym.Wrapper)) for call in spec.env_wrapper]
     return [call for call, kind in kinds if not issubclass(kind, SHRINKING) or is_wrapped(env, kind)]
-
-
-def add_encoder(spec: RunSpec, env: Env) -> Env:
-    """And the wrappers that follow it."""
-    env = EncodeObservation(env, functools.partial(vae_of, spec))
-    for call in around_encoder(spec)[1]:
-        env = instantiate("env_wrapper", call, gym.Wrapper, env, secrets=spec.secrets)
-    return env
 
 
 def vae_of(spec: RunSpec, shape: Shape) -> Vae:

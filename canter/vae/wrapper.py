@@ -10,7 +10,7 @@ from gymnasium import spaces
 from torch import Tensor
 
 from canter.common.errors import SettingError
-from canter.common.images import Shape, describe_shape, images_in
+from canter.common.images import Shape, describe_shape, images_in, to_frames
 from canter.common.threads import torch_threads
 from canter.vae.network import Vae
 
@@ -47,11 +47,12 @@ class Encoding(torch.nn.Module):
         else:
             self.space = spaces.Dict(list(parts.items()))
 
-    def forward(self, parts: Parts) -> Parts:
+    def forward(self, observations: Tensor | Parts) -> Tensor | Parts:
+        parts: Parts = observations if isinstance(observations, dict) else {None: observations}
         parts = parts | {key: self.vae.encode(layout.to_unit(parts[key])) for key, layout in self.images.items()}
         if isinstance(self.space, spaces.Dict):
             return parts
-        return {None: torch.cat([parts[key].reshape(parts[key].shape[0], -1).float() for key in self.keys], 1)}
+        return torch.cat([parts[key].reshape(parts[key].shape[0], -1).float() for key in self.keys], 1)
 
 
 class EncodeObservation(gym.ObservationWrapper[Any, Any, Any]):
@@ -59,11 +60,19 @@ class EncodeObservation(gym.ObservationWrapper[Any, Any, Any]):
         super().__init__(env)
         self.encoding = Encoding(env.observation_space, vae_for)
         self.observation_space = self.encoding.space
+        self.reconstruction_size = self.encoding.vae.design.cropped_size  # the part of a frame that is encoded
 
     def observation(self, observation: Any) -> Any:
         parts = observation if isinstance(observation, dict) else {None: observation}
         # One thread is the quickest for one frame, and gives the same bits in every process.
         with torch_threads(1), torch.inference_mode():
             encoded = self.encoding({key: torch.from_numpy(np.array(parts[key]))[None] for key in self.encoding.keys})
-        arrays = {key: part[0].numpy() for key, part in encoded.items()}
-        return arrays.get(None, arrays)
+        if isinstance(encoded, dict):
+            return {key: part[0].numpy() for key, part in encoded.items()}
+        return encoded[0].numpy()
+
+    @torch.inference_mode()
+    def reconstruct_frame(self, frame: np.ndarray) -> np.ndarray:
+        """Encode a frame of height x width x channels and decode it again, to show what the code keeps of it."""
+        vae = self.encoding.vae
+        return to_frames(vae.decoder(vae.encode(torch.from_numpy(frame).permute(2, 0, 1)[None] / 255)))[0]

@@ -1,27 +1,26 @@
 """The builder's first half: one `gym.Env` with its wrappers. Its output is the raw observation."""
 
+import functools
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, load_env_creator
-from stable_baselines3.common.env_util import unwrap_wrapper
+from stable_baselines3.common.env_util import is_wrapped, unwrap_wrapper
 
 from canter.common.errors import CanterError, SettingError, did_you_mean
 from canter.config.classes import fit_to_signature, instantiate
+from canter.config.features import Feature, Wrap, features_of
 from canter.config.spec import RunSpec
 from canter.envs.lookup import family_of, find_env
 from canter.envs.mujoco_gl import make_with_opengl
 from canter.envs.walkers import batch_walker_calls
-from canter.vae.encoding import add_encoder, around_encoder, is_left_out
 from canter.vec_env.frame_tap import FrameTap
 from canter.vec_env.monitor import RunMonitor
 from canter.vec_env.outermost import Outermost
 from canter.wrappers.base import Env
 
 ARGUMENTS_OF_GYM_MAKE = ("max_episode_steps", "disable_env_checker")
-Layer = Callable[[Env], Env]
 
 
 def make_env(spec: RunSpec, /, **env_kwargs: Any) -> Env:
@@ -30,17 +29,28 @@ def make_env(spec: RunSpec, /, **env_kwargs: Any) -> Env:
 
 
 def make_tapped_env(
-    spec: RunSpec, env_kwargs: dict[str, Any] | None = None, innermost: Layer = lambda env: env
+    spec: RunSpec, env_kwargs: dict[str, Any] | None = None, innermost: Wrap = lambda env: env
 ) -> tuple[Env, FrameTap]:
     """The same env, and the place in it where images are seen."""
-    env = _build(spec, env_kwargs or {}, innermost, FrameTap)
+    env = _build(spec, env_kwargs or {}, innermost, taps_frames=True)
     tap = unwrap_wrapper(env, FrameTap)
     assert isinstance(tap, FrameTap)
     return env, tap
 
 
+def env_wrappers(spec: RunSpec) -> list[Wrap]:
+    """The spec's `env_wrapper`s and any that its features add, innermost first."""
+    wrappers: list[Wrap] = [
+        functools.partial(instantiate, "env_wrapper", call, gym.Wrapper, secrets=spec.secrets)
+        for call in spec.env_wrapper
+    ]
+    for feature in features_of(spec, Feature):
+        wrappers = feature.env_wrappers(spec, wrappers)
+    return wrappers
+
+
 def _build(
-    spec: RunSpec, env_kwargs: dict[str, Any], innermost: Layer = lambda env: env, tap: Layer = lambda env: env
+    spec: RunSpec, env_kwargs: dict[str, Any], innermost: Wrap = lambda env: env, taps_frames: bool = False
 ) -> Env:
     registration = find_env(spec.env, spec.gym_packages)
     env = _make_registered(registration, spec, env_kwargs)
@@ -49,10 +59,9 @@ def _build(
         if family_of(registration).needs_first_reset:
             env.reset()
         env = RunMonitor(innermost(env), spec.monitor_kwargs.info_keywords)
-        for wrapper in around_encoder(spec)[0] if spec.is_encoded else spec.env_wrapper:
-            if not is_left_out(wrapper, spec, env.observation_space):
-                env = instantiate("env_wrapper", wrapper, gym.Wrapper, env, secrets=spec.secrets)
-        return Outermost(add_encoder(spec, tap(env)) if spec.is_encoded else tap(env))
+        for wrap in env_wrappers(spec):
+            env = wrap(env)
+        return Outermost(FrameTap(env) if taps_frames and not is_wrapped(env, FrameTap) else env)
     except BaseException:
         env.close()
         raise

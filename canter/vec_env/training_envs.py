@@ -2,8 +2,7 @@
 
 import contextlib
 import functools
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -11,22 +10,21 @@ import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from canter.algos.spaces.wrapper import AdaptSpaces
 from canter.common.errors import CanterError
 from canter.common.finite import check_finite
 from canter.common.processes import Child, close_children
+from canter.config.features import Wrap
 from canter.config.spec import RunSpec
 from canter.envs.lookup import find_env
 from canter.vec_env import cluster
 from canter.vec_env.env_groups import Group, Groups, MakeEnv, Nearby, Remote, WorkersGroup
 from canter.vec_env.layers import add_vector_layers
-from canter.vec_env.single import Layer, make_env
-from canter.vec_env.time_limits import with_candidate_limit
+from canter.vec_env.single import make_env
 from canter.vec_env.workers import serve_group, start_worker
 
 
-class _Guarded(VecEnv):
-    """No layer of its own, since SB3's EvalCallback needs the user's layers to match the run's."""
+class FiniteChecks(VecEnv):
+    """Refuses NaN and infinity. It is a mixin, since SB3's EvalCallback needs the user's wrappers to match ours."""
 
     def reset(self) -> VecEnvObs:
         observations = super().reset()  # type: ignore[safe-super]
@@ -46,43 +44,40 @@ class _Guarded(VecEnv):
         return observations, rewards, dones, infos
 
 
-class LocalEnvs(_Guarded, Group):
+class LocalEnvs(FiniteChecks, Group):
     pass
 
 
-class WorkerEnvs(_Guarded, Groups):
+class WorkerEnvs(FiniteChecks, Groups):
     pass
-
-
-class BusyGroup(_Guarded, WorkersGroup):
-    """Its envs are stepped from within its own process, by a chore that goes on between calls."""
-
-    _chore: Any = None
-
-    def employ(self, make_chore: Callable[..., Any], *arguments: Any) -> None:
-        """The chore's `work()` does a little, and says whether there is more to do."""
-        self._chore = make_chore(self, *arguments)
-
-    def ask_chore(self, method: str, *arguments: Any) -> Any:
-        return getattr(self._chore, method)(*arguments)
-
-    def work_until(self, is_called: Callable[[], bool]) -> None:
-        while self._chore and not is_called():
-            if not self._chore.work():
-                time.sleep(0.005)
 
 
 def make_training_envs(
-    spec: RunSpec, count: int, only_env: gym.Env[Any, Any] | None = None, watcher: Layer | None = None
+    spec: RunSpec,
+    count: int,
+    wrap: Wrap = lambda env: env,
+    only_env: gym.Env[Any, Any] | None = None,
+    worker_class: type[Group] = WorkersGroup,
 ) -> VecEnv:
-    """`only_env` is one that was made already. `watcher` wraps each env where its observations are raw."""
+    """Make the envs that a model learns in, with the spec's vector layers around them.
+
+    :param spec: Its `vec_env` says where the envs run.
+    :param count: The number of envs.
+    :param wrap: Applied to each env, outside its own wrappers. It must be picklable, unless `vec_env` is "dummy".
+    :param only_env: An env that exists already, to use in place of a new one.
+    :param worker_class: Holds the envs in a worker process on this machine.
+    """
     envs: VecEnv
     if spec.vec_env == "dummy":
-        envs = LocalEnvs(lambda: _for_training(spec, only_env or make_env(spec), watcher), count)
+        envs = LocalEnvs(lambda: wrap(only_env or make_env(spec)), count)
     else:
+        make = portable_env_factory(spec)
         with contextlib.ExitStack() as cleanup:
-            start = _on_the_cluster if spec.vec_env == "ray" else _on_this_machine
-            envs = WorkerEnvs(start(spec, worker_env_factory(spec, watcher), count, cleanup), cleanup)
+            if spec.vec_env == "ray":
+                remotes = _on_the_cluster(spec, lambda: wrap(make()), count, cleanup)
+            else:
+                remotes = _on_this_machine(spec, lambda: wrap(make()), count, cleanup, worker_class)
+            envs = WorkerEnvs(remotes, cleanup)
     try:
         return add_vector_layers(spec, envs)
     except BaseException:
@@ -90,14 +85,16 @@ def make_training_envs(
         raise
 
 
-def _on_this_machine(spec: RunSpec, make: MakeEnv, count: int, cleanup: contextlib.ExitStack) -> Sequence[Remote]:
+def _on_this_machine(
+    spec: RunSpec, make: MakeEnv, count: int, cleanup: contextlib.ExitStack, worker_class: type[Group]
+) -> Sequence[Remote]:
     is_split = spec.vec_env == "split"
     processes = min(spec.env_processes or count, count) if is_split else count
     sizes = [len(ranks) for ranks in np.array_split(range(count), processes)]
-    workers, kind = list[Child](), BusyGroup if (spec.algo == "a3c") else WorkersGroup
+    workers: list[Child] = []
     cleanup.callback(close_children, workers)
     for rank in range(is_split, len(sizes)):
-        workers.append(start_worker(rank, serve_group, functools.partial(kind, make, sizes[rank], count)))
+        workers.append(start_worker(rank, serve_group, functools.partial(worker_class, make, sizes[rank], count)))
     if not is_split:
         return workers
     return [Nearby(cleanup.enter_context(contextlib.closing(Group(make, sizes[0], count)))), *workers]
@@ -115,11 +112,6 @@ def _on_the_cluster(spec: RunSpec, make: MakeEnv, count: int, cleanup: contextli
     return workers
 
 
-def worker_env_factory(spec: RunSpec, watcher: Layer | None = None) -> MakeEnv:
-    make = portable_env_factory(spec)
-    return lambda: _for_training(spec, make(), watcher)
-
-
 def portable_env_factory(spec: RunSpec) -> MakeEnv:
     """A function that makes the builder's first half in another process."""
     # An env that a notebook or a Python config registered is unknown there.
@@ -133,8 +125,3 @@ def portable_env_factory(spec: RunSpec) -> MakeEnv:
         return make_env(spec)
 
     return make_in_worker
-
-
-def _for_training(spec: RunSpec, env: gym.Env[Any, Any], watcher: Layer | None) -> gym.Env[Any, Any]:
-    env = with_candidate_limit(spec, env)
-    return AdaptSpaces(watcher(env) if watcher else env, spec)

@@ -16,8 +16,11 @@ import canter
 from canter.agent.agent import Agent
 from canter.common.files import replacing
 from canter.common.space_json import space_from_json, space_to_json
-from canter.runs.checkpoint import HEADER, read_checkpoint, save_checkpoint
-from canter.training.setup.assemble import assemble
+from canter.runs.checkpoint import HEADER, read_checkpoint, write_checkpoint
+from canter.training.context import RunContext
+from canter.training.outputs import Outputs
+from canter.training.saving import pack_checkpoint
+from canter.training.setup.build import build_run
 from canter.vec_env.statistics import copy_statistics
 
 PLAIN_SB3 = """
@@ -128,13 +131,14 @@ def test_any_model_comes_back_from_its_checkpoint(tmp_path_factory, algo, env, l
     path, env = tmp_path_factory.mktemp("zip") / "model.zip", "toys:Aim-v0" if algo == "ars" else env
     spec = small_spec({"policy_kwargs": {"net_arch": layers}}, algo=algo, env=env, policy=None, **fields)
     with contextlib.ExitStack() as cleanup:
-        rig = assemble(spec.model_copy(update={"env_kwargs": {"breaks_after": text}}), [], cleanup)
-        rig.model.env.reset()
-        save_checkpoint(path, rig.model, rig.spec, rig.spaces, remark=text)
-        saved, statistics = read_checkpoint(path), copy_statistics(rig.model.env)
-        assert (saved.spec, saved.spaces, saved.notes) == (rig.spec, rig.spaces, {"remark": text})
-        torch.testing.assert_close(saved.weights, dict(rig.model.policy.state_dict()), rtol=0, atol=0)
+        context = RunContext(spec.model_copy(update={"env_kwargs": {"breaks_after": text}}), Outputs(), cleanup)
+        build_run(context)
+        context.model.env.reset()
+        write_checkpoint(path, pack_checkpoint(context), remark=text)
+        saved, statistics = read_checkpoint(path), copy_statistics(context.model.env)
+        assert (saved.spec, saved.spaces, saved.notes) == (context.spec, context.spaces, {"remark": text})
+        torch.testing.assert_close(saved.weights, dict(context.model.policy.state_dict()), rtol=0, atol=0)
         np.testing.assert_equal(saved.statistics, statistics)
-        observation = rig.eval_envs[0].reset(seed=0)[0]
-        original = Agent(rig.spec, rig.spaces, rig.model.policy, statistics, 0)
+        observation = context.eval_envs[0].reset(seed=0)[0]
+        original = Agent(context.spec, context.spaces, context.model.policy, statistics, 0)
         assert canter.load(path).act(observation) == original.act(observation)

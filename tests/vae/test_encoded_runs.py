@@ -20,13 +20,13 @@ from canter.algos.registry import ALGOS
 from canter.benchmarking.results import Result
 from canter.benchmarking.scoring import digest
 from canter.config.spec import RunSpec
-from canter.runs.checkpoint import ENCODER, read_checkpoint
+from canter.runs.checkpoint import read_checkpoint
 from canter.training.options import describe
 from canter.vae.encoder_file import with_encoder
-from canter.vae.encoding import add_encoder
+from canter.vae.feature import MEMBER
 from canter.vae.storage import from_bytes
 from canter.vae.wrapper import EncodeObservation
-from canter.vec_env.single import make_env
+from canter.vec_env.single import env_wrappers, make_env
 
 TRAIN = ["train", "--algo", "sac", "--env", "lanes:Lane-v0", "-n", 50, "--engine", "sb3"]
 RUN = Path("logs/sac/Lane-v0_1")
@@ -39,7 +39,7 @@ def encoded_spec(folder, shape=SHAPE, **fields):
 
 
 def encoder_in(path):
-    return zipfile.ZipFile(path).read(ENCODER)
+    return zipfile.ZipFile(path).read(MEMBER)
 
 
 def test_a_run_needs_no_path_once_the_file_is_gone(cli):
@@ -55,7 +55,7 @@ def test_a_run_needs_no_path_once_the_file_is_gone(cli):
     assert canter.load("alone.zip").make_env().reset(seed=0)[0].shape == (4,)
     other = write_encoder("other.safetensors", seed=1)
     assert "was trained with another encoder" in cli("train", "-i", RUN, "-vae", other, *SMALL_FLAGS)[2]
-    replace_member("alone.zip", ENCODER, Path(other).read_bytes())
+    replace_member("alone.zip", MEMBER, Path(other).read_bytes())
     assert "its encoder is not the one that it was trained with" in cli("enjoy", "alone.zip")[2]
 
 
@@ -245,7 +245,7 @@ def test_goals_stay_as_they_are_for_her(tmp_path):
 
     env, goal = Goals(Lane()), gym.spaces.Box(0, 1, (2,), np.float64)
     env.observation_space = gym.spaces.Dict(observation=env.observation_space, achieved_goal=goal, desired_goal=goal)
-    encoded = add_encoder(encoded_spec(tmp_path), env)
+    encoded = env_wrappers(encoded_spec(tmp_path))[0](env)
     observation, _ = encoded.reset(seed=0)
     assert observation in encoded.observation_space
     assert (observation["observation"].shape, observation["achieved_goal"].tolist()) == ((4,), [1, 1])

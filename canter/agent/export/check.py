@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 import torch
 
-from canter.agent.agent import Agent, policy_of
+from canter.agent.agent import Agent, policy_of, spaces_of
 from canter.agent.export.graph import AgentGraph
 from canter.agent.export.samples import Sampler
 from canter.agent.export.stand_in import Wrapped
@@ -21,7 +21,6 @@ from canter.runs.checkpoint import Checkpoint
 
 # A file that is wrong in 1 decision of 200 passes less than once in 20,000 times.
 DECISIONS, PER_EPISODE = 2000, 50
-TOLERANCE, TOLERANCE_WITH_ENCODER = 1e-5, 1e-3  # normalising magnifies the rounding of a code's idle entries
 SHAKES = 16
 Inputs = dict[str, np.ndarray]
 
@@ -37,7 +36,7 @@ def check(content: bytes, graph: AgentGraph, wrapped: Wrapped, checkpoint: Check
     options.intra_op_num_threads = 1  # its idle threads would spin while torch works
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     reference = _Reference(graph, wrapped, checkpoint)
-    tolerance = TOLERANCE_WITH_ENCODER if checkpoint.spec.encoder else TOLERANCE
+    tolerance = wrapped.plan.tolerance
     differences, close_calls, seeds = [0.0], 0, itertools.count()
     while reference.decisions < DECISIONS:
         seed, state = next(seeds), graph.layout.state
@@ -68,7 +67,7 @@ class _Reference:
         self._graph, self._wrapped, self._policy = graph, wrapped, policy_of(checkpoint)
         # Of the policy, the agent gets only `predict`, so that it takes none of its short cuts.
         predictor: Any = SimpleNamespace(predict=self._policy.predict)
-        self._agent = Agent(checkpoint.spec, checkpoint.spaces, predictor, checkpoint.statistics, 0.0)
+        self._agent = Agent(checkpoint.spec, spaces_of(checkpoint), predictor, checkpoint.statistics, 0.0)
         self._samplers = {name: Sampler(leaf, checkpoint) for name, leaf in graph.observations.items()}
         self.decisions = 0
 
@@ -89,7 +88,8 @@ class _Reference:
 
     def _episode(self, seed: int, enough_steps: float = np.inf) -> tuple[list[tuple[Inputs, np.ndarray]], int]:
         """The file's inputs and the flat action of each step of the bare env, and the number of decisions."""
-        graph, (env, stand_in, _), rng = self._graph, self._wrapped, np.random.default_rng(seed)
+        graph, env, stand_in = self._graph, self._wrapped.env, self._wrapped.stand_in
+        rng = np.random.default_rng(seed)
         steps: list[tuple[Inputs, np.ndarray]] = []
         inputs: Inputs = {}
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from canter.agent.agent import policy_of
+from canter.agent.agent import policy_of, spaces_of
 from canter.agent.export.policy import PolicyGraph
 from canter.agent.export.stages import KNOWN, run_stage
 from canter.agent.export.stand_in import Wrapped
@@ -19,7 +19,6 @@ from canter.algos.registry import find_algo
 from canter.common.errors import CanterError
 from canter.common.spaces import LEAF_SPACES, leaves_of, nest
 from canter.runs.checkpoint import Checkpoint
-from canter.vae.wrapper import EncodeObservation
 from canter.vec_env.layers import innermost_first
 from canter.vec_env.statistics import restore_statistics
 from canter.wrappers.base import Env
@@ -34,14 +33,17 @@ class AgentGraph(torch.nn.Module):
 
     def __init__(self, checkpoint: Checkpoint, wrapped: Wrapped) -> None:
         super().__init__()
-        preprocessor = Preprocessor(checkpoint.spec, checkpoint.spaces)
+        preprocessor = Preprocessor(checkpoint.spec, spaces_of(checkpoint))
         self.policy = PolicyGraph(policy_of(checkpoint), find_algo(checkpoint.spec.algo), preprocessor.actions)
         restore_statistics(preprocessor.layers, checkpoint.statistics, frozen=True)
         # The run's wrappers, the builder's adapters of spaces, and the vector layers.
         self._stages: list[Any] = [*wrappers_of(wrapped.env), preprocessor, *innermost_first(preprocessor.layers)]
-        for kind in (type(stage) for stage in self._stages if type(stage) not in KNOWN):
-            raise CanterError(f"{kind.__name__} cannot be put into an ONNX graph.")
-        self.encoders = torch.nn.ModuleList(each.encoding for each in self._stages if type(each) is EncodeObservation)
+        self.wrapper_modules = torch.nn.ModuleDict()  # of features' wrappers, by their places among the stages
+        for index, stage in enumerate(self._stages):
+            if module_of := wrapped.plan.modules.get(type(stage)):
+                self.wrapper_modules[str(index)] = module_of(stage)
+            elif type(stage) not in KNOWN:
+                raise CanterError(f"{type(stage).__name__} cannot be put into an ONNX graph.")
 
         self._space, actions = wrapped.stand_in.spaces
         self.actions = {f"action/{leaf.name}" if leaf.path else "action": leaf for leaf in leaves_of(actions)}
@@ -73,13 +75,20 @@ class AgentGraph(torch.nn.Module):
         step = Step(self.layout, dict(zip(names, inputs, strict=True)))
         seen = {leaf.path: step.values[name] for name, leaf in self.observations.items()}
         ask: Ask = functools.partial(self.policy, step)
-        for stage in reversed(self._stages):
-            ask = functools.partial(run_stage, stage, step, ask)
+        for index, stage in reversed(list(enumerate(self._stages))):
+            if str(index) in self.wrapper_modules:
+                ask = functools.partial(_through_module, self.wrapper_modules[str(index)], ask)
+            else:
+                ask = functools.partial(run_stage, stage, step, ask)
         action = ask(nest(self._space, (seen.get(leaf.path) for leaf in leaves_of(self._space))))
         actions = (
             leaf.of(action).to(torch.int64 if leaf.is_whole else torch.float32) for leaf in self.actions.values()
         )
         return *actions, *(step.values[name] for name in self.layout.state)
+
+
+def _through_module(module: torch.nn.Module, ask: Ask, observation: Any) -> Any:
+    return ask(module(observation))
 
 
 def wrappers_of(env: Env) -> list[Env]:

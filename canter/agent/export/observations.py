@@ -16,7 +16,6 @@ from torch import Tensor
 from canter.agent.export.images import gymnasium_gray, opencv_gray, shrink
 from canter.agent.export.step import Step
 from canter.agent.export.tensors import cast, choose, constant, flatten, map_leaves, rows
-from canter.vae.wrapper import EncodeObservation
 
 
 def held_by(function: Callable[..., Any]) -> Any:
@@ -90,11 +89,6 @@ def _time_left(wrapper: Any, observation: Any, step: Step) -> Any:
     return observation | {"observation": vector} if isinstance(observation, dict) else vector
 
 
-def _encode(wrapper: Any, observation: Any, step: Step) -> Any:
-    encoded = wrapper.encoding(observation if isinstance(observation, dict) else {None: observation})
-    return encoded.get(None, encoded)
-
-
 def _standardized(value: Tensor, running: Any, epsilon: float) -> Tensor:
     # The libraries subtract in float64, which many runtimes lack. Two float32 halves of the mean lose as little.
     coarse = np.asarray(running.mean, np.float32)
@@ -148,7 +142,6 @@ STAGES: dict[type, Callable[[Any, Any, Step], Any]] = {
     wrappers.TimeAwareObservation: _time_taken,
     TimeFeatureWrapper: _time_left,
     WarpFrame: _warp,
-    EncodeObservation: _encode,
     VecFrameStack: _vec_stack,
     VecNormalize: _vec_normalize,
     VecTransposeImage: _vec_transpose,

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from canter.agent.agent import spaces_of
 from canter.agent.export.tensors import graph_dtype
 from canter.common.spaces import Leaf, is_nested, leaves_of
 from canter.runs.checkpoint import Checkpoint
@@ -37,7 +38,7 @@ class Sampler:
 
 def _statistics(leaf: Leaf, checkpoint: Checkpoint) -> list[Any]:
     """VecNormalize's for the leaf, if it has them. Wrappers append to a vector, and the newest frame comes last."""
-    space = checkpoint.spaces.observation
+    space = spaces_of(checkpoint).observation
     key = f"observation/{leaf.name}" if is_nested(space) else "observation"
     frames = [each.space.shape for each in leaves_of(space) if each.path == leaf.path]
     if f"{key}/mean" not in checkpoint.statistics or not (frames and frames[0] and leaf.space.shape):

@@ -9,15 +9,16 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import FlattenObservation
 
+from canter.agent.agent import spaces_of
 from canter.agent.export.stages import KNOWN, PASSIVE, RENDERING
+from canter.agent.hooks import AgentHooks, ExportPlan
 from canter.common.errors import CanterError, SettingError
-from canter.common.space_json import space_from_json
 from canter.common.spaces import RawSpaces, misfit_spaces
 from canter.config.classes import find_class
+from canter.config.features import features_of
 from canter.config.spec import ClassCall, MonitorOptions, RunSpec
 from canter.runs.checkpoint import Checkpoint
-from canter.vae.encoding import add_encoder, around_encoder
-from canter.vec_env.single import make_tapped_env
+from canter.vec_env.single import env_wrappers, make_tapped_env
 from canter.wrappers import ActionNoiseWrapper, HistoryWrapper, HistoryWrapperObsDict
 from canter.wrappers.base import Env, Reset, Step
 
@@ -46,11 +47,15 @@ class Wrapped(NamedTuple):
     env: Env
     stand_in: StandIn
     left_out: list[ClassCall]  # whoever runs the file must apply them
+    plan: ExportPlan
 
 
 def wrap_stand_in(checkpoint: Checkpoint, policy_only: bool) -> Wrapped:
     spec = checkpoint.spec
-    before, after = around_encoder(spec) if spec.encoder else (spec.env_wrapper, [])
+    plan = ExportPlan(spec.env_wrapper)
+    for feature in features_of(spec, AgentHooks):
+        feature.plan_export(spec, plan)
+    before, after = plan.optional_wrappers, plan.required_wrappers
     left_out, before = (before, []) if policy_only else ([], before)
     for call in after:
         if _kind(call) not in (NEED_NO_ENV if policy_only else KNOWN):
@@ -64,11 +69,14 @@ def wrap_stand_in(checkpoint: Checkpoint, policy_only: bool) -> Wrapped:
     spec = spec.model_copy(update={"env_wrapper": calls, "monitor_kwargs": MonitorOptions()})
 
     if {*map(_kind, before)} <= PASSIVE and {*map(_kind, after)} <= NEED_NO_ENV:
-        env = _from_stored_spaces(spec, checkpoint.spaces)
+        spaces = spaces_of(checkpoint)
+        env: Env = StandIn(spaces if plan.input_space is None else spaces._replace(observation=plan.input_space))
+        for wrap in env_wrappers(spec.model_copy(update={"env_wrapper": [call for call in after if call in calls]})):
+            env = wrap(env)
     else:
-        env = _from_the_envs_spaces(spec, checkpoint.spaces)
+        env = _from_the_envs_spaces(spec, spaces_of(checkpoint))
     assert isinstance(env.unwrapped, StandIn)
-    return Wrapped(env, env.unwrapped, left_out)
+    return Wrapped(env, env.unwrapped, left_out, plan)
 
 
 def _kind(call: ClassCall) -> type | None:
@@ -77,13 +85,6 @@ def _kind(call: ClassCall) -> type | None:
         return find_class("env_wrapper", call.path, gym.Wrapper)
     except SettingError:
         return None
-
-
-def _from_stored_spaces(spec: RunSpec, spaces: RawSpaces) -> Env:
-    if spec.encoder is None:
-        return StandIn(spaces)
-    seen = space_from_json(spec.encoder.input_space)  # type: ignore[arg-type]
-    return add_encoder(spec, StandIn(spaces._replace(observation=seen)))
 
 
 def _from_the_envs_spaces(spec: RunSpec, spaces: RawSpaces) -> Env:

@@ -35,8 +35,6 @@ class Exported(NamedTuple):
 
 def export(checkpoint: Checkpoint, path: Path, policy_only: bool = False) -> Exported:
     """With `policy_only`, the graph starts behind the run's wrappers, or at its encoder."""
-    if checkpoint.spec.chooses_skills:
-        raise CanterError("an agent that chooses skills cannot be exported, since their maps are Python functions.")
     wrapped = wrap_stand_in(checkpoint, policy_only)
     graph = AgentGraph(checkpoint, wrapped)
     model = _to_onnx(graph)

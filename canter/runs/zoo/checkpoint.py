@@ -1,6 +1,5 @@
 """Reads a model that RL Zoo trained, with any SB3 since 1.0, without running its pickles."""
 
-import inspect
 import json
 import re
 import sys
@@ -11,8 +10,6 @@ import numpy as np
 import pydantic
 import torch
 
-from canter.algos.arguments import policy_class
-from canter.algos.registry import find_algo
 from canter.common.errors import CanterError, first_problem
 from canter.common.inert_pickle import is_inert_anywhere, read_inert, values_of
 from canter.common.reading import Archive, read_description, reading
@@ -23,10 +20,11 @@ from canter.envs.lookup import successor
 from canter.runs.checkpoint import Checkpoint, read_tensors
 from canter.runs.trust import HINT, pickle_in, unpickle_policy, vet_imports
 from canter.runs.zoo.layout import ZooLayout
-from canter.vec_env.statistics import FIELDS, Statistics
 
 # The settings of config.yml that matter once training is over.
 ABOUT_ACTING = ("policy", "env_wrapper", "vec_env_wrapper", "frame_stack", "normalize", "n_envs", "n_timesteps")
+REMOVED_FROM_SB3 = ("sde_net_arch",)  # arguments of a policy, which old zips hold as None
+Statistics = dict[str, np.ndarray]
 Weights = dict[str, torch.Tensor]
 
 
@@ -47,7 +45,7 @@ def read_zoo_checkpoint(path: Path, layout: ZooLayout, gym_packages: list[str], 
     if spec.normalize:
         normalization, statistics = _read_normalizer(layout.statistics)
         spec = spec.model_copy(update={"normalize": normalization})
-    policy_kwargs = _policy_kwargs(spec, saved_kwargs, path)
+    policy_kwargs = _policy_kwargs(saved_kwargs, path)
     with reading(path):
         weights = _upgraded(weights, policy_kwargs)
     hyperparams = {"policy_kwargs": policy_kwargs} | ({"use_sde": True} if data.get("use_sde") else {})
@@ -70,7 +68,7 @@ def _spec(layout: ZooLayout, config: dict[str, Any], gym_packages: list[str], se
     try:
         settings = {name: setting_to_data(name, value) for name, value in config.items()}
         settings["env_kwargs"] = setting_to_data("env_kwargs", layout.env_kwargs, Exact.kinds)
-        defaults = {"n_timesteps": 1, "policy": find_algo(layout.algo).policy_for("Mlp")}
+        defaults = {"n_timesteps": 1, "policy": "MlpLstmPolicy" if layout.algo == "ppo_lstm" else "MlpPolicy"}
         run = {"algo": layout.algo, "env": env, "seed": seed or 0, "gym_packages": packages}
         spec = RunSpec.model_validate(defaults | settings | run | {"engine": "sb3", "layer_order": ZOO_LAYER_ORDER})
         return without_needless_marks(spec)
@@ -84,12 +82,11 @@ def _read_field(field: Any) -> Any:
     return values_of(read_inert(content)) if (content := pickle_in(field)) else field
 
 
-def _policy_kwargs(spec: RunSpec, saved: dict[str, Any], path: Path) -> dict[str, Any]:
+def _policy_kwargs(saved: dict[str, Any], path: Path) -> dict[str, Any]:
     """From the zip, since config.yml is wrong about a run that was started from another's weights."""
     if is_inert_anywhere(saved):
         raise CanterError(f"{path}: its policy_kwargs hold pickled code. {HINT}")
-    known = inspect.signature(policy_class(spec)).parameters
-    dropped = {"use_sde", "device"} | {name for name, value in saved.items() if value is None and name not in known}
+    dropped = {"use_sde", "device"} | {name for name in REMOVED_FROM_SB3 if saved.get(name) is None}
     try:
         return dict(setting_to_data("policy_kwargs", {name: saved[name] for name in saved if name not in dropped}))
     except CanterError as error:
@@ -107,7 +104,7 @@ def _read_normalizer(path: Path) -> tuple[Normalization, Statistics]:
         statistics = {
             f"{name}/{field}": np.array(values_of(part.state[field]), np.float64)
             for name, part in running.items()
-            for field in FIELDS
+            for field in ("mean", "var", "count")
         }
         settings = {name: state[name] for name in Normalization.model_fields if name in state}
         return Normalization.model_validate(settings), statistics

@@ -1,4 +1,4 @@
-"""`single_env`: evaluation borrows the training env between two episodes."""
+"""`single_env`: training and evaluation share one env, and evaluation uses it between two training episodes."""
 
 import contextlib
 import math
@@ -9,33 +9,34 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.env_util import unwrap_wrapper
 
+from canter.training.ars_limit import CandidateLimit
 from canter.vec_env.monitor import monitor_of
-from canter.vec_env.time_limits import CandidateLimit
 from canter.wrappers.base import Env, Reset
 
 
 class SharedEnv(gym.Wrapper[Any, Any, Any, Any]):
-    """Calls `between_episodes` before each reset of training."""
+    """The env as training sees it. It calls `between_episodes` before each reset."""
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         self.between_episodes: Callable[[], None] = lambda: None
         self._seeds = np.random.default_rng(0)
-        self._was_lent = False
+        self._was_evaluated = False
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
         self.between_episodes()
         if seed is not None:
             self._seeds = np.random.default_rng([seed, 1])
-        elif self._was_lent:
+        elif self._was_evaluated:
             # Evaluation seeded the env. Left so, training would repeat the same episodes after each.
             seed = int(self._seeds.integers(2**31))
-        self._was_lent = False
+        self._was_evaluated = False
         return self.env.reset(seed=seed, **{"options": options} if options else {})
 
     @contextlib.contextmanager
-    def lent(self) -> Iterator[None]:
-        self._was_lent = True
+    def evaluating(self) -> Iterator[None]:
+        """Meanwhile the env's episodes are not logged as training episodes."""
+        self._was_evaluated = True
         with monitor_of(self.env).off_the_record(), contextlib.ExitStack() as cleanup:
             if isinstance(limiter := unwrap_wrapper(self.env, CandidateLimit), CandidateLimit):
                 cleanup.callback(setattr, limiter, "limit", limiter.limit)

@@ -23,9 +23,9 @@ from canter.vec_env.statistics import copy_statistics
 
 
 class Snapshots:
-    """They share one policy on the CPU, so each brings the earlier ones' weights up to date.
+    """Makes agents from a model. They share one policy on the CPU, so taking one updates the earlier ones too.
 
-    Once a callback has changed more than the weights, only the model's own policy acts as the model does.
+    If a callback has changed more than the weights, the agents use the model's own policy, since no copy acts alike.
     """
 
     def __init__(self, model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces) -> None:
@@ -33,20 +33,20 @@ class Snapshots:
         with own_random_streams(0):
             self._policy = build_policy(spec, Preprocessor(spec, spaces).layers, "cpu")
         with borrowing_torch(model):
-            self._as_built = _outline(model.policy)
+            self._as_built = _structure(model.policy)
 
     def take(self) -> Agent:
-        make_agent = self.recipe()
+        make_agent = self.agent_factory()
         with own_random_streams(0):
             return make_agent()
 
-    def recipe(self) -> Callable[[], Agent]:
-        """It can be pickled."""
+    def agent_factory(self) -> Callable[[], Agent]:
+        """A function that makes the agent. It can be pickled, and sent to another process."""
         model = self._model
         assert model.env is not None
         check_weights(model)
         with borrowing_torch(model):
-            policy = self._policy if _outline(model.policy) == self._as_built else model.policy
+            policy = self._policy if _structure(model.policy) == self._as_built else model.policy
         if policy is self._policy:
             policy.load_state_dict(plain_weights(model))
         exploration_rate = getattr(model, "exploration_rate", 0.0)
@@ -54,7 +54,7 @@ class Snapshots:
 
     @contextlib.contextmanager
     def of(self, checkpoint: Checkpoint) -> Iterator[Agent]:
-        """An earlier state of the model. Where a callback has replaced layers, it borrows the model's own."""
+        """An agent with the weights of an earlier checkpoint of the same run."""
         fits = _shapes(checkpoint.weights) == _shapes(self._policy.state_dict())
         policy = self._policy if fits else self._model.policy
         latest = copy.deepcopy(policy.state_dict())
@@ -69,14 +69,12 @@ def _shapes(weights: Mapping[str, Tensor]) -> dict[str, Any]:
     return {name: getattr(each, "shape", None) for name, each in weights.items()}
 
 
-def _outline(policy: nn.Module) -> list[Any]:
-    """All that decides its actions, but for the values of its weights."""
-    outline: list[Any] = [_shapes(policy.state_dict())]
+def _structure(policy: nn.Module) -> list[Any]:
+    """All that decides a policy's actions, except the values of its weights."""
+    structure: list[Any] = [_shapes(policy.state_dict())]
     for name, module in policy.named_modules():
-        hooks, distribution = (
-            [list(vars(module)[kind]) for kind in FORWARD_HOOKS],
-            getattr(module, "action_dist", module),
-        )
-        outline += name, type(module), module.extra_repr(), hooks, patched_methods(module)
-        outline += type(distribution), patched_methods(distribution)
-    return outline
+        hooks = [list(vars(module)[kind]) for kind in FORWARD_HOOKS]
+        distribution = getattr(module, "action_dist", module)
+        structure += name, type(module), module.extra_repr(), hooks, patched_methods(module)
+        structure += type(distribution), patched_methods(distribution)
+    return structure

@@ -23,7 +23,7 @@ from canter.vec_env import cluster
 
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
-    from canter.training.session import Outcome
+    from canter.training.train import Outcome
 
 ACCEPT_HINT = "If the change cannot matter to them, add --accept-code-changes."
 WORKER_MEMORY = 250 * 2**20  # the least that one takes, with torch loaded

@@ -11,7 +11,7 @@ from canter.agent.evaluation import own_random_streams
 from canter.algos.registry import find_algo
 from canter.common.machine import usable_cores
 from canter.config.spec import RunSpec
-from canter.vec_env.training_envs import worker_env_factory
+from canter.vec_env.training_envs import portable_env_factory
 from canter.wrappers.base import Env
 
 SECONDS_TO_START_WORKERS, SECONDS_PER_MESSAGE = 4.0, 0.00015
@@ -21,12 +21,9 @@ FEWEST_STEPS_WORTH_PROBING = 1000
 
 
 def resolve_vec_env(spec: RunSpec, spare_env: Env, has_callbacks: bool) -> tuple[RunSpec, list[str]]:
-    """With what there is to say about it. `spare_env` may be stepped."""
+    """Returns the resolved spec, and notes for the user. `spare_env` may be stepped, to time it."""
     most = min(spec.n_envs, spec.num_threads or usable_cores(), MOST_PROCESSES)
     algo = find_algo(spec.algo)
-    if spec.algo == "a3c":
-        workers = f"Workers: {spec.n_envs}, asynchronous, so the seed will not repeat this run."
-        return spec.model_copy(update={"vec_env": "subproc"}), [workers]
     if spec.vec_env == "split":
         return spec.model_copy(update={"env_processes": spec.env_processes or most}), []
     if spec.vec_env != "auto":
@@ -35,7 +32,7 @@ def resolve_vec_env(spec: RunSpec, spare_env: Env, has_callbacks: bool) -> tuple
     # Callbacks may reach for `training_env.envs`, and random actions may be forbidden ones.
     must_stay = has_callbacks or algo.masked or algo.searches_weights or spec.n_timesteps < FEWEST_STEPS_WORTH_PROBING
     most -= spec.overlap  # the updates have a core of their own
-    if must_stay or most < 2 or not _can_travel(spec):
+    if must_stay or most < 2 or not _can_pickle_env(spec):
         return here, []
     step_seconds = _measure_step(spare_env)
     processes = fastest_split(spec, step_seconds, most)
@@ -47,15 +44,17 @@ def resolve_vec_env(spec: RunSpec, spare_env: Env, has_callbacks: bool) -> tuple
 
 
 def fastest_split(spec: RunSpec, step_seconds: float, most: int) -> int:
+    """The number of processes, up to `most`, in which the envs would take the least time."""
+
     def seconds(processes: int) -> float:
         together = math.ceil(spec.n_envs / processes) * step_seconds + (processes - 1) * SECONDS_PER_MESSAGE
-        return spec.n_timesteps / spec.n_envs * together + SECONDS_TO_START_WORKERS * (processes > 1)
+        return spec.n_timesteps / spec.n_envs * together + (SECONDS_TO_START_WORKERS if processes > 1 else 0)
 
     return min(range(1, most + 1), key=seconds)
 
 
 def _measure_step(env: Env) -> float:
-    """The median, since the first steps pay for imports and for Gymnasium's checks."""
+    """The seconds of a step. It is the median, since the first steps pay for imports and for Gymnasium's checks."""
     actions, times = copy.deepcopy(env.action_space), list[float]()
     actions.seed(0)
     with own_random_streams(0):
@@ -69,9 +68,9 @@ def _measure_step(env: Env) -> float:
     return sorted(times)[len(times) // 2]
 
 
-def _can_travel(spec: RunSpec) -> bool:
+def _can_pickle_env(spec: RunSpec) -> bool:
     try:
-        cloudpickle.dumps(worker_env_factory(spec))
+        cloudpickle.dumps(portable_env_factory(spec))
     except (pickle.PicklingError, TypeError):
         return False
     return True

@@ -1,0 +1,3 @@
+"""Canter's version, which the build reads too."""
+
+__version__ = "0.1.0"

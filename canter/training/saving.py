@@ -1,0 +1,51 @@
+"""Gathers the plain data that `canter.runs` stores from a live model."""
+
+import io
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from canter.algos.exploration.noise import parameter_noise_of
+from canter.algos.saving import save_model
+from canter.algos.weights import check_weights
+from canter.common.finite import check_finite
+from canter.runs.checkpoint import CheckpointContent
+from canter.runs.folder import RunFolder
+from canter.runs.logs import log_sizes
+from canter.runs.resume_checkpoint import COUNTERS, ResumeState
+from canter.training.ars_limit import longest_episode
+from canter.training.context import RunContext
+from canter.vec_env.statistics import copy_statistics
+
+
+def pack_checkpoint(context: RunContext) -> CheckpointContent:
+    """The model as it is now. It can be written later, when the model has gone on learning."""
+    model = context.model
+    assert model.env is not None
+    statistics = copy_statistics(model.env)
+    check_weights(model)
+    check_finite("statistic", statistics)
+    model_zip = io.BytesIO()  # not a file, since torch would disguise a full disk as an error of its own
+    save_model(model, model_zip)
+    return CheckpointContent(
+        model_zip=model_zip.getvalue(),
+        spec=context.spec,
+        spaces=context.spaces,
+        step=model.num_timesteps,
+        statistics=statistics,
+        exploration_rate=getattr(model, "exploration_rate", 0.0),
+        longest_episode=longest_episode(model, context.spec),
+    )
+
+
+def resume_state(model: BaseAlgorithm, run: RunFolder, refill: int) -> ResumeState:
+    """What a resume needs besides the checkpoint and the replay buffer."""
+    noise = parameter_noise_of(model)
+    return ResumeState(
+        counters={name: getattr(model, name) for name in COUNTERS if hasattr(model, name)},
+        recent_episodes=[{key: episode[key] for key in "rl"} for episode in model.ep_info_buffer or ()],
+        recent_successes=[float(success) for success in model.ep_success_buffer or ()],
+        log_sizes=log_sizes(run),
+        buffer=None,
+        refill=refill,
+        noise_scale=noise.scale if noise else None,
+    )

@@ -1,0 +1,143 @@
+"""Builds what a spec describes: its callbacks, its envs and its model."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Sequence
+
+from stable_baselines3.common.callbacks import BaseCallback
+
+from canter.agent.wrapper_statistics import lost_statistics
+from canter.algos.auto.choice import resolve
+from canter.algos.build import policy_choice
+from canter.algos.build.fit import check_fit
+from canter.algos.build.model import build_model
+from canter.algos.spaces.actions import REACH, BoxActions
+from canter.algos.spaces.wrapper import AdaptSpaces
+from canter.common.errors import CanterError, SettingError
+from canter.common.spaces import RawSpaces, misfit_spaces
+from canter.config.classes import instantiate
+from canter.config.features import Wrap, features_of
+from canter.config.spec import RunSpec
+from canter.datasets.recording import RecordEpisodes, open_writer
+from canter.training import ars_workers
+from canter.training.context import RunContext
+from canter.training.evaluation.shared_env import SharedEnv
+from canter.training.hooks import TrainingHooks
+from canter.training.setup.checks import checked_settings
+from canter.training.setup.envs import policy_env, wrap_for_training
+from canter.training.setup.threads import compute_threads
+from canter.training.setup.vec_env_choice import resolve_vec_env
+from canter.vec_env.memory import EnvMemory, check_workers_fit
+from canter.vec_env.single import make_env
+from canter.vec_env.training_envs import make_training_envs
+from canter.wrappers.base import Env
+
+
+def build_run(context: RunContext, live_callbacks: Sequence[BaseCallback] = ()) -> list[TrainingHooks]:
+    """Fill in the context until its model is ready to learn. Returns the features that take part in the run."""
+    spec = context.spec = checked_settings(context.spec)
+    if context.outputs.record_folder and not spec.teleop:
+        raise CanterError("--record-folder needs --teleop.")
+    features = features_of(spec, TrainingHooks)
+    for feature in features:
+        feature.before_envs(context)
+    context.callbacks += [instantiate("callback", call, BaseCallback, secrets=spec.secrets) for call in spec.callback]  # type: ignore[type-abstract]
+    context.callbacks += live_callbacks
+
+    with contextlib.ExitStack() as eval_cleanup:
+        # The evaluation envs come first, so that a mistake shows itself in this process and not in a worker.
+        memory = EnvMemory("n_eval_envs", spec.n_eval_envs)
+        while len(context.eval_envs) < spec.n_eval_envs:
+            context.eval_envs.append(memory.count(eval_cleanup.enter_context(make_env(spec.for_evaluation()))))
+        for feature in features:
+            feature.fit_to_env(context)
+        adapted = _fit_policy(context)
+        recorder = _recorder(context)
+        context.spec, notes = resolve_vec_env(context.spec, context.eval_envs[0], bool(context.callbacks))
+        context.notes += notes
+        check_workers_fit(_count_workers(context.spec), memory.of_first_env)
+        _check_statistics(context)
+        close_eval_envs = eval_cleanup.pop_all()
+    if spec.single_env and context.only_env is None:
+        context.only_env = SharedEnv(context.eval_envs[0])  # which the training envs close
+    else:
+        context.cleanup.enter_context(close_eval_envs)
+    _make_training_envs(context, recorder, adapted)
+
+    spec = policy_choice.fit_extractor(context.spec, context.envs.observation_space)
+    context.spec, about_the_engine = resolve(spec, context.envs.observation_space, context.envs.action_space)
+    context.notes.insert(0, about_the_engine)
+    context.cleanup.enter_context(compute_threads(context.spec))
+    for feature in features:
+        feature.before_model(context)
+    context.model = build_model(
+        context.spec, context.envs, bool(context.callbacks), context.model_arguments, context.explorers
+    )
+    for feature in features:
+        feature.attach(context)
+    return features
+
+
+def _fit_policy(context: RunContext) -> AdaptSpaces:
+    """Settle the policy, and the settings that depend on the env's spaces. Returns the env as the policy sees it."""
+    spec, observations = context.spec, context.spaces.observation
+    env = policy_env(spec, context.eval_envs[0])
+    check_fit(spec, env)
+    if not context.keeps_policy:
+        spec, notes = policy_choice.choose_policy(spec, env)
+        context.notes += notes
+    spec, notes = policy_choice.fit_to_policy(spec, env)
+    context.notes += notes
+    if not (context.keeps_policy or spec.init_from):
+        spec = policy_choice.with_images_unscaled(spec, observations)
+        spec = policy_choice.with_choices_unscaled(spec, observations)
+    context.spec, adapted = spec, AdaptSpaces(env, spec)
+    if isinstance(adapted.action_adapter, BoxActions) and adapted.action_adapter.is_stretched.any():
+        context.notes.append(
+            f"Actions: {spec.algo} needs bounds, so where one is missing it tries values near 0 or near the other "
+            f"bound, up to {REACH:,} away. Give the env's actions bounds to change that."
+        )
+    return adapted
+
+
+def _recorder(context: RunContext) -> Wrap | None:
+    """The wrapper that adds a training env's episodes to the dataset of `--record`."""
+    spec, recording = context.spec, context.recording
+    if recording is None:
+        return None
+    if spec.vec_env == "ray":
+        raise CanterError("--record does not work with --vec-env ray.")
+    if ars_workers.has_workers(spec):
+        raise CanterError("--record does not work with n_envs above 1.")
+    writer = open_writer(recording.output, spec, context.eval_envs[0], recording.flatten_actions)
+    return functools.partial(RecordEpisodes, writer=writer)
+
+
+def _count_workers(spec: RunSpec) -> int:
+    """The processes that will hold training envs on this machine, besides the run's own."""
+    if spec.vec_env == "subproc" or ars_workers.has_workers(spec):
+        return spec.n_envs
+    if spec.vec_env == "split":
+        return min(spec.env_processes or spec.n_envs, spec.n_envs) - 1
+    return 0
+
+
+def _check_statistics(context: RunContext) -> None:
+    """Refuse a wrapper whose running statistics cannot be saved. Stored weights need it, so they only get a warning."""
+    if loss := lost_statistics(context.spec, context.eval_envs[0]):
+        if not context.keeps_policy or loss.setting in context.spec.user_settings:
+            raise SettingError(loss.setting, loss.refusal)
+        print(loss.warning, file=sys.stderr)
+
+
+def _make_training_envs(context: RunContext, recorder: Wrap | None, expected: Env) -> None:
+    spec = context.spec
+    count = 1 if ars_workers.has_workers(spec) else spec.n_envs
+    wrap = functools.partial(wrap_for_training, spec, recorder=recorder)
+    envs = context.envs = make_training_envs(spec, count, wrap, context.only_env, context.worker_class)
+    context.cleanup.callback(envs.close)
+    spaces = RawSpaces(envs.get_attr("observation_space", 0)[0], envs.get_attr("action_space", 0)[0])
+    if misfit_spaces(spaces, expected):
+        name = "eval_env" if spec.eval_env else "eval_env_kwargs"
+        raise SettingError(name, f"{name} must leave the env's spaces as they are in training.")
