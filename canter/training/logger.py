@@ -36,7 +36,7 @@ class _WandbWriter(KVWriter):
 
 
 def plan_reporting(outputs: Outputs, spec: RunSpec) -> Reporting:
-    """For a new run."""
+    """Decide where a new run logs to. run.json keeps that, so a resume logs to the same places."""
     reporting = Reporting(log_interval=outputs.log_interval, resume_interval=outputs.resume_interval)
     reporting.recording = outputs.recording
     if outputs.tensorboard_log:
@@ -77,13 +77,13 @@ def _purge_after(step: int, writer: Any) -> None:
     """Have TensorBoard drop what a killed run logged after its resume checkpoint."""
     from tensorboard.compat.proto.event_pb2 import Event, SessionLog  # type: ignore[import-untyped]
 
-    for _ in range(2):  # it takes the first for the start of the run
+    for _ in range(2):  # TensorBoard takes the first for the start of the run
         writer.file_writer.add_event(Event(session_log=SessionLog(status=SessionLog.START)), step + 1)
     writer.flush()
 
 
 def _new_tensorboard_folder(parent: Path, spec: RunSpec) -> Path:
-    """SB3's own name for it, such as PPO_1."""
+    """Make a folder with the name that SB3 would give it, such as PPO_1."""
     algo = find_algo(spec.algo)
     name = inspect.signature(algo.model_class.learn).parameters["tb_log_name"].default
     name = algo.model_class.__name__ if algo.offline else name

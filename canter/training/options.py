@@ -28,38 +28,23 @@ if TYPE_CHECKING:
     from canter.training.train import Outcome
 
 PathLike = str | os.PathLike[str]
-# Options that are fields of the spec, or of Outputs.
-SPEC_OPTIONS: tuple[str, ...] = (
-    "engine",
-    "device",
-    "num_threads",
-    "vec_env",
-    "save_replay_buffer",
-    "truncate_last_trajectory",
-)
-SPEC_OPTIONS += ("teleop", "key_map")
+# The options that are no settings of a preset: some are fields of the spec, and the others of `Outputs`.
+SPEC_OPTIONS: tuple[str, ...] = ("engine", "device", "num_threads", "vec_env", "teleop", "key_map")
+SPEC_OPTIONS += ("save_replay_buffer", "truncate_last_trajectory")
 INTERNAL_OUTPUTS = {"python_config", "run_folder", "resumable", "watcher"}
 OUTPUT_OPTIONS = tuple({field.name for field in dataclasses.fields(Outputs)} - INTERNAL_OUTPUTS)
 # What a resume may change. None of it makes the stored state wrong.
-CHANGEABLE = (
-    "n_timesteps",
-    "eval_freq",
-    "save_freq",
-    "engine",
-    "device",
-    "num_threads",
-    "gym_packages",
-    "teleop",
-    "key_map",
-    "dataset",
-)
+CHANGEABLE = {"n_timesteps", "eval_freq", "save_freq", "engine", "device", "num_threads", "gym_packages"}
+CHANGEABLE |= {"teleop", "key_map", "dataset"}
 OUTPUTS_OF_A_RESUME = {"verbose", "progress", "resume_interval", "record_folder", "record", "flatten_actions"}
 FOLDER_OPTIONS = ("log_folder", "tensorboard_log", "record_folder")
-ZOO_DEFAULTS = "ppo", "CartPole-v1"
+DEFAULT_ALGO, DEFAULT_ENV = "ppo", "CartPole-v1"  # as in RL Zoo
 
 
 class Described(NamedTuple):
-    request: Request
+    """A run that is ready to start."""
+
+    request: Request  # knows where each setting came from, for errors
     spec: RunSpec
     outputs: Outputs
     trust: bool
@@ -78,17 +63,22 @@ def describe(
     init_from: PathLike | None = None,
     **options: Any,
 ) -> Described:
-    """Merge the preset or `entry`, what the agent to start from fixes, and the overrides, each with its origin."""
+    """Merge the preset, the settings of any agent to start from, and the user's overrides, in that order.
+
+    :param overrides: Groups of settings, each with the name of its origin, such as a flag.
+    :param entry: Settings to use in place of a preset, such as a trial's.
+    :param options: Those of `SPEC_OPTIONS` and `OUTPUT_OPTIONS`. The other parameters are flags of `canter train`.
+    """
     search_current_folder()
     packages = [gym_packages] if isinstance(gym_packages, str) else list(gym_packages)
     spec_options = {name: value for name in SPEC_OPTIONS if (value := options.pop(name, None)) is not None}
     if trained_agent and init_from:
         raise CanterError("a run starts from one agent. Give -i or --init-from, not both.")
     source = None
-    if start := trained_agent or init_from:
+    if source_path := trained_agent or init_from:
         from canter.runs.search import open_checkpoint
 
-        source = open_checkpoint(expanded(start), None, packages, trust)
+        source = open_checkpoint(expanded(source_path), None, packages, trust)
         env, packages = env or source.spec.env, source.spec.gym_packages
         spec_options |= {"layer_order": source.spec.layer_order, "secrets": source.spec.secrets}
     if source and trained_agent:
@@ -101,7 +91,7 @@ def describe(
     config = find_config(expanded(conf_file)) if conf_file else None
     is_encoded = any(settings.get("vae_path") or settings.get("random_features") for _, settings in overrides)
     is_encoded |= bool(source and source.spec.encoder)
-    request = Request(algo or ZOO_DEFAULTS[0], env or ZOO_DEFAULTS[1], config, packages, entry, is_encoded)
+    request = Request(algo or DEFAULT_ALGO, env or DEFAULT_ENV, config, packages, entry, is_encoded)
     if source and trained_agent:
         from canter.training.warm_start import inherit_settings
 
@@ -131,7 +121,7 @@ def start(run: Described) -> "Outcome":
 def carry_on(
     path: PathLike, conf_file: PathLike | None = None, callback: Any = None, trust: bool = False, **options: Any
 ) -> "Outcome":
-    """Resume the run. `options` are what may change, and how to report."""
+    """Resume the run at `path`. `options` are those of `CHANGEABLE` and `OUTPUTS_OF_A_RESUME`, and any secrets."""
     from canter.training.resume import open_to_resume, resume
 
     search_current_folder()
@@ -141,8 +131,10 @@ def carry_on(
         changes["secrets"] = secrets
     if moved := changes.get("dataset"):
         changes["dataset"] = list(map(lasting_name, moved if isinstance(moved, list | tuple) else [moved]))
-    for name in options.keys() - OUTPUTS_OF_A_RESUME:
-        raise CanterError(f"a resumed run keeps its {name}. For a new run from its weights, use -i (trained_agent).")
+    if fixed := sorted(options.keys() - OUTPUTS_OF_A_RESUME):
+        raise CanterError(
+            f"a resumed run keeps its {fixed[0]}. For a new run from its weights, use -i (trained_agent)."
+        )
     options |= {name: expanded(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
     config = expanded(conf_file) if conf_file else None
     callbacks = _live_callbacks(record, config, callback)
@@ -150,7 +142,7 @@ def carry_on(
 
 
 def _secrets_again(spec: RunSpec, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Of an env's arguments, a resume takes only what the run could not store. A flag gives them as words."""
+    """The secrets among the given env arguments, which the run could not store. Any other change is refused."""
     secrets = dict(spec.secrets)
     for setting, values in given.items():
         arguments = stored = getattr(spec, setting)
@@ -165,7 +157,7 @@ def _secrets_again(spec: RunSpec, given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _live_callbacks(record: Record, config: Path | None, given: Any) -> list[Any]:
-    """Runs the Python config again, if the user gives it. The run's settings stay the stored ones."""
+    """The callback objects of a resume: those that are given, or else those of the run's Python config."""
     if config and is_yaml(config):
         raise CanterError(f"a resumed run keeps its settings, so {config} would be ignored. Leave -conf out.")
     if record.python_config and not config:
@@ -179,4 +171,6 @@ def _live_callbacks(record: Record, config: Path | None, given: Any) -> list[Any
             "this run had callback objects, which a run cannot store. "
             "Pass them again with canter.resume(run, callback=...), or callback=[] to go on without."
         )
-    return from_config if given is None else list(given) if isinstance(given, list | tuple) else [given]
+    if given is None:
+        return from_config
+    return list(given) if isinstance(given, list | tuple) else [given]

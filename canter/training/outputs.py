@@ -25,7 +25,7 @@ class Watcher:
     """How a study or a benchmark follows one of its runs."""
 
     def clock(self) -> float:
-        """What the run's seconds are measured on."""
+        """The clock by which the run's seconds are measured."""
         return time.monotonic()
 
     def on_step(self) -> None:
@@ -35,7 +35,7 @@ class Watcher:
         pass
 
     def on_evaluation(self, result: "Evaluation") -> bool:
-        """False calls the run off."""
+        """Return False to end the run, as a pruner does."""
         return True
 
 
@@ -45,7 +45,7 @@ class Outputs:
 
     log_folder: Path = Path("logs")
     command: str = ""
-    python_config: str | None = None  # that the run was made from
+    python_config: str | None = None  # the config file, if it is Python code
     resume_interval: float | None = None  # in seconds; None adapts to how long saving takes
     uuid: bool = False
     verbose: int = 1  # 0: nothing; 1: progress; 2: SB3's tables too
@@ -60,7 +60,7 @@ class Outputs:
     wandb_entity: str | None = None
     wandb_group: str | None = None
     wandb_tags: Sequence[str] = ()
-    # For runs that are one of many.
+    # For the runs of a study or a benchmark.
     run_folder: Path | None = None  # in place of a numbered one
     resumable: bool = True
     watcher: Watcher = field(default_factory=Watcher)
@@ -75,21 +75,21 @@ class Outputs:
 
     @property
     def recording(self) -> Recording | None:
-        return (
-            Recording(output=lasting_name(self.record), flatten_actions=self.flatten_actions) if self.record else None
-        )
+        if not self.record:
+            return None
+        return Recording(output=lasting_name(self.record), flatten_actions=self.flatten_actions)
 
     def say(self, *lines: str) -> None:
         if self.verbose:
             print(*lines, sep="\n", flush=True)
 
     def warn(self, line: str) -> None:
-        """However quiet the run is."""
+        """Print a line to stderr, whatever `verbose` is."""
         print(line, file=sys.stderr, flush=True)
 
     @contextlib.contextmanager
     def new_run_folder(self, spec: RunSpec) -> Iterator[RunFolder]:
-        """It is locked."""
+        """Make the run's folder, and hold its lock until the block ends."""
         if self.run_folder is None:
             with holding_a_new_run(self.log_folder, spec.algo, spec.env, self.uuid) as run:
                 yield run

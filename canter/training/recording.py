@@ -1,4 +1,7 @@
-"""`--record` across resumes. run.json names the dataset, but anyone can write a run.json, so the dataset must agree."""
+"""Lets a resumed run go on recording to the dataset of its `--record`.
+
+run.json names the dataset, but a stranger's run.json could name any folder. So the dataset must hold the run's mark.
+"""
 
 import hashlib
 import os
@@ -19,6 +22,7 @@ def mark_dataset(record: Record) -> None:
 
 
 def recording_of_resume(record: Record, outputs: Outputs, trust: bool) -> Recording | None:
+    """The dataset that the user names now, or else the run's earlier one if that has its mark."""
     earlier = record.reporting.recording
     if outputs.recording or not earlier:
         return outputs.recording

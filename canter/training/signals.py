@@ -11,47 +11,53 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 
 from canter.common.processes import handling_stop_signals, repeat_signal
 
-# How long a rollout gets to reach its end, where nothing at all is lost.
+# After a signal, a rollout gets this long to reach its end, where stopping loses nothing.
 SECONDS_OF_GRACE = 1.0
 
 
 class StopLearning(BaseException):
-    """Ends `learn`, since ARS ignores a callback that returns False. No `except Exception` in an env catches it."""
+    """Ends `learn`, since ARS ignores a callback that returns False. An env's `except Exception` does not catch it."""
 
 
 class StopRequest:
-    """Once overdue, it abandons an env's step or an evaluation wherever they are, and an update after its step."""
+    """Whether a signal has asked the run to stop.
+
+    Once the grace period is over, it raises `StopLearning` inside an env's step or an evaluation, wherever they are.
+    An update first finishes its optimiser step.
+    """
 
     def __init__(self) -> None:
         self.signal: int | None = None
         self.is_updating = False
-        self.engine_is_updating: Callable[[], bool] = lambda: False  # which it may be amid a rollout
+        self.engine_is_updating: Callable[[], bool] = lambda: False  # the engine may update during a rollout
         self._deadline = float("inf")
-        # Handlers run there. While another thread learns, they may abandon its driving once, and never its waiting.
+        # Signal handlers run in the main thread. If another thread learns, a handler may interrupt the main one once
+        # while it steps an env, and never while it waits for the learner.
         self.main_thread: Literal["learns", "drives", "waits"] = "learns"
         self._is_armed = False
         self._over = threading.Event()
 
     def check(self, *_: object) -> None:
+        """Raise `StopLearning` if the grace period is over."""
         if self._is_armed and time.monotonic() >= self._deadline:
             raise StopLearning
 
     @property
     def is_between_updates(self) -> bool:
-        """While it learns or evaluates."""
+        """Whether the run is collecting steps or evaluating, so that its weights are whole."""
         return self._is_armed and not (self.is_updating or self.engine_is_updating())
 
     def give_up_on_main_thread(self, number: int) -> None:
-        """For a signal whose handler could not run. Should that thread wake, it stops at once."""
+        """Note a signal whose handler could not run. If the main thread ever wakes, it stops at once."""
         self.signal, self._deadline = self.signal or number, 0.0
 
     def start_grace(self) -> None:
-        """As a signal does, for a stop that has another cause."""
+        """Start the grace period, for a stop that no signal caused."""
         self._deadline = min(self._deadline, time.monotonic() + SECONDS_OF_GRACE)
 
     @contextlib.contextmanager
     def armed(self) -> Iterator[None]:
-        """Only inside this is anything abandoned."""
+        """`StopLearning` is raised only inside this block."""
         self._is_armed, self.is_updating = True, False
         try:
             yield
@@ -69,7 +75,7 @@ class StopRequest:
             self.check()
 
     def _insist(self, number: int) -> None:
-        """Only a signal wakes the main thread from a simulator that hangs."""
+        """Repeat the signal, since only a signal wakes the main thread from a simulator that hangs."""
         while not self._over.wait(SECONDS_OF_GRACE):
             if self._is_armed:
                 repeat_signal(number)
@@ -77,7 +83,7 @@ class StopRequest:
 
 @contextlib.contextmanager
 def stop_requests() -> Iterator[StopRequest]:
-    """Further signals change nothing: schedulers and terminals often send two, and the save must finish."""
+    """Handle the stop signals. A second one does not cut the save short, since schedulers often send two."""
     request = StopRequest()
     with contextlib.ExitStack() as cleanup:
         if cleanup.enter_context(handling_stop_signals(request._on_signal)):
