@@ -30,7 +30,8 @@ def leaks(*texts):
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
                 contents += map(archive.read, archive.namelist())
-        found += [str(path)] * any(b"hunter2" in content for content in contents)
+        if any(b"hunter2" in content for content in contents):
+            found.append(str(path))
     return found
 
 

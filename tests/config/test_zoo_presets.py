@@ -1,5 +1,6 @@
 """Every entry that RL Zoo publishes has its counterpart in Canter's presets."""
 
+import functools
 import re
 
 import pytest
@@ -8,7 +9,7 @@ from harness import zoo_package
 from canter.algos.arguments import with_defaults
 from canter.algos.registry import ALGOS
 from canter.config.names import current_name
-from canter.config.presets import PRESETS, Entry
+from canter.config.presets import PRESETS, Entry, read_presets
 from canter.config.request import Request
 from canter.config.yaml_file import read_yaml
 
@@ -22,7 +23,8 @@ def test_no_file_of_the_zoo_is_left_out():
 
 
 @pytest.mark.parametrize("algo", ZOO_ALGOS)
-def test_every_entry_of_the_zoo_is_there_under_its_id_and_those_marked_zoo_have_its_values(algo):
+def test_every_zoo_entry_is_there_and_those_marked_zoo_have_its_values(algo, monkeypatch):
+    monkeypatch.setattr("canter.config.request.read_presets", functools.cache(read_presets))  # or each entry parses it
     theirs, ours = read_yaml(zoo_package() / "hyperparams" / f"{algo}.yml"), read_yaml(PRESETS / f"{algo}.yml")
     assert theirs.keys() - ours.keys() == set()
     marks = re.findall(r"(?m)^(\S+):.*  # \w+, zoo(?: for (v\d))?$", (PRESETS / f"{algo}.yml").read_text())

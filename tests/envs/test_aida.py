@@ -1,3 +1,4 @@
+import functools
 import math
 
 import gymnasium as gym
@@ -207,11 +208,14 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("name", [name for name in Config.model_fields if name != "area" and "weight" not in name])
+@functools.cache
+def default_episode():
+    return episode(make(), steps=400, spread=0.3)
+
+
+@pytest.mark.parametrize("name", [name for name in Config.model_fields if name != "area"])
 def test_each_argument_changes_the_episode(name):
-    assert not np.array_equal(
-        episode(make(**{name: CHANGES[name]}), steps=400, spread=0.3), episode(make(), steps=400, spread=0.3)
-    )
+    assert not np.array_equal(episode(make(**{name: CHANGES[name]}), steps=400, spread=0.3), default_episode())
 
 
 @pytest.mark.parametrize(("area", "is_level"), [("flat", True), ("step", False), ("uneven", False)])

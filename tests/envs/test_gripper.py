@@ -43,9 +43,8 @@ def test_only_friction_holds_the_cube():
         env.reset(seed=0)
         world = env.unwrapped.world
         world.bullet.changeDynamics(world._cubes[0], -1, lateralFriction=friction)
-        return after(env, *[[0, 0, 1, fingers]] * 6, *[[1, -1, 0, fingers], [-1, 1, 0, fingers]] * 2)["achieved_goal"][
-            2
-        ]
+        lift, shake = [[0, 0, 1, fingers]] * 6, [[1, -1, 0, fingers], [-1, 1, 0, fingers]] * 2
+        return after(env, *lift, *shake)["achieved_goal"][2]
 
     assert height_after(-1) > 0.27
     assert max(height_after(1), height_after(-1, friction=0.02)) < 0.03

@@ -1,11 +1,12 @@
-import json
+import re
 import sys
 import textwrap
 
 import gymnasium as gym
+import mine
 import numpy as np
 import pytest
-from harness import python, small_spec
+from harness import small_spec
 
 import canter
 from canter.agent.evaluation import evaluate
@@ -67,15 +68,19 @@ def test_a_pybullet_walkers_first_episode_is_like_later_ones():
     assert first == second
 
 
-def test_your_env_is_found_in_the_current_folder_by_workers_and_by_replay(tmp_path):
+def test_your_env_is_found_in_the_current_folder_by_workers_and_by_eval(cli, tmp_path, request):
+    request.addfinalizer(mine.forget)
     (tmp_path / "my_envs.py").write_text(textwrap.dedent(OWN_ENV))
-    flags = "--algo a2c --env Mine-v0 --gym-packages my_envs --vec-env subproc -n 40 -params n_envs:2"
-    # -P keeps the current folder off Python's own path, as it is for the `canter` script.
-    python("-P", "-m", "canter", "train", *flags.split(), cwd=tmp_path)
+    # The `canter` script does not have the current folder on Python's path.
+    sys.path[:] = path = [folder for folder in sys.path if folder not in ("", ".")]
+    flags = "--algo a2c --env Mine-v0 --gym-packages my_envs --vec-env subproc --engine sb3 -n 40 -params n_envs:2"
+    assert cli("train", *flags.split())[0] == 0
     assert (tmp_path / "logs/a2c/Mine-v0_1/1.monitor.csv").read_text().count("\n7.0,7,") == 2
-    assert json.loads(python("-P", "-m", "canter", "eval", "--episodes", "1", "--json", cwd=tmp_path).stdout)[
-        "lengths"
-    ] == [7]
+    sys.path[:] = path
+    mine.forget()
+    status, out, _ = cli("eval", "--episodes", 1)
+    assert status == 0
+    assert re.search(r"\d+ +7\.0 +7 *\n", out)  # the episode's seed, return and length
 
 
 def test_an_import_error_inside_your_module_is_shown(cli, tmp_path):

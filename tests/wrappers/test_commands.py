@@ -64,7 +64,7 @@ def test_what_does_not_fit_is_named(wrap, message):
 
 @pytest.mark.parametrize("wrappers", [[], [{"rl_zoo3.wrappers.FrameSkip": {"skip": 2}}]])
 @pytest.mark.parametrize("command", [["eval", "--episodes", 1], ["enjoy", "-n", 2]])
-def test_replay_may_use_another_frame_skip(command, wrappers, tmp_path, cli):
+def test_playing_may_use_another_frame_skip(command, wrappers, tmp_path, cli):
     spec = small_spec(env="lanes:Lane-v0", n_timesteps=1, random_features=True, env_wrapper=wrappers)
     assert cli(*command, train_in(tmp_path, spec).run.path, "--frame-skip", 5)[0] == 0
     assert [len(list(held)) for _, held in itertools.groupby(Lane.made[-1].actions)] == [5, 5]
