@@ -1,4 +1,4 @@
-# a2c's presets. docs/configuration.md explains the keys, and the marks beside each entry.
+# a2c's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
 default:  # unmeasured, zoo
@@ -125,7 +125,7 @@ atari:  # unmeasured, zoo
   ent_coef: 0.01
   vf_coef: 0.25
   policy_kwargs: {optimizer_class: RMSpropTFLike, optimizer_kwargs: {eps: 1e-5}}
-  env_kwargs: {frameskip: 1}  # the wrapper skips, and ALE/*-v5 would skip again
+  env_kwargs: {frameskip: 1}  # AtariWrapper skips frames, and ALE/*-v5 would skip them again
 
 # The same entries under RL Zoo's ids
 HalfCheetah-v4: *halfcheetah  # unmeasured, zoo

@@ -1,4 +1,4 @@
-# a3c's presets. docs/configuration.md explains the keys, and the marks beside each entry.
+# a3c's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # n_envs counts the worker processes, and --workers sets it.
 
 default: &default  # unmeasured
@@ -11,7 +11,7 @@ default: &default  # unmeasured
 
 CartPoleNoVel-v1: &cartpole  # measured
   <<: *default
-  n_timesteps: 300_000  # most runs need a sixth of it, but some are slow to use their memory
+  n_timesteps: 300_000  # most runs need a sixth of this, but some are slow to learn to use the LSTM
   eval_freq: 15_000
   eval_episodes: 10
   gamma: 0.98

@@ -1,4 +1,4 @@
-# ddpg's presets. docs/configuration.md explains the keys, and the marks beside each entry.
+# ddpg's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
 default:  # unmeasured, zoo

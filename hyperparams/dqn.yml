@@ -1,4 +1,4 @@
-# dqn's presets. docs/configuration.md explains the keys, and the marks beside each entry.
+# dqn's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
 default:  # unmeasured, zoo
@@ -86,4 +86,4 @@ atari:  # unmeasured, zoo
   exploration_final_eps: 0.01
   learning_starts: 100_000
   target_update_interval: 1000
-  env_kwargs: {frameskip: 1}  # the wrapper skips, and ALE/*-v5 would skip again
+  env_kwargs: {frameskip: 1}  # AtariWrapper skips frames, and ALE/*-v5 would skip them again

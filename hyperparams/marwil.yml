@@ -1,5 +1,5 @@
-# marwil's presets. docs/configuration.md explains the keys, and the marks beside each entry.
-# With a dataset, a step is one update.
+# marwil's presets. docs/configuration.md explains the keys, and the comment beside each entry.
+# With a dataset, a timestep is one gradient update.
 
 default: &default  # unmeasured
   n_timesteps: 10_000
@@ -11,7 +11,7 @@ default: &default  # unmeasured
 
 SensorTasking-v0:  # measured
   <<: *default
-  n_timesteps: 1000  # more would learn 1,000 episodes by heart
+  n_timesteps: 1000  # more would overfit a dataset of 1,000 episodes
   eval_episodes: 100
   eval_freq: 250
 CartPole-v1:  # measured
@@ -24,7 +24,7 @@ atari:  # unmeasured
   n_timesteps: 100_000
   eval_freq: 10_000
   env_wrapper: [stable_baselines3.common.atari_wrappers.AtariWrapper]
-  env_kwargs: {frameskip: 1}  # the wrapper skips, and ALE/*-v5 would skip again
+  env_kwargs: {frameskip: 1}  # AtariWrapper skips frames, and ALE/*-v5 would skip them again
   frame_stack: 4
   batch_size: 64
   learning_rate: lin_2.5e-4

@@ -1,4 +1,4 @@
-# ppo's presets. docs/configuration.md explains the keys, and the marks beside each entry.
+# ppo's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
 default:  # unmeasured, zoo
@@ -373,7 +373,7 @@ atari:  # unmeasured, zoo
   learning_rate: lin_2.5e-4
   n_epochs: 4
   n_steps: 128
-  env_kwargs: {frameskip: 1}  # the wrapper skips, and ALE/*-v5 would skip again
+  env_kwargs: {frameskip: 1}  # AtariWrapper skips frames, and ALE/*-v5 would skip them again
 
 # A state with an image
 PointBullet-v0:  # measured

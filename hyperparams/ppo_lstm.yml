@@ -1,4 +1,4 @@
-# ppo_lstm's presets. docs/configuration.md explains the keys, and the marks beside each entry.
+# ppo_lstm's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
 default:  # unmeasured, zoo
@@ -336,7 +336,7 @@ atari:  # unmeasured, zoo
   learning_rate: lin_2.5e-4
   n_epochs: 4
   policy_kwargs: {enable_critic_lstm: false, lstm_hidden_size: 128}
-  env_kwargs: {frameskip: 1}  # the wrapper skips, and ALE/*-v5 would skip again
+  env_kwargs: {frameskip: 1}  # AtariWrapper skips frames, and ALE/*-v5 would skip them again
 
 # The same entries under RL Zoo's ids
 LunarLanderNoVel-v2: *lunarlandernovel  # unmeasured, zoo

@@ -1,5 +1,5 @@
-# ppo_mask's presets. docs/configuration.md explains the keys, and the marks beside each entry.
-# It needs an env with action_masks(), which few families have.
+# ppo_mask's presets. docs/configuration.md explains the keys, and the comment beside each entry.
+# ppo_mask needs an env with action_masks(), which few envs have.
 
 default:  # unmeasured
   n_timesteps: 1_000_000

@@ -1,4 +1,4 @@
-# qrdqn's presets. docs/configuration.md explains the keys, and the marks beside each entry.
+# qrdqn's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
 default:  # unmeasured, zoo
@@ -82,4 +82,4 @@ atari:  # unmeasured, zoo
   frame_stack: 4
   exploration_fraction: 0.025
   learning_starts: 50_000
-  env_kwargs: {frameskip: 1}  # the wrapper skips, and ALE/*-v5 would skip again
+  env_kwargs: {frameskip: 1}  # AtariWrapper skips frames, and ALE/*-v5 would skip them again

@@ -1,4 +1,4 @@
-# sac's presets. docs/configuration.md explains the keys, and the marks beside each entry.
+# sac's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
 default:  # unmeasured, zoo
@@ -42,9 +42,9 @@ DriveBullet-v0: &drive  # measured
   sde_sample_freq: 8
   tau: 0.02
   train_freq: 8
-  use_sde: true  # fresh noise at each step would only pay the jerk penalty
+  use_sde: true  # independent noise at each step would only incur the jerk penalty
   use_sde_at_warmup: true
-  policy_kwargs: {activation_fn: nn.ELU, net_arch: [32, 32]}  # a larger one overfits so few steps
+  policy_kwargs: {activation_fn: nn.ELU, net_arch: [32, 32]}  # a larger network overfits in so few steps
 CarRacing-v3+vae:  # measured
   <<: *drive
   n_timesteps: 15_000

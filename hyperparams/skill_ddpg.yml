@@ -1,5 +1,5 @@
-# skill_ddpg's presets. docs/configuration.md explains the keys, and the marks beside each entry.
-# With a skill set, steps are the env's own, and train_freq counts decisions.
+# skill_ddpg's presets. docs/configuration.md explains the keys, and the comment beside each entry.
+# With a skill set, n_timesteps counts env steps, and train_freq counts choices of a skill.
 
 default: &default  # unmeasured: after Agarwal, Muelling and Fragkiadaki (2019)
   n_timesteps: 500_000

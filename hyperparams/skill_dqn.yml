@@ -1,5 +1,5 @@
-# skill_dqn's presets. docs/configuration.md explains the keys, and the marks beside each entry.
-# Steps are the env's own. train_freq and target_update_interval count decisions.
+# skill_dqn's presets. docs/configuration.md explains the keys, and the comment beside each entry.
+# n_timesteps counts env steps. train_freq and target_update_interval count choices of a skill.
 
 default: &default  # unmeasured: the values of Agarwal, Muelling and Fragkiadaki (2019)
   n_timesteps: 500_000

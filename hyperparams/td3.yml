@@ -1,4 +1,4 @@
-# td3's presets. docs/configuration.md explains the keys, and the marks beside each entry.
+# td3's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
 default:  # unmeasured, zoo
@@ -91,7 +91,7 @@ Walker2DBulletEnv-v0:  # measured: tuned with seeds 10 to 14
   <<: *walker
   n_timesteps: 1_500_000
   eval_freq: 150_000
-  noise: smooth_0.25_0.05  # with the others' noise it can settle for diving forward
+  noise: smooth_0.25_0.05  # with the other walkers' noise it can settle for diving forward
   noise_std: null
   noise_type: null
   normalize: {norm_obs: true, norm_reward: false}
@@ -100,7 +100,7 @@ Walker2DBulletEnv-v0:  # measured: tuned with seeds 10 to 14
   target_policy_noise: 0.2
   tau: 0.02
   policy_kwargs:
-    n_critics: 1  # it stops standing still sooner than with the lower of two, but its scores swing more
+    n_critics: 1  # it learns to walk sooner than with two critics, but its scores vary more
     net_arch: [128, 128]
     optimizer_class: th.optim.AdamW
     optimizer_kwargs: {weight_decay: 0.05}

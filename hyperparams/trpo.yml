@@ -1,4 +1,4 @@
-# trpo's presets. docs/configuration.md explains the keys, and the marks beside each entry.
+# trpo's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
 default:  # unmeasured, zoo
@@ -49,7 +49,7 @@ CliffWalking-v1:  # measured
   gamma: 0.95
   learning_rate: 0.1
   target_kl: 0.05
-  policy_kwargs: {net_arch: []}  # a table
+  policy_kwargs: {net_arch: []}  # a linear policy on one-hot states, which is a table
   env_kwargs: {max_episode_steps: 200}
 Blackjack-v1:  # measured
   <<: *toytext

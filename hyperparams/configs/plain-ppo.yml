@@ -1,4 +1,4 @@
-# PPO with a plain Gaussian. The presets of these envs have gSDE, and rates that were tuned for it.
+# PPO with a plain Gaussian. The presets of these envs have gSDE, and hyperparameters that were tuned for it.
 default: &default  # SB3's defaults, which are those of the PPO paper, with its rollout spread over four envs
   n_timesteps: 300_000
   n_envs: 4

@@ -1,6 +1,6 @@
-# The plain policy gradient, on whole returns. The critic stays as it was, as a fixed baseline.
+# The plain policy gradient, on Monte Carlo returns. The critic is not trained, and serves as a fixed baseline.
 # train --algo a2c -conf policy-gradient --init-from RUN
-# The batch and the rate are those of Harvey et al., "Bridging Heuristic and Deep Learning Approaches to Sensor Tasking".
+# The batch size and learning rate follow Harvey et al., "Bridging Heuristic and Deep Learning Approaches to Sensor Tasking".
 default:
   n_timesteps: 1_000_000
   eval_freq: 40_000

@@ -1,5 +1,5 @@
-# Laid over a2c's preset with --init-from, unless -conf is given. Steps that suit a blank network undo a trained one.
+# Overrides a2c's preset with --init-from, unless -conf is given. Large updates would undo the trained network.
 learning_rate: lin_3e-5
 n_steps: 64
 ent_coef: 0.0
-use_rms_prop: false  # its first steps are ten times too long
+use_rms_prop: false  # RMSprop's first updates are ten times too large

@@ -1,4 +1,4 @@
-# What a study of a2c searches. docs/tuning.md explains the forms.
+# The search space for tuning a2c. docs/tuning.md explains the syntax.
 gamma: [0.9, 0.95, 0.98, 0.99, 0.995, 0.999]
 gae_lambda: [0.8, 0.9, 0.95, 0.98, 1.0]
 learning_rate: {low: 3e-5, high: 5e-3, log: true}

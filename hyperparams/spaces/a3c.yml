@@ -1,4 +1,4 @@
-# What a study of a3c searches. docs/tuning.md explains the forms.
+# The search space for tuning a3c. docs/tuning.md explains the syntax.
 gamma: [0.9, 0.95, 0.98, 0.99, 0.995]
 gae_lambda: [0.8, 0.9, 0.95, 1.0]
 learning_rate: {low: 3e-5, high: 2e-3, log: true}

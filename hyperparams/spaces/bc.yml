@@ -1,4 +1,4 @@
-# What a study of bc searches. docs/tuning.md explains the forms.
+# The search space for tuning bc. docs/tuning.md explains the syntax.
 learning_rate: {low: 1e-4, high: 5e-3, log: true}
 batch_size: [64, 128, 256, 512]
 policy_kwargs.activation_fn: [nn.Tanh, nn.ReLU]

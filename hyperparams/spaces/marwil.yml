@@ -1,4 +1,4 @@
-# What a study of marwil searches. docs/tuning.md explains the forms.
+# The search space for tuning marwil. docs/tuning.md explains the syntax.
 beta: [0.25, 0.5, 1.0, 2.0, 4.0]
 max_weight: [5.0, 20.0, 100.0]
 gamma: [0.9, 0.95, 0.98, 0.99, 0.995]

@@ -1,4 +1,4 @@
-# What a study of sac searches. docs/tuning.md explains the forms.
+# The search space for tuning sac. docs/tuning.md explains the syntax.
 gamma: [0.9, 0.95, 0.98, 0.99, 0.995, 0.999]
 learning_rate: {low: 1e-4, high: 5e-3, log: true}
 batch_size: [64, 128, 256]

@@ -1,5 +1,5 @@
 # canter benchmark pick-place --n-jobs 2 -o results/
-# The three ddpg methods share one preset. Its rates are constant, so plain HER's curve also shows it at equal steps.
+# The three ddpg methods share one preset. It has no schedules, so plain HER's longer run also compares at equal steps.
 algos:
   - {name: HER with plain noise, algo: ddpg, hyperparams: {n_timesteps: 600_000}}
   - {name: HER with look-ahead, algo: ddpg, hyperparams: {skillset: pick_place, look_ahead: true}}
