@@ -1,1 +1,1 @@
-"""Small parts that every layer uses."""
+"""Small helpers that every layer may import. Those that `config` and `envs` import must not load torch."""

@@ -1,4 +1,4 @@
-"""What Canter's pygame windows share."""
+"""The colours and drawing helpers that Canter's pygame windows share."""
 
 import numpy as np
 import pygame
@@ -18,7 +18,7 @@ class Canvas:
         return self.surface.blit(self._fonts[size].render(words, True, colour), at)
 
     def image(self, frame: np.ndarray, box: pygame.Rect, proportions: tuple[int, int] | None = None) -> None:
-        """As large as fits in the box. `proportions` are a height and a width."""
+        """Draw `frame` as large as fits in `box`. `proportions`, a height and a width, override its aspect ratio."""
         height, width = proportions or frame.shape[:2]
         place = pygame.Rect(0, 0, width, height).fit(box)
         rgb = np.broadcast_to(frame, (*frame.shape[:2], 3))

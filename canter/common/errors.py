@@ -1,4 +1,4 @@
-"""The errors that Canter reports, and helpers that word them."""
+"""The errors that Canter reports, and helpers that word their messages and hide secrets in them."""
 
 import difflib
 import re
@@ -12,7 +12,7 @@ class CanterError(ValueError):
 
 
 class SettingError(CanterError):
-    """A mistake in one setting, which is named so that the file or flag that gave it can be."""
+    """A mistake in one setting. The setting's name lets the message point to the file or flag that gave it."""
 
     def __init__(self, setting: str, message: str) -> None:
         super().__init__(setting, message)
@@ -27,7 +27,7 @@ class DamagedFileError(CanterError):
 
 
 class RunError(RuntimeError):
-    """Something that went wrong under way, such as NaN or a full disk. Commands print it and exit with 1."""
+    """A failure during a run, such as NaN or a full disk. Commands print it and exit with 1."""
 
 
 class DivergedError(RunError):
@@ -43,11 +43,11 @@ class NotFiniteActionError(NotFiniteError):
 
 
 class ProcessDiedError(RunError):
-    """A worker process that ended without a word."""
+    """A worker process that ended without reporting an error."""
 
 
 HIDDEN = "***"
-SHORTEST_SOUGHT = 4  # a shorter secret would be found in any text
+SHORTEST_SECRET = 4  # a shorter secret would be found in any text
 # The last words of names such as db_password, X-Api-Key and accessToken.
 SECRET_NAME = re.compile(
     r"(passphrase|secrets?|token|credentials?|(api|access|auth|bearer) tokens|(session|auth) cookies?)$"
@@ -55,11 +55,11 @@ SECRET_NAME = re.compile(
     r"|(api|access|secret|private|auth|licen[cs]e|encryption|signing|ssh|aws|hf|wandb|openai|anthropic) ?keys?$"
     r"|(^| )(pw|pwd|auth|authorization)$|(^|db |user |admin )pass$"
 )
-# Of a language or a board game.
+# The tokens of a language model or a board game are not secrets.
 HARMLESS_TOKEN = re.compile(
     r"\b(pad|eos|bos|unk|sep|cls|mask|start|stop|end|special|blank|per|next|goal|target|player|empty) token$"
 )
-# In a query, a connection string, or JSON.
+# A name and its value, in a URL's query, a connection string or JSON.
 ASSIGNMENT = re.compile(
     r"""(?P<before>(?:^|[?&; '"])[\w-]{1,100}=|"[\w-]{1,100}": ?(?="))"""
     r"""(?P<secret>'[^']+'|"[^"]+"|[^&;\s']+)"""
@@ -73,20 +73,20 @@ def is_secret_name(name: str) -> bool:
 
 
 def remember_secret(text: str) -> None:
-    """From then on, `without_passwords` finds it wherever it stands, as in an env's own error."""
-    if len(text) >= SHORTEST_SOUGHT:
+    """Make `without_passwords` hide `text` wherever it appears from now on, even in an env's own error."""
+    if len(text) >= SHORTEST_SECRET:
         _known_secrets.update((text, repr(text)[1:-1]))
 
 
 def without_passwords(text: str) -> str:
-    """For anything that is printed or stored."""
+    """Hide the credentials and the remembered secrets in a text that is about to be printed or stored."""
     for secret in sorted(_known_secrets, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
     return split_credentials(text)[0]
 
 
 def split_credentials(text: str) -> tuple[str, list[str]]:
-    """The text without the credentials of its URLs and connection strings, and those credentials."""
+    """Return the text with the credentials of its URLs and connection strings hidden, and those credentials."""
     found: list[str] = []
 
     def hide(match: re.Match[str]) -> str:
@@ -100,19 +100,19 @@ def split_credentials(text: str) -> tuple[str, list[str]]:
         if is_secret_name(match["before"]) or before.endswith(("?key=", "&key=", "?sig=", "&sig=", "signature=")):
             text = text[: match.start()] + hide(match) + text[match.end() :]
     text = re.sub(r"(?P<before>://[^:/\s]*:)(?!\d+(?:\s|/[^@\s]*/))(?P<secret>.+)(?=@)", hide, text)
-    # A token may stand where the user's name would.
+    # A token may take the place of the user name.
     return re.sub(r"(?P<before>\b(?:https?|wss?)://)(?P<secret>[^:/\s@]+)(?=@)", hide, text), found
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:
-    """' Did you mean ...?' for the nearest known word, or '' when none is near."""
+    """Return ' Did you mean ...?' for the nearest known word, or '' if none is near."""
     by_lower_case = {name.lower(): name for name in known}
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
     return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
 
 
 def first_problem(error: pydantic.ValidationError) -> str:
-    """Pydantic's first complaint as one line: the setting, the rule and the value."""
+    """Describe pydantic's first error in one line: the setting, the rule and the value."""
     problem = error.errors()[0]
     # Pydantic puts the members of a union in the path too, as in 'list[int]'.
     path = ".".join(str(part) for part in problem["loc"] if str(part).replace("_", "").isalnum())

@@ -1,4 +1,4 @@
-"""Optional dependencies, and the message that says how to get one."""
+"""Imports optional dependencies, and says how to install a missing one."""
 
 import importlib
 import importlib.metadata
@@ -8,7 +8,7 @@ from canter.common.errors import CanterError
 
 
 def import_if_present(name: str) -> ModuleType | None:
-    """None only if that very module is absent. An import that fails inside it is raised."""
+    """Import a module, or return None if it is not installed. An import that fails inside it still raises."""
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError as error:
@@ -18,11 +18,12 @@ def import_if_present(name: str) -> ModuleType | None:
 
 
 def install_command(extra: str) -> str:
-    marked = (requirement.partition(";") for requirement in importlib.metadata.requires("canter") or ())
-    packages = [
-        package.strip() for package, _, marker in marked if marker.replace('"', "'").endswith(f"extra == '{extra}'")
-    ]
-    return "pip install " + " ".join(f'"{package}"' for package in packages)  # the quotes that every shell knows
+    packages = []
+    for requirement in importlib.metadata.requires("canter") or ():
+        package, _, marker = requirement.partition(";")
+        if marker.replace('"', "'").endswith(f"extra == '{extra}'"):
+            packages.append(f'"{package.strip()}"')  # every shell knows double quotes
+    return "pip install " + " ".join(packages)
 
 
 def missing_extra(needed_by: str, extra: str) -> CanterError:

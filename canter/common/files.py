@@ -1,4 +1,4 @@
-"""Writes that either happen whole or leave the earlier file as it was, and versions of what is written."""
+"""Atomic writes, which either complete or leave the earlier file as it was, and helpers for paths."""
 
 import contextlib
 import os
@@ -15,9 +15,9 @@ MINARI = "minari:"  # starts the name of a dataset in Minari's own root folder
 
 @contextlib.contextmanager
 def replacing_path(path: Path, keep_suffix: bool = False) -> Iterator[Path]:
-    """A name to write to. The file takes the place of `path` once it is complete and on the disk."""
-    # Hidden, and in a form that no tool mistakes for an option, a protocol or a finished model.
-    partial = path.absolute().with_name(f"{PARTIAL}{os.urandom(6).hex()}{path.suffix * keep_suffix}")
+    """Yield a temporary path, with `path`'s suffix if `keep_suffix`. Its file replaces `path` when the block ends."""
+    # The name is hidden, and no tool mistakes it for an option, a protocol or a finished model.
+    partial = path.absolute().with_name(f"{PARTIAL}{os.urandom(6).hex()}{path.suffix if keep_suffix else ''}")
     try:
         yield partial
         with writing(path):
@@ -37,6 +37,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 @contextlib.contextmanager
 def writing(path: Path) -> Iterator[None]:
+    """Turn an OSError in the block into a RunError that names `path`."""
     try:
         yield
     except OSError as error:
@@ -44,7 +45,7 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def _sync_folder(folder: Path) -> None:
-    """So that after a power cut no later rename or removal has overtaken this one."""
+    """Flush a rename to the disk, so that after a power cut no later rename or removal has overtaken it."""
     with contextlib.suppress(OSError):  # not every file system can
         descriptor = os.open(folder, os.O_RDONLY)
         try:
@@ -54,7 +55,7 @@ def _sync_folder(folder: Path) -> None:
 
 
 def prepare_output(path: Path) -> None:
-    """Make sure that `path` can be written, before the work that it is to hold."""
+    """Make the folder of `path` and check that it is writable, before any long work starts."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -83,10 +84,10 @@ def by_number(path: Path) -> str:
 
 
 def lasting_name(dataset: str | os.PathLike[str]) -> str:
-    """A dataset's, which holds in any working folder."""
+    """Return a name for the dataset that is valid in any working folder."""
     return str(dataset) if str(dataset).startswith(MINARI) else str(expanded(dataset).absolute())
 
 
 def expanded(path: str | os.PathLike[str]) -> Path:
-    """Only `~/` is special. A name such as `~draft` is itself."""
+    """Expand a leading `~/`. A name such as `~draft` stays as it is."""
     return Path(path).expanduser() if f"{os.fspath(path)}/".startswith("~/") else Path(path)

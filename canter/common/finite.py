@@ -9,7 +9,7 @@ from canter.common.errors import NotFiniteActionError, NotFiniteError
 
 
 def check_finite(field: str, value: Any, per_env: bool = False) -> None:
-    """With `per_env`, the first axis counts envs."""
+    """Raise NotFiniteError if `value` holds NaN or infinity. With `per_env`, its first axis is that of the envs."""
     if isinstance(value, dict | tuple):
         for key, part in value.items() if isinstance(value, dict) else enumerate(value):
             check_finite(f"{field} '{key}'", part, per_env)

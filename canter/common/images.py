@@ -1,4 +1,4 @@
-"""Which observations are images, and how each kind becomes a frame of height x width x channels."""
+"""Finds the observations that are images, and converts them for networks and for display."""
 
 from typing import Any, NamedTuple
 
@@ -11,12 +11,12 @@ Shape = tuple[int, int, int]
 
 
 class Layout(NamedTuple):
-    shape: Shape  # of its frames, which are grey or RGB
+    shape: Shape  # height, width, and 1 (grey) or 3 (RGB) channels
     channels_first: bool
-    white: float
+    white: float  # the value of a white pixel
 
     def to_unit(self, batch: torch.Tensor) -> torch.Tensor:
-        """Batch x channels x height x width, from 0 to 1."""
+        """Convert observations to batch x channels x height x width, with values from 0 to 1."""
         if batch.ndim == 3:
             batch = batch[:, None]
         elif not self.channels_first:
@@ -24,7 +24,7 @@ class Layout(NamedTuple):
         return batch[:, : self.shape[2]].float() / self.white
 
     def to_frame(self, image: np.ndarray) -> np.ndarray:
-        """Height x width x channels, in bytes."""
+        """Convert one observation to height x width x channels, as uint8."""
         frame = (np.moveaxis(image, 0, 2) if self.channels_first else np.atleast_3d(image))[..., : self.shape[2]]
         if frame.dtype == np.uint8 and self.white == 255:
             return frame.copy()
@@ -36,7 +36,7 @@ def to_frames(unit: torch.Tensor) -> np.ndarray:
 
 
 def layout_of(space: spaces.Space[Any]) -> Layout | None:
-    """None unless it is a grey, RGB or RGBAn image: of bytes, or of numbers from 0 to 1 or 255."""
+    """Return None unless the space is a grey, RGB or RGBA image, with values from 0 to 1 or from 0 to 255."""
     if not isinstance(space, spaces.Box) or len(space.shape) not in (2, 3):
         return None
     white = 255.0 if space.dtype == np.uint8 and space.high.max() > 1 else float(space.high.max())
@@ -48,7 +48,7 @@ def layout_of(space: spaces.Space[Any]) -> Layout | None:
 
 
 def images_in(space: spaces.Space[Any]) -> dict[str | None, Layout]:
-    """By their keys in a Dict. None stands for the whole observation."""
+    """Return the layout of each image by its key in a Dict space, or under None if the whole space is one."""
     parts: dict[Any, Any] = dict(space.spaces) if isinstance(space, spaces.Dict) else {None: space}
     return {key: layout for key, part in parts.items() if (layout := layout_of(part))}
 

@@ -14,7 +14,7 @@ MOST_VALUES = 500_000
 
 
 class Inert(dict[Any, Any]):
-    """What a pickle would have built: the name of the class or function, its arguments and its state."""
+    """A placeholder for an object in a pickle. It holds the name of the class or function, its arguments and state."""
 
     name: ClassVar[str]
     args: tuple[Any, ...] = ()
@@ -51,7 +51,7 @@ def read_inert(data: bytes) -> Any:
 
 
 def values_of(whole: Any) -> Any:
-    """Arrays and numbers for NumPy's records, dicts for mappings, a dotted path for a class. The rest stays inert."""
+    """Convert `read_inert`'s result to arrays, numbers, dicts, and names of classes. Other objects stay `Inert`."""
     count = itertools.count()
 
     def value(item: Any) -> Any:
@@ -68,14 +68,15 @@ def values_of(whole: Any) -> Any:
     return value(whole)
 
 
-def is_inert_anywhere(value: Any) -> bool:
+def is_inert_anywhere(value: object) -> bool:
     """Whether `values_of` left something that only running the pickle could build."""
-    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
-    return isinstance(value, Inert) or any(map(is_inert_anywhere, parts))
+    if isinstance(value, dict):
+        return isinstance(value, Inert) or any(map(is_inert_anywhere, value.values()))
+    return isinstance(value, list | tuple) and any(map(is_inert_anywhere, value))
 
 
 def _numpy_value(record: Inert) -> Any:
-    """From the three forms in which NumPy pickles numbers."""
+    """Rebuild an array or a scalar from any of the three forms in which NumPy pickles them."""
     match record.name.rpartition(".")[2], record.args, record.state:
         case "_reconstruct", _, (_, shape, dtype, is_fortran, bytes() as data):
             order = "F" if is_fortran else "C"

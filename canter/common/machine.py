@@ -1,7 +1,6 @@
-"""The cores and the memory that this process may use, which a container or a scheduler may hold below the machine's."""
+"""The cores and the memory that this process may use, within any limits of its container or scheduler."""
 
 import contextlib
-import math
 import os
 import platform
 import re
@@ -25,16 +24,16 @@ def processor_name() -> str:
 
 def usable_cores() -> int:
     limits = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
-    for folder in _groups("cpu"):
-        # The first is of cgroups v2, and the others of v1. No limit is "max" or -1.
+    for folder in _cgroups("cpu"):
+        # cpu.max is cgroups v2, and the others are v1. Without a limit, the quota is "max" or -1.
         numbers = _numbers(folder / "cpu.max", folder / "cpu.cfs_quota_us", folder / "cpu.cfs_period_us")
         if len(numbers) == 2:
-            limits.append(max(math.floor(numbers[0] / numbers[1]), 1))
+            limits.append(max(numbers[0] // numbers[1], 1))
     return min(limits)
 
 
 def core_seconds_left_to_us() -> float:
-    """A clock of the time in which this process's cores were idle, or worked for it and its children."""
+    """Return a running total of the seconds that this process's cores were idle, or worked for it and its children."""
     process, times = psutil.Process(), psutil.cpu_times(percpu=True)
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(times))
     seconds = sum(time.monotonic() - each.user - each.system for core, each in enumerate(times) if core in cores)
@@ -48,13 +47,13 @@ def usable_memory() -> int:
     limits = [psutil.virtual_memory().total]
     with contextlib.suppress(OSError, AttributeError):  # Linux only
         limits.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0])
-    for folder in _groups("memory"):
+    for folder in _cgroups("memory"):
         limits += _numbers(folder / "memory.max", folder / "memory.limit_in_bytes")
     return int(min(limit for limit in limits if limit > 0))
 
 
-def _groups(controller: str) -> Iterator[Path]:
-    """The folders of this process's group and of those above it, since each may set a limit."""
+def _cgroups(controller: str) -> Iterator[Path]:
+    """Yield the folders of this process's cgroup and of those above it, since each may set a limit."""
     for line in MEMBERSHIP.read_text().splitlines() if MEMBERSHIP.is_file() else []:
         _, controllers, group = line.split(":", 2)
         if not controllers or controller in controllers.split(","):

@@ -1,4 +1,4 @@
-"""Replaces a library's attribute for the length of a block, where it offers no option for what we need."""
+"""Replaces a library's attribute during a `with` block, where the library has no option for what Canter needs."""
 
 import contextlib
 from collections.abc import Iterator

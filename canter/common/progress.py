@@ -1,8 +1,7 @@
-"""Shows how a long job is going: a live bar on a terminal, a plain line now and then elsewhere."""
+"""Shows the progress of a long job: a live bar on a terminal, and an occasional plain line elsewhere."""
 
 import time
 from datetime import timedelta
-from types import TracebackType
 from typing import Self
 
 from rich.console import Console
@@ -38,9 +37,7 @@ class ProgressDisplay:
             self._bar.start()
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         self.close()
 
     def close(self) -> None:
@@ -56,6 +53,7 @@ class ProgressDisplay:
     def set_scores(
         self, last: float, best: float, held_out_loss: float | None = None, cut: tuple[bool, bool] = (False, False)
     ) -> None:
+        """Show the last and the best score. `cut` says for each whether an endless episode was truncated."""
         loss = "" if held_out_loss is None else f"  held-out loss {held_out_loss:.3g}"
         self.set_note(f"last {show_score(last, cut[0])}  best {show_score(best, cut[1])}{loss}")
 
@@ -65,9 +63,8 @@ class ProgressDisplay:
     def _show(self) -> None:
         self._shown = time.monotonic()
         speed = (self._step - self._first_step) / max(self._shown - self._started, 1e-9)
-        left = (
-            str(timedelta(seconds=round(max(self._total - self._step, 0) / speed))).removeprefix("0:") if speed else "?"
-        )
+        steps_left = max(self._total - self._step, 0)
+        left = str(timedelta(seconds=round(steps_left / speed))).removeprefix("0:") if speed else "?"
         line = f"{self._step:,}/{self._total:,}  {speed:,.0f} {self._unit}/s  {left} left{self._note}"
         if self._live:
             self._bar.update(self._task, completed=self._step, description=line, refresh=True)

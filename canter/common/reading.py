@@ -1,4 +1,4 @@
-"""Reads files that may be damaged or hostile: within limits, and with errors that name them."""
+"""Reads files that may be damaged or hostile, with limits on their size and errors that name the file."""
 
 import contextlib
 import csv
@@ -16,9 +16,8 @@ from canter.common.errors import CanterError, DamagedFileError, first_problem
 
 # A zip may unpack to this many bytes, or to this many times its own size. SB3 does not compress at all.
 ALWAYS_UNPACKED, MOST_EXPANSION = 256 * 2**20, 10
-# Of run.json, a checkpoint's JSON members and vecnormalize.pkl.
-LARGEST_DESCRIPTION = 64 * 2**20
-SIGNS_OF_DAMAGE = (
+LARGEST_METADATA = 64 * 2**20  # in bytes, for run.json, a checkpoint's JSON members and vecnormalize.pkl
+ERRORS_FROM_DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
     csv.Error,
@@ -37,7 +36,7 @@ SIGNS_OF_DAMAGE = (
 
 @contextlib.contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turns whatever a damaged file raises into an error that names it."""
+    """Turn whatever a damaged file raises in the block into a DamagedFileError that names `path`."""
     try:
         yield
     except CanterError:
@@ -46,26 +45,26 @@ def reading(path: Path) -> Iterator[None]:
         raise DamagedFileError(f"cannot read {path}: {error.strerror or error}.") from None
     except pydantic.ValidationError as error:
         raise DamagedFileError(f"{path} is damaged: {first_problem(error)}") from None
-    except SIGNS_OF_DAMAGE as error:
+    except ERRORS_FROM_DAMAGE as error:
         reason = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
         raise DamagedFileError(f"{path} is damaged, or is not what its name says: {reason}.") from None
 
 
 def read_description(path: Path) -> bytes:
     with path.open("rb") as file:
-        data = file.read(LARGEST_DESCRIPTION + 1)
-    if len(data) > LARGEST_DESCRIPTION:
-        raise CanterError(f"{path} is larger than the limit of {LARGEST_DESCRIPTION:,} bytes.")
+        data = file.read(LARGEST_METADATA + 1)
+    if len(data) > LARGEST_METADATA:
+        raise CanterError(f"{path} is larger than the limit of {LARGEST_METADATA:,} bytes.")
     return data
 
 
 class Archive(zipfile.ZipFile):
-    """A zip, or an npz, that is known not to unpack to more than its limit."""
+    """A zip or an npz, opened for reading after a check that it is not a zip bomb."""
 
     def __init__(self, path: Path) -> None:
         size = path.stat().st_size
         if not path.is_file():
-            raise zipfile.BadZipFile("it is no regular file")
+            raise zipfile.BadZipFile("it is not a regular file")
         super().__init__(path)
         self.path, self._limit = path, max(ALWAYS_UNPACKED, MOST_EXPANSION * size)
         if min((member.header_offset for member in self.infolist()), default=0) > 0 and self._starts_as_a_zip():
@@ -84,12 +83,12 @@ class Archive(zipfile.ZipFile):
             return member.read(self.getinfo(name).file_size + 1)
 
     def description(self, name: str) -> bytes:
-        if self.getinfo(name).file_size > LARGEST_DESCRIPTION:
-            raise CanterError(f"{self.path}: {name} is larger than the limit of {LARGEST_DESCRIPTION:,} bytes.")
+        if self.getinfo(name).file_size > LARGEST_METADATA:
+            raise CanterError(f"{self.path}: {name} is larger than the limit of {LARGEST_METADATA:,} bytes.")
         return self.member(name)
 
     def nested(self, name: str) -> io.BytesIO:
-        """A member that may itself be a zip, as torch's and NumPy's files are."""
+        """Read a member that may itself be a zip, as torch's and NumPy's files are, and check that zip too."""
         member = io.BytesIO(self.member(name))
         if zipfile.is_zipfile(member):
             self._check(zipfile.ZipFile(member))

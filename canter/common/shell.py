@@ -1,14 +1,14 @@
-"""Commands for the user to paste."""
+"""Builds commands for the user to paste."""
 
 import shutil
 import sys
 from pathlib import Path
 
-from canter.common.processes import join_for_shell
+from canter.common.processes.terminal import join_for_shell
 
 
 def command_to_type(command: str, *words: object) -> str:
-    """A command for the user to paste, started the way that they started this one."""
+    """Return `canter <command> <words>`, with Canter started in the way that the user started this process."""
     program = Path(sys.argv[0])
     script = program.with_name(f"{command}.py")
     if program.stem == "canter":
@@ -21,7 +21,7 @@ def command_to_type(command: str, *words: object) -> str:
 
 
 def _as_typed(program: str) -> str:
-    """The bare name where the shell would find that very program, which an inactive venv's is not."""
+    """Return the program's bare name if the shell would find it by that, and otherwise its path."""
     name, full = Path(program).name, Path(program).absolute()
     if shutil.which(name) == str(full):
         return name

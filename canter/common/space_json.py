@@ -1,4 +1,4 @@
-"""Gymnasium spaces as JSON, since SB3 stores them only as pickles."""
+"""Converts Gymnasium spaces to and from JSON, since SB3 stores them only as pickles."""
 
 import math
 from typing import Any
@@ -53,7 +53,7 @@ def space_from_json(data: dict[str, Any]) -> spaces.Space[Any]:
 
 
 def _key(stored: Any) -> Any:
-    """JSON makes a list of a tuple."""
+    """Restore a Dict's key, which JSON turned into a list if it was a tuple."""
     return tuple(map(_key, stored)) if isinstance(stored, list) else stored
 
 
@@ -62,6 +62,8 @@ def _unusual_dtype(space: spaces.Space[Any]) -> dict[str, str]:
 
 
 def _bound(values: np.ndarray) -> Any:
-    """One number where all are alike, as in an image."""
+    """Return one number if all entries are equal, as they are in an image, and otherwise nested lists."""
+    if not values.size:
+        return 0
     distinct = np.unique(values)
-    return 0 if not values.size else distinct.item() if len(distinct) == 1 else values.tolist()
+    return distinct.item() if len(distinct) == 1 else values.tolist()

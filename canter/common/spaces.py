@@ -1,6 +1,5 @@
-"""Dict and Tuple spaces to any depth, as a list of their leaves."""
+"""Works on Dict and Tuple spaces of any depth through their leaves, the spaces inside them that do not nest."""
 
-import copy
 import math
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -9,22 +8,20 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from canter.common.errors import CanterError
-
-Key = Any  # of a Dict, or an index into a Tuple
+Key = Any  # a key of a Dict, or an index into a Tuple
 LEAF_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 CHOICE_SPACES = (spaces.Discrete, spaces.MultiDiscrete)
-WIDEST = 1e30  # an env may write "unbounded" as the largest float32
-LARGEST_WHOLE = 2.0**62  # that can be cast to an integer after rounding
+UNBOUNDED = 1e30  # an env may write "unbounded" as the largest float32
+LARGEST_INTEGER = 2.0**62  # floats up to this can be rounded and cast to int64
 
 
 class Leaf(NamedTuple):
-    path: tuple[Key, ...]
+    path: tuple[Key, ...]  # the keys that lead to the leaf, or () if the whole space is one leaf
     space: Any
 
     @property
     def name(self) -> str:
-        """Not with dots, which torch refuses in the name of a module."""
+        """The path joined with slashes, since torch refuses dots in the name of a module."""
         return "/".join(map(str, self.path))
 
     @property
@@ -47,14 +44,14 @@ class Leaf(NamedTuple):
 
     @property
     def is_open(self) -> tuple[np.ndarray, np.ndarray]:
-        """Whether each entry lacks a lower bound, and an upper one. Gymnasium stores a whole one as its type's last."""
+        """Whether each entry lacks a lower bound, and an upper one. For integers, that is the dtype's own limit."""
         dtype, (low, high) = self.space.dtype, self.bounds
-        edge = np.iinfo(dtype).max if dtype.kind in "iu" and dtype.itemsize >= 4 else WIDEST
+        edge = np.iinfo(dtype).max if dtype.kind in "iu" and dtype.itemsize >= 4 else UNBOUNDED
         return np.asarray(low <= -edge), np.asarray(high >= edge)
 
     @property
     def counts(self) -> np.ndarray:
-        """How many values each entry of a space of choices or bits has."""
+        """The number of values that each entry of a Discrete, MultiDiscrete or MultiBinary space can take."""
         if isinstance(self.space, spaces.MultiBinary):
             return np.full(self.space.shape, 2)
         return np.asarray(self.space.n if isinstance(self.space, spaces.Discrete) else self.space.nvec, np.int64)
@@ -64,9 +61,9 @@ class Leaf(NamedTuple):
         return np.broadcast_to(getattr(self.space, "start", 0), self.space.shape).astype(np.int64)
 
     def index_of(self, choices: Any) -> np.ndarray:
-        """From 0, as SB3 counts. It is the remainder, so that a value which is an index already stays itself.
+        """Map discrete values to SB3's indices from 0 by their remainder, so a valid index maps to itself.
 
-        A model that SB3 trained on the bare space thus keeps its meaning, which subtracting the start would shift.
+        Subtracting `start` would shift the meaning of a model that SB3 trained on the bare space.
         """
         return np.asarray(np.asarray(choices).astype(np.int64) % self.counts)
 
@@ -74,16 +71,17 @@ class Leaf(NamedTuple):
         return np.asarray(self.starts + (np.asarray(indices).astype(np.int64) - self.starts) % self.counts)
 
     def nearest(self, value: Any) -> Any:
-        """The member of the space that is closest."""
+        """Return the member of the space that is closest to `value`."""
         space = self.space
         if not self.is_whole:
             largest = np.finfo(space.dtype).max
             return np.asarray(np.clip(value, -largest, largest).clip(space.low, space.high), space.dtype)
-        member = as_member(self, np.clip(np.round(value), *self.bounds).clip(-LARGEST_WHOLE, LARGEST_WHOLE))
-        # Once more in its own type, since a float does not hold every large whole number.
+        member = as_member(self, np.clip(np.round(value), *self.bounds).clip(-LARGEST_INTEGER, LARGEST_INTEGER))
+        # Clip again in the space's dtype, since a float cannot hold every large integer.
         return np.asarray(member.clip(space.low, space.high)) if isinstance(space, spaces.Box) else member
 
     def of(self, value: Any) -> Any:
+        """Pick this leaf's part out of a nested observation or action."""
         for key in self.path:
             value = value[key]
         return value
@@ -94,17 +92,19 @@ def is_nested(space: spaces.Space[Any]) -> bool:
 
 
 def flat_kind(space: spaces.Space[Any]) -> type[spaces.Space[Any]] | None:
-    """The one kind of space that can hold all its leaves side by side, if there is one."""
+    """Return the class of space that can hold all the leaves side by side, or None if they are too mixed."""
     parts = [leaf.space for leaf in leaves_of(space)]
-    for kind in (spaces.Box, spaces.MultiBinary, *([spaces.Discrete] if len(parts) == 1 else [])):
+    if len(parts) == 1 and isinstance(parts[0], spaces.Discrete):
+        return spaces.Discrete
+    for kind in (spaces.Box, spaces.MultiBinary):
         if all(isinstance(part, kind) for part in parts):
             return kind
-    are_choices = all(isinstance(part, (*CHOICE_SPACES, spaces.MultiBinary)) for part in parts)
-    return spaces.MultiDiscrete if are_choices else None
+    are_discrete = all(isinstance(part, (*CHOICE_SPACES, spaces.MultiBinary)) for part in parts)
+    return spaces.MultiDiscrete if are_discrete else None
 
 
 def parts_of(space: Any) -> list[tuple[Key, Any]]:
-    """A Dict's by their sorted keys, which is the order of RLlib's flat rows."""
+    """Return the keys and subspaces of a Tuple or a Dict. A Dict's are sorted, as in RLlib's flat rows."""
     if isinstance(space, spaces.Tuple):
         return list(enumerate(space))
     return sorted(space.items(), key=lambda item: (isinstance(item[0], str), item[0]))
@@ -117,7 +117,7 @@ def leaves_of(space: spaces.Space[Any], path: tuple[Key, ...] = ()) -> list[Leaf
 
 
 def nest(space: spaces.Space[Any], values: Iterable[Any]) -> Any:
-    """One value for each leaf, in the space's own structure."""
+    """Arrange one value per leaf, in the order of `leaves_of`, into the space's own structure."""
 
     def build(part: spaces.Space[Any], remaining: Iterator[Any]) -> Any:
         if not is_nested(part):
@@ -128,19 +128,8 @@ def nest(space: spaces.Space[Any], values: Iterable[Any]) -> Any:
     return build(space, iter(values))
 
 
-def flat_observations(space: spaces.Space[Any]) -> spaces.Space[Any]:
-    """A Dict of one level, by the names of the leaves. A space that SB3 can read already is returned itself."""
-    leaves = leaves_of(space)
-    if not isinstance(space, spaces.Tuple) and all(len(leaf.path) < 2 for leaf in leaves):
-        return space
-    by_name = {leaf.name: copy.deepcopy(leaf.space) for leaf in leaves}
-    if len(by_name) < len(leaves):
-        raise CanterError(f"two parts of {describe(space)} have the same path. Rename the key that holds a '/'.")
-    return spaces.Dict(by_name)
-
-
 def join_columns(batches: Iterable[np.ndarray]) -> np.ndarray:
-    """A batch of each leaf as one batch of flat rows. Choices are their values, not one-hot."""
+    """Join one batch per leaf into a batch of flat rows. Discrete values are not one-hot encoded."""
     return np.concatenate([batch.reshape(len(batch), math.prod(batch.shape[1:])) for batch in batches], axis=1)
 
 
@@ -150,7 +139,7 @@ def split_columns(leaves: list[Leaf], rows: np.ndarray) -> list[np.ndarray]:
 
 
 def as_member(leaf: Leaf, value: Any) -> Any:
-    """With the type that the leaf's own samples have."""
+    """Cast `value` to the type and shape that samples of the leaf's space have."""
     array = np.asarray(value).astype(leaf.space.dtype).reshape(leaf.space.shape)
     return int(array) if isinstance(leaf.space, spaces.Discrete) else array
 
@@ -171,14 +160,14 @@ class RawSpaces(NamedTuple):
 
 
 def misfit_spaces(trained: RawSpaces, env: gym.Env[Any, Any]) -> str | None:
-    """How the env's spaces differ in shape from those of training, if they do."""
-    for before, now in zip(trained, (env.observation_space, env.action_space), strict=True):
+    """Describe how the env's spaces differ in shape from those of training, or return None if they do not."""
+    for before, now in zip(trained, RawSpaces.of(env), strict=True):
         if _shape(before) != _shape(now):
             return f"training had {_shape(before)} where the env has {_shape(now)}"
     return None
 
 
-def _shape(space: gym.Space[Any]) -> Any:
+def _shape(space: gym.Space[Any]) -> object:
     if isinstance(space, gym.spaces.Dict):
         return {key: _shape(part) for key, part in space.items()}
     if isinstance(space, gym.spaces.Tuple):

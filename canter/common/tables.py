@@ -1,4 +1,4 @@
-"""Tables as CSV and as Markdown, in which names from users stay text."""
+"""Writes tables as CSV and Markdown, escaped so that a user's text cannot become a formula or markup."""
 
 import csv
 import html
@@ -27,6 +27,6 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\|`*~$]|\b_|_\b|(?<=\])[(\[:]", r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))
 
 
-def _no_formula(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like this."""
+def _no_formula(cell: object) -> object:
+    """Quote text that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

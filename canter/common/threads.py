@@ -10,6 +10,9 @@ import torch
 
 from canter.common.machine import core_seconds_left_to_us
 
+SECONDS_BETWEEN_LOOKS = 1.0
+TOLERATED_SHORTFALL = 0.4  # in cores
+
 
 @contextlib.contextmanager
 def torch_threads(count: int) -> Iterator[None]:
@@ -22,10 +25,6 @@ def torch_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(usual)
-
-
-SECONDS_BETWEEN_LOOKS = 1.0
-TOLERATED_SHORTFALL = 0.4  # in cores
 
 
 @contextlib.contextmanager
@@ -54,14 +53,8 @@ def _watch(threads: int, done: threading.Event) -> None:
 
     while threads > 1 and not done.is_set():
         if is_crowded():
-            with _spare_team():
+            # A thread's first parallel work starts an OpenMP team, which lasts as long as that thread.
+            with ThreadPoolExecutor(1) as spare:
+                spare.submit(torch.ones, 2**20).result()
                 while is_crowded() and not done.is_set():
                     pass
-
-
-@contextlib.contextmanager
-def _spare_team() -> Iterator[None]:
-    """A thread's first parallel work starts a team, which lasts as long as that thread."""
-    with ThreadPoolExecutor(1) as leader:
-        leader.submit(torch.ones, 2**20).result()
-        yield

@@ -12,6 +12,7 @@ from typing import Any
 
 from canter.common.errors import CanterError
 from canter.common.reading import Archive, reading
+from canter.common.text import strings_in
 from canter.config.names import UNPICKLED, current_name
 from canter.config.settings_data import plain_data
 from canter.config.typed_values import to_data
@@ -28,7 +29,7 @@ def vet_imports(settings: Any, folder: Path, trust: bool, is_run: bool = True) -
         return
     if not is_run and any(Path(entry).resolve().is_relative_to(folder) for entry in sys.path):
         return  # a lone zip, among the user's own code
-    for name in set(_texts(settings)):
+    for name in set(strings_in(settings, with_keys=True)):
         parts = current_name(name).partition(":")[0].split(".")
         if not all(map(str.isidentifier, parts)):
             continue
@@ -73,14 +74,6 @@ def _named(key: str, value: Any) -> Any:
     if isinstance(name, str) and not isinstance(value, str):
         UNPICKLED[name] = value
     return name
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for part in value.items() if isinstance(value, dict) else value:
-            yield from _texts(part)
 
 
 def _files_to_import(parts: list[str], folder: Path) -> Iterator[Path]:

@@ -1,4 +1,4 @@
-"""Canter's own processes: their workers, their signals, and how they end."""
+"""Starts worker processes, handles stop signals, and ends processes that hang."""
 
 from canter.common.processes.children import SECONDS_TO_CLOSE, Child, Raised, close_children, start_and_end_sooner
 from canter.common.processes.exits import exits_as_errors

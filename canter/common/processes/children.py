@@ -9,12 +9,13 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterable
+from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from canter.common.errors import ProcessDiedError
 from canter.common.processes import watchdog
 from canter.common.processes.hangs import exit_at_once, repeat_signal
-from canter.common.processes.signals import STOP_SIGNALS, heeded_signals
+from canter.common.processes.signals import STOP_SIGNALS, signals_to_handle
 
 SECONDS_TO_CLOSE = 5.0
 # JAX does not survive fork, and a fork server would die of a signal that is sent to the whole job.
@@ -22,20 +23,20 @@ _PROCESSES = multiprocessing.get_context("spawn")
 
 
 class Raised(NamedTuple):
-    """A reply that `recv` raises."""
+    """A worker's reply that carries an exception, which `recv` raises in the parent."""
 
     error: Exception
 
 
-class _Roll:
-    """The workers that there are. While there are any, a watchdog waits to end them if this process is killed."""
+class _WorkerRegistry:
+    """Tracks the live workers. While there are any, a watchdog waits to end them if this process is killed."""
 
     def __init__(self) -> None:
         self._pids: set[int | None] = set()
         self._lock = threading.Lock()
         self._watchdog: subprocess.Popen[bytes] | None = None
 
-    def toggle(self, pid: int | None) -> None:
+    def add_or_remove(self, pid: int | None) -> None:
         with self._lock:
             self._pids ^= {pid}
             process = self._watchdog = self._watchdog or watchdog.start("orphans", *map(int, STOP_SIGNALS))
@@ -48,7 +49,7 @@ class _Roll:
                 self._watchdog = None
 
 
-_ROLL = _Roll()
+_WORKERS = _WorkerRegistry()
 
 
 class Child:
@@ -58,10 +59,10 @@ class Child:
         self._name = name
         self._pipe, far_end = _PROCESSES.Pipe()
         stop_requests, self._stop_pipe = _PROCESSES.Pipe(duplex=False)
-        # No daemon, since it may start processes of its own.
+        # The child is not a daemon, since it may start processes of its own.
         self._process = _PROCESSES.Process(target=_run, args=(stop_requests, serve, far_end, *arguments))
         self._process.start()
-        _ROLL.toggle(self._process.pid)
+        _WORKERS.add_or_remove(self._process.pid)
         far_end.close()
         stop_requests.close()
 
@@ -70,7 +71,7 @@ class Child:
             self._pipe.send(message)
 
     def recv(self, while_waiting: Callable[[], None] = lambda: None) -> Any:
-        # A simulator that it started may hold the pipe open after its death.
+        # A simulator that the child started may hold the pipe open after the child has died.
         while not self._pipe.poll(0.5):
             if not self._process.is_alive() and not self._pipe.poll():
                 raise self._death()
@@ -84,16 +85,16 @@ class Child:
         return reply
 
     def has_news(self) -> bool:
-        """Whether `recv` would be over at once."""
+        """Whether `recv` would return or raise without waiting."""
         return self._pipe.poll() or not self._process.is_alive()
 
     def ask_to_stop(self) -> None:
-        """Its handler for SIGTERM runs. `terminate` would do that too, but on Windows it kills."""
+        """Run the child's SIGTERM handler. `terminate` would too, but on Windows it kills."""
         with contextlib.suppress(OSError):
             self._stop_pipe.send_bytes(b"")
 
     def kill(self) -> None:
-        """With all that it started, such as a simulator. `recv` then raises ProcessDiedError."""
+        """Kill the child and every process that it started, such as a simulator."""
         if self._process.pid and self._process.is_alive():
             watchdog.kill_families([self._process.pid])
 
@@ -105,42 +106,42 @@ class Child:
 
 
 def close_children(children: Iterable[Child], waits: bool = True) -> None:
-    """A closed pipe ends a child's loop. One that is stuck is killed."""
+    """Close the children's pipes, which ends their loops. Kill any that lingers, at once unless `waits`."""
     still_open = [child for child in children if not child._pipe.closed]
     for child in still_open:
         child._pipe.close()
-    deadline = time.monotonic() + SECONDS_TO_CLOSE * waits
+    deadline = time.monotonic() + (SECONDS_TO_CLOSE if waits else 0)
     for child in still_open:
         child._process.join(max(deadline - time.monotonic(), 0))
         child.kill()
         child._process.join()
-        _ROLL.toggle(child._process.pid)
+        _WORKERS.add_or_remove(child._process.pid)
         child._process.close()
         child._stop_pipe.close()
 
 
 def start_and_end_sooner() -> None:
-    """For Canter's own processes. Python would search torch and JAX for cycles often, as they load and unload."""
+    """Collect garbage less often, so that Canter's own processes load and unload torch and JAX faster."""
     gc.set_threshold(2000, 10, 100)
-    # In the reverse order. The collection flushes files that a user's callback left open.
+    # atexit runs these in reverse order. The collection flushes files that a user's callback left open.
     atexit.register(gc.freeze)
     atexit.register(gc.collect)
 
 
-def _run(stop_requests: Any, serve: Callable[..., None], *arguments: Any) -> None:
+def _run(stop_requests: Connection, serve: Callable[..., None], *arguments: Any) -> None:
     start_and_end_sooner()
-    for number in heeded_signals():
-        # They reach the whole job, but the parent decides. A simulator would inherit SIG_IGN.
+    for number in signals_to_handle():
+        # Signals reach the whole job, but the parent decides. SIG_IGN would be inherited by a simulator.
         signal.signal(number, lambda *_: None)
-    threading.Thread(target=_obey_parent, args=(stop_requests,), daemon=True).start()
+    threading.Thread(target=_relay_stop_requests, args=(stop_requests,), daemon=True).start()
     serve(*arguments)
 
 
-def _obey_parent(stop_requests: Any) -> None:
+def _relay_stop_requests(stop_requests: Connection) -> None:
     with contextlib.suppress(EOFError, OSError):  # the parent has died
         while True:
             stop_requests.recv_bytes()
             repeat_signal(signal.SIGTERM)
-    repeat_signal(signal.SIGTERM)  # a run that it is training saves itself
+    repeat_signal(signal.SIGTERM)  # so that a run in this process saves itself
     time.sleep(SECONDS_TO_CLOSE)
     exit_at_once(1)

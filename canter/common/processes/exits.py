@@ -1,4 +1,4 @@
-"""`sys.exit` in the user's code, which must not pass for success."""
+"""Keeps `sys.exit` in the user's code from passing for success."""
 
 import contextlib
 import traceback
@@ -10,7 +10,7 @@ from canter.common.processes.signals import STOP_SIGNALS
 
 @contextlib.contextmanager
 def exits_as_errors() -> Iterator[None]:
-    """Except an exit with a stop signal's own status, as a handler makes."""
+    """Turn SystemExit into a RunError, unless its status is that of a stop signal, as a handler would give."""
     try:
         yield
     except SystemExit as error:

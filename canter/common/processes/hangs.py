@@ -19,22 +19,23 @@ from canter.common.processes import watchdog
 from canter.common.processes.signals import STOP_SIGNALS, is_main_thread, signal_main_thread
 
 SECONDS_AFTER_SECOND_SIGNAL = 6.0
-SECONDS_AFTER_ONE_SIGNAL = 10.0  # and only where a rescue loses nothing
+SECONDS_AFTER_ONE_SIGNAL = 10.0  # one signal ends the process only if its rescue loses nothing
 
 
 class Rescue(NamedTuple):
-    """What to do for a main thread that hangs. Both are called from another thread."""
+    """How to save the work of a main thread that hangs. Both functions are called from another thread."""
 
     loses_nothing: Callable[[], bool]
-    save: Callable[[int], None]  # it is given the signal
+    save: Callable[[int], None]  # takes the signal's number
 
 
 class _Guard:
     def __init__(self) -> None:
         self.watchdog: subprocess.Popen[bytes] | None = None
         self.rescue: Rescue | None = None
-        self.is_command = False  # or else it is someone's program, such as a notebook, which is worth waiting for
-        self.saving, self.last_saved = threading.RLock(), 0.0
+        self.is_command = False  # False in a user's own program, such as a notebook, which is worth waiting for
+        self.saving = threading.RLock()
+        self.last_saved = 0.0
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -56,7 +57,7 @@ class _Guard:
                 process.stdin.write(message)
 
     def _listen(self, process: subprocess.Popen[bytes]) -> None:
-        since: dict[int, float] = {}
+        since: dict[int, float] = {}  # when the first and the second signal arrived
         while process.stdout and (tick := process.stdout.read(2)):
             number, count = tick
             self.tell(watchdog.ALIVE)
@@ -74,9 +75,9 @@ class _Guard:
         return (signals > 1 and self.is_command) or ((rescue := self.rescue) is not None and rescue.loses_nothing())
 
     def _end(self, number: int) -> NoReturn:
-        """Should the rescue hang too, the watchdog hears nothing more, and kills."""
+        """Save and exit. If the rescue hangs too, the watchdog gets no more answers, and kills the process."""
         try:
-            print(f"\nIt did not stop on {signal.Signals(number).name}, so it is ended.", file=sys.stderr, flush=True)
+            print(f"\nForcing an exit, since {signal.Signals(number).name} had no effect.", file=sys.stderr, flush=True)
         finally:
             try:
                 if rescue := self.rescue:
@@ -90,7 +91,7 @@ _GUARD = _Guard()
 
 
 def _end_if_held_open(number: int) -> None:
-    """Python would wait for ever for a thread or a process that an env has left running."""
+    """Exit even if an env has left a thread or a process running, for which Python would wait for ever."""
     threading.main_thread().join()
     time.sleep(SECONDS_AFTER_SECOND_SIGNAL / 2)
     if multiprocessing.active_children() or any(each.is_alive() and not each.daemon for each in threading.enumerate()):
@@ -98,7 +99,7 @@ def _end_if_held_open(number: int) -> None:
 
 
 def _leave_the_watchdog() -> None:
-    """A signal to a process that an env forks is not meant for this one."""
+    """Keep signals to a process that an env forks from reaching the parent's watchdog."""
     if _GUARD.watchdog:
         signal.set_wakeup_fd(-1)
 
@@ -109,9 +110,9 @@ if hasattr(os, "register_at_fork"):
 
 @contextlib.contextmanager
 def ending_if_hung(rescue: Rescue | None = None) -> Iterator[None]:
-    """Around a whole command, and with a `rescue` around its work.
+    """End the process if the block hangs after a stop signal. Outside the main thread, this does nothing.
 
-    Outside the main thread, which alone gets signals, it does nothing.
+    :param rescue: Saves the block's work first. The outermost block of a command has none.
     """
     with contextlib.ExitStack() as cleanup:
         if is_main_thread():
@@ -125,7 +126,7 @@ def ending_if_hung(rescue: Rescue | None = None) -> Iterator[None]:
 
 @contextlib.contextmanager
 def saving() -> Iterator[None]:
-    """Around work that no signal may cut short. The seconds that the process has left start anew after it."""
+    """Keep the process from being ended as hung during the block, and restart the countdown after it."""
     with _GUARD.saving:
         try:
             yield
@@ -140,7 +141,7 @@ def repeat_signal(number: int) -> None:
 
 
 def exit_at_once(status: int) -> NoReturn:
-    """With every process that this one started, such as a simulator."""
+    """Exit without any cleanup, and kill every process that this one started, such as a simulator."""
     try:
         watchdog.kill_families([os.getpid()])
     finally:

@@ -10,8 +10,8 @@ _NAMES = "SIGINT", "SIGTERM", "SIGUSR1", "SIGHUP", "SIGBREAK"
 STOP_SIGNALS = tuple(getattr(signal, name) for name in _NAMES if hasattr(signal, name))
 
 
-def heeded_signals() -> list[signal.Signals]:
-    """Under nohup, SIGHUP is ignored, and must stay so."""
+def signals_to_handle() -> list[signal.Signals]:
+    """Return the stop signals, without SIGHUP if it is being ignored, as under nohup."""
     return [each for each in STOP_SIGNALS if each.name != "SIGHUP" or signal.getsignal(each) != signal.SIG_IGN]
 
 
@@ -21,15 +21,15 @@ def is_main_thread() -> bool:
 
 @contextlib.contextmanager
 def handling_stop_signals(handler: Callable[[int, Any], None]) -> Iterator[bool]:
-    """Gives False outside the main thread, where Python allows no handlers."""
+    """Install `handler` during the block. Yield False outside the main thread, where Python allows no handlers."""
     with contextlib.ExitStack() as cleanup:
-        for number in heeded_signals() if is_main_thread() else ():
+        for number in signals_to_handle() if is_main_thread() else ():
             cleanup.callback(signal.signal, number, signal.signal(number, handler) or signal.SIG_DFL)
         yield is_main_thread()
 
 
 def signal_main_thread(number: int) -> None:
-    """On Windows, `os.kill` would end the process without running its handler."""
+    """Send a signal to the main thread. On Windows, `os.kill` would end the process without running a handler."""
     if hasattr(signal, "pthread_kill"):
         signal.pthread_kill(threading.main_thread().ident or 0, number)  # which also wakes it from a sleep
     else:

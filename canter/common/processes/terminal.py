@@ -1,4 +1,4 @@
-"""The user's terminal: how its shell quotes, and that it may go away."""
+"""Quotes commands for the user's shell, and keeps a run alive when its terminal closes."""
 
 import contextlib
 import functools
@@ -13,7 +13,7 @@ from typing import Any, TextIO
 
 
 def join_for_shell(words: Iterable[object]) -> str:
-    """A command to paste: as `shlex.join`, but on Windows with the double quotes that its shells know."""
+    """Join words as `shlex.join` does, but on Windows with the double quotes that its shells know."""
     texts = [str(word) for word in words]
     return " ".join(map(_quoted_for_windows, texts)) if sys.platform == "win32" else shlex.join(texts)
 
@@ -27,19 +27,19 @@ def _quoted_for_windows(word: str) -> str:
 
 @contextlib.contextmanager
 def outliving_the_terminal() -> Iterator[None]:
-    """For work whose result is in files. A closed terminal, a broken pipe or a full log file does not end it."""
+    """Ignore failed writes to stdout and stderr, as after a closed terminal, a broken pipe or a full log file."""
     with contextlib.ExitStack() as cleanup:
         for stream in filter(None, (sys.stdout, sys.stderr)):
-            # On the stream itself, since loggers hold on to it, and cloudpickle knows it by its identity.
+            # Patch the stream in place, since loggers hold on to it, and cloudpickle knows it by its identity.
             for name in ("write", "flush"):
                 cleanup.callback(setattr, stream, name, method := getattr(stream, name))
-                setattr(stream, name, functools.partial(_forgiving, stream, method))
+                setattr(stream, name, functools.partial(_ignoring_failure, stream, method))
             cleanup.callback(stream.flush)
         yield
 
 
-def _forgiving(stream: TextIO, method: Callable[..., Any], *text: str) -> Any:
-    """After a failure the descriptor leads nowhere, since Python flushes it once more as it ends."""
+def _ignoring_failure(stream: TextIO, method: Callable[..., Any], *text: str) -> Any:
+    """Call `method`. If it fails, point the stream at the null device, since Python flushes it again at exit."""
     try:
         return method(*text)
     except OSError:
