@@ -28,7 +28,7 @@ from canter.config.spec import RunSpec
 from canter.runs.checkpoint import Checkpoint
 from canter.runs.folder import Which
 from canter.runs.search import open_checkpoint
-from canter.vec_env.outermost import misfit_observation
+from canter.vec_env.outermost import observation_mismatch
 from canter.vec_env.single import make_env
 from canter.vec_env.statistics import Statistics, restore_statistics
 
@@ -185,5 +185,5 @@ def _check_shape(observation: Any, space: gym.Space[Any]) -> None:
             _check_shape(value, part)
     elif np.shape(observation) != space.shape:
         raise CanterError(f"act() takes one raw observation of shape {space.shape}, not {np.shape(observation)}.")
-    elif problem := misfit_observation(observation, space):
+    elif problem := observation_mismatch(observation, space):
         raise CanterError(f"the observation that act() was given {problem}.")

@@ -81,7 +81,7 @@ def _play_episode(
             ended = monitor.rewards is not rewards
         if is_stuck := repeats and not ended:
             ended = True
-            monitor.cut_short(info)
+            monitor.log_unfinished_episode(info)
         score, counted = sum(rewards[counted:], score), len(rewards)
         _check("reward", score, counted, seed)
         success = bool(info["is_success"]) if "is_success" in info else None

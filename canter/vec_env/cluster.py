@@ -24,11 +24,14 @@ LOOPBACK = "127.0.0.1"
 
 
 def connect(address: str | None, specs: Sequence[RunSpec] = (), code: Sequence[Code] = ()) -> None:
-    """Once in a process. Without an address it is RAY_ADDRESS, or else `local`. Their code and `code` travel."""
+    """Connect to Ray, unless this process already has, and send along the user's modules of `specs` and `code`.
+
+    :param address: The cluster's address, or "local" to start a private one. None means RAY_ADDRESS, or else "local".
+    """
     address = address or os.environ.get("RAY_ADDRESS") or "local"
-    is_private = address == "local" or address.startswith((LOOPBACK, "localhost"))
-    for name, value in PRIVATE.items() if is_private else ():
-        os.environ.setdefault(name, value)
+    if address == "local" or address.startswith((LOOPBACK, "localhost")):
+        for name, value in PRIVATE.items():
+            os.environ.setdefault(name, value)
     ray = import_if_present("ray")
     if ray is None:
         raise missing_extra("Ray", "ray")
@@ -45,21 +48,15 @@ def connect(address: str | None, specs: Sequence[RunSpec] = (), code: Sequence[C
             raise CanterError(f"cannot connect to Ray at {address}: {error}") from None
 
 
-def without_dashboard() -> contextlib.AbstractContextManager[Any]:
+def without_dashboard() -> contextlib.AbstractContextManager[None]:
     """Even with the dashboard and usage statistics off, Ray starts a process that probes cloud metadata addresses."""
     from ray._private.node import Node
 
     return replaced(Node, "start_api_server", lambda *_, **__: None)
 
 
-def free_cpus() -> float:
-    import ray
-
-    return float(ray.available_resources().get("CPU", 0))
-
-
 def _stage_own_modules(code: Sequence[Code], folder: Path) -> list[str]:
-    """Those of the runs, and every other that is loaded. A package travels whole, with its data files."""
+    """Copy the modules of `code`, and all loaded modules of the user's, to `folder`. A package is copied whole."""
     files = {name: file for each in code for name, file in each.files.items() if name != CONFIG}
     files |= {name: file for loaded in list(sys.modules) for name, file in own_files(loaded)}
     for name, file in sorted(files.items()):

@@ -1,9 +1,9 @@
-"""Several envs as one VecEnv: a group that is stepped in turn, and groups that are stepped at the same time."""
+"""Joins envs into a VecEnv. A `Group` steps its envs in turn, and `Groups` steps several groups in parallel."""
 
 import contextlib
 import copy
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Protocol
 
 import gymnasium as gym
@@ -15,43 +15,44 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvO
 
 from canter.vec_env.memory import EnvMemory
 from canter.vec_env.monitor import RunMonitor
+from canter.wrappers.base import Env, Wrapper
 
-MakeEnv = Callable[[], gym.Env[Any, Any]]
+MakeEnv = Callable[[], Env]
 Call = tuple[str, tuple[Any, ...]]  # a method of a group, and its arguments
-UNCHANGING = {float, int, bool, str, type(None), np.float32, np.float64, np.int64, np.bool_}
+IMMUTABLE_TYPES = {float, int, bool, str, type(None), np.float32, np.float64, np.int64, np.bool_}
 
 
 class Group(DummyVecEnv):
-    """SB3's, with less copying."""
+    """A DummyVecEnv that copies less."""
 
     def __init__(self, make_env: MakeEnv, count: int, on_this_machine: int | None = None) -> None:
-        """`on_this_machine` counts the envs of other groups too."""
-        watch = EnvMemory("n_envs", on_this_machine or count)
+        """Make `count` envs. The memory check uses `on_this_machine`, which counts other groups' envs too."""
+        memory = EnvMemory("n_envs", on_this_machine or count)
         with contextlib.ExitStack() as cleanup:
-            super().__init__([lambda: watch.count(cleanup.enter_context(contextlib.closing(make_env())))] * count)
+            super().__init__([lambda: memory.count(cleanup.enter_context(contextlib.closing(make_env())))] * count)
             self._cleanup = cleanup.pop_all()
         self._monitors: list[Any] = [unwrap_wrapper(env, RunMonitor) for env in self.envs]
 
     def step_wait(self) -> VecEnvStepReturn:
         rewards, dones, infos = np.empty(self.num_envs, np.float32), np.zeros(self.num_envs, bool), []
-        column = self.buf_obs.get(None)  # type: ignore[call-overload]
+        buffer = self.buf_obs.get(None)  # type: ignore[call-overload] # None for a Dict space
         for index, env in enumerate(self.envs):
             observation, rewards[index], terminated, truncated, info = env.step(self.actions[index])
-            # An env may go on to change what it returned.
-            info = dict(info) if UNCHANGING.issuperset(map(type, info.values())) else copy.deepcopy(info)
+            # An env may later change the objects that it returned.
+            info = dict(info) if IMMUTABLE_TYPES.issuperset(map(type, info.values())) else copy.deepcopy(info)
             info["TimeLimit.truncated"] = truncated and not terminated
             if terminated or truncated:
                 dones[index], info["terminal_observation"] = True, copy.deepcopy(observation)
                 observation, self.reset_infos[index] = env.reset()
                 # An episode that a wrapper ended is logged by that reset.
-                if (monitor := self._monitors[index]) and (episode := monitor.claim_episode()):
+                if (monitor := self._monitors[index]) and (episode := monitor.pop_episode()):
                     info.setdefault("episode", episode)
             infos.append(info)
-            if column is None:
+            if buffer is None:
                 self._save_obs(index, observation)
             else:
-                column[index] = observation
-        return self._obs_from_buf() if column is None else column.copy(), rewards, dones, infos
+                buffer[index] = observation
+        return self._obs_from_buf() if buffer is None else buffer.copy(), rewards, dones, infos
 
     def close(self) -> None:
         self._cleanup.close()  # every env, even if one of them raises
@@ -60,7 +61,7 @@ class Group(DummyVecEnv):
         return getattr(self, call[0])(*call[1])
 
     def work_until(self, is_called: Callable[[], bool]) -> None:
-        """In a worker, between calls."""
+        """A hook for a worker's own work, until `is_called()` says that the next call has arrived."""
 
     def _describe(self) -> tuple[int, gym.Space[Any], gym.Space[Any]]:
         return self.num_envs, self.observation_space, self.action_space
@@ -69,21 +70,18 @@ class Group(DummyVecEnv):
         self._seeds, self._options = seeds, options
         return self.reset(), self.reset_infos
 
-    def _step_with(self, actions: np.ndarray) -> tuple[Any, ...]:
+    def _step_with(self, actions: np.ndarray) -> tuple[VecEnvObs, list[float], list[Any], dict[int, Any]]:
+        """Step, and reply in a form that pickles quickly: the envs that are done are the keys of `reset_infos`."""
         observations, rewards, dones, infos = self.step(actions)
-        return (
-            observations,
-            rewards.tolist(),
-            infos,
-            {index: self.reset_infos[index] for index in dones.nonzero()[0].tolist()},
-        )
+        reset_infos = {index: self.reset_infos[index] for index in dones.nonzero()[0].tolist()}
+        return observations, rewards.tolist(), infos, reset_infos
 
-    def _call_each(self, name: str, args: Any, kwargs: Any, indices: list[int]) -> list[Any]:
+    def _env_method_at(self, name: str, args: Any, kwargs: Any, indices: list[int]) -> list[Any]:
         return self.env_method(name, *args, indices=indices, **kwargs)
 
 
 class WorkersGroup(Group):
-    """It has its process to itself, whose global generators nothing else would seed."""
+    """A group in a worker process. It also seeds that process's global random generators."""
 
     def _reset_with(self, seeds: list[int | None], options: list[dict[str, Any]]) -> tuple[VecEnvObs, list[Any]]:
         if seeds[0] is not None:
@@ -92,7 +90,7 @@ class WorkersGroup(Group):
 
 
 class Remote(Protocol):
-    """The way to a group."""
+    """A connection to a group, wherever the group runs."""
 
     def send(self, call: Call, /) -> None: ...
 
@@ -100,7 +98,7 @@ class Remote(Protocol):
 
 
 class Nearby:
-    """A group in this process. It works when it is asked for its answer, by which time the others have started."""
+    """A `Remote` for a group in this process. It does the work in `recv`, when the other groups have started."""
 
     def __init__(self, group: Group) -> None:
         self._group = group
@@ -113,10 +111,10 @@ class Nearby:
 
 
 class Groups(VecEnv):
-    """A step is one message to each group, and one back."""
+    """A VecEnv made of several groups. A step is one message to each group, and one reply."""
 
     def __init__(self, remotes: Sequence[Remote], cleanup: contextlib.ExitStack) -> None:
-        """Once this has worked, `cleanup` is its own."""
+        """Take over `cleanup`, which closes the groups, once all of them have answered."""
         self.remotes = remotes
         counts, observation_spaces, action_spaces = zip(*self.ask(("_describe", ()) for _ in remotes), strict=True)
         self._ranks = [slice(*edges) for edges in itertools.pairwise([0, *itertools.accumulate(counts)])]
@@ -128,19 +126,19 @@ class Groups(VecEnv):
         self.reset_infos = [info for _, infos in replies for info in infos]
         self._reset_seeds()
         self._reset_options()
-        return _joined([observations for observations, _ in replies])
+        return _concatenate([observations for observations, _ in replies])
 
     def step_async(self, actions: np.ndarray) -> None:
         for remote, ranks in zip(self.remotes, self._ranks, strict=True):
             remote.send(("_step_with", (actions[ranks],)))
 
     def step_wait(self) -> VecEnvStepReturn:
-        observations, rewards, infos, restarts = zip(*[remote.recv() for remote in self.remotes], strict=True)
+        observations, rewards, infos, ended = zip(*[remote.recv() for remote in self.remotes], strict=True)
         dones = np.zeros(self.num_envs, bool)
-        for ranks, reset_infos in zip(self._ranks, restarts, strict=True):
+        for ranks, reset_infos in zip(self._ranks, ended, strict=True):
             for index, info in reset_infos.items():
                 dones[ranks.start + index], self.reset_infos[ranks.start + index] = True, info
-        return _joined(observations), np.concatenate(rewards, dtype=np.float32), dones, [*itertools.chain(*infos)]
+        return _concatenate(observations), np.concatenate(rewards, dtype=np.float32), dones, [*itertools.chain(*infos)]
 
     def close(self) -> None:
         self._cleanup.close()
@@ -149,7 +147,7 @@ class Groups(VecEnv):
         return [*itertools.chain(*self.ask(("get_images", ()) for _ in self.remotes))]
 
     def has_attr(self, attr_name: str) -> bool:
-        """Without fetching it, which for a method would pickle its whole env."""
+        """Check without fetching the attribute, which for a method would pickle its whole env."""
         return all(self.env_method("has_wrapper_attr", attr_name))
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
@@ -159,22 +157,21 @@ class Groups(VecEnv):
         self._ask_envs("set_attr", indices, attr_name, value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
-        return self._ask_envs("_call_each", indices, method_name, args, kwargs)
+        return self._ask_envs("_env_method_at", indices, method_name, args, kwargs)
 
-    def env_is_wrapped(
-        self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
-    ) -> list[bool]:
+    def env_is_wrapped(self, wrapper_class: type[Wrapper], indices: VecEnvIndices = None) -> list[bool]:
         return self._ask_envs("env_is_wrapped", indices, wrapper_class)
 
-    def ask(self, calls: Any) -> list[Any]:
-        """One call for each group."""
+    def ask(self, calls: Iterable[Call]) -> list[Any]:
+        """Send one call to each group, and return their replies."""
         for remote, call in zip(self.remotes, calls, strict=True):
             remote.send(call)
         return [remote.recv() for remote in self.remotes]
 
     def _ask_envs(self, method: str, indices: VecEnvIndices, *arguments: Any) -> list[Any]:
-        """`method` takes indices last, and gives something for each of them."""
-        wanted, answers = [range(self.num_envs)[rank] for rank in self._get_indices(indices)], dict[int, Any]()
+        """Call `method` on the groups that hold `indices`. It takes indices last, and returns one item for each."""
+        wanted = [range(self.num_envs)[rank] for rank in self._get_indices(indices)]
+        answers: dict[int, Any] = {}
         for remote, ranks in zip(self.remotes, self._ranks, strict=True):
             if own := [rank for rank in wanted if ranks.start <= rank < ranks.stop]:
                 remote.send((method, (*arguments, [rank - ranks.start for rank in own])))
@@ -182,7 +179,7 @@ class Groups(VecEnv):
         return [answers.get(rank) for rank in wanted]
 
 
-def _joined(batches: Sequence[Any]) -> VecEnvObs:
+def _concatenate(batches: Sequence[Any]) -> VecEnvObs:
     if isinstance(batches[0], dict):
         return {key: np.concatenate([batch[key] for batch in batches]) for key in batches[0]}
     return np.concatenate(batches)

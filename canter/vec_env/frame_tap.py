@@ -1,4 +1,4 @@
-"""Keeps the latest image that an env observed, as an encoder would get it."""
+"""A wrapper that keeps the latest image that an env observed, for display and for collecting frames."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from canter.wrappers.base import Env
 
 
 class FrameTap(gym.ObservationWrapper[Any, Any, Any]):
-    """Of several images in a Dict, it keeps the first."""
+    """Keeps the observation's image, or the first image of a Dict. `layout` is None if there is none."""
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)

@@ -1,6 +1,5 @@
-"""The builder's second half: the vector layers between raw observations and the policy."""
+"""Adds the vector layers: the VecEnv wrappers between the envs and the policy."""
 
-from collections.abc import Callable
 from typing import Any
 
 from gymnasium import spaces
@@ -19,7 +18,7 @@ from canter.common.errors import CanterError, SettingError
 from canter.common.module_names import module_name
 from canter.common.spaces import Leaf, leaves_of
 from canter.config.classes import instantiate
-from canter.config.spec import RunSpec, VectorLayer
+from canter.config.spec import RunSpec
 from canter.config.values import as_number
 from canter.vec_env.memory import check_stack_fits
 
@@ -31,13 +30,13 @@ def innermost_first(envs: VecEnv) -> list[VecEnvWrapper]:
 
 
 def add_vector_layers(spec: RunSpec, envs: VecEnv) -> VecEnv:
+    adders = {"vec_env_wrapper": _wrap, "frame_stack": _stack, "transpose": _transpose, "normalize": _normalize}
     for layer in spec.layer_order:
         try:
-            envs = _LAYERS[layer](spec, envs)
+            envs = adders[layer](spec, envs)
         except CanterError:
             raise
-        except (AssertionError, ValueError, TypeError, KeyError) as error:
-            # SB3's ways of refusing a space.
+        except (AssertionError, ValueError, TypeError, KeyError) as error:  # SB3's ways of refusing a space
             raise SettingError(layer, f"{layer} does not fit {spec.env_id}: {error}") from None
     return envs
 
@@ -74,15 +73,15 @@ def _transpose(spec: RunSpec, envs: VecEnv) -> VecEnv:
     return layer
 
 
-def _has_channels_last(space: Any) -> bool:
-    return is_image_space(space) and not is_image_space_channels_first(space)
+def _has_channels_last(space: spaces.Space[Any]) -> bool:
+    return isinstance(space, spaces.Box) and is_image_space(space) and not is_image_space_channels_first(space)
 
 
 def _normalize(spec: RunSpec, envs: VecEnv) -> VecEnv:
     if spec.normalize is None:
         return envs
     defaults: dict[str, Any] = {"gamma": as_number(spec.hyperparams.get("gamma", 0.99))}
-    if isinstance(space := envs.observation_space, spaces.Dict):  # SB3 would refuse one that holds choices
+    if isinstance(space := envs.observation_space, spaces.Dict):  # SB3 would refuse to normalise discrete parts
         defaults["norm_obs_keys"] = [key for key, part in space.items() if isinstance(part, spaces.Box)]
     arguments = defaults | spec.normalize.model_dump(exclude_none=True)
     if isinstance(space, spaces.Dict):
@@ -90,23 +89,15 @@ def _normalize(spec: RunSpec, envs: VecEnv) -> VecEnv:
         arguments["norm_obs_keys"] = [key if key in space.spaces else module_name(key) for key in keys]
     layer = VecNormalize(envs, **arguments)
     if layer.norm_obs and spec.layer_order[-1] == "normalize":
-        layer.observation_space = _with_real_numbers(layer.observation_space, layer)
+        layer.observation_space = _as_float_space(layer.observation_space, layer)
     return layer
 
 
-def _with_real_numbers(space: Any, layer: VecNormalize) -> spaces.Space[Any]:
-    """SB3's buffers take the dtype of the space, and would cut normalised whole numbers back to whole ones."""
+def _as_float_space(space: Any, layer: VecNormalize) -> spaces.Space[Any]:
+    """Give normalised integer spaces a float dtype, or SB3's buffers would truncate their values to integers."""
     if isinstance(space, spaces.Dict):
         keys = layer.norm_obs_keys or ()
         return spaces.Dict(
-            [(key, _with_real_numbers(part, layer) if key in keys else part) for key, part in space.items()]
+            [(key, _as_float_space(part, layer) if key in keys else part) for key, part in space.items()]
         )
     return spaces.Box(-layer.clip_obs, layer.clip_obs, space.shape) if Leaf((), space).is_whole else space
-
-
-_LAYERS: dict[VectorLayer, Callable[[RunSpec, VecEnv], VecEnv]] = {
-    "vec_env_wrapper": _wrap,
-    "frame_stack": _stack,
-    "transpose": _transpose,
-    "normalize": _normalize,
-}

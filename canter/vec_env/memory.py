@@ -1,6 +1,6 @@
 """Refuses more envs, workers or stacked frames than memory can hold, before the system ends the process."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import psutil
 from gymnasium import spaces
@@ -9,15 +9,15 @@ from stable_baselines3.common.vec_env import VecEnv
 from canter.common.errors import SettingError
 from canter.common.machine import usable_memory
 from canter.common.spaces import leaves_of
+from canter.wrappers.base import Env
 
-E = TypeVar("E")
-BYTES_OF_A_WORKER = 250_000_000  # that a process with torch holds for itself, before it has an env
-LEAST_TELLING_GROWTH = 16_000_000  # less may be the allocator's own doing
+BYTES_OF_A_WORKER = 250_000_000  # a process that has loaded torch, before it has an env
+MIN_SIGNIFICANT_GROWTH = 16_000_000  # in bytes; less may come from the allocator alone
 COPIES_OF_AN_OBSERVATION = 3  # the VecEnv's, the one that it returned, and the model's last
 
 
 class EnvMemory:
-    """Sees how the process grows while envs are made, and so knows early what all of them will take."""
+    """Measures the process as envs are made, and refuses the `setting` early if `total` envs will not fit."""
 
     def __init__(self, setting: str, total: int) -> None:
         self._setting, self._total = setting, total
@@ -25,19 +25,20 @@ class EnvMemory:
 
     @property
     def of_first_env(self) -> int:
-        """With its imports, which a worker pays for too."""
+        """The bytes that the first env took with its imports, which every worker will need too."""
         return max(self._sizes[1] - self._sizes[0], 0) if len(self._sizes) > 1 else 0
 
-    def count(self, env: E) -> E:
+    def count(self, env: Env) -> Env:
         self._sizes.append(_resident())
-        made, each = len(self._sizes) - 1, 0.0
+        made = len(self._sizes) - 1
+        each = 0.0
         if made == 1 and self._setting == "n_envs":
-            each = COPIES_OF_AN_OBSERVATION * _bytes_of(env.observation_space)  # type: ignore[attr-defined]
+            each = COPIES_OF_AN_OBSERVATION * _bytes_of(env.observation_space)
         elif made > 2:
-            # The lesser of two halves, since a cache or an import grows the process only once.
+            # Take the slower growth of the two halves, since a cache or an import grows the process only once.
             middle = (made + 1) // 2
             early, late = self._sizes[middle] - self._sizes[1], self._sizes[made] - self._sizes[middle]
-            each = min(early / (middle - 1), late / (made - middle)) if early + late > LEAST_TELLING_GROWTH else 0
+            each = min(early / (middle - 1), late / (made - middle)) if early + late > MIN_SIGNIFICANT_GROWTH else 0
         _check(self._setting, self._total, "envs", each, taken=self._sizes[0])
         return env
 

@@ -1,4 +1,4 @@
-"""The Monitor of a run's envs: SB3's, plus each named reward term summed per episode."""
+"""SB3's Monitor, extended to log each named reward term and episodes that a wrapper ends."""
 
 import contextlib
 import csv
@@ -10,61 +10,66 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Any, SupportsFloat
+from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.env_util import unwrap_wrapper
 from stable_baselines3.common.monitor import Monitor
 
-from canter.common.errors import CanterError, RunError, SettingError
+from canter.common.errors import CanterError, SettingError
+from canter.common.files import writing
 from canter.common.spaces import is_goal_env
+from canter.wrappers.base import Env, Reset, Step
 
 TERM_PREFIX = "reward_"
 TERMS_FORMAT_VERSION = 2  # canter.runs.curves reads them
 REMEMBERED_EPISODES = 10_000  # SB3's Monitor would keep every one in memory
+LogPaths = tuple[Path | None, Path | None]  # the monitor file, and the file of reward terms
 
 
 class RunMonitor(Monitor[Any, Any]):
-    """It stands below the wrappers, so it logs the env's own rewards and steps.
+    """Sits below the wrappers, so it logs the env's own rewards and steps.
 
-    It gets its files later, so that no run folder is made until the envs are known to work.
+    It is given its files later, so that no run folder is made until the envs are known to work.
     """
 
-    def __init__(self, env: gym.Env[Any, Any], info_keywords: Sequence[str]) -> None:
+    def __init__(self, env: Env, info_keywords: Sequence[str]) -> None:
         super().__init__(env)
         # The keys of an episode's last `info` that are shown beside its return.
         self.metrics = tuple(dict.fromkeys([*info_keywords, *env.metadata.get("episode_metrics", ())]))
-        extras = [*self.metrics, *["is_success"] * is_goal_env(env)]
+        extras = [*self.metrics, "is_success"] if is_goal_env(env) else self.metrics
         self._columns = tuple(dict.fromkeys(["r", "l", "t", *extras]))
         self._terms: dict[str, float] = defaultdict(float)
-        self._paths: tuple[Path | None, Path | None] | None = None, None  # of episodes and of terms, if on the record
+        self._paths: LogPaths | None = (None, None)  # None inside `off_the_record`
         self._logged_steps = 0
         self._log_at_reset: Callable[[], Any] | None = None
-        self._unclaimed: dict[str, Any] | None = None
-        self.agent_steps = 0  # of this episode, as the outermost wrapper counts them
-        self.append: Callable[[Path, str], None] = append_to_file  # on another machine, it sends the text home
+        self._last_episode: dict[str, Any] | None = None
+        self.agent_steps = 0  # in this episode, counted by `Outermost`
+        self.append: Callable[[Path, str], None] = append_to_file  # a Ray worker replaces it to send the text back
 
     def log_episodes_to(
         self, episodes_path: Path, terms_path: Path | None = None, so_far: tuple[float, int] | None = None
     ) -> None:
-        """`so_far` is the seconds and the steps in files that are to be continued. Others must not exist."""
+        """Start new log files, or continue those that already hold `so_far`, given as (seconds, steps)."""
         self._paths = episodes_path, terms_path
         if so_far:
-            self.t_start, self.total_steps, self._logged_steps = time.time() - so_far[0], so_far[1], so_far[1]
+            self.t_start = time.time() - so_far[0]
+            self.total_steps = self._logged_steps = so_far[1]
         else:
             header = {"t_start": self.t_start, "env_id": self.spec.id if self.spec else "None"}
             self.append(episodes_path, f"#{json.dumps(header)}\n{_csv_line(self._columns)}")
 
     @contextlib.contextmanager
     def off_the_record(self) -> Iterator[None]:
-        kept, self._paths = (self._paths, self.total_steps), None
+        """Neither log nor count the block's steps and episodes."""
+        before = self._paths, self.total_steps
+        self._paths = None
         try:
             yield
         finally:
-            self._paths, self.total_steps = kept
+            self._paths, self.total_steps = before
 
-    def reset(self, **kwargs: Any) -> tuple[Any, dict[str, Any]]:
+    def reset(self, **kwargs: Any) -> Reset:
         if self._log_at_reset:
             self._log_at_reset()
         self._terms.clear()
@@ -73,7 +78,7 @@ class RunMonitor(Monitor[Any, Any]):
             del kept[:-REMEMBERED_EPISODES]
         return super().reset(**kwargs)
 
-    def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
+    def step(self, action: Any) -> Step:
         if self.needs_reset:
             raise RuntimeError("Tried to step environment that needs reset")
         observation, reward, terminated, truncated, info = self.env.step(action)
@@ -88,26 +93,24 @@ class RunMonitor(Monitor[Any, Any]):
             self.needs_reset, info["episode"] = True, self._log(info, self._paths)
         return observation, reward, terminated, truncated, info
 
-    def cut_short(self, last_info: dict[str, Any]) -> None:
-        """Log an episode that the player ends."""
+    def log_unfinished_episode(self, last_info: dict[str, Any]) -> None:
         self._log(last_info, self._paths)
 
     def end_if_reset(self, last_info: dict[str, Any]) -> None:
-        """A wrapper has ended the agent's episode. Only the next reset shows whether the env's has ended too.
+        """Log the episode if the next reset reaches this Monitor. Call this when a wrapper has ended the episode.
 
-        After a lost life in Atari, for example, that reset never gets here, and the game goes on.
+        After a lost life in Atari, for example, the reset stops at a wrapper, and the game goes on.
         """
         self._log_at_reset = functools.partial(self._log, dict(last_info), self._paths)
 
-    def play_on(self) -> None:
+    def cancel_pending_end(self) -> None:
         self._log_at_reset = None
 
-    def claim_episode(self) -> dict[str, Any] | None:
-        """The last one that was logged, once."""
-        episode, self._unclaimed = self._unclaimed, None
+    def pop_episode(self) -> dict[str, Any] | None:
+        episode, self._last_episode = self._last_episode, None
         return episode
 
-    def _log(self, last_info: dict[str, Any], paths: tuple[Path | None, Path | None] | None) -> dict[str, Any]:
+    def _log(self, last_info: dict[str, Any], paths: LogPaths | None) -> dict[str, Any]:
         score, length, seconds = sum(self.rewards), len(self.rewards), time.time() - self.t_start
         episode = {key: last_info[key] for key in self._columns if key in last_info}
         episode |= {"r": round(score, 6), "l": length, "t": round(seconds, 6)}
@@ -117,7 +120,7 @@ class RunMonitor(Monitor[Any, Any]):
         self.episode_times.append(seconds)
         if paths is None:
             return episode
-        self._unclaimed = episode
+        self._last_episode = episode
         if paths[0]:
             self._logged_steps += length
             self.append(paths[0], _csv_line(episode.get(column, "") for column in self._columns))
@@ -129,7 +132,7 @@ class RunMonitor(Monitor[Any, Any]):
 
 
 def as_reward(reward: Any) -> Any:
-    """One number, from an array that holds just that."""
+    """Return the reward as a number, unwrapping an array of size one."""
     if isinstance(reward, int | float | np.generic):
         return reward
     if reward is None or np.size(reward) != 1:
@@ -137,7 +140,7 @@ def as_reward(reward: Any) -> Any:
     return float(np.asarray(reward).item())
 
 
-def monitor_of(env: gym.Env[Any, Any]) -> RunMonitor:
+def monitor_of(env: Env) -> RunMonitor:
     monitor = unwrap_wrapper(env, RunMonitor)
     if not isinstance(monitor, RunMonitor):
         raise SettingError("env_wrapper", "env_wrapper: each must return the env it is given, or a gym.Wrapper of it.")
@@ -150,8 +153,5 @@ def _csv_line(cells: Iterable[Any]) -> str:
 
 
 def append_to_file(path: Path, text: str) -> None:
-    try:
-        with path.open("ab") as file:
-            file.write(text.encode())
-    except OSError as error:
-        raise RunError(f"cannot write {path}: {error.strerror}.") from None
+    with writing(path), path.open("ab") as file:
+        file.write(text.encode())

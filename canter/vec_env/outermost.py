@@ -1,4 +1,4 @@
-"""The last wrapper of the builder's first half. It sees the env as the agent does."""
+"""The last wrapper that `make_env` adds, which sees the env as the agent does."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ from canter.wrappers.base import Env, Reset, Step, Wrapper
 
 
 class Outermost(Wrapper):
-    """Checks each observation, and tells the Monitor what the wrappers between the two do to steps and episodes."""
+    """Checks each observation, and tells the Monitor of the agent's steps and of episodes that a wrapper ends."""
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
@@ -22,7 +22,7 @@ class Outermost(Wrapper):
 
     def reset(self, **kwargs: Any) -> Reset:
         observation, info = self.env.reset(**kwargs)
-        self._monitor.play_on()
+        self._monitor.cancel_pending_end()
         self._check(observation)
         return observation, info
 
@@ -37,7 +37,7 @@ class Outermost(Wrapper):
         return observation, reward if type(reward) is float else as_reward(reward), terminated, truncated, info
 
     def __getattr__(self, name: str) -> Any:
-        """The user's last wrapper stays within reach."""
+        """Forward public attributes, so that those of the user's last wrapper can be reached."""
         if name.startswith("_") or name == "env":
             raise AttributeError(name)
         return getattr(self.env, name)
@@ -46,15 +46,16 @@ class Outermost(Wrapper):
         return self.env.set_wrapper_attr(name, value, **kwargs)
 
     def _check(self, observation: Any, is_final: bool = False) -> None:
-        if problem := misfit_observation(observation, self._space, is_final):
+        if problem := observation_mismatch(observation, self._space, is_final):
             name = self.unwrapped.spec.id if self.unwrapped.spec else "the env"
             raise CanterError(f"an observation of {name} does not fit its observation_space: it {problem}.")
 
 
-def misfit_observation(value: Any, space: gym.Space[Any], is_final: bool = False) -> str | None:
-    """NumPy would broadcast some wrong shapes without a word, and count a choice that is too low from the end.
+def observation_mismatch(value: Any, space: gym.Space[Any], is_final: bool = False) -> str | None:
+    """Describe how an observation does not fit its space, or return None if it fits.
 
-    Nobody acts on a final observation, for which many envs take a choice beyond their last.
+    NumPy would silently broadcast some wrong shapes, and take a negative discrete value as an index from the end.
+    The range is not checked if `is_final`, since many envs end on a discrete value beyond their last.
     """
     if type(value) is np.ndarray and type(space) is spaces.Box and value.shape == space.shape:
         return None
@@ -64,7 +65,7 @@ def misfit_observation(value: Any, space: gym.Space[Any], is_final: bool = False
         if isinstance(space, spaces.Tuple) and not (hasattr(value, "__len__") and len(value) == len(space)):
             return f"should be a tuple of {len(space)} parts"
         for key, part in space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space):
-            if problem := misfit_observation(value[key], part, is_final):
+            if problem := observation_mismatch(value[key], part, is_final):
                 return f"has a part {key!r} that {problem}"
         return None
     if space.shape is None:
@@ -80,7 +81,7 @@ def misfit_observation(value: Any, space: gym.Space[Any], is_final: bool = False
 
 
 def _is_in_range(value: Any, space: gym.Space[Any]) -> bool:
-    """A Box's bounds are often only a hint."""
+    """Check the range of discrete spaces only, since a Box's bounds are often just a hint."""
     if isinstance(space, spaces.Discrete):
         return 0 <= int(value) - int(space.start) < int(space.n)
     if isinstance(space, spaces.MultiDiscrete):

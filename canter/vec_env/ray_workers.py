@@ -1,7 +1,7 @@
-"""`--vec-env ray`: each env in an actor on the cluster."""
+"""Runs each env in an actor on a Ray cluster, for `--vec-env ray`."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,20 +9,18 @@ import ray
 
 from canter.common.errors import ProcessDiedError
 from canter.common.processes import SECONDS_TO_CLOSE, Raised
-from canter.vec_env.env_groups import Call, WorkersGroup
+from canter.vec_env.env_groups import Call, MakeEnv, WorkersGroup
 from canter.vec_env.monitor import append_to_file, monitor_of
 from canter.vec_env.workers import as_reply
 
 
-class _Host:
-    """The actor."""
-
-    def __init__(self, rank: int, make_env: Callable[[], Any]) -> None:
+class _EnvActor:
+    def __init__(self, rank: int, make_env: MakeEnv) -> None:
         self._rank, self._make_env = rank, make_env
         self._group: WorkersGroup | None = None
 
     def answer(self, call: Call) -> tuple[Any, list[tuple[Path, str]]]:
-        """With the reply go the lines for the run's logs, which are on the driver's disk."""
+        """Return the reply, and the lines for the run's logs, which are on the driver's disk."""
         lines: list[tuple[Path, str]] = []
         try:
             self._group = self._group or WorkersGroup(self._make_env, 1)
@@ -37,11 +35,13 @@ class _Host:
 
 
 class RayWorker:
-    def __init__(self, rank: int, make_env: Callable[[], Any], cpus: float) -> None:
+    def __init__(self, rank: int, make_env: MakeEnv, cpus: float) -> None:
         self._rank = rank
-        self.actor: Any = ray.remote(_Host).options(num_cpus=cpus, scheduling_strategy="SPREAD").remote(rank, make_env)
+        self.actor: Any = (
+            ray.remote(_EnvActor).options(num_cpus=cpus, scheduling_strategy="SPREAD").remote(rank, make_env)
+        )
 
-    def send(self, message: Any) -> None:
+    def send(self, message: Call) -> None:
         self._reply = self.actor.answer.remote(message)
 
     def recv(self) -> Any:
@@ -56,7 +56,16 @@ class RayWorker:
         return reply
 
 
-def close_ray_workers(workers: Sequence[RayWorker]) -> None:
+def start_ray_workers(make_env: MakeEnv, count: int, cleanup: contextlib.ExitStack) -> list[RayWorker]:
+    # Ask for a CPU each only if there are enough, since an actor that finds none would wait for ever.
+    cpus = 1.0 if ray.available_resources().get("CPU", 0) >= count else 0.0
+    workers: list[RayWorker] = []
+    cleanup.callback(_close, workers)
+    workers.extend(RayWorker(rank, make_env, cpus) for rank in range(count))
+    return workers
+
+
+def _close(workers: Sequence[RayWorker]) -> None:
     with contextlib.suppress(ray.exceptions.RayError):
         closing = [worker.actor.close.remote() for worker in workers]
         ray.wait(closing, num_returns=len(closing), timeout=SECONDS_TO_CLOSE)

@@ -1,4 +1,4 @@
-"""The builder's first half: one `gym.Env` with its wrappers. Its output is the raw observation."""
+"""Makes one `gym.Env` with its Monitor and the spec's wrappers."""
 
 import functools
 import inspect
@@ -24,14 +24,14 @@ ARGUMENTS_OF_GYM_MAKE = ("max_episode_steps", "disable_env_checker")
 
 
 def make_env(spec: RunSpec, /, **env_kwargs: Any) -> Env:
-    """The env, its Monitor, and the spec's wrappers and encoder. `env_kwargs` are laid over the spec's."""
+    """Make the spec's env with its wrappers. `env_kwargs` override the spec's."""
     return _build(spec, env_kwargs)
 
 
 def make_tapped_env(
     spec: RunSpec, env_kwargs: dict[str, Any] | None = None, innermost: Wrap = lambda env: env
 ) -> tuple[Env, FrameTap]:
-    """The same env, and the place in it where images are seen."""
+    """Make the env as `make_env` does, with a FrameTap in it. `innermost` wraps the bare env, below the Monitor."""
     env = _build(spec, env_kwargs or {}, innermost, taps_frames=True)
     tap = unwrap_wrapper(env, FrameTap)
     assert isinstance(tap, FrameTap)
@@ -39,7 +39,7 @@ def make_tapped_env(
 
 
 def env_wrappers(spec: RunSpec) -> list[Wrap]:
-    """The spec's `env_wrapper`s and any that its features add, innermost first."""
+    """Return the spec's `env_wrapper`s and any that its features add, innermost first."""
     wrappers: list[Wrap] = [
         functools.partial(instantiate, "env_wrapper", call, gym.Wrapper, secrets=spec.secrets)
         for call in spec.env_wrapper
@@ -67,7 +67,7 @@ def _build(
         raise
 
 
-def _make_registered(registration: EnvSpec, spec: RunSpec, overrides: dict[str, Any]) -> gym.Env[Any, Any]:
+def _make_registered(registration: EnvSpec, spec: RunSpec, overrides: dict[str, Any]) -> Env:
     stored = {name: data for name, data in spec.env_kwargs.items() if name not in overrides}
     try:
         creator = _creator_of(registration)
@@ -96,7 +96,7 @@ def _creator_of(registration: EnvSpec) -> Any:
 
 
 def _renders_arrays(creator: Any) -> bool:
-    """A function has no metadata to say so, and is taken to."""
+    """Assume that a creator without metadata, such as a function, can render."""
     return "rgb_array" in getattr(creator, "metadata", {}).get("render_modes", ("rgb_array",))
 
 

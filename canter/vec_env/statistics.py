@@ -1,4 +1,4 @@
-"""VecNormalize's running statistics as named arrays, which can be stored without pickling."""
+"""Copies VecNormalize's running statistics to and from named arrays, which can be stored without pickling."""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""Envs without a time limit, whose episodes may never end."""
+"""Bounds the evaluation of envs that have no time limit, whose episodes may never end."""
 
 import math
 from typing import Any
@@ -9,7 +9,7 @@ from canter.wrappers.base import Env
 
 # Evaluation gives an episode this many steps, or this many times the longest that training saw end.
 LEAST_PATIENCE, TIMES_THE_LONGEST = 50_000, 4
-LONGEST_REAL_LIMIT = 10**7  # a higher one stands for none
+LONGEST_REAL_LIMIT = 10**7  # a higher time limit counts as none
 
 
 def has_time_limit(env: Any) -> bool:
@@ -19,5 +19,5 @@ def has_time_limit(env: Any) -> bool:
 
 
 def evaluation_limit(env: Env, longest_seen: int) -> float:
-    """The steps after which an episode is taken to be endless."""
+    """Return the steps after which to truncate an episode, given the longest that ended in training."""
     return math.inf if has_time_limit(env) else max(LEAST_PATIENCE, TIMES_THE_LONGEST * longest_seen)

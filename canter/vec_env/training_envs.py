@@ -1,9 +1,8 @@
-"""The envs that a model learns in: in this process or in workers, here or on a cluster."""
+"""Makes the VecEnv that a model learns in, with its envs in this process, in workers or on a cluster."""
 
 import contextlib
 import functools
 from collections.abc import Sequence
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -21,6 +20,7 @@ from canter.vec_env.env_groups import Group, Groups, MakeEnv, Nearby, Remote, Wo
 from canter.vec_env.layers import add_vector_layers
 from canter.vec_env.single import make_env
 from canter.vec_env.workers import serve_group, start_worker
+from canter.wrappers.base import Env
 
 
 class FiniteChecks(VecEnv):
@@ -45,18 +45,18 @@ class FiniteChecks(VecEnv):
 
 
 class LocalEnvs(FiniteChecks, Group):
-    pass
+    """Training envs that all run in this process."""
 
 
 class WorkerEnvs(FiniteChecks, Groups):
-    pass
+    """Training envs that run in several processes."""
 
 
 def make_training_envs(
     spec: RunSpec,
     count: int,
     wrap: Wrap = lambda env: env,
-    only_env: gym.Env[Any, Any] | None = None,
+    only_env: Env | None = None,
     worker_class: type[Group] = WorkersGroup,
 ) -> VecEnv:
     """Make the envs that a model learns in, with the spec's vector layers around them.
@@ -88,12 +88,12 @@ def make_training_envs(
 def _on_this_machine(
     spec: RunSpec, make: MakeEnv, count: int, cleanup: contextlib.ExitStack, worker_class: type[Group]
 ) -> Sequence[Remote]:
-    is_split = spec.vec_env == "split"
+    is_split = spec.vec_env == "split"  # the first group then runs in this process
     processes = min(spec.env_processes or count, count) if is_split else count
     sizes = [len(ranks) for ranks in np.array_split(range(count), processes)]
     workers: list[Child] = []
     cleanup.callback(close_children, workers)
-    for rank in range(is_split, len(sizes)):
+    for rank in range(1 if is_split else 0, len(sizes)):
         workers.append(start_worker(rank, serve_group, functools.partial(worker_class, make, sizes[rank], count)))
     if not is_split:
         return workers
@@ -102,22 +102,17 @@ def _on_this_machine(
 
 def _on_the_cluster(spec: RunSpec, make: MakeEnv, count: int, cleanup: contextlib.ExitStack) -> Sequence[Remote]:
     cluster.connect(None, [spec])
+    from canter.vec_env.ray_workers import start_ray_workers  # it imports Ray, which `connect` must set up first
 
-    from canter.vec_env.ray_workers import RayWorker, close_ray_workers
-
-    # A whole CPU each where there are enough, since actors that find none would wait for ever.
-    cpus, workers = 1.0 if cluster.free_cpus() >= count else 0.0, list[RayWorker]()
-    cleanup.callback(close_ray_workers, workers)
-    workers.extend(RayWorker(rank, make, cpus) for rank in range(count))
-    return workers
+    return start_ray_workers(make, count, cleanup)
 
 
 def portable_env_factory(spec: RunSpec) -> MakeEnv:
-    """A function that makes the builder's first half in another process."""
+    """Return a function that calls `make_env(spec)`, and that works in another process too."""
     # An env that a notebook or a Python config registered is unknown there.
     registration = find_env(spec.env, spec.gym_packages)
 
-    def make_in_worker() -> gym.Env[Any, Any]:
+    def make_in_worker() -> Env:
         try:
             find_env(spec.env, spec.gym_packages)
         except CanterError:

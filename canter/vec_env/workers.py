@@ -1,8 +1,9 @@
-"""Processes that own envs, and send their errors home."""
+"""Starts worker processes that own envs and send their errors to the parent."""
 
 import contextlib
 import traceback
 from collections.abc import Callable
+from multiprocessing.connection import Connection
 from typing import Any
 
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
@@ -17,11 +18,11 @@ def start_worker(rank: int, loop: Callable[[Any, Any], None], make_envs: Callabl
 
 
 def start_process(name: str, loop: Callable[[Any, Any], None], make_envs: Callable[[], Any]) -> Child:
-    """It runs `loop(pipe, envs)`, until the pipe ends."""
+    """Start a process that runs `loop(pipe, make_envs())` until the pipe closes. `name` is for error messages."""
     return Child(name, _serve, name, CloudpickleWrapper((loop, make_envs)))
 
 
-def serve_group(pipe: Any, group: Group) -> None:
+def serve_group(pipe: Connection, group: Group) -> None:
     while True:
         group.work_until(pipe.poll)
         call = pipe.recv()
@@ -30,20 +31,20 @@ def serve_group(pipe: Any, group: Group) -> None:
         except AttributeError as error:
             if call[0] != "get_attr":
                 raise
-            pipe.send(Raised(error))  # callers try for attributes, and go on without
+            pipe.send(Raised(error))  # callers probe for attributes, so the worker must live on
 
 
 def as_reply(name: str, error: Exception) -> Raised:
-    """For the exception that is being handled."""
+    """Wrap the exception that is being handled for the parent. Any but Canter's own is sent as its traceback."""
     is_ours = isinstance(error, CanterError | NotFiniteError)
     return Raised(error if is_ours else RunError(f"{name} raised:\n{traceback.format_exc().rstrip()}"))
 
 
-def _serve(pipe: Any, name: str, job: CloudpickleWrapper) -> None:
+def _serve(pipe: Connection, name: str, job: CloudpickleWrapper) -> None:
     loop, make_envs = job.var
     with contextlib.ExitStack() as cleanup:
         try:
             loop(pipe, cleanup.enter_context(contextlib.closing(make_envs())))
-        except Exception as error:  # at the pipe's end too, where there is no one to tell
+        except Exception as error:  # a closed pipe also ends up here, and the send then fails
             with contextlib.suppress(OSError):
                 pipe.send(as_reply(name, error))
