@@ -1,3 +1,4 @@
+import gc
 import os
 import random
 import sys
@@ -7,17 +8,38 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-# Before JAX is imported: tests and their child processes keep out of the user's cache.
+# Before JAX is imported. All of xdist's workers and their children share one cache, which is not the user's.
 _cache = tempfile.TemporaryDirectory()
-os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
+if "PYTEST_XDIST_WORKER" not in os.environ:
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
 os.environ["PJRT_NPROC"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
+def pytest_configure():
+    import fork_server  # only now, since it keeps the variables that are set above
+
+    fork_server.fork_workers()
+    gc.disable()  # collection imports millions of objects, and none is garbage
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.enable()
+    gc.set_threshold(2000, 10, 100)  # as Canter's commands do
+
+
 def pytest_unconfigure():
     _cache.cleanup()
+
+
+@pytest.fixture(autouse=True)
+def cold_start(request, monkeypatch):
+    """The processes of these tests start as a user's do, with a new interpreter that imports everything."""
+    if any(request.node.get_closest_marker(name) for name in ("cold_start", "slow", "cluster")):
+        monkeypatch.setattr("fork_server.Servers.is_enabled", False)
 
 
 @pytest.fixture(autouse=True)

@@ -7,6 +7,7 @@ import numpy as np
 import psutil
 import pytest
 import toys
+from fork_server import workers_of
 from harness import record_of, small_spec, train_in, training, wait_until
 
 import canter
@@ -86,7 +87,7 @@ def test_however_it_ends_it_leaves_a_resume_checkpoint_and_no_orphans(victim, nu
     with training(tmp_path, "--algo", "a3c", "--env", "toys:Aim-v0", *flags) as process:
         wait_until(lambda: record_of(run).get("best_step") and record_of(run)["resume_step"], process)
         family = psutil.Process(process.pid).children(recursive=True)
-        worker, _, evaluator = sorted(each.pid for each in family if "spawn_main" in " ".join(each.cmdline()))
+        worker, _, evaluator = workers_of(process.pid)
         os.kill({"group": -process.pid, "main": process.pid, "worker": worker, "evaluator": evaluator}[victim], number)
         output = process.communicate(timeout=120)[0]
         wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family))

@@ -15,6 +15,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from fork_server import ForkedPopen, Servers
 
 from canter.agent.evaluation import evaluate
 from canter.agent.heuristics import Heuristic
@@ -29,6 +30,7 @@ from canter.training.train import train
 from canter.vec_env.single import make_env
 
 ROOT = Path(__file__).parents[2]
+SUPPORT = Path(__file__).parent
 SMALL = {"policy_kwargs": {"net_arch": [16]}, "batch_size": 32, "learning_starts": 40, "buffer_size": 1000}
 SMALL_ON_POLICY = {"policy_kwargs": {"net_arch": [16]}, "n_steps": 32, "batch_size": 32, "n_epochs": 2, "n_delta": 2}
 ZOO_AGENTS = ROOT.parent / "shared" / "zoo-agents"
@@ -78,14 +80,30 @@ def train_in(folder, spec, **outputs):
 def child_environment(**variables):
     """For a process that can import the toys, and has no display."""
     inherited = {name: value for name, value in os.environ.items() if name != "DISPLAY"}
-    return inherited | {"PYTHONPATH": str(Path(__file__).parent)} | variables
+    return inherited | {"PYTHONPATH": str(SUPPORT)} | variables
 
 
-def python(*words, cwd=None, check=True, **variables):
+def start_python(*words, server=None, **options):
+    """A Popen of `python WORDS`. Canter's commands are forked from a server, and all else starts cold by default."""
     command = [sys.executable, *map(str, words)]
-    result = subprocess.run(command, cwd=cwd, env=child_environment(**variables), capture_output=True, text=True)
-    assert not check or result.returncode == 0, result.stderr
-    return result
+    is_canter = command[1:3] == ["-m", "canter"] and options["env"]["PYTHONPATH"] == str(SUPPORT)
+    if Servers.is_enabled and (server or is_canter):
+        return ForkedPopen(command, (server or Servers.with_canter)(), **options)
+    return subprocess.Popen(command, **options)
+
+
+def python(*words, cwd=None, check=True, server=None, **variables):
+    """Run `python WORDS` to its end. To fork it, give `Servers.with_libraries` or `Servers.with_canter`."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with start_python(*words, server=server, cwd=cwd, env=child_environment(**variables), **pipes) as process:
+        out, err = process.communicate()
+    assert not check or process.returncode == 0, err
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+def plain_python(*words, **options):
+    """As `python`, in a forked process that has imported SB3 and nothing of Canter."""
+    return python(*words, server=Servers.with_libraries, **options)
 
 
 def utility(name):
@@ -107,10 +125,15 @@ def zoo_wrapper(name):
 @contextlib.contextmanager
 def training(folder, *words, ulimit=None, command="train", **variables):
     """`canter train`, or another command, as a process group of its own, which is gone when the block ends."""
-    command = [sys.executable, "-m", "canter", command, *map(str, words)]
-    command = ["bash", "-c", f'ulimit {ulimit}; exec "$@"', "-", *command] if ulimit else command
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, "start_new_session": True}
-    with subprocess.Popen(command, cwd=folder, env=child_environment(**variables), **pipes) as process:
+    words = ["-m", "canter", command, *map(str, words)]
+    options = {"cwd": folder, "env": child_environment(**variables), "start_new_session": True}
+    options |= {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    if ulimit:
+        limited = ["bash", "-c", f'ulimit {ulimit}; exec "$@"', "-", sys.executable, *words]
+        process = subprocess.Popen(limited, **options)
+    else:
+        process = start_python(*words, **options)
+    with process:
         try:
             yield process
         finally:

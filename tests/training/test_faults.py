@@ -9,14 +9,12 @@ import os
 import pty
 import random
 import signal
-import subprocess
-import sys
 import time
 
 import numpy as np
 import psutil
 import pytest
-from harness import SMALL_FLAGS, child_environment, record_of, small_spec, train_in, training, wait_until
+from harness import SMALL_FLAGS, child_environment, record_of, small_spec, start_python, train_in, training, wait_until
 
 import canter
 from canter.engine.burst import run_burst
@@ -224,9 +222,9 @@ def on_hang_up():
 def test_closing_the_terminal_saves_the_run(tmp_path, run, on_hang_up):
     on_hang_up(signal.SIG_DFL)
     ours, theirs = pty.openpty()
-    command = [sys.executable, "-m", "canter", "train", *TD3, "--engine", "sb3", "--resume-interval", "0.2"]
+    command = ["-m", "canter", "train", *TD3, "--engine", "sb3", "--resume-interval", "0.2"]
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    with subprocess.Popen(command, cwd=tmp_path, env=child_environment(TERM="xterm"), **streams) as process:
+    with start_python(*command, cwd=tmp_path, env=child_environment(TERM="xterm"), **streams) as process:
         try:
             os.close(theirs)
             wait_until(lambda: record_of(run).get("step", 0) > 50 or process.poll() is not None)
