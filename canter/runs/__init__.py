@@ -1,1 +1,1 @@
-"""What a run keeps on disk: its folder, its record and its checkpoints."""
+"""Reads and writes what a run keeps on disk: its folder, its record, its logs and its checkpoints."""

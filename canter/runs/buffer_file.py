@@ -1,4 +1,4 @@
-"""A resume checkpoint's replay buffer: an npz of its filled rows, streamed so that it is never in memory twice."""
+"""Stores a resume checkpoint's replay buffer as an npz of its filled rows, never holding it in memory twice."""
 
 import pickle
 from pathlib import Path
@@ -15,8 +15,7 @@ from canter.runs.replay_buffer import COLUMNS, HER_COLUMNS, SKILL_COLUMNS
 CHUNK = 2**24
 
 
-def bytes_of(buffer: ReplayBuffer) -> int:
-    """Nearly those of its file."""
+def estimated_file_size(buffer: ReplayBuffer) -> int:
     return sum(array.nbytes for array in _arrays(buffer).values())
 
 
@@ -29,10 +28,10 @@ def write_buffer(path: Path, buffer: ReplayBuffer) -> None:
 
 
 def read_buffer(path: Path, buffer: ReplayBuffer) -> None:
-    """Into a new buffer of the same class and size."""
+    """Fill `buffer`, which must be new and of the saved buffer's class and size."""
     with reading(path), Archive(path) as archive:
 
-        def load(name: str) -> Any:
+        def load(name: str) -> np.ndarray:
             return np.load(archive.nested(f"{name}.npy"), allow_pickle=False)
 
         for name in _numbers(buffer):
@@ -45,13 +44,13 @@ def read_buffer(path: Path, buffer: ReplayBuffer) -> None:
 
 
 def _arrays(buffer: ReplayBuffer) -> dict[str, np.ndarray]:
-    """Views of them all, those of a user's subclass too."""
+    """Return views of the filled part of all the buffer's arrays, including those of a user's subclass."""
     arrays = {}
     for name, value in vars(buffer).items():
         has_rows = name in (*COLUMNS, *HER_COLUMNS, *SKILL_COLUMNS) and not name.startswith("_")
         for key, array in value.items() if isinstance(value, dict) else [("", value)]:
             if isinstance(array, np.ndarray) and array.dtype != object:
-                # One more, for the next observation of optimize_memory_usage.
+                # optimize_memory_usage keeps the next observation in one more row.
                 arrays[f"arrays/{name}/{key}".rstrip("/")] = array[: buffer.size() + 1] if has_rows else array
     return arrays
 
@@ -67,7 +66,7 @@ def _infos(buffer: Any) -> np.ndarray | None:
 def _read_into(array: np.ndarray, member: IO[bytes]) -> None:
     np.lib.format.read_magic(member)
     shape, _, dtype = np.lib.format.read_array_header_1_0(member)
-    # Format 2 kept scalars and whole numbers as the env has them.
+    # Format 2 kept scalars without an axis, and integers in the env's dtype.
     if array.shape not in (shape, (*shape, 1)) or dtype.kind not in "biuf":
         raise ValueError(f"{member.name} is {dtype} {shape}, and the run needs {array.dtype} {array.shape}")
     values, count = array.reshape(-1, copy=False), CHUNK // dtype.itemsize

@@ -1,4 +1,4 @@
-"""A checkpoint: a stock SB3 zip, plus members of ours that let Canter read it without unpickling."""
+"""Writes and reads checkpoints: stock SB3 zips, with extra members that let Canter read them without unpickling."""
 
 import io
 import json
@@ -35,12 +35,12 @@ class Checkpoint:
     path: Path
     spec: RunSpec
     step: int
-    spaces: RawSpaces | None  # RL Zoo stores them only as pickles. `agent.spaces_of` gets those from the env
+    spaces: RawSpaces | None  # None for RL Zoo's zips, until `agent.spaces_of` gets them from the env
     statistics: Mapping[str, np.ndarray]  # of VecNormalize
     weights: dict[str, torch.Tensor]
     exploration_rate: float  # of an epsilon-greedy algorithm
     notes: dict[str, Any] = field(default_factory=dict)  # a best model's scores, or a resume checkpoint's state
-    longest_episode: int = 0  # that training had lately seen end
+    longest_episode: int = 0  # the length of the longest recent training episode
 
 
 class CheckpointContent(NamedTuple):
@@ -66,15 +66,15 @@ def write_checkpoint(path: Path, content: CheckpointContent, **notes: Any) -> No
         "action_space": space_to_json(content.spaces.action),
         "notes": notes,
     }
-    whole = io.BytesIO(content.model_zip)
-    with zipfile.ZipFile(whole, "a") as archive:
+    zip_bytes = io.BytesIO(content.model_zip)
+    with zipfile.ZipFile(zip_bytes, "a") as archive:
         archive.writestr(HEADER, json.dumps(header, indent=2))
         with archive.open(STATISTICS, "w") as member:
             np.savez(member, allow_pickle=False, **content.statistics)
         for feature in features_of(content.spec, Feature):
             for name, data in feature.members(content.spec).items():
                 archive.writestr(name, data)
-    write_bytes(path, whole.getbuffer())
+    write_bytes(path, zip_bytes.getbuffer())
 
 
 def read_checkpoint(path: Path) -> Checkpoint:

@@ -1,4 +1,4 @@
-"""A run's learning curves, read from its monitor, reward-term and evaluation files. All count the agent's steps."""
+"""Reads a run's learning curves from its monitor, reward-term and evaluation files, over the agent's steps."""
 
 import json
 from dataclasses import dataclass
@@ -9,21 +9,11 @@ import numpy as np
 
 from canter.common.files import check_version
 from canter.common.reading import reading
-from canter.runs.agent_steps import Lengths, agent_steps, envs_of
+from canter.runs.agent_steps import Lengths, agent_steps, n_envs_of
 from canter.runs.evaluations import read_evaluations
 from canter.runs.folder import RunFolder
-from canter.runs.monitor_file import MonitorRow, read_monitor, read_monitor_start
+from canter.runs.monitor_file import MonitorRow, read_monitor
 from canter.runs.record import Record
-
-__all__ = [
-    "Curve",
-    "read_clock",
-    "read_episodes",
-    "read_mean_returns",
-    "read_monitor",
-    "read_monitor_start",
-    "read_terms",
-]
 
 TERMS_FORMAT_VERSION = 2
 
@@ -37,12 +27,12 @@ class Curve:
 
 class _Terms(NamedTuple):
     step: int  # as in the monitor file
-    agent_steps: int | None  # of the episode. Format 1 lacks them.
+    agent_steps: int | None  # in the episode; None in format 1
     terms: dict[str, float]
 
 
 class _Log(NamedTuple):
-    """Of one env."""
+    """One env's monitor file and reward terms."""
 
     episodes: list[MonitorRow]
     terms: list[_Terms]
@@ -50,32 +40,33 @@ class _Log(NamedTuple):
     n_envs: int
 
     def run_step_at(self, step: int) -> float:
-        """At the mean rate, for a step that ends none of its episodes."""
+        """Estimate the run's step at an env step that ends no logged episode, from their mean ratio."""
         last = self.episodes[-1].step if self.episodes else 0
         return step * float(self.run_steps[-1] / last if last else self.n_envs)
 
 
 def read_mean_returns(run: RunFolder) -> Curve | None:
-    """Of each evaluation."""
+    """Read the mean return of each evaluation."""
     history = read_evaluations(run.evaluations)
-    means, cuts = [scores.mean_return for scores in history.values()], [bool(each.cut) for each in history.values()]
+    means = [scores.mean_return for scores in history.values()]
+    cuts = [bool(scores.cut) for scores in history.values()]
     return Curve(np.array(list(history)), np.array(means), np.array(cuts)) if history else None
 
 
 def read_episodes(run: RunFolder) -> Curve | None:
-    """The return of each training episode."""
+    """Read the return of each training episode."""
     logs = _read_logs(run).values()
     return _curve([(step, row.score) for log in logs for step, row in zip(log.run_steps, log.episodes, strict=True)])
 
 
 def read_clock(run: RunFolder) -> Curve | None:
-    """The seconds that training had taken by each step."""
+    """Read the seconds that training had taken by each step."""
     log = _read_logs(run).get(run.monitor(0))
     return log and _curve([(step, row.seconds) for step, row in zip(log.run_steps, log.episodes, strict=True)])
 
 
 def read_terms(run: RunFolder) -> dict[str, Curve]:
-    """Each named reward term, summed per training episode."""
+    """Read each named reward term, summed per training episode."""
     episodes = []
     for log in _read_logs(run).values() if any(run.path.glob("*.terms.jsonl")) else ():
         known = dict(zip((row.step for row in log.episodes), log.run_steps, strict=True))
@@ -87,7 +78,7 @@ def read_terms(run: RunFolder) -> dict[str, Curve]:
 
 
 def _read_logs(run: RunFolder) -> dict[Path, _Log]:
-    """By the path of the monitor file."""
+    """Read each env's logs, keyed by the path of its monitor file."""
     files = [*run.path.glob("*monitor.csv"), *run.path.glob("*.terms.jsonl")]
     paths = sorted({path.with_name(path.name.replace("terms.jsonl", "monitor.csv")) for path in files})
     if not paths:
@@ -99,7 +90,7 @@ def _read_logs(run: RunFolder) -> dict[Path, _Log]:
         for rows, lines in zip(episodes, terms, strict=True)
     ]
     # All envs step together, so the run's step is a multiple of each one's.
-    n_envs = envs_of(run)
+    n_envs = n_envs_of(run)
     logs = zip(paths, episodes, terms, agent_steps(run, lengths), strict=True)
     return {
         path: _Log(rows, lines, _after_resumes(run, path, np.cumsum(steps) * n_envs), n_envs)
@@ -108,7 +99,7 @@ def _read_logs(run: RunFolder) -> dict[Path, _Log]:
 
 
 def _after_resumes(run: RunFolder, monitor: Path, run_steps: np.ndarray) -> np.ndarray:
-    """A resume drops the open episodes, and those of a damaged file. The next ones start at its step."""
+    """Shift `run_steps` so that the episodes after each resume start at its step, since it dropped unfinished ones."""
     starts: dict[int, int] = {}
     for resume in [] if run.zoo else Record.read(run.record).resumes:
         for rank, row in enumerate(resume.episodes):

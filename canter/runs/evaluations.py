@@ -1,4 +1,4 @@
-"""evaluations.npz, in RL Zoo's format: one row for each evaluation."""
+"""Writes and reads evaluations.npz, in RL Zoo's format: one row for each evaluation."""
 
 import itertools
 import sys
@@ -16,14 +16,14 @@ FLAGS = "successes", "stuck", "cut"
 
 
 class Scores(BaseModel):
-    """Of one evaluation's episodes."""
+    """The results of one evaluation, with one entry per episode in each list."""
 
     returns: list[float]
     lengths: list[int]
     successes: list[bool] | None = None  # None where the env reports no `is_success`
     stuck: list[bool] | None = None  # None without `stuck_after`
     cut: list[bool] | None = None  # None where every episode ended by itself
-    seconds: float | None = None  # of the run, when it had these weights
+    seconds: float | None = None  # the training time at which the model had these weights
 
     @property
     def mean_return(self) -> float:
@@ -31,14 +31,14 @@ class Scores(BaseModel):
 
     @property
     def merit(self) -> tuple[int, float, int]:
-        """Where success always pays the same, returns tie. Succeeding every time in fewer steps is then better."""
-        # Being stuck or cut spares an episode the rest of its costs, which must not win.
-        flattered = sum(
+        """A sort key for choosing the best model. At equal returns, always succeeding in fewer steps is better."""
+        # Stopping early avoids later penalties, which inflates a negative return.
+        inflated = sum(
             score < 0 and (stuck or cut)
             for score, stuck, cut in itertools.zip_longest(self.returns, self.stuck or (), self.cut or (), fillvalue=0)
         )
         speed = -sum(self.lengths) if self.successes and all(self.successes) else -sys.maxsize
-        return -flattered, self.mean_return, speed
+        return -inflated, self.mean_return, speed
 
 
 def write_evaluations(path: Path, history: Mapping[int, Scores]) -> None:
@@ -64,7 +64,7 @@ def write_evaluations(path: Path, history: Mapping[int, Scores]) -> None:
 
 
 def read_evaluations(path: Path) -> dict[int, Scores]:
-    """By step. A run that was never evaluated has no file."""
+    """Read the evaluations by step. A run that was never evaluated has no file, and gives an empty dict."""
     if not path.exists():
         return {}
     with reading(path):
@@ -73,12 +73,14 @@ def read_evaluations(path: Path) -> dict[int, Scores]:
         fields = {"lengths": columns["ep_lengths"], **optional}
         rows = zip(columns["timesteps"], columns["results"], *fields.values(), strict=True)
         return {
-            int(step): _played(Scores(returns=np.ravel(returns).tolist(), **dict(zip(fields, rest, strict=True))))
+            int(step): _without_padding(
+                Scores(returns=np.ravel(returns).tolist(), **dict(zip(fields, rest, strict=True)))
+            )
             for step, returns, *rest in rows
         }
 
 
-def _played(row: Scores) -> Scores:
+def _without_padding(row: Scores) -> Scores:
     if not any(row.cut or ()):
         return row.model_copy(update={"cut": None})
     lists = {name: values for name, values in row if isinstance(values, list)}

@@ -1,6 +1,7 @@
-"""A run's folder, with RL Zoo's file names."""
+"""Names the files in a run's folder, as RL Zoo does."""
 
 import contextlib
+import json
 import re
 import uuid
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from canter.common.errors import CanterError
+from canter.common.reading import Archive, reading
 from canter.config.spec import without_module
 from canter.runs.record import Record
 from canter.runs.zoo.layout import ZooLayout
@@ -19,12 +21,12 @@ PERIODIC = re.compile(r"rl_model_(\d+)_steps\.zip")
 
 
 def env_name(env: str) -> str:
-    """An env's id as it appears in file names."""
+    """Return an env's id as it appears in file names."""
     return without_module(env).replace("/", "-")
 
 
 def numbered_folders(parent: Path, name: str) -> dict[int, Path]:
-    """The runs `<name>_<n>` and `<name>_<n>_<uuid>` in an algorithm's folder, by number."""
+    """Return the runs `<name>_<n>` and `<name>_<n>_<uuid>` in an algorithm's folder, by number."""
     pattern = re.compile(re.escape(name) + r"_(\d+)(_[-0-9a-f]{36})?")
     children = sorted(parent.iterdir()) if parent.is_dir() else []
     return {int(match[1]): child for child in children if (match := pattern.fullmatch(child.name))}
@@ -56,7 +58,7 @@ class RunFolder:
 
     @classmethod
     def find(cls, path: Path, env: str | None = None) -> "RunFolder | None":
-        """The run at `path`, Canter's or RL Zoo's, if it is one."""
+        """Return the run at `path`, Canter's or RL Zoo's, or None if it is not a run."""
         if (path / RECORD).is_file():
             return cls(path, env_name(Record.read(path / RECORD).env))
         layout = ZooLayout.find(path, env and env_name(env))
@@ -64,13 +66,10 @@ class RunFolder:
 
     @classmethod
     def open(cls, path: Path) -> "RunFolder":
-        run = cls.find(path)
-        if run is None:
-            reason = (
-                f"it has no {RECORD}, nor RL Zoo's config.yml and args.yml" if path.exists() else "it does not exist"
-            )
-            raise CanterError(f"{path} is not a run: {reason}.")
-        return run
+        if run := cls.find(path):
+            return run
+        reason = f"it has no {RECORD}, nor RL Zoo's config.yml and args.yml" if path.exists() else "it does not exist"
+        raise CanterError(f"{path} is not a run: {reason}.")
 
     @property
     def record(self) -> Path:
@@ -116,12 +115,11 @@ class RunFolder:
         return self.path / f"rl_model_{step}_steps.zip"
 
     def checkpoints(self) -> dict[Which, Path]:
-        """Those that exist, the most wanted first: best, final, then by falling step."""
-        steps = sorted(
-            (int(match[1]) for file in self.path.iterdir() if (match := PERIODIC.fullmatch(file.name))), reverse=True
-        )
+        """Return the checkpoints that exist, in order of preference: best, final, then by falling step."""
+        matches = (PERIODIC.fullmatch(file.name) for file in self.path.iterdir())
+        steps = sorted((int(match[1]) for match in matches if match), reverse=True)
         paths: dict[Which, Path] = {"best": self.best_model, "final": self.final_model}
-        if self.zoo:  # its statistics are the final model's
+        if self.zoo:  # RL Zoo saves the VecNormalize statistics of the final model only
             paths = dict(reversed(paths.items()))
         if steps:
             paths["last"] = self.periodic_model(steps[0])
@@ -129,12 +127,21 @@ class RunFolder:
         return {which: path for which, path in paths.items() if path.is_file()}
 
     def checkpoint(self, which: Which | None) -> Path:
-        """With None, the most wanted one that exists."""
+        """Return a checkpoint's path. None means the first of `checkpoints()`."""
         found = self.checkpoints()
         if which == "best" and which not in found:
-            which = None  # it was never evaluated
+            which = None  # the run was never evaluated
         if not found:
             raise CanterError(f"{self.path} has no saved model.")
         if which is not None and which not in found:
             raise CanterError(f"{self.path} has no checkpoint {which!r}. It has: {', '.join(map(str, found))}.")
         return next(iter(found.values())) if which is None else found[which]
+
+
+def saved_step(model: Path) -> int | None:
+    """Return the `num_timesteps` in an SB3 zip, or None if it cannot be read."""
+    try:
+        with reading(model), Archive(model) as archive:
+            return int(json.loads(archive.description("data"))["num_timesteps"])
+    except CanterError:
+        return None

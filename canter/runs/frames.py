@@ -1,4 +1,4 @@
-"""Folders of camera frames."""
+"""Writes and reads folders of camera frames."""
 
 import contextlib
 import io
@@ -27,7 +27,8 @@ class Recorder:
     def add(self, frame: np.ndarray) -> None:
         as_image(frame).save(content := io.BytesIO(), "PNG", compress_level=1)
         while True:
-            path, self.next_number = self.folder / f"{self.next_number:06d}.png", self.next_number + 1
+            path = self.folder / f"{self.next_number:06d}.png"
+            self.next_number += 1
             # Another recorder may have taken the number.
             with writing(path), contextlib.suppress(FileExistsError), path.open("xb", buffering=0) as file:
                 try:
@@ -45,7 +46,7 @@ def as_image(frame: np.ndarray) -> Image.Image:
 
 
 def find_frames(folder: Path) -> list[Path]:
-    """In subfolders too, in the order of their numbers. Hidden files, such as macOS's `._*`, are no frames."""
+    """List the images in a folder and its subfolders by number, without hidden files such as macOS's `._*`."""
     if not folder.is_dir():
         raise CanterError(f"{folder} is no folder. `canter vae collect` makes one of frames.")
     found = []
@@ -58,7 +59,7 @@ def find_frames(folder: Path) -> list[Path]:
 
 
 def read_frame(path: Path) -> np.ndarray:
-    """Upright, as height x width x 1 or 3 bytes."""
+    """Read an image upright, as a uint8 array of height x width x 1 or 3 channels."""
     try:
         with Image.open(path, formats=("JPEG", "PNG")) as stored:
             image = ImageOps.exif_transpose(stored)

@@ -1,7 +1,6 @@
-"""One process trains in a run at a time. The system drops its lock when it dies, however it dies."""
+"""Locks a run, so that one process trains in it at a time. The system drops the lock when that process dies."""
 
 import contextlib
-import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,10 +8,9 @@ import filelock
 
 from canter.common.errors import CanterError
 from canter.common.files import PARTIAL
-from canter.common.reading import Archive, reading
-from canter.runs.folder import RunFolder, env_name, numbered_folders
+from canter.runs.folder import RunFolder, env_name, numbered_folders, saved_step
 
-SECONDS_TO_WAIT = 1.0  # for someone who is only looking
+SECONDS_TO_WAIT = 1.0  # since `is_abandoned` in another process holds the lock for a moment
 
 
 @contextlib.contextmanager
@@ -29,7 +27,7 @@ def holding(run: RunFolder) -> Iterator[None]:
 
 @contextlib.contextmanager
 def holding_a_new_run(log_folder: Path, algo: str, env: str, unique: bool = False) -> Iterator[RunFolder]:
-    """A start that was killed before it wrote run.json left a stub. The next start takes the stub's place."""
+    """Make and lock a new run's folder, or reuse the stub of a start that was killed before it wrote run.json."""
     name = env_name(env)
     stubs = [] if unique else _newest_folder(log_folder / algo, name)
     while True:
@@ -59,10 +57,10 @@ def _newest_folder(parent: Path, name: str) -> list[Path]:
 
 
 def _is_stub(run: RunFolder) -> bool:
-    """It holds nothing but what a run writes before its first step."""
+    """Whether the folder holds only what a run writes before its first step."""
     for path in run.path.iterdir():
         if path == run.resume_checkpoint:
-            is_blank = _is_of_step_zero(path)
+            is_blank = saved_step(path) == 0
         elif path.name.endswith(".monitor.csv"):
             is_blank = path.stat().st_size < 2**16 and path.read_bytes().count(b"\n") <= 2
         else:
@@ -72,14 +70,8 @@ def _is_stub(run: RunFolder) -> bool:
     return True
 
 
-def _is_of_step_zero(checkpoint: Path) -> bool:
-    with contextlib.suppress(CanterError), reading(checkpoint), Archive(checkpoint) as archive:
-        return bool(json.loads(archive.description("data"))["num_timesteps"] == 0)
-    return False
-
-
 def is_abandoned(run: RunFolder) -> bool:
-    """False where that cannot be told, as in someone else's folder."""
+    """Whether no process holds the run's lock. It is False if that cannot be checked, as in someone else's folder."""
     try:
         with filelock.FileLock(run.lock).acquire(blocking=False):
             return True

@@ -1,11 +1,12 @@
-"""A run's logs as it starts or resumes. A damaged one is set aside, since learning does not depend on it."""
+"""Prepares a run's logs when it starts or resumes. A damaged log is set aside, since learning does not need it."""
 
 import csv
 import itertools
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+
+from stable_baselines3.common.vec_env import VecEnv
 
 from canter.common.files import write_bytes, writing
 from canter.runs.folder import RunFolder
@@ -35,7 +36,7 @@ def rewind_logs(run: RunFolder, sizes: Mapping[str, int], note: Note) -> None:
 
 
 def set_aside(path: Path) -> str:
-    """Returns a line to say so."""
+    """Rename a damaged file, and return a message that says so."""
     names = (path.with_name(f"{path.name}.damaged{number or ''}") for number in itertools.count())
     aside = next(name for name in names if not name.exists())
     with writing(aside):
@@ -43,8 +44,8 @@ def set_aside(path: Path) -> str:
     return f"{path} is damaged. It is kept as {aside.name}, and the run goes on with what can be read of it."
 
 
-def open_logs(run: RunFolder, envs: Any) -> list[int]:
-    """Have each env log its episodes, after those that its file already holds. Returns how many those are."""
+def open_logs(run: RunFolder, envs: VecEnv) -> list[int]:
+    """Have each env append its episodes to its monitor file. Return how many episodes each file already holds."""
     counts = []
     for rank in range(envs.num_envs):
         path = run.monitor(rank)
@@ -62,7 +63,7 @@ def _logs(run: RunFolder) -> list[Path]:
 
 
 def _readable_episodes(lines: list[bytes]) -> list[bytes]:
-    """Of a monitor file: nothing, unless its two lines of headings are whole."""
+    """Return a monitor file's readable lines, or none if its two header lines are damaged."""
     if not (len(lines) > 1 and lines[0].startswith(b"#") and _is_json(lines[0][1:]) and lines[1].startswith(b"r,l,t")):
         return []
     columns = lines[1].count(b",") + 1

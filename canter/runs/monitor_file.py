@@ -12,13 +12,13 @@ from canter.common.errors import DamagedFileError
 from canter.common.reading import reading
 
 COLUMNS, DELIMITERS = ("r", "l", "t"), ",;\t|"
-# What may stand between groups of three digits, by the decimal mark.
+# The thousands separators that can go with each decimal mark.
 THOUSANDS = {mark: re.compile(rf"(?<=\d)[\s'{other}](?=\d{{3}}(?!\d))") for mark, other in {".": ",", ",": "."}.items()}
 SWAP_MARKS = str.maketrans(".,", ",.")
 
 
 class MonitorRow(NamedTuple):
-    step: int  # of its env, below any frame skip, at the episode's end
+    step: int  # the env's total steps at the episode's end, counted below any frame skip
     score: float
     seconds: float
 
@@ -50,20 +50,25 @@ def _text(content: bytes) -> str:
 
 
 def _cells(path: Path, lines: list[str]) -> dict[int, list[str]]:
-    """Each episode's return, length and seconds, by its line's number."""
-    for (above, line), delimiter in itertools.product(enumerate(lines, 1), DELIMITERS):
+    """Return each episode's return, length and seconds, by line number."""
+    for (header_line, line), delimiter in itertools.product(enumerate(lines, 1), DELIMITERS):
         names = [name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter), [])]
         if set(COLUMNS) <= set(names):
-            return _episodes(path, lines, above, delimiter, [names.index(name) for name in COLUMNS])
+            return _episodes(path, lines, header_line, delimiter, [names.index(name) for name in COLUMNS])
     if any(line.endswith("\n") and line.strip() and not line.startswith("#") for line in lines):
         raise DamagedFileError(f"{path} is damaged, or is no monitor file: no line names the columns r, l and t.")
     return {}
 
 
-def _episodes(path: Path, lines: list[str], above: int, delimiter: str, places: list[int]) -> dict[int, list[str]]:
-    episodes, reader = {}, csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)
+def _episodes(
+    path: Path, lines: list[str], header_line: int, delimiter: str, columns: list[int]
+) -> dict[int, list[str]]:
+    episodes, reader = {}, csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True)
     for row in reader:
-        line, cells = above + reader.line_num, [row[place].strip() if place < len(row) else "" for place in places]
+        line, cells = (
+            header_line + reader.line_num,
+            [row[column].strip() if column < len(row) else "" for column in columns],
+        )
         if not "".join(row).strip() or row[0].startswith("#{") or tuple(map(str.lower, cells)) == COLUMNS:
             continue
         if all(cells):
@@ -82,7 +87,7 @@ def _lost_digits(before: list[str], last: list[str]) -> bool:
 
 
 def _decimal_mark(cells: Iterable[str]) -> str | None:
-    """None where only numbers such as 1,234 have a comma, which may be read both ways."""
+    """Return "." or ",", or None if commas appear only in numbers such as 1,234, which can be read both ways."""
     has_comma = False
     for cell in cells:
         marks = re.findall(r"[.,]", cell)

@@ -38,18 +38,10 @@ def draw(runs: Sequence[RunFolder]) -> Figure:
     rows = math.ceil(len(names) / TERM_COLUMNS)
     figure = Figure((12, 4.2 + 2.1 * rows + 0.2 * math.ceil(len(runs) / 3)), layout="constrained")
     grid = figure.add_gridspec(1 + rows, TERM_COLUMNS, height_ratios=[2] + [1] * rows)
-    _panel(
-        figure.add_subplot(grid[0, :2]),
-        "Training return per episode",
-        [read_episodes(run) for run in runs],
-        smooth=True,
-    )
-    _panel(
-        figure.add_subplot(grid[0, 2:]),
-        "Evaluation: mean return",
-        [read_mean_returns(run) for run in runs],
-        smooth=False,
-    )
+    training = [read_episodes(run) for run in runs]
+    _panel(figure.add_subplot(grid[0, :2]), "Training return per episode", training, smooth=True)
+    evaluations = [read_mean_returns(run) for run in runs]
+    _panel(figure.add_subplot(grid[0, 2:]), "Evaluation: mean return", evaluations, smooth=False)
     for index, name in enumerate(names):
         axes = figure.add_subplot(grid[1 + index // TERM_COLUMNS, index % TERM_COLUMNS])
         _panel(axes, f"{name}, per episode", [run_terms.get(name) for run_terms in terms], smooth=True)
@@ -80,13 +72,13 @@ def _panel(axes: Axes, title: str, curves: Sequence[Curve | None], smooth: bool)
 
 
 def _trailing_mean(values: np.ndarray) -> np.ndarray:
-    """Over a twentieth of the episodes, and at most 100."""
+    """Average over a window of a twentieth of the episodes, and at most 100."""
     window = np.ones(min(max(len(values) // 20, 1), 100))
     return np.asarray((np.convolve(values, window) / np.convolve(np.ones(len(values)), window))[: len(values)])
 
 
 def _labels(runs: Sequence[RunFolder]) -> list[str]:
-    """As much of each path as tells them apart, and at least the algorithm's folder."""
+    """Label each run with enough of its path to tell it apart, and at least the algorithm's folder."""
     paths = [run.path.resolve() for run in runs]
     shared = os.path.commonpath([path.parent.parent for path in paths])
     return [str(path.relative_to(shared)) for path in paths]

@@ -1,4 +1,4 @@
-"""The trained agents that come with Canter. They are lone zips, so no search for the newest run finds them."""
+"""Finds the trained agents that come with Canter. They are lone zips, so no search for the newest run finds them."""
 
 from pathlib import Path
 from typing import Literal
@@ -18,9 +18,9 @@ class Pretrained(Frozen):
     title: str
     algo: str
     env: str
-    commands: list[str]  # that trained it
+    commands: list[str]  # the commands that trained the agent
     measure: Literal["return", "steps", "success"] = "return"
-    episodes: int  # from seed 0
+    episodes: int  # how many episodes the score is over, from seed 0
     score: float
 
     @property
@@ -33,17 +33,17 @@ def pretrained_agents() -> list[Pretrained]:
 
 
 def find_pretrained(algo: str | None, env: str | None) -> Pretrained | None:
-    """The first that matches."""
+    """Return the first shipped agent with this algorithm and env. None matches any."""
     fitting = (agent for agent in pretrained_agents() if algo in (None, agent.algo) and agent.path.is_file())
     return next((agent for agent in fitting if env is None or env_name(env) == agent.env), None)
 
 
 def or_shipped(path: Path) -> Path:
-    """logs/pretrained/NAME.zip names a shipped agent in any folder that has no such file of its own."""
+    """Map logs/pretrained/NAME.zip to the shipped agent, unless the working folder has such a file."""
     shipped = PRETRAINED / path.name
     return shipped if path.parent == _IN_CHECKOUT and not path.exists() and shipped.is_file() else path
 
 
 def output_folder(checkpoint: Path) -> Path:
-    """Where what is made from it goes: beside it, but never among the installed files."""
+    """Return the folder for a checkpoint's videos and exports: its own, but never the installed package's."""
     return Path("logs") if checkpoint.resolve().parent == PRETRAINED.resolve() else checkpoint.parent

@@ -1,4 +1,4 @@
-"""run.json: what a run is, and how far it has come."""
+"""Writes and reads run.json, which records a run's settings and how far it has come."""
 
 import importlib.metadata
 import json
@@ -42,14 +42,14 @@ class Tracking(pydantic.BaseModel, extra="forbid"):
 
 
 class Recording(pydantic.BaseModel):
-    """Of the training episodes, as a dataset."""
+    """The dataset that the training episodes are recorded into."""
 
     output: str
     flatten_actions: bool = False
 
 
 class Reporting(pydantic.BaseModel):
-    """Where a run logs to, and how often it saves. A resumed run goes on alike."""
+    """Where a run logs to, and how often it saves. A resume keeps these settings."""
 
     log_interval: int = -1  # as in RL Zoo: -1 is the algorithm's own, and less is never
     resume_interval: float | None = None
@@ -60,9 +60,9 @@ class Reporting(pydantic.BaseModel):
 
 class Resumption(pydantic.BaseModel):
     step: int
-    seed: int  # of the training stream from there on
-    episodes: list[pydantic.NonNegativeInt] = []  # that each env's monitor file held
-    # The user's modules from there on, where they are not those of before.
+    seed: int  # seeds training from this step on
+    episodes: list[pydantic.NonNegativeInt] = []  # how many episodes each env's monitor file held
+    # The digests of the user's modules, if they changed before this resume.
     code: Digests | None = pydantic.Field(default=None, exclude_if=lambda value: value is None)
 
 
@@ -89,19 +89,19 @@ class Record(pydantic.BaseModel):
     held_out_loss: float | None = None  # on a dataset, at the last evaluation
     started: pydantic.AwareDatetime
     seconds: float = 0.0
-    processor: str | None = None  # of the machine that it started on
+    processor: str | None = None  # of the machine that the run started on
     resumes: list[Resumption] = []
     command: str
     # Code that the user gave, and must give again to resume.
     python_config: str | None = None
     has_callback_objects: bool = False
-    code: Digests | None = None  # of the user's own modules as it started. Unknown before format 3.
+    code: Digests | None = None  # the digests of the user's modules at the start; None before format 3
     reporting: Reporting = Reporting()
     versions: dict[str, str]
     spec: RunSpec
 
     @classmethod
-    def start(cls, spec: RunSpec, live_callbacks: Sequence[Any] = (), **fields: Any) -> "Record":
+    def start(cls, spec: RunSpec, live_callbacks: Sequence[object] = (), **fields: Any) -> "Record":
         versions = {name: importlib.metadata.version(name) for name in RECORDED_PACKAGES}
         return cls(
             algo=spec.algo,
@@ -126,11 +126,11 @@ class Record(pydantic.BaseModel):
 
     @property
     def codes(self) -> list[Digests | None]:
-        """Each state of the user's modules that it was trained with, in order."""
+        """The digests of each version of the user's modules that the run was trained with, in order."""
         return [self.code, *(each.code for each in self.resumes if each.code is not None)]
 
-    def note_code(self, python_config: str | None, live_callbacks: Sequence[Any]) -> list[str]:
-        """Record the user's modules in the latest of `resumes`, if they changed. Returns a line to say so."""
+    def note_code(self, python_config: str | None, live_callbacks: Sequence[object]) -> list[str]:
+        """Record the user's modules in the latest of `resumes` if they changed, and return any message about it."""
         before = self.codes[-1]
         now = own_code([self.spec], python_config or self.python_config, live_callbacks)
         if not (changed := ", ".join(changed_modules(before or {}, now.digests))):
@@ -139,7 +139,7 @@ class Record(pydantic.BaseModel):
         if before is None and now.is_untouched_since(self.started):
             return []
         verb = "may have changed" if before is None else "has changed"
-        return [f"Your code {verb} since this run last trained: {changed}. It goes on with today's."]
+        return [f"Your code {verb} since this run last trained: {changed}. Training continues with the current code."]
 
     def write(self, path: Path) -> None:
         write_text(path, json.dumps(self.model_dump(), indent=2, default=datetime.isoformat) + "\n")

@@ -1,4 +1,4 @@
-"""replay_buffer.pkl: written as SB3's own pickle, for plain SB3 and RL Zoo, and read without running it."""
+"""Writes replay_buffer.pkl as SB3's own pickle, for plain SB3 and RL Zoo, and reads it without running it."""
 
 import pickle
 import warnings
@@ -26,16 +26,20 @@ def write_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
 
 def restore_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
     """Fill `buffer` with the saved transitions. Like RL Zoo, it takes on the saved buffer's size."""
-    is_her = isinstance(buffer, HerReplayBuffer)
+    names = list(COLUMNS)
+    if isinstance(buffer, HerReplayBuffer):
+        names += HER_COLUMNS
+    if hasattr(buffer, "paths"):
+        names += SKILL_COLUMNS
     with reading(path):
         saved = read_inert(path.read_bytes()).state
-        for name in (*COLUMNS, *HER_COLUMNS * is_her, *SKILL_COLUMNS * hasattr(buffer, "paths")):
-            column = values_of(saved.get(name))
-            column = _as_stored_in(getattr(buffer, name, None), column)
-            if _row_shape(column, name) != _row_shape(getattr(buffer, name, None), name):
-                fit = "n_envs, the spaces and the buffer's class must be as they were"
+        for name in names:
+            ours = getattr(buffer, name, None)
+            column = _as_stored_in(ours, values_of(saved.get(name)))
+            if _row_shape(column, name) != _row_shape(ours, name):
                 raise CanterError(
-                    f"{path} does not fit this run in its {name}: {fit}. To start without it, move it away."
+                    f"{path} does not fit this run in its {name}: n_envs, the spaces and the buffer's class must be "
+                    "as they were. To start without it, move it away."
                 )
             if column is not None:
                 setattr(buffer, name, column)
@@ -45,18 +49,18 @@ def restore_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
 
 
 def end_open_episodes(buffer: ReplayBuffer) -> None:
-    """As time limits would have: the simulator's state was not saved, so they cannot go on."""
+    """Mark unfinished episodes as truncated. They cannot continue, since the simulator's state was not saved."""
     if isinstance(buffer, HerReplayBuffer):
         with warnings.catch_warnings(action="ignore"):
             buffer.truncate_last_trajectory()
     elif buffer.handle_timeout_termination and buffer.size():
-        # Or n-step returns would join the last episode to the new run's first.
+        # Otherwise n-step returns would join the last episode to the new run's first.
         is_open = buffer.dones[buffer.pos - 1] == 0
         buffer.dones[buffer.pos - 1, is_open] = buffer.timeouts[buffer.pos - 1, is_open] = 1
 
 
 def _as_stored_in(ours: Any, column: Any) -> Any:
-    """RL Zoo and format 2 keep scalars and whole numbers as the env has them."""
+    """Convert a column of RL Zoo or format 2, where scalars lack an axis and integers keep the env's dtype."""
     if isinstance(ours, dict) and isinstance(column, dict):
         return {key: _as_stored_in(ours.get(key), part) for key, part in column.items()}
     if not (isinstance(ours, np.ndarray) and isinstance(column, np.ndarray)):
@@ -68,11 +72,13 @@ def _as_stored_in(ours: Any, column: Any) -> Any:
 def _row_shape(column: Any, name: str) -> Any:
     if isinstance(column, dict):
         return {key: _row_shape(part, name) for key, part in column.items()}
-    return None if column is None else column.shape[name != "_current_ep_start" :]
+    if column is None:
+        return None
+    return column.shape if name == "_current_ep_start" else column.shape[1:]
 
 
 def _infos(saved: Inert, shape: tuple[int, ...]) -> np.ndarray:
-    """An array of dicts, which NumPy pickles as a list."""
+    """Rebuild HER's array of dicts, which NumPy pickles as a list."""
     infos = np.empty(np.prod(shape), object)
     infos[:] = [values_of(info) for info in saved.state[-1]]
     return infos.reshape(shape)

@@ -1,4 +1,4 @@
-"""resume.zip: a checkpoint with all else that learning goes on from, and its replay buffer beside it."""
+"""Writes resume.zip, a checkpoint with all the state that training continues from, and its replay buffer."""
 
 import errno
 import os
@@ -13,19 +13,19 @@ from stable_baselines3.common.buffers import ReplayBuffer
 
 from canter.common.errors import RunError
 from canter.common.files import PARTIAL
-from canter.runs.buffer_file import bytes_of, write_buffer
+from canter.runs.buffer_file import estimated_file_size, write_buffer
 from canter.runs.checkpoint import CheckpointContent, write_checkpoint
 from canter.runs.folder import RunFolder
 
 # SB3's counts of updates, episodes and DQN's steps, which time delayed updates and logs.
 COUNTERS = ("_n_updates", "_episode_num", "_n_calls")
 BUFFER_PREFIX = "resume_buffer_"
-BYTES_LEFT_FREE = 2**20  # by a buffer, for the logs, which cannot make room
+BYTES_LEFT_FREE = 2**20  # a buffer must leave this much of the disk for the logs
 
 
 class ResumeState(BaseModel):
     counters: dict[str, int]
-    recent_episodes: list[dict[str, float]]  # behind SB3's running means
+    recent_episodes: list[dict[str, float]]  # SB3's ep_info_buffer
     recent_successes: list[float]
     log_sizes: dict[str, int]  # of the monitor and term files
     buffer: Annotated[str, Field(pattern=rf"^{BUFFER_PREFIX}\w+\.npz$")] | None
@@ -36,9 +36,9 @@ class ResumeState(BaseModel):
 def write_resume_checkpoint(
     run: RunFolder, content: CheckpointContent, state: ResumeState, buffer: ReplayBuffer | None
 ) -> RunError | None:
-    """Renaming the zip commits it. Until then the earlier resume checkpoint and its buffer stay whole.
+    """Write the buffer and then the zip. The earlier pair stays whole until the new zip is in place.
 
-    If the buffer cannot be written, the checkpoint is saved without it, and the reason is returned.
+    If the buffer cannot be written, the checkpoint is saved without it, and the error is returned.
     """
 
     def commit(buffer_name: str | None) -> None:
@@ -52,21 +52,21 @@ def write_resume_checkpoint(
     path = run.path / f"{BUFFER_PREFIX}{content.step}_{os.urandom(3).hex()}.npz"
     while True:
         try:
-            _check_room(path, bytes_of(buffer) + BYTES_LEFT_FREE)
+            _check_room(path, estimated_file_size(buffer) + BYTES_LEFT_FREE)
             write_buffer(path, buffer)
             commit(path.name)
         except RunError as error:
             path.unlink(missing_ok=True)
             frees_room = bool(_buffers(run))
             making_room(run, lambda: commit(None))
-            if not frees_room:  # or else it may fit in the place of the earlier one
+            if not frees_room:  # otherwise try again, now that the earlier buffer is gone
                 return error
         else:
             return None
 
 
 def making_room(run: RunFolder, write_model: Callable[[], None]) -> None:
-    """On a full disk, a model takes the place of the resume checkpoint's buffer, which can be collected again."""
+    """Call `write_model`. If the disk is full, delete the saved replay buffer, which can be refilled, and retry."""
     try:
         write_model()
     except RunError as error:
@@ -89,8 +89,8 @@ def _buffers(run: RunFolder) -> list[Path]:
 
 
 def remove_leftovers(run: RunFolder, buffer_in_use: str | None) -> None:
-    """Earlier buffers, and what a killed process left half written. A video may be in the making, and has a suffix."""
-    halves = [path for path in run.path.glob(f"{PARTIAL}*") if not path.suffix]
-    for path in [*_buffers(run), *halves]:
+    """Delete earlier buffers and half-written files. One with a suffix stays, since it may be a plot in progress."""
+    partial_files = [path for path in run.path.glob(f"{PARTIAL}*") if not path.suffix]
+    for path in [*_buffers(run), *partial_files]:
         if path.name != buffer_in_use:
             path.unlink(missing_ok=True)

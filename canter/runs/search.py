@@ -18,7 +18,11 @@ from canter.runs.zoo.layout import ZooLayout
 def open_checkpoint(
     run_or_zip: Path, which: Which | None = None, gym_packages: Sequence[str] = (), trust: bool = False
 ) -> Checkpoint:
-    """A zip is itself the checkpoint, whatever `which` is."""
+    """Read a checkpoint zip, or the checkpoint `which` of a run's folder.
+
+    :param gym_packages: Modules to import for the env, besides those that the run names.
+    :param trust: Whether code that is stored in the run may be imported and unpickled.
+    """
     run_or_zip = or_shipped(run_or_zip)
     is_zip = run_or_zip.is_file()
     with offering_a_good_checkpoint(run_or_zip.parent if is_zip else run_or_zip):
@@ -27,7 +31,7 @@ def open_checkpoint(
 
 @contextlib.contextmanager
 def offering_a_good_checkpoint(folder: Path) -> Iterator[None]:
-    """Adds the newest one in a run's folder to the error about a damaged file."""
+    """If the block raises DamagedFileError, add the run's newest readable checkpoint to the message."""
     try:
         yield
     except DamagedFileError as error:
@@ -60,7 +64,7 @@ def _open(path: Path, gym_packages: Sequence[str], trust: bool) -> Checkpoint:
 def search_runs(
     log_folder: Path, algo: str | None, env: str | None, number: int, note: Callable[[str], None]
 ) -> list[RunFolder]:
-    """Those that match, newest first. As in RL Zoo, number 0 is any, and -1 is the algorithm's folder itself."""
+    """Return the matching runs, newest first. As in RL Zoo, `number` 0 is any, and -1 is the algorithm's folder."""
     if number < 0:
         run = RunFolder.find(log_folder / (algo or ""), env)
         return [run] if run else []
@@ -76,7 +80,7 @@ def first_usable(
     open_zip: Callable[[Path], Checkpoint],
     note: Callable[[str], None],
 ) -> Checkpoint:
-    """Runs with no model, or a damaged one, are passed over with a note, as long as another is left."""
+    """Open the first run that has a readable model, and `note` each run that is skipped."""
     for run in runs[:-1]:
         if which is not None and run.checkpoints():
             # A run that lacks only the checkpoint asked for is still the run that was meant.
@@ -84,5 +88,5 @@ def first_usable(
         try:
             return open_zip(run.checkpoint(None))
         except CanterError as error:
-            note(f"Passing over a run: {error}")
+            note(f"Skipping a run: {error}")
     return open_zip(runs[-1].checkpoint(which))

@@ -1,15 +1,13 @@
-"""The runs in a folder, Canter's and RL Zoo's, each in a few figures. Free of torch."""
+"""Lists the runs in a folder, Canter's and RL Zoo's, with a few figures for each. It does not load torch."""
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from canter.common.errors import CanterError
-from canter.common.reading import Archive, reading
 from canter.runs.curves import read_mean_returns
-from canter.runs.folder import RunFolder, env_name
+from canter.runs.folder import RunFolder, env_name, saved_step
 from canter.runs.lock import is_abandoned
 from canter.runs.monitor_file import read_monitor_start
 from canter.runs.record import Record
@@ -32,7 +30,7 @@ class Summary:
 def find_runs(
     folder: Path, note: Callable[[str], None], algo: str | None = None, env: str | None = None
 ) -> list[Summary]:
-    """Newest first, by the recorded start, since copying changes files' times. `note` hears of damaged runs."""
+    """List runs by their recorded start, newest first, since copying changes file times. `note` gets any error."""
     matching = (
         summary
         for summary in (_walk(folder, note, DEEPEST_SEARCH) if folder.is_dir() else ())
@@ -58,7 +56,7 @@ def summarize(run: RunFolder) -> Summary:
         algo=run.zoo.algo,
         env=run.zoo.env,
         status="finished" if finished else "unknown",
-        steps=_saved_step(run.final_model) if finished else None,
+        steps=saved_step(run.final_model),
         best_score=float(evaluations.values.max()) if evaluations else None,
         started=datetime.fromtimestamp(started, UTC),
     )
@@ -70,15 +68,7 @@ def _walk(folder: Path, note: Callable[[str], None], depth: int) -> Iterator[Sum
             yield summarize(run)
         children = sorted(child for child in folder.iterdir() if child.is_dir() and not child.name.startswith("."))
     except (CanterError, OSError) as error:
-        note(f"Passing over a run: {error}")
+        note(f"Skipping a run: {error}")
         return
     for child in children if depth else ():
         yield from _walk(child, note, depth - 1)
-
-
-def _saved_step(model: Path) -> int | None:
-    try:
-        with reading(model), Archive(model) as archive:
-            return int(json.loads(archive.description("data"))["num_timesteps"])
-    except CanterError:
-        return None

@@ -1,4 +1,4 @@
-"""What keeps a run's own code from running, and what `--trust` lets through."""
+"""Keeps code that is stored in a run from running, unless the user gives `--trust`."""
 
 import base64
 import contextlib
@@ -20,8 +20,11 @@ from canter.config.typed_values import to_data
 HINT = "If you trust this run, add --trust (in Python, trust=True)."
 
 
-def vet_imports(settings: Any, folder: Path, trust: bool, is_run: bool = True) -> None:
-    """Refuse settings that name a module in the folder that they came from, or a program. Nothing is imported."""
+def vet_imports(settings: object, folder: Path, trust: bool, is_run: bool = True) -> None:
+    """Refuse settings that name a program, or a module inside `folder`. With `trust`, put `folder` on `sys.path`.
+
+    :param is_run: False for a lone zip, whose folder may hold the user's own code.
+    """
     folder = folder.resolve()
     if trust:
         if str(folder) not in sys.path:
@@ -41,7 +44,7 @@ def vet_imports(settings: Any, folder: Path, trust: bool, is_run: bool = True) -
 
 
 def unpickle_policy(path: Path) -> dict[str, Any]:
-    """A zip's policy_class and policy_kwargs, with names that `find_class` will know. This runs the zip's code."""
+    """Unpickle a zip's policy_class and policy_kwargs, which runs its code. Objects become names for `find_class`."""
     with reading(path), Archive(path) as archive:
         data = json.loads(archive.description("data"))
     found = {}
@@ -54,8 +57,8 @@ def unpickle_policy(path: Path) -> dict[str, Any]:
     return found
 
 
-def pickle_in(field: Any) -> bytes | None:
-    """Of a field in a zip's `data`."""
+def pickle_in(field: object) -> bytes | None:
+    """Return the pickle that SB3 stored in a field of a zip's `data`, or None if the field is plain JSON."""
     return base64.b64decode(field[":serialized:"]) if isinstance(field, dict) and ":serialized:" in field else None
 
 
@@ -77,7 +80,7 @@ def _named(key: str, value: Any) -> Any:
 
 
 def _files_to_import(parts: list[str], folder: Path) -> Iterator[Path]:
-    """Those that importing the dotted name would run. The folder comes last, so that the message can name it."""
+    """Yield the files that importing a dotted name would run, searching `sys.path` and then `folder`."""
     search = [*sys.path, str(folder)]
     for count, part in enumerate(parts, 1):
         if module := sys.modules.get(".".join(parts[:count])):

@@ -1,1 +1,1 @@
-"""The files of RL Zoo's runs."""
+"""Reads RL Zoo's runs, and writes the files that RL Zoo expects in a run."""

@@ -22,7 +22,7 @@ from canter.runs.trust import HINT, pickle_in, unpickle_policy, vet_imports
 from canter.runs.zoo.layout import ZooLayout
 
 # The settings of config.yml that matter once training is over.
-ABOUT_ACTING = ("policy", "env_wrapper", "vec_env_wrapper", "frame_stack", "normalize", "n_envs", "n_timesteps")
+SETTINGS_FOR_ACTING = ("policy", "env_wrapper", "vec_env_wrapper", "frame_stack", "normalize", "n_envs", "n_timesteps")
 REMOVED_FROM_SB3 = ("sde_net_arch",)  # arguments of a policy, which old zips hold as None
 Statistics = dict[str, np.ndarray]
 Weights = dict[str, torch.Tensor]
@@ -33,7 +33,7 @@ def read_zoo_checkpoint(path: Path, layout: ZooLayout, gym_packages: list[str], 
         data, weights = json.loads(archive.description("data")), read_tensors(archive, "policy")
         step, exploration_rate = int(data.get("num_timesteps", 0)), float(data.get("exploration_rate", 0))
         saved_kwargs = dict(_read_field(data.get("policy_kwargs")) or {})
-    config = {name: value for name, value in layout.config.items() if name in ABOUT_ACTING}
+    config = {name: value for name, value in layout.config.items() if name in SETTINGS_FOR_ACTING}
     vet_imports([config, saved_kwargs, layout.env, layout.env_kwargs, layout.gym_packages], path.parent, trust)
     if trust:
         unpickled = unpickle_policy(path)
@@ -83,7 +83,7 @@ def _read_field(field: Any) -> Any:
 
 
 def _policy_kwargs(saved: dict[str, Any], path: Path) -> dict[str, Any]:
-    """From the zip, since config.yml is wrong about a run that was started from another's weights."""
+    """Check the zip's policy_kwargs. Those of config.yml are wrong for a run that started from other weights."""
     if is_inert_anywhere(saved):
         raise CanterError(f"{path}: its policy_kwargs hold pickled code. {HINT}")
     dropped = {"use_sde", "device"} | {name for name in REMOVED_FROM_SB3 if saved.get(name) is None}
@@ -111,7 +111,7 @@ def _read_normalizer(path: Path) -> tuple[Normalization, Statistics]:
 
 
 def _upgraded(weights: Weights, policy_kwargs: dict[str, Any]) -> Weights:
-    """The same function, under today's names. It may rewrite `policy_kwargs` to match."""
+    """Rename an older SB3's weights to today's names, and rewrite `policy_kwargs` where the layers differ."""
     if "value_net.weight" not in weights:  # no actor-critic
         # ARS's linear policy became a sequence of one layer.
         return {
@@ -135,7 +135,7 @@ def _upgraded(weights: Weights, policy_kwargs: dict[str, Any]) -> Weights:
 
 
 def _linear_layers(weights: Weights, network: str) -> list[tuple[torch.Tensor, torch.Tensor]]:
-    """Removes them from `weights`. An activation sits between each two."""
+    """Pop a network's linear layers from `weights`. They have even indices, since activations sit between them."""
     layers: list[tuple[torch.Tensor, torch.Tensor]] = []
     while (prefix := f"mlp_extractor.{network}.{2 * len(layers)}") + ".weight" in weights:
         layers.append((weights.pop(f"{prefix}.weight"), weights.pop(f"{prefix}.bias")))

@@ -1,4 +1,4 @@
-"""Where a run of RL Zoo keeps its settings, and what they say. Free of torch, for listing runs."""
+"""Finds and reads the settings of an RL Zoo run. It does not load torch, so that listing runs is quick."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ class ZooLayout:
 
     @classmethod
     def find(cls, run: Path, env_name: str | None = None) -> "ZooLayout | None":
-        """In `<run>/<env>/`, or in the run itself, as in a copy of a Hub repository."""
+        """Look for the settings in `<run>/<env>/`, or in the run itself, as in a copy of a Hub repository."""
         folders = [path.parent for path in (*sorted(run.glob("*/config.yml")), *run.glob("config.yml"))]
         folders = [folder for folder in folders if (folder / "args.yml").is_file() and any(run.glob("*.zip"))]
         if env_name:
@@ -42,7 +42,7 @@ class ZooLayout:
 
     @property
     def env_kwargs(self) -> Any:
-        """As RL Zoo's enjoy reads them: those of the command replace those of the config."""
+        """The env's arguments, chosen as RL Zoo's enjoy does: those of the command replace those of the config."""
         from_hub = self.settings / "env_kwargs.yml"
         return (
             self.args.get("env_kwargs")
