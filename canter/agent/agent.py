@@ -1,4 +1,4 @@
-"""Raw observations in, env actions out."""
+"""Loads a trained agent, which turns an env's raw observations into the env's actions."""
 
 import contextlib
 import functools
@@ -34,15 +34,18 @@ from canter.vec_env.statistics import Statistics, restore_statistics
 
 
 class Agent:
-    """A policy with its own frame stack, memory and frozen statistics. Get one from `canter.load`."""
+    """A trained policy with its own frame stack, recurrent state and frozen normalisation. Get one from `canter.load`.
+
+    Its `observation_space` and `action_space` are those of the env that `make_env` returns.
+    """
 
     def __init__(
         self, spec: RunSpec, spaces: RawSpaces, policy: Predictor, statistics: Statistics, exploration_rate: float
     ) -> None:
         self.observation_space, self.action_space = spaces
         self._spec, self._algo = spec, find_algo(spec.algo)
-        self._policy, self._act_greedily = policy, greedy_function(policy)
-        self._predictor = policy
+        self._policy = self._predictor = policy
+        self._act_greedily = greedy_function(policy)
         self._controller: Controller | None = None
         for feature in features_of(spec, AgentHooks):
             self._predictor = feature.wrap_policy(self._predictor)
@@ -56,16 +59,19 @@ class Agent:
 
     @property
     def active_skill(self) -> str | None:
-        """The name of the skill behind the last action, for an agent that chooses skills."""
+        """The name of the skill behind the last action, or None for an agent that does not choose skills."""
         return self._controller.active_skill if self._controller else None
 
     def __copy__(self) -> "Agent":
-        """The same weights with a memory of its own, to play another env at the same time."""
+        """Return an agent with the same weights and a state of its own, to play another env at the same time."""
         spaces = RawSpaces(self.observation_space, self.action_space)
         return Agent(self._spec, spaces, self._policy, self._statistics, self._exploration_rate)
 
     def make_env(self, /, **env_kwargs: Any) -> gym.Env[Any, Any]:
-        """The env that the agent was trained on, with `env_kwargs` laid over the run's own."""
+        """Make the env that the agent was trained on, with the run's wrappers and encoder.
+
+        :param env_kwargs: Arguments of the env, such as `render_mode`. They override the run's own.
+        """
         env = make_env(self._spec, **env_kwargs)
         if misfit := misfit_spaces(RawSpaces(self.observation_space, self.action_space), env):
             env.close()
@@ -73,23 +79,25 @@ class Agent:
         if self._latest_env is None:
             if loss := lost_statistics(self._spec, env):
                 print(loss.warning, file=sys.stderr)
-            if needs_probing(env):  # which has used it
+            if needs_probing(env):  # `lost_statistics` has then reset and stepped it
                 env.close()
                 env = make_env(self._spec, **env_kwargs)
         self._latest_env = env
         return env
 
     def reset(self) -> None:
-        """Forget the last episode. Call it whenever the env is reset."""
+        """Clear the frame stack and the recurrent state. Call this whenever the env is reset."""
         self._starts_episode = True
         self._state: Any = None
         if self._controller:
             self._controller.reset()
 
     def act(self, raw_observation: Any, deterministic: bool = True, action_masks: np.ndarray | None = None) -> Any:
-        """The action, in the env's units, for one observation of `make_env()`'s env.
+        """Choose an action, and return it in the env's units and in the structure of its action space.
 
-        Without `action_masks`, a masked agent asks the env that it made last.
+        :param raw_observation: One observation of `make_env()`'s env, neither batched, stacked nor normalised.
+        :param deterministic: Whether to take the policy's best action, rather than sample one.
+        :param action_masks: For MaskablePPO, which actions are valid. By default, it asks the env that it made last.
         """
         _check_shape(raw_observation, self.observation_space)
         if self._controller:
@@ -101,7 +109,7 @@ class Agent:
     def _decide(self, raw_observation: Any, deterministic: bool, action_masks: np.ndarray | None) -> Any:
         masks = {"action_masks": self._masks(action_masks)} if self._algo.masked else {}
         batch = self._preprocessor.to_policy(raw_observation, self._starts_episode)
-        # A model's own epsilon would draw from the stream that its training explores with.
+        # Epsilon is applied below, since a model's own would draw from the generator that training explores with.
         is_greedy = deterministic or self._algo.epsilon_greedy
         if is_greedy and self._act_greedily:
             actions = self._act_greedily(batch)
@@ -114,27 +122,31 @@ class Agent:
         self._starts_episode = False
         return self._preprocessor.to_env(actions)
 
-    def _masks(self, given: np.ndarray | None) -> np.ndarray:
-        if given is None and self._latest_env is None:
-            raise CanterError(
-                "this agent needs masks: pass act(..., action_masks=), or get the env from agent.make_env()."
-            )
-        masks = self._latest_env.get_wrapper_attr("action_masks")() if given is None and self._latest_env else given
+    def _masks(self, masks: np.ndarray | None) -> np.ndarray:
+        if masks is None:
+            if self._latest_env is None:
+                raise CanterError(
+                    "this agent needs masks: pass act(..., action_masks=), or get the env from agent.make_env()."
+                )
+            masks = self._latest_env.get_wrapper_attr("action_masks")()
         assert isinstance(self._preprocessor.actions, ChoiceActions)
         return self._preprocessor.actions.masks_to_policy(masks)
 
 
 def load(run_or_zip: str | os.PathLike[str], which: Which = "best", device: str = "cpu", trust: bool = False) -> Agent:
-    """The agent of a checkpoint zip, or of a run's "best" or "final" model or its checkpoint at a step.
+    """Load a trained agent, from Canter or from RL Zoo.
 
-    Only with `trust` does any code that is stored in the run get to run.
+    :param run_or_zip: A `Run`, a run's folder, or a checkpoint zip.
+    :param which: The run's checkpoint: "best", "final", "last" (the latest periodic one) or a step. A zip ignores it.
+    :param device: The torch device for the policy.
+    :param trust: Whether code that is stored in the run may be imported and unpickled.
     """
     search_current_folder()
     return agent_of(open_checkpoint(expanded(run_or_zip), which, trust=trust), device)
 
 
 def spaces_of(checkpoint: Checkpoint) -> RawSpaces:
-    """The spaces that the agent was trained on. For a zip of RL Zoo's, its env is made once to find them."""
+    """Return the spaces that the agent was trained on. For an RL Zoo zip, the env is made once to find them."""
     if checkpoint.spaces is None:
         with contextlib.closing(make_env(checkpoint.spec)) as env:
             checkpoint.spaces = RawSpaces.of(env)
@@ -148,12 +160,8 @@ def agent_of(checkpoint: Checkpoint, device: str = "cpu") -> Agent:
 
 
 def policy_of(checkpoint: Checkpoint, device: str = "cpu") -> BasePolicy:
-    policy = build_policy(
-        checkpoint.spec,
-        Preprocessor(checkpoint.spec, spaces_of(checkpoint)).layers,
-        check_device(device),
-        checkpoint.weights,
-    )
+    envs = Preprocessor(checkpoint.spec, spaces_of(checkpoint)).layers
+    policy = build_policy(checkpoint.spec, envs, check_device(device), checkpoint.weights)
     load_weights(policy, checkpoint, checkpoint.spec)
     return policy
 
@@ -169,7 +177,7 @@ def load_weights(policy: BasePolicy, checkpoint: Checkpoint, spec: RunSpec) -> N
 
 
 def _check_shape(observation: Any, space: gym.Space[Any]) -> None:
-    """NumPy would broadcast some wrong shapes without a word."""
+    """Refuse an observation that does not fit, since NumPy would silently broadcast some wrong shapes."""
     is_with_info = isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict)
     if is_with_info and not (isinstance(space, gym.spaces.Tuple) and isinstance(space[-1], gym.spaces.Dict)):
         raise CanterError("act() takes the observation alone: write `observation, info = env.reset()`.")

@@ -5,9 +5,7 @@ import itertools
 import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-import gymnasium as gym
 import numpy as np
 import torch
 from stable_baselines3.common.utils import set_random_seed
@@ -17,12 +15,13 @@ from canter.agent.stuck import StuckRule, stuck_rule
 from canter.config.spec import RunSpec
 from canter.envs.lookup import family_of, find_env
 from canter.vec_env.time_limits import evaluation_limit
+from canter.wrappers.base import Env
 
 
 @dataclass(frozen=True)
 class Evaluation:
     episodes: list[Episode]
-    cut: list[bool] = field(default_factory=list)  # for each, whether it was ended since it seemed endless
+    cut: list[bool] = field(default_factory=list)  # for each episode, whether it was truncated as endless
 
     @property
     def is_cut(self) -> bool:
@@ -46,26 +45,25 @@ class Evaluation:
 
     @property
     def success_rate(self) -> float | None:
-        """None where the env reports no `is_success`."""
+        """The share of episodes that succeeded, or None if the env reports no `is_success`."""
         is_reported = any(episode.success is not None for episode in self.episodes)
         return float(np.mean(self.successes)) if is_reported else None
 
     @property
     def stuck(self) -> list[bool] | None:
-        """None where no episode was watched for it."""
+        """Whether the agent got stuck in each episode, or None without a `StuckRule`."""
         return None if self.episodes[0].stuck is None else [bool(episode.stuck) for episode in self.episodes]
 
     @property
     def mean_metrics(self) -> dict[str, float]:
-        """Those that every episode reported."""
+        """The mean of each metric that every episode reported."""
         columns = {key: [episode.metrics.get(key) for episode in self.episodes] for key in self.episodes[0].metrics}
         return {key: float(np.mean(np.array(column))) for key, column in columns.items() if None not in column}
 
     def __str__(self) -> str:
         parts = [f"return {self.mean_return:,.1f} +/- {np.std(self.returns):,.1f}"]
-        parts += [
-            f"{key} {value:{'.2g' if 0 < abs(value) < 1 else ',.1f'}}" for key, value in self.mean_metrics.items()
-        ]
+        for key, value in self.mean_metrics.items():
+            parts.append(f"{key} {value:.2g}" if 0 < abs(value) < 1 else f"{key} {value:,.1f}")
         if self.success_rate is not None:
             parts.append(f"success {self.success_rate:.0%}")
         if self.stuck:
@@ -78,7 +76,7 @@ class Evaluation:
 
 def evaluate(
     agent: Player,
-    envs: Sequence[gym.Env[Any, Any]],
+    envs: Sequence[Env],
     episodes: int,
     seed: int,
     deterministic: bool = True,
@@ -87,10 +85,11 @@ def evaluate(
     longest_seen: int = 0,
     gives_up: bool = False,
 ) -> Evaluation:
-    """Episode i starts from `seed + i`, whichever of the envs it falls to.
+    """Play whole episodes, in each of the envs in turn. Episode i starts from `seed + i`.
 
-    Without a time limit, an episode is cut at a bound that grows with `longest_seen`, the longest that training saw
-    end. With `gives_up`, a cut episode is the last if no episode at all has been seen to end.
+    :param stuck: Ends an episode in which the agent repeats one action.
+    :param longest_seen: The longest episode of training. An env without a time limit is truncated well beyond it.
+    :param gives_up: Stop after a truncated episode, if no episode has ended by itself, here or in training.
     """
     results: list[Episode] = []
     cut: list[bool] = []
@@ -112,7 +111,7 @@ def evaluate(
 
 def evaluate_as_in_training(
     agent: Player,
-    envs: Sequence[gym.Env[Any, Any]],
+    envs: Sequence[Env],
     spec: RunSpec,
     seed: int,
     after_step: Callable[[], None] = lambda: None,

@@ -1,4 +1,4 @@
-"""What an env's `render()` returns, as an RGB image of bytes."""
+"""Converts what an env's `render()` returns to an RGB image of uint8."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ ROUNDING = 0.01  # of white
 
 
 class FrameConverter:
-    """It remembers the brightest value, so that a dark frame does not change the scale."""
+    """Remembers the brightest value so far, so that a dark frame does not change the scale."""
 
     def __init__(self) -> None:
         self._brightest = 0.0
@@ -30,7 +30,7 @@ class FrameConverter:
             frame = frame.transpose(1, 2, 0)
         if frame.ndim != 3 or frame.shape[2] not in CHANNELS or not frame.size:
             raise CanterError(
-                f"the env's render() gives the shape {np.shape(rendered)}, which is no grey or RGB image."
+                f"the env's render() gives the shape {np.shape(rendered)}, which is not a grey or RGB image."
             )
         colours = frame[..., :3] if frame.dtype == np.uint8 else self._to_bytes(frame[..., :3])
         return np.ascontiguousarray(colours.repeat(3, axis=2) if colours.shape[2] == 1 else colours)

@@ -1,4 +1,4 @@
-"""Players that learned nothing: random actions, a policy that the env ships, or the user's own function."""
+"""Heuristic policies: random actions, a policy that comes with the env, or the user's own function."""
 
 import copy
 import inspect
@@ -22,7 +22,7 @@ RANDOM = "random"
 
 
 class Heuristic(NamedTuple):
-    """`policy` is a name or an agent. With the chance `epsilon`, a random action takes the place of its own."""
+    """A policy, given by its name or as an agent, that takes a random action with probability `epsilon`."""
 
     spec: RunSpec
     policy: str | Agent
@@ -33,7 +33,7 @@ class Heuristic(NamedTuple):
             return self.policy.make_env(**env_kwargs)
         env = make_env(self.spec, **env_kwargs)
         try:
-            HeuristicInEnv(self, env)
+            HeuristicInEnv(self, env)  # raises if the env has no such policy
         except BaseException:
             env.close()
             raise
@@ -41,7 +41,7 @@ class Heuristic(NamedTuple):
 
 
 class HeuristicInEnv:
-    """Its chances come from NumPy's global stream, which is seeded for each episode that is scored or recorded."""
+    """A heuristic bound to one env. It draws from NumPy's global generator, which evaluation seeds per episode."""
 
     def __init__(self, heuristic: Heuristic, env: Env) -> None:
         _, policy, self._epsilon = heuristic
@@ -59,13 +59,13 @@ class HeuristicInEnv:
             self._agent.reset()
 
     def act(self, observation: Any, deterministic: bool, masks: np.ndarray | None) -> Any:
-        # Asked either way, since it may remember what it saw.
+        # The policy acts even when a random action will replace it, since it may have a state to update.
         action = self._agent.act(observation, deterministic, masks) if self._agent else None
         action = self._checked(self._function(observation)) if self._function else action
         return self._random(masks) if action is None or np.random.random() < self._epsilon else action
 
     def _random(self, masks: np.ndarray | None) -> Any:
-        """Among the allowed ones, with masks as MaskablePPO takes them."""
+        """Sample an action that `masks`, in MaskablePPO's format, allow."""
         if masks is None or flat_kind(self._space) in (spaces.Box, None):
             return self._space.sample()
         choices, rng = ChoiceActions(self._space), self._space.np_random
@@ -74,7 +74,7 @@ class HeuristicInEnv:
         return choices.to_env(np.reshape(indices, choices.space.shape)[()])
 
     def _checked(self, action: Any) -> Any:
-        """Real numbers are clipped to their bounds, as an agent's are."""
+        """Refuse an action outside the space. Continuous values are clipped instead, as an agent's are."""
         members = []
         try:
             for leaf in leaves_of(self._space):

@@ -1,4 +1,4 @@
-"""The builder's vector layers around a stand-in env, so that an agent cannot drift from its training."""
+"""Runs training's own adapters and vector layers around a stand-in env, so that an agent sees what it trained on."""
 
 import copy
 from typing import Any
@@ -17,9 +17,9 @@ from canter.vec_env.layers import add_vector_layers
 
 
 class _StandInEnv(gym.Env[Any, Any]):
-    """Observes whatever it was last handed."""
+    """An env that returns whatever its `observation` is set to."""
 
-    # Where training's envs have them, for whoever asks the layers.
+    # Code that builds a policy looks these up through the VecEnv, as it does on training envs.
     observation_adapter: ObservationAdapter
     action_adapter: ActionAdapter
 
@@ -36,7 +36,7 @@ class _StandInEnv(gym.Env[Any, Any]):
 
 
 class Preprocessor:
-    """Passes observations from any source through the very layers that training used."""
+    """Converts raw observations for the policy, and the policy's actions for the env."""
 
     def __init__(self, spec: RunSpec, raw: RawSpaces) -> None:
         self.observations = ObservationAdapter(spec, raw.observation)
@@ -47,16 +47,16 @@ class Preprocessor:
         self._env = _StandInEnv(RawSpaces(self.observations.space, self.actions.space))
         self._env.observation_adapter, self._env.action_adapter = self.observations, self.actions
         self._innermost = DummyVecEnv([lambda: self._env])
-        # An agent may be shown a step before it has acted, and a wrapper would then find no action to pass on.
+        # `to_policy` may be called before any `to_env`, and the VecEnv needs an action to step with.
         self._innermost.actions = np.zeros((1, *self.actions.space.shape))
         self.layers = add_vector_layers(spec, self._innermost)
 
     def to_policy(self, raw_observation: Any, starts_episode: bool) -> Any:
-        """A batch of one, as the policy expects it."""
+        """Return the observation as the policy expects it, in a batch of one."""
         self._env.observation = self.observations.to_policy(raw_observation)
         return self.layers.reset() if starts_episode else self.layers.step_wait()[0]
 
     def to_env(self, actions: np.ndarray) -> Any:
-        """The policy's batch of one as the env would get it, since a `vec_env_wrapper` may change actions."""
+        """Convert the policy's batch of one action. It passes the layers, since a `vec_env_wrapper` may change it."""
         self.layers.step_async(actions)
         return self.actions.to_env(self._innermost.actions[0])

@@ -4,30 +4,29 @@ import contextlib
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
-import gymnasium as gym
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from canter.agent.frames import FrameConverter
 from canter.agent.video_files import AddFrame, gif_file, mp4_file
 from canter.common.errors import CanterError
 from canter.vec_env.monitor import monitor_of
+from canter.wrappers.base import Env
 
 MOST_GIF_FRAMES = 1000
 MOST_GIF_FRAMES_PER_SECOND = 30
-USUAL_STEPS_PER_SECOND = 30
+DEFAULT_STEPS_PER_SECOND = 30
 
 
-def steps_per_second(env: gym.Env[Any, Any]) -> float:
-    """Of the env below its wrappers, which may skip frames."""
-    return float(env.metadata.get("render_fps") or USUAL_STEPS_PER_SECOND)
+def steps_per_second(env: Env) -> float:
+    """Return the step rate of the env below its wrappers, which may skip frames."""
+    return float(env.metadata.get("render_fps") or DEFAULT_STEPS_PER_SECOND)
 
 
 class Camera:
     """Takes a frame every `stride` steps of the env below its wrappers."""
 
-    def __init__(self, env: gym.Env[Any, Any], stride: int, add_frame: AddFrame) -> None:
+    def __init__(self, env: Env, stride: int, add_frame: AddFrame) -> None:
         self._env, self._monitor = env, monitor_of(env)
         self._stride, self._add_frame = stride, add_frame
         self._steps_recorded = self._monitor.total_steps
@@ -49,16 +48,16 @@ class Camera:
         if caption:
             size = max(image.height // 16, 9)
             font = ImageFont.load_default(size)
-            ImageDraw.Draw(image).text(
-                (size // 2, size // 3), caption, "white", font, stroke_width=2, stroke_fill="black"
-            )
+            corner = (size // 2, size // 3)
+            ImageDraw.Draw(image).text(corner, caption, "white", font, stroke_width=2, stroke_fill="black")
         return image
 
 
 @contextlib.contextmanager
-def recording_video(env: gym.Env[Any, Any], path: Path, steps: int) -> Iterator[Camera]:
-    """A camera whose video, of about `steps` steps, is at `path` when the block ends without an error."""
-    rate, is_gif = steps_per_second(env), path.suffix.lower() == ".gif"
+def recording_video(env: Env, path: Path, steps: int) -> Iterator[Camera]:
+    """Yield a camera for about `steps` steps. Its video is written to `path` if the block ends without an error."""
+    rate = steps_per_second(env)
+    is_gif = path.suffix.lower() == ".gif"
     stride = math.ceil(rate / MOST_GIF_FRAMES_PER_SECOND) if is_gif else 1
     if is_gif and steps > MOST_GIF_FRAMES * stride:
         limit = f"{MOST_GIF_FRAMES} frames, which is {MOST_GIF_FRAMES * stride} steps here"

@@ -26,10 +26,10 @@ LONGEST_GIF_SIDE = 4096
 LONGEST_GIF_DELAY = 65535  # hundredths of a second
 TRANSPARENT = 255  # the last of a frame's colours, for pixels that did not change
 GIF_TRAILER = b";"
-# H.264 as every player takes it, which needs even sides.
+# The form of H.264 that every video player takes. It needs an even width and height.
 H264 = ["-vf", "scale=ceil(iw/2)*2:ceil(ih/2)*2", "-c:v", "libx264", "-pix_fmt", "yuv420p", "-crf", "25"]
 
-AddFrame = Callable[[Image.Image, int], None]  # an RGB image of the video's size, and for how many frames it stands
+AddFrame = Callable[[Image.Image, int], None]  # an RGB image of the video's size, and how many frames to show it for
 
 
 @contextlib.contextmanager
@@ -71,12 +71,12 @@ def mp4_file(path: Path, frames_per_second: float) -> Iterator[AddFrame]:
 
 
 class _Gif:
-    """Pillow's `save` keeps all frames until the end. This keeps two, and has Pillow encode each."""
+    """Streams a GIF with two frames in memory, where Pillow's `save` would keep them all until the end."""
 
     def __init__(self, path: Path, file: IO[bytes], frames_per_second: float, expected_frames: int) -> None:
         self._path, self._file, self._rate, self._expected_frames = path, file, frames_per_second, expected_frames
         self._shown: np.ndarray | None = None  # the colours on the screen
-        # The last change, whose delay is still open, and its corner. The first image is whole, and has none.
+        # The last changed region, whose delay is not yet known, and its corner, which is None for the first image.
         self._patch: tuple[Image.Image, tuple[int, int] | None] | None = None
         self._images = self._frames = self._hundredths_written = 0
 
@@ -132,9 +132,9 @@ def _check_gif_size(image: Image.Image, frames: int) -> None:
 
 
 class _Ffmpeg:
-    """imageio's writer ignores ffmpeg's exit status, and so takes a cut file for a whole one."""
+    """An ffmpeg process. imageio's writer ignores its exit status, and so takes a truncated file for a whole one."""
 
-    def __init__(self, path: Path, words: list[str], stdin: Any, stdout: Any) -> None:
+    def __init__(self, path: Path, words: list[str], stdin: int | IO[bytes], stdout: int | IO[bytes]) -> None:
         command = [imageio_ffmpeg.get_ffmpeg_exe(), "-v", "error", "-xerror", "-nostdin", *words]
         self._path = path
         # With Python's signal settings, a limit on file sizes is an error that ffmpeg names.
@@ -151,11 +151,9 @@ class _Ffmpeg:
             raise RunError(f"cannot write {self._path}: ffmpeg ended early.") from None
 
     def finish(self) -> None:
-        complaints = self._process.communicate()[1].decode(errors="replace").splitlines()
-        if complaints or self._process.returncode:
-            cause = (
-                complaints[0].rpartition("] ")[2] if complaints else f"ffmpeg's status is {self._process.returncode}"
-            )
+        errors = self._process.communicate()[1].decode(errors="replace").splitlines()
+        if errors or self._process.returncode:
+            cause = errors[0].rpartition("] ")[2] if errors else f"ffmpeg's status is {self._process.returncode}"
             raise RunError(f"cannot write {self._path}: {cause.rstrip('.')}.")
 
     def close(self) -> None:
@@ -170,7 +168,7 @@ def _no_frames(path: Path) -> RunError:
 
 @contextlib.contextmanager
 def _scratch_file(path: Path) -> Iterator[IO[bytes]]:
-    """On the video's own disk, since the temporary folder may be memory."""
+    """Open a nameless file on the video's own disk, since the temporary folder may be in memory."""
     with writing(path):
         file = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
     try:
@@ -182,11 +180,11 @@ def _scratch_file(path: Path) -> Iterator[IO[bytes]]:
 
 @contextlib.contextmanager
 def _signals_held_back() -> Iterator[None]:
-    """For the moment in which a partial file has a name."""
+    """Delay stop signals while a partial file has a name, so that none is left behind."""
     caught: list[int] = []
     try:
         with handling_stop_signals(lambda number, _: caught.append(number)):
             yield
     finally:
-        for each in caught[:1]:
-            signal.raise_signal(each)
+        if caught:
+            signal.raise_signal(caught[0])

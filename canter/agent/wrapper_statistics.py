@@ -21,6 +21,7 @@ from canter.common.spaces import RawSpaces, leaves_of
 from canter.config.spec import RunSpec
 from canter.vec_env.layers import innermost_first
 from canter.vec_env.monitor import RunMonitor
+from canter.vec_env.single import env_layers
 from canter.wrappers.base import Env
 
 NAME_OF_A_STATISTIC = re.compile(r"(^|[._])(mean|mu|avg|average|var|variance|std|rms|running)s?($|[._])", re.IGNORECASE)
@@ -28,9 +29,9 @@ NAME_OF_A_COUNT = re.compile(r"count|seen|samples|(^|[._])(n|num)($|[._])", re.I
 PROBED_STEPS = 3
 
 
-class Loss(NamedTuple):
+class LostStatistics(NamedTuple):
     setting: str
-    culprit: str
+    culprit: str  # the wrapper, as a message names it
 
     @property
     def refusal(self) -> str:
@@ -48,33 +49,34 @@ class Loss(NamedTuple):
 
 
 def needs_probing(env: Env) -> bool:
-    """Whether it has an unknown wrapper that looks the part."""
-    return any(map(_statistics_of, _layers_of(env)))
+    """Whether the env has an unknown wrapper with attributes that look like running statistics."""
+    return any(map(_statistics_of, env_layers(env)))
 
 
-def lost_statistics(spec: RunSpec, env: Env) -> Loss | None:
-    """`env` is the builder's first half. If it `needs_probing` it is reset, and stepped unless it may be a robot."""
-    layers, may_step = _layers_of(env), not (spec.single_env or spec.teleop)
+def lost_statistics(spec: RunSpec, env: Env) -> LostStatistics | None:
+    """Find a wrapper whose statistics cannot be saved. This may reset `env`, and step it if it cannot be a robot."""
+    layers: list[Any] = env_layers(env)
+    steps = 0 if spec.single_env or spec.teleop else PROBED_STEPS
     monitor = next(index for index, layer in enumerate(layers) if isinstance(layer, RunMonitor))
-    drifting = _drifting(layers, lambda: _play(env, PROBED_STEPS * may_step), lambda: _starts_alike(env.unwrapped))
+    drifting = _drifting(layers, lambda: _play(env, steps), lambda: _is_reproducible(env.unwrapped))
     for index, layer in enumerate(layers):
         # Outside the Monitor, scaled rewards change no score.
         is_known = isinstance(layer, NormalizeObservation) or (isinstance(layer, NormalizeReward) and index < monitor)
         if layer.update_running_mean if is_known else index in drifting:
             if index < monitor:
-                return Loss("env", f"{type(layer).__name__}, in {spec.env_id} itself,")
-            return Loss("env_wrapper", f"the env_wrapper {type(layer).__name__}")
+                return LostStatistics("env", f"{type(layer).__name__}, in {spec.env_id} itself,")
+            return LostStatistics("env_wrapper", f"the env_wrapper {type(layer).__name__}")
     return _lost_in_vector_layers(spec, env) if spec.vec_env_wrapper else None
 
 
-def _lost_in_vector_layers(spec: RunSpec, env: Env) -> Loss | None:
+def _lost_in_vector_layers(spec: RunSpec, env: Env) -> LostStatistics | None:
     preprocessor = Preprocessor(spec, RawSpaces.of(env))
     layers, space = innermost_first(preprocessor.layers), copy.deepcopy(env.observation_space)
     normalizers = [index for index, layer in enumerate(layers) if isinstance(layer, VecNormalize)]
-    # A checkpoint holds those of one. A replay buffer is filled from it, so there nothing may follow it.
+    # A checkpoint holds one VecNormalize. A replay buffer stores that layer's input, so no layer may follow it then.
     is_followed = bool(spec.frame_stack) or isinstance(layers[-1], VecTransposeImage)
     if len(normalizers) > 1 or (normalizers and not spec.normalize and is_followed and find_algo(spec.algo).off_policy):
-        return Loss("vec_env_wrapper", "the vec_env_wrapper VecNormalize")
+        return LostStatistics("vec_env_wrapper", "the vec_env_wrapper VecNormalize")
 
     def play() -> None:
         space.seed(0)
@@ -82,13 +84,13 @@ def _lost_in_vector_layers(spec: RunSpec, env: Env) -> Loss | None:
             preprocessor.to_policy(space.sample(), starts_episode=step == 0)
 
     drifting = _drifting([layer for layer in layers if not isinstance(layer, VecNormalize)], play, lambda: True)
-    return next((Loss("vec_env_wrapper", f"the vec_env_wrapper {name}") for name in drifting.values()), None)
+    return next((LostStatistics("vec_env_wrapper", f"the vec_env_wrapper {name}") for name in drifting.values()), None)
 
 
-def _drifting(layers: list[Any], play: Callable[[], None], repeats: Callable[[], bool]) -> dict[int, str]:
-    """Those whose statistics differ after two plays of the same episode, so that a reset does not clear them.
+def _drifting(layers: list[Any], play: Callable[[], None], is_reproducible: Callable[[], bool]) -> dict[int, str]:
+    """Return the names, by index, of the layers whose statistics differ after two plays of the same episode.
 
-    Unless the episode `repeats`, that proves nothing, and a count must have grown too.
+    If the episode is not reproducible, that proves nothing, so a counter in the layer must have changed too.
     """
     if not any(map(_statistics_of, layers)):
         return {}
@@ -96,7 +98,7 @@ def _drifting(layers: list[Any], play: Callable[[], None], repeats: Callable[[],
     for _ in range(2):
         play()
         seen.append([(_statistics_of(layer), _counts_of(layer)) for layer in layers])
-    is_repeated = repeats()
+    is_repeated = is_reproducible()
     return {
         index: type(layers[index]).__name__
         for index, (first, second) in enumerate(zip(*seen, strict=True))
@@ -105,11 +107,11 @@ def _drifting(layers: list[Any], play: Callable[[], None], repeats: Callable[[],
 
 
 def _statistics_of(layer: Any) -> dict[str, bytes]:
-    """Arrays that have the name of a statistic, and the shape of a part of the observation."""
+    """Return the layer's arrays that are named like a statistic and shaped like a part of the observation."""
     if type(layer).__module__.startswith(("canter.", "gymnasium.", "stable_baselines3.")):
         return {}
     shapes = {leaf.space.shape for leaf in leaves_of(layer.observation_space)}
-    is_bare = isinstance(layer, gym.Env) and not isinstance(layer, gym.Wrapper)  # whose state may have any name
+    is_bare = isinstance(layer, gym.Env) and not isinstance(layer, gym.Wrapper)  # its own state may have any name
     return {
         name: value.tobytes()
         for name, value in _attributes(vars(layer), depth=3)
@@ -131,7 +133,7 @@ def _attributes(attributes: dict[Any, Any], depth: int) -> Iterator[tuple[str, A
             yield from ((f"{name}.{key}", part) for key, part in _attributes(dict(inner), depth - 1))
 
 
-def _starts_alike(bare: Env) -> bool:
+def _is_reproducible(bare: Env) -> bool:
     return data_equivalence(*(copy.deepcopy(bare.reset(seed=0)[0]) for _ in range(2)))
 
 
@@ -142,8 +144,3 @@ def _play(env: Env, steps: int) -> None:
     for _ in range(steps if not env.has_wrapper_attr("action_masks") else 0):
         if any(env.step(actions.sample())[2:4]):
             return
-
-
-def _layers_of(env: Any) -> list[Any]:
-    """The bare env first."""
-    return [*_layers_of(env.env), env] if isinstance(env, gym.Wrapper) else [env]

@@ -1,4 +1,4 @@
-"""An agent as an ONNX file, from the bare env's observation to the action that the bare env is sent."""
+"""Exports an agent with its wrappers as an ONNX file, which takes the bare env's observation and gives its action."""
 
 from canter.agent.export.writing import export
 

@@ -1,4 +1,4 @@
-"""The wrappers that change only actions, in torch."""
+"""Torch versions of the wrappers that change only actions."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,7 @@ from gymnasium import wrappers
 from torch import Tensor
 
 from canter.agent.export.adapters import nearest
-from canter.agent.export.observations import held_by, place_values
+from canter.agent.export.observations import closure_of, place_values
 from canter.agent.export.step import NOISE, Step
 from canter.agent.export.tensors import cast, clip, constant, rows
 from canter.common.spaces import Leaf
@@ -20,8 +20,8 @@ def _clip(wrapper: Any, action: Tensor, step: Step) -> Tensor:
     return clip(action, wrapper.env.action_space.low, wrapper.env.action_space.high)
 
 
-def _rescale(wrapper: Any, action: Tensor, step: Step) -> Tensor:
-    line = held_by(wrapper.func)
+def _rescale(wrapper: wrappers.RescaleAction, action: Tensor, step: Step) -> Tensor:
+    line = closure_of(wrapper.func)
     return (action.float() - constant(line["intercept"])) / constant(line["gradient"])
 
 
@@ -33,14 +33,14 @@ def _from_bins(wrapper: Any, action: Tensor, step: Step) -> Tensor:
     return cast(torch.stack(entries, 1), space.dtype).reshape(-1, *space.shape)
 
 
-def _smooth(wrapper: Any, action: Tensor, step: Step) -> Tensor:
+def _smooth(wrapper: ActionSmoothingWrapper, action: Tensor, step: Step) -> Tensor:
     kept, average = wrapper.smoothing_coef, step.recall(wrapper, "smoothed_action", action.shape[1:])
     average = step.keep(wrapper, "smoothed_action", kept * average + (1 - kept) * action.float())
     return nearest(Leaf((), wrapper.action_space), rows(average))
 
 
 def _add_noise(wrapper: Any, action: Tensor, step: Step) -> Tensor:
-    """The caller gives the draws, so that the file is deterministic and a robot can do without them."""
+    """Add noise that the caller supplies, so that the file is deterministic and a robot can pass zeros."""
     draws = step.given(NOISE, np.zeros((1, *wrapper.action_space.shape), np.float32))
     return nearest(Leaf((), wrapper.action_space), rows(action.float() + constant(wrapper.noise_std) * draws))
 

@@ -1,4 +1,4 @@
-"""The env builder's adapters of observations and actions, as torch operations that ONNX can hold."""
+"""Torch versions of the adapters between an env's spaces and those that SB3 sees."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ import torch
 from stable_baselines3.common.preprocessing import is_image_space
 from torch import Tensor
 
-from canter.agent.export.step import Ask, Step
+from canter.agent.export.step import Act, Step
 from canter.agent.export.tensors import constant
 from canter.agent.preprocessor import Preprocessor
 from canter.algos.spaces.actions import STRETCH, ActionAdapter, BoxActions, ChoiceActions
@@ -15,15 +15,15 @@ from canter.algos.spaces.observations import ObservationAdapter
 from canter.common.spaces import CHOICE_SPACES, Leaf, nest
 
 
-def adapt(preprocessor: Preprocessor, observation: Any, step: Step, ask: Ask) -> Any:
+def adapt(preprocessor: Preprocessor, observation: Any, step: Step, act: Act) -> Any:
     """The stage between the run's last wrapper and the vector layers."""
     by_path = {part.leaf.path: part.leaf.of(observation) for part in preprocessor.observations.parts}
-    action = ask(observation_to_policy(preprocessor.observations, by_path))
+    action = act(observation_to_policy(preprocessor.observations, by_path))
     return nest(preprocessor.actions.raw, action_to_env(preprocessor.actions, action))
 
 
 def observation_to_policy(adapter: ObservationAdapter, by_path: dict[Any, Tensor]) -> Tensor | dict[Any, Tensor]:
-    """`by_path` holds a batch for each leaf of the env's observation, by the leaf's path."""
+    """Adapt an observation, given as one batch per leaf, keyed by the leaf's path."""
     batches, columns = {}, []
     for part in adapter.parts:
         batch, is_choice = by_path[part.leaf.path], isinstance(part.space, CHOICE_SPACES)
@@ -48,7 +48,7 @@ def masks_to_policy(adapter: ActionAdapter, masks: Tensor) -> Tensor:
 
 
 def action_to_env(adapter: ActionAdapter, actions: Tensor) -> list[Tensor]:
-    """A batch for each leaf, as float32 or int64, from a batch of what the policy's `predict` gives."""
+    """Convert a batch of the policy's actions to one batch per leaf, as float32 or int64."""
     rows = actions.reshape(-1, int(np.prod(adapter.space.shape)))
     if isinstance(adapter, ChoiceActions):
         starts = torch.tensor(adapter.starts)

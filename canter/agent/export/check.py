@@ -1,4 +1,4 @@
-"""Compares a file with what the torch policy's own `predict` sends the bare env, through the real wrappers."""
+"""Checks an ONNX file against the actions that the torch policy sends to the bare env through the real wrappers."""
 
 import copy
 import itertools
@@ -21,14 +21,14 @@ from canter.runs.checkpoint import Checkpoint
 
 # A file that is wrong in 1 decision of 200 passes less than once in 20,000 times.
 DECISIONS, PER_EPISODE = 2000, 50
-SHAKES = 16
+PERTURBATIONS = 16
 Inputs = dict[str, np.ndarray]
 
 
 class Checked(NamedTuple):
     actions: int
     largest_difference: float  # relative, for actions beyond 1
-    close_calls: int  # further actions that differed, but that the rounding of the agent's own weights changes as much
+    ties: int  # actions that differed, but no more than rounding the agent's own weights can make them
 
 
 def check(content: bytes, graph: AgentGraph, wrapped: Wrapped, checkpoint: Checkpoint) -> Checked:
@@ -37,7 +37,7 @@ def check(content: bytes, graph: AgentGraph, wrapped: Wrapped, checkpoint: Check
     session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     reference = _Reference(graph, wrapped, checkpoint)
     tolerance = wrapped.plan.tolerance
-    differences, close_calls, seeds = [0.0], 0, itertools.count()
+    differences, ties, seeds = [0.0], 0, itertools.count()
     while reference.decisions < DECISIONS:
         seed, state = next(seeds), graph.layout.state
         for index, (inputs, expected) in enumerate(reference.play(seed)):
@@ -47,13 +47,13 @@ def check(content: bytes, graph: AgentGraph, wrapped: Wrapped, checkpoint: Check
             if difference <= tolerance:
                 differences.append(difference)
                 continue
-            shaken = reference.shaken_actions(seed, index, tolerance / 10)
-            if not any(difference <= _difference(action, expected) for action in shaken):
+            perturbed = reference.perturbed_actions(seed, index, tolerance / 10)
+            if not any(difference <= _difference(action, expected) for action in perturbed):
                 raise CanterError(f"the exported actions differ from the agent's by {difference:.2g}")
-            close_calls += 1
+            ties += 1
             if state:
-                break  # the two remember different things from here on
-    return Checked(len(differences) - 1, max(differences), close_calls)
+                break  # the file's state and the agent's differ from here on
+    return Checked(len(differences) - 1, max(differences), ties)
 
 
 def _difference(action: np.ndarray, expected: np.ndarray) -> float:
@@ -61,11 +61,11 @@ def _difference(action: np.ndarray, expected: np.ndarray) -> float:
 
 
 class _Reference:
-    """The agent in the wrapped stand-in, which makes observations up and notes what it is sent."""
+    """Plays the agent in the wrapped stand-in env, on random observations, and records the actions."""
 
     def __init__(self, graph: AgentGraph, wrapped: Wrapped, checkpoint: Checkpoint) -> None:
         self._graph, self._wrapped, self._policy = graph, wrapped, policy_of(checkpoint)
-        # Of the policy, the agent gets only `predict`, so that it takes none of its short cuts.
+        # The agent gets only the policy's `predict`, so that it cannot act in NumPy instead.
         predictor: Any = SimpleNamespace(predict=self._policy.predict)
         self._agent = Agent(checkpoint.spec, spaces_of(checkpoint), predictor, checkpoint.statistics, 0.0)
         self._samplers = {name: Sampler(leaf, checkpoint) for name, leaf in graph.observations.items()}
@@ -76,10 +76,10 @@ class _Reference:
         self.decisions += decisions
         return steps
 
-    def shaken_actions(self, seed: int, index: int, size: float) -> Iterator[np.ndarray]:
-        """That step's action again, with each weight off by about `size`. At a tie of two choices, some differ."""
+    def perturbed_actions(self, seed: int, index: int, size: float) -> Iterator[np.ndarray]:
+        """Yield the action of step `index` with noise of `size` on the weights. Near a tie, some will differ."""
         weights, generator = copy.deepcopy(self._policy.state_dict()), torch.Generator().manual_seed(seed)
-        for _ in range(SHAKES):
+        for _ in range(PERTURBATIONS):
             for weight in self._policy.parameters():
                 weight.data += size * torch.randn(weight.shape, generator=generator)
             steps, _ = self._episode(seed, index + 1)
@@ -87,7 +87,7 @@ class _Reference:
             yield steps[index][1]
 
     def _episode(self, seed: int, enough_steps: float = np.inf) -> tuple[list[tuple[Inputs, np.ndarray]], int]:
-        """The file's inputs and the flat action of each step of the bare env, and the number of decisions."""
+        """Return the file's inputs and the flat action for each step of the bare env, and the number of decisions."""
         graph, env, stand_in = self._graph, self._wrapped.env, self._wrapped.stand_in
         rng = np.random.default_rng(seed)
         steps: list[tuple[Inputs, np.ndarray]] = []

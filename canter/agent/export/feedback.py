@@ -1,4 +1,4 @@
-"""The wrappers that stand on both ways, in torch: they show actions in later observations, or hold them."""
+"""Torch versions of the wrappers that need both observations and actions, such as histories and frame skips."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,56 +9,57 @@ from stable_baselines3.common.atari_wrappers import MaxAndSkipEnv
 from torch import Tensor
 
 from canter.agent.export.adapters import adapt
-from canter.agent.export.step import Ask, Step
+from canter.agent.export.step import Act, Step
 from canter.agent.export.tensors import cast, choose, flatten, map_leaves
 from canter.agent.preprocessor import Preprocessor
 from canter.wrappers import CommandHistory, FrameSkip, HistoryWrapper, HistoryWrapperObsDict, SteeringRateLimit
+from canter.wrappers.base import Wrapper
 
 
-def _history(wrapper: Any, observation: Any, step: Step, ask: Ask) -> Any:
+def _history(wrapper: Any, observation: Any, step: Step, act: Act) -> Any:
     seen = wrapper._part(observation).float()
     width, action_width = seen.shape[1], wrapper.action_space.shape[0]
     end = width * wrapper.horizon
     old = step.recall(wrapper, "history", [end + action_width * wrapper.horizon])
     history = torch.cat([old[:, width:end], seen, old[:, end:]], 1)
-    action = ask(wrapper._with_part(observation, cast(history, wrapper._spaces[0].dtype)))
+    action = act(wrapper._with_part(observation, cast(history, wrapper._spaces[0].dtype)))
     step.keep(wrapper, "history", torch.cat([history[:, :end], history[:, end + action_width :], action.float()], 1))
     return action
 
 
 def _executed(action: Tensor, step: Step) -> Tensor:
-    """What was left of the last action after a rate limit, unless a wrapper in between changed it."""
+    """Return what a rate limit made of the last action, unless a wrapper in between changed it."""
     if step.limited is None or step.limited[0].shape[1:] != action.shape[1:]:
         return action
-    asked, sent = step.limited
-    return choose((asked == action).all(1), sent, action)
+    requested, sent = step.limited
+    return choose((requested == action).all(1), sent, action)
 
 
-def _commands(wrapper: Any, observation: Any, step: Step, ask: Ask) -> Any:
-    """The newest is kept as it was asked for. What was left of it is known at the next step."""
+def _commands(wrapper: CommandHistory, observation: Any, step: Step, act: Act) -> Any:
+    """Store the newest command as requested. The next step replaces it with what a rate limit made of it."""
     space, width = wrapper.action_space, spaces.flatdim(wrapper.action_space)
     commands = step.recall(wrapper, "commands", [width * len(wrapper._zeros)])
     if isinstance(space, spaces.Box):
         commands = torch.cat([commands[:, :-width], _executed(commands[:, -width:], step)], 1)
     if wrapper._is_vector:
-        action = ask(torch.cat([observation.float(), commands], 1))
+        action = act(torch.cat([observation.float(), commands], 1))
     else:
         parts = observation if isinstance(observation, dict) else {"observation": observation}
-        action = ask(parts | {"commands": commands})
+        action = act(parts | {"commands": commands})
     step.keep(wrapper, "commands", torch.cat([commands[:, width:], flatten(space, action)], 1))
     return action
 
 
-def _rate_limit(wrapper: Any, observation: Any, step: Step, ask: Ask) -> Any:
-    """Its state is the last action that it was asked for, the steering that it sent, and a 1 once it has begun."""
+def _rate_limit(wrapper: Any, observation: Any, step: Step, act: Act) -> Any:
+    """Limit the steering. The state is the last requested action, the steering sent, and a 1 after the first step."""
     index, width = wrapper.index, wrapper.action_space.shape[0]
 
     def steered(action: Tensor, steering: Tensor) -> Tensor:
         return torch.cat([action[:, :index], steering, action[:, index + 1 :]], 1)
 
-    asked, before, has_begun = step.recall(wrapper, "rate_limit", [width + 2]).split([width, 1, 1], 1)
-    step.limited = asked, _executed(steered(asked, before), step)
-    action = ask(observation).float()
+    requested, before, has_begun = step.recall(wrapper, "rate_limit", [width + 2]).split([width, 1, 1], 1)
+    step.limited = requested, _executed(steered(requested, before), step)
+    action = act(observation).float()
     before = before + (1 - has_begun) * (wrapper._low + wrapper._high) / 2
     steering = action[:, index : index + 1].clamp(before - wrapper._reach, before + wrapper._reach)
     steering = steering.clamp(wrapper._low, wrapper._high)
@@ -66,11 +67,11 @@ def _rate_limit(wrapper: Any, observation: Any, step: Step, ask: Ask) -> Any:
     return steered(action, steering)
 
 
-def _hold(wrapper: Any, steps: int, observation: Any, step: Step, ask: Ask) -> Any:
-    """A graph cannot skip its work. So the agent is always asked, and between decisions nothing of that is kept."""
+def _hold(wrapper: Wrapper, steps: int, observation: Any, step: Step, act: Act) -> Any:
+    """Repeat each action `steps` times. A graph cannot skip work, so the policy also runs between decisions."""
     held_for = step.recall(wrapper, "held_for", [1])
     is_due, before = (held_for == 0) | (held_for == steps), dict(step.values)
-    action = ask(observation)
+    action = act(observation)
     step.values |= {
         name: choose(is_due, step.values[name], old) for name, old in before.items() if step.values[name] is not old
     }
@@ -83,16 +84,18 @@ def _hold(wrapper: Any, steps: int, observation: Any, step: Step, ask: Ask) -> A
     return map_leaves(held, action, name="held_action")
 
 
-def _max_and_skip(wrapper: Any, observation: Tensor, step: Step, ask: Ask) -> Any:
+def _max_and_skip(
+    wrapper: wrappers.MaxAndSkipObservation | MaxAndSkipEnv, observation: Tensor, step: Step, act: Act
+) -> Any:
     before = step.recall(wrapper, "last_frame", observation.shape[1:], observation.dtype)
     step.keep(wrapper, "last_frame", observation.clone())
     brightest = observation.float().maximum(before.float()).to(observation.dtype)
     is_first = step.recall(wrapper, "held_for", [1]) == 0
-    return _hold(wrapper, wrapper._skip, choose(is_first, observation, brightest), step, ask)
+    return _hold(wrapper, wrapper._skip, choose(is_first, observation, brightest), step, act)
 
 
-# Each takes the wrapper, the observation, the step and the way on. It returns the action to send.
-STAGES: dict[type, Callable[[Any, Any, Step, Ask], Any]] = {
+# Each takes the wrapper, the observation, the step and the stages after it. It returns the action to send.
+STAGES: dict[type, Callable[[Any, Any, Step, Act], Any]] = {
     CommandHistory: _commands,
     HistoryWrapper: _history,
     HistoryWrapperObsDict: _history,

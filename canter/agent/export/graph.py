@@ -1,9 +1,8 @@
-"""An agent and its wrappers as one torch module, in a form that ONNX can hold."""
+"""Joins an agent and its wrappers into one torch module that ONNX can hold."""
 
 import functools
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 import torch
 from torch import Tensor
@@ -12,7 +11,7 @@ from canter.agent.agent import policy_of, spaces_of
 from canter.agent.export.policy import PolicyGraph
 from canter.agent.export.stages import KNOWN, run_stage
 from canter.agent.export.stand_in import Wrapped
-from canter.agent.export.step import MASKS, NOISE, Ask, Layout, Step
+from canter.agent.export.step import MASKS, NOISE, Act, Layout, Step
 from canter.agent.export.tensors import graph_dtype
 from canter.agent.preprocessor import Preprocessor
 from canter.algos.registry import find_algo
@@ -20,8 +19,8 @@ from canter.common.errors import CanterError
 from canter.common.spaces import LEAF_SPACES, leaves_of, nest
 from canter.runs.checkpoint import Checkpoint
 from canter.vec_env.layers import innermost_first
+from canter.vec_env.single import env_layers
 from canter.vec_env.statistics import restore_statistics
-from canter.wrappers.base import Env
 
 
 class AgentGraph(torch.nn.Module):
@@ -36,9 +35,9 @@ class AgentGraph(torch.nn.Module):
         preprocessor = Preprocessor(checkpoint.spec, spaces_of(checkpoint))
         self.policy = PolicyGraph(policy_of(checkpoint), find_algo(checkpoint.spec.algo), preprocessor.actions)
         restore_statistics(preprocessor.layers, checkpoint.statistics, frozen=True)
-        # The run's wrappers, the builder's adapters of spaces, and the vector layers.
-        self._stages: list[Any] = [*wrappers_of(wrapped.env), preprocessor, *innermost_first(preprocessor.layers)]
-        self.wrapper_modules = torch.nn.ModuleDict()  # of features' wrappers, by their places among the stages
+        # The run's wrappers, the adapters of spaces, and the vector layers.
+        self._stages: list[Any] = [*env_layers(wrapped.env)[1:], preprocessor, *innermost_first(preprocessor.layers)]
+        self.wrapper_modules = torch.nn.ModuleDict()  # for features' wrappers, by their index in the stages
         for index, stage in enumerate(self._stages):
             if module_of := wrapped.plan.modules.get(type(stage)):
                 self.wrapper_modules[str(index)] = module_of(stage)
@@ -59,7 +58,7 @@ class AgentGraph(torch.nn.Module):
 
     @property
     def inputs(self) -> dict[str, np.ndarray]:
-        """An example of each, with a batch of one."""
+        """An example of each input, with a batch of one."""
         observations = {
             name: np.zeros(leaf.space.shape).clip(*leaf.bounds)[None].astype(graph_dtype(leaf.space.dtype))
             for name, leaf in self.observations.items()
@@ -74,23 +73,18 @@ class AgentGraph(torch.nn.Module):
         names = [*self.observations, *self.layout.given, *self.layout.state]
         step = Step(self.layout, dict(zip(names, inputs, strict=True)))
         seen = {leaf.path: step.values[name] for name, leaf in self.observations.items()}
-        ask: Ask = functools.partial(self.policy, step)
+        act: Act = functools.partial(self.policy, step)
         for index, stage in reversed(list(enumerate(self._stages))):
             if str(index) in self.wrapper_modules:
-                ask = functools.partial(_through_module, self.wrapper_modules[str(index)], ask)
+                act = functools.partial(_through_module, self.wrapper_modules[str(index)], act)
             else:
-                ask = functools.partial(run_stage, stage, step, ask)
-        action = ask(nest(self._space, (seen.get(leaf.path) for leaf in leaves_of(self._space))))
+                act = functools.partial(run_stage, stage, step, act)
+        action = act(nest(self._space, (seen.get(leaf.path) for leaf in leaves_of(self._space))))
         actions = (
             leaf.of(action).to(torch.int64 if leaf.is_whole else torch.float32) for leaf in self.actions.values()
         )
         return *actions, *(step.values[name] for name in self.layout.state)
 
 
-def _through_module(module: torch.nn.Module, ask: Ask, observation: Any) -> Any:
-    return ask(module(observation))
-
-
-def wrappers_of(env: Env) -> list[Env]:
-    """Innermost first."""
-    return [*wrappers_of(env.env), env] if isinstance(env, gym.Wrapper) else []
+def _through_module(module: torch.nn.Module, act: Act, observation: Any) -> Any:
+    return act(module(observation))

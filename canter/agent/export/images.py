@@ -8,7 +8,7 @@ from canter.common.errors import CanterError
 
 
 def gymnasium_gray(images: Tensor) -> Tensor:
-    """It rounds down, so only its own float64 tells on which side of a whole number a gray pixel falls."""
+    """Convert in float64 as Gymnasium does. It rounds down, so float32 would change some pixels."""
     weights = torch.tensor([0.2125, 0.7154, 0.0721], dtype=torch.float64)
     red, green, blue = (images.double() * weights).unbind(-1)
     return (red + green + blue).to(torch.uint8)
@@ -20,7 +20,7 @@ def opencv_gray(images: Tensor) -> Tensor:
 
 
 def shrink(images: Tensor, height: int, width: int) -> Tensor:
-    """OpenCV's INTER_AREA, for a batch with any channels last."""
+    """Resize as OpenCV's INTER_AREA does. The images are a batch, with any channels last."""
     _, old_height, old_width, *channels = images.shape
     if height > old_height or width > old_width:
         raise CanterError("an ONNX graph can shrink images as OpenCV does, but not enlarge them.")
@@ -34,7 +34,7 @@ def shrink(images: Tensor, height: int, width: int) -> Tensor:
 
 
 def _shrink_axis(images: Tensor, axis: int, size: int) -> Tensor:
-    """Each new pixel weighs the old ones by how much of them it covers. They are added in OpenCV's order."""
+    """Weigh the old pixels by how much of each a new pixel covers, and add them in OpenCV's order."""
     scale = images.shape[axis] / size
     starts = np.arange(size) * scale
     terms = []

@@ -1,4 +1,4 @@
-"""The wrappers and vector layers that change only observations, in torch."""
+"""Torch versions of the wrappers and vector layers that change only observations."""
 
 import inspect
 from collections.abc import Callable
@@ -10,16 +10,18 @@ from gymnasium import spaces, wrappers
 from gymnasium.wrappers.utils import create_zero_array
 from sb3_contrib.common.wrappers import TimeFeatureWrapper
 from stable_baselines3.common.atari_wrappers import WarpFrame
+from stable_baselines3.common.running_mean_std import RunningMeanStd
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize, VecTransposeImage
 from torch import Tensor
 
 from canter.agent.export.images import gymnasium_gray, opencv_gray, shrink
 from canter.agent.export.step import Step
 from canter.agent.export.tensors import cast, choose, constant, flatten, map_leaves, rows
+from canter.wrappers.base import Wrapper
 
 
-def held_by(function: Callable[..., Any]) -> Any:
-    """Gymnasium keeps some of a wrapper's numbers only in a closure."""
+def closure_of(function: Callable[..., Any]) -> Any:
+    """Return the variables of a function's closure, where Gymnasium keeps some of a wrapper's numbers."""
     return inspect.getclosurevars(function).nonlocals
 
 
@@ -27,32 +29,32 @@ def _flattened(space: spaces.Space[Any], observation: Any) -> Tensor:
     return cast(flatten(space, observation), spaces.flatten_space(space).dtype)
 
 
-def _rescale(wrapper: Any, observation: Tensor, step: Step) -> Tensor:
-    line = held_by(wrapper.func)
+def _rescale(wrapper: wrappers.RescaleObservation, observation: Tensor, step: Step) -> Tensor:
+    line = closure_of(wrapper.func)
     return constant(line["gradient"]) * observation.float() + constant(line["intercept"])
 
 
-def _gray(wrapper: Any, observation: Tensor, step: Step) -> Tensor:
+def _gray(wrapper: wrappers.GrayscaleObservation, observation: Tensor, step: Step) -> Tensor:
     return gymnasium_gray(observation)[..., None] if wrapper.keep_dim else gymnasium_gray(observation)
 
 
-def _warp(wrapper: Any, observation: Tensor, step: Step) -> Tensor:
+def _warp(wrapper: WarpFrame, observation: Tensor, step: Step) -> Tensor:
     return shrink(opencv_gray(observation), wrapper.height, wrapper.width)[..., None]
 
 
-def _discretize(wrapper: Any, observation: Tensor, step: Step) -> Tensor:
+def _discretize(wrapper: wrappers.DiscretizeObservation, observation: Tensor, step: Step) -> Tensor:
     entries = zip(rows(observation).float().split(1, 1), wrapper.bin_edges, strict=True)
     bins = torch.stack([(entry >= constant(edges)).long().sum(1) for entry, edges in entries], 1)
     return bins if wrapper.multidiscrete else (bins * torch.tensor(place_values(wrapper.bins))).sum(1)
 
 
 def place_values(bins: np.ndarray) -> list[int]:
-    """Of each entry's bin, in the one number that stands for them all."""
+    """Return the factor of each entry's bin in the single index that encodes all of them."""
     return [int(np.prod(bins[index + 1 :])) for index in range(len(bins))]
 
 
-def _latest(wrapper: Any, observation: Any, step: Step, label: str, count: int, padding: Any) -> Any:
-    """The last `count` observations, oldest first. `padding` stands for those before the episode."""
+def _latest(wrapper: Wrapper, observation: Any, step: Step, label: str, count: int, padding: Any) -> Any:
+    """Return the last `count` observations, oldest first, with `padding` for those before the episode."""
     is_first = step.count(wrapper) == 0
 
     def push(name: str, newest: Tensor, before: Any) -> Tensor:
@@ -64,21 +66,21 @@ def _latest(wrapper: Any, observation: Any, step: Step, label: str, count: int, 
     return map_leaves(push, observation, padding, name=label)
 
 
-def _stack(wrapper: Any, observation: Any, step: Step) -> Any:
+def _stack(wrapper: wrappers.FrameStackObservation, observation: Any, step: Step) -> Any:
     padding = observation if wrapper.padding_type == "reset" else wrapper.padding_value
     return _latest(wrapper, observation, step, "frames", wrapper.stack_size, padding)
 
 
-def _delay(wrapper: Any, observation: Any, step: Step) -> Any:
+def _delay(wrapper: wrappers.DelayObservation, observation: Any, step: Step) -> Any:
     padding = create_zero_array(wrapper.env.observation_space)
     queue = _latest(wrapper, observation, step, "delayed", wrapper.delay + 1, padding)
     return map_leaves(lambda _, part: part[:, 0], queue, name="")
 
 
-def _time_taken(wrapper: Any, observation: Any, step: Step) -> Any:
+def _time_taken(wrapper: wrappers.TimeAwareObservation, observation: Any, step: Step) -> Any:
     steps = step.count(wrapper)
     both = wrapper._append_data_func(observation, steps / wrapper.max_timesteps if wrapper.normalize_time else steps)
-    return _flattened(held_by(wrapper._obs_postprocess_func)["observation_space"], both) if wrapper.flatten else both
+    return _flattened(closure_of(wrapper._obs_postprocess_func)["observation_space"], both) if wrapper.flatten else both
 
 
 def _time_left(wrapper: Any, observation: Any, step: Step) -> Any:
@@ -89,16 +91,15 @@ def _time_left(wrapper: Any, observation: Any, step: Step) -> Any:
     return observation | {"observation": vector} if isinstance(observation, dict) else vector
 
 
-def _standardized(value: Tensor, running: Any, epsilon: float) -> Tensor:
+def _standardized(value: Tensor, running: RunningMeanStd, epsilon: float) -> Tensor:
     # The libraries subtract in float64, which many runtimes lack. Two float32 halves of the mean lose as little.
     coarse = np.asarray(running.mean, np.float32)
-    return (value.float() - constant(coarse) - constant(running.mean - coarse)) / constant(
-        np.sqrt(running.var + epsilon)
-    )
+    centered = value.float() - constant(coarse) - constant(running.mean - coarse)
+    return centered / constant(np.sqrt(running.var + epsilon))
 
 
 def _vec_normalize(layer: Any, observation: Any, step: Step) -> Any:
-    def normalized(part: Tensor, running: Any) -> Tensor:
+    def normalized(part: Tensor, running: RunningMeanStd) -> Tensor:
         return _standardized(part, running, layer.epsilon).clamp(-layer.clip_obs, layer.clip_obs)
 
     if not layer.norm_obs:
@@ -108,7 +109,7 @@ def _vec_normalize(layer: Any, observation: Any, step: Step) -> Any:
     return normalized(observation, layer.obs_rms)
 
 
-def _vec_transpose(layer: Any, observation: Any, step: Step) -> Any:
+def _vec_transpose(layer: VecTransposeImage, observation: Any, step: Step) -> Any:
     if layer.skip:
         return observation
     if isinstance(observation, dict):
@@ -116,7 +117,7 @@ def _vec_transpose(layer: Any, observation: Any, step: Step) -> Any:
     return observation.permute(0, 3, 1, 2)
 
 
-def _vec_stack(layer: Any, observation: Any, step: Step) -> Any:
+def _vec_stack(layer: VecFrameStack, observation: Any, step: Step) -> Any:
     def push(name: str, frame: Tensor, stack: Any) -> Tensor:
         frame, axis = cast(frame, stack.observation_space.dtype), stack.stack_dimension
         old = step.recall(layer, name, stack.stacked_obs.shape[1:], frame.dtype)

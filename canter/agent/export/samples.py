@@ -1,6 +1,4 @@
-"""Made-up observations to check a file on."""
-
-from typing import Any
+"""Draws random observations to check an ONNX file on."""
 
 import numpy as np
 from gymnasium import spaces
@@ -14,7 +12,7 @@ WIDEST = 1e6  # an env may write "unbounded" as the largest number of its type
 
 
 class Sampler:
-    """Of one leaf of the bare env's observations."""
+    """Draws values for one leaf of the bare env's observation space."""
 
     def __init__(self, leaf: Leaf, checkpoint: Checkpoint) -> None:
         self._leaf, self._bounds = leaf, leaf.bounds
@@ -29,15 +27,15 @@ class Sampler:
         if not isinstance(space, spaces.Box):
             return np.asarray(rng.integers(low, high, space.shape, endpoint=True), space.dtype)
         mean, deviation = self._normals[rng.integers(len(self._normals))]
-        # All entries share a part, or every image would look the same gray from afar.
+        # All entries share an offset, or every image would average to the same gray.
         scores = 0.5 * rng.normal() + rng.choice([0.1, 0.5, 1, 3]) * rng.standard_normal(space.shape, np.float32)
         value = np.clip(mean + deviation * scores, low, high)
         value = np.asarray(np.round(value) if self._leaf.is_whole else value, space.dtype)
         return value.astype(graph_dtype(space.dtype))
 
 
-def _statistics(leaf: Leaf, checkpoint: Checkpoint) -> list[Any]:
-    """VecNormalize's for the leaf, if it has them. Wrappers append to a vector, and the newest frame comes last."""
+def _statistics(leaf: Leaf, checkpoint: Checkpoint) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Return VecNormalize's mean and deviation for the leaf, if any. Wrappers append, and the newest frame is last."""
     space = spaces_of(checkpoint).observation
     key = f"observation/{leaf.name}" if is_nested(space) else "observation"
     frames = [each.space.shape for each in leaves_of(space) if each.path == leaf.path]

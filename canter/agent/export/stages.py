@@ -1,4 +1,4 @@
-"""Which wrappers a graph can hold. They go by exact type, since a subclass may do anything."""
+"""Lists the wrappers that a graph can hold, each as a stage of it. Types must match exactly: a subclass may differ."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from stable_baselines3.common.atari_wrappers import ClipRewardEnv
 from stable_baselines3.common.monitor import Monitor
 
 from canter.agent.export import actions, feedback, observations
-from canter.agent.export.step import Ask, Step
+from canter.agent.export.step import Act, Step
 from canter.vec_env.frame_tap import FrameTap
 from canter.vec_env.layers import LAYERS_THAT_ONLY_WATCH
 from canter.vec_env.monitor import RunMonitor
@@ -41,13 +41,13 @@ PASSIVE = {
 KNOWN = {*PASSIVE, *observations.STAGES, *actions.STAGES, *feedback.STAGES}
 
 
-def run_stage(wrapper: Any, step: Step, ask: Ask, observation: Any) -> Any:
-    """From the observation that a wrapper is given to the action that it sends back."""
+def run_stage(wrapper: Any, step: Step, act: Act, observation: Any) -> Any:
+    """Pass an observation through a wrapper to `act`, and pass the action back through the wrapper."""
     kind = type(wrapper)
     if kind in PASSIVE:
-        return ask(observation)
+        return act(observation)
     if kind in observations.STAGES:
-        return ask(observations.STAGES[kind](wrapper, observation, step))
+        return act(observations.STAGES[kind](wrapper, observation, step))
     if kind in actions.STAGES:
-        return actions.STAGES[kind](wrapper, ask(observation), step)
-    return feedback.STAGES[kind](wrapper, observation, step, ask)
+        return actions.STAGES[kind](wrapper, act(observation), step)
+    return feedback.STAGES[kind](wrapper, observation, step, act)

@@ -1,4 +1,4 @@
-"""A run's real wrappers around a stand-in for its env, since exporting must not move a robot."""
+"""Puts a run's real wrappers around a stand-in for its env, since exporting must not move a robot."""
 
 import copy
 from collections.abc import Callable
@@ -22,13 +22,13 @@ from canter.vec_env.single import env_wrappers, make_tapped_env
 from canter.wrappers import ActionNoiseWrapper, HistoryWrapper, HistoryWrapperObsDict
 from canter.wrappers.base import Env, Reset, Step
 
-# After an encoder, they can be built from the spaces that a checkpoint holds.
+# After an encoder, these wrappers can be built from the spaces that a checkpoint holds.
 NEED_NO_ENV = {*PASSIVE, HistoryWrapper, HistoryWrapperObsDict, FlattenObservation}
 POLICY_ONLY = "--policy-only exports the policy alone, for an env that you wrap yourself."
 
 
 class StandIn(gym.Env[Any, Any]):
-    """It hands each action to `respond`, and observes what that returns. A reset is the action None."""
+    """An env that passes each action to `respond`, and observes what that returns. A reset passes None."""
 
     respond: Callable[[Any], Any]
 
@@ -55,20 +55,21 @@ def wrap_stand_in(checkpoint: Checkpoint, policy_only: bool) -> Wrapped:
     plan = ExportPlan(spec.env_wrapper)
     for feature in features_of(spec, AgentHooks):
         feature.plan_export(spec, plan)
-    before, after = plan.optional_wrappers, plan.required_wrappers
-    left_out, before = (before, []) if policy_only else ([], before)
+    left_out = plan.optional_wrappers if policy_only else []
+    before = [] if policy_only else plan.optional_wrappers
+    after = plan.required_wrappers
     for call in after:
-        if _kind(call) not in (NEED_NO_ENV if policy_only else KNOWN):
+        if _wrapper_class(call) not in (NEED_NO_ENV if policy_only else KNOWN):
             raise CanterError(f"{call.path} comes after the encoder, and cannot be put into this ONNX graph.")
     for call in before:
-        if _kind(call) not in KNOWN:
+        if _wrapper_class(call) not in KNOWN:
             raise CanterError(f"the env_wrapper {call.path} cannot be put into an ONNX graph. {POLICY_ONLY}")
-    calls = [call for call in (*before, *after) if _kind(call) not in RENDERING]
-    if [*map(_kind, calls)].count(ActionNoiseWrapper) > 1:
+    calls = [call for call in (*before, *after) if _wrapper_class(call) not in RENDERING]
+    if [*map(_wrapper_class, calls)].count(ActionNoiseWrapper) > 1:
         raise CanterError(f"an ONNX graph can hold only one ActionNoiseWrapper. {POLICY_ONLY}")
     spec = spec.model_copy(update={"env_wrapper": calls, "monitor_kwargs": MonitorOptions()})
 
-    if {*map(_kind, before)} <= PASSIVE and {*map(_kind, after)} <= NEED_NO_ENV:
+    if {*map(_wrapper_class, before)} <= PASSIVE and {*map(_wrapper_class, after)} <= NEED_NO_ENV:
         spaces = spaces_of(checkpoint)
         env: Env = StandIn(spaces if plan.input_space is None else spaces._replace(observation=plan.input_space))
         for wrap in env_wrappers(spec.model_copy(update={"env_wrapper": [call for call in after if call in calls]})):
@@ -79,8 +80,8 @@ def wrap_stand_in(checkpoint: Checkpoint, policy_only: bool) -> Wrapped:
     return Wrapped(env, env.unwrapped, left_out, plan)
 
 
-def _kind(call: ClassCall) -> type | None:
-    """None for a function, or for what cannot be imported. Neither is a wrapper that the graph knows."""
+def _wrapper_class(call: ClassCall) -> type | None:
+    """Return the class that a call names, or None if it names a function or cannot be imported."""
     try:
         return find_class("env_wrapper", call.path, gym.Wrapper)
     except SettingError:
@@ -88,7 +89,7 @@ def _kind(call: ClassCall) -> type | None:
 
 
 def _from_the_envs_spaces(spec: RunSpec, spaces: RawSpaces) -> Env:
-    """A checkpoint has only the spaces outside the wrappers. So the env is made, and closed again at once."""
+    """Make the real env for its spaces and close it at once. A checkpoint has only those outside the wrappers."""
 
     def replace(bare: Env) -> StandIn:
         bare.close()

@@ -1,4 +1,4 @@
-"""What the stages of a graph share during one step of the bare env."""
+"""The inputs and the state that the stages of a graph share during one step of the bare env."""
 
 import itertools
 from collections.abc import Callable, Iterable
@@ -9,22 +9,22 @@ import torch
 from torch import Tensor
 
 MASKS, NOISE = "action_masks", "action_noise"
-# Gives an observation to everything further from the env, and returns the action that comes back.
-Ask = Callable[[Any], Any]
+# Passes an observation through the remaining stages to the policy, and returns the action that comes back.
+Act = Callable[[Any], Any]
 
 
 class Layout:
-    """The graph's inputs beside the observation. A stage adds its own by using them, in a first run."""
+    """The graph's inputs besides the observation. Each stage adds its own by using them in a first forward pass."""
 
     def __init__(self, taken: Iterable[str]) -> None:
-        # An example of each, with a batch of one.
+        # An example of each input, with a batch of one. The caller fills `given`, and feeds `state` back.
         self.given: dict[str, np.ndarray] = {}
         self.state: dict[str, np.ndarray] = {}
         self._taken = set(taken)
         self._names: dict[tuple[int, str], str] = {}
 
     def name_for(self, owner: object, label: str) -> str:
-        """The label, with a number if another input has it."""
+        """Name an owner's input after `label`, with a number added if that name is taken."""
         if (id(owner), label) not in self._names:
             names = itertools.chain([label], (f"{label}_{number}" for number in itertools.count(2)))
             name = next(name for name in names if not {name, f"next_{name}"} & self._taken)
@@ -36,17 +36,17 @@ class Layout:
 class Step:
     def __init__(self, layout: Layout, values: dict[str, Tensor]) -> None:
         self._layout, self.values = layout, values
-        # What a rate limit nearer to the env was last asked for, and what was sent. Real wrappers use `info` for it.
+        # The last action that a rate limit nearer the env got, and the one it sent. Real wrappers pass it in `info`.
         self.limited: tuple[Tensor, Tensor] | None = None
 
     def given(self, name: str, example: np.ndarray) -> Tensor:
-        """An input that the caller fills at each step."""
+        """Return an input that the caller fills at each step."""
         if name not in self.values:
             self._layout.given[name], self.values[name] = example, torch.tensor(example)
         return self.values[name]
 
     def recall(self, owner: object, label: str, shape: Iterable[int], dtype: torch.dtype = torch.float32) -> Tensor:
-        """What the owner kept at the last step, or zeros at the start of an episode."""
+        """Return the state that `keep` stored at the last step, or zeros at the start of an episode."""
         name = self._layout.name_for(owner, label)
         if name not in self.values:
             self.values[name] = torch.zeros(1, *shape, dtype=dtype)
@@ -58,7 +58,7 @@ class Step:
         return value
 
     def count(self, owner: object) -> Tensor:
-        """The owner's steps before this one, as a column."""
+        """Count this step, and return the number of earlier ones as a column."""
         steps = self.recall(owner, "steps", [1])
         self.keep(owner, "steps", steps + 1)
         return steps

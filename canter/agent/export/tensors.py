@@ -1,4 +1,4 @@
-"""Observations and actions as batches of tensors, nested as their spaces are. Real numbers are float32."""
+"""Helpers for observations and actions as batches of tensors, nested as their spaces are. Floats are float32."""
 
 from collections.abc import Callable
 from typing import Any
@@ -17,7 +17,7 @@ def graph_dtype(dtype: Any) -> Any:
 
 
 def cast(value: Tensor, dtype: Any) -> Tensor:
-    """To a NumPy dtype."""
+    """Cast to the torch dtype that the graph uses for a NumPy dtype."""
     return value.to(torch.from_numpy(np.zeros(0, graph_dtype(dtype))).dtype)
 
 
@@ -34,14 +34,14 @@ def clip(value: Tensor, low: Any, high: Any) -> Tensor:
 
 
 def choose(condition: Tensor, if_true: Tensor, if_false: Tensor) -> Tensor:
-    """With one condition for each member of the batch."""
+    """Select as `torch.where` does, with one condition for each row of the batch."""
     condition = condition.reshape(-1, *[1] * (if_false.dim() - 1))
     wide = torch.float32 if if_false.is_floating_point() else torch.int64  # onnxruntime's Where lacks small types
     return torch.where(condition, if_true.to(wide), if_false.to(wide)).to(if_false.dtype)
 
 
 def map_leaves(function: Callable[..., Tensor], value: Any, *others: Any, name: str) -> Any:
-    """`function` gets `name` with the leaf's keys added, and then that leaf of each value."""
+    """Call `function(name, leaf, *other_leaves)` on each leaf of `value`, with the leaf's keys added to `name`."""
     if isinstance(value, dict | tuple):
         mapped = {
             key: map_leaves(function, value[key], *(other[key] for other in others), name=f"{name}_{key}")
@@ -52,7 +52,7 @@ def map_leaves(function: Callable[..., Tensor], value: Any, *others: Any, name: 
 
 
 def flatten(space: spaces.Space[Any], value: Any) -> Tensor:
-    """As `gymnasium.spaces.flatten` does it, but always in float32."""
+    """Flatten as `gymnasium.spaces.flatten` does, but always to float32."""
     if isinstance(space, spaces.Dict | spaces.Tuple):
         parts = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
         return torch.cat([flatten(part, value[key]) for key, part in parts], 1)

@@ -14,13 +14,14 @@ import onnx
 import torch
 
 from canter.agent.export.check import Checked, check
-from canter.agent.export.graph import AgentGraph, wrappers_of
+from canter.agent.export.graph import AgentGraph
 from canter.agent.export.stages import PASSIVE
 from canter.agent.export.stand_in import wrap_stand_in
 from canter.common.errors import CanterError
 from canter.common.files import write_bytes
 from canter.config.spec import ClassCall
 from canter.runs.checkpoint import Checkpoint
+from canter.vec_env.single import env_layers
 
 FORMAT_VERSION = 2
 
@@ -34,11 +35,11 @@ class Exported(NamedTuple):
 
 
 def export(checkpoint: Checkpoint, path: Path, policy_only: bool = False) -> Exported:
-    """With `policy_only`, the graph starts behind the run's wrappers, or at its encoder."""
+    """Write the agent to `path`. With `policy_only`, the graph leaves out the run's wrappers, but keeps an encoder."""
     wrapped = wrap_stand_in(checkpoint, policy_only)
     graph = AgentGraph(checkpoint, wrapped)
     model = _to_onnx(graph)
-    inside = [type(wrapper).__name__ for wrapper in wrappers_of(wrapped.env) if type(wrapper) not in PASSIVE]
+    inside = [type(wrapper).__name__ for wrapper in env_layers(wrapped.env)[1:] if type(wrapper) not in PASSIVE]
     about = {
         "format_version": FORMAT_VERSION,
         "algo": checkpoint.spec.algo,
@@ -90,7 +91,7 @@ def _to_onnx(graph: AgentGraph) -> onnx.ModelProto:
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """The exporter logs its own affairs, and prints whole graphs where it fails."""
+    """Silence the exporter, which logs its internals and prints whole graphs when it fails."""
     level = logging.root.manager.disable
     logging.disable(logging.ERROR)
     try:
