@@ -1,11 +1,11 @@
-"""a3c: each env's process also holds a worker that learns, and one more process evaluates."""
+"""`--algo a3c`: each env's process also holds a worker that learns, and one more process evaluates."""
 
 import contextlib
 
 from canter.a3c.actor import Actor
-from canter.a3c.evaluation import evaluating_in_the_background
+from canter.a3c.evaluation import BackgroundEvaluation
 from canter.a3c.policy import A3CPolicy
-from canter.a3c.workers import BusyGroup, Workers
+from canter.a3c.workers import LearningGroup, Workers
 from canter.agent.hooks import AgentHooks, Predictor
 from canter.common.errors import CanterError
 from canter.config.features import Feature
@@ -26,7 +26,7 @@ class A3CFeature(Feature, AgentHooks, TrainingHooks):
         return spec.model_copy(update={"vec_env": "subproc", "device": "cpu", "num_threads": spec.num_threads or 1})
 
     def before_envs(self, context: RunContext) -> None:
-        context.worker_class = BusyGroup
+        context.worker_class = LearningGroup
         context.notes.append(f"Workers: {context.spec.n_envs}, asynchronous, so the seed will not repeat this run.")
 
     def wrap_learn(self, learn: Learn, training: TrainingCallback) -> Learn:
@@ -34,7 +34,7 @@ class A3CFeature(Feature, AgentHooks, TrainingHooks):
 
         def learn_with_workers() -> None:
             evaluates = spec.eval_freq > 0 and training.evaluator.is_on
-            with evaluating_in_the_background(training) if evaluates else contextlib.nullcontext():
+            with BackgroundEvaluation(training).running() if evaluates else contextlib.nullcontext():
                 learn(workers=Workers(spec, training.training_env))
 
         return learn_with_workers

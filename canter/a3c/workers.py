@@ -1,4 +1,4 @@
-"""Puts an asynchronous learner's workers into the processes that hold its envs, and pools their statistics."""
+"""Runs an A3C worker in each env process, and pools the workers' normalisation statistics."""
 
 import functools
 import time
@@ -22,72 +22,55 @@ from canter.vec_env.training_envs import FiniteChecks
 Moments = dict[str, tuple[np.ndarray, np.ndarray, int]]  # a mean, a variance and a count, by the statistic's name
 
 
-class BusyGroup(FiniteChecks, WorkersGroup):
-    """Its envs are stepped from within its own process, by a chore that goes on between calls."""
-
-    _chore: Any = None
-
-    def employ(self, make_chore: Callable[..., Any], *arguments: Any) -> None:
-        """The chore's `work()` does a little, and says whether there is more to do."""
-        self._chore = make_chore(self, *arguments)
-
-    def ask_chore(self, method: str, *arguments: Any) -> Any:
-        return getattr(self._chore, method)(*arguments)
-
-    def work_until(self, is_called: Callable[[], bool]) -> None:
-        while self._chore and not is_called():
-            if not self._chore.work():
-                time.sleep(0.005)
-
-
 class Workers:
-    """`envs` is never stepped, but its statistics are those of all workers together."""
+    """The run's handle on its workers. `envs` is never stepped here, but holds the pooled statistics."""
 
     def __init__(self, spec: RunSpec, envs: VecEnv) -> None:
         assert isinstance(envs.unwrapped, Groups)
         self._spec, self._envs, self._groups = spec, envs, envs.unwrapped
 
     def start(self, orders: Orders, shared: Shared) -> None:
-        # A pipe shares the tensors that it is given. Those that are pickled beforehand are copied.
-        parcel, statistics = CloudpickleWrapper(orders), copy_statistics(self._envs)
+        # A pipe shares the tensors that it is given. The orders must be copied, so they are pickled beforehand.
+        pickled_orders = CloudpickleWrapper(orders)
+        statistics = copy_statistics(self._envs)
         ranks = range(self._groups.num_envs)
-        self._groups.ask(("employ", (_Hand, self._spec, parcel, shared, rank, statistics)) for rank in ranks)
+        self._groups.ask(("start_worker", (self._spec, pickled_orders, shared, rank, statistics)) for rank in ranks)
 
     def reports(self) -> list[Report]:
         statistics, running = copy_statistics(self._envs), running_statistics(self._envs)
-        replies = self._groups.ask(("ask_chore", ("report", statistics)) for _ in self._groups.remotes)
+        replies = self._groups.ask(("report", (statistics,)) for _ in self._groups.remotes)
         for _, moments in replies:
             for name, each in moments.items():
                 running[name].update_from_moments(*each)
         return [report for report, _ in replies]
 
 
-class _Hand:
-    """A worker in its process, behind vector layers of its own."""
+class LearningGroup(FiniteChecks, WorkersGroup):
+    """The env of one process, with the worker that steps it and learns between calls from the run's process."""
 
-    def __init__(
-        self,
-        group: BusyGroup,
-        spec: RunSpec,
-        orders: CloudpickleWrapper,
-        shared: Shared,
-        rank: int,
-        statistics: Statistics,
+    _worker: Worker | None = None
+
+    def start_worker(
+        self, spec: RunSpec, orders: CloudpickleWrapper, shared: Shared, rank: int, statistics: Statistics
     ) -> None:
         torch.set_num_threads(spec.num_threads or 1)
-        torch.set_flush_denormal(True)  # Adam's moments decay into them behind each idle ReLU, and they are slow
-        self._layers = add_vector_layers(spec, group)
+        torch.set_flush_denormal(True)  # Adam's moments decay into denormals behind an idle ReLU, which is slow
+        self._layers = add_vector_layers(spec, self)
         restore_statistics(self._layers, statistics, frozen=False)
         self._seen: dict[str, list[np.ndarray]] = {}
         for name, running in running_statistics(self._layers).items():
-            self._seen[name] = []
-            running.update = functools.partial(_keep, self._seen[name], running)  # type: ignore[method-assign]
+            seen = self._seen[name] = []
+            running.update = functools.partial(_defer_update, seen, running)  # type: ignore[method-assign]
         self._worker = Worker(orders.var, shared, rank, self._layers)
 
-    def work(self) -> bool:
-        return self._worker.work()
+    def work_until(self, is_called: Callable[[], bool]) -> None:
+        while self._worker and not is_called():
+            if not self._worker.work():
+                time.sleep(0.005)
 
     def report(self, statistics: Statistics) -> tuple[Report, Moments]:
+        """Adopt the pooled statistics, and return the moments of what this worker has seen since its last report."""
+        assert self._worker is not None
         restore_statistics(self._layers, statistics, frozen=False)
         moments: Moments = {}
         for name, running in running_statistics(self._layers).items():
@@ -99,8 +82,8 @@ class _Hand:
         return self._worker.report(), moments
 
 
-def _keep(seen: list[np.ndarray], running: RunningMeanStd, batch: Any) -> None:
-    """In the place of an update, which waits for the next report unless the statistics are still young."""
+def _defer_update(seen: list[np.ndarray], running: RunningMeanStd, batch: Any) -> None:
+    """Replaces `running.update`. A batch waits for the next report, but the first samples also count at once."""
     seen.append(np.array(batch))
     if running.count < 100:
         RunningMeanStd.update(running, batch)
