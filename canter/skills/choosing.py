@@ -1,29 +1,39 @@
-"""The env that a policy which chooses skills trains in, and the count of its primitive steps."""
+"""Skills as the policy's actions: their action space, and the wrappers that such a policy trains in."""
 
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
+from canter.algos.registry import find_algo
 from canter.config.spec import RunSpec
-from canter.skills.actions import skill_actions
 from canter.skills.replay_buffer import ACHIEVED_GOALS, PRIMITIVE_STEPS
 from canter.skills.runner import SkillRunner
 from canter.wrappers.base import Env, Reset, Step, Wrapper
 
 
+def skill_actions(spec: RunSpec) -> spaces.Space[Any]:
+    """The policy's action space: a skill's index and, for skill_ddpg, the parameters of all skills side by side."""
+    assert spec.skills is not None
+    skills = spec.skills.definition.skills.values()
+    choice = spaces.Discrete(len(skills))
+    if not find_algo(spec.algo).action_adapter:
+        return choice
+    bounds = np.array([(each.low, each.high) for skill in skills for each in skill.parameters.values()], np.float32)
+    return spaces.Tuple([choice, spaces.Box(*bounds.T, dtype=np.float32)] if len(bounds) else [choice])
+
+
 class ChooseSkills(Wrapper):
-    """A step runs one skill to its end, and pays the plain sum of the rewards."""
+    """One step runs a whole skill, and returns the undiscounted sum of its rewards."""
 
     def __init__(self, env: Env, spec: RunSpec) -> None:
         super().__init__(env)
         assert spec.skills is not None
-        self.action_space, self._runner = (
-            skill_actions(spec),
-            SkillRunner(spec.skills, spec.commit_for, env.action_space),
-        )
+        self.action_space = skill_actions(spec)
+        self._runner = SkillRunner(spec.skills, spec.commit_for, env.action_space)
 
     def reset(self, **kwargs: Any) -> Reset:
         self._observation, info = self.env.reset(**kwargs)
@@ -43,7 +53,7 @@ class ChooseSkills(Wrapper):
 
 
 class CountPrimitiveSteps(VecEnvWrapper):
-    """SB3 counts one for each env's step, and this adds the rest. So budgets and schedules are in the env's own."""
+    """SB3 counts a whole skill as one step. This adds the rest, so that budgets and schedules are in env steps."""
 
     model: BaseAlgorithm  # set once it exists
 

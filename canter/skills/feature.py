@@ -19,8 +19,7 @@ from canter.common.reading import Archive
 from canter.common.spaces import is_nested
 from canter.config.features import Feature
 from canter.config.spec import RunSpec
-from canter.skills.actions import skill_actions
-from canter.skills.choosing import ChooseSkills, CountPrimitiveSteps
+from canter.skills.choosing import ChooseSkills, CountPrimitiveSteps, skill_actions
 from canter.skills.replay_buffer import SkillHerBuffer
 from canter.skills.runner import SkillRunner
 from canter.skills.sets import with_skills
@@ -53,29 +52,24 @@ class SkillController:
 class SkillsFeature(Feature, AgentHooks, TrainingHooks):
     def load(self, spec: RunSpec, source: RunSpec | None) -> RunSpec:
         if source and source.chooses_skills and spec.skillset == source.skillset and not spec.look_ahead:
-            return spec.model_copy(update={"skills": source.skills})  # the ones that it learned to choose from
+            return spec.model_copy(update={"skills": source.skills})  # the skills that the agent learned with
         return with_skills(spec)
 
     def prepare(self, spec: RunSpec) -> RunSpec:
         if spec.skillset:
             _check_algorithm(spec)
             _check_conflicts(spec)
-            return spec
-        needs_skills = {
-            spec.algo: spec.algo == "skill_dqn",
-            "look_ahead": spec.look_ahead,
-            "commit_for": spec.commit_for,
-        }
-        for name, is_given in needs_skills.items():
-            if is_given:
-                raise SettingError(name, f"{name} needs skills. Add --skillset, with a YAML file or pick_place.")
+        elif spec.algo == "skill_dqn" or spec.look_ahead or spec.commit_for:
+            setting = "look_ahead" if spec.look_ahead else "commit_for"
+            name = spec.algo if spec.algo == "skill_dqn" else setting
+            raise SettingError(name, f"{name} needs skills. Add --skillset, with a YAML file or pick_place.")
         return spec
 
     def wrap_training_env(self, spec: RunSpec, env: Env) -> Env:
         return ChooseSkills(env, spec) if spec.chooses_skills else env
 
     def fit_to_env(self, context: RunContext) -> None:
-        """Try each skill on a made-up observation, so that one that does not fit fails before there is a run."""
+        """Try each skill on a random observation, so that a skill that does not fit fails before the run starts."""
         spec = context.spec
         if spec.skills is None:
             return
@@ -120,7 +114,7 @@ class SkillsFeature(Feature, AgentHooks, TrainingHooks):
 
     def plan_export(self, spec: RunSpec, plan: ExportPlan) -> None:
         if spec.chooses_skills:
-            raise CanterError("an agent that chooses skills cannot be exported, since their maps are Python functions.")
+            raise CanterError("an agent that chooses skills cannot be exported, since skills run Python functions.")
 
     def members(self, spec: RunSpec) -> dict[str, bytes]:
         return {MEMBER: spec.skills.content} if spec.skills else {}
@@ -136,15 +130,11 @@ class SkillsFeature(Feature, AgentHooks, TrainingHooks):
 
 def _check_algorithm(spec: RunSpec) -> None:
     algo = find_algo(spec.algo)
-    if spec.look_ahead:
-        if not (algo.off_policy and spaces.Box in algo.action_spaces):
-            raise SettingError(
-                "look_ahead", f"look_ahead explores for an actor such as ddpg, td3 or sac, not {spec.algo}."
-            )
-    elif not (algo.action_adapter or spaces.Discrete in algo.action_spaces):
-        raise SettingError(
-            "skillset", f"{spec.algo} cannot choose among skills. Add --look-ahead, or use skill_ddpg or skill_dqn."
-        )
+    if spec.look_ahead and not (algo.off_policy and spaces.Box in algo.action_spaces):
+        raise SettingError("look_ahead", f"look_ahead explores for an actor such as ddpg, td3 or sac, not {spec.algo}.")
+    if not spec.look_ahead and not (algo.action_adapter or spaces.Discrete in algo.action_spaces):
+        advice = "Add --look-ahead, or use skill_ddpg or skill_dqn."
+        raise SettingError("skillset", f"{spec.algo} cannot choose among skills. {advice}")
 
 
 def _check_conflicts(spec: RunSpec) -> None:

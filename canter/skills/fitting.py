@@ -15,13 +15,13 @@ from canter.skills.rollouts import Trials
 from canter.skills.runner import LoadedSkill
 from canter.skills.states import States
 
-HELD_OUT, FEWEST_SUCCESSES = 0.2, 10
-REGRESSOR, CLASSIFIER = (128, 128), (50, 10)
+HELD_OUT_SHARE, MIN_SUCCESSES = 0.2, 10
+REGRESSOR_ARCH, CLASSIFIER_ARCH = (128, 128), (50, 10)
 BATCH_SIZE, LEARNING_RATE, WEIGHT_DECAY = 128, 3e-3, 0.1
 
 
 class Errors(NamedTuple):
-    """Mean absolute ones in the state's own units, over the successful trials."""
+    """Mean absolute errors of the predicted end state, on successful trials: of two models and two baselines."""
 
     regressor: float
     memory: float
@@ -32,8 +32,8 @@ class Errors(NamedTuple):
 class Report(NamedTuple):
     success_rate: float
     errors: dict[str, Errors]  # of the whole state, and of any achieved goal
-    accuracy: float
-    majority: float
+    accuracy: float  # of the success classifier
+    majority: float  # the accuracy of always predicting the commoner outcome
 
 
 def input_names(skill: LoadedSkill, states: States) -> list[str]:
@@ -41,48 +41,43 @@ def input_names(skill: LoadedSkill, states: States) -> list[str]:
 
 
 def memory_columns(skill: LoadedSkill, states: States) -> np.ndarray:
+    """The indices of the inputs by which the memory finds its nearest neighbour."""
     names, patterns = input_names(skill, states), skill.definition.memory_inputs
-    for pattern in (pattern for pattern in patterns or [""] if not fnmatch.filter(names, pattern)):
-        raise CanterError(f"memory_inputs of {skill.name}: '{pattern}' matches none of {', '.join(names)}.")
+    for pattern in patterns or [""]:
+        if not fnmatch.filter(names, pattern):
+            raise CanterError(f"memory_inputs of {skill.name}: '{pattern}' matches none of {', '.join(names)}.")
     return np.flatnonzero([any(fnmatch.fnmatch(name, pattern) for pattern in patterns) for name in names])
 
 
 def fit(skill: LoadedSkill, trials: Trials, states: States, updates: int) -> tuple[dict[str, np.ndarray], Report]:
-    """The whitening is that of the training rows alone."""
-    inputs, won = np.hstack([trials.starts, trials.parameters], dtype=np.float32), trials.successes
+    """Fit a `SkillModel`, with `updates` gradient steps for its regressor. Return its arrays and its report."""
+    inputs = np.hstack([trials.starts, trials.parameters], dtype=np.float32)
     changes = (trials.ends - trials.starts)[:, states.can_change]
-    # The last ones, since trials of one episode are alike.
-    is_held_out = np.arange(len(won)) >= (1 - HELD_OUT) * len(won)
-    learned, taught, checked = ~is_held_out, won & ~is_held_out, won & is_held_out
-    if taught.sum() < FEWEST_SUCCESSES or not checked.any():
-        raise CanterError(f"{skill.name} succeeded in only {won.sum()} of {len(won)} trials. Mend it, or raise -n.")
-    whiten, whiten_changes = Whitening.of(inputs[learned]), Whitening.of(changes[taught])
+    won = trials.successes
+    test = np.arange(len(won)) >= (1 - HELD_OUT_SHARE) * len(won)  # the last ones: trials of one episode are alike
+    train, train_won, test_won = ~test, won & ~test, won & test
+    if train_won.sum() < MIN_SUCCESSES or not test_won.any():
+        raise CanterError(f"{skill.name} succeeded in only {won.sum()} of {len(won)} trials. Fix it, or raise -n.")
+    whiten, whiten_changes = Whitening.of(inputs[train]), Whitening.of(changes[train_won])
+    x, y = whiten(inputs[train_won]), whiten_changes(changes[train_won])
+    regressor = _train(x, y, REGRESSOR_ARCH, nn.SmoothL1Loss(beta=0.1), updates)
+    classifier = _train(whiten(inputs[train]), won[train, None], CLASSIFIER_ARCH, nn.BCEWithLogitsLoss(), updates // 3)
+    arrays = {f"regressor/{index}": array for index, array in enumerate(regressor)}
+    arrays |= {f"classifier/{index}": array for index, array in enumerate(classifier)}
+    arrays |= {"inputs/mean": whiten.mean, "inputs/std": whiten.std}
+    arrays |= {"changes/mean": whiten_changes.mean, "changes/std": whiten_changes.std}
     columns = memory_columns(skill, states)
-    networks = {
-        "regressor": _train(
-            whiten(inputs[taught]), whiten_changes(changes[taught]), REGRESSOR, nn.SmoothL1Loss(beta=0.1), updates
-        ),
-        "classifier": _train(
-            whiten(inputs[learned]), won[learned, None], CLASSIFIER, nn.BCEWithLogitsLoss(), updates // 3
-        ),
-    }
-    arrays = {f"{name}/{index}": array for name, network in networks.items() for index, array in enumerate(network)}
-    for name, whitening in (("inputs", whiten), ("changes", whiten_changes)):
-        arrays |= {f"{name}/{field}": array for field, array in whitening._asdict().items()}
-    arrays |= {
-        "memory/columns": columns,
-        "memory/inputs": whiten(inputs[taught])[:, columns],
-        "memory/changes": changes[taught],
-    }
+    arrays |= {"memory/columns": columns, "memory/inputs": x[:, columns], "memory/changes": changes[train_won]}
 
     model = SkillModel(arrays)
-    guesses = model.regressor(inputs[checked]), model.memory(inputs[checked]), 0, whiten_changes.mean
-    misses = np.array([np.abs(guess - changes[checked]).mean(axis=0) for guess in guesses])
+    predictions = model.regressor(inputs[test_won]), model.memory(inputs[test_won]), 0, whiten_changes.mean
+    misses = np.array([np.abs(prediction - changes[test_won]).mean(axis=0) for prediction in predictions])
     errors = {"state": Errors(*misses.mean(axis=1).tolist())}
     if (is_goal := np.char.startswith(states.names, "achieved_goal")[states.can_change]).any():
         errors["goal"] = Errors(*misses[:, is_goal].mean(axis=1).tolist())
-    verdicts = model.success(inputs[is_held_out]) >= 0.5, won[learned].mean() >= 0.5
-    return arrays, Report(float(won.mean()), errors, *(float(np.mean(each == won[is_held_out])) for each in verdicts))
+    accuracy = np.mean((model.success(inputs[test]) >= 0.5) == won[test])
+    majority = np.mean((won[train].mean() >= 0.5) == won[test])
+    return arrays, Report(float(won.mean()), errors, float(accuracy), float(majority))
 
 
 def _train(

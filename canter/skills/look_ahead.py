@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from gymnasium.spaces import Box
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from canter.algos.exploration.explorer import Explorer
 from canter.algos.numpy_policy import in_unit_range
@@ -18,8 +20,11 @@ from canter.skills.states import GOAL, States
 
 
 class LearnedWorld:
+    """The planner's `World`, from the skills' models. `successor` names the model to use: regressor or memory."""
+
     def __init__(self, packed: PackedSkills, states: States, successor: str) -> None:
-        self._skills, self._states, definition = skills_of(packed), states, packed.definition
+        self._skills, self._states = skills_of(packed), states
+        definition = packed.definition
         if (fitted := arrays_of(packed, "models/columns")[""].tolist()) != states.names:
             raise CanterError(
                 f"the skills' models were fitted to observations of {len(fitted)} numbers, which are not this env's. "
@@ -43,7 +48,8 @@ class LearnedWorld:
         ]
 
     def predict(self, states: np.ndarray, options: Sequence[Option]) -> tuple[np.ndarray, np.ndarray]:
-        numbers, successors, chances = np.array([each.skill for each in options]), states.copy(), np.zeros(len(states))
+        numbers = np.array([option.skill for option in options])
+        successors, chances = states.copy(), np.zeros(len(states))
         for number, model in enumerate(self._models):
             if len(rows := np.flatnonzero(numbers == number)):
                 inputs = np.hstack([states[rows], np.array([options[row].parameters for row in rows.tolist()])])
@@ -55,12 +61,14 @@ class LearnedWorld:
         slices, distances = self._states.slices, np.full(len(states), np.inf)
         if self._has_goals:
             distances = np.linalg.norm(states[:, slices["achieved_goal"]] - states[:, slices[GOAL]], axis=1)
-        own = self._score and [self._score(observation=self._states.observation(row)) for row in states]
-        return np.array(own, float) if own else -distances, distances < self._tolerance
+        scores = -distances
+        if self._score:
+            scores = np.array([self._score(observation=self._states.observation(row)) for row in states], float)
+        return scores, distances < self._tolerance
 
 
 class LookAhead(Explorer):
-    """Epsilon is drawn only where no skill is active, and an episode's end calls its skill off."""
+    """In each env with no active skill, it plans with probability epsilon. An episode's end cancels its skill."""
 
     def __init__(self, spec: RunSpec, spaces: RawSpaces) -> None:
         assert spec.skills is not None
@@ -70,23 +78,24 @@ class LookAhead(Explorer):
         self.runners = [SkillRunner(spec.skills, spec.commit_for, spaces.action) for _ in range(spec.n_envs)]
         self._skill_steps = self._steps = 0
 
-    def act(self, model: Any, actions: np.ndarray) -> np.ndarray:
+    def act(self, model: OffPolicyAlgorithm, actions: np.ndarray) -> np.ndarray:
         settings, space = self._settings, model.action_space
-        raw = model._last_original_obs if model._vec_normalize_env else model._last_obs
+        assert isinstance(space, Box)
+        raw: Any = model._last_original_obs if model._vec_normalize_env else model._last_obs
         epsilon = np.interp(model._current_progress_remaining, (0, 1), (settings.epsilon_end, settings.epsilon_start))
         for index, runner in enumerate(self.runners):
-            seen = {key: part[index] for key, part in raw.items()} if isinstance(raw, dict) else raw[index]
-            if not runner.goes_on(seen) and np.random.random() < epsilon:
-                state = self._states.row(seen)
+            observation = {key: part[index] for key, part in raw.items()} if isinstance(raw, dict) else raw[index]
+            if not runner.goes_on(observation) and np.random.random() < epsilon:
+                state = self._states.row(observation)
                 if option := plan(self.world, state, settings.depth, settings.width, settings.least_success):
-                    runner.start(*option, seen)
+                    runner.start(*option, observation)
             if runner.active:
-                actions[index] = np.random.normal(in_unit_range(space, runner.act(seen)), settings.noise_std)
+                actions[index] = np.random.normal(in_unit_range(space, runner.act(observation)), settings.noise_std)
                 self._skill_steps += 1
         self._steps += len(self.runners)
         return actions
 
-    def after_step(self, model: Any, dones: np.ndarray) -> None:
+    def after_step(self, model: OffPolicyAlgorithm, dones: np.ndarray) -> None:
         for index in dones.nonzero()[0]:
             self.runners[index].call_off()
         if self._steps >= 1000:

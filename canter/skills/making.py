@@ -1,4 +1,4 @@
-"""`canter skills fit`: from a skill set to its trials as CSV, and its models' file."""
+"""`canter skills fit`: runs trials of each skill, and writes them as CSV beside the models that it fits to them."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -13,13 +13,13 @@ from canter.common.tables import as_csv
 from canter.common.threads import torch_threads
 from canter.config.skills import PackedSkills
 from canter.skills.fitting import Report, fit, input_names, memory_columns
-from canter.skills.models_file import MODELS, heading
+from canter.skills.models_file import MODELS, header_arrays
 from canter.skills.rollouts import Trials, roll_out
 from canter.skills.runner import LoadedSkill, SkillRunner
 from canter.skills.states import States
 from canter.wrappers.base import Env
 
-BYTES_PER_NUMBER = 40  # of a trial's state: its start and its end, as arrays and as text
+BYTES_PER_NUMBER = 40  # of a trial's state: its start and its end, in arrays and in CSV text
 
 
 def make_models(
@@ -33,14 +33,14 @@ def make_models(
     seed: int,
     after_trial: Callable[[], None],
 ) -> tuple[dict[str, Report], int]:
-    """Returns each skill's report, and the env steps that it took."""
+    """Run `trials` trials of each skill and fit its models. Return the reports by skill, and the env steps taken."""
     states, runner = States(env.observation_space), SkillRunner(packed, commit_for, env.action_space)
     for skill in runner.skills:
-        memory_columns(skill, states)
+        memory_columns(skill, states)  # refuses a bad pattern before the trials
     if trials * len(runner.skills) * (len(states.names) + 10) * BYTES_PER_NUMBER > usable_memory():
         raise CanterError(f"{trials:,} trials of each skill do not fit in memory. Lower -n.")
     prepare_output(folder / MODELS)
-    arrays = heading(packed, commit_for) | {"columns": np.array(states.names)}
+    arrays = header_arrays(packed, commit_for) | {"columns": np.array(states.names)}
     reports = {}
     with own_random_streams(seed), torch_threads(1):
         results, steps = roll_out(env, runner, trials, seed, after_trial)
@@ -57,10 +57,5 @@ def make_models(
 def _as_csv(skill: LoadedSkill, trials: Trials, states: States) -> str:
     names = [*input_names(skill, states), *(f"end_{name}" for name in np.array(states.names)[states.can_change])]
     numbers = np.hstack([trials.starts, trials.parameters, trials.ends[:, states.can_change]]).tolist()
-    rows = zip(numbers, trials.successes, strict=True)
-    return as_csv(
-        [
-            {name: float(f"{x:.7g}") for name, x in zip(names, row, strict=True)} | {"success": int(won)}
-            for row, won in rows
-        ]
-    )
+    rows = [{name: float(f"{x:.7g}") for name, x in zip(names, row, strict=True)} for row in numbers]
+    return as_csv([row | {"success": int(won)} for row, won in zip(rows, trials.successes, strict=True)])

@@ -1,4 +1,4 @@
-"""models.npz, which says what its models were fitted to. They are refused for any other skills."""
+"""The file models.npz. Its header records which skills the models were fitted to, and any others are refused."""
 
 import hashlib
 import json
@@ -12,16 +12,16 @@ import numpy as np
 from canter.common.errors import CanterError
 from canter.common.files import check_version
 from canter.common.reading import read_arrays, reading
-from canter.config.own_code import Code, changed_modules, code_of, names_in_skills
+from canter.config.own_code import changed_modules, code_of, names_in_skills
 from canter.config.presets import PRESETS
 from canter.config.skills import PackedSkills
 from canter.skills.runner import arrays_of
 
 MODELS, FORMAT_VERSION = "models.npz", 2
-ACTING = ("function", "observation", "action", "stop", "success")
+ACTING = ("function", "observation", "action", "stop", "success")  # the functions that decide what a skill does
 
 
-def heading(packed: PackedSkills, commit_for: int) -> dict[str, np.ndarray]:
+def header_arrays(packed: PackedSkills, commit_for: int) -> dict[str, np.ndarray]:
     return {
         "format_version": np.array(FORMAT_VERSION),
         "fingerprint": np.array(_fingerprint(packed)),
@@ -30,7 +30,9 @@ def heading(packed: PackedSkills, commit_for: int) -> dict[str, np.ndarray]:
 
 
 def read_models(folder: Path, file: Path, packed: PackedSkills, commit_for: int) -> dict[str, np.ndarray]:
-    path, command = folder if folder.is_file() else folder / MODELS, f"canter skills fit {file}"
+    """Read the models in `folder`, if they were fitted to `packed`, which is the skill set in `file`."""
+    path = folder if folder.is_file() else folder / MODELS
+    command = f"canter skills fit {file}"
     if commit_for != packed.definition.commit_for:
         command += f" --commit-for {commit_for}"
     if not path.is_file():
@@ -38,7 +40,7 @@ def read_models(folder: Path, file: Path, packed: PackedSkills, commit_for: int)
     arrays, now = read_arrays(path), _conditions(packed, commit_for)
     with reading(path):
         check_version(path, int(arrays["format_version"]), FORMAT_VERSION)
-        then = json.loads(str(arrays["fitted_to"])) if "fitted_to" in arrays else _of_format_1(path, packed, now)
+        then = json.loads(str(arrays["fitted_to"])) if "fitted_to" in arrays else _guess_conditions(path, packed, now)
         changes = changed_modules(then["code"], now["code"])
         changes += [name for name in ("commit_for", "bounds") if then[name] != now[name]]
         if str(arrays["fingerprint"]) != _fingerprint(packed) or changes:
@@ -48,7 +50,7 @@ def read_models(folder: Path, file: Path, packed: PackedSkills, commit_for: int)
 
 
 def _fingerprint(packed: PackedSkills) -> str:
-    """Of the skills' weights and the names of their functions."""
+    """A digest of the skills' weights and of the names of their functions."""
     whole, arrays = hashlib.sha256(), arrays_of(packed, "")
     for name, skill in packed.definition.skills.items():
         whole.update(repr((name, (*(getattr(skill, role) for role in ACTING), list(skill.parameters)))).encode())
@@ -60,16 +62,13 @@ def _fingerprint(packed: PackedSkills) -> str:
 def _conditions(packed: PackedSkills, commit_for: int) -> dict[str, Any]:
     skills = packed.definition.skills.values()
     bounds = [[each.low, each.high] for skill in skills for each in skill.parameters.values()]
-    return {"code": _code(packed).digests, "commit_for": commit_for, "bounds": bounds}
+    return {"code": code_of(names_in_skills(packed, ACTING)).digests, "commit_for": commit_for, "bounds": bounds}
 
 
-def _code(packed: PackedSkills) -> Code:
-    return code_of(names_in_skills(packed, ACTING))
-
-
-def _of_format_1(path: Path, packed: PackedSkills, now: dict[str, Any]) -> dict[str, Any]:
-    """It does not say. The shipped models were fitted with their set's `commit_for`."""
-    if not _code(packed).is_untouched_since(datetime.fromtimestamp(path.stat().st_mtime, UTC)):
+def _guess_conditions(path: Path, packed: PackedSkills, now: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 did not record them. The shipped models were fitted with their set's `commit_for`."""
+    written = datetime.fromtimestamp(path.stat().st_mtime, UTC)
+    if not code_of(names_in_skills(packed, ACTING)).is_untouched_since(written):
         print(f"{path} is older than {', '.join(now['code'])}. Fit it again if a skill has changed.", file=sys.stderr)
     is_shipped = path.resolve().is_relative_to(PRESETS.resolve())
     return now | {"commit_for": packed.definition.commit_for} if is_shipped else now

@@ -12,23 +12,23 @@ class Option(NamedTuple):
 
 
 class World(Protocol):
-    """States are rows."""
+    """What the planner needs to know about the task. Each state is one row of an array."""
 
     def draw(self, state: np.ndarray, count: int) -> list[Option]: ...
 
     def predict(self, states: np.ndarray, options: Sequence[Option]) -> tuple[np.ndarray, np.ndarray]:
-        """The state after each option, and its chance of success."""
+        """Return the state after each option, and the option's probability of success."""
 
     def score(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How good each is, and whether it is at the goal."""
+        """Return each state's score, where higher is better, and whether it is at the goal."""
 
 
 def plan(world: World, state: np.ndarray, depth: int, width: int, least_success: float) -> Option | None:
-    """The first option of the best path, or None if none is likely to succeed.
+    """Return the first option of the best path, or None if no option has a chance of at least `least_success`.
 
     A path may end at any node, and the shorter wins a tie. The search ends with the first level that reaches the goal.
     """
-    states, firsts = state[None], list[Option]()
+    states, firsts = state[None], list[Option]()  # the nodes of one level, and the first option on the way to each
     best, best_score = None, -np.inf
     for level in range(depth):
         options = [option for each in states for option in world.draw(each, width)]

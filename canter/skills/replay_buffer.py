@@ -10,9 +10,9 @@ PRIMITIVE_STEPS, ACHIEVED_GOALS = "primitive_steps", "achieved_goals"
 
 
 class SkillHerBuffer(HerReplayBuffer):
-    """A decision's reward is a sum over the env's steps, so a new goal is held against each of them.
+    """A transition's reward is a sum over its env steps, so relabelling recomputes the reward of each step.
 
-    Each of them is also discounted. If a decision were discounted once, a skill that stops at once would look cheap.
+    Its discount is gamma ** steps. With one discount per transition, a skill that stops at once would look cheap.
     """
 
     def __init__(self, *args: Any, commit_for: int, gamma: float, **kwargs: Any) -> None:
@@ -20,7 +20,7 @@ class SkillHerBuffer(HerReplayBuffer):
         self.gamma = gamma
         self.paths = np.zeros((*self.rewards.shape, commit_for, *self.obs_shape["achieved_goal"]), np.float32)
         self.path_lengths = np.ones(self.rewards.shape, np.int32)
-        self._lengths: dict[str, np.ndarray] = {}  # of the two halves of a sample
+        self._lengths: dict[str, np.ndarray] = {}  # of the real and the relabelled part of a batch
 
     def add(self, obs: Any, next_obs: Any, action: Any, reward: Any, done: Any, infos: Any) -> None:
         for index, info in enumerate(infos):
@@ -38,13 +38,13 @@ class SkillHerBuffer(HerReplayBuffer):
         return super()._get_real_samples(batch_indices, env_indices, env)
 
     def _sample_goals(self, batch_indices: np.ndarray, env_indices: np.ndarray) -> np.ndarray:
-        self._goals = [
-            super()._sample_goals(batch_indices, env_indices)
-        ]  # in a list, which resume checkpoints leave out
+        # In a list, so that resume checkpoints leave the array out.
+        self._goals = [super()._sample_goals(batch_indices, env_indices)]
         return self._goals[0]
 
     def _get_virtual_samples(self, batch_indices: np.ndarray, env_indices: np.ndarray, env: Any = None) -> Any:
-        samples, at = super()._get_virtual_samples(batch_indices, env_indices, env), (batch_indices, env_indices)
+        samples = super()._get_virtual_samples(batch_indices, env_indices, env)
+        at = batch_indices, env_indices
         lengths = self._lengths["virtual"] = self.path_lengths[at]
         rows, times = np.nonzero(np.arange(self.paths.shape[2]) < lengths[:, None])
         assert self.env is not None

@@ -1,4 +1,4 @@
-"""Runs skills. An agent that chooses them, the env that it trains in, and look-ahead all share this."""
+"""Loads a set's skills and runs them, for training, for a trained agent and for look-ahead alike."""
 
 import copy
 import functools
@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from gymnasium import spaces
 
-from canter.agent.agent import agent_of
+from canter.agent.agent import Agent, agent_of
 from canter.agent.evaluation import own_random_streams
 from canter.common.errors import CanterError
 from canter.common.space_json import space_from_json
@@ -24,7 +24,7 @@ from canter.config.spec import RunSpec
 from canter.runs.checkpoint import Checkpoint
 
 WHILE_RUNNING = ("observation", "parameters", "start")
-# What each of a skill's functions may ask for, by the names of its arguments.
+# The arguments that each of a skill's functions may take.
 ARGUMENTS = {
     "function": WHILE_RUNNING,
     "aim": ("observation",),
@@ -36,7 +36,10 @@ ARGUMENTS = {
 
 
 def bind(name: str, offered: tuple[str, ...]) -> Callable[..., Any]:
-    """The function, called with those that it names. A stranger's run could otherwise call any function at all."""
+    """Import a function, and wrap it so that it is passed only those `offered` arguments that it declares.
+
+    It must declare at least one, or else a downloaded run could call any function at all.
+    """
     function = find_function(name)
     try:
         wanted = [each for each in offered if each in inspect.signature(function).parameters]
@@ -49,12 +52,13 @@ def bind(name: str, offered: tuple[str, ...]) -> Callable[..., Any]:
 
 
 def arrays_of(packed: PackedSkills, prefix: str) -> dict[str, np.ndarray]:
+    """The packed arrays whose names start with `prefix`, with that prefix removed."""
     with np.load(io.BytesIO(packed.content), allow_pickle=False) as arrays:
         return {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
 
 
 class LoadedSkill:
-    def __init__(self, name: str, definition: Skill, agent: Any) -> None:
+    def __init__(self, name: str, definition: Skill, agent: Agent | None) -> None:
         self.name, self.definition, self.agent = name, definition, agent
         self.functions = {
             role: bind(path, ARGUMENTS[role]) for role in ARGUMENTS if (path := getattr(definition, role))
@@ -63,7 +67,7 @@ class LoadedSkill:
         self.low, self.high = np.reshape(bounds, (-1, 2)).T
 
     def aim(self, observation: Any) -> np.ndarray:
-        """The parameters that it has where nobody chooses them."""
+        """The skill's parameters for when the policy does not choose them."""
         if "aim" not in self.functions:
             return np.asarray((self.low + self.high) / 2)
         aim = np.ravel(self.functions["aim"](observation=observation))
@@ -72,10 +76,9 @@ class LoadedSkill:
         return np.asarray(aim.clip(self.low, self.high))
 
     def draw(self, observation: Any, count: int) -> np.ndarray:
-        """Uniformly: within its spread of the aim for a parameter that has one, and else within its bounds."""
-        spreads = np.array(
-            [np.inf if each.spread is None else each.spread for each in self.definition.parameters.values()]
-        )
+        """Sample parameters uniformly: each within its `spread` of the aim, or else within its bounds."""
+        parameters = self.definition.parameters.values()
+        spreads = np.array([np.inf if each.spread is None else each.spread for each in parameters])
         aim = self.aim(observation)
         low, high = np.maximum(aim - spreads, self.low), np.minimum(aim + spreads, self.high)
         return low + (high - low) * np.random.random((count, len(aim)))
@@ -84,10 +87,10 @@ class LoadedSkill:
 @functools.lru_cache(4)
 def skills_of(packed: PackedSkills) -> list[LoadedSkill]:
     skills = packed.definition.skills.items()
-    return [LoadedSkill(name, skill, _agent(packed, name) if skill.run else None) for name, skill in skills]
+    return [LoadedSkill(name, skill, _load_agent(packed, name) if skill.run else None) for name, skill in skills]
 
 
-def _agent(packed: PackedSkills, name: str) -> Any:
+def _load_agent(packed: PackedSkills, name: str) -> Agent:
     about: Any = packed.agents[name]
     weights = {key: torch.from_numpy(array) for key, array in arrays_of(packed, f"weights/{name}/").items()}
     raw = RawSpaces(*(space_from_json(about[f"{role}_space"]) for role in RawSpaces._fields))
@@ -97,24 +100,24 @@ def _agent(packed: PackedSkills, name: str) -> Any:
 
 
 class SkillRunner:
-    """One env's active skill. It ends at its stop test, or after `commit_for` steps."""
+    """Runs one skill at a time in one env. A skill ends at its `stop` function, or after `commit_for` steps."""
 
     def __init__(self, packed: PackedSkills, commit_for: int | None, actions: spaces.Space[Any]) -> None:
-        self.skills, self._commit_for, self._space = (
-            skills_of(packed),
-            commit_for or packed.definition.commit_for,
-            actions,
-        )
-        self._agents = [copy.copy(skill.agent) for skill in self.skills]  # each with a memory of its own
-        self._edges = [0, *itertools.accumulate(len(skill.low) for skill in self.skills)]
+        self.skills = skills_of(packed)
+        self._commit_for = commit_for or packed.definition.commit_for
+        self._space = actions
+        self._agents = [copy.copy(skill.agent) for skill in self.skills]  # so that each has its own stack and state
+        self._offsets = [0, *itertools.accumulate(len(skill.low) for skill in self.skills)]
         self._leaves = [(leaf, leaf.bounds) for leaf in leaves_of(actions)]
         self.active: LoadedSkill | None = None
 
     def choose(self, choice: Any, observation: Any) -> None:
-        """`choice` is one of `skill_actions`."""
-        number, *given = choice if isinstance(choice, tuple) else (choice,)
-        own = slice(*self._edges[int(number) : int(number) + 2])
-        self.start(int(number), given[0][own] if given else self.skills[int(number)].aim(observation), observation)
+        """Start the skill that the policy chose. `choice` is a member of `skill_actions`."""
+        number = int(choice[0] if isinstance(choice, tuple) else choice)
+        if isinstance(choice, tuple) and len(choice) > 1:
+            self.start(number, choice[1][self._offsets[number] : self._offsets[number + 1]], observation)
+        else:
+            self.start(number, self.skills[number].aim(observation), observation)
 
     def start(self, number: int, parameters: np.ndarray, observation: Any) -> None:
         self.active, self._agent, self._steps = self.skills[number], self._agents[number], 0
@@ -126,18 +129,20 @@ class SkillRunner:
         self.active = None
 
     def goes_on(self, observation: Any) -> bool:
-        """Asked after each step."""
+        """End the active skill if it is due to end, and return whether one is still active."""
         if self.active and (self._steps >= self._commit_for or self.passes("stop", observation)):
             self.active = None
         return self.active is not None
 
     def passes(self, test: str, observation: Any) -> bool:
-        function = self.active and self.active.functions.get(test)
+        """Call the active skill's "stop" or "success" function. A missing one counts as False."""
+        function = self.active.functions.get(test) if self.active else None
         return bool(function and function(observation=observation, **self._context))
 
     def act(self, observation: Any) -> Any:
         assert self.active is not None
-        functions, self._steps = self.active.functions, self._steps + 1
+        functions = self.active.functions
+        self._steps += 1
         seen = observation
         if "observation" in functions:
             seen = functions["observation"](observation=observation, **self._context)
@@ -148,13 +153,10 @@ class SkillRunner:
         if "action" in functions:
             action = functions["action"](action=action, observation=observation, **self._context)
         try:
-            return nest(
-                self._space,
-                [
-                    as_member(leaf, np.reshape(leaf.of(action), leaf.space.shape).clip(*bounds))
-                    for leaf, bounds in self._leaves
-                ],
-            )
+            parts = []
+            for leaf, bounds in self._leaves:
+                parts.append(as_member(leaf, np.reshape(leaf.of(action), leaf.space.shape).clip(*bounds)))
+            return nest(self._space, parts)
         except (ValueError, TypeError, LookupError):
-            needed = f"The task takes {describe(self._space)}: give the skill an action map that makes one"
+            needed = f"The task takes {describe(self._space)}: give the skill an `action` function that makes one"
             raise CanterError(f"the skill {self.active.name} gave the action {action!r}. {needed}.") from None

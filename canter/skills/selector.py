@@ -20,13 +20,13 @@ from canter.common.spaces import Leaf, is_nested, join_columns, leaves_of, nest,
 
 
 def is_choice_with_parameters(space: spaces.Space[Any]) -> bool:
-    """One Discrete leaf, and bounded Boxes of real numbers."""
-    choices, parameters = _sorted_leaves(space)
+    """Whether the space is nested, and holds one Discrete and otherwise only bounded Boxes of floats."""
+    choices, parameters = _choices_and_parameters(space)
     are_real = all(isinstance(leaf.space, spaces.Box) and not leaf.is_whole for leaf in parameters)
     return is_nested(space) and len(choices) == 1 and are_real and all(leaf.space.is_bounded() for leaf in parameters)
 
 
-def _sorted_leaves(space: spaces.Space[Any]) -> tuple[list[Leaf], list[Leaf]]:
+def _choices_and_parameters(space: spaces.Space[Any]) -> tuple[list[Leaf], list[Leaf]]:
     leaves = leaves_of(space)
     choices = [leaf for leaf in leaves if isinstance(leaf.space, spaces.Discrete)]
     return choices, [leaf for leaf in leaves if not isinstance(leaf.space, spaces.Discrete)]
@@ -34,7 +34,7 @@ def _sorted_leaves(space: spaces.Space[Any]) -> tuple[list[Leaf], list[Leaf]]:
 
 class SelectorActions(spaces.Box):
     def __init__(self, space: spaces.Space[Any]) -> None:
-        (self.choice,), self.parameters = _sorted_leaves(space)
+        (self.choice,), self.parameters = _choices_and_parameters(space)
         self.nested, self.choices = space, int(self.choice.space.n)
         super().__init__(-1, 1, (self.choices + sum(leaf.size for leaf in self.parameters),), np.float32)
 
@@ -44,7 +44,7 @@ class SelectorActions(spaces.Box):
         return action
 
     def nest(self, action: np.ndarray) -> Any:
-        """In the env's own structure and units."""
+        """Convert a flat action to the env's own structure and units."""
         values: dict[Any, Any] = {self.choice.path: self.choice.space.start + action[: self.choices].argmax()}
         columns = split_columns(self.parameters, action[None, self.choices :]) if self.parameters else []
         for leaf, column in zip(self.parameters, columns, strict=True):
@@ -53,7 +53,7 @@ class SelectorActions(spaces.Box):
         return nest(self.nested, (leaf.nearest(values[leaf.path]) for leaf in leaves_of(self.nested)))
 
     def flatten(self, columns: Sequence[np.ndarray]) -> np.ndarray:
-        """The inverse, from a batch for each leaf."""
+        """The inverse of `nest`, for a batch of each leaf."""
         by_path = {leaf.path: column for leaf, column in zip(leaves_of(self.nested), columns, strict=True)}
         parts = [by_path[self.choice.path][:, None] - self.choice.starts == np.arange(self.choices)]
         for leaf in self.parameters:
@@ -97,7 +97,7 @@ class SelectorActor(td3.Actor):
         del self.mu[-1]  # tanh is for the parameters alone
 
     def forward(self, obs: Any, samples: bool = False) -> Tensor:
-        """While it learns, the selector is a straight-through Gumbel-softmax: one-hot, with the softmax's gradient."""
+        """In training, the selector is a straight-through Gumbel-softmax: one-hot, with the softmax's gradient."""
         output, choices = super().forward(obs), self.action_space.choices
         logits, parameters = output[:, :choices], output[:, choices:].tanh()
         if self.training or samples:

@@ -1,5 +1,6 @@
-"""Reads a skill set's file, and packs all that it names into a run's spec."""
+"""Reads and checks a skill set's YAML file, and packs it into a run's spec with its weights and models."""
 
+import contextlib
 import hashlib
 import io
 import json
@@ -7,6 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 import pydantic
 
@@ -14,28 +16,40 @@ from canter.agent.agent import spaces_of
 from canter.common.errors import CanterError, SettingError, did_you_mean, first_problem
 from canter.common.files import expanded
 from canter.common.space_json import space_to_json
+from canter.config.classes import find_class
+from canter.config.names import current_name
 from canter.config.presets import PRESETS
 from canter.config.settings_data import plain_data
 from canter.config.skills import PackedSkills, Parameter, Skill, SkillSet
-from canter.config.spec import RunSpec
+from canter.config.spec import ClassCall, RunSpec
 from canter.config.yaml_file import read_yaml
 from canter.runs.search import open_checkpoint
 from canter.skills.models_file import read_models
 from canter.skills.runner import ARGUMENTS, arrays_of, bind
-from canter.skills.wrapping import check_wrappers
 
 SHIPPED = PRESETS / "skillsets"
-# A skill only acts, on what its map gives it.
+# These settings of a skill's run are left out, since a skill acts on the observation that the task gives it.
 NOT_FOR_ACTING = {"encoder", "vae_path", "env_wrapper", "callback", "skills", "skillset", "look_ahead", "dataset"}
+# A skill does not miss these wrappers, which change only rewards, episode ends or infos.
+HARMLESS_WRAPPERS = {
+    "canter.wrappers.DelayedRewardWrapper",
+    "canter.wrappers.TruncatedOnSuccessWrapper",
+    "gymnasium.wrappers.NormalizeReward",
+    "gymnasium.wrappers.RecordEpisodeStatistics",
+    "gymnasium.wrappers.TimeLimit",
+}
+NORMALIZER = "gymnasium.wrappers.NormalizeObservation"  # it never matches, since the task's has other statistics
 
 
 def find_set(name: str) -> Path:
-    shipped = {path.stem: path for path in SHIPPED.glob("*.yml")}
-    path = expanded(name)
-    if not path.is_file() and name not in shipped:
+    """The file that `--skillset` means: a path, or the name of a shipped set."""
+    if (path := expanded(name)).is_file():
+        return path
+    shipped = {file.stem: file for file in SHIPPED.glob("*.yml")}
+    if name not in shipped:
         hint = did_you_mean(name, shipped) or f" Name a YAML file, or one of: {', '.join(shipped)}."
         raise CanterError(f"there is no skill set '{name}'.{hint}")
-    return path if path.is_file() else shipped[name]
+    return shipped[name]
 
 
 def models_folder(file: Path) -> Path:
@@ -47,45 +61,50 @@ def read_set(file: Path) -> SkillSet:
     try:
         if not (isinstance(content, dict) and isinstance(content.get("skills"), dict)):
             raise CanterError("it holds no skills. Write 'skills:', with each skill indented below it.")
-        _check_keys(content := plain_data(content), SkillSet, "a skill set")
+        content = plain_data(content)
+        _check_keys(content, SkillSet, "a skill set")
         for name, skill in content["skills"].items():
             _check_keys(skill, Skill, f"the skill {name}")
-            for parameter in skill["parameters"].values() if isinstance(skill.get("parameters"), dict) else ():
-                _check_keys(parameter, Parameter, f"a parameter of {name}")
+            if isinstance(skill.get("parameters"), dict):
+                for parameter in skill["parameters"].values():
+                    _check_keys(parameter, Parameter, f"a parameter of {name}")
         skill_set = SkillSet.model_validate(content)
         for name, skill in skill_set.skills.items():
             _check_skill(name, skill)
         if skill_set.score:
             bind(skill_set.score, ("observation",))
-    except (pydantic.ValidationError, CanterError) as error:
-        raise CanterError(
-            f"{file}: {first_problem(error) if isinstance(error, pydantic.ValidationError) else error}"
-        ) from None
+    except pydantic.ValidationError as error:
+        raise CanterError(f"{file}: {first_problem(error)}") from None
+    except CanterError as error:
+        raise CanterError(f"{file}: {error}") from None
     return skill_set
 
 
 def _check_keys(content: Any, model: type[pydantic.BaseModel], owner: str) -> None:
     if not isinstance(content, dict):
         raise CanterError(f"{owner} should be a mapping of {', '.join(model.model_fields)}, not {content!r}.")
-    for key in content.keys() - model.model_fields:
-        raise CanterError(f"{owner} has no '{key}'.{did_you_mean(key, model.model_fields)}")
+    if unknown := [key for key in content if key not in model.model_fields]:
+        raise CanterError(f"{owner} has no '{unknown[0]}'.{did_you_mean(unknown[0], model.model_fields)}")
 
 
 def _check_skill(name: str, skill: Skill) -> None:
-    for word in (word for word in (name, *skill.parameters) if not re.fullmatch(r"\w[\w -]*", word)):
-        raise CanterError(f"'{word}' should be of letters, digits, spaces, _ and -, since it names files and columns.")
+    if bad := [word for word in (name, *skill.parameters) if not re.fullmatch(r"\w[\w -]*", word)]:
+        raise CanterError(f"'{bad[0]}' should be of letters, digits, spaces, _ and -: it names files and columns.")
     if bool(skill.run) == bool(skill.function):
         raise CanterError(f"the skill {name} needs a run or a function, and not both.")
-    for key in (key for key, parameter in skill.parameters.items() if parameter.low >= parameter.high):
-        raise CanterError(f"the parameter {key} of {name} needs a low below its high.")
+    for key, parameter in skill.parameters.items():
+        if parameter.low >= parameter.high:
+            raise CanterError(f"the parameter {key} of {name} needs a low below its high.")
     for role, offered in ARGUMENTS.items():
         if path := getattr(skill, role):
             bind(path, offered)
 
 
 def pack(file: Path, gym_packages: list[str], task: RunSpec | None = None) -> PackedSkills:
-    """Runs are looked for beside the file first. Without a `task`, they will act in a bare env."""
-    definition, agents, arrays = read_set(file), dict[str, Any](), dict[str, Any]()
+    """Read a skill set and the weights of its runs. `task` is the run that will use them, or None for a bare env."""
+    definition = read_set(file)
+    agents: dict[str, Any] = {}
+    arrays: dict[str, np.ndarray] = {}
     for name, skill in definition.skills.items():
         if not skill.run:
             continue
@@ -95,16 +114,42 @@ def pack(file: Path, gym_packages: list[str], task: RunSpec | None = None) -> Pa
             if checkpoint.spec.chooses_skills:
                 raise CanterError("it chooses among skills itself.")
             if not skill.without_wrappers:
-                check_wrappers(checkpoint.spec, task)
+                _check_wrappers(checkpoint.spec, task)
         except CanterError as error:
             raise CanterError(f"{file}: the run of {name}: {error}") from None
-        agents[name] = {
-            f"{role}_space": space_to_json(space) for role, space in spaces_of(checkpoint)._asdict().items()
-        }
+        raw = spaces_of(checkpoint)
+        agents[name] = {"observation_space": space_to_json(raw.observation), "action_space": space_to_json(raw.action)}
         agents[name]["spec"] = json.loads(checkpoint.spec.model_dump_json(exclude=NOT_FOR_ACTING))
         arrays |= {f"weights/{name}/{key}": tensor.numpy() for key, tensor in checkpoint.weights.items()}
         arrays |= {f"statistics/{name}/{key}": array for key, array in checkpoint.statistics.items()}
     return _packed(definition, agents, arrays)
+
+
+def _check_wrappers(skill: RunSpec, task: RunSpec | None) -> None:
+    """A skill acts in the task's env, so that env must have the wrappers that the skill's run was trained with."""
+    needed = _wrappers_that_matter(skill)
+    available = _wrappers_that_matter(task) if task else []
+    names = [name for name, _ in needed]
+    if needed and (needed != available or NORMALIZER in names):
+        raise CanterError(
+            f"it was trained with {', '.join(names)}, and would act without. Give the task the same, "
+            "or do that work in the skill's observation and action functions and set without_wrappers: true."
+        )
+
+
+def _wrappers_that_matter(spec: RunSpec) -> list[tuple[str, object]]:
+    calls = [call for call in spec.env_wrapper if not _is_harmless(call)]
+    wrappers: list[tuple[str, object]] = [(current_name(call.path), call.kwargs) for call in calls]
+    if spec.is_encoded:
+        wrappers.append(("an encoder", spec.encoder.sha256 if spec.encoder else None))
+    return wrappers
+
+
+def _is_harmless(call: ClassCall) -> bool:
+    with contextlib.suppress(CanterError):  # it is no RewardWrapper
+        found = find_class("env_wrapper", call.path, gym.RewardWrapper)
+        return found.step is gym.RewardWrapper.step and found.reset is gym.RewardWrapper.reset
+    return current_name(call.path) in HARMLESS_WRAPPERS
 
 
 def _packed(definition: SkillSet, agents: dict[str, Any], arrays: dict[str, Any]) -> PackedSkills:
@@ -114,15 +159,16 @@ def _packed(definition: SkillSet, agents: dict[str, Any], arrays: dict[str, Any]
 
 
 def with_skills(spec: RunSpec) -> RunSpec:
-    """With all that `skillset` names, read once and for all."""
+    """Read all that `spec.skillset` names into `spec.skills`, so that the run no longer depends on those files."""
     if not spec.skillset:
         return spec.model_copy(update={"skills": None})
     try:
-        file, given = find_set(spec.skillset), spec.look_ahead and spec.look_ahead.models
+        file = find_set(spec.skillset)
         packed = pack(file, spec.gym_packages, spec)
         commit_for = spec.commit_for or packed.definition.commit_for
         if spec.look_ahead:
-            fitted = read_models(expanded(given) if given else models_folder(file), file, packed, commit_for)
+            folder = expanded(spec.look_ahead.models) if spec.look_ahead.models else models_folder(file)
+            fitted = read_models(folder, file, packed, commit_for)
             arrays = arrays_of(packed, "") | {f"models/{key}": array for key, array in fitted.items()}
             packed = _packed(packed.definition, packed.agents, arrays)
     except CanterError as error:
