@@ -1,4 +1,4 @@
-"""Spoils a batch of images, so that an encoder learns to see through shade, blur and things in the way."""
+"""Corrupts images for `--denoise`, so that an encoder learns to ignore shade, blur and occlusion."""
 
 import torch
 from torch import Tensor
@@ -6,26 +6,26 @@ from torch.nn import functional
 
 
 def augment(images: Tensor, rng: torch.Generator) -> tuple[Tensor, Tensor]:
-    """The inputs, and the clean images to reconstruct from them. Half of the pairs are mirrored."""
+    """Return the corrupted inputs, and the clean images to reconstruct. Half of the pairs are mirrored."""
 
     def sometimes(chance: float, changed: Tensor, unchanged: Tensor) -> Tensor:
         return torch.where(_uniform(images, 0, 1, rng) < chance, changed, unchanged)
 
-    spoilt = clean = sometimes(0.5, images.flip(3), images)
-    for chance, spoil in ((0.3, _shade), (0.5, _blur), (0.4, _change_light), (0.3, _cut_out)):
-        spoilt = sometimes(chance, spoil(spoilt, rng), spoilt)
-    return spoilt.clamp(0, 1), clean
+    corrupted = clean = sometimes(0.5, images.flip(3), images)
+    for chance, corrupt in ((0.3, _shade), (0.5, _blur), (0.4, _change_light), (0.3, _cut_out)):
+        corrupted = sometimes(chance, corrupt(corrupted, rng), corrupted)
+    return corrupted.clamp(0, 1), clean
 
 
 def _shade(images: Tensor, rng: torch.Generator) -> Tensor:
-    """One side of a line."""
+    """Darken one side of a random line."""
     (y, x), angle = _grid(images), _uniform(images, 0, 2 * torch.pi, rng)
     is_shaded = x * angle.cos() + y * angle.sin() > _uniform(images, -0.2, 0.3, rng)
     return images * torch.where(is_shaded, _uniform(images, 0.4, 0.8, rng), 1)
 
 
 def _blur(images: Tensor, rng: torch.Generator) -> Tensor:
-    """By separate amounts along each axis, as both bad focus and motion do."""
+    """Blur by a separate amount along each axis, which imitates both bad focus and motion."""
     padded = functional.pad(images, (1, 1, 1, 1), "replicate")
     rows = padded[..., 1:-1, :].lerp((padded[..., :-2, :] + padded[..., 2:, :]) / 2, _uniform(images, 0, 2 / 3, rng))
     return rows[..., 1:-1].lerp((rows[..., :-2] + rows[..., 2:]) / 2, _uniform(images, 0, 2 / 3, rng))
@@ -44,7 +44,7 @@ def _cut_out(images: Tensor, rng: torch.Generator) -> Tensor:
 
 
 def _uniform(images: Tensor, low: float, high: float, rng: torch.Generator) -> Tensor:
-    """A number for each image."""
+    """Draw one number for each image."""
     return low + (high - low) * torch.rand(len(images), 1, 1, 1, generator=rng)
 
 

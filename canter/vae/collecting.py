@@ -1,4 +1,4 @@
-"""Gathers frames with nobody at the wheel."""
+"""`canter vae collect`: gathers frames with a trained agent, a scripted driver or random actions."""
 
 import itertools
 from collections.abc import Callable, Iterator
@@ -14,18 +14,19 @@ from canter.wrappers.base import Env
 
 
 def choose_driver(env: Env, agent: Agent | None, noise: float, seed: int) -> tuple[str, Callable[[Any], Any]]:
-    """Its name, and its action for an observation."""
+    """Return a description of the driver, and its function from an observation to an action."""
     if agent:
         masks = masks_of(env)
         return "the agent, sampling its actions", lambda observation: agent.act(observation, False, masks())
-    rng, is_scripted = np.random.default_rng([seed, 1]), has_script(env)
-    drive = scripted_driver(env, noise, rng) if is_scripted else random_driver(env.action_space, rng)
-    return "the scripted driver" if is_scripted else "random actions", lambda _: drive()
+    rng = np.random.default_rng([seed, 1])
+    drive = scripted_driver(env, noise, rng) if has_script(env) else random_driver(env.action_space, rng)
+    return "the scripted driver" if has_script(env) else "random actions", lambda _: drive()
 
 
 def frames_of(
     env: Env, tap: FrameTap, act: Callable[[Any], Any], agent: Agent | None, seed: int, episode_steps: int
 ) -> Iterator[np.ndarray]:
+    """Yield the frame after each step, without end. The env is reset at least every `episode_steps` steps."""
     for episode in itertools.count():
         observation, _ = env.reset(seed=None if episode else seed)
         if agent:

@@ -1,6 +1,7 @@
 """Reads folders of frames into memory at the size that the network works on, and holds some out."""
 
 import collections
+import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -14,28 +15,28 @@ from canter.common.machine import usable_memory
 from canter.runs.frames import read_frame
 from canter.vae.network import Vae
 
-LOOKED_AT_FOR_SHAPE = 101
-# Neighbouring frames are nearly the same, so a validation frame would otherwise have twins in training.
-HELD_OUT_IN_RUNS_OF = 25
-MOST_NAMED = 10
+SHAPE_SAMPLES = 101
+# Frames are held out in blocks, since neighbours are nearly the same and would leak from training into validation.
+HELD_OUT_BLOCK = 25
+MAX_LISTED = 10
 
 
 def usual_shape(paths: Sequence[Path]) -> Shape:
-    """The commonest size among some frames. It is colour if any of those is."""
+    """The commonest shape in a sample of the frames. It has colour if any frame of that size does."""
     shapes, problems = [], []
-    for path in paths[:: max(len(paths) // LOOKED_AT_FOR_SHAPE, 1)]:
+    for path in paths[:: max(len(paths) // SHAPE_SAMPLES, 1)]:
         try:
             shapes.append(read_frame(path).shape)
         except CanterError as error:
             problems.append(str(error))
     if not shapes:
-        raise CanterError(name_problems(problems))
+        raise CanterError(list_problems(problems))
     size = collections.Counter(shape[:2] for shape in shapes).most_common(1)[0][0]
     return size[0], size[1], max(shape[2] for shape in shapes if shape[:2] == size)
 
 
 def read_shrunken(path: Path, vae: Vae) -> Tensor:
-    """Channels x height x width, from 0 to 1."""
+    """Read a frame, cropped and scaled for the network: channels x height x width, from 0 to 1."""
     frame, shape = read_frame(path), vae.design.frame_shape
     if frame.shape[:2] != shape[:2] or frame.shape[2] > shape[2]:
         found = describe_shape((frame.shape[0], frame.shape[1], frame.shape[2]))
@@ -45,7 +46,7 @@ def read_shrunken(path: Path, vae: Vae) -> Tensor:
 
 
 def read_frames(paths: Sequence[Path], vae: Vae, advance_to: Callable[[int], None]) -> tuple[Tensor, list[str]]:
-    """The good frames as bytes, and what is wrong with each of the others."""
+    """Return the readable frames as uint8, and what is wrong with each of the others."""
     shape = len(paths), vae.design.frame_shape[2], *vae.design.size
     if np.prod(shape) > usable_memory() / 2:
         raise CanterError(f"{len(paths):,} frames need {np.prod(shape) / 1e9:,.1f} GB. Lower --n-samples or --size.")
@@ -59,14 +60,14 @@ def read_frames(paths: Sequence[Path], vae: Vae, advance_to: Callable[[int], Non
     return frames[: len(paths) - len(problems)], problems
 
 
-def name_problems(problems: Sequence[str]) -> str:
-    more = [f"and {len(problems) - MOST_NAMED:,} more"] * (len(problems) > MOST_NAMED)
-    return "; ".join([*problems[:MOST_NAMED], *more]) + "."
+def list_problems(problems: Sequence[str]) -> str:
+    more = f"; and {len(problems) - MAX_LISTED:,} more" if len(problems) > MAX_LISTED else ""
+    return f"{'; '.join(problems[:MAX_LISTED])}{more}."
 
 
 def split(count: int, share: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """The indices for training and for validation. Training keeps at least one."""
-    held = min(max(round(count * share), share > 0), count - 1)
-    runs = np.array_split(np.arange(count), -(-count // HELD_OUT_IN_RUNS_OF))
-    order = np.concatenate([runs[index] for index in rng.permutation(len(runs))])
+    """Return the indices for training and for validation, which gets `share` of them. Training keeps one."""
+    held = min(max(round(count * share), 1 if share > 0 else 0), count - 1)
+    blocks = np.array_split(np.arange(count), math.ceil(count / HELD_OUT_BLOCK))
+    order = np.concatenate([blocks[index] for index in rng.permutation(len(blocks))])
     return np.sort(order[held:]), np.sort(order[:held])

@@ -1,4 +1,4 @@
-"""Finds the encoder that a path means: a file of its own, or the one inside a run or a checkpoint."""
+"""Loads the encoder that a path or a spec means. It may be a file of its own, or part of a run or a checkpoint."""
 
 from pathlib import Path
 
@@ -24,7 +24,7 @@ def read_encoder(path: Path) -> Encoder:
 
 
 def with_encoder(spec: RunSpec) -> RunSpec:
-    """With the file that `vae_path` names, read once and for all."""
+    """Read the file that `vae_path` names into `spec.encoder`, so that the run no longer depends on that file."""
     try:
         return spec.model_copy(update={"encoder": read_encoder(expanded(spec.vae_path)) if spec.vae_path else None})
     except CanterError as error:

@@ -45,15 +45,13 @@ class VaeFeature(Feature, AgentHooks, TrainingHooks):
         return [*guarded, encode, *wrappers[len(before) :]]
 
     def fit_to_env(self, context: RunContext) -> None:
-        """Complete the spec. Only an env shows what its encoder is given, and draws random features."""
+        """Complete `spec.encoder`. Its input space is known, and random features are drawn, only once an env exists."""
         spec, env = context.spec, context.eval_envs[0]
         wrapper = unwrap_wrapper(env, EncodeObservation)
         if not isinstance(wrapper, EncodeObservation) or (spec.encoder and spec.encoder.input_space):
             return
-        if spec.encoder and not spec.random_features:
-            content = spec.encoder.content
-        else:
-            content = storage.to_bytes(wrapper.encoding.vae)
+        given = None if spec.random_features else spec.encoder
+        content = given.content if given else storage.to_bytes(wrapper.encoding.vae)
         encoder = Encoder.of(content, space_to_json(wrapper.env.observation_space))
         context.spec = spec.model_copy(update={"encoder": encoder, "env_wrapper": wrappers_in_use(spec, env)})
 

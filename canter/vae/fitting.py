@@ -1,4 +1,4 @@
-"""Trains a VAE."""
+"""The VAE's loss and its training loop."""
 
 import copy
 import math
@@ -13,8 +13,8 @@ from canter.common.errors import DivergedError
 from canter.vae.augmentation import augment
 from canter.vae.network import Vae
 
-WARM_UP_SHARE, LONGEST_GRADIENT = 0.03, 1000.0
-MEASURED_AT_ONCE = 256
+WARM_UP_SHARE, MAX_GRAD_NORM = 0.03, 1000.0
+EVAL_BATCH_SIZE = 256
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class Epoch(NamedTuple):
     number: int
     training_loss: float
     validation_loss: float | None
-    pixel_error: float  # the root of the mean square in 255ths, on the validation frames if there are any
-    vae: Vae  # a copy
+    pixel_error: float  # the RMS error on a scale of 0 to 255, on the validation frames if there are any
+    vae: Vae  # a copy of the network after this epoch
 
     @property
     def loss(self) -> float:
@@ -41,7 +41,7 @@ class Epoch(NamedTuple):
 
 
 def vae_loss(squared_error: Tensor, mean: Tensor, log_variance: Tensor, beta: float, kl_tolerance: float) -> Tensor:
-    """Of each frame: its squared error + beta * max(KL from the unit Gaussian, kl_tolerance * z_size)."""
+    """Each frame's loss: its squared error + beta * max(KL from the unit Gaussian, kl_tolerance * z_size)."""
     divergence = 0.5 * (mean**2 + log_variance.exp() - 1 - log_variance).sum(1)
     return squared_error + beta * divergence.clamp(min=kl_tolerance * mean.shape[1])
 
@@ -49,7 +49,7 @@ def vae_loss(squared_error: Tensor, mean: Tensor, log_variance: Tensor, beta: fl
 def fit(
     vae: Vae, training: Tensor, validation: Tensor, recipe: Recipe, advance_to: Callable[[int], None]
 ) -> Iterator[Epoch]:
-    """Frames are shrunken bytes. `advance_to` gets the count of frames that were learned from."""
+    """Train on shrunken uint8 frames, and yield each epoch. `advance_to` is told how many have been seen."""
     rng, device = torch.Generator().manual_seed(recipe.seed), vae.latent_std.device
     optimizer = torch.optim.Adam(vae.parameters(), fused=True)
     seen, total = 0, recipe.n_epochs * len(training)
@@ -59,14 +59,15 @@ def fit(
             done = (seen + len(rows) / 2) / total
             optimizer.param_groups[0]["lr"] = recipe.learning_rate * min(done / WARM_UP_SHARE, 2 * (1 - done), 1)
             clean = training[rows] / 255
-            losses, _ = _losses(vae, *(augment(clean, rng) if recipe.denoise else (clean, clean)), recipe, rng)
+            inputs, targets = augment(clean, rng) if recipe.denoise else (clean, clean)
+            losses, _ = _losses(vae, inputs, targets, recipe, rng)
             optimizer.zero_grad()
             losses.mean().backward()
-            torch.nn.utils.clip_grad_norm_(vae.parameters(), LONGEST_GRADIENT)
+            torch.nn.utils.clip_grad_norm_(vae.parameters(), MAX_GRAD_NORM)
             optimizer.step()
             summed, seen = summed + losses.detach().sum(), seen + len(rows)
             advance_to(seen)
-        loss, pixel_error = _measure(vae, validation if len(validation) else training[:MEASURED_AT_ONCE], recipe)
+        loss, pixel_error = _evaluate(vae, validation if len(validation) else training[:EVAL_BATCH_SIZE], recipe)
         if not math.isfinite(loss):
             raise DivergedError(f"in epoch {number} the loss became {loss}. Lower --learning-rate.")
         held_out = loss if len(validation) else None
@@ -74,16 +75,16 @@ def fit(
 
 
 @torch.no_grad()
-def note_spread_of_codes(vae: Vae, frames: Tensor) -> None:
-    codes = torch.cat([vae.posterior(batch / 255)[0] for batch in frames.split(MEASURED_AT_ONCE)])
+def store_code_statistics(vae: Vae, frames: Tensor) -> None:
+    codes = torch.cat([vae.posterior(batch / 255)[0] for batch in frames.split(EVAL_BATCH_SIZE)])
     vae.typical_code = codes[(codes - codes.mean(0)).norm(dim=1).argmin()].clone()
     vae.latent_std = codes.std(0, correction=0)
 
 
 @torch.no_grad()
-def _measure(vae: Vae, frames: Tensor, recipe: Recipe) -> tuple[float, float]:
-    """From the posterior's mean, which is what an agent sees."""
-    batches = (batch / 255 for batch in frames.split(MEASURED_AT_ONCE))
+def _evaluate(vae: Vae, frames: Tensor, recipe: Recipe) -> tuple[float, float]:
+    """Return the loss and the pixel error when decoding the posterior's mean, which is what an agent sees."""
+    batches = (batch / 255 for batch in frames.split(EVAL_BATCH_SIZE))
     losses, errors = zip(*(_losses(vae, batch, batch, recipe, None) for batch in batches), strict=True)
     return float(torch.cat(losses).mean()), 255 * float(torch.cat(errors).mean().sqrt())
 
@@ -91,7 +92,7 @@ def _measure(vae: Vae, frames: Tensor, recipe: Recipe) -> tuple[float, float]:
 def _losses(
     vae: Vae, inputs: Tensor, targets: Tensor, recipe: Recipe, rng: torch.Generator | None
 ) -> tuple[Tensor, Tensor]:
-    """Each frame's loss and mean squared error."""
+    """Return each frame's loss and mean squared error. Without `rng`, the code is not sampled."""
     device = vae.latent_std.device
     mean, log_variance = vae.posterior(inputs.to(device, memory_format=torch.channels_last))
     noise = torch.randn(mean.shape, generator=rng).to(device) if rng else 0

@@ -1,5 +1,6 @@
-"""From folders of frames to an encoder's file and its image of reconstructions."""
+"""`canter vae train`: reads folders of frames, trains a VAE, and writes its file and a sheet of reconstructions."""
 
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +19,7 @@ from canter.common.threads import spinning_only_on_free_cores, torch_threads
 from canter.runs.frames import find_frames
 from canter.training.signals import StopLearning, stop_requests
 from canter.vae import dataset, previews, storage
-from canter.vae.fitting import Epoch, Recipe, fit, note_spread_of_codes
+from canter.vae.fitting import Epoch, Recipe, fit, store_code_statistics
 from canter.vae.network import Crop, Design, Vae
 
 
@@ -35,19 +36,14 @@ class Sizes(NamedTuple):
     longer_side: int
 
 
-class Made(NamedTuple):
-    best: Epoch | None  # None if it was stopped within the first
-    signal: int | None
-
-
 def image_path(encoder: Path) -> Path:
     return encoder.with_name(f"{encoder.stem}_reconstructions.png")
 
 
 def make_encoder(
     source: Source, sizes: Sizes, recipe: Recipe, output: Path, device: str, threads: int, is_silent: bool
-) -> Made:
-    """It writes the best epoch, also when a signal stops it."""
+) -> tuple[Epoch | None, int | None]:
+    """Write the best epoch, even if a signal stops training. Return that epoch, if one finished, and the signal."""
     device = check_device(device)
     with torch_threads(1):
         vae, training, validation = _read(source, sizes, recipe.seed, image_path(output), is_silent)
@@ -59,29 +55,26 @@ def make_encoder(
     best: Epoch | None = None
     progress = ProgressDisplay(recipe.n_epochs * len(training), silent=is_silent, unit="frames")
     with torch_threads(threads), spinning_only_on_free_cores(threads), stop_requests() as stop:
-        try:
-            with progress, stop.armed():
-                vae.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-                for epoch in fit(vae, training, validation, recipe, progress.advance_to):
-                    best = epoch if best is None or epoch.loss < best.loss else best
-                    held_out = "" if epoch.validation_loss is None else f", held out {epoch.validation_loss:,.1f}"
-                    progress.set_note(f"epoch {epoch.number}: loss {epoch.training_loss:,.1f}{held_out}")
-        except StopLearning:
-            pass
+        with contextlib.suppress(StopLearning), progress, stop.armed():
+            vae.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            for epoch in fit(vae, training, validation, recipe, progress.advance_to):
+                best = epoch if best is None or epoch.loss < best.loss else best
+                held_out = "" if epoch.validation_loss is None else f", held out {epoch.validation_loss:,.1f}"
+                progress.set_note(f"epoch {epoch.number}: loss {epoch.training_loss:,.1f}{held_out}")
         if best:
             results = {"frames": len(training), "epoch": best.number, "pixel_error": best.pixel_error}
             best.vae.design = vae.design.model_copy(update={"training": dataclasses.asdict(recipe) | results})
-            note_spread_of_codes(best.vae, training)
+            store_code_statistics(best.vae, training)
             write_bytes(output, storage.to_bytes(best.vae))
             sheet = previews.reconstructions(best.vae, validation if len(validation) else training)
             previews.save_image(sheet, image_path(output))
-    return Made(best, stop.signal)
+    return best, stop.signal
 
 
 def _read(
     source: Source, sizes: Sizes, seed: int, own_image: Path, is_silent: bool
 ) -> tuple[Vae, torch.Tensor, torch.Tensor]:
-    """An untrained VAE for the frames, and those for training and for validation."""
+    """Return an untrained VAE that fits the frames, the training frames and the validation frames."""
     rng = np.random.default_rng(seed)
     found = {path.resolve(): path for folder in source.folders for path in find_frames(folder)}
     paths = [path for real, path in found.items() if real != own_image.resolve()]
@@ -93,7 +86,7 @@ def _read(
     with ProgressDisplay(len(paths), silent=is_silent, unit="files") as progress:
         frames, problems = dataset.read_frames(paths, vae, progress.advance_to)
     if problems and not source.skip_bad_frames:
-        raise CanterError(f"{dataset.name_problems(problems)} Move such files away, or add --skip-bad-frames.")
+        raise CanterError(f"{dataset.list_problems(problems)} Move such files away, or add --skip-bad-frames.")
     for problem in problems:
         print(f"Skipped: {problem}.")
     training, validation = dataset.split(len(frames), source.validation_split, rng)

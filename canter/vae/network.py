@@ -15,7 +15,7 @@ from canter.config.types import Arguments, Frozen
 
 CHANNELS = (16, 32, 64, 128)
 STRIDE = 2 ** len(CHANNELS)
-USUAL_Z_SIZE, USUAL_LONGER_SIDE = 32, 64
+DEFAULT_Z_SIZE, DEFAULT_SIZE = 32, 64
 Side = Annotated[int, Field(ge=SMALLEST_SIDE, le=8192)]
 WorkingSide = Annotated[int, Field(gt=0, le=1024, multiple_of=STRIDE)]
 Margin = Annotated[int, Field(ge=0)]
@@ -31,7 +31,7 @@ class Design(Frozen):
 
     @classmethod
     def for_frames(
-        cls, shape: Shape, crop: Crop = (0, 0, 0, 0), z_size: int = USUAL_Z_SIZE, longer_side: int = USUAL_LONGER_SIDE
+        cls, shape: Shape, crop: Crop = (0, 0, 0, 0), z_size: int = DEFAULT_Z_SIZE, longer_side: int = DEFAULT_SIZE
     ) -> Self:
         kept = shape[0] - sum(crop[:2]), shape[1] - sum(crop[2:])
         scale = min(longer_side / max(*kept, 1), 1)
@@ -51,7 +51,7 @@ class Design(Frozen):
 
 
 class Vae(nn.Module):
-    """Images are batch x channels x height x width, from 0 to 1."""
+    """The network. Its images are batch x channels x height x width, from 0 to 1."""
 
     typical_code: Tensor
     latent_std: Tensor
@@ -59,7 +59,8 @@ class Vae(nn.Module):
     def __init__(self, design: Design) -> None:
         super().__init__()
         self.design = design
-        (height, width, colours), (top, bottom, left, right) = design.frame_shape, design.crop
+        height, width, colours = design.frame_shape
+        top, bottom, left, right = design.crop
         # As two matrix products, shrinking gives the same numbers in training, in an env and in ONNX.
         self._rows = _averages(height, top, bottom, design.size[0])
         self._columns = _averages(width, left, right, design.size[1]).T.contiguous()
@@ -69,11 +70,10 @@ class Vae(nn.Module):
             down += [nn.Conv2d(narrow, wide, 4, 2, 1), nn.ReLU()]
             up[:0] = [nn.ReLU(), nn.ConvTranspose2d(wide, narrow, 4, 2, 1)]
         self.encoder = nn.Sequential(*down, nn.Flatten())
-        self.mean, self.log_variance = (nn.Linear(math.prod(grid), design.z_size) for _ in range(2))
-        self.decoder = nn.Sequential(
-            nn.Linear(design.z_size, math.prod(grid)), nn.Unflatten(1, grid), *up, nn.Sigmoid()
-        )
-        # Of the training frames' codes: the one nearest to their mean, which itself shows no real scene.
+        features = math.prod(grid)
+        self.mean, self.log_variance = nn.Linear(features, design.z_size), nn.Linear(features, design.z_size)
+        self.decoder = nn.Sequential(nn.Linear(design.z_size, features), nn.Unflatten(1, grid), *up, nn.Sigmoid())
+        # The typical code is the training code nearest to their mean, since the mean itself decodes to no real scene.
         self.register_buffer("typical_code", torch.zeros(design.z_size))
         self.register_buffer("latent_std", torch.ones(design.z_size))
 
@@ -91,7 +91,7 @@ class Vae(nn.Module):
         return self._rows @ images @ self._columns
 
     def posterior(self, shrunken: Tensor) -> tuple[Tensor, Tensor]:
-        """Its mean and the log of its variance."""
+        """Return the mean and the log variance of the code's distribution."""
         features = self.encoder(2 * shrunken - 1)
         return self.mean(features), self.log_variance(features)
 

@@ -1,4 +1,4 @@
-"""An encoder's file: safetensors, with its design as JSON in the metadata."""
+"""The format of an encoder's file: safetensors, with the network's design as JSON in the metadata."""
 
 import json
 
@@ -18,7 +18,7 @@ def to_bytes(vae: Vae) -> bytes:
 
 
 def header_of(content: bytes) -> dict:
-    """The library gives metadata only from a path. The format is a length in 8 bytes, then that much JSON."""
+    """Parse Canter's metadata, which safetensors gives only for a path. A file starts with its JSON's length."""
     end = 8 + int.from_bytes(content[:8], "little")
     if end > len(content) or content[8:9] != b"{":
         raise ValueError("it is no safetensors file")
@@ -35,7 +35,7 @@ def from_bytes(content: bytes) -> Vae:
         raise ValueError(str(error)) from None
     if not all(tensor.dtype == torch.float32 and tensor.isfinite().all() for tensor in tensors.values()):
         raise ValueError("its weights are not all finite float32 numbers")
-    with torch.device("meta"):  # so that a design takes no more memory than its file has weights
+    with torch.device("meta"):  # so that a design cannot claim more memory than the file's weights take
         vae = Vae(Design.model_validate(header_of(content)["design"]))
     vae.load_state_dict(tensors, assign=True)
     return vae.requires_grad_(False)

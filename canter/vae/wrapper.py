@@ -20,7 +20,7 @@ Parts = dict[Any, Tensor]  # batches, by their keys in a Dict. None stands for t
 
 
 class Encoding(torch.nn.Module):
-    """The result is one vector, with the parts in their Dict's order. A Dict with goals or choices stays a Dict."""
+    """Encodes the images, and joins all parts into one vector. A Dict with goals or discrete parts stays a Dict."""
 
     def __init__(self, space: spaces.Space[Any], vae_for: Callable[[Shape], Vae]) -> None:
         super().__init__()
@@ -64,7 +64,7 @@ class EncodeObservation(gym.ObservationWrapper[Any, Any, Any]):
 
     def observation(self, observation: Any) -> Any:
         parts = observation if isinstance(observation, dict) else {None: observation}
-        # One thread is the quickest for one frame, and gives the same bits in every process.
+        # One thread is fastest for one frame, and gives the same bits in every process.
         with torch_threads(1), torch.inference_mode():
             encoded = self.encoding({key: torch.from_numpy(np.array(parts[key]))[None] for key in self.encoding.keys})
         if isinstance(encoded, dict):
