@@ -1,1 +1,7 @@
-"""A person at the wheel: a window, keys and a gamepad, beside an agent or a learner."""
+"""Teleoperation: a person drives an env with keys or a gamepad, and can hand it to an agent and take it back.
+
+- `cockpit` is the real-time loop. It reads the `controls` through a `key_map`, and draws the `window`.
+- `vehicle` builds the env so that its driver can change in the middle of an episode.
+- `feature` connects `train --teleop` to a run. `learning` runs SB3 in a second thread, fed through a `channel`.
+- `takeover` makes sure that the learner never gains from being taken over.
+"""

@@ -1,5 +1,7 @@
 """`--teleop`: a person drives or watches the one training env, and the model learns between its episodes."""
 
+import functools
+
 from canter.algos.registry import algos_where, find_algo
 from canter.common.errors import CanterError, SettingError
 from canter.config.features import Feature, require_settings
@@ -26,20 +28,13 @@ class TeleopFeature(Feature, TrainingHooks):
 
         teleop = self._teleop = Teleoperation(context.spec, context.outputs.record_folder, context.cleanup)
         context.callbacks.append(teleop)  # before the user's
-        context.only_env, context.has_external_episodes = teleop.relay, True
-        context.may_evaluate_now = lambda: not teleop.cockpit.was_quit
-        context.notes.append(
-            "Teleoperation: one env, and updates between its episodes. Press m to let the agent drive."
-        )
+        context.only_env, context.has_external_episodes = teleop.learner_env, True
+        context.may_evaluate_now = lambda: not teleop.loop.was_quit
+        note = "Teleoperation: one env, and updates between its episodes. Press m to let the agent drive."
+        context.notes.append(note)
         if context.spec.single_env:
-            # An evaluation would drive the one env away from the person who is there to stop it.
-            context.eval_envs, context.is_evaluated = [teleop.relay], False
+            # An evaluation would drive the only env while the person could not take over.
+            context.eval_envs, context.is_evaluated = [teleop.learner_env], False
 
     def wrap_learn(self, learn: Learn, training: TrainingCallback) -> Learn:
-        def learn_while_driving() -> None:
-            try:
-                self._teleop.run(learn, training.model, training.context.spec, training.seed, training.stop)
-            finally:
-                training.is_called_off |= self._teleop.cockpit.was_quit
-
-        return learn_while_driving
+        return functools.partial(self._teleop.run, learn, training)

@@ -18,20 +18,20 @@ Text = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
 Index = Annotated[Integer, Field(ge=0)]
 
 
-class Lever(Frozen):
-    """One entry of a Box action."""
+class BoxControl(Frozen):
+    """The keys and the gamepad axis that move one entry of a Box action."""
 
     name: Text
     less: Text | None = None
     more: Text | None = None
-    rest: Number | None = None  # with nothing pressed: 0, or the nearest value that there is
-    seconds: Positive = 0.2  # that a key takes to move it from rest to an end
+    rest: Number | None = None  # the value with nothing pressed. The default is 0, or the bound nearest to it
+    seconds: Positive = 0.2  # how long a key takes to move the value from rest to a bound
     axis: Index | None = None
     invert: bool = False
 
 
-class Choice(Frozen):
-    """One value of a Discrete action. The first with no key is taken when nothing is pressed."""
+class DiscreteControl(Frozen):
+    """The key or button for one value of a Discrete action. The first without either is the default action."""
 
     name: Text
     key: Text | None = None
@@ -45,35 +45,36 @@ class KeyMap(Frozen):
 
 
 def read_key_map(file: Path | None, env_id: str, space: spaces.Space[Any]) -> KeyMap:
-    """Its `actions` are Levers for a Box, and Choices for a Discrete."""
+    """Read the env's key map from `file` or the shipped one. Its `actions` are BoxControls or DiscreteControls."""
     is_box = isinstance(space, spaces.Box) and space.is_bounded()
     if not (is_box or isinstance(space, spaces.Discrete)):
         raise CanterError(f"a person can drive bounded Box and Discrete actions, and {env_id} has {space}.")
-    entries, origin = read_yaml(file or SHIPPED), f"{file or 'hyperparams/teleop/keys.yml'}, {env_id}"
-    entry = entries.get(env_id, entries if "actions" in entries else None) if isinstance(entries, dict) else None
+    entries = read_yaml(file or SHIPPED)
+    entries = entries if isinstance(entries, dict) else {}
+    entry = entries.get(env_id, entries if "actions" in entries else None)
+    origin = f"{file or 'hyperparams/teleop/keys.yml'}, {env_id}"
     count = int(np.prod(space.shape or space.n))  # type: ignore[attr-defined]
     wanted = f"{count} 'actions', such as {{name: turn, {'less: left, more: right' if is_box else 'key: left'}}}"
     if not isinstance(entry, dict):
-        hint = did_you_mean(env_id, map(str, entries)) if file and isinstance(entries, dict) else ""
+        hint = did_you_mean(env_id, map(str, entries)) if file else ""
         raise CanterError(f"{file or 'Canter'} has no key map for {env_id}.{hint} Give --key-map a file with {wanted}.")
+    kind: Any = BoxControl if is_box else DiscreteControl
     try:
         key_map = KeyMap.model_validate(entry | {"origin": origin})
-        actions: list[Any] = pydantic.TypeAdapter(list[Lever] if is_box else list[Choice]).validate_python(
-            key_map.actions
-        )
+        actions = pydantic.TypeAdapter(list[kind]).validate_python(key_map.actions)
     except pydantic.ValidationError as error:
         raise CanterError(f"{origin}: {first_problem(error)} The env needs a --key-map with {wanted}.") from None
     if len(actions) != count:
         raise CanterError(f"{origin}: the env needs {wanted}, and it has {len(actions)}. Give --key-map one that fits.")
     if isinstance(space, spaces.Box):
-        for lever, low, high in zip(actions, space.low.flat, space.high.flat, strict=True):
-            if lever.rest is not None and not low <= low.dtype.type(lever.rest) <= high:
-                raise CanterError(f"{origin}: the rest of '{lever.name}' should be from {low:g} to {high:g}.")
+        for control, low, high in zip(actions, space.low.flat, space.high.flat, strict=True):
+            if control.rest is not None and not low <= low.dtype.type(control.rest) <= high:
+                raise CanterError(f"{origin}: the rest of '{control.name}' should be from {low:g} to {high:g}.")
     return key_map.model_copy(update={"actions": actions})
 
 
 def takeover_reward_of(key_map: KeyMap, env_id: str, has_failure_reward: bool) -> float | None:
-    """None stands for the env's own `failure_reward()`. No one number suits every env's rewards."""
+    """The reward for a takeover, or None to use the env's `failure_reward()`. No one number suits every env."""
     if key_map.takeover_reward is not None or has_failure_reward:
         return key_map.takeover_reward
     if (shipped := read_yaml(SHIPPED).get(env_id, {}).get("takeover_reward")) is None:

@@ -1,20 +1,19 @@
-"""`--teleop`: SB3's own `learn` in a second thread, fed by the cockpit one episode at a time.
+"""`--teleop`: SB3's own `learn` in a second thread, fed by the teleoperation loop one episode at a time.
 
 The main thread keeps the window and the env, as macOS and many simulators demand.
 """
 
 import concurrent.futures
 import contextlib
-import math
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
 
 from canter.algos.numpy_policy import in_unit_range
@@ -25,34 +24,37 @@ from canter.common.threads import torch_threads
 from canter.config.spec import RunSpec
 from canter.datasets.recording import MANUAL_ACTION
 from canter.runs.replay_buffer import end_open_episodes
+from canter.teleop.channel import Channel
 from canter.teleop.cockpit import Cockpit
-from canter.teleop.link import Link
 from canter.teleop.takeover import TakeoverGuard
 from canter.teleop.vehicle import Vehicle
+from canter.training.callback import TrainingCallback
 from canter.training.evaluation.snapshots import Snapshots
-from canter.training.signals import StopLearning, StopRequest
+from canter.training.hooks import Learn
+from canter.training.signals import StopLearning
 from canter.wrappers.base import Env, Reset, Step, Wrapper
 
-# Python's usual 5 ms would be paid each time that the window's thread came back from NumPy, Pillow or SDL.
+# With Python's default, the window's thread would wait 5 ms after each call to NumPy, Pillow or SDL.
 SECONDS_BETWEEN_THREAD_SWITCHES = 0.0002
+EACH_EPISODE = TrainFreq(1, TrainFrequencyUnit.EPISODE)
 
 
-class Relay(Wrapper):
-    """The env as the learner sees it. A reset moves nothing: the cockpit says when and where an episode starts."""
+class LearnerEnv(Wrapper):
+    """The env as the learner sees it. Its steps and resets come from the main thread, through the channel."""
 
-    guard: TakeoverGuard  # once there is a model
+    guard: TakeoverGuard  # set once the model exists
 
-    def __init__(self, env: Env, link: Link) -> None:
+    def __init__(self, env: Env, channel: Channel) -> None:
         super().__init__(env)
-        self._link, self._is_manual = link, False
+        self._channel, self._is_manual = channel, False
         self.observation: Any = None
         self.manual_action: Any = None
 
     def close(self) -> None:
-        """The env is not the learner's."""
+        """Leave the real env open, since the main thread owns it."""
 
     def await_episode(self) -> None:
-        if (start := self._link.next_start()) is None:
+        if (start := self._channel.next_start()) is None:
             raise StopLearning
         self.observation, self._is_manual = start
 
@@ -61,8 +63,8 @@ class Relay(Wrapper):
 
     def step(self, action: Any) -> Step:
         if not self._is_manual:
-            self._link.actions.put(action)
-        if (transition := self._link.next_transition()) is None:
+            self._channel.actions.put(action)
+        if (transition := self._channel.next_transition()) is None:
             raise StopLearning
         step = self.guard.for_learner(transition.step, transition.paid_takeover_reward)
         self.observation, self.manual_action = step[0], transition.manual_action
@@ -72,7 +74,9 @@ class Relay(Wrapper):
 
 
 class Teleoperation(BaseCallback):
-    model: Any
+    """Runs the two threads. As a callback, it makes SB3 store a person's actions and update between episodes."""
+
+    model: OffPolicyAlgorithm
 
     def __init__(self, spec: RunSpec, record_folder: Path | None, cleanup: contextlib.ExitStack) -> None:
         super().__init__()
@@ -80,21 +84,25 @@ class Teleoperation(BaseCallback):
         if isinstance(options, dict) and not options.get("handle_timeout_termination", True):
             raise SettingError(
                 "replay_buffer_kwargs",
-                "--teleop needs handle_timeout_termination, or else a reset would spare the agent its further costs.",
+                "--teleop needs handle_timeout_termination, or else a reset would let the agent avoid later penalties.",
             )
-        self._link, vehicle = Link(), Vehicle(spec)
-        self.relay = Relay(cleanup.enter_context(vehicle.env), self._link)
+        self._channel = Channel()
+        vehicle = Vehicle(spec)
+        self.learner_env = LearnerEnv(cleanup.enter_context(vehicle.env), self._channel)
         key_map = expanded(spec.key_map) if spec.key_map else None
-        self.cockpit = Cockpit(vehicle, spec.env_id, key_map, record_folder, link=self._link)
-        cleanup.callback(self.cockpit.close)
+        self.loop = Cockpit(vehicle, spec.env_id, key_map, record_folder, channel=self._channel)
+        cleanup.callback(self.loop.close)
 
-    def run(self, learn: Callable[[], Any], model: Any, spec: RunSpec, seed: int, stop: StopRequest) -> None:
-        """`spec` is the resolved one."""
-        self._snapshots = Snapshots(model, spec, RawSpaces.of(self.relay))
-        self._hold_updates_to_episode_ends(model)
-        self.relay.guard = _guard_for(model)
-        self._link.steps_left = spec.n_timesteps - model.num_timesteps
-        self.relay.observation = self.cockpit.start(seed)
+    def run(self, learn: Learn, training: TrainingCallback) -> None:
+        """Call `learn` in a second thread, and run the window in this one until either stops."""
+        assert isinstance(training.model, OffPolicyAlgorithm)
+        model = self.model = training.model
+        spec, stop = training.context.spec, training.stop
+        self._snapshots = Snapshots(model, spec, RawSpaces.of(self.learner_env))
+        self._move_updates_to_episode_ends()
+        self.learner_env.guard = _guard_for(model)
+        self._channel.steps_left = spec.n_timesteps - model.num_timesteps
+        self.learner_env.observation = self.loop.start(training.seed)
 
         def learn_with_own_threads() -> None:
             with torch_threads(1 if spec.engine == "jax" else spec.num_threads or 1):
@@ -107,25 +115,30 @@ class Teleoperation(BaseCallback):
             stop.main_thread = "drives"
             learning = cleanup.enter_context(concurrent.futures.ThreadPoolExecutor(1)).submit(learn_with_own_threads)
             try:
-                self.cockpit.run(lambda: learning.done() or stop.signal is not None)
+                self.loop.run(lambda: learning.done() or stop.signal is not None)
             finally:
+                if self.loop.was_quit:
+                    training.is_called_off = True
                 stop.main_thread = "waits"
                 if not learning.done():
                     stop.start_grace()
                 if isinstance(learning.exception(), StopLearning):
                     stop.is_updating = False
-                    self._store_waiting_episodes(model)
+                    self._store_unread_episodes()
         learning.result()
 
-    def _store_waiting_episodes(self, model: Any) -> None:
-        """What a person drove goes into the resume checkpoint, however learning was stopped."""
-        while self._link.has_episodes_in_store:
-            end_open_episodes(model.replay_buffer)
-            model.collect_rollouts(model.env, self, model.train_freq, model.replay_buffer)
+    def _store_unread_episodes(self) -> None:
+        """Put what the person drove into the replay buffer, so that the resume checkpoint has it."""
+        buffer = self.model.replay_buffer
+        assert buffer is not None
+        while self._channel.has_unread_episodes:
+            end_open_episodes(buffer)
+            self.model.collect_rollouts(self.training_env, self, EACH_EPISODE, buffer)
 
-    def _hold_updates_to_episode_ends(self, model: Any) -> None:
-        """As many in all as the settings ask for."""
-        count, unit = model.train_freq
+    def _move_updates_to_episode_ends(self) -> None:
+        """Update only between episodes, but as often in all as `train_freq` and `gradient_steps` ask."""
+        model = self.model
+        count, unit = cast("TrainFreq", model.train_freq)
         self._updates_per_step = self._updates_per_episode = self._updates_owed = 0.0
         if model.gradient_steps < 0:
             self._updates_per_step = 1.0
@@ -133,37 +146,38 @@ class Teleoperation(BaseCallback):
             self._updates_per_step = model.gradient_steps / count
         else:
             self._updates_per_episode = model.gradient_steps / count
-        model.train_freq = TrainFreq(1, TrainFrequencyUnit.EPISODE)
+        model.train_freq = EACH_EPISODE  # type: ignore[assignment]
 
     def _on_rollout_start(self) -> None:
         model = self.model
-        self._link.snapshot = self._snapshots.take()
-        self.relay.await_episode()
-        model._last_obs = model.env.reset()
+        self._channel.snapshot = self._snapshots.take()
+        self.learner_env.await_episode()
+        model._last_obs = self.training_env.reset()  # type: ignore[assignment]
         if normalizer := model.get_vec_normalize_env():
             model._last_original_obs = normalizer.get_original_obs()
 
     def _on_step(self) -> bool:
-        """It comes before SB3 stores the step."""
-        action, space = self.relay.manual_action, self.model.action_space
+        """Put the person's action in place of the model's, before SB3 stores the step."""
+        action, space = self.learner_env.manual_action, self.model.action_space
         if action is not None:
             action = self.training_env.get_attr("action_adapter")[0].to_policy(action)
             self.locals["actions"][0] = action
             self.locals["buffer_actions"][0] = in_unit_range(space, action) if isinstance(space, spaces.Box) else action
-        self._updates_owed += self._updates_per_step * (self.num_timesteps > self.model.learning_starts)
+        if self.num_timesteps > self.model.learning_starts:
+            self._updates_owed += self._updates_per_step
         return True
 
     def _on_rollout_end(self) -> None:
         due, self._updates_owed = divmod(self._updates_owed + self._updates_per_episode, 1)
-        self.model.gradient_steps = 0 if self._link.is_closed else math.floor(due)
+        self.model.gradient_steps = 0 if self._channel.is_closed else int(due)
 
 
-def _guard_for(model: Any) -> TakeoverGuard:
-    """It starts from the steps that a resumed run has stored, but for their endings, which may be takeovers."""
+def _guard_for(model: OffPolicyAlgorithm) -> TakeoverGuard:
+    """A guard that knows the rewards in a resumed run's buffer, except final ones, which may be takeovers."""
     buffer, normalizer = model.replay_buffer, model.get_vec_normalize_env()
-    guard = TakeoverGuard(
-        model.gamma, isinstance(buffer, HerReplayBuffer) or bool(normalizer and normalizer.norm_reward)
-    )
+    assert buffer is not None
+    normalizes_rewards = normalizer is not None and normalizer.norm_reward
+    guard = TakeoverGuard(model.gamma, isinstance(buffer, HerReplayBuffer) or normalizes_rewards)
     rewards = buffer.rewards[: buffer.size()][buffer.dones[: buffer.size()] == 0]
-    guard.see(rewards, np.zeros_like(rewards))
+    guard.note_rewards(rewards, np.zeros_like(rewards))
     return guard

@@ -1,7 +1,7 @@
-"""Carries episodes from the thread that drives to the thread that learns."""
+"""Carries episodes from the main thread, which steps the env, to the thread that learns."""
 
 import queue
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from canter.agent.agent import Agent
 from canter.wrappers.base import Step
@@ -15,11 +15,11 @@ class Start(NamedTuple):
 class Transition(NamedTuple):
     step: Step
     manual_action: Any = None  # as it was executed, in the env's units
-    paid_takeover_reward: bool = False  # the key map's. With the env's own `failure_reward`, a takeover is a crash.
+    paid_takeover_reward: bool = False  # the key map's reward. An env's own `failure_reward` counts as a crash
 
 
-class Link:
-    """A learner's own episode goes step by step, for its actions. A person's arrives whole, once it has ended."""
+class Channel:
+    """The learner's episodes go step by step, since it supplies the actions. A person's go whole, at their end."""
 
     def __init__(self) -> None:
         self.actions: queue.SimpleQueue[Any] = queue.SimpleQueue()
@@ -35,24 +35,26 @@ class Link:
         return self._episodes_asked_for > self._episodes_sent
 
     @property
-    def has_episodes_in_store(self) -> bool:
+    def has_unread_episodes(self) -> bool:
         return self._episodes_sent > self._episodes_asked_for
 
     def send(self, message: Start | Transition) -> None:
-        self._episodes_sent += isinstance(message, Start)
-        self.steps_left -= isinstance(message, Transition)
+        if isinstance(message, Start):
+            self._episodes_sent += 1
+        else:
+            self.steps_left -= 1
         self._messages.put(message)
 
     def close(self) -> None:
         self.is_closed = True
         self._messages.put(None)
 
-    def next_start(self) -> Any:
-        """None, here and below, once the link is closed and all that was sent has been taken."""
+    def next_start(self) -> Start | None:
+        """Wait for an episode. Like `next_transition`, this returns None once the channel is closed and empty."""
         self._episodes_asked_for += 1
-        while isinstance(message := self._messages.get(), Transition):  # of an episode that a callback broke off
+        while isinstance(message := self._messages.get(), Transition):  # the rest of an episode that a callback ended
             pass
         return message
 
-    def next_transition(self) -> Any:
-        return self._messages.get()
+    def next_transition(self) -> Transition | None:
+        return cast("Transition | None", self._messages.get())
