@@ -24,9 +24,8 @@ class OfflineFeature(Feature, TrainingHooks):
         if spec.dataset:
             if not algo.offline:
                 names = algos_where(lambda each: each.offline).replace(", ", " or ")
-                raise SettingError(
-                    "dataset", f"{spec.algo} takes no dataset. Train {names} on it, then use --init-from."
-                )
+                advice = f"Train {names} on it, then use --init-from."
+                raise SettingError("dataset", f"{spec.algo} takes no dataset. {advice}")
             spec = require_settings(spec, "learning from a dataset steps no env", n_envs=1)
             return spec.model_copy(update={"vec_env": "dummy"})
         learns_online = not issubclass(algo.model_class, BC)

@@ -2,18 +2,14 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import torch
 from gymnasium import spaces
+from stable_baselines3 import A2C
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
-from stable_baselines3.common.policies import (
-    ActorCriticCnnPolicy,
-    ActorCriticPolicy,
-    BasePolicy,
-    MultiInputActorCriticPolicy,
-)
+from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 from stable_baselines3.common.utils import obs_as_tensor
 from torch import Tensor
@@ -39,13 +35,13 @@ def marwil_loss(log_probs: Tensor, advantages: Tensor, weights: Tensor, vf_coef:
 
 
 class Samples(NamedTuple):
-    """As the policy sees them."""
+    """A batch of steps, as the policy sees them."""
 
     observations: Any
     actions: np.ndarray
-    returns: np.ndarray  # as far as the data goes
-    # For the steps whose episodes were cut short: their rows here, the last observations, and those ones' discounts.
-    cut_short: np.ndarray
+    returns: np.ndarray  # up to the end of each episode's data
+    # To bootstrap truncated episodes: their rows in this batch, their last observations, and the discount to those.
+    truncated: np.ndarray
     last_observations: Any
     last_discounts: np.ndarray
 
@@ -57,13 +53,9 @@ class Experience(Protocol):
 
 
 class MARWIL(OnPolicyAlgorithm):
-    """With `experience`, a step is one update. Without, it learns from its own rollouts, and a step is an env's."""
+    """With `experience`, a timestep is one update on the dataset. Without, it learns from its own rollouts."""
 
-    policy_aliases: ClassVar[dict[str, type[BasePolicy]]] = {
-        "MlpPolicy": ActorCriticPolicy,
-        "CnnPolicy": ActorCriticCnnPolicy,
-        "MultiInputPolicy": MultiInputActorCriticPolicy,
-    }
+    policy_aliases = A2C.policy_aliases
     experience: Experience | None = None
 
     def __init__(
@@ -131,21 +123,21 @@ class MARWIL(OnPolicyAlgorithm):
                 total_timesteps, callback, log_interval, tb_log_name, reset_num_timesteps, progress_bar
             )
         self._last_obs = np.empty(0)  # or SB3 would reset the env, and count its observation into the statistics
-        total, watcher = self._setup_learn(total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar)
-        watcher.on_training_start(locals(), globals())
+        total, callback = self._setup_learn(total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar)
+        callback.on_training_start(locals(), globals())
         while self.num_timesteps < total:
             self._update_current_progress_remaining(self.num_timesteps, total)
-            watcher.on_rollout_start()
+            callback.on_rollout_start()
             self.num_timesteps += 1
-            if not watcher.on_step():
+            if not callback.on_step():
                 break
-            watcher.on_rollout_end()
+            callback.on_rollout_end()
             self._update_learning_rate(self.policy.optimizer)
             self._update(*self._tensors(self.experience.sample(self.batch_size)))
             if log_interval and self.num_timesteps % (log_interval * UPDATES_BETWEEN_LOGS) == 0:
                 self.log_held_out_loss()
                 self.dump_logs()
-        watcher.on_training_end()
+        callback.on_training_end()
         return self
 
     def train(self) -> None:
@@ -156,10 +148,10 @@ class MARWIL(OnPolicyAlgorithm):
 
     @torch.no_grad()
     def log_held_out_loss(self) -> float | None:
-        """None if nothing is held out."""
+        """Log and return the loss on the held-out episodes, or None if there are none."""
         self.policy.set_training_mode(False)
         batches = self.experience.held_out() if self.experience else ()
-        terms = [self._terms(*self._tensors(samples)) for samples in batches]
+        terms = [self._log_probs_and_advantages(*self._tensors(samples)) for samples in batches]
         if not terms:
             return None
         log_probs, advantages = map(torch.cat, zip(*terms, strict=True))
@@ -168,7 +160,7 @@ class MARWIL(OnPolicyAlgorithm):
 
     def _update(self, observations: Any, actions: Tensor, returns: Tensor) -> None:
         self.policy.set_training_mode(True)
-        log_probs, advantages = self._terms(observations, actions, returns)
+        log_probs, advantages = self._log_probs_and_advantages(observations, actions, returns)
         self._squared_scale = squared_scale(self._squared_scale, advantages, self.scale_update_rate)
         loss = self._logged_loss("train", log_probs, advantages, self._squared_scale)
         self.policy.optimizer.zero_grad()
@@ -178,8 +170,7 @@ class MARWIL(OnPolicyAlgorithm):
         self.policy.optimizer.step()
         self._n_updates += 1
 
-    def _terms(self, observations: Any, actions: Tensor, returns: Tensor) -> tuple[Tensor, Tensor]:
-        """Each step's log-probability and advantage."""
+    def _log_probs_and_advantages(self, observations: Any, actions: Tensor, returns: Tensor) -> tuple[Tensor, Tensor]:
         actions = actions.long().flatten() if isinstance(self.action_space, spaces.Discrete) else actions
         if not self.has_critic:
             return self.policy.get_distribution(observations).log_prob(actions), torch.zeros_like(returns)
@@ -188,32 +179,29 @@ class MARWIL(OnPolicyAlgorithm):
 
     def _logged_loss(self, group: str, log_probs: Tensor, advantages: Tensor, scale: float) -> Tensor:
         weights = advantage_weights(advantages, scale, self.beta, self.max_weight)
-        loss = marwil_loss(log_probs + self._spread_bonus(), advantages, weights, self.vf_coef)
+        loss = marwil_loss(log_probs + self._log_std_bonus(), advantages, weights, self.vf_coef)
         figures = {"loss": loss, "neg_log_likelihood": -log_probs}
         if self.has_critic:
-            figures |= {
-                "value_loss": advantages.square(),
-                "weight_mean": weights,
-                "weight_std": weights.std(correction=0),
-            }
+            figures["value_loss"] = advantages.square()
+            figures |= {"weight_mean": weights, "weight_std": weights.std(correction=0)}
         for name, values in figures.items():
             self.logger.record(f"{group}/{name}", float(values.detach().mean()))
         return loss
 
-    def _spread_bonus(self) -> Tensor | float:
+    def _log_std_bonus(self) -> Tensor | float:
         log_std = getattr(self.policy, "log_std", getattr(self.policy.action_dist, "log_std", ()))
         return self.logstd_coef * log_std.mean() if self.logstd_coef and len(log_std) else 0.0  # type: ignore[union-attr]
 
     def _tensors(self, samples: Samples) -> tuple[Any, Tensor, Tensor]:
-        """A return goes on with the critic's value where its episode was cut short."""
+        """Return observations, actions and returns. The return of a truncated episode is bootstrapped."""
         actions, returns, discounts = (
             torch.as_tensor(each, dtype=torch.float32, device=self.device)
             for each in (samples.actions, samples.returns, samples.last_discounts)
         )
-        if self.has_critic and len(samples.cut_short):
+        if self.has_critic and len(samples.truncated):
             with torch.no_grad():
                 values = self.policy.predict_values(obs_as_tensor(samples.last_observations, self.device))
-            returns[samples.cut_short] += discounts * values.flatten()
+            returns[samples.truncated] += discounts * values.flatten()
         return obs_as_tensor(samples.observations, self.device), actions, returns
 
     def _excluded_save_params(self) -> list[str]:
