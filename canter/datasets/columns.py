@@ -1,4 +1,4 @@
-"""A column of observations or actions, in any of its layouts, as one checked array for each leaf of its space."""
+"""Turns a column of observations or actions into one checked array for each leaf of its space."""
 
 import contextlib
 from collections.abc import Callable
@@ -8,20 +8,22 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.common.errors import CanterError
-from canter.common.spaces import Leaf, describe, is_nested, leaves_of, parts_of, split_columns
+from canter.common.spaces import CHOICE_SPACES, Leaf, describe, is_nested, leaves_of, parts_of, split_columns
 
 # nested: the space's structure, with a batch at each leaf. flat: rows of numbers. by_step: a list of whole values.
 Layout = Literal["nested", "flat", "by_step"]
 Columns = list[np.ndarray]
-SLACK_OF_ACTIONS = 1e-5  # for rounding, as a share of a Box's width
-SLACK_OF_OBSERVATIONS = 0.1  # many envs step a little over their own bounds
+FAR_FROM_NORMALIZED = 5.0
+ACTION_SLACK = 1e-5  # for rounding, as a share of a Box's width
+OBSERVATION_SLACK = 0.1  # many envs step a little over their own bounds
 
 
 class MisfitError(CanterError):
-    """Data that is sound, but of other spaces than the env's."""
+    """The data is valid, but does not fit the env's spaces."""
 
 
-def numbers(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
+def numeric_array(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """`value` as a finite array of `shape`, whose first axis is the steps. `name` is for error messages."""
     try:
         array = np.asarray(value)
     except ValueError:
@@ -33,23 +35,23 @@ def numbers(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
     # A single number is written both with and without brackets.
     if array.shape != shape and {array.shape[1:], shape[1:]} != {(), (1,)}:
         raise MisfitError(f"each row of {name} has the shape {array.shape[1:]}, and the env's has {shape[1:]}")
-    if array.dtype.kind == "f" and not (sound := np.abs(array) <= np.finfo(np.float32).max).all():
-        raise CanterError(f"{name} holds {array[~sound][0]} at step {np.argwhere(~sound)[0][0]}")
+    if array.dtype.kind == "f" and not (is_finite := np.abs(array) <= np.finfo(np.float32).max).all():
+        raise CanterError(f"{name} holds {array[~is_finite][0]} at step {np.argwhere(~is_finite)[0][0]}")
     return array.reshape(shape)
 
 
 def in_each_layout(name: str, value: Any, space: spaces.Space[Any], steps: int) -> dict[Layout, Columns]:
-    """Those that have the right shapes. JSON has no tuples, so a short Tuple's column may have them in several."""
+    """Read a column in each layout that its shape allows. JSON has no tuples, so there may be several."""
     leaves = leaves_of(space)
 
     def checked(batches: list[Any]) -> Columns:
         pairs = zip(leaves, batches, strict=True)
-        return [numbers(_title(name, leaf), batch, (steps, *leaf.space.shape)) for leaf, batch in pairs]
+        return [numeric_array(_title(name, leaf), batch, (steps, *leaf.space.shape)) for leaf, batch in pairs]
 
     readings: dict[Layout, Callable[[], Columns]] = {"nested": lambda: checked(_at_leaves(name, value, space))}
     if is_nested(space) and not isinstance(value, dict):
         width = sum(leaf.size for leaf in leaves)
-        readings["flat"] = lambda: split_columns(leaves, numbers(name, value, (steps, width)))
+        readings["flat"] = lambda: split_columns(leaves, numeric_array(name, value, (steps, width)))
         readings["by_step"] = lambda: checked(_by_step(name, value, space))
     found, errors = {}, {}
     for layout, read in readings.items():
@@ -64,16 +66,13 @@ def in_each_layout(name: str, value: Any, space: spaces.Space[Any], steps: int) 
 
 
 def preprocessed(name: str, value: Any, space: spaces.Space[Any], steps: int) -> Columns | None:
-    """RLlib stores observations as its networks read them: in flat rows, with choices as one-hot vectors."""
+    """Undo RLlib's preprocessing, which flattens observations and one-hot encodes choices. None if it fails."""
     leaves = leaves_of(space)
-    choices = spaces.Discrete | spaces.MultiDiscrete
-    counts = [
-        np.ravel(leaf.bounds[1] - leaf.bounds[0] + 1).astype(int) if isinstance(leaf.space, choices) else None
-        for leaf in leaves
-    ]
+    counts = [np.ravel(leaf.counts) if isinstance(leaf.space, CHOICE_SPACES) else None for leaf in leaves]
     widths = [leaf.size if count is None else count.sum() for leaf, count in zip(leaves, counts, strict=True)]
     with contextlib.suppress(CanterError):
-        pieces, columns = np.split(numbers(name, value, (steps, sum(widths))), np.cumsum(widths[:-1], dtype=int), 1), []
+        rows = numeric_array(name, value, (steps, sum(widths)))
+        pieces, columns = np.split(rows, np.cumsum(widths[:-1], dtype=int), 1), []
         for leaf, count, piece in zip(leaves, counts, pieces, strict=True):
             if count is not None:
                 one_hots = np.split(piece, np.cumsum(count[:-1]), axis=1)
@@ -85,22 +84,44 @@ def preprocessed(name: str, value: Any, space: spaces.Space[Any], steps: int) ->
     return None
 
 
-def fit_observations(name: str, columns: Columns, space: spaces.Space[Any], is_from_this_env: bool) -> Columns:
-    """What the env itself returned stands, whatever bounds it declares."""
-    slack = np.inf if is_from_this_env else SLACK_OF_OBSERVATIONS
+def check_observations(name: str, columns: Columns, space: spaces.Space[Any], is_from_this_env: bool) -> Columns:
+    """Refuse observations that are far out of bounds, unless this very env returned them."""
+    slack = np.inf if is_from_this_env else OBSERVATION_SLACK
     return [_within(name, leaf, column, slack) for leaf, column in zip(leaves_of(space), columns, strict=True)]
 
 
-def fit_actions(columns: Columns, space: spaces.Space[Any], are_normalized: bool) -> Columns:
-    fitted = []
+def check_actions(columns: Columns, space: spaces.Space[Any], are_normalized: bool) -> Columns:
+    """Return the actions in the env's units, and refuse any that are out of bounds."""
+    checked = []
     for leaf, column in zip(leaves_of(space), columns, strict=True):
         low, high = leaf.bounds
         if are_normalized and isinstance(leaf.space, spaces.Box) and leaf.space.is_bounded():
             # As RLlib does: it stores a Gaussian's samples unclipped, and counts whole numbers from 0.
             column = low + (column if leaf.is_whole else (column.clip(-1, 1) + 1) / 2 * (high - low))
         hint = "" if are_normalized or leaf.is_whole else ". If they are scaled to [-1, 1], add --actions-normalized"
-        fitted.append(_within("actions", leaf, column, SLACK_OF_ACTIONS, hint))
-    return fitted
+        checked.append(_within("actions", leaf, column, ACTION_SLACK, hint))
+    return checked
+
+
+def is_scaled(leaf: Leaf) -> bool:
+    """Whether normalising would change this leaf's actions."""
+    if not (isinstance(leaf.space, spaces.Box) and leaf.space.is_bounded()):
+        return False
+    low, high = leaf.bounds
+    return bool(np.any(low != 0) if leaf.is_whole else np.any((low != -1) | (high != 1)))
+
+
+def prove_env_units(leaves: list[Leaf], columns: Columns) -> bool:
+    """Whether these actions cannot be normalised ones. RLlib does not clip those, so exceeding 1 proves nothing."""
+    return any(_proves(leaf, column) for leaf, column in zip(leaves, columns, strict=True) if is_scaled(leaf))
+
+
+def _proves(leaf: Leaf, column: np.ndarray) -> bool:
+    low, high = leaf.bounds
+    if leaf.is_whole:  # normalised integers count from 0
+        return bool(((column < 0) | (column > high - low)).any())
+    was_clipped = ((column == low) | (column == high)) & ~np.isin(column, (-1, 0, 1))
+    return bool(was_clipped.any() or np.median(np.abs(column)) > FAR_FROM_NORMALIZED)
 
 
 def _within(name: str, leaf: Leaf, column: np.ndarray, slack: float, hint: str = "") -> np.ndarray:
@@ -112,9 +133,8 @@ def _within(name: str, leaf: Leaf, column: np.ndarray, slack: float, hint: str =
         fits = (low - margin <= column) & (column <= high + margin)
     if not fits.all():
         found = f"{column[~fits][0]:g} at step {np.argwhere(~fits)[0][0]}"
-        raise MisfitError(
-            f"{_title(name, leaf)} holds {found}, which is outside the env's {describe(leaf.space)}{hint}"
-        )
+        space = describe(leaf.space)
+        raise MisfitError(f"{_title(name, leaf)} holds {found}, which is outside the env's {space}{hint}")
     return column.astype(leaf.space.dtype, copy=False)
 
 

@@ -1,4 +1,4 @@
-"""A whole dataset in memory."""
+"""Loads a whole dataset into memory."""
 
 import array
 import itertools
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from canter.common.errors import CanterError
-from canter.common.spaces import Leaf, leaves_of
+from canter.common.spaces import RawSpaces, leaves_of
 from canter.common.text import counted
 from canter.datasets import minari_store, rllib_reader
 from canter.datasets.episodes import Episode
@@ -20,9 +20,9 @@ from canter.datasets.sources import Source, find_data_of, find_sources, memory_b
 
 @dataclass(frozen=True)
 class Dataset:
-    """Episodes end to end. An observation is stored once, though it ends one step and starts the next."""
+    """All episodes, concatenated. An observation is stored once, though it ends one step and starts the next."""
 
-    observations: list[np.ndarray]  # for each leaf. Each episode has one more than it has steps.
+    observations: list[np.ndarray]  # for each leaf of the space. An episode has one more row than it has steps
     actions: list[np.ndarray]
     rewards: np.ndarray
     lengths: np.ndarray
@@ -43,22 +43,23 @@ class Dataset:
         )
 
 
-def read_episodes(sources: Sequence[Source], fit: Fit) -> Iterator[Episode]:
+def read_episodes(sources: Sequence[Source], check: Fit) -> Iterator[Episode]:
     budget = memory_budget(sources)
     try:
         for kind, group in itertools.groupby(sources, type):
-            run: list[Any] = list(group)
+            alike: list[Any] = list(group)
             if kind is Part:
-                yield from rllib_reader.read_episodes(run, fit, budget)
+                yield from rllib_reader.read_episodes(alike, check, budget)
             else:
-                yield from itertools.chain.from_iterable(minari_store.read_episodes(folder, fit) for folder in run)
+                for folder in alike:
+                    yield from minari_store.read_episodes(folder, check)
     finally:
         close_archives()
 
 
-def load_dataset(fit: Fit) -> Dataset:
-    """That of `fit.spec`."""
-    spec, names = fit.spec, ", ".join(fit.spec.dataset)
+def load_dataset(check: Fit) -> Dataset:
+    """Load the dataset that `check.spec` names, and check it against that spec's env."""
+    spec, names = check.spec, ", ".join(check.spec.dataset)
     sources, digest = find_data_of(spec) if spec.dataset_sha256 else (find_sources(spec.dataset), None)
     if digest != spec.dataset_sha256:
         raise CanterError(
@@ -66,18 +67,20 @@ def load_dataset(fit: Fit) -> Dataset:
             "or start a new run from this one with --init-from."
         )
     try:
-        dataset = gather(read_episodes(sources, fit), leaves_of(fit.spaces.observation), leaves_of(fit.spaces.action))
+        dataset = _concatenate(read_episodes(sources, check), check.spaces)
     except MemoryError:
         raise CanterError(f"{names} does not fit in memory. Use less data, or a larger machine.") from None
     if not len(dataset.lengths):
         raise CanterError(f"{names} holds no steps.")
-    fit.note_unfinished()
+    if check.unfinished:
+        check.note(f"Episodes whose end is not in the data, and which count as truncated: {check.unfinished:,}.")
     return dataset
 
 
-def gather(episodes: Iterable[Episode], observed: list[Leaf], acted: list[Leaf]) -> Dataset:
-    """Into buffers that grow in place, since joining the episodes at the end would take twice the memory."""
-    buffers, rewards = [bytearray() for _ in (*observed, *acted)], bytearray()
+def _concatenate(episodes: Iterable[Episode], spaces: RawSpaces) -> Dataset:
+    """Concatenate episodes in buffers that grow in place. Joining them at the end would take twice the memory."""
+    leaves = [*leaves_of(spaces.observation), *leaves_of(spaces.action)]
+    buffers, rewards = [bytearray() for _ in leaves], bytearray()
     lengths, terminated = array.array("q"), array.array("b")
     for episode in episodes:
         for buffer, column in zip(buffers, (*episode.observations, *episode.actions), strict=True):
@@ -85,7 +88,8 @@ def gather(episodes: Iterable[Episode], observed: list[Leaf], acted: list[Leaf])
         rewards += episode.rewards.astype(float).tobytes()
         lengths.append(len(episode.rewards))
         terminated.append(episode.terminated)
-    pairs = zip(buffers, (*observed, *acted), strict=True)
+    pairs = zip(buffers, leaves, strict=True)
     columns = [np.frombuffer(buffer, leaf.space.dtype).reshape(-1, *leaf.space.shape) for buffer, leaf in pairs]
+    split = len(leaves_of(spaces.observation))
     per_episode = np.frombuffer(lengths, np.int64), np.frombuffer(terminated, bool)
-    return Dataset(columns[: len(observed)], columns[len(observed) :], np.frombuffer(rewards), *per_episode)
+    return Dataset(columns[:split], columns[split:], np.frombuffer(rewards), *per_episode)

@@ -7,11 +7,11 @@ import numpy as np
 from canter.config.credentials import hide
 from canter.config.spec import RunSpec
 
-FORMAT_VERSION = 2  # since which the header's arguments keep their types
+FORMAT_VERSION = 2  # since version 2, the header's arguments keep their types
 
 
 class Episode(NamedTuple):
-    """One that is not `terminated` was cut short, by a time limit or by the end of the data."""
+    """An episode that is not `terminated` was truncated, by a time limit or by the end of the data."""
 
     observations: list[np.ndarray]  # for each leaf of the space, with one row more than there are steps
     actions: list[np.ndarray]  # for each leaf, in the env's units
@@ -19,8 +19,7 @@ class Episode(NamedTuple):
     terminated: bool
 
     @property
-    def size(self) -> int:
-        """In bytes."""
+    def nbytes(self) -> int:
         return sum(column.nbytes for column in (*self.observations, *self.actions, self.rewards))
 
 
@@ -29,13 +28,13 @@ class Writer(Protocol):
 
 
 def header_of(spec: RunSpec) -> dict[str, Any]:
-    """What Canter's own datasets say of themselves. It holds no secret, even of a spec that was never validated."""
+    """The header of Canter's datasets, which names their env. Secrets are hidden, even in an unvalidated spec."""
     about = {
         "format_version": FORMAT_VERSION,
         "action_units": "env",
         "env": spec.env_id,
         "env_kwargs": hide(spec.model_dump()["env_kwargs"], "env_kwargs", {}),
         "env_wrapper": hide([call.model_dump() for call in spec.env_wrapper], "env_wrapper", {}),
-        "encoder": spec.encoder and spec.encoder.sha256,
+        "encoder": spec.encoder.sha256 if spec.encoder else None,
     }
     return {key: value for key, value in about.items() if value}

@@ -1,4 +1,4 @@
-"""The env that data is read for, and what is checked and said about the data's own origin."""
+"""Checks data against the env that it is read for, and tells the user where the two differ."""
 
 import contextlib
 from collections.abc import Callable, Iterator
@@ -13,10 +13,9 @@ from canter.common.errors import CanterError, first_problem
 from canter.common.files import check_version
 from canter.common.spaces import RawSpaces, describe, leaves_of
 from canter.config.spec import ClassCall, RunSpec
-from canter.datasets.columns import Columns, MisfitError, fit_actions, fit_observations
+from canter.datasets.columns import Columns, MisfitError, check_actions, check_observations, is_scaled, prove_env_units
 from canter.datasets.episodes import FORMAT_VERSION
-from canter.datasets.origin import Differences, Here, Origin
-from canter.datasets.units import is_scaled, prove_env_units
+from canter.datasets.origin import Differences, Origin, TargetEnv
 
 
 class _Header(pydantic.BaseModel):
@@ -27,45 +26,48 @@ class _Header(pydantic.BaseModel):
     env_wrapper: list[ClassCall] = []
 
 
-class Stated(NamedTuple):
-    """What data says of itself."""
+class Metadata(NamedTuple):
+    """What a dataset states about its own env and actions."""
 
     origin: Origin | None = None
     differences: Differences = Differences("", False, False)
-    is_ours: bool = False  # whose actions are never scaled
+    is_ours: bool = False  # Canter recorded it, so its actions are in the env's units
     states_units: bool = False
     action_layout: str = ""
 
 
 @dataclass
 class Fit:
+    """The env that a dataset is read for, and what has been learned about the data so far."""
+
     spec: RunSpec
     spaces: RawSpaces
     time_limit: int | None
     note: Callable[[str], None]
-    here: Here
-    is_resumed: bool = False  # a run reads its data again as it did at its start, whatever is doubted today
+    target: TargetEnv
+    is_resumed: bool = False  # a resumed run skips the checks of origin and units, which it may predate
     unfinished: int = 0  # episodes whose end is not in the data
-    # Of the data read so far: the env and arguments of each that differs from this env, and None for the rest.
+    # The envs that the data was recorded in, each as its id and arguments. None stands for this env.
     other_envs: list[tuple[str | None, dict[str, Any]] | None] = field(default_factory=list)
-    units_are_proven: dict[str, bool] = field(default_factory=dict)  # for each file that states none
-    _said: set[str] = field(default_factory=set)
-    _headers: dict[str, Stated] = field(default_factory=dict)
+    units_are_proven: dict[str, bool] = field(default_factory=dict)  # for each file that does not state its units
+    _noted: set[str] = field(default_factory=set)
+    _headers: dict[str, Metadata] = field(default_factory=dict)
 
     @classmethod
     def of(cls, spec: RunSpec, env: gym.Env[Any, Any], note: Callable[[str], None], is_resumed: bool = False) -> "Fit":
+        """`note` is called with each remark for the user."""
         time_limit = env.spec.max_episode_steps if env.spec else None
-        return cls(spec, RawSpaces.of(env), time_limit, note, Here(spec, env), is_resumed)
+        return cls(spec, RawSpaces.of(env), time_limit, note, TargetEnv(spec, env), is_resumed)
 
-    def stated_by_header(self, header: Any, path: Path) -> Stated:
-        """`header` is that of Canter's own data, and None for other data."""
+    def metadata_of_header(self, header: Any, path: Path) -> Metadata:
+        """Parse Canter's header. For data from elsewhere, `header` is None."""
         if header is None:
-            return Stated()
+            return Metadata()
         if (key := repr(header)) not in self._headers:
             try:
                 check_version(path, header["format_version"], FORMAT_VERSION)
                 layout, origin = _Header.model_validate(header).action_layout, Origin.of_header(header)
-                self._headers[key] = Stated(origin, self.here.compare(origin), True, True, layout)
+                self._headers[key] = Metadata(origin, self.target.compare(origin), True, True, layout)
             except pydantic.ValidationError as error:
                 raise CanterError(f"Canter's header is damaged: {first_problem(error)}") from None
             except (AttributeError, KeyError, TypeError):
@@ -73,10 +75,11 @@ class Fit:
         return self._headers[key]
 
     @contextlib.contextmanager
-    def reading(self, stated: Stated, name: str) -> Iterator["Source"]:
-        origin, differences = stated.origin, stated.differences
+    def reading(self, metadata: Metadata, name: str) -> Iterator["ColumnCheck"]:
+        """Wraps the reading of one line or episode, and then refuses or notes any difference between the envs."""
+        origin, differences = metadata.origin, metadata.differences
         try:
-            yield Source(self, stated, name)
+            yield ColumnCheck(self, metadata, name)
         except MisfitError as error:
             raise MisfitError(f"{error}. It {differences.text}" if differences.text else str(error)) from None
         if differences.in_observations and not self.is_resumed:
@@ -84,44 +87,41 @@ class Fit:
                 f"it {differences.text}, so its observations or actions mean something else. "
                 "Use the same env_wrapper and encoder, or record it again"
             )
-        if differences.text and differences.text not in self._said:
-            self._said.add(differences.text)
+        if differences.text and differences.text not in self._noted:
+            self._noted.add(differences.text)
             self.note(f"{name} {differences.text}.")
-        if (env := (origin.env, origin.env_kwargs) if origin and differences.in_env else None) not in self.other_envs:
+        env = (origin.env, origin.env_kwargs) if origin and differences.in_env else None
+        if env not in self.other_envs:
             self.other_envs.append(env)
 
     def check_units(self) -> None:
-        """Once a file has been read."""
-        for name in (name for name, are_proven in self.units_are_proven.items() if not are_proven):
+        """After a file has been read, refuse it if the units of its actions are still in doubt."""
+        if doubtful := [name for name, are_proven in self.units_are_proven.items() if not are_proven]:
             raise CanterError(
-                f"{name} does not say whether its actions are in the units of {describe(self.spaces.action)}, "
+                f"{doubtful[0]} does not say whether its actions are in the units of {describe(self.spaces.action)}, "
                 "or normalised to about [-1, 1], as RLlib's are by default. Add --no-actions-normalized for the first, "
                 "or --actions-normalized for the second (in a config, actions_normalized: false or true)."
             )
         self.units_are_proven.clear()
 
-    def note_unfinished(self) -> None:
-        """Once all is read."""
-        if self.unfinished:
-            self.note(f"Episodes whose end is not in the data, and which count as truncated: {self.unfinished:,}.")
 
-
-class Source(NamedTuple):
+class ColumnCheck(NamedTuple):
     """Checks the columns of one line or episode."""
 
-    fit: Fit
-    stated: Stated
+    check: Fit
+    metadata: Metadata
     name: str
 
     def observations(self, name: str, columns: Columns) -> Columns:
-        origin = self.stated.origin
-        is_from_this_env = origin is not None and origin.env == self.fit.spec.env_id
-        return fit_observations(name, columns, self.fit.spaces.observation, is_from_this_env)
+        origin = self.metadata.origin
+        is_from_this_env = origin is not None and origin.env == self.check.spec.env_id
+        return check_observations(name, columns, self.check.spaces.observation, is_from_this_env)
 
     def actions(self, columns: Columns) -> Columns:
-        fit, leaves = self.fit, leaves_of(self.fit.spaces.action)
-        fitted = fit_actions(columns, fit.spaces.action, bool(fit.spec.actions_normalized) and not self.stated.is_ours)
-        is_settled = self.stated.states_units or fit.spec.actions_normalized is not None or fit.is_resumed
-        if not is_settled and any(map(is_scaled, leaves)) and not fit.units_are_proven.get(self.name):
-            fit.units_are_proven[self.name] = prove_env_units(leaves, fitted)
-        return fitted
+        check, leaves = self.check, leaves_of(self.check.spaces.action)
+        are_normalized = bool(check.spec.actions_normalized) and not self.metadata.is_ours
+        actions = check_actions(columns, check.spaces.action, are_normalized)
+        is_settled = self.metadata.states_units or check.spec.actions_normalized is not None or check.is_resumed
+        if not is_settled and any(map(is_scaled, leaves)) and not check.units_are_proven.get(self.name):
+            check.units_are_proven[self.name] = prove_env_units(leaves, actions)
+        return actions

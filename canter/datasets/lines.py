@@ -18,7 +18,7 @@ OUR_START = '{"type":"SampleBatch","infos":[{"canter":'
 
 
 class Batch:
-    """Only the columns that are asked for are unpacked."""
+    """One sample batch. A packed column is unpacked only when it is asked for."""
 
     def __init__(self, columns: dict[str, Any], budget: MemoryBudget) -> None:
         self._columns, self._budget = columns, budget
@@ -33,12 +33,12 @@ class Batch:
         return _unpack(name, value, self._budget) if isinstance(value, str) else value
 
     def least_size(self) -> int:
-        """The bytes that its steps take in memory, whatever the env's types are."""
+        """A lower bound on the bytes that its steps take in memory, whatever the env's dtypes are."""
         return sum(_least_size(self[name]) for name in ("obs", "actions", "rewards") if name in self)
 
     @property
     def infos(self) -> list[dict[str, Any]]:
-        """Packed ones may hold any object, and are left alone."""
+        """The steps' infos. Packed ones may hold any object, so they are never unpacked."""
         infos = self._columns.get("infos")
         return [info if isinstance(info, dict) else {} for info in infos] if isinstance(infos, list) else []
 
@@ -47,7 +47,7 @@ class Line(NamedTuple):
     place: str  # for messages
     batch: Batch
     characters: int
-    stored: int  # how much of its part's size it took
+    stored: int  # the bytes that it takes in its file, compressed or not
 
 
 def batches_in(part: Part, budget: MemoryBudget, note: Callable[[str], None]) -> Iterator[Line]:
@@ -65,20 +65,20 @@ def batches_in(part: Part, budget: MemoryBudget, note: Callable[[str], None]) ->
             except ValueError as error:
                 is_cut_off = not line.endswith("\n") and str(error).startswith("EOF")
                 if is_cut_off and OUR_START.startswith(stripped[: len(OUR_START)]):
-                    note(
-                        f"{place} is half an episode, from a recording that was killed or is going on. It is left out."
-                    )
+                    cause = "from a recording that was killed or is going on"
+                    note(f"{place} is half an episode, {cause}. It is left out.")
                     return
                 problem = str(error).replace("line 1 column", "column")
                 raise CanterError(f"{place} is no JSON: {problem}. Each line must be one whole sample batch.") from None
-            with naming(place):
+            with errors_at(place):
                 batch = Batch(_columns_of(content), budget)
             before, position = position, tell()
             yield Line(place, batch, len(line), position - before)
 
 
 @contextlib.contextmanager
-def naming(place: str) -> Iterator[None]:
+def errors_at(place: str) -> Iterator[None]:
+    """Prefix any `CanterError` with the place in the data where it arose."""
     try:
         yield
     except CanterError as error:
@@ -92,9 +92,9 @@ def _columns_of(content: Any) -> dict[str, Any]:
         case {"type": "MultiAgentBatch", "policy_batches": dict(policies)} if len(policies) > 1:
             raise CanterError(f"it holds the steps of several policies ({', '.join(policies)}), and Canter learns one")
         case {"type": "MultiAgentBatch", "policy_batches": dict(policies)} if policies:
-            return _columns_of(
-                isinstance(only := next(iter(policies.values())), dict) and only | {"type": "SampleBatch"}
-            )
+            (only,) = policies.values()
+            if isinstance(only, dict):
+                return only
     raise CanterError('it is no sample batch, which is an object with "type": "SampleBatch" and columns')
 
 
@@ -110,8 +110,8 @@ def _least_size(value: Any) -> int:
 def _unpack(name: str, text: str, budget: MemoryBudget) -> Any:
     try:
         packed = base64.b64decode(text, validate=True)
-        # Its bytes, their array, and the copy that is kept.
-        budget.check_at_once(name, 3 * (lz4.frame.get_frame_info(packed)["content_size"] or len(packed)))
+        # It takes three times its size: as bytes, as an array, and as the copy that is kept.
+        budget.check_size(name, 3 * (lz4.frame.get_frame_info(packed)["content_size"] or len(packed)))
         value = values_of(read_inert(lz4.frame.decompress(packed)))
     except TooLargeError:
         raise

@@ -1,4 +1,4 @@
-"""Refuses a dataset that will not fit in memory, long before it has filled that."""
+"""Refuses a dataset that will not fit in memory, long before reading it would fill the memory."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -9,15 +9,15 @@ from canter.datasets.parts import Part
 
 SHARE_FOR_DATA = 0.8  # the rest is for the model, and for the line that is being read
 MEMORY_PER_CHARACTER = 8  # of a line, once it is Python's lists
-CHARACTERS_SAMPLED = 2**24  # before the rest is judged by them
+CHARACTERS_SAMPLED = 2**24  # this many are read before the total is extrapolated from them
 
 
 class TooLargeError(CanterError):
-    """Data beyond the machine's memory."""
+    """The data does not fit in the machine's memory."""
 
 
 class MemoryBudget:
-    """Files of one compression are taken to hold as much for their size as those read so far."""
+    """Extrapolates the memory that all `parts` need from the lines read so far, for each kind of compression."""
 
     def __init__(self, parts: Iterable[Part] = ()) -> None:
         self._memory = usable_memory()
@@ -28,18 +28,18 @@ class MemoryBudget:
             self._size[part.compression] += part.size
 
     def reserve(self, size: int) -> None:
-        """For data whose size is known before it is read."""
+        """Count data whose size is known before it is read."""
         self._reserved += size
         self._check()
 
     def count(self, part: Part, stored: int, characters: int, needed: int) -> None:
-        """One more line, which took `stored` of the part's size, and whose arrays have `needed` bytes."""
+        """Count one line, which takes `stored` bytes in its file and `needed` bytes as arrays."""
         self._read[part.compression] += stored
         self._characters[part.compression] += characters
         self._needed[part.compression] += needed
         self._check()
 
-    def check_at_once(self, what: str, size: float) -> None:
+    def check_size(self, what: str, size: float) -> None:
         if size > SHARE_FOR_DATA * self._memory:
             raise self.too_large(what, size)
 
@@ -54,4 +54,4 @@ class MemoryBudget:
         for kind, needed in self._needed.items():
             is_sampled = max(self._characters[kind], needed) >= CHARACTERS_SAMPLED and self._read[kind]
             total += needed * max(self._size[kind] / self._read[kind], 1) if is_sampled else needed
-        self.check_at_once("the dataset", total)
+        self.check_size("the dataset", total)

@@ -1,4 +1,4 @@
-"""Minari's datasets, through its own library."""
+"""Reads Minari's datasets, through its own library."""
 
 import contextlib
 import json
@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from gymnasium import Space
+
 from canter.common.errors import CanterError
 from canter.common.extras import import_if_present, missing_extra
 from canter.common.files import MINARI as PREFIX
 from canter.common.spaces import LEAF_SPACES, leaves_of
-from canter.datasets.columns import in_each_layout, numbers
+from canter.datasets.columns import in_each_layout, numeric_array
 from canter.datasets.episodes import Episode
-from canter.datasets.fit import Fit, Stated
-from canter.datasets.lines import naming
+from canter.datasets.fit import Fit, Metadata
+from canter.datasets.lines import errors_at
 from canter.datasets.origin import Origin
 
 DATA, METADATA, NAMESPACE_FILE = "data", "metadata.json", "namespace_metadata.json"
@@ -25,8 +27,8 @@ def is_minari(folder: Path) -> bool:
 
 
 def folder_of(name: str) -> Path:
-    """Of `minari:ID`, in Minari's own root folder."""
-    minari, dataset_id = library(), name.removeprefix(PREFIX)
+    """The folder of the dataset `minari:ID`, within Minari's own root folder."""
+    minari, dataset_id = import_minari(), name.removeprefix(PREFIX)
     try:
         *_, version = minari.dataset.minari_dataset.parse_dataset_id(dataset_id)
     except (ValueError, TypeError):
@@ -39,62 +41,60 @@ def folder_of(name: str) -> Path:
 def size_in_memory(folder: Path) -> int:
     with _reading(folder):
         dataset = _open(folder)
-        observed, acted = (
-            sum(
-                leaf.size * leaf.space.dtype.itemsize
-                for leaf in leaves_of(space)
-                if isinstance(leaf.space, LEAF_SPACES)
-            )
-            for space in (dataset.observation_space, dataset.action_space)
-        )
+        observed, acted = _bytes_per_step(dataset.observation_space), _bytes_per_step(dataset.action_space)
         return int(dataset.total_steps * (observed + acted + BYTES_PER_REWARD) + dataset.total_episodes * observed)
 
 
-def read_episodes(folder: Path, fit: Fit) -> Iterator[Episode]:
+def read_episodes(folder: Path, check: Fit) -> Iterator[Episode]:
     with _reading(folder):
         dataset = _open(folder)
-        with naming(str(folder)):
-            stated = _stated_by(dataset, folder, fit)
+        with errors_at(str(folder)):
+            metadata = _metadata_of(dataset, folder, check)
         for stored in dataset.iterate_episodes() if dataset.total_episodes else ():
             if not (steps := len(stored.rewards)):
                 continue
-            with naming(f"{folder}, episode {stored.id}"), fit.reading(stated, str(folder)) as source:
-                seen = in_each_layout("observations", stored.observations, fit.spaces.observation, steps + 1)
-                taken = in_each_layout("actions", stored.actions, fit.spaces.action, steps)
-                # The first layout is the nested one, where that fits.
-                observations = source.observations("observations", next(iter(seen.values())))
-                actions = source.actions(next(iter(taken.values())))
-                rewards = numbers("rewards", stored.rewards, (steps,))
+            with errors_at(f"{folder}, episode {stored.id}"), check.reading(metadata, str(folder)) as columns:
+                observed = in_each_layout("observations", stored.observations, check.spaces.observation, steps + 1)
+                taken = in_each_layout("actions", stored.actions, check.spaces.action, steps)
+                # The first layout is the nested one, if that has the right shape.
+                observations = columns.observations("observations", next(iter(observed.values())))
+                actions = columns.actions(next(iter(taken.values())))
+                rewards = numeric_array("rewards", stored.rewards, (steps,))
             yield Episode(observations, actions, rewards.astype(float), bool(stored.terminations[-1]))
-    fit.check_units()
+    check.check_units()
 
 
-def library(name: str = "minari") -> Any:
+def import_minari(name: str = "minari") -> Any:
     if not all(map(import_if_present, ("minari", "h5py", "minari.namespace"))):
         raise missing_extra("a Minari dataset", "minari")
     return import_if_present(name)
 
 
+def _bytes_per_step(space: Space[Any]) -> int:
+    leaves = [leaf for leaf in leaves_of(space) if isinstance(leaf.space, LEAF_SPACES)]
+    return sum(leaf.size * leaf.space.dtype.itemsize for leaf in leaves)
+
+
 def _open(folder: Path) -> Any:
-    about = library().dataset.minari_storage.MinariStorage.read_raw_metadata(folder / DATA)
+    about = import_minari().dataset.minari_storage.MinariStorage.read_raw_metadata(folder / DATA)
     if not about.keys() >= {"observation_space", "action_space"}:
         raise ValueError("it states no spaces, and Minari would run the env that it names to find them")
-    return library().MinariDataset(folder / DATA)
+    return import_minari().MinariDataset(folder / DATA)
 
 
-def _stated_by(dataset: Any, folder: Path, fit: Fit) -> Stated:
+def _metadata_of(dataset: Any, folder: Path, check: Fit) -> Metadata:
     about = dataset.storage.metadata
     if "canter" in about:
-        return fit.stated_by_header(about["canter"], folder)
+        return check.metadata_of_header(about["canter"], folder)
     theirs, ours = (
         [[bound.tolist() for bound in leaf.bounds] for leaf in leaves_of(space) if isinstance(leaf.space, LEAF_SPACES)]
-        for space in (dataset.action_space, fit.spaces.action)
+        for space in (dataset.action_space, check.spaces.action)
     )
-    stated = Stated(states_units=theirs == ours)
+    metadata = Metadata(states_units=theirs == ours)
     if not about.get("env_spec"):
-        return stated
-    origin = Origin.of_env_spec(json.loads(about["env_spec"]), fit.here.defaults)
-    return stated._replace(origin=origin, differences=fit.here.compare(origin))
+        return metadata
+    origin = Origin.of_env_spec(json.loads(about["env_spec"]), check.target.defaults)
+    return metadata._replace(origin=origin, differences=check.target.compare(origin))
 
 
 @contextlib.contextmanager

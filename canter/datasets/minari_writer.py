@@ -18,7 +18,7 @@ from canter.common.errors import RunError
 from canter.common.files import MINARI, replacing_path
 from canter.common.spaces import RawSpaces, nest
 from canter.datasets.episodes import Episode
-from canter.datasets.minari_store import DATA, METADATA, folder_of, is_minari, library
+from canter.datasets.minari_store import DATA, METADATA, folder_of, import_minari, is_minari
 
 MAIN_FILE = "main_data.hdf5"
 # Beyond this, the main file's episodes move to a file of their own and it links to them, so that copies stay small.
@@ -30,9 +30,9 @@ class MinariWriter:
     """Adds to the dataset, if it exists. Writers in several processes take turns."""
 
     def __init__(self, name: str, spaces: RawSpaces, header: dict[str, Any], env: EnvSpec | None) -> None:
-        """`env` is one that gives the recorded observations, if Gymnasium alone can make that."""
+        """`env` is the spec from which Minari can recover the env, if Gymnasium alone can make it."""
         self._folder, self._spaces = folder_of(name).absolute(), spaces
-        minari, dataset_id = library(), name.removeprefix(MINARI)
+        minari, dataset_id = import_minari(), name.removeprefix(MINARI)
         with self._writing():
             namespace = dataset_id.rpartition("/")[0]
             if namespace and namespace not in minari.namespace.list_local_namespaces():
@@ -41,16 +41,15 @@ class MinariWriter:
         with self._drafting() as draft:
             if not (is_minari(self._folder) and _storage().read_raw_metadata(self._folder / DATA)["total_episodes"]):
                 storage = _storage().new(draft, *spaces, env, jpeg_encoding=False)
-                storage.update_metadata(
-                    {"dataset_id": dataset_id, "minari_version": minari.__version__, "canter": header}
-                )
+                about = {"dataset_id": dataset_id, "minari_version": minari.__version__, "canter": header}
+                storage.update_metadata(about)
                 storage.update_episodes([])  # an empty file is no HDF5 file yet
                 self._commit(draft)
 
     def add(self, episode: Episode) -> None:
         steps, data = len(episode.rewards), self._folder / DATA
         is_last = np.arange(steps) == steps - 1
-        buffer = library().data_collector.EpisodeBuffer(
+        buffer = import_minari().data_collector.EpisodeBuffer(
             observations=nest(self._spaces.observation, episode.observations),
             actions=nest(self._spaces.action, episode.actions),
             rewards=episode.rewards,
@@ -70,7 +69,7 @@ class MinariWriter:
     def _commit(self, draft: Path) -> None:
         (data := self._folder / DATA).mkdir(exist_ok=True)
         for path in sorted(draft.iterdir(), key=lambda path: path.name == METADATA):
-            if path.is_dir():  # an episode in Arrow's format. One of that name was never counted.
+            if path.is_dir():  # an episode in Arrow's format. It replaces any that a killed writer left uncounted
                 shutil.rmtree(data / path.name, ignore_errors=True)
                 path.replace(data / path.name)
             else:
@@ -80,7 +79,7 @@ class MinariWriter:
     def _drafting(self) -> Iterator[Path]:
         draft = self._folder / ".draft"
         with self._writing(), filelock.FileLock(self._folder / ".writing"):
-            shutil.rmtree(draft, ignore_errors=True)  # a killed writer's
+            shutil.rmtree(draft, ignore_errors=True)  # a killed writer may have left one
             draft.mkdir()
             try:
                 yield draft
@@ -100,8 +99,8 @@ class MinariWriter:
 
 
 def _draft_main_file(data: Path, draft: Path) -> int:
-    """Returns the steps of episodes that a kill kept out of the metadata."""
-    h5py, main = library("h5py"), data / MAIN_FILE
+    """Copy the main file into the draft. Return the steps of any episodes that a kill kept out of the metadata."""
+    h5py, main = import_minari("h5py"), data / MAIN_FILE
     if not (size := main.stat().st_size):
         (draft / MAIN_FILE).touch()
         return 0
@@ -128,4 +127,4 @@ def _move_into_place(source: Path, target: Path) -> None:
 
 
 def _storage() -> Any:
-    return library().dataset.minari_storage.MinariStorage
+    return import_minari().dataset.minari_storage.MinariStorage

@@ -19,7 +19,7 @@ from canter.config.typed_values import EXACT, NAME, tag_of, to_data
 from canter.datasets.episodes import header_of
 
 # Wrappers that change no step, and those that leave the meaning of observations and actions as it is.
-ONLY_WATCHING = {
+PASSIVE_WRAPPERS = {
     *("OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics", "RecordVideo", "RenderCollection"),
     *("HumanRendering", "Monitor", "DataCollector", "ActionMaskFromInfo", "ActionMasker"),
 }
@@ -29,19 +29,19 @@ KEEPING_OBSERVATIONS = {
     "TruncatedOnSuccessWrapper",
 }
 # Canter's internal wrappers, as a Minari dataset names them. Stored datasets also have canter.pipeline.
-OUR_OWN_LAYERS = ("canter.vec_env.", "canter.pipeline.", "canter.datasets.", "canter.teleop.")
+INTERNAL_WRAPPERS = ("canter.vec_env.", "canter.pipeline.", "canter.datasets.", "canter.teleop.")
 NOT_OF_THE_TASK = ("render_mode", "disable_env_checker")
 
 
 class Origin(NamedTuple):
-    """In the form of Canter's header, with secrets hidden."""
+    """The env that data was recorded in, in the form of Canter's header, with secrets hidden."""
 
     env: str | None
     env_kwargs: dict[str, Any]
     env_wrapper: list[dict[str, Any]]  # each has a path, and kwargs or None where those are unknown
     encoder: str | None = None
-    has_types: bool = False  # or else tuples and arrays were stored as lists, and paths and classes as text
-    is_gymnasiums: bool = False  # whose list of wrappers includes those that come with the env
+    has_types: bool = False  # if not, tuples and arrays were stored as lists, and paths and classes as text
+    is_from_env_spec: bool = False  # if so, the wrappers include those that the env is registered with
 
     @classmethod
     def of_header(cls, header: dict[str, Any]) -> "Origin":
@@ -51,17 +51,15 @@ class Origin(NamedTuple):
 
     @classmethod
     def of_env_spec(cls, stated: dict[str, Any], defaults: dict[str, Any]) -> "Origin":
-        """From an EnvSpec's JSON, as a Minari dataset holds it. Of the arguments, those that differ from `defaults`."""
-        given = hide(
-            (stated.get("kwargs") or {}) | {"max_episode_steps": stated.get("max_episode_steps")}, "env_kwargs", {}
-        )
+        """Read an EnvSpec's JSON, as Minari stores it. Only arguments that differ from `defaults` are kept."""
+        given = (stated.get("kwargs") or {}) | {"max_episode_steps": stated.get("max_episode_steps")}
         arguments = {
             name: value
-            for name, value in given.items()
-            if name not in NOT_OF_THE_TASK and not _same(_flat(value), _flat(defaults.get(name)))
+            for name, value in hide(given, "env_kwargs", {}).items()
+            if name not in NOT_OF_THE_TASK and not _same(_untyped(value), _untyped(defaults.get(name)))
         }
         wrappers = [_call(each["entry_point"], each.get("kwargs")) for each in stated.get("additional_wrappers") or ()]
-        return cls(stated["id"], arguments, wrappers, is_gymnasiums=True)
+        return cls(stated["id"], arguments, wrappers, is_from_env_spec=True)
 
 
 class Differences(NamedTuple):
@@ -70,48 +68,44 @@ class Differences(NamedTuple):
     in_observations: bool
 
 
-class Here:
+class TargetEnv:
     """The env that data is read for."""
 
     def __init__(self, spec: RunSpec, env: gym.Env[Any, Any]) -> None:
         self._origin = Origin.of_header(header_of(spec))
         layers = [_call(each.entry_point, each.kwargs) for each in (env.spec.additional_wrappers if env.spec else ())]
-        self._all_wrappers = [call for call in layers if not call["path"].startswith(OUR_OWN_LAYERS)]
+        self._all_wrappers = [call for call in layers if not call["path"].startswith(INTERNAL_WRAPPERS)]
         self._parameters, self.defaults = _parameters_of(type(env.unwrapped)), _defaults_of(type(env.unwrapped))
         if registration := gym.registry.get(spec.env_id):
             self.defaults |= _storable(registration.kwargs) | {"max_episode_steps": registration.max_episode_steps}
         self.defaults = hide(self.defaults, "env_kwargs", {})
 
-    def compare(self, there: Origin) -> Differences:
-        here = self._origin._replace(env_wrapper=self._all_wrappers) if there.is_gymnasiums else self._origin
-        theirs, ours = (
-            [call for call in each.env_wrapper if _name(call) not in ONLY_WATCHING] for each in (there, here)
-        )
+    def compare(self, recorded: Origin) -> Differences:
+        here = self._origin._replace(env_wrapper=self._all_wrappers) if recorded.is_from_env_spec else self._origin
+        theirs = [call for call in recorded.env_wrapper if _name(call) not in PASSIVE_WRAPPERS]
+        ours = [call for call in here.env_wrapper if _name(call) not in PASSIVE_WRAPPERS]
         differs = {
-            "env": there.env != here.env,
-            "env_kwargs": not self._same_arguments(there),
+            "env": recorded.env != here.env,
+            "env_kwargs": not self._same_arguments(recorded),
             "env_wrapper": not _same_wrappers(theirs, ours),
-            "encoder": there.encoder != here.encoder and not there.is_gymnasiums,
+            "encoder": recorded.encoder != here.encoder and not recorded.is_from_env_spec,
         }
         theirs, ours = ([call for call in calls if not _keeps_observations(call)] for calls in (theirs, ours))
-        named = [
-            f"{key} {_shown(getattr(there, key))} (here {_shown(getattr(here, key))})"
-            for key in differs
-            if differs[key]
-        ]
+        keys = [key for key in differs if differs[key]]
+        named = [f"{key} {_shown(getattr(recorded, key))} (here {_shown(getattr(here, key))})" for key in keys]
         return Differences(
             f"was recorded with {'; '.join(named)}" if named else "",
             differs["env"] or differs["env_kwargs"],
             differs["encoder"] or not _same_wrappers(theirs, ours),
         )
 
-    def _same_arguments(self, there: Origin) -> bool:
+    def _same_arguments(self, recorded: Origin) -> bool:
         def value(origin: Origin, name: str) -> Any:
             data = fitted(origin.env_kwargs.get(name, self.defaults.get(name)), self._parameters.get(name))
-            return _typed(data) if there.has_types else _flat(data)
+            return _typed(data) if recorded.has_types else _untyped(data)
 
-        names = {*there.env_kwargs, *self._origin.env_kwargs} - set(NOT_OF_THE_TASK)
-        return all(_same(value(there, name), value(self._origin, name)) for name in names)
+        names = {*recorded.env_kwargs, *self._origin.env_kwargs} - set(NOT_OF_THE_TASK)
+        return all(_same(value(recorded, name), value(self._origin, name)) for name in names)
 
 
 def _same_wrappers(theirs: list[dict[str, Any]], ours: list[dict[str, Any]]) -> bool:
@@ -122,7 +116,7 @@ def _same_wrappers(theirs: list[dict[str, Any]], ours: list[dict[str, Any]]) -> 
         if one.get("kwargs") is None or other.get("kwargs") is None:
             return True
         defaults = hide(_defaults_of(kind), "env_wrapper", {}) if kind else {}
-        return _same(_flat(defaults | one["kwargs"]), _flat(defaults | other["kwargs"]))
+        return _same(_untyped(defaults | one["kwargs"]), _untyped(defaults | other["kwargs"]))
 
     return len(theirs) == len(ours) and all(map(same, theirs, ours))
 
@@ -133,24 +127,26 @@ def _keeps_observations(call: dict[str, Any]) -> bool:
 
 
 def _name(call: dict[str, Any]) -> str:
-    """Of one of the libraries' wrappers. A user's own of that name may do anything."""
+    """The class name of a known library's wrapper, or else "". A user's wrapper of that name may do anything."""
     path = current_name(call["path"])
     is_known = path.startswith(("gymnasium.", "stable_baselines3.", "sb3_contrib.", "minari.", "canter."))
     return path.rpartition(".")[2] if is_known else ""
 
 
 def _loaded(path: str) -> Any:
-    """One class may have several paths."""
+    """The class at `path`, if its module is imported already. One class may have several paths."""
     module, _, name = current_name(path).rpartition(".")
     return vars(sys.modules[module]).get(name) if sys.modules.get(module) else None
 
 
 def _call(entry_point: str, kwargs: dict[str, Any] | None) -> dict[str, Any]:
-    return {"path": entry_point.replace(":", "."), "kwargs": kwargs and hide(_storable(kwargs), "env_wrapper", {})}
+    if kwargs:
+        kwargs = hide(_storable(kwargs), "env_wrapper", {})
+    return {"path": entry_point.replace(":", "."), "kwargs": kwargs}
 
 
 def _parameters_of(creator: Any) -> Mapping[str, inspect.Parameter]:
-    with contextlib.suppress(TypeError, ValueError):  # it is compiled
+    with contextlib.suppress(TypeError, ValueError):  # compiled code may have no signature
         return inspect.signature(creator).parameters
     return {}
 
@@ -169,7 +165,7 @@ def _storable(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def _typed(data: Any) -> Any:
-    """Without the marks that make no difference to the env."""
+    """Typed data without the tags that make no difference to the env."""
     if (tag := tag_of(data)) == SECRET:
         return data[tag].get("shown")
     if tag == EXACT:
@@ -181,24 +177,26 @@ def _typed(data: Any) -> Any:
     return list(map(_typed, data)) if isinstance(data, list) else data
 
 
-def _flat(data: Any) -> Any:
-    """As plain JSON holds it."""
-    if not isinstance(data, dict | list):
-        return data
+def _untyped(data: Any) -> Any:
+    """Typed data as plain JSON would hold it."""
     if isinstance(data, list):
-        return list(map(_flat, data))
+        return list(map(_untyped, data))
+    if not isinstance(data, dict):
+        return data
     if (tag := tag_of(data)) is None:
-        return {key: _flat(value) for key, value in data.items()}
-    inner = _typed(data) if tag == SECRET else _flat(data[tag])
+        return {key: _untyped(value) for key, value in data.items()}
+    inner = _typed(data) if tag == SECRET else _untyped(data[tag])
     if tag == "$numpy":
         return np.reshape(inner["values"], inner.get("shape", ())).tolist()
     if tag in ("$dict", "$ordered_dict"):
         return {str(key): value for key, value in inner}
-    return float(inner) if tag == "$float" else inner.replace(":", ".") if tag == NAME else inner
+    if tag == "$float":
+        return float(inner)
+    return inner.replace(":", ".") if tag == NAME else inner
 
 
 def _same(one: Any, other: Any) -> bool:
-    """1 is 1.0, and NaN is NaN."""
+    """Equality under which 1 equals 1.0, and NaN equals NaN."""
     return bool(one == other) or json.dumps(one, sort_keys=True) == json.dumps(other, sort_keys=True)
 
 

@@ -1,4 +1,4 @@
-"""The texts in a dataset's files: plain, compressed, or members of a zip."""
+"""Finds and opens the parts of a dataset. A part is one text: a plain or compressed file, or a member of a zip."""
 
 import bz2
 import contextlib
@@ -19,7 +19,7 @@ import lz4.frame
 from canter.common.errors import CanterError
 from canter.common.files import by_number
 
-TEXTS = (".json", ".jsonl", ".ndjson")
+TEXT_SUFFIXES = (".json", ".jsonl", ".ndjson")
 COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
@@ -29,12 +29,12 @@ COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
 ZIP = ".zip"
 # These may well hold episodes, so they are not passed over like a README.
 UNREADABLE = (".tar", ".tgz", ".7z", ".rar", ".zst", ".parquet")
-BYTES_COMPARED_AT_ONCE = 2**16
+CHUNK_BYTES = 2**16
 
 
 class Part(NamedTuple):
     file: Path
-    size: int  # once out of any zip, but still compressed if its own name says so
+    size: int  # in bytes, outside any zip, but before its own compression is undone
     member: zipfile.ZipInfo | None = None
 
     def __str__(self) -> str:
@@ -50,11 +50,10 @@ class Part(NamedTuple):
 
     @contextlib.contextmanager
     def open(self) -> Iterator[tuple[IO[bytes], Callable[[], int]]]:
-        """Its bytes, and a function that tells how much of `size` has been read."""
-        with _reading(self), contextlib.ExitStack() as cleanup:
-            stored = cleanup.enter_context(
-                _archive(self.file).open(self.member) if self.member else self.file.open("rb")
-            )
+        """Yield its uncompressed bytes, and a function that tells how much of `size` has been read."""
+        with reading_errors(self), contextlib.ExitStack() as cleanup:
+            stored = _archive(self.file).open(self.member) if self.member else self.file.open("rb")
+            cleanup.enter_context(stored)
             unpacked = cleanup.enter_context(COMPRESSED[self.compression](stored)) if self.compression else stored
             yield unpacked, stored.tell
 
@@ -67,13 +66,14 @@ class Part(NamedTuple):
 
 
 def is_data(path: PurePath) -> bool:
-    """Hidden files, such as macOS's `._*`, are not."""
+    """Whether a file's name suggests data. Hidden files, such as macOS's `._*`, never do."""
     inner = _without_compression(path).suffix.lower()
-    return not path.name.startswith(".") and (inner in (*TEXTS, ZIP, *UNREADABLE) or (path.suffix != "" and not inner))
+    is_only_compressed = path.suffix != "" and not inner
+    return not path.name.startswith(".") and (inner in (*TEXT_SUFFIXES, ZIP, *UNREADABLE) or is_only_compressed)
 
 
 def parts_in(file: Path) -> list[Part]:
-    with _reading(file):
+    with reading_errors(file):
         if file.suffix.lower() != ZIP:
             parts = [Part(file, file.stat().st_size)]
         else:
@@ -87,9 +87,9 @@ def parts_in(file: Path) -> list[Part]:
 
 
 def without_copies(parts: list[Part]) -> list[Part]:
-    """An archive may lie beside what was unpacked from it, or beside the file that it was made of.
+    """Drop the duplicates that arise when an archive lies beside its own contents.
 
-    Two texts are one if either is packed, they share a name, and one starts with all of the other. The longer stays.
+    Two parts are duplicates if one is packed, they share a name, and one starts with the other. The longer one stays.
     """
     by_name: dict[str, list[Part]] = defaultdict(list)
     dropped: set[Part] = set()
@@ -97,7 +97,8 @@ def without_copies(parts: list[Part]) -> list[Part]:
     for part in sorted(parts, key=_is_packed):  # of equals, the plain one stays
         # A zip of one file may be named for it.
         names = sorted({_bare_name(part.name), _bare_name(part.file if members[part.file] == 1 else part.name)})
-        for other in (other for name in names for other in by_name[name]) if _is_packed(part) else ():
+        namesakes = [other for name in names for other in by_name[name]] if _is_packed(part) else []
+        for other in namesakes:
             may_be_one = start_of(part).startswith(start_of(other)) or start_of(other).startswith(start_of(part))
             if may_be_one and not {part, other} & dropped and (copy := _contained_one(part, other)):
                 dropped.add(copy)
@@ -112,17 +113,18 @@ def close_archives() -> None:
 
 def _start_of(part: Part) -> bytes:
     with part.open() as (content, _):
-        return content.read(BYTES_COMPARED_AT_ONCE)
+        return content.read(CHUNK_BYTES)
 
 
 def _contained_one(part: Part, other: Part) -> Part | None:
     with part.open() as (first, _), other.open() as (second, _):
         while True:
-            with _reading(part):
-                one = first.read(BYTES_COMPARED_AT_ONCE)
-            two = second.read(BYTES_COMPARED_AT_ONCE)
+            with reading_errors(part):
+                one = first.read(CHUNK_BYTES)
+            two = second.read(CHUNK_BYTES)
             if one != two or not one:
-                return part if two.startswith(one) else other if one.startswith(two) else None
+                shorter = part if len(one) <= len(two) else other
+                return shorter if two.startswith(one) or one.startswith(two) else None
 
 
 def _is_packed(part: Part) -> bool:
@@ -138,7 +140,7 @@ def _without_compression(path: PurePath) -> PurePath:
 
 
 def _bare_name(path: PurePath) -> str:
-    while path.suffix.lower() in (*TEXTS, *COMPRESSED, ZIP):
+    while path.suffix.lower() in (*TEXT_SUFFIXES, *COMPRESSED, ZIP):
         path = path.with_suffix("")
     return path.name
 
@@ -150,12 +152,12 @@ def _archive(file: Path) -> zipfile.ZipFile:
 
 @functools.lru_cache(2)
 def _opened(file: Path, *_version: int) -> zipfile.ZipFile:
-    """Kept, since each opening reads the list of all members."""
+    """Open a zip. It is cached, since each opening reads the list of all its members."""
     return zipfile.ZipFile(file)
 
 
 @contextlib.contextmanager
-def _reading(place: object) -> Iterator[None]:
+def reading_errors(place: object) -> Iterator[None]:
     try:
         yield
     except (OSError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError) as error:

@@ -1,4 +1,4 @@
-"""Turns steps into episodes, and finds the writer that an output's name means."""
+"""Records steps as episodes, and opens the writer for `--record`."""
 
 import contextlib
 import copy
@@ -33,28 +33,34 @@ MANUAL_ACTION = "manual_action"
 def open_writer(
     output: str, spec: RunSpec, env: Env, flatten_actions: bool = False, recorded_in: RunSpec | None = None
 ) -> Writer:
-    """It adds to what is there, which must fit the env. `recorded_in` is for data of another env or other arguments."""
+    """Open a dataset for adding episodes. Any data that it already holds must fit the env.
+
+    :param output: A folder of JSON lines, or `minari:ID`.
+    :param flatten_actions: Whether to write nested actions as flat rows.
+    :param recorded_in: The spec for the header, if the episodes come from another env than `spec`'s.
+    """
     spec = recorded_in or spec
     spaces, header = RawSpaces.of(env), header_of(spec)
-    for leaf in (leaf for space in spaces for leaf in leaves_of(space) if not isinstance(leaf.space, LEAF_SPACES)):
-        raise CanterError(f"a dataset holds only numbers, and {spec.env_id} has the space {describe(leaf.space)}.")
+    for leaf in (*leaves_of(spaces.observation), *leaves_of(spaces.action)):
+        if not isinstance(leaf.space, LEAF_SPACES):
+            raise CanterError(f"a dataset holds only numbers, and {spec.env_id} has the space {describe(leaf.space)}.")
     if output.startswith(minari_store.PREFIX):
         if flatten_actions:
             raise CanterError("Minari stores actions nested. Leave --flatten-actions out.")
         folder = minari_store.folder_of(output)
-        if notes := _check_what_is_there([folder] * minari_store.is_minari(folder), spec, env):
+        if minari_store.is_minari(folder) and (notes := _check_existing_data([folder], spec, env)):
             raise CanterError(f"a Minari dataset states one env for all its episodes. {notes[0]} Choose another id.")
-        return MinariWriter(output, spaces, header, None if recorded_in else _as_gymnasium_makes_it(spec, env))
+        return MinariWriter(output, spaces, header, None if recorded_in else _recoverable_env_spec(spec, env))
     folder = expanded(output)
     if minari_store.is_minari(folder):
         raise CanterError(f"{folder} is a Minari dataset. To add to it, name it as {minari_store.PREFIX}ID.")
     prepare_output(folder / "episodes")
-    _check_what_is_there(files_in(folder), spec, env)
+    _check_existing_data(files_in(folder), spec, env)
     return RllibWriter(folder, spaces, header, flatten_actions)
 
 
-def _as_gymnasium_makes_it(spec: RunSpec, env: Env) -> EnvSpec | None:
-    """For Minari's `recover_environment`, unless that would make another env, or the arguments hold a secret."""
+def _recoverable_env_spec(spec: RunSpec, env: Env) -> EnvSpec | None:
+    """The spec for Minari's `recover_environment`, or None if that would make another env or store a secret."""
     made = monitor_of(env).env.spec
     if not (made and isinstance(made.entry_point, str)) or spec.env_wrapper or spec.is_encoded:
         return None
@@ -67,8 +73,8 @@ def _as_gymnasium_makes_it(spec: RunSpec, env: Env) -> EnvSpec | None:
     return None
 
 
-def _check_what_is_there(paths: list[Path], spec: RunSpec, env: Env) -> list[str]:
-    """Returns the notes about its first episode."""
+def _check_existing_data(paths: list[Path], spec: RunSpec, env: Env) -> list[str]:
+    """Check the first episode in `paths` against the env, and return the notes about it."""
     lenient, notes = spec.model_copy(update={"actions_normalized": True}), list[str]()
     try:
         next(read_episodes(sources_in(paths), Fit.of(lenient, env, notes.append)), None)
@@ -84,14 +90,14 @@ class EpisodeRecorder:
         self._observations: list[list[np.ndarray]] = []
         self._actions: list[list[np.ndarray]] = []
         self._rewards: list[float] = []
-        self.episodes = self.steps = 0  # that were written
+        self.episodes = self.steps = 0  # written so far
 
     @property
     def has_begun(self) -> bool:
         return bool(self._observations)
 
     def begin(self, observation: Any) -> None:
-        """Any steps that were not written are dropped."""
+        """Start an episode, and drop any steps that were not written."""
         self._observations, self._actions, self._rewards = [_copies(self._observed, observation)], [], []
 
     def add(self, action: Any, step: Step) -> None:
@@ -115,11 +121,11 @@ class EpisodeRecorder:
 
 
 class RecordEpisodes(Wrapper):
-    """Outside all of the spec's wrappers, where observations are raw. It writes whole episodes only."""
+    """Records each episode when it ends. It goes outside the spec's wrappers, before stacking and normalisation."""
 
     def __init__(self, env: Env, writer: Writer) -> None:
         super().__init__(env)
-        self.recorder = EpisodeRecorder(copy.copy(writer), env)  # a file of its own
+        self.recorder = EpisodeRecorder(copy.copy(writer), env)  # the copy writes a file of its own
 
     def end_recorded_episode(self) -> None:
         """Store the episode so far as truncated. An evaluation calls this when it cuts an endless episode."""

@@ -1,4 +1,4 @@
-"""Episodes from RLlib's sample batches. A line may hold several, and one may go on over lines and files."""
+"""Assembles episodes from RLlib's sample batches. A line may hold several, and one may span lines and files."""
 
 import contextlib
 import itertools
@@ -9,16 +9,16 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.common.errors import CanterError
-from canter.datasets.columns import Columns, Layout, in_each_layout, numbers, preprocessed
+from canter.datasets.columns import Columns, Layout, in_each_layout, numeric_array, preprocessed
 from canter.datasets.episodes import Episode
 from canter.datasets.fit import Fit
-from canter.datasets.lines import Batch, batches_in, naming
+from canter.datasets.lines import Batch, batches_in, errors_at
 from canter.datasets.memory import MemoryBudget
 from canter.datasets.parts import Part
 
 
-class _Stretch(NamedTuple):
-    """Steps of one line that follow from each other."""
+class _Fragment(NamedTuple):
+    """Consecutive steps of one episode, within one line."""
 
     owner: tuple[str, ...]  # its episode and agent
     first_time: int | None
@@ -26,67 +26,67 @@ class _Stretch(NamedTuple):
     has_ended: bool
 
 
-def read_episodes(parts: Sequence[Part], fit: Fit, budget: MemoryBudget) -> Iterator[Episode]:
-    unfinished: dict[tuple[str, ...], list[_Stretch]] = {}
+def read_episodes(parts: Sequence[Part], check: Fit, budget: MemoryBudget) -> Iterator[Episode]:
+    unfinished: dict[tuple[str, ...], list[_Fragment]] = {}
     for part in parts:
-        reader = _FileReader(part, fit, budget)
-        for line in batches_in(part, budget, fit.note):
-            with naming(line.place):
-                stretches = reader.stretches(line.batch)
-            budget.count(part, line.stored, line.characters, sum(stretch.steps.size for stretch in stretches))
-            for stretch in stretches:
-                earlier = unfinished.pop(stretch.owner, [])
-                if earlier and not _follows(earlier[-1], stretch):
-                    yield _joined(earlier, fit)
+        reader = _FileReader(part, check, budget)
+        for line in batches_in(part, budget, check.note):
+            with errors_at(line.place):
+                fragments = reader.fragments(line.batch)
+            budget.count(part, line.stored, line.characters, sum(fragment.steps.nbytes for fragment in fragments))
+            for fragment in fragments:
+                earlier = unfinished.pop(fragment.owner, [])
+                if earlier and not _follows(earlier[-1], fragment):
+                    yield _joined(earlier, check)
                     earlier = []
-                earlier.append(stretch)
-                if stretch.has_ended:
-                    yield _joined(earlier, fit)
+                earlier.append(fragment)
+                if fragment.has_ended:
+                    yield _joined(earlier, check)
                 else:
-                    unfinished[stretch.owner] = earlier
-        fit.check_units()
+                    unfinished[fragment.owner] = earlier
+        check.check_units()
     while unfinished:
-        yield _joined(unfinished.pop(next(iter(unfinished))), fit)
+        yield _joined(unfinished.pop(next(iter(unfinished))), check)
 
 
 class _FileReader:
-    def __init__(self, part: Part, fit: Fit, budget: MemoryBudget) -> None:
-        self._part, self._fit, self._budget = part, fit, budget
+    def __init__(self, part: Part, check: Fit, budget: MemoryBudget) -> None:
+        self._part, self._check, self._budget = part, check, budget
         self._layouts: dict[str, Layout] = {}
 
-    def stretches(self, batch: Batch) -> list[_Stretch]:
-        steps, fit = _steps_in(batch), self._fit
+    def fragments(self, batch: Batch) -> list[_Fragment]:
+        steps, check = _steps_in(batch), self._check
         if not steps:
             return []
         header = batch.infos[0].get("canter") if batch.infos else None
-        with fit.reading(fit.stated_by_header(header, self._part.file), str(self._part)) as source:
-            before, after = (
-                source.observations(name, self._columns(batch, name, fit.spaces.observation, "nested" * bool(header)))
-                for name in ("obs", "new_obs")
-            )
-            actions = source.actions(self._columns(batch, "actions", fit.spaces.action, source.stated.action_layout))
-        rewards = numbers("rewards", batch["rewards"], (steps,)).astype(float)
-        times = numbers("t", batch["t"], (steps,)).astype(int) if "t" in batch else None
-        terminated, ended = _endings(batch, times, fit.time_limit)
+        with check.reading(check.metadata_of_header(header, self._part.file), str(self._part)) as columns:
+            layout = "nested" if header else ""
+            before = columns.observations("obs", self._columns(batch, "obs", check.spaces.observation, layout))
+            after = columns.observations("new_obs", self._columns(batch, "new_obs", check.spaces.observation, layout))
+            layout = columns.metadata.action_layout
+            actions = columns.actions(self._columns(batch, "actions", check.spaces.action, layout))
+        rewards = numeric_array("rewards", batch["rewards"], (steps,)).astype(float)
+        times = numeric_array("t", batch["t"], (steps,)).astype(int) if "t" in batch else None
+        terminated, ended = _endings(batch, times, check.time_limit)
         owners = list(zip(*(_labels(batch, name) for name in ("eps_id", "agent_index")), strict=True))
         breaks = ended[:-1] | np.array([one != other for one, other in itertools.pairwise(owners)], bool)
         for seen, left in zip(before, after, strict=True):
             breaks |= (seen[1:] != left[:-1]).any(axis=tuple(range(1, seen.ndim)))
 
-        def stretch(start: int, end: int) -> _Stretch:
+        def fragment(start: int, end: int) -> _Fragment:
             pairs = zip(before, after, strict=True)
             observations = [np.concatenate([seen[start:end], left[end - 1 : end]]) for seen, left in pairs]
             taken = [column[start:end].copy() for column in actions]  # a view would keep the whole line
             episode = Episode(observations, taken, rewards[start:end].copy(), bool(terminated[end - 1]))
-            return _Stretch(owners[start], None if times is None else times[start], episode, bool(ended[end - 1]))
+            return _Fragment(owners[start], None if times is None else times[start], episode, bool(ended[end - 1]))
 
-        return [stretch(*edges) for edges in itertools.pairwise([0, *(breaks.nonzero()[0] + 1), steps])]
+        return [fragment(*edges) for edges in itertools.pairwise([0, *(breaks.nonzero()[0] + 1), steps])]
 
-    def _columns(self, batch: Batch, name: str, space: spaces.Space[Any], stated: str) -> Columns:
+    def _columns(self, batch: Batch, name: str, space: spaces.Space[Any], stated_layout: str) -> Columns:
         readings = _readings(batch, name, space)
         first, *others = readings.values()
-        if stated in readings:
-            return readings[stated]
+        if stated_layout in readings:
+            return readings[stated_layout]
         if all(np.array_equal(*pair) for other in others for pair in zip(first, other, strict=True)):
             return first
         if name not in self._layouts:
@@ -95,7 +95,7 @@ class _FileReader:
 
     def _layout_on_other_lines(self, name: str, space: spaces.Space[Any]) -> Layout:
         for _, batch, *_ in batches_in(self._part, self._budget, lambda _: None):
-            with contextlib.suppress(CanterError):  # that line's own turn will come
+            with contextlib.suppress(CanterError):  # the error is raised when that line itself is read
                 if len(readings := list(_readings(batch, name, space))) == 1 or (readings and "nested" not in readings):
                     return readings[0]
         raise CanterError(f"{name} may hold a row for each step or for each part of the Tuple, and no other line tells")
@@ -127,11 +127,11 @@ def _labels(batch: Batch, name: str) -> list[str]:
 
 
 def _endings(batch: Batch, times: np.ndarray | None, time_limit: int | None) -> tuple[np.ndarray, np.ndarray]:
-    """Where an episode is terminated, and where it ends in either way."""
+    """Return the steps at which an episode is terminated, and those at which it is terminated or truncated."""
     steps = _steps_in(batch)
 
     def flags(name: str) -> np.ndarray:
-        values = numbers(name, batch[name], (steps,))
+        values = numeric_array(name, batch[name], (steps,))
         if ((values != 0) & (values != 1)).any():
             raise CanterError(f"{name} should hold only true and false")
         return values.astype(bool)
@@ -139,25 +139,27 @@ def _endings(batch: Batch, times: np.ndarray | None, time_limit: int | None) -> 
     if "terminateds" in batch or "dones" not in batch:
         terminated = flags("terminateds")
         return terminated, terminated | flags("truncateds") if "truncateds" in batch else terminated
-    # The old column does not tell the two apart. Gym's info does, and so does an episode's length.
+    # The old `dones` column does not tell the two apart, but Gym's info does, and so does an episode's length.
     ended, infos = flags("dones"), batch.infos
     timed_out = np.zeros(steps, bool) if times is None else times + 1 == time_limit
-    for step in ended.nonzero()[0] if len(infos) == steps else ():
-        timed_out[step] = bool(infos[step].get("TimeLimit.truncated", timed_out[step]))
+    if len(infos) == steps:
+        for step in ended.nonzero()[0]:
+            timed_out[step] = bool(infos[step].get("TimeLimit.truncated", timed_out[step]))
     return ended & ~timed_out, ended
 
 
-def _follows(earlier: _Stretch, later: _Stretch) -> bool:
-    """An id alone proves nothing: separate recordings may both count from 0."""
+def _follows(earlier: _Fragment, later: _Fragment) -> bool:
+    """Whether `later` continues `earlier`. Equal ids do not prove it, since two recordings may both count from 0."""
     if earlier.first_time is not None and later.first_time != earlier.first_time + len(earlier.steps.rewards):
         return False
     pairs = zip(earlier.steps.observations, later.steps.observations, strict=True)
     return all(np.array_equal(left[-1], seen[0]) for left, seen in pairs)
 
 
-def _joined(stretches: list[_Stretch], fit: Fit) -> Episode:
-    *firsts, last = (stretch.steps for stretch in stretches)
-    fit.unfinished += not stretches[-1].has_ended
+def _joined(fragments: list[_Fragment], check: Fit) -> Episode:
+    *firsts, last = (fragment.steps for fragment in fragments)
+    if not fragments[-1].has_ended:
+        check.unfinished += 1
     if not firsts:
         return last
     observations = [[column[:-1] for column in each.observations] for each in firsts] + [last.observations]

@@ -1,4 +1,4 @@
-"""Writes episodes as RLlib's JSON lines: one a line, in plain lists."""
+"""Writes episodes as RLlib's JSON lines: one episode on each line, in plain lists."""
 
 import contextlib
 import json
@@ -19,12 +19,12 @@ IDS_PER_WORKER = 10**9
 
 
 class RllibWriter:
-    """Its files are its own, so any number of writers can share a folder. No file is held open."""
+    """Each writer makes its own files, so any number of them can share a folder. No file is held open."""
 
     def __init__(self, folder: Path, spaces: RawSpaces, header: dict[str, Any], flatten_actions: bool) -> None:
         self._folder, self._spaces = folder.absolute(), spaces
         self._is_flat = flatten_actions and is_nested(spaces.action)
-        # Not by orjson, which would write an infinite argument as null.
+        # The header is not written by orjson, which would write an infinite argument as null.
         self._header = json.dumps(header | ({"action_layout": "flat"} if self._is_flat else {}), separators=(",", ":"))
         self._file: Path | None = None
         self._worker = self._files = self._episodes = self._size = 0
@@ -56,7 +56,8 @@ class RllibWriter:
             self._worker += 1
 
     def _line(self, episode: Episode) -> bytes:
-        steps, (observations, actions) = len(episode.rewards), self._spaces
+        steps = len(episode.rewards)
+        observations, actions = self._spaces
         is_last = np.arange(steps) == steps - 1
         # RLlib takes every key for a column, and leaves only the dicts in `infos` alone. So the header goes there.
         batch = {

@@ -13,11 +13,11 @@ from canter.config.spec import RunSpec
 from canter.datasets import minari_store
 from canter.datasets.lines import batches_in
 from canter.datasets.memory import CHARACTERS_SAMPLED, MemoryBudget
-from canter.datasets.parts import Part, close_archives, is_data, parts_in, without_copies
+from canter.datasets.parts import Part, close_archives, is_data, parts_in, reading_errors, without_copies
 
 Source = Part | Path  # JSON lines, or a Minari dataset's folder
 Lister = Callable[[Path], list[Path]]
-FIRST_SUFFIXES = (".json", ".jsonl", ".zip")
+SUFFIXES_OF_0_1 = (".json", ".jsonl", ".zip")
 QUICKLY_HASHED = 2**28  # bytes
 
 
@@ -27,7 +27,7 @@ class Found(NamedTuple):
 
 
 def with_dataset(spec: RunSpec) -> RunSpec:
-    """With names that hold in any working folder, and a digest of what they hold now."""
+    """Return the spec with dataset names that work from any folder, and with a digest of their contents."""
     try:
         names = list(map(lasting_name, spec.dataset))
         return spec.model_copy(update={"dataset": names, "dataset_sha256": find_data_of(spec).digest})
@@ -38,18 +38,18 @@ def with_dataset(spec: RunSpec) -> RunSpec:
 
 
 def find_data_of(spec: RunSpec) -> Found:
-    """The data that has the spec's digest, or else what its names mean today."""
+    """Find the data that has the spec's digest, or else whatever its names mean now."""
     try:
         found = _with_digest(find_sources(spec.dataset))
     except CanterError:
-        if earlier := _as_first_found(spec):
+        if earlier := _find_as_in_0_1(spec):
             return earlier
         raise
-    return found if spec.dataset_sha256 == found.digest else _as_first_found(spec) or found
+    return found if spec.dataset_sha256 == found.digest else _find_as_in_0_1(spec) or found
 
 
 def find_sources(names: Sequence[str]) -> list[Source]:
-    """Each comes once."""
+    """The sources that the names mean, without duplicates."""
     sources = sources_in(_paths(names, _all_below))
     kept = set(without_copies([source for source in sources if isinstance(source, Part)]))
     return [source for source in sources if isinstance(source, Path) or source in kept]
@@ -63,15 +63,15 @@ def sources_in(paths: Sequence[Path]) -> list[Source]:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """In the order in which they were written."""
+    """A folder's data files, in the order in which they were written."""
     return sorted((path for path in folder.iterdir() if is_data(path) and not path.is_dir()), key=by_number)
 
 
-def _as_first_found(spec: RunSpec) -> Found | None:
+def _find_as_in_0_1(spec: RunSpec) -> Found | None:
     """Canter 0.1 read fewer files of a folder, and some twice. Its runs go on with the data that they began with."""
 
     def top_level(folder: Path) -> list[Path]:
-        return [path for path in files_in(folder) if path.suffix.lower() in FIRST_SUFFIXES]
+        return [path for path in files_in(folder) if path.suffix.lower() in SUFFIXES_OF_0_1]
 
     with contextlib.suppress(CanterError):
         paths = _paths(spec.dataset, top_level) if spec.dataset_sha256 else []
@@ -89,10 +89,12 @@ def memory_budget(sources: Sequence[Source]) -> MemoryBudget:
 
 
 def _check_size(sources: list[Source]) -> None:
-    """Before a digest reads it all. With no env at hand, each number is taken to be as small as it can be."""
+    """Refuse too much data before hashing reads it all. With no env at hand, the smallest dtypes are assumed."""
     budget, characters = memory_budget(sources), 0
     parts = [source for source in sources if isinstance(source, Part)]
-    for part in parts if sum(part.size for part in parts) > QUICKLY_HASHED else ():
+    if sum(part.size for part in parts) <= QUICKLY_HASHED:
+        return
+    for part in parts:
         for line in batches_in(part, budget, lambda _: None):
             budget.count(part, line.stored, line.characters, line.batch.least_size())
             if (characters := characters + line.characters) > CHARACTERS_SAMPLED:
@@ -108,14 +110,10 @@ def _with_digest(sources: list[Source]) -> Found:
 def _digest_of(paths: Sequence[Path]) -> str:
     whole = hashlib.sha256()
     for source in paths:
-        for path in (
-            sorted(each for each in source.glob("data/**/*") if each.is_file()) if source.is_dir() else [source]
-        ):
-            try:
-                with path.open("rb") as file:
-                    whole.update(hashlib.file_digest(file, "sha256").digest())
-            except OSError as error:
-                raise CanterError(f"cannot read {path}: {error.strerror}.") from None
+        files = sorted(filter(Path.is_file, source.glob("data/**/*"))) if source.is_dir() else [source]
+        for path in files:
+            with reading_errors(path), path.open("rb") as file:
+                whole.update(hashlib.file_digest(file, "sha256").digest())
     return whole.hexdigest()
 
 
