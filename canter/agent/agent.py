@@ -177,7 +177,6 @@ def load_weights(policy: BasePolicy, checkpoint: Checkpoint, spec: RunSpec) -> N
 
 
 def _check_shape(observation: Any, space: gym.Space[Any]) -> None:
-    """Refuse an observation that does not fit, since NumPy would silently broadcast some wrong shapes."""
     is_with_info = isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict)
     if is_with_info and not (isinstance(space, gym.spaces.Tuple) and isinstance(space[-1], gym.spaces.Dict)):
         raise CanterError("act() takes the observation alone: write `observation, info = env.reset()`.")

@@ -19,7 +19,7 @@ from canter.vec_env.layers import add_vector_layers
 class _StandInEnv(gym.Env[Any, Any]):
     """An env that returns whatever its `observation` is set to."""
 
-    # Code that builds a policy looks these up through the VecEnv, as it does on training envs.
+    # Offline learning gets these with `VecEnv.get_attr`, as it does from training envs.
     observation_adapter: ObservationAdapter
     action_adapter: ActionAdapter
 

@@ -63,7 +63,7 @@ def _play_episode(
     # `env_kwargs` may have changed the action bounds since training. Actions are then clipped to the new ones.
     is_changed = isinstance(agent, Agent) and not _are_same(agent.action_space, env.action_space)
     changed = leaves_of(env.action_space) if is_changed else []
-    detector = stuck and StuckWatch(stuck, env.action_space)
+    detector = StuckWatch(stuck, env.action_space) if stuck else None
     rewards = monitor.rewards  # the Monitor replaces this list when its env is reset
     score, counted, ended = 0.0, 0, False
     while not ended:
@@ -71,9 +71,8 @@ def _play_episode(
         action = agent.act(observation, deterministic, masks())
         _check("action", action, counted + 1, seed)
         action = nest(env.action_space, (leaf.nearest(leaf.of(action)) for leaf in changed)) if changed else action
-        repeats = (
-            detector.repeats_with(action) if detector else None
-        )  # first, since an env may change its action in place
+        # Check before the step, since an env may change its action in place.
+        repeats = detector.repeats_with(action) if detector else None
         observation, reward, terminated, truncated, info = env.step(action)
         ended = monitor.needs_reset
         if (terminated or truncated) and not ended:

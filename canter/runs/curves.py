@@ -46,7 +46,6 @@ class _Log(NamedTuple):
 
 
 def read_mean_returns(run: RunFolder) -> Curve | None:
-    """Read the mean return of each evaluation."""
     history = read_evaluations(run.evaluations)
     means = [scores.mean_return for scores in history.values()]
     cuts = [bool(scores.cut) for scores in history.values()]
@@ -61,8 +60,9 @@ def read_episodes(run: RunFolder) -> Curve | None:
 
 def read_clock(run: RunFolder) -> Curve | None:
     """Read the seconds that training had taken by each step."""
-    log = _read_logs(run).get(run.monitor(0))
-    return log and _curve([(step, row.seconds) for step, row in zip(log.run_steps, log.episodes, strict=True)])
+    if (log := _read_logs(run).get(run.monitor(0))) is None:
+        return None
+    return _curve([(step, row.seconds) for step, row in zip(log.run_steps, log.episodes, strict=True)])
 
 
 def read_terms(run: RunFolder) -> dict[str, Curve]:

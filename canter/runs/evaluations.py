@@ -73,14 +73,12 @@ def read_evaluations(path: Path) -> dict[int, Scores]:
         fields = {"lengths": columns["ep_lengths"], **optional}
         rows = zip(columns["timesteps"], columns["results"], *fields.values(), strict=True)
         return {
-            int(step): _without_padding(
-                Scores(returns=np.ravel(returns).tolist(), **dict(zip(fields, rest, strict=True)))
-            )
+            int(step): _unpadded(Scores(returns=np.ravel(returns).tolist(), **dict(zip(fields, rest, strict=True))))
             for step, returns, *rest in rows
         }
 
 
-def _without_padding(row: Scores) -> Scores:
+def _unpadded(row: Scores) -> Scores:
     if not any(row.cut or ()):
         return row.model_copy(update={"cut": None})
     lists = {name: values for name, values in row if isinstance(values, list)}

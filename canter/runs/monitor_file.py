@@ -51,24 +51,21 @@ def _text(content: bytes) -> str:
 
 def _cells(path: Path, lines: list[str]) -> dict[int, list[str]]:
     """Return each episode's return, length and seconds, by line number."""
-    for (header_line, line), delimiter in itertools.product(enumerate(lines, 1), DELIMITERS):
+    for (header, line), delimiter in itertools.product(enumerate(lines, 1), DELIMITERS):
         names = [name.strip().lower() for name in next(csv.reader([line], delimiter=delimiter), [])]
         if set(COLUMNS) <= set(names):
-            return _episodes(path, lines, header_line, delimiter, [names.index(name) for name in COLUMNS])
+            return _episodes(path, lines, header, delimiter, [names.index(name) for name in COLUMNS])
     if any(line.endswith("\n") and line.strip() and not line.startswith("#") for line in lines):
         raise DamagedFileError(f"{path} is damaged, or is no monitor file: no line names the columns r, l and t.")
     return {}
 
 
-def _episodes(
-    path: Path, lines: list[str], header_line: int, delimiter: str, columns: list[int]
-) -> dict[int, list[str]]:
-    episodes, reader = {}, csv.reader(lines[header_line:], delimiter=delimiter, skipinitialspace=True)
+def _episodes(path: Path, lines: list[str], header: int, delimiter: str, columns: list[int]) -> dict[int, list[str]]:
+    episodes = {}
+    reader = csv.reader(lines[header:], delimiter=delimiter, skipinitialspace=True)
     for row in reader:
-        line, cells = (
-            header_line + reader.line_num,
-            [row[column].strip() if column < len(row) else "" for column in columns],
-        )
+        line = header + reader.line_num
+        cells = [row[column].strip() if column < len(row) else "" for column in columns]
         if not "".join(row).strip() or row[0].startswith("#{") or tuple(map(str.lower, cells)) == COLUMNS:
             continue
         if all(cells):

@@ -37,9 +37,8 @@ class _EnvActor:
 class RayWorker:
     def __init__(self, rank: int, make_env: MakeEnv, cpus: float) -> None:
         self._rank = rank
-        self.actor: Any = (
-            ray.remote(_EnvActor).options(num_cpus=cpus, scheduling_strategy="SPREAD").remote(rank, make_env)
-        )
+        actor_class = ray.remote(_EnvActor).options(num_cpus=cpus, scheduling_strategy="SPREAD")
+        self.actor: Any = actor_class.remote(rank, make_env)
 
     def send(self, message: Call) -> None:
         self._reply = self.actor.answer.remote(message)

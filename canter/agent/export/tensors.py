@@ -17,7 +17,6 @@ def graph_dtype(dtype: Any) -> Any:
 
 
 def cast(value: Tensor, dtype: Any) -> Tensor:
-    """Cast to the torch dtype that the graph uses for a NumPy dtype."""
     return value.to(torch.from_numpy(np.zeros(0, graph_dtype(dtype))).dtype)
 
 

@@ -43,13 +43,10 @@ class ZooLayout:
     @property
     def env_kwargs(self) -> Any:
         """The env's arguments, chosen as RL Zoo's enjoy does: those of the command replace those of the config."""
+        if given := self.args.get("env_kwargs") or self.config.get("env_kwargs"):
+            return given
         from_hub = self.settings / "env_kwargs.yml"
-        return (
-            self.args.get("env_kwargs")
-            or self.config.get("env_kwargs")
-            or (from_hub.is_file() and read_yaml(from_hub))
-            or {}
-        )
+        return (read_yaml(from_hub) or {}) if from_hub.is_file() else {}
 
     @property
     def statistics(self) -> Path:
