@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import gymnasium as gym
 import pydantic
@@ -54,7 +54,7 @@ class Fit:
     _headers: dict[str, Metadata] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, spec: RunSpec, env: gym.Env[Any, Any], note: Callable[[str], None], is_resumed: bool = False) -> "Fit":
+    def of(cls, spec: RunSpec, env: gym.Env[Any, Any], note: Callable[[str], None], is_resumed: bool = False) -> Self:
         """`note` is called with each remark for the user."""
         time_limit = env.spec.max_episode_steps if env.spec else None
         return cls(spec, RawSpaces.of(env), time_limit, note, TargetEnv(spec, env), is_resumed)

@@ -19,17 +19,14 @@ class TooLargeError(CanterError):
 class MemoryBudget:
     """Extrapolates the memory that all `parts` need from the lines read so far, for each kind of compression."""
 
-    def __init__(self, parts: Iterable[Part] = ()) -> None:
+    def __init__(self, parts: Iterable[Part] = (), reserved: int = 0) -> None:
+        """`reserved` is the bytes of other data, whose size is known before it is read."""
         self._memory = usable_memory()
         self.longest_line = self._memory // MEMORY_PER_CHARACTER
         self._size, self._read, self._characters, self._needed = (Counter[str]() for _ in range(4))
-        self._reserved = 0
+        self._reserved = reserved
         for part in parts:
             self._size[part.compression] += part.size
-
-    def reserve(self, size: int) -> None:
-        """Count data whose size is known before it is read."""
-        self._reserved += size
         self._check()
 
     def count(self, part: Part, stored: int, characters: int, needed: int) -> None:

@@ -3,9 +3,8 @@
 import contextlib
 import glob
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from canter.common.errors import CanterError, SettingError
 from canter.common.files import by_number, expanded, lasting_name
@@ -19,18 +18,14 @@ Source = Part | Path  # JSON lines, or a Minari dataset's folder
 Lister = Callable[[Path], list[Path]]
 SUFFIXES_OF_0_1 = (".json", ".jsonl", ".zip")
 QUICKLY_HASHED = 2**28  # bytes
-
-
-class Found(NamedTuple):
-    sources: list[Source]
-    digest: str
+Found = tuple[list[Source], str]  # the sources and their digest
 
 
 def with_dataset(spec: RunSpec) -> RunSpec:
     """Return the spec with dataset names that work from any folder, and with a digest of their contents."""
     try:
-        names = list(map(lasting_name, spec.dataset))
-        return spec.model_copy(update={"dataset": names, "dataset_sha256": find_data_of(spec).digest})
+        _, digest = find_data_of(spec)
+        return spec.model_copy(update={"dataset": list(map(lasting_name, spec.dataset)), "dataset_sha256": digest})
     except CanterError as error:
         raise SettingError("dataset", str(error)) from None
     finally:
@@ -40,12 +35,15 @@ def with_dataset(spec: RunSpec) -> RunSpec:
 def find_data_of(spec: RunSpec) -> Found:
     """Find the data that has the spec's digest, or else whatever its names mean now."""
     try:
-        found = _with_digest(find_sources(spec.dataset))
+        sources = find_sources(spec.dataset)
+        _check_size(sources)
+        digest = _digest_of(dict.fromkeys(source if isinstance(source, Path) else source.file for source in sources))
     except CanterError:
         if earlier := _find_as_in_0_1(spec):
             return earlier
         raise
-    return found if spec.dataset_sha256 == found.digest else _find_as_in_0_1(spec) or found
+    earlier = None if digest == spec.dataset_sha256 else _find_as_in_0_1(spec)
+    return earlier or (sources, digest)
 
 
 def find_sources(names: Sequence[str]) -> list[Source]:
@@ -78,14 +76,13 @@ def _find_as_in_0_1(spec: RunSpec) -> Found | None:
         real = {path.resolve() for path in paths}
         paths = [path for path in paths if path.suffix != ".zip" or path.resolve().with_suffix(".json") not in real]
         if _digest_of(paths) == spec.dataset_sha256:
-            return Found(sources_in(paths), spec.dataset_sha256)
+            return sources_in(paths), spec.dataset_sha256
     return None
 
 
 def memory_budget(sources: Sequence[Source]) -> MemoryBudget:
-    budget = MemoryBudget(source for source in sources if isinstance(source, Part))
-    budget.reserve(sum(minari_store.size_in_memory(source) for source in sources if isinstance(source, Path)))
-    return budget
+    known = sum(minari_store.size_in_memory(source) for source in sources if isinstance(source, Path))
+    return MemoryBudget([source for source in sources if isinstance(source, Part)], known)
 
 
 def _check_size(sources: list[Source]) -> None:
@@ -101,13 +98,7 @@ def _check_size(sources: list[Source]) -> None:
                 return
 
 
-def _with_digest(sources: list[Source]) -> Found:
-    _check_size(sources)
-    paths = dict.fromkeys(source if isinstance(source, Path) else source.file for source in sources)
-    return Found(sources, _digest_of(list(paths)))
-
-
-def _digest_of(paths: Sequence[Path]) -> str:
+def _digest_of(paths: Iterable[Path]) -> str:
     whole = hashlib.sha256()
     for source in paths:
         files = sorted(filter(Path.is_file, source.glob("data/**/*"))) if source.is_dir() else [source]

@@ -57,8 +57,7 @@ class SkillsFeature(Feature, AgentHooks, TrainingHooks):
 
     def prepare(self, spec: RunSpec) -> RunSpec:
         if spec.skillset:
-            _check_algorithm(spec)
-            _check_conflicts(spec)
+            _check_settings(spec)
         elif spec.algo == "skill_dqn" or spec.look_ahead or spec.commit_for:
             setting = "look_ahead" if spec.look_ahead else "commit_for"
             name = spec.algo if spec.algo == "skill_dqn" else setting
@@ -128,17 +127,13 @@ class SkillsFeature(Feature, AgentHooks, TrainingHooks):
         return spec.model_copy(update={"skills": spec.skills.model_copy(update={"content": content})})
 
 
-def _check_algorithm(spec: RunSpec) -> None:
+def _check_settings(spec: RunSpec) -> None:
     algo = find_algo(spec.algo)
     if spec.look_ahead and not (algo.off_policy and spaces.Box in algo.action_spaces):
         raise SettingError("look_ahead", f"look_ahead explores for an actor such as ddpg, td3 or sac, not {spec.algo}.")
     if not spec.look_ahead and not (algo.action_adapter or spaces.Discrete in algo.action_spaces):
         advice = "Add --look-ahead, or use skill_ddpg or skill_dqn."
         raise SettingError("skillset", f"{spec.algo} cannot choose among skills. {advice}")
-
-
-def _check_conflicts(spec: RunSpec) -> None:
-    algo = find_algo(spec.algo)
     conflicts = {
         "--teleop": spec.teleop,
         "a dataset": spec.dataset,

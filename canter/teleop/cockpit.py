@@ -43,7 +43,7 @@ class Cockpit:
 
     def __init__(
         self,
-        vehicle: Vehicle,
+        driven: Vehicle,
         env_id: str,
         key_map: Path | None,
         record_folder: Path | None,
@@ -51,13 +51,13 @@ class Cockpit:
         channel: Channel | None = None,
         demonstrations: EpisodeRecorder | None = None,
     ) -> None:
-        self.vehicle, self._env = vehicle, vehicle.env
+        self.driven, self._env = driven, driven.env
         self._agent, self._channel, self._demonstrations = agent, channel, demonstrations
         keys = read_key_map(key_map, env_id, self._env.action_space)
         if channel:
-            has_failure_reward = vehicle.handover.has_wrapper_attr("failure_reward")
-            vehicle.handover.takeover_reward = takeover_reward_of(keys, env_id, has_failure_reward)
-        self._window = Window(env_id, keys, self._env.action_space, vehicle.reconstruction_size)
+            has_failure_reward = driven.handover.has_wrapper_attr("failure_reward")
+            driven.handover.takeover_reward = takeover_reward_of(keys, env_id, has_failure_reward)
+        self._window = Window(env_id, keys, self._env.action_space, driven.reconstruction_size)
         try:
             self._controls = Controls(keys, self._env.action_space)
             self.recorder = Recorder(record_folder) if record_folder else None
@@ -84,7 +84,7 @@ class Cockpit:
                 for command in self._controls.poll():
                     self._handle(command)
                 if (now := time.monotonic()) >= next_step and not self.was_quit:
-                    seconds = self._advance() * self.vehicle.seconds_per_step
+                    seconds = self._advance() * self.driven.seconds_per_step
                     next_step = max(next_step, now - seconds) + seconds  # catch up by one late step at most
                 if now >= next_image:
                     self._window.show(self._dashboard())
@@ -137,7 +137,7 @@ class Cockpit:
 
     def _advance(self) -> int:
         """Take one step, if the driver is ready. Return how many steps the bare env took."""
-        handover, wanted = self.vehicle.handover, self._wanted_driver()
+        handover, wanted = self.driven.handover, self._wanted_driver()
         before = handover.steps
         if self.driver == "learner":
             self._step_for_learner(is_last=wanted != "learner" or self._wants_reset)
@@ -163,7 +163,7 @@ class Cockpit:
 
     def _step_for_learner(self, is_last: bool) -> None:
         """Take the learner's action. After a takeover it takes one more, so that its own action is penalised."""
-        channel, handover = self._channel, self.vehicle.handover
+        channel, handover = self._channel, self.driven.handover
         assert channel is not None
         if channel.actions.empty():
             return
@@ -187,12 +187,12 @@ class Cockpit:
 
     def _step(self, action: Any) -> Step:
         check_finite("action", action)
-        before, demonstrations = self.vehicle.handover.steps, self._active_demonstration()
+        before, demonstrations = self.driven.handover.steps, self._active_demonstration()
         self._observation, reward, _, _, info = step = self._env.step(action)
         self._action = executed_action(action, info)
         if demonstrations:
             demonstrations.add(self._action, step)
-        self._seconds_of_last_step = (self.vehicle.handover.steps - before) * self.vehicle.seconds_per_step
+        self._seconds_of_last_step = (self.driven.handover.steps - before) * self.driven.seconds_per_step
         self._return, self._length = self._return + float(reward), self._length + 1
         self._images: Images | None = None
         if self.is_recording and self.recorder and (frame := self._current_images()[0]) is not None:
@@ -215,11 +215,11 @@ class Cockpit:
 
     def _reset(self, in_place: bool, seed: int | None = None) -> None:
         self._end_demonstration()
-        self.vehicle.handover.stays_in_place = in_place
+        self.driven.handover.stays_in_place = in_place
         self._observation, _ = self._env.reset(seed=seed)
         self._return, self._length = 0.0, 0
         self._wants_reset, self._images = False, None
-        self._seconds_of_last_step = self.vehicle.seconds_per_step
+        self._seconds_of_last_step = self.driven.seconds_per_step
 
     def _send_taught_episode(self) -> None:
         messages, self._taught = self._taught, []
@@ -230,8 +230,8 @@ class Cockpit:
 
     def _current_images(self) -> Images:
         if self._images is None:
-            camera = self.vehicle.camera()
-            self._images = camera, self.vehicle.reconstruction(camera)
+            camera = self.driven.camera()
+            self._images = camera, self.driven.reconstruction(camera)
         return self._images
 
     def _give_hint(self, hint: str) -> None:
@@ -260,5 +260,5 @@ class Cockpit:
         note = self._hint if time.monotonic() - self._hinted < HINT_SECONDS else note
         # After a takeover the learner still has its last step, which pays the penalty.
         is_manual = (self.is_manual and self.driver != "learner") or self.driver in ("person", "teacher")
-        action = self.vehicle.handover.action if self.vehicle.has_same_action_space else self._action
+        action = self.driven.handover.action if self.driven.has_same_action_space else self._action
         return Dashboard(is_manual, note, *self._current_images(), action, keys, score)

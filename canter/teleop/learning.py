@@ -87,10 +87,10 @@ class Teleoperation(BaseCallback):
                 "--teleop needs handle_timeout_termination, or else a reset would let the agent avoid later penalties.",
             )
         self._channel = Channel()
-        vehicle = Vehicle(spec)
-        self.learner_env = LearnerEnv(cleanup.enter_context(vehicle.env), self._channel)
+        driven = Vehicle(spec)
+        self.learner_env = LearnerEnv(cleanup.enter_context(driven.env), self._channel)
         key_map = expanded(spec.key_map) if spec.key_map else None
-        self.loop = Cockpit(vehicle, spec.env_id, key_map, record_folder, channel=self._channel)
+        self.loop = Cockpit(driven, spec.env_id, key_map, record_folder, channel=self._channel)
         cleanup.callback(self.loop.close)
 
     def run(self, learn: Learn, training: TrainingCallback) -> None:

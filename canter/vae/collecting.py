@@ -14,7 +14,7 @@ from canter.wrappers.base import Env
 
 
 def choose_driver(env: Env, agent: Agent | None, noise: float, seed: int) -> tuple[str, Callable[[Any], Any]]:
-    """Return a description of the driver, and its function from an observation to an action."""
+    """Return the driver's description and its policy. `noise` is how far a scripted driver's steering drifts."""
     if agent:
         masks = masks_of(env)
         return "the agent, sampling its actions", lambda observation: agent.act(observation, False, masks())

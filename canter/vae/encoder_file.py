@@ -1,14 +1,19 @@
 """Loads the encoder that a path or a spec means. It may be a file of its own, or part of a run or a checkpoint."""
 
+import functools
 from pathlib import Path
 
 from canter.common.errors import CanterError, SettingError
 from canter.common.files import check_version, expanded
+from canter.common.images import Shape
 from canter.common.reading import reading
 from canter.config.spec import Encoder, RunSpec
 from canter.runs.checkpoint import read_checkpoint
 from canter.runs.folder import RunFolder
-from canter.vae import storage
+from canter.vae.network import Design, Vae
+from canter.vae.storage import FORMAT_VERSION, from_bytes, header_of
+
+cached_vae = functools.lru_cache(1)(from_bytes)  # so that the envs of a process share one network
 
 
 def read_encoder(path: Path) -> Encoder:
@@ -31,8 +36,16 @@ def with_encoder(spec: RunSpec) -> RunSpec:
         raise SettingError("vae_path", str(error)) from None
 
 
+def vae_of(spec: RunSpec, shape: Shape) -> Vae:
+    """The spec's network. Random features copy any given encoder's design, or else get the default for `shape`."""
+    given = cached_vae(spec.encoder.content) if spec.encoder else None
+    if given and not (spec.random_features and given.design.training):
+        return given
+    return Vae.untrained(given.design if given else Design.for_frames(shape), spec.seeds.train).requires_grad_(False)
+
+
 def checked_encoder(path: Path, content: bytes) -> Encoder:
     """Refuse a file that is no encoder of a known version. Call it inside `reading(path)`."""
-    check_version(path, storage.header_of(content)["format_version"], storage.FORMAT_VERSION)
-    storage.from_bytes(content)
+    check_version(path, header_of(content)["format_version"], FORMAT_VERSION)
+    from_bytes(content)
     return Encoder.of(content)

@@ -1,17 +1,14 @@
-"""Decides which network a spec means, where among the env's wrappers it goes, and which of those it replaces."""
-
-import functools
+"""Decides where among an env's wrappers the encoder goes, and which of those wrappers it replaces."""
 
 import gymnasium as gym
 from gymnasium.wrappers import FlattenObservation, GrayscaleObservation, NormalizeObservation, ResizeObservation
 from sb3_contrib.common.wrappers import TimeFeatureWrapper
 from stable_baselines3.common.env_util import is_wrapped
 
-from canter.common.images import Shape, images_in
+from canter.common.images import images_in
 from canter.config.classes import class_of
 from canter.config.spec import ClassCall, RunSpec
-from canter.vae import storage
-from canter.vae.network import Design, Vae
+from canter.vae.encoder_file import cached_vae
 from canter.wrappers.base import Env
 
 NEEDING_VECTORS = (TimeFeatureWrapper, NormalizeObservation, FlattenObservation)
@@ -31,7 +28,7 @@ def is_left_out(call: ClassCall, spec: RunSpec, observations: gym.Space[object])
     """Whether to skip a wrapper that shrinks images for a CNN, since the encoder takes them as they are."""
     if spec.encoder is None or not issubclass(class_of("env_wrapper", call.path, gym.Wrapper), SHRINKING):
         return False
-    shape = _loaded(spec.encoder.content).design.frame_shape
+    shape = cached_vae(spec.encoder.content).design.frame_shape
     return any(layout.shape == shape for layout in images_in(observations).values())
 
 
@@ -39,14 +36,3 @@ def wrappers_in_use(spec: RunSpec, env: Env) -> list[ClassCall]:
     """The spec's wrappers, without those that `is_left_out` skipped in this env."""
     kinds = [(call, class_of("env_wrapper", call.path, gym.Wrapper)) for call in spec.env_wrapper]
     return [call for call, kind in kinds if not issubclass(kind, SHRINKING) or is_wrapped(env, kind)]
-
-
-def vae_of(spec: RunSpec, shape: Shape) -> Vae:
-    """The spec's network. Random features copy any given encoder's design, or else get the default for `shape`."""
-    given = _loaded(spec.encoder.content) if spec.encoder else None
-    if given and not (spec.random_features and given.design.training):
-        return given
-    return Vae.untrained(given.design if given else Design.for_frames(shape), spec.seeds.train).requires_grad_(False)
-
-
-_loaded = functools.lru_cache(1)(storage.from_bytes)  # so that the envs of a process share one network

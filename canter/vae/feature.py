@@ -11,9 +11,9 @@ from canter.config.features import Feature, Wrap, require_settings
 from canter.config.spec import ClassCall, Encoder, RunSpec
 from canter.training.context import RunContext
 from canter.training.hooks import TrainingHooks
-from canter.vae import storage
-from canter.vae.encoder_file import checked_encoder, with_encoder
-from canter.vae.encoding import around_encoder, is_left_out, vae_of, wrappers_in_use
+from canter.vae.encoder_file import checked_encoder, vae_of, with_encoder
+from canter.vae.encoding import around_encoder, is_left_out, wrappers_in_use
+from canter.vae.storage import to_bytes
 from canter.vae.wrapper import EncodeObservation
 from canter.vec_env.frame_tap import FrameTap
 from canter.wrappers.base import Env
@@ -51,7 +51,7 @@ class VaeFeature(Feature, AgentHooks, TrainingHooks):
         if not isinstance(wrapper, EncodeObservation) or (spec.encoder and spec.encoder.input_space):
             return
         given = None if spec.random_features else spec.encoder
-        content = given.content if given else storage.to_bytes(wrapper.encoding.vae)
+        content = given.content if given else to_bytes(wrapper.encoding.vae)
         encoder = Encoder.of(content, space_to_json(wrapper.env.observation_space))
         context.spec = spec.model_copy(update={"encoder": encoder, "env_wrapper": wrappers_in_use(spec, env)})
 

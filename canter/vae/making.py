@@ -18,9 +18,10 @@ from canter.common.progress import ProgressDisplay
 from canter.common.threads import spinning_only_on_free_cores, torch_threads
 from canter.runs.frames import find_frames
 from canter.training.signals import StopLearning, stop_requests
-from canter.vae import dataset, previews, storage
+from canter.vae import dataset, previews
 from canter.vae.fitting import Epoch, Recipe, fit, store_code_statistics
 from canter.vae.network import Crop, Design, Vae
+from canter.vae.storage import to_bytes
 
 
 class Source(NamedTuple):
@@ -65,7 +66,7 @@ def make_encoder(
             results = {"frames": len(training), "epoch": best.number, "pixel_error": best.pixel_error}
             best.vae.design = vae.design.model_copy(update={"training": dataclasses.asdict(recipe) | results})
             store_code_statistics(best.vae, training)
-            write_bytes(output, storage.to_bytes(best.vae))
+            write_bytes(output, to_bytes(best.vae))
             sheet = previews.reconstructions(best.vae, validation if len(validation) else training)
             previews.save_image(sheet, image_path(output))
     return best, stop.signal
