@@ -1,4 +1,4 @@
-"""Canter trains, tunes, compares and replays Stable-Baselines3 agents."""
+"""Canter trains, tunes, compares and evaluates Stable-Baselines3 agents."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
@@ -18,11 +18,8 @@ register_envs()
 resolve_stored_names()
 
 
-# Imported at first use: torch comes with them, which env workers and `--help` must not wait for.
-_HOMES = dict.fromkeys(("Agent", "load"), "canter.agent") | dict.fromkeys(("Run", "resume", "train"), "canter.api")
-
-
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    """Import the public names at first use. They bring torch, which env workers and `--help` must not wait for."""
+    if name not in __all__:
         raise AttributeError(f"module 'canter' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+    return getattr(importlib.import_module("canter.agent" if name in ("Agent", "load") else "canter.api"), name)

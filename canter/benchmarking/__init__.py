@@ -1,1 +1,1 @@
-"""Many runs compared: suites, their statistics and their report."""
+"""Benchmarks and reports: suites of runs, their scores, their statistics and the files that show them."""

@@ -33,7 +33,7 @@ BASELINE_STYLES = {"random": ":", "do nothing": "--"}
 
 
 def draw_all(analysis: Analysis) -> dict[str, bytes]:
-    """By 'overall', 'profiles', 'improvements' and 'curves <task>'. A chart with nothing to show is left out."""
+    """The charts by name: 'overall', 'profiles', 'improvements' and 'curves <task>'. An empty one is left out."""
     with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
         figures = {f"curves {task}": _curves(analysis, task) for task in analysis.comparison.tasks}
         if analysis.overall:
@@ -63,9 +63,8 @@ def _legend(figure: Figure, lines: Mapping[str, Line2D]) -> None:
     lines = {textwrap.fill(name, 100): line for name, line in lines.items()}
     columns = max(110 // (max(map(len, lines)) + 8), 1)
     figure.legend(lines.values(), lines, loc="outside lower center", ncols=columns, frameon=False)
-    figure.set_figheight(
-        figure.get_figheight() + 0.25 * math.ceil(sum(name.count("\n") + 1 for name in lines) / columns)
-    )
+    rows = math.ceil(sum(name.count("\n") + 1 for name in lines) / columns)
+    figure.set_figheight(figure.get_figheight() + 0.25 * rows)
 
 
 def _intervals(estimates: Mapping[str, Estimate], colours: Sequence[str], label: str) -> Figure:
@@ -86,7 +85,8 @@ def _profiles(analysis: Analysis) -> Figure:
     figure = Figure((WIDTH, 3.6), layout="constrained")
     axes = figure.add_subplot(xlabel="normalised score", ylabel="share of runs above it", ylim=(-0.02, 1.02))
     lowest = min(float(scores.min()) for tasks in analysis.complete.values() for scores in tasks)
-    thresholds, lines = np.linspace(max(min(lowest, 0), -1) - 0.02, 1, 200), {}
+    thresholds = np.linspace(max(min(lowest, 0), -1) - 0.02, 1, 200)
+    lines = {}
     for method, tasks in analysis.complete.items():
         profile, colour = estimate(statistics.share_above(thresholds), tasks), _colour(analysis, method)
         (lines[method],) = axes.plot(thresholds, profile.value, color=colour)
@@ -99,9 +99,9 @@ def _profiles(analysis: Analysis) -> Figure:
 def _curves(analysis: Analysis, task: str) -> Figure:
     comparison, lines = analysis.comparison, {}
     figure = Figure((WIDTH, 3.4), layout="constrained")
-    by_steps, by_time = figure.subplots(1, 2, sharey=True)
+    by_steps, by_time = panels = figure.subplots(1, 2, sharey=True)
     by_steps.set(xlabel="steps", ylabel=f"evaluation {MEASURES[comparison.measure]}")
-    if comparison.measure == "steps":  # where the time limit would dwarf all else
+    if comparison.measure == "steps":  # on a linear scale, the time limit would dwarf all else
         by_steps.set_yscale("log")
         by_steps.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
     by_steps.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -110,21 +110,24 @@ def _curves(analysis: Analysis, task: str) -> Figure:
         if runs := comparison.runs(method, task):
             colour = _colour(analysis, method)
             if curves := [curve for run in runs if (curve := curve_of(run, comparison.measure)) is not None]:
-                _draw_seeds((by_steps, by_time), curves, colour)
-            for axes in (by_steps, by_time) if any(run.score and run.is_heuristic for run in runs) else ():
-                axes.axhline(comparison.scores(method, task).mean(), color=colour)
+                _draw_seeds(panels, curves, colour)
+            if any(run.score and run.is_heuristic for run in runs):
+                for axes in panels:
+                    axes.axhline(comparison.scores(method, task).mean(), color=colour)
             lines[method] = Line2D([], [], color=colour, linewidth=2)
+    baselines = comparison.baselines.get(task, {})
     for name, style in BASELINE_STYLES.items():
-        for axes in (by_steps, by_time) if name in comparison.baselines.get(task, {}).keys() - lines else ():
-            lines[name] = axes.axhline(comparison.baselines[task][name], color="grey", linestyle=style)
-    for axes in (by_steps, by_time):
+        if name in baselines and name not in lines:
+            for axes in panels:
+                lines[name] = axes.axhline(baselines[name], color="grey", linestyle=style)
+    for axes in panels:
         axes.set_xlim(left=0)
     _legend(figure, lines)
     return figure
 
 
 def _draw_seeds(panels: Sequence[Axes], curves: Sequence[np.ndarray], colour: str) -> None:
-    """Each seed thin, and their mean at the steps that all of them reached."""
+    """Draw a thin line for each seed, and a thick one for their mean over the steps that all of them reached."""
     start, end = max(curve[0, 0] for curve in curves), min(curve[0, -1] for curve in curves)
     grid = np.linspace(start, end, 200 if start < end else 0)
     mean = np.mean([[np.interp(grid, curve[0], row) for row in curve] for curve in curves], axis=0)

@@ -1,33 +1,25 @@
-"""Scores the runs that a report found, and the baselines of any comparison."""
+"""Scores the runs that `canter report` found, and the baselines of any comparison, on a pool of workers."""
 
 import contextlib
 import functools
 import statistics
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
 
-from canter.benchmarking.results import CUT, Comparison, Result, name_methods, name_tasks, without_repeats
-from canter.benchmarking.scoring import (
-    BASELINES,
-    ScoreBook,
-    digest,
-    key_of_run,
-    score_baseline,
-    score_run,
-    with_code,
-)
+from canter.benchmarking.results import Comparison, Result, marked, name_methods, name_tasks, without_repeats
+from canter.benchmarking.scoring import BASELINES, ScoreCache, digest, key_of_run, score_baseline, score_run, with_code
 from canter.common.errors import CanterError
 from canter.runs.curves import read_clock
 from canter.runs.record import Record
 from canter.runs.summary import Summary
 from canter.training.pools.jobs import checking_code
-from canter.training.pools.pool import JobError, Pool
+from canter.training.pools.pool import JobError, Pool, T
 
 
-def score_found(
-    comparison: Comparison, pool: Pool, book: ScoreBook, gym_packages: list[str], trust: bool
-) -> Comparison:
-    """Nothing is written into the runs."""
+def score_found(comparison: Comparison, pool: Pool, cache: ScoreCache, gym_packages: list[str], trust: bool) -> None:
+    """Score every finished run and the baselines. Nothing is written into the runs' folders."""
     results, episodes = comparison.results, comparison.episodes
     name_tasks(results)
     name_methods(results)
@@ -36,24 +28,32 @@ def score_found(
     def do(result: Result) -> None:
         assert result.run is not None
         with recording_failure(result):
-            key = with_code(key_of_run(result.run, episodes), result.code)
-            result.score = book.get(key, comparison.measure) or pool.call(job, result.run.path)
-            book.put(key, result.score)
+            key = key_of_run(result.run, episodes, result.code)
+            result.score = cache.get(key, comparison.measure) or pool.call(job, result.run.path)
+            cache.put(key, result.score)
             announce(result, comparison)
 
     pool.each(do, [result for result in results if result.run and result.status == "finished"])
     results.sort(key=lambda result: (result.rank, result.task, result.method, result.seed or 0))
     comparison.results = without_repeats(results, comparison.notes)
-    return with_baselines(comparison, pool, book)
+    score_baselines(comparison, pool, cache)
+
+
+def call_for(result: Result, pool: Pool, job: Callable[..., T], folder: Path | None = None, **arguments: Any) -> T:
+    """Run a job with the result's `spec` and `python_config`, on a worker that has the result's code."""
+    arguments = {"spec": result.spec, "python_config": result.python_config} | arguments
+    return pool.call(checking_code(functools.partial(job, **arguments), result.code, result.python_config), folder)
 
 
 def announce(result: Result, comparison: Comparison) -> None:
     assert result.score is not None
     score = result.score.of(comparison.measure)
-    print(f"{_title(result)}: {score:,.{1 if abs(score) >= 10 else 3}f}{CUT * result.score.is_cut}", flush=True)
+    text = marked(f"{score:,.{1 if abs(score) >= 10 else 3}f}", result.score.is_cut)
+    print(f"{_title(result)}: {text}", flush=True)
 
 
 def fill_in(result: Result, summary: Summary) -> None:
+    """Copy a run's status, steps and seconds from its folder into the result."""
     result.run, result.status, result.steps = summary.run, summary.status, summary.steps
     if summary.run.zoo is None:
         record = Record.read(summary.run.record)
@@ -68,6 +68,7 @@ def fill_in(result: Result, summary: Summary) -> None:
 
 @contextlib.contextmanager
 def recording_failure(*results: Result) -> Iterator[None]:
+    """Mark the results as failed or diverged, and say so, in place of raising a job's or a setting's error."""
     try:
         yield
     except (JobError, CanterError) as error:
@@ -78,36 +79,27 @@ def recording_failure(*results: Result) -> Iterator[None]:
             print(f"{_title(result)} {result.status}: {result.error}", file=sys.stderr, flush=True)
 
 
-def with_baselines(comparison: Comparison, pool: Pool, book: ScoreBook) -> Comparison:
+def score_baselines(comparison: Comparison, pool: Pool, cache: ScoreCache) -> None:
     examples = {result.task: result for result in comparison.results if result.spec}
+    episodes, measure = comparison.episodes, comparison.measure
 
     def do(pair: tuple[str, str]) -> None:
-        (task, policy), result = pair, examples[pair[0]]
-        assert result.spec is not None
-        if scores := [
-            run.score.of(comparison.measure) for run in comparison.runs(policy, task) if run.score and run.is_heuristic
-        ]:
+        task, policy = pair
+        if scores := [run.score.of(measure) for run in comparison.runs(policy, task) if run.score and run.is_heuristic]:
             comparison.baselines.setdefault(task, {})[policy] = statistics.fmean(scores)  # it is a method too
             return
-        key = with_code(digest(result.env, result.scored_with, policy, comparison.episodes), result.code)
-        job = functools.partial(
-            score_baseline,
-            spec=result.spec,
-            python_config=result.python_config,
-            policy=policy,
-            episodes=comparison.episodes,
-        )
-        checked = checking_code(job, result.code, result.python_config)
+        result = examples[task]
+        key = with_code(digest(result.env, result.scored_with, policy, episodes), result.code)
         try:
-            book.put(key, score := book.get(key, comparison.measure) or pool.call(checked))
-            comparison.baselines.setdefault(task, {})[policy] = score.of(comparison.measure)
+            score = cache.get(key, measure) or call_for(result, pool, score_baseline, policy=policy, episodes=episodes)
+            cache.put(key, score)
+            comparison.baselines.setdefault(task, {})[policy] = score.of(measure)
             if score.is_cut:
                 comparison.cut_baselines.add((task, policy))
         except (JobError, CanterError) as error:
             comparison.notes.append(f"The '{policy}' baseline failed on {task}: {error.args[-1].splitlines()[-1]}")
 
     pool.each(do, [(task, policy) for task in examples for policy in BASELINES])
-    return comparison
 
 
 def _title(result: Result) -> str:

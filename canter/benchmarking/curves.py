@@ -1,8 +1,8 @@
-"""A run's score by steps and by wall time, and when it first reached its target."""
+"""A run's learning curve by steps and by wall time, and when the run first reached its target."""
 
 import contextlib
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,16 +15,16 @@ from canter.runs.evaluations import Scores, read_evaluations
 from canter.runs.folder import RunFolder
 
 
-class Arrival(NamedTuple):
+class TimeToTarget(NamedTuple):
     steps: float
     seconds: float
 
 
-NEVER = Arrival(math.inf, math.inf)
+NEVER = TimeToTarget(math.inf, math.inf)
 
 
 def curve_of(result: Result, measure: Measure) -> np.ndarray | None:
-    """Three rows: the steps of its evaluations, the seconds that they took to reach, and their scores."""
+    """An array of three rows: the step, the seconds and the score of each evaluation."""
     with contextlib.suppress(CanterError):  # the run's score stands without its curve
         if result.run and (history := read_evaluations(result.run.evaluations)):
             limit = result.score.time_limit if result.score else None
@@ -36,20 +36,20 @@ def curve_of(result: Result, measure: Measure) -> np.ndarray | None:
     return result.kept_curve
 
 
-def arrival_of(result: Result, measure: Measure) -> Arrival:
-    """At its first evaluation that is as good as its target. A run without a score never arrived."""
+def arrival_of(result: Result, measure: Measure) -> TimeToTarget:
+    """The steps and seconds to the first evaluation that is as good as the target. NEVER for a run without a score."""
     curve = curve_of(result, measure)
     if curve is None or result.score is None or result.target is None:
         return NEVER
     reached = curve[:2, sign_of(measure) * (curve[2] - result.target) >= 0]
-    return Arrival(*reached[:, 0].tolist()) if reached.size else NEVER
+    return TimeToTarget(*reached[:, 0].tolist()) if reached.size else NEVER
 
 
-def _measured(scores: Scores, measure: Measure, time_limit: int | None) -> Any:
+def _measured(scores: Scores, measure: Measure, time_limit: int | None) -> float | None:
     successes = scores.successes or [False]
     if measure == "steps":
         return steps_to_finish(scores.lengths, successes, time_limit)
-    return np.mean(successes) if measure == "success" else scores.mean_return
+    return float(np.mean(successes)) if measure == "success" else scores.mean_return
 
 
 def _seconds_by_the_monitor(result: Result, run: RunFolder, steps: list[int]) -> np.ndarray:

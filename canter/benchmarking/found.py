@@ -1,4 +1,4 @@
-"""The runs that `report` found, as results. A benchmark's runs keep the methods that it gave them."""
+"""Turns the runs that `canter report` found into results. A benchmark's runs keep the methods that it gave them."""
 
 import contextlib
 import functools
@@ -13,17 +13,17 @@ from canter.common.errors import CanterError
 from canter.common.text import counted
 from canter.config.own_code import Code, digest_of, edited_modules, own_code
 from canter.runs.record import Record
+from canter.runs.search import open_checkpoint
 from canter.runs.summary import Summary
 
-# Of RL Zoo's args.yml, those that matter to the result.
-ZOO_FLAGS = ("n_timesteps", "trained_agent", "env_kwargs")
-OF_EACH_SEED = ("dataset_sha256", "init_from")  # in a benchmark with stages
+ZOO_FLAGS = ("n_timesteps", "trained_agent", "env_kwargs")  # the keys of RL Zoo's args.yml that affect a result
+OF_EACH_SEED = ("dataset_sha256", "init_from")  # they differ by seed in a method with data_from or init_from
 
 
 def add_found(
     comparison: Comparison, summaries: Sequence[Summary], folders: Sequence[Path], gym_packages: list[str], trust: bool
 ) -> None:
-    """A benchmark's folder, in or among `folders`, stands for that benchmark's latest cells, in their order."""
+    """Add a result for each run. A benchmark's folder, in or among `folders`, gives its latest cells, in order."""
     manifest_of = functools.cache(Manifest.read)
     by_path = {summary.run.path.resolve(): summary for summary in summaries}
     describe = functools.partial(_describe, gym_packages=gym_packages, trust=trust, notes=comparison.notes)
@@ -33,7 +33,9 @@ def add_found(
         if rows := manifest_of(folder).rows:
             for row in rows:
                 if summary := by_path.pop(folder / row.run, None) if row.run else None:
-                    comparison.results.append(_as_cell(describe(summary), row))
+                    result = describe(summary)
+                    result.method, result.settings, result.target = row.method, row.settings, row.target
+                    comparison.results.append(result)
                 else:
                     _add_without_run(comparison, row)
             for rank, result in enumerate(comparison.results):
@@ -44,26 +46,20 @@ def add_found(
                     f"A report on {folder.name}/runs has them too."
                 )
             by_path = {path: summary for path, summary in by_path.items() if path not in earlier}
-    others, shared = [], dict[tuple[Path, str, str], dict[str, object]]()
+    shared: dict[tuple[Path, str, str], dict[str, object]] = {}
     for path, summary in by_path.items():
-        others.append(result := describe(summary))
+        comparison.results.append(result := describe(summary))
         if place := place_of(path):
             rows = [row for row in manifest_of(place[0]).rows if row.run and (place[0] / row.run).parent == path.parent]
             result.method = rows[0].method if rows else place[1]
-            # The folder's digest is of what was asked for. What `auto` chose may differ by seed.
+            # Runs whose folders have one digest are one method, although what `auto` chose may differ by seed.
             settings = {name: value for name, value in result.settings.items() if name not in OF_EACH_SEED}
             result.settings = shared.setdefault(place, settings)
-    comparison.results += others
     comparison.notes[:] = dict.fromkeys(comparison.notes)
 
 
-def _as_cell(result: Result, row: Row) -> Result:
-    result.method, result.settings, result.target = row.method, row.settings, row.target
-    return result
-
-
 def _add_without_run(comparison: Comparison, row: Row) -> None:
-    """Its figures cannot be taken anew, so they must fit this report as they are."""
+    """Add a cell that has no run folder. It cannot be scored again, so its stored score must fit this report."""
     result, figures = row.as_result(), row.figures
     if figures:
         figures.fill_in(result)
@@ -82,10 +78,8 @@ def _add_without_run(comparison: Comparison, row: Row) -> None:
 
 
 def _describe(summary: Summary, gym_packages: list[str], trust: bool, notes: list[str]) -> Result:
-    from canter.runs.search import open_checkpoint
-
     run, zoo, spec = summary.run, summary.run.zoo, None
-    with contextlib.suppress(CanterError):  # scoring will say why. Only a spec that was vetted makes an env.
+    with contextlib.suppress(CanterError):  # scoring will say why. Only a spec that passed the checks makes an env.
         spec = open_checkpoint(run.path, None, gym_packages, trust).spec
     if zoo is None:
         record = Record.read(run.record)
@@ -103,7 +97,7 @@ def _describe(summary: Summary, gym_packages: list[str], trust: bool, notes: lis
 
 
 def _note_code(result: Result, record: Record, today: Code, notes: list[str]) -> None:
-    """Runs of different code are different methods. All are scored with today's."""
+    """Make runs that were trained with different code different methods. All are scored with the current code."""
     codes = record.codes
     if codes[0] is None and today.is_untouched_since(record.started):
         codes = [today.digests]

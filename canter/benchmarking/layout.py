@@ -25,6 +25,8 @@ CELL = re.compile(r".+_seed\d+_([0-9a-f]{8}(?:_[0-9a-f]{8})?)")
 
 
 class Layout:
+    """A benchmark's folder. With `accepts_changes`, runs from before the user's code changed are reused."""
+
     def __init__(self, folder: Path, methods: Iterable[str], accepts_changes: bool) -> None:
         self.folder, self.accepts_changes, self.manifest = folder, accepts_changes, Manifest.read(folder)
         self._names: dict[str, str] = {}
@@ -43,8 +45,13 @@ class Layout:
         return path.relative_to(self.folder).as_posix()
 
     def path(self, kind: str, result: Result, code: Code, *identity: object) -> Path:
-        """What was made with this code or counts as if it were, or else a new folder."""
-        parent, start = self.folder / kind / self._names[result.method], f"{env_name(result.env)}_seed{result.seed}_"
+        """The folder of a run or dataset: one that was made with this code or accepted for it, or else a new one.
+
+        :param kind: RUNS or DATA.
+        :param identity: What the content depends on. Its digest is part of the folder's name.
+        """
+        parent = self.folder / kind / self._names[result.method]
+        start = f"{env_name(result.env)}_seed{result.seed}_"
         name = start + digest(result.algo, *identity)[:8]
         earlier = parent / (start + digest(result.algo, *with_secrets_in_place(identity, result.spec))[:8])
         plain = earlier if earlier.exists() else parent / name
@@ -67,7 +74,8 @@ class Layout:
         return exact
 
     def say_passed_over(self, place: Path, before: Digests | None, now: Digests) -> None:
-        verb, changed = "may have" if before is None else "has", ", ".join(changed_modules(before or {}, now))
+        verb = "may have" if before is None else "has"
+        changed = ", ".join(changed_modules(before or {}, now))
         line = f"Your code {verb} changed since earlier results in {place}, so they are not used: {changed}."
         with self._lock:
             if line not in self._said:
@@ -81,7 +89,7 @@ class Layout:
         return path
 
     def _start_without_digest(self, path: Path) -> datetime | None:
-        """Of a run from before format 3. A dataset has no record, so the first of all such runs stands for it."""
+        """When a run that stored no code digests began. A dataset has no record, and takes the earliest run's."""
         runs = self.folder.glob(f"{RUNS}/*/*") if path.is_relative_to(self.folder / DATA) else [path]
         return min((record.started for record in map(_record_in, runs) if record and record.code is None), default=None)
 
@@ -93,9 +101,9 @@ def _record_in(path: Path) -> Record | None:
 
 
 def _has_ended(path: Path) -> bool:
-    """A dataset gets its name once it is whole."""
-    record = _record_in(path)
-    return record.status == "finished" or record.diverged if record else path.parents[1].name == DATA and path.is_dir()
+    if record := _record_in(path):
+        return record.status == "finished" or record.diverged
+    return path.parents[1].name == DATA and path.is_dir()  # a dataset gets its name once it is complete
 
 
 def is_benchmark(folder: Path) -> bool:
@@ -103,7 +111,7 @@ def is_benchmark(folder: Path) -> bool:
 
 
 def place_of(run: Path) -> tuple[Path, str, str] | None:
-    """For a run in a benchmark's folder: that folder, the method by its own folder's name, and a digest of both."""
+    """For a run in a benchmark: the benchmark's folder, the method, and the digest in the run's name. Else None."""
     run = run.resolve()
     match = CELL.fullmatch(run.name)
     if match and run.parent.parent.name == RUNS:

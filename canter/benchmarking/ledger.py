@@ -1,7 +1,6 @@
-"""A file with a line of figures for each run that has ended, so that no machine trains it again."""
+"""The ledger: a file with a JSON line of results for each run that has ended, so that no machine trains it again."""
 
 import collections
-import importlib.metadata
 import json
 import os
 import threading
@@ -18,12 +17,13 @@ from canter.benchmarking.suite import Measure
 from canter.common.errors import CanterError, DamagedFileError, first_problem
 from canter.common.files import check_version, writing
 from canter.common.reading import reading
+from canter.common.version import __version__
 from canter.config.own_code import Digests
 
 FORMAT_VERSION = 2
 
 
-class Figures(pydantic.BaseModel):
+class StoredResult(pydantic.BaseModel):
     """What a report needs of a run whose folder it does not have."""
 
     canter: str | None = None  # the version that trained it. This and `code` are unknown in format 1.
@@ -37,9 +37,9 @@ class Figures(pydantic.BaseModel):
     curve: list[tuple[int, float | None, float | None]]  # the step, seconds and score of each evaluation
 
     @classmethod
-    def of(cls, result: Result, measure: Measure) -> "Figures":
+    def of(cls, result: Result, measure: Measure) -> "StoredResult":
         curve = curve_of(result, measure)
-        known = {name: getattr(result, name) for name in Figures.model_fields.keys() & vars(result)}
+        known = {name: getattr(result, name) for name in StoredResult.model_fields.keys() & vars(result)}
         return cls(**known, curve=[] if curve is None else curve.T.tolist())
 
     def fill_in(self, result: Result) -> None:
@@ -50,13 +50,13 @@ class Figures(pydantic.BaseModel):
 
 class _Heading(pydantic.BaseModel):
     format_version: int = FORMAT_VERSION
-    method: str  # these three are for the reader. The key and the code decide.
+    method: str  # these three are only for people who read the file. A line is found by its key and its code.
     env: str
     seed: int
     key: str
 
 
-class Entry(Figures, _Heading):
+class Entry(StoredResult, _Heading):
     status: Literal["finished", "diverged"]
 
 
@@ -74,7 +74,7 @@ class Ledger:
                 self._entries[entry.key].append(entry)
 
     def recall(self, result: Result, comparison: Comparison) -> bool:
-        """Fill the result in, if its run is here. Of two tries the first counts."""
+        """Fill in the result from the first line that has its settings and code. Returns whether there is one."""
         for entry in self._with_settings_of(result, comparison):
             if (entry.code or {}) == result.code:
                 entry.fill_in(result)
@@ -87,22 +87,18 @@ class Ledger:
         return next((entry for entry in entries if entry.code == entries[-1].code), None)
 
     def accept(self, entry: Entry, result: Result) -> None:
-        """From here on the line counts for the result's code too."""
+        """Fill in the result from a line of other code, and add a copy of that line for the result's code."""
         entry.fill_in(result)
         self._append(entry.model_copy(update={"format_version": FORMAT_VERSION, "code": result.code}))
 
     def add(self, result: Result, comparison: Comparison) -> None:
-        """A run that failed or was interrupted is left out, since it will be resumed."""
+        """Add a line for a run that finished or diverged. One that failed or was interrupted will be resumed."""
         if result.score is None and result.status != "diverged":
             return
-        result.canter = result.canter or importlib.metadata.version("canter")
-        heading = {
-            "method": result.method,
-            "env": result.env,
-            "seed": result.seed,
-            "key": _key(_parts_of_key(result, comparison)),
-        }
-        self._append(Entry.model_validate(heading | Figures.of(result, comparison.measure).model_dump()))
+        result.canter = result.canter or __version__
+        key = _key(_parts_of_key(result, comparison))
+        heading = {"method": result.method, "env": result.env, "seed": result.seed, "key": key}
+        self._append(Entry.model_validate(heading | StoredResult.of(result, comparison.measure).model_dump()))
 
     def _with_settings_of(self, result: Result, comparison: Comparison) -> list[Entry]:
         parts = _parts_of_key(result, comparison)
@@ -112,7 +108,7 @@ class Ledger:
     def _append(self, entry: Entry) -> None:
         with self._lock, writing(self.path), self.path.open("a+b", buffering=0) as file:
             file.seek(max(file.tell() - 1, 0))
-            start = b"" if file.read(1) in b"\n" else b"\n"  # an editor may have dropped the last one
+            start = b"" if file.read(1) in b"\n" else b"\n"  # an editor may have dropped the last newline
             file.write(start + entry.model_dump_json(exclude={"error"} if entry.score else None).encode() + b"\n")
             os.fsync(file.fileno())
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pydantic
 
-from canter.benchmarking.ledger import Figures
+from canter.benchmarking.ledger import StoredResult
 from canter.benchmarking.results import Comparison, Result
 from canter.benchmarking.suite import Measure
 from canter.common.files import check_version, write_text
@@ -17,7 +17,7 @@ MANIFEST, FORMAT_VERSION = "benchmark.json", 1
 
 
 class Row(pydantic.BaseModel, ser_json_inf_nan="constants"):
-    """One cell, as the latest command that had it left it."""
+    """One cell of the benchmark, as the latest command that included it left it."""
 
     method: str
     algo: str
@@ -29,8 +29,8 @@ class Row(pydantic.BaseModel, ser_json_inf_nan="constants"):
     is_heuristic: bool
     episodes: int
     measure: Measure
-    run: str | None = None  # its folder, from the benchmark's
-    figures: Figures | None = None  # where there is no run: a heuristic's, or a ledger's
+    run: str | None = None  # the run's folder, relative to the benchmark's
+    figures: StoredResult | None = None  # for a cell without a run: a heuristic, or one that a ledger supplied
 
     @classmethod
     def of(cls, result: Result, comparison: Comparison, more_settings: dict[str, Any]) -> "Row":
@@ -51,12 +51,12 @@ class Row(pydantic.BaseModel, ser_json_inf_nan="constants"):
 class Manifest(pydantic.BaseModel):
     format_version: int = FORMAT_VERSION
     rows: list[Row] = []
-    # By the folder of a run or a dataset: the digests of later code that it counts for.
+    # For the folder of a run or a dataset, the digests of later code that --accept-code-changes accepted it for.
     accepted: dict[str, list[str]] = {}
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
-        """An empty one, where there is none."""
+        """The folder's manifest, or an empty one if it has none."""
         if not (path := folder / MANIFEST).is_file():
             return cls()
         with reading(path):
@@ -68,9 +68,9 @@ class Manifest(pydantic.BaseModel):
         write_text(folder / MANIFEST, json.dumps(self.model_dump()) + "\n")
 
     def add(self, rows: list[Row]) -> None:
-        """Other seeds of a method stay, unless its settings are different ones now."""
+        """Put these rows first. Earlier rows of a method's other seeds stay, unless its settings have changed."""
         seeds = {(row.method, row.env, row.seed): row for row in rows}
-        for old in self.rows:  # for a command that ends before it has come to them
+        for old in self.rows:  # keep what is known, in case this command ends before it reaches those cells
             if (row := seeds.get((old.method, old.env, old.seed))) and row.settings == old.settings:
                 row.run = old.run
                 row.figures = old.figures if (row.episodes, row.measure) == (old.episodes, old.measure) else None

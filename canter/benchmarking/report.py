@@ -19,7 +19,7 @@ FILES = ("results.csv", "results.md", "report.html")
 
 
 def write_report(comparison: Comparison, folder: Path) -> Table:
-    """Returns the main table."""
+    """Write the three files, and return the main table."""
     analysis = Analysis(comparison)
     tables = {
         "by_env": analysis.by_env(),
@@ -35,15 +35,11 @@ def write_report(comparison: Comparison, folder: Path) -> Table:
         for table in tables.values()
         if table.rows
     ]
-    write_text(markdown_file, "\n".join([*sections, *(f"{markdown_text(note)}\n" for note in analysis.warnings())]))
+    warnings = analysis.warnings()
+    write_text(markdown_file, "\n".join([*sections, *(f"{markdown_text(note)}\n" for note in warnings)]))
     charts = {name: base64.b64encode(svg).decode() for name, svg in draw_all(analysis).items()}
     template = jinja2.Template(TEMPLATE.read_text("utf-8"), autoescape=True, undefined=jinja2.StrictUndefined)
-    about = {
-        "comparison": comparison,
-        "warnings": analysis.warnings(),
-        "stratified": STRATIFIED,
-        "version": __version__,
-    }
+    about = {"comparison": comparison, "warnings": warnings, "stratified": STRATIFIED, "version": __version__}
     write_text(html_file, template.render(tables=tables, charts=charts, **about))
     return tables["by_env"]
 
@@ -63,7 +59,7 @@ def _row(result: Result, comparison: Comparison) -> dict[str, Any]:
         f"counted_{comparison.measure}": comparison.counted(result),
         "success_rate": result.score and result.score.success_rate,
         "run": result.run and str(result.run.path),
-        "error": result.error.rpartition("\n")[2],
+        "error": result.cause,
         "steps_to_finish": result.score and result.score.steps_to_finish,
         "steps_to_target": None if arrival == NEVER else int(arrival.steps),
         "seconds_to_target": None if arrival == NEVER else arrival.seconds,

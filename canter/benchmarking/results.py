@@ -1,4 +1,7 @@
-"""The runs of a comparison, sorted into tasks and methods so that only true repeats are pooled."""
+"""The results of a comparison, grouped so that only runs that differ in their seed alone are pooled.
+
+A task is an env with its arguments. A method is an algorithm with its settings, or a heuristic.
+"""
 
 import collections
 import json
@@ -17,27 +20,26 @@ from canter.config.typed_values import EXACT, NAME, tag_of
 from canter.runs.folder import RunFolder
 from canter.training.pools.names import as_text
 
-# They change neither what is learned nor which model is scored.
+# These settings change neither what is learned nor which model is scored.
 INCIDENTAL = {"seed", "device", "num_threads", "gym_packages", "save_freq", "save_replay_buffer"}
 INCIDENTAL |= {"vec_env", "env_processes", "dataset", "evaluation_seed"}  # a dataset counts by its digest
 LONGEST_DIFFERENCE = 70
 NOT_STARTED = "not started"
-CUT = " (cut)"  # after a score, if an episode behind it did not end
 
 
 @dataclass
 class Result:
-    """One run."""
+    """The outcome of one run, or of one heuristic on one seed."""
 
     algo: str
     env: str
     seed: int | None
     settings: dict[str, Any]  # all that makes it this method
-    scored_with: dict[str, Any]  # the env's arguments
+    scored_with: dict[str, Any]  # the arguments of the env that it is scored on
     spec: RunSpec | None  # to make the env for the baselines
     run: RunFolder | None = None
     python_config: str | None = None
-    code: Digests = field(default_factory=dict)  # the user's own modules, as it is scored
+    code: Digests = field(default_factory=dict)  # of the user's own modules that it is scored with
     canter: str | None = None  # the version that trained it
     status: str = NOT_STARTED
     steps: int | None = None
@@ -45,7 +47,7 @@ class Result:
     processor: str | None = None
     score: Score | None = None
     target: float | None = None
-    kept_curve: np.ndarray | None = None  # a ledger's, in place of the run's files
+    kept_curve: np.ndarray | None = None  # from a ledger, in place of the run's files
     is_heuristic: bool = False
     error: str = ""
     method: str = ""
@@ -57,21 +59,19 @@ class Result:
         settings = spec.model_dump(exclude={*INCIDENTAL, "algo", "env"})
         settings |= settings.pop("hyperparams")
         encoder = settings.pop("encoder", None)
-        if encoder and not spec.random_features:  # which each seed draws anew
+        if encoder and not spec.random_features:  # a random encoder differs by seed
             settings["encoder"] = encoder["sha256"]
         if spec.skills:
             settings["skills"] = digest(settings["skills"])
         if spec.eval_env:
             settings["trained_on"] = spec.env_id
-        return cls(
-            spec.algo,
-            spec.for_evaluation().env_id,
-            spec.seed,
-            settings,
-            spec.for_evaluation().env_kwargs,
-            spec,
-            **fields,
-        )
+        scored = spec.for_evaluation()
+        return cls(spec.algo, scored.env_id, spec.seed, settings, scored.env_kwargs, spec, **fields)
+
+    @property
+    def cause(self) -> str:
+        """The last line of the error, which may be a traceback."""
+        return self.error.rpartition("\n")[2]
 
 
 @dataclass
@@ -91,43 +91,45 @@ class Comparison:
     def methods(self) -> list[str]:
         return list(dict.fromkeys(result.method for result in self.results))
 
-    @property
-    def sign(self) -> int:
-        return sign_of(self.measure)
-
     def runs(self, method: str, task: str) -> list[Result]:
         return [result for result in self.results if (result.method, result.task) == (method, task)]
 
     def counted(self, result: Result) -> float | None:
-        """A run without a score counts as the worst that was seen on its task, random play included."""
+        """The score that a run counts with. Without its own, that is the worst on its task, random play included."""
         if result.score:
             return result.score.of(self.measure)
-        return min(self._seen(result.task), key=lambda score: self.sign * score, default=None)
+        return min(self._seen(result.task), key=lambda score: sign_of(self.measure) * score, default=None)
 
     def scores(self, method: str, task: str) -> np.ndarray:
         return np.array([score for result in self.runs(method, task) if (score := self.counted(result)) is not None])
 
     def normalised(self, method: str, task: str) -> np.ndarray:
-        """0 is random play, and 1 the best run on the task."""
-        seen = [self.sign * score for score in self._seen(task)] or [0.0]
-        zero = self.sign * self.baselines.get(task, {}).get("random", self.sign * min(seen))
+        """The method's scores on the task, scaled so that 0 is random play and 1 is the best run."""
+        sign = sign_of(self.measure)
+        seen = [sign * score for score in self._seen(task)] or [0.0]
+        zero = sign * self.baselines.get(task, {}).get("random", sign * min(seen))
         # Where no run beats random play, the worst run is at -1.
-        return (self.sign * self.scores(method, task) - zero) / (max(seen) - zero or zero - min(seen) or 1)
+        return (sign * self.scores(method, task) - zero) / (max(seen) - zero or zero - min(seen) or 1)
 
     def _seen(self, task: str) -> list[float]:
         scores = [result.score.of(self.measure) for result in self.results if result.task == task and result.score]
         return scores + [score for policy, score in self.baselines.get(task, {}).items() if policy == "random"]
 
 
+def marked(score: str, is_cut: bool) -> str:
+    """Mark a score if an episode behind it did not end."""
+    return f"{score} (cut)" if is_cut else score
+
+
 def name_tasks(results: Sequence[Result]) -> None:
-    """Scores from one env with different arguments do not compare."""
+    """Name each result's task by its env, and by the env's arguments where those differ among the results."""
     for group in _groups(results, lambda result: result.env):
         for result, difference in zip(group, _differences([each.scored_with for each in group]), strict=True):
             result.task = f"{result.env} ({difference})" if difference else result.env
 
 
 def name_methods(results: Sequence[Result]) -> None:
-    """By algorithm, and by the settings that tell its runs on a task apart."""
+    """Name each result's method by its algorithm, and by the settings that tell its runs on a task apart."""
     for group in _groups(results, lambda result: (result.method or result.algo, result.task)):
         for result, difference in zip(group, _differences([each.settings for each in group]), strict=True):
             name = result.method or result.algo
@@ -135,15 +137,14 @@ def name_methods(results: Sequence[Result]) -> None:
 
 
 def without_repeats(results: Sequence[Result], notes: list[str]) -> list[Result]:
-    """The same seed twice is one sample. A scored run is kept before an unscored one, and else the first."""
+    """Keep one run of each method, task and seed: the first that has a score. The others are named in `notes`."""
     kept = []
     for group in _groups(results, lambda each: (each.method, each.task, id(each) if each.seed is None else each.seed)):
         first, *repeats = sorted(group, key=lambda each: each.score is None)
         kept.append(first)
-        notes += [
-            f"{each.run and each.run.path} repeats the seed of {first.run and first.run.path}, and is left out."
-            for each in repeats
-        ]
+        for each in repeats:
+            path, kept_path = (result.run and result.run.path for result in (each, first))
+            notes.append(f"{path} repeats the seed of {kept_path}, and is left out.")
     return kept
 
 
@@ -155,7 +156,7 @@ def _groups(results: Iterable[Result], key: Callable[[Result], Any]) -> Iterable
 
 
 def _differences(mappings: Sequence[Mapping[str, Any]]) -> list[str]:
-    """For each, its values where they differ. Two that differ never get the same text."""
+    """For each mapping, a text of its values where the mappings differ. Different mappings get different texts."""
     texts = [{name: _as_text(value) for name, value in mapping.items()} for mapping in mappings]
     names = sorted(name for name in set().union(*texts) if len({text.get(name) for text in texts}) > 1)
     whole = [", ".join(f"{name}={text.get(name, 'default')}" for name in names) for text in texts]

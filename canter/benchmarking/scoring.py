@@ -1,45 +1,52 @@
-"""Scores for a report: each run's on fresh episodes, and those of policies that learned nothing."""
+"""Scores on fresh episodes, their cache, and the jobs in which workers play runs, heuristics and baselines."""
 
 import contextlib
 import dataclasses
 import hashlib
 import itertools
 import json
+import shutil
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pydantic
 from gymnasium import spaces
 
-from canter.benchmarking.suite import Measure
+from canter.agent.agent import agent_of
+from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically, own_random_streams
+from canter.agent.heuristics import RANDOM, Heuristic
+from canter.agent.rollout import Player, play
+from canter.benchmarking.suite import Measure, Method
 from canter.common.errors import CanterError
 from canter.common.files import check_version, write_text
 from canter.common.reading import read_description, reading
 from canter.common.spaces import as_member, leaves_of, nest
+from canter.common.threads import torch_threads
 from canter.config.credentials import SECRET
 from canter.config.own_code import Digests
 from canter.config.spec import RunSpec
 from canter.config.typed_values import tag_of
+from canter.datasets.recording import RecordEpisodes, open_writer
+from canter.runs.checkpoint import Checkpoint
 from canter.runs.folder import RunFolder
+from canter.runs.search import open_checkpoint
 from canter.training.pools.jobs import prepare_imports, train_or_resume
 from canter.training.pools.pool import Line
 from canter.wrappers.base import Env
-
-if TYPE_CHECKING:
-    from canter.agent.evaluation import Evaluation
-    from canter.agent.rollout import Player
 
 SCORES, FORMAT_VERSION = "scores.json", 1
 BASELINES = ("random", "do nothing")
 # Doing nothing never ends an episode in an env without a time limit.
 LONGEST_BASELINE_EPISODE = 10_000
+DATA_SEED_OFFSET = 10**6  # keeps recorded episodes apart from those that the run trained on
+Secrets = Mapping[str, Any]
 
 
 def steps_to_finish(lengths: list[int], successes: list[bool], time_limit: int | None) -> float | None:
-    """A failure counts as the time limit, so that failing early is no way to win."""
+    """The mean episode length, where a failure counts as the time limit so that failing early is no way to win."""
     return None if time_limit is None else float(np.where(successes, lengths, time_limit).mean())
 
 
@@ -51,18 +58,18 @@ class Score(pydantic.BaseModel):
     is_cut: bool = pydantic.Field(default=False, exclude_if=lambda value: not value)  # an episode did not end
 
     @classmethod
-    def on(cls, env: Env, played: "Evaluation") -> "Score":
-        limit, rate = env.spec.max_episode_steps if env.spec else None, played.success_rate
-        steps = None if rate is None else steps_to_finish(played.lengths, played.successes, limit)
-        return cls(
-            returns=played.returns, success_rate=rate, steps_to_finish=steps, time_limit=limit, is_cut=played.is_cut
-        )
+    def on(cls, env: Env, played: Evaluation) -> "Score":
+        score = cls(returns=played.returns, success_rate=played.success_rate, is_cut=played.is_cut)
+        score.time_limit = env.spec.max_episode_steps if env.spec else None
+        if played.success_rate is not None:
+            score.steps_to_finish = steps_to_finish(played.lengths, played.successes, score.time_limit)
+        return score
 
     def of(self, measure: Measure) -> float:
         if measure == "return":
             return self.mean
         if (value := self.steps_to_finish if measure == "steps" else self.success_rate) is None:
-            limit = ", and a time limit" * (measure == "steps")
+            limit = ", and a time limit" if measure == "steps" else ""
             raise CanterError(f"the score '{measure}' needs is_success in the env's info{limit}.")
         return value
 
@@ -71,11 +78,11 @@ class Score(pydantic.BaseModel):
         return float(np.mean(self.returns))
 
 
-class ScoreBook:
-    """scores.json: what was scored already, by a digest of all that the score depends on."""
+class ScoreCache:
+    """scores.json: the scores that are known already, each under a digest of all that it depends on."""
 
     def __init__(self, folder: Path, others: Sequence[Path] = ()) -> None:
-        """Those in the `others` are only read."""
+        """The cache is written to `folder`. The caches in the `others` are only read."""
         self._path, self._lock = folder / SCORES, threading.Lock()
         self._scores: dict[str, Score] = {}
         for path in filter(Path.exists, (each / SCORES for each in (*others, folder))):
@@ -86,7 +93,8 @@ class ScoreBook:
 
     def get(self, key: str, measure: Measure) -> Score | None:
         score = self._scores.get(key)
-        return None if score and measure != "return" and score.steps_to_finish is None else score  # an early one
+        # A score that an early version stored has only returns.
+        return None if score and measure != "return" and score.steps_to_finish is None else score
 
     def put(self, key: str, score: Score) -> None:
         with self._lock:
@@ -100,7 +108,7 @@ def digest(*parts: Any) -> str:
 
 
 def with_secrets_in_place(data: Any, spec: RunSpec | None) -> Any:
-    """Settings as they were before secrets were set apart, to find what was stored under their digest then."""
+    """Put the secrets' values back into settings, as early versions digested them, to find what those stored."""
     if tag_of(data) == SECRET and spec:
         return spec.secrets.get(data[SECRET]["name"], data)
     if isinstance(data, dict):
@@ -109,77 +117,63 @@ def with_secrets_in_place(data: Any, spec: RunSpec | None) -> Any:
 
 
 def with_code(key: str, code: Digests) -> str:
-    """The key itself where none of the code is the user's."""
+    """A key that also depends on the user's own modules, if there are any."""
     return digest(key, code) if code else key
 
 
-def key_of_run(run: RunFolder, episodes: int) -> str:
-    # A zip of RL Zoo's says nothing of its env or its statistics.
+def key_of_run(run: RunFolder, episodes: int, code: Digests | None = None) -> str:
+    # RL Zoo keeps a run's env arguments and statistics outside its zip.
     files = [run.checkpoint(None), *(run.zoo.settings.glob("*.[yp][mk]l") if run.zoo else ())]
     with reading(files[0]):
-        return digest(sorted(hashlib.sha256(file.read_bytes()).hexdigest() for file in files), episodes)
+        key = digest(sorted(hashlib.sha256(file.read_bytes()).hexdigest() for file in files), episodes)
+    return with_code(key, code or {})
 
 
 def score_run(
-    folder: Path,
-    line: Line,
-    *,
-    episodes: int,
-    gym_packages: list[str],
-    trust: bool = False,
-    secrets: Mapping[str, Any] | None = None,
+    folder: Path, _: Line, episodes: int, gym_packages: list[str], trust: bool, secrets: Secrets | None = None
 ) -> Score:
-    """Its best model, or RL Zoo's final one, from the run's test seed."""
-    from canter.agent.agent import agent_of
-    from canter.runs.search import open_checkpoint
-
-    checkpoint = open_checkpoint(folder, None, gym_packages, trust)
-    spec = with_secrets(checkpoint.spec, secrets or {}).for_evaluation()
+    """Score the run's best model, or the final one of an RL Zoo run, from the run's test seed."""
+    checkpoint = _with_secrets(open_checkpoint(folder, None, gym_packages, trust), secrets or {})
+    spec = checkpoint.spec.for_evaluation()
     agent = agent_of(dataclasses.replace(checkpoint, spec=spec))
     return score_player(agent, spec, episodes, spec.seeds.test, checkpoint.longest_episode)
 
 
-def with_secrets(stored: RunSpec, secrets: Mapping[str, Any]) -> RunSpec:
-    return stored.model_copy(update={"secrets": {**stored.secrets, **secrets}})
+def _with_secrets(checkpoint: Checkpoint, secrets: Secrets) -> Checkpoint:
+    spec = checkpoint.spec.model_copy(update={"secrets": {**checkpoint.spec.secrets, **secrets}})
+    return dataclasses.replace(checkpoint, spec=spec)
 
 
 def score_heuristic(
-    _: Path, line: Line, *, spec: RunSpec, python_config: str | None, policy: str, epsilon: float, episodes: int
+    _: Path, channel: Line, *, spec: RunSpec, python_config: str | None, method: Method, episodes: int
 ) -> Score:
-    """On the episodes that score the runs of the same seed."""
-    from canter.agent.heuristics import Heuristic
-
+    """Score a heuristic on the episodes that the runs of the same seed are scored on."""
     prepare_imports(spec, python_config)
-    return score_player(Heuristic(spec.for_evaluation(), policy, epsilon), spec, episodes, spec.seeds.test)
+    player = Heuristic(spec.for_evaluation(), str(method.policy), method.epsilon)
+    return score_player(player, spec, episodes, spec.seeds.test)
 
 
-def score_player(player: "Player", spec: RunSpec, episodes: int, seed: int, longest_seen: int = 0) -> Score:
-    from canter.agent.evaluation import evaluate, is_scored_deterministically
-    from canter.common.threads import torch_threads
-
+def score_player(player: Player, spec: RunSpec, episodes: int, seed: int, longest_seen: int = 0) -> Score:
     with contextlib.closing(player.make_env()) as env, torch_threads(1):
         played = evaluate(player, [env], episodes, seed, is_scored_deterministically(spec), longest_seen=longest_seen)
         return Score.on(env, played)
 
 
 def train_and_score(
-    folder: Path, line: Line, *, spec: RunSpec, python_config: str | None, episodes: int, **outputs: Any
+    folder: Path, channel: Line, *, spec: RunSpec, python_config: str | None, episodes: int, **outputs: Any
 ) -> Score:
-    train_or_resume(folder, line, spec, python_config, **outputs)
-    return score_run(folder, line, episodes=episodes, gym_packages=spec.gym_packages, secrets=spec.secrets)
+    train_or_resume(folder, channel, spec, python_config, **outputs)
+    return score_run(folder, channel, episodes, spec.gym_packages, trust=False, secrets=spec.secrets)
 
 
 def score_baseline(
-    _: Path, line: Line, *, spec: RunSpec, python_config: str | None, policy: str, episodes: int
+    _: Path, channel: Line, *, spec: RunSpec, python_config: str | None, policy: str, episodes: int
 ) -> Score:
-    """In the bare env: wrappers are part of a method."""
-    from canter.agent.evaluation import Evaluation, own_random_streams
-    from canter.agent.heuristics import RANDOM, Heuristic
-    from canter.agent.rollout import play
-
+    """Score one of BASELINES in the env without wrappers, since those are part of a method."""
     prepare_imports(spec, python_config)
     bare = spec.for_evaluation().model_copy(update={"env_wrapper": [], "encoder": None, "random_features": False})
-    player, ends = Heuristic(bare, RANDOM if policy == RANDOM else f"{__name__}:do_nothing"), []
+    player = Heuristic(bare, RANDOM if policy == RANDOM else f"{__name__}:do_nothing")
+    ends = []
     with contextlib.closing(player.make_env()) as env:
         for seed in range(episodes):
             with own_random_streams(seed):
@@ -189,9 +183,26 @@ def score_baseline(
 
 
 def do_nothing(observation: Any, env: Env) -> Any:
-    """Zero, or the nearest that there is: the first of any choices."""
+    """The action nearest to zero, or the first one of a discrete space."""
     values = (
         as_member(leaf, np.clip(0, *leaf.bounds) if isinstance(leaf.space, spaces.Box) else leaf.bounds[0])
         for leaf in leaves_of(env.action_space)
     )
     return nest(env.action_space, values)
+
+
+def record_data(
+    path: Path, _: Line, spec: RunSpec, python_config: str | None, method: Method, run: RunFolder | None, episodes: int
+) -> None:
+    """Record episodes of the run's agent, or else of the method's heuristic, as another method's dataset."""
+    prepare_imports(spec, python_config)
+    if run:
+        checkpoint = _with_secrets(open_checkpoint(run.path, None, spec.gym_packages, False), spec.secrets)
+        player, longest_seen = Heuristic(checkpoint.spec, agent_of(checkpoint)), checkpoint.longest_episode
+    else:
+        player, longest_seen = Heuristic(spec, str(method.policy), method.epsilon), 0
+    seed = spec.seeds.train + DATA_SEED_OFFSET
+    shutil.rmtree(path, ignore_errors=True)  # what an earlier attempt left
+    with contextlib.closing(player.make_env()) as env, torch_threads(1):
+        recorded = RecordEpisodes(env, open_writer(str(path), player.spec, env))
+        evaluate(player, [recorded], episodes, seed, is_scored_deterministically(spec), longest_seen=longest_seen)

@@ -11,7 +11,7 @@ import numpy as np
 import scipy.stats
 
 CONFIDENCE, RESAMPLES = 0.95, 2000
-MOST_NUMBERS = 10**7  # in memory at once, where each seed is held against each other
+MOST_NUMBERS = 10**7  # bounds the memory of a batch of resamples, in which every pair of seeds may be compared
 Statistic = Callable[..., np.ndarray]
 
 
@@ -36,14 +36,14 @@ def share_above(thresholds: np.ndarray) -> Statistic:
 
 
 def probability_of_improvement(*tasks: np.ndarray) -> np.ndarray:
-    """That a run of X beats a run of Y on a random task; a tie counts half. X's tasks come first, then Y's."""
+    """The chance that a run of X beats one of Y on a random task; a tie counts half. Pass X's tasks, then Y's."""
     pairs = zip(tasks[: len(tasks) // 2], tasks[len(tasks) // 2 :], strict=True)
     signs = [np.sign(x[..., :, None] - y[..., None, :]).mean(axis=(-2, -1)) for x, y in pairs]
     return np.asarray((np.mean(signs, axis=0) + 1) / 2)
 
 
 def estimate(statistic: Statistic, tasks: Sequence[np.ndarray]) -> Estimate:
-    """With a stratified percentile bootstrap: seeds are redrawn within each task, and tasks are never redrawn."""
+    """The statistic with a stratified percentile bootstrap interval: only seeds are resampled, within each task."""
     value = statistic(*tasks)[()]
     if min(map(len, tasks)) < 2:
         return Estimate(value)

@@ -17,7 +17,7 @@ from canter.config.yaml_file import read_yaml
 
 SUITES = PRESETS / "suites"
 Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
-Arguments = dict[str, Any]  # as they were written. A run's request converts and checks them.
+Arguments = dict[str, Any]  # as the user wrote them. Each run's `Request` converts and checks them.
 Measure = Literal["return", "steps", "success"]
 MEASURES = {"return": "return", "steps": "steps to finish", "success": "success rate"}
 BY_ENV = ("n_timesteps", "targets")  # the keys of a suite that can have a value for each env
@@ -26,7 +26,7 @@ Episodes = Annotated[Count, Field(le=MOST_EPISODES)]
 
 
 def sign_of(measure: Measure) -> int:
-    """That makes a higher score the better one."""
+    """The factor that makes a higher score the better one."""
     return -1 if measure == "steps" else 1
 
 
@@ -39,7 +39,7 @@ class Method(Frozen):
 
     algo: Annotated[str, pydantic.AfterValidator(str.lower)] | None = None
     name: Name | None = None
-    envs: Annotated[list[str], Field(min_length=1), pydantic.BeforeValidator(_as_list)] | None = None  # of the suite's
+    envs: Annotated[list[str], Field(min_length=1), pydantic.BeforeValidator(_as_list)] | None = None  # a subset
     conf_file: str | None = None
     hyperparams: Arguments = {}
     engine: Engine | None = None
@@ -47,7 +47,7 @@ class Method(Frozen):
     epsilon: Fraction = 0.0
     data_from: Name | None = None  # another method, whose episodes on the same env and seed are the dataset
     data_episodes: Episodes = 1000
-    init_from: Name | None = None  # another method, likewise
+    init_from: Name | None = None  # another method, whose agent on the same env and seed this one starts from
 
     @pydantic.model_validator(mode="after")
     def _is_of_one_kind(self) -> "Method":
@@ -62,7 +62,8 @@ class Method(Frozen):
 
     @property
     def title(self) -> str:
-        return self.name or self.algo or f"{self.policy}{f' ({self.epsilon:.0%} random)' * bool(self.epsilon)}"
+        policy = f"{self.policy} ({self.epsilon:.0%} random)" if self.epsilon else str(self.policy)
+        return self.name or self.algo or policy
 
     @property
     def needs(self) -> list[str]:
@@ -76,7 +77,7 @@ class Suite(Frozen):
     n_timesteps: Count | dict[str, Count] | None = None  # for all envs, or by env
     episodes: Episodes = DEFAULT_EPISODES
     score: Measure = "return"
-    targets: dict[str, Number] = {}  # by env: a score, to which each run's steps and seconds are counted
+    targets: dict[str, Number] = {}  # by env, a score. The report shows how long each run took to reach it.
     hyperparams: Arguments = {}
     env_kwargs: Arguments = {}
     gym_packages: list[str] = []
@@ -100,29 +101,29 @@ class Suite(Frozen):
     def _has_no_doubles(self) -> "Suite":
         names = [method.title for method in self.algos]
         for key, items in (("algos", names), ("envs", self.envs), ("seeds", self.seed_list)):
-            for item in (item for item in items if list(items).count(item) > 1):
-                raise ValueError(f"{key}: {item} is given twice{'. Give each variant a name' * (key == 'algos')}")
+            if doubles := [item for item in items if list(items).count(item) > 1]:
+                hint = ". Give each variant a name" if key == "algos" else ""
+                raise ValueError(f"{key}: {doubles[0]} is given twice{hint}")
         return self
 
     @pydantic.model_validator(mode="after")
     def _names_only_its_envs(self) -> "Suite":
         named = [(key, value) for key in BY_ENV if isinstance(value := getattr(self, key), dict)]
         for where, envs in (*named, *((method.title, self.envs_of(method)) for method in self.algos)):
-            for env in (env for env in envs if env not in self.envs):
-                raise ValueError(f"{where}: {env} is not among the envs")
+            if unknown := [env for env in envs if env not in self.envs]:
+                raise ValueError(f"{where}: {unknown[0]} is not among the envs")
         return self
 
     @pydantic.model_validator(mode="after")
     def _needs_only_what_is_above(self) -> "Suite":
         above: dict[str, Method] = {}
         for method in self.algos:
-            for name in (name for name in method.needs if name not in above):
-                raise ValueError(
-                    f"{method.title} needs '{name}', which is no method above it.{did_you_mean(name, above)}"
-                )
             for name in method.needs:
-                for env in (env for env in self.envs_of(method) if env not in self.envs_of(above[name])):
-                    raise ValueError(f"{method.title} needs {name}, which is not run on {env}")
+                if name not in above:
+                    hint = did_you_mean(name, above)
+                    raise ValueError(f"{method.title} needs '{name}', which is no method above it.{hint}")
+                if missing := [env for env in self.envs_of(method) if env not in self.envs_of(above[name])]:
+                    raise ValueError(f"{method.title} needs {name}, which is not run on {missing[0]}")
             if method.init_from and above[method.init_from].policy:
                 raise ValueError(f"{method.init_from} has no network for {method.title} to start from. Use data_from")
             above[method.title] = method
@@ -133,7 +134,7 @@ class Suite(Frozen):
 
     @property
     def stages(self) -> dict[str, int]:
-        """By title. A method comes after all that it needs, and one that needs nothing waits only for heuristics."""
+        """Each method's stage, by title. Heuristics come first, and a method comes after those that it needs."""
         stages: dict[str, int] = {}
         for method in self.algos:
             stages[method.title] = max((stages[name] + 1 for name in method.needs), default=0 if method.policy else 1)
@@ -145,15 +146,15 @@ class Suite(Frozen):
 
 
 def read_suite(name: Path | None, given: Mapping[str, Any], policies: Sequence[str] = ()) -> Suite:
-    """A file, or the name of a shipped suite, with the flags' values laid over it and `policies` added."""
+    """Read a suite's file, or a shipped suite by name. `given` overrides its keys, and `policies` adds heuristics."""
     shipped = {path.stem: path for path in SUITES.glob("*.yml")}
     file = shipped[str(name)] if name and not name.is_file() and str(name) in shipped else name
     content = with_variables(read_yaml(file), str(name)) if file else {}
     try:
         if not isinstance(content, dict):
             raise CanterError("it holds no suite. Write 'algos: [td3, sac]' and 'envs: [Pendulum-v1]'.")
-        for key in map(str, content.keys() - Suite.model_fields):
-            raise CanterError(f"a suite has no '{key}'.{did_you_mean(key, Suite.model_fields)}")
+        if unknown := [str(key) for key in content if key not in Suite.model_fields]:
+            raise CanterError(f"a suite has no '{unknown[0]}'.{did_you_mean(unknown[0], Suite.model_fields)}")
         content = (_narrowed(content, given["envs"]) if "envs" in given else content) | dict(given)
         if content.get("algos") == [] and "envs" in given and not policies:
             raise CanterError(f"it has no method for {', '.join(given['envs'])}. Name some with --algos.")
@@ -167,7 +168,7 @@ def read_suite(name: Path | None, given: Mapping[str, Any], policies: Sequence[s
 
 
 def _narrowed(content: dict[str, Any], envs: Sequence[str]) -> dict[str, Any]:
-    """Without what it says of other envs, and without the methods that are only for those."""
+    """Drop the values for other envs, and the methods that are only for other envs."""
     by_env = {key: content[key] for key in BY_ENV if isinstance(content.get(key), dict)}
     content = content | {key: {env: part[env] for env in envs if env in part} for key, part in by_env.items()}
     methods = []

@@ -1,53 +1,33 @@
-"""The `canter` command. Each subcommand is a module that parses, calls the library and prints.
+"""The `canter` command. Each subcommand is a module whose `add_arguments` defines its flags and whose `run` runs it.
 
-They import the library only after parsing, so that `--help` and mistakes do not wait for torch.
+They import torch, and what needs it, only after parsing, so that `--help` and mistakes in flags do not wait for it.
 """
 
 import contextlib
+import importlib
 import io
 import signal
 import sys
 import traceback
 from collections.abc import Sequence
 
-from canter.cli import (
-    benchmark,
-    dataset,
-    enjoy,
-    evaluate,
-    export,
-    plot,
-    record,
-    report,
-    runs,
-    skills,
-    teleop,
-    train,
-    tune,
-    vae,
-)
 from canter.cli.parsing import Parser
 from canter.common.errors import CanterError, RunError, without_passwords
-from canter.common.processes import (
-    ending_if_hung,
-    exits_as_errors,
-    join_for_shell,
-    outliving_the_terminal,
-    start_and_end_sooner,
-)
+from canter.common.processes import ending_if_hung, exits_as_errors, join_for_shell, outliving_the_terminal
+from canter.common.processes.children import start_and_end_sooner
 from canter.common.version import __version__
 from canter.config.credentials import without_secret_settings
 from canter.config.python_values import search_current_folder
 
-COMMANDS = {"train": train, "enjoy": enjoy, "eval": evaluate, "runs": runs, "plot": plot, "export": export}
-COMMANDS |= {"tune": tune, "benchmark": benchmark, "report": report, "vae": vae, "teleop": teleop}
-COMMANDS |= {"record": record, "dataset": dataset, "skills": skills}
-# What these print is only progress. Their results are in files.
+NAMES = ["train", "enjoy", "eval", "runs", "plot", "export", "tune", "benchmark", "report"]
+NAMES += ["vae", "teleop", "record", "dataset", "skills"]
+COMMANDS = {name: importlib.import_module(f"canter.cli.{'evaluate' if name == 'eval' else name}") for name in NAMES}
+# These go on if their terminal closes: they print only progress, and their results are in files.
 LONG_COMMANDS = {"train", "tune", "benchmark", "record", "vae", "skills"}
 
 
 def make_parser() -> Parser:
-    parser = Parser(prog="canter", description="Train, score and replay Stable-Baselines3 agents.")
+    parser = Parser(prog="canter", description="Train, tune, compare and watch Stable-Baselines3 agents.")
     parser.add_argument("--version", action="version", version=f"canter {__version__}")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
     for name, module in COMMANDS.items():
@@ -56,14 +36,14 @@ def make_parser() -> Parser:
 
 
 def _print_traceback(_: type[BaseException], error: BaseException, __: object) -> None:
-    """An env's own error may hold a secret that it was given."""
+    """Print a traceback without passwords, since an env's error may quote one."""
     print(without_passwords("".join(traceback.format_exception(error))), end="", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     start_and_end_sooner()
     words = list(sys.argv[1:] if argv is None else argv)
-    sys.argv[:] = map(without_secret_settings, sys.argv)  # libraries record it
+    sys.argv[:] = map(without_secret_settings, sys.argv)  # libraries such as wandb record it
     sys.excepthook = _print_traceback
     search_current_folder()
     if isinstance(sys.stdout, io.TextIOWrapper):

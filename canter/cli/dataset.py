@@ -1,4 +1,4 @@
-"""Check a dataset against an env, sum it up, and convert it."""
+"""Check a dataset against an env, print a summary of it, and convert it to another format."""
 
 import argparse
 from pathlib import Path
@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("dataset", nargs="+", metavar="DATA", help="folders or files of JSON lines, a Minari folder, or minari:ID")
     env_flags.add_env_or_run_arguments(parser, run_flag="--run")
     add_actions_normalized(parser)
-    add("-o", "--output", metavar="DIR", help="write its episodes to this folder of JSON lines, or to minari:ID")
+    add("-o", "--output", metavar="DIR", help="write the episodes to this folder of JSON lines, or to minari:ID")
     add_flatten_actions(parser)
 
 
@@ -39,9 +39,9 @@ def run(args: argparse.Namespace) -> int:
             first, *others = fit.other_envs
             if others:
                 raise CanterError("this data is of several envs or arguments, which -o would lose. Convert each alone.")
-            recorded_in = (
-                spec.model_copy(update={"env": first[0] or spec.env, "env_kwargs": first[1]}) if first else None
-            )
+            recorded_in = None
+            if first:
+                recorded_in = spec.model_copy(update={"env": first[0] or spec.env, "env_kwargs": first[1]})
             writer = open_writer(args.output, spec, env, args.flatten_actions, recorded_in)
             for episode in dataset.episodes():
                 writer.add(episode)

@@ -1,12 +1,12 @@
-"""Watch an agent: in a window, as a GIF or as a video."""
+"""Watch an agent play: in a window, as a GIF or as a video."""
 
 import argparse
 import contextlib
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from canter.cli import choosing, env_flags
-from canter.cli.parsing import add_stuck_arguments, integer, path
+from canter.cli import agent_flags, env_flags
+from canter.cli.parsing import Integer, add_stuck_arguments, path
 from canter.common.errors import CanterError
 from canter.common.files import prepare_output
 from canter.envs.display import has_display
@@ -20,33 +20,23 @@ SUFFIXES = {"gif": ".gif", "video": ".mp4"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    choosing.add_choice_arguments(parser)
-    choosing.add_heuristic_arguments(parser)
-    choosing.add_playing_arguments(parser)
+    agent_flags.add_choice_arguments(parser)
+    agent_flags.add_heuristic_arguments(parser)
+    agent_flags.add_playing_arguments(parser)
     add_stuck_arguments(parser)
     add = parser.add_argument_group("what to show").add_argument
     add("--gif", nargs="?", type=path, const=True, metavar="PATH", help="write a GIF (default: into the run's videos/)")
-    add("--video", nargs="?", type=path, const=True, metavar="PATH", help="write an MP4, likewise")
-    add(
-        "--all-checkpoints",
-        action="store_true",
-        help="record a video of the run's numbered checkpoints and final model in turn",
-    )
-    add(
-        "-n",
-        "--n-timesteps",
-        type=integer(1),
-        metavar="N",
-        help="steps to play (default: 1000; for a video, 10 seconds)",
-    )
-    add("--seed", type=integer(0), default=0, help="episode i is seeded with SEED + i (default: 0)")
-    add("--no-render", action="store_true", help="open no window")
-    add("--n-envs", type=integer(1), default=1, metavar="N", help="envs to play at once; the first is shown")
-    add("--norm-reward", action="store_true", help="also print returns as normalised in training")
+    add("--video", nargs="?", type=path, const=True, metavar="PATH", help="write an MP4 (default: as for --gif)")
+    add("--all-checkpoints", action="store_true", help="record the numbered checkpoints and the final model in turn")
+    add("-n", "--n-timesteps", type=Integer(1), help="env steps to play (default: 1000; for a video, 10 seconds)")
+    add("--seed", type=Integer(0), default=0, metavar="SEED", help="episode i is seeded with SEED + i")
+    add("--no-render", action="store_true", help="open no window, and only print the scores")
+    add("--n-envs", type=Integer(1), default=1, help="envs to play at once, of which the first is shown")
+    add("--norm-reward", action="store_true", help="also print each return as VecNormalize scaled it in training")
     add("--reward-log", metavar="DIR", help="write each env's episodes to DIR/<n>.monitor.csv")
-    add("--verbose", type=integer(0), default=1, metavar="N", help="0: print only the files written")
-    add("-P", "--progress", action="store_true", help="show progress even with --verbose 0")
-    add("--custom-objects", action="store_true", help="accepted for RL Zoo's sake: Canter loads no pickled objects")
+    add("--verbose", type=Integer(0), default=1, help="0 prints only the names of the files that were written")
+    add("-P", "--progress", action="store_true", help="show a progress bar even with --verbose 0")
+    add("--custom-objects", action="store_true", help="has no effect. RL Zoo needs it for pickles, which Canter skips")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -54,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         _check_video_name(args, flag)
     if args.all_checkpoints and not args.gif:
         args.video = args.video or True
-    checkpoint = choosing.choose_player(args, or_pretrained=not args.all_checkpoints)
+    checkpoint = agent_flags.choose_player(args, or_pretrained=not args.all_checkpoints)
     if args.policy and args.all_checkpoints:
         raise CanterError("a --policy has no checkpoints. Leave --all-checkpoints out.")
     if checkpoint.spec.single_env and args.n_envs > 1:
@@ -63,36 +53,31 @@ def run(args: argparse.Namespace) -> int:
         raise CanterError(
             f"--reward-log would replace the training log of the run {args.reward_log}. Name a subfolder."
         )
-    videos = [
-        _video_path(getattr(args, flag), suffix, checkpoint, args)
-        for flag, suffix in SUFFIXES.items()
-        if getattr(args, flag)
-    ]
+    videos = [_video_path(args, flag, checkpoint) for flag in SUFFIXES if getattr(args, flag)]
     if args.verbose:
-        print(
-            f"Playing {checkpoint.path.parent if args.all_checkpoints else choosing.describe(checkpoint)}", flush=True
-        )
+        played = checkpoint.path.parent if args.all_checkpoints else agent_flags.describe(checkpoint)
+        print(f"Playing {played}", flush=True)
     rendering: dict[str, Any] = {}
     if videos or (not args.no_render and has_display()):
         rendering["render_mode"] = "rgb_array" if videos else "human"
     elif not args.no_render and args.verbose:
         print("There is no display, so only scores are printed. Add --gif or --video to see the agent.")
 
-    from canter.cli.playing import replay
+    from canter.cli.playing import play_checkpoints
 
-    agent = choosing.load_player(checkpoint, args)
+    agent = agent_flags.load_player(checkpoint, args)
     with contextlib.ExitStack() as cleanup:
-        envs = [
-            cleanup.enter_context(agent.make_env(**(rendering if rank == 0 else {}))) for rank in range(args.n_envs)
-        ]
-        replay(_in_order_of_learning(checkpoint, args) if args.all_checkpoints else [checkpoint], envs, videos, args)
+        envs = [cleanup.enter_context(agent.make_env(**rendering))]
+        envs += [cleanup.enter_context(agent.make_env()) for _ in range(args.n_envs - 1)]
+        checkpoints = _in_order_of_learning(checkpoint, args) if args.all_checkpoints else [checkpoint]
+        play_checkpoints(checkpoints, envs, videos, args)
     for video in videos:
         print(f"Wrote {video}")
     return 0
 
 
 def _check_video_name(args: argparse.Namespace, flag: str) -> None:
-    """In `--gif RUN`, the word is the run. Only a name with the video's suffix is ever written to."""
+    """Take the word in `--gif RUN` as the run, so that only a name with the video's suffix is ever written to."""
     name, suffix = getattr(args, flag), SUFFIXES[flag]
     if not isinstance(name, Path) or (name.suffix.lower() == suffix and not name.is_dir()):
         return
@@ -102,9 +87,11 @@ def _check_video_name(args: argparse.Namespace, flag: str) -> None:
     setattr(args, flag, True)
 
 
-def _video_path(chosen: Path | bool, suffix: str, checkpoint: "Checkpoint", args: argparse.Namespace) -> Path:
-    name = "training" if args.all_checkpoints else checkpoint.path.stem
-    video = chosen if isinstance(chosen, Path) else output_folder(checkpoint.path) / "videos" / (name + suffix)
+def _video_path(args: argparse.Namespace, flag: str, checkpoint: "Checkpoint") -> Path:
+    video = getattr(args, flag)
+    if not isinstance(video, Path):
+        name = "training" if args.all_checkpoints else checkpoint.path.stem
+        video = output_folder(checkpoint.path) / "videos" / (name + SUFFIXES[flag])
     prepare_output(video)
     return video
 

@@ -1,12 +1,11 @@
-"""The flags that give a command its env: by its id, by a preset's wrappers, or as a run had it."""
+"""The flags that give a command its env: by its id, with a preset's wrappers, or as a run had it."""
 
 import argparse
 import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from canter.agent.agent import spaces_of
-from canter.cli.parsing import add_assignments, add_trust, assignments, integer, path
+from canter.cli.parsing import Integer, add_assignments, add_trust, assignments, path
 from canter.common.errors import CanterError
 from canter.config.marks import without_needless_marks
 from canter.config.names import current_name
@@ -22,26 +21,25 @@ if TYPE_CHECKING:
 
 
 def add_env_or_run_arguments(parser: argparse.ArgumentParser, run_flag: str | None = None) -> None:
-    """For commands that need an env, and can use an agent."""
+    """Add the flags of a command that needs an env, and can use an agent. RUN is positional without `run_flag`."""
     add = parser.add_argument
     optional: dict[str, Any] = {} if run_flag else {"nargs": "?"}
-    add(run_flag or "run", **optional, type=path, metavar="RUN", help="a trained agent, with its env and wrappers")
+    add(run_flag or "run", **optional, type=path, metavar="RUN", help="use this run's agent, env and wrappers")
     add("--env", help="a Gymnasium id, such as DriveBullet-v0")
-    add_assignments(parser, "--env-kwargs", help="arguments for the env, such as level:1")
-    add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules that register your envs")
+    add_assignments(parser, "--env-kwargs", help="keyword arguments for the env, such as level:1")
+    add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, which register your envs")
     add("--algo", type=str.lower, help="without RUN: wrap the env as this algorithm's preset does")
-    add("-conf", "--conf-file", type=path, metavar="FILE", help="or as this config does")
+    add("-conf", "--conf-file", type=path, metavar="FILE", help="without RUN: wrap the env as this config does")
     add_frame_skip(parser)
     add_trust(parser)
 
 
 def add_frame_skip(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--frame-skip", type=integer(1), metavar="N", help="hold each action so long (default: the run's)"
-    )
+    parser.add_argument("--frame-skip", type=Integer(1), help="repeat each action for N env steps (default: the run's)")
 
 
 def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
+    """The spec of the env that the flags ask for, and the run's agent if they name a run."""
     if not (args.run or args.env):
         raise CanterError("name an env with --env, or a run.")
     checkpoint = None
@@ -56,7 +54,7 @@ def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
         from canter.vae.encoding import around_encoder
 
         spec = Request(args.algo or "sac", args.env, args.conf_file, args.gym_packages).spec(0)
-        # Up to its encoder, which may be the one that is yet to be made.
+        # Keep only the wrappers inside the encoder, since the command may be collecting frames to train it.
         spec = spec.model_copy(update={"random_features": False, "env_wrapper": around_encoder(spec)[0]})
     else:
         spec = RunSpec.of_env(args.env, gym_packages=args.gym_packages)
@@ -64,13 +62,13 @@ def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
     if checkpoint is None:
         return spec, None
 
-    from canter.agent.agent import agent_of
+    from canter.agent.agent import agent_of, spaces_of
 
     return spec, agent_of(dataclasses.replace(checkpoint, spec=spec, spaces=spaces_of(checkpoint)))
 
 
 def with_frame_skip(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
-    """In the place of the run's own FrameSkip, or else innermost."""
+    """Apply `--frame-skip`: it replaces the spec's FrameSkip wrapper, or else becomes the innermost wrapper."""
     if args.frame_skip is None:
         return spec
     skip = ClassCall(path="canter.wrappers.FrameSkip", kwargs={"skip": args.frame_skip})
@@ -87,7 +85,7 @@ def open_zip(path: Path, args: argparse.Namespace) -> "Checkpoint":
 
 
 def with_env_kwargs(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
-    """With `--env-kwargs` laid over its own."""
+    """Apply `--env-kwargs`, which override the spec's own."""
     return without_needless_marks(spec.with_env_kwargs(env_kwargs(spec.env_kwargs, args)))
 
 

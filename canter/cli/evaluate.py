@@ -1,4 +1,4 @@
-"""Score an agent on whole episodes."""
+"""Evaluate an agent on whole episodes, and print its scores."""
 
 import argparse
 import dataclasses
@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from canter.cli import choosing
-from canter.cli.parsing import add_stuck_arguments, integer
+from canter.cli import agent_flags
+from canter.cli.parsing import Integer, add_stuck_arguments
 from canter.config.spec import RunSpec
 
 if TYPE_CHECKING:
@@ -24,49 +24,46 @@ RECORDED_SEEDS = ("evaluation", "test")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    choosing.add_choice_arguments(parser)
-    choosing.add_heuristic_arguments(parser)
-    choosing.add_playing_arguments(parser)
+    agent_flags.add_choice_arguments(parser)
+    agent_flags.add_heuristic_arguments(parser)
+    agent_flags.add_playing_arguments(parser)
     add_stuck_arguments(parser)
-    parser.add_argument(
-        "--episodes", type=integer(1), metavar="N", help="to play (default: as in the run's evaluations)"
-    )
-    parser.add_argument(
+    add = parser.add_argument
+    add("--episodes", type=Integer(1), help="episodes to play (default: as many as in the run's evaluations)")
+    add(
         "--seed",
-        type=lambda text: text if text in RECORDED_SEEDS else integer(0)(text),
-        help="episode i is seeded with SEED + i: a number, or the run's own 'evaluation' or 'test' seed "
+        type=lambda text: text if text in RECORDED_SEEDS else Integer(0)(text),
+        help="episode i is seeded with SEED + i. Give a number, or 'evaluation' or 'test' for the run's own seed "
         "(default: episodes that the run never played)",
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON object, and nothing else, on stdout")
+    add("--json", action="store_true", help="print one JSON object, and nothing else, on stdout")
 
 
 def run(args: argparse.Namespace) -> int:
     json_output = _reserve_stdout() if args.json else None
-    checkpoint = choosing.choose_player(args)
+    checkpoint = agent_flags.choose_player(args)
     checkpoint = dataclasses.replace(checkpoint, spec=checkpoint.spec.for_evaluation())
-    agent = choosing.load_player(checkpoint, args)
+    agent = agent_flags.load_player(checkpoint, args)
 
     from canter.agent.evaluation import evaluate
 
-    print(f"Evaluating {choosing.describe(checkpoint)}", flush=True)
+    print(f"Evaluating {agent_flags.describe(checkpoint)}", flush=True)
     episodes = args.episodes or checkpoint.spec.eval_episodes or RunSpec.model_fields["eval_episodes"].default
     seed = _first_seed(args.seed, checkpoint.spec)
     if args.seed == "evaluation" and "scores" in checkpoint.notes:
         print("These episodes include those that chose this model. For fresh ones, leave --seed out.")
+    deterministic = agent_flags.is_deterministic(checkpoint.spec, args)
+    stuck = agent_flags.stuck_rule_for(checkpoint, args)
+    as_in_training = args.seed in RECORDED_SEEDS and not args.episodes
+    limits: dict[str, Any] = {"longest_seen": checkpoint.longest_episode, "gives_up": as_in_training}
     with agent.make_env() as env:
-        deterministic, stuck = choosing.is_deterministic(checkpoint, args), choosing.stuck_rule_for(checkpoint, args)
-        as_in_training = args.seed in RECORDED_SEEDS and not args.episodes
-        limits: dict[str, Any] = {"longest_seen": checkpoint.longest_episode, "gives_up": as_in_training}
         result = evaluate(agent, [env], episodes, seed, deterministic, stuck=stuck, **limits)
     if json_output:
-        fields = (
-            "returns",
-            "lengths",
-            "mean_return",
-            "success_rate",
-            *["stuck"] * bool(stuck),
-            *["cut"] * result.is_cut,
-        )
+        fields = ["returns", "lengths", "mean_return", "success_rate"]
+        if stuck:
+            fields.append("stuck")
+        if result.is_cut:
+            fields.append("cut")
         print(json.dumps({name: getattr(result, name) for name in fields}), file=json_output, flush=True)
     else:
         Console().print(_table(result, seed))
@@ -75,13 +72,13 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _first_seed(given: int | str | None, spec: RunSpec) -> int:
-    if given is None:  # the stream after the run's own three, so the same command gives the same score
+    if given is None:  # a run draws three seeds, and this is the fourth, so the same command gives the same score
         return int(np.random.SeedSequence(spec.seed).generate_state(4)[-1] >> 1)
     return int(getattr(spec.seeds, given)) if isinstance(given, str) else given
 
 
 def _reserve_stdout() -> TextIO:
-    """From now on, all that is printed goes to stderr: simulators print from C, even as the process ends."""
+    """Send all later output to stderr, and return the real stdout. Simulators print from C, even at exit."""
     sys.stdout.flush()
     reserved = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
@@ -89,22 +86,18 @@ def _reserve_stdout() -> TextIO:
 
 
 def _table(result: "Evaluation", seed: int) -> Table:
-    has_success = result.success_rate is not None
+    flags: dict[str, list[bool]] = {}
+    if result.success_rate is not None:
+        flags["success"] = [bool(episode.success) for episode in result.episodes]
+    if result.stuck:
+        flags["stuck"] = [bool(episode.stuck) for episode in result.episodes]
+    if result.is_cut:
+        flags["cut"] = list(result.cut)
     table = Table(box=box.SIMPLE_HEAD)
-    for heading in (
-        "seed",
-        "return",
-        "length",
-        *result.mean_metrics,
-        *["success"] * has_success,
-        *["stuck"] * bool(result.stuck),
-        *["cut"] * result.is_cut,
-    ):
+    for heading in ("seed", "return", "length", *result.mean_metrics, *flags):
         table.add_column(Text(heading), justify="right")
     for index, episode in enumerate(result.episodes):
         metrics = (f"{episode.metrics[key]:g}" for key in result.mean_metrics)
-        flags = [episode.success] * has_success + [episode.stuck] * bool(result.stuck)
-        flags += result.cut[index : index + 1] * result.is_cut
-        answers = ("yes" if flag else "no" for flag in flags)
+        answers = ("yes" if column[index] else "no" for column in flags.values())
         table.add_row(str(seed + index), f"{episode.score:,.1f}", str(episode.length), *metrics, *answers)
     return table

@@ -1,4 +1,4 @@
-"""A spec's env and wrappers as the flags that give the same values, with the same types."""
+"""Writes a spec's env arguments and wrappers as command-line words that give the same values, with the same types."""
 
 import inspect
 import math
@@ -17,11 +17,11 @@ from canter.envs.lookup import find_env
 
 
 class NoFlagError(Exception):
-    """For a value that only a config or Python can give."""
+    """No flag can express this value. Only a config or Python can."""
 
 
 def env_kwargs_as_words(spec: RunSpec) -> list[str]:
-    """A secret's place holds `HIDDEN`."""
+    """The words for `--env-kwargs`, with `HIDDEN` in place of each secret."""
     entry_point = find_env(spec.env, spec.gym_packages).entry_point
     creator = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
     return [f"{name}:{_literal(data)}" for name, data in _as_received(spec.env_kwargs, creator).items()]
@@ -38,7 +38,7 @@ def env_wrapper_as_word(spec: RunSpec) -> str:
 
 
 def _as_received(kwargs: dict[str, Any], creator: Any) -> dict[str, Any]:
-    """A config's list may become a tuple, and a flag's never does."""
+    """The arguments as `creator` receives them: a config's list may become a tuple, but a flag's list never does."""
     parameters = inspect.signature(creator).parameters
     return {name: fitted(data, parameters.get(name)) for name, data in kwargs.items()}
 
@@ -52,7 +52,7 @@ def _literal(data: Any) -> str:
         return f"[{', '.join(map(_literal, data))}]"
     if isinstance(data, float) and not math.isfinite(data):
         return f"float('{data}')"
-    return f"{data:.1f}" if isinstance(data, float) and data.is_integer() else repr(data)  # 1e+16 may mean an integer
+    return f"{data:.1f}" if isinstance(data, float) and data.is_integer() else repr(data)  # 1e+16 may mean an Integer
 
 
 def _tagged(tag: str, data: dict[str, Any]) -> str:
@@ -70,7 +70,7 @@ def _tagged(tag: str, data: dict[str, Any]) -> str:
         return f"np.array({values}, dtype='{inner['dtype']}')" if "shape" in inner else f"np.{inner['dtype']}({values})"
     if tag == NAME and CLASS_NAME.fullmatch(dotted := inner.replace(":", ".")):
         return str(dotted)
-    # Typed under a name that does not look like a secret's, it would be stored.
+    # A secret whose name does not look like one would be stored in plain text if it were typed, so it gets no flag.
     if tag == SECRET and (inner["shown"] != HIDDEN or is_secret_name(inner["name"].rpartition(".")[2])):
         return repr(inner["shown"])
     raise NoFlagError

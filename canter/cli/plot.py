@@ -1,4 +1,4 @@
-"""Draw learning curves, and each named reward term."""
+"""Plot the learning curves of runs, and each named term of their reward."""
 
 import argparse
 from pathlib import Path
@@ -8,15 +8,9 @@ from canter.runs.folder import RunFolder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("runs", nargs="+", type=path, metavar="RUN", help="run folders, Canter's or RL Zoo's")
-    parser.add_argument(
-        "-o",
-        "--output",
-        type=path,
-        default=Path("curves.png"),
-        metavar="FILE",
-        help="a .png, .svg, .pdf or .jpg (default: curves.png)",
-    )
+    add = parser.add_argument
+    add("runs", nargs="+", type=path, metavar="RUN", help="run folders, Canter's or RL Zoo's")
+    add("-o", "--output", type=path, default=Path("curves.png"), metavar="FILE", help="a .png, .svg, .pdf or .jpg")
 
 
 def run(args: argparse.Namespace) -> int:

@@ -4,10 +4,11 @@ import argparse
 import secrets
 import signal
 
-from canter.cli import choosing, env_flags
+from canter.cli import agent_flags, env_flags
 from canter.cli.flag_values import NoFlagError, env_kwargs_as_words, env_wrapper_as_word
-from canter.cli.parsing import add_flatten_actions, integer
+from canter.cli.parsing import Integer, add_flatten_actions
 from canter.common.errors import HIDDEN, CanterError
+from canter.common.progress import ProgressDisplay
 from canter.common.shell import command_to_type
 from canter.common.text import counted
 from canter.config.request import Request
@@ -16,30 +17,28 @@ from canter.config.spec import RunSpec
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     env_flags.add_env_or_run_arguments(parser)
-    choosing.add_heuristic_arguments(parser)
+    agent_flags.add_heuristic_arguments(parser)
     add = parser.add_argument
-    add("--episodes", type=integer(1), default=100, metavar="N", help="to add (default: 100)")
-    add("-o", "--output", required=True, metavar="DIR", help="a folder of JSON lines, or minari:ID. It is added to.")
+    add("--episodes", type=Integer(1), default=100, help="episodes to record")
+    add("-o", "--output", required=True, metavar="DIR", help="the dataset to add to: a folder, or minari:ID")
     add_flatten_actions(parser)
-    add("--seed", type=integer(0), help="episode i is seeded with SEED + i (default: drawn at random)")
-    add("--deterministic", action="store_true", help="take a run's likeliest actions (the default, as in eval)")
-    add("--stochastic", action="store_true", help="sample them")
+    add("--seed", type=Integer(0), metavar="SEED", help="episode i is seeded with SEED + i (default: a random seed)")
+    agent_flags.add_sampling_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    choosing.take_run_from_policy(args)
+    agent_flags.take_run_from_policy(args)
     if not (args.run or args.policy):
-        raise CanterError("name who plays: a run, or --policy with random, one that the env ships or module:function.")
+        raise CanterError("name a run to record, or a --policy: random, one that the env ships, or module:function.")
     spec, agent = env_flags.env_or_run(args)
 
-    from canter.agent.evaluation import evaluate, is_scored_deterministically
+    from canter.agent.evaluation import evaluate
     from canter.agent.heuristics import Heuristic
-    from canter.common.progress import ProgressDisplay
     from canter.common.threads import torch_threads
     from canter.datasets.recording import RecordEpisodes, open_writer
 
     player = Heuristic(spec, agent or args.policy, args.epsilon)
-    deterministic = not args.stochastic and (args.deterministic or is_scored_deterministically(spec))
+    deterministic = agent_flags.is_deterministic(spec, args)
     seed = secrets.randbelow(2**31) if args.seed is None else args.seed
     longest_seen = env_flags.open_zip(args.run, args).longest_episode if args.run else 0
     with player.make_env() as plain, torch_threads(1):
@@ -48,15 +47,11 @@ def run(args: argparse.Namespace) -> int:
         print(f"Recording {args.policy or args.run} on {spec.env_id}, from seed {seed}", flush=True)
         try:
             with ProgressDisplay(args.episodes, unit="episodes") as progress:
-                result = evaluate(
-                    player,
-                    [env],
-                    args.episodes,
-                    seed,
-                    deterministic,
-                    lambda: progress.advance_to(recorder.episodes),
-                    longest_seen=longest_seen,
-                )
+
+                def advance() -> None:
+                    progress.advance_to(recorder.episodes)
+
+                result = evaluate(player, [env], args.episodes, seed, deterministic, advance, longest_seen=longest_seen)
         except KeyboardInterrupt:
             print("Interrupted. The episode that was under way is left out.")
             return 128 + signal.SIGINT
@@ -75,7 +70,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _words_to_train(spec: RunSpec, args: argparse.Namespace) -> list[object]:
-    """For the env as it was recorded, with its wrappers and encoder."""
+    """The flags that train on the dataset, in the env as it was recorded, with its wrappers and encoder."""
     words: list[object] = ["--algo", "marwil", "--env", spec.env, "--dataset", args.output]
     if spec.gym_packages:
         words += ["--gym-packages", *spec.gym_packages]

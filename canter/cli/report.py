@@ -1,4 +1,4 @@
-"""Compare the runs that a folder holds, Canter's and RL Zoo's."""
+"""Score and compare the runs in some folders, Canter's and RL Zoo's, and write a report."""
 
 import argparse
 import contextlib
@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import filelock
 from rich import box
-from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from canter.cli.parsing import add_trust, integer, note, path
+from canter.benchmarking.suite import DEFAULT_EPISODES, MOST_EPISODES
+from canter.cli.parsing import Integer, add_trust, note, path, print_table
 from canter.common.errors import CanterError
 from canter.common.files import prepare_output
 from canter.runs.summary import find_runs
-from canter.training.pools.jobs import Workforce
+from canter.training.pools.jobs import PoolConfig
 from canter.training.pools.pool import Pool
 
 if TYPE_CHECKING:
@@ -26,18 +26,17 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("folders", nargs="+", type=path, metavar="FOLDER", help="folders of runs, or single runs")
-    add("-o", "--output", type=path, metavar="DIR", help="(default: the first FOLDER; in a benchmark's, its report/)")
-    add("--episodes", type=integer(1), metavar="N", help="fresh episodes for each run (default: a benchmark's, or 20)")
+    add("-o", "--output", type=path, metavar="DIR", help="where to write (default: FOLDER, or a benchmark's report/)")
+    add("--episodes", type=Integer(1), help="fresh episodes to score each run on (default: a benchmark's, or 20)")
     add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, besides the runs' own")
-    add("--n-jobs", type=integer(1), default=1, metavar="N", help="runs to score at a time (default: 1)")
+    add("--n-jobs", type=Integer(1), default=1, help="runs to score at a time")
     add_score(parser)
     add_trust(parser)
 
 
 def add_score(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument(
-        "--score", choices=("return", "steps", "success"), help="the return (default), steps to finish, or success rate"
-    )
+    about = "what to compare: the return (the default), the steps to finish an episode, or the success rate"
+    parser.add_argument("--score", choices=("return", "steps", "success"), help=about)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -51,8 +50,7 @@ def run(args: argparse.Namespace) -> int:
     from canter.benchmarking.layout import is_benchmark
     from canter.benchmarking.manifest import Manifest
     from canter.benchmarking.results import Comparison
-    from canter.benchmarking.scoring import ScoreBook
-    from canter.benchmarking.suite import DEFAULT_EPISODES, MOST_EPISODES
+    from canter.benchmarking.scoring import ScoreCache
 
     rows = {folder: Manifest.read(folder).rows for folder in args.folders}
     for folder in args.folders:
@@ -68,9 +66,9 @@ def run(args: argparse.Namespace) -> int:
     add_found(comparison, list(found.values()), args.folders, args.gym_packages, args.trust)
     if not comparison.results:
         raise CanterError(comparison.notes[-1])
-    with output_folder(output), Workforce(args.n_jobs).pool(len(comparison.results)) as pool:
-        book = ScoreBook(output, list(filter(is_benchmark, args.folders)))
-        score_found(comparison, pool, book, args.gym_packages, args.trust)
+    with output_folder(output), PoolConfig(args.n_jobs).pool(len(comparison.results)) as pool:
+        cache = ScoreCache(output, list(filter(is_benchmark, args.folders)))
+        score_found(comparison, pool, cache, args.gym_packages, args.trust)
         for message in comparison.notes:
             note(message)
         comparison.notes += passed_over
@@ -94,18 +92,14 @@ def finish(comparison: "Comparison", pool: Pool, folder: Path) -> int:
         print("Interrupted. Repeat the command to go on.")
         return 128 + pool.signal
 
-    from canter.benchmarking.report import FILES, write_report  # it takes longer than a stopped command has left
+    from canter.benchmarking.report import FILES, write_report  # slow to import, so not for an interrupted command
 
     main = write_report(comparison, folder)
-    columns = (
-        Column(heading, justify="left" if index < 2 else "right") for index, heading in enumerate(main.headings[:5])
-    )
-    table = Table(*columns, box=box.SIMPLE_HEAD)
+    figures = (Column(heading, justify="right") for heading in main.headings[2:5])
+    table = Table(*main.headings[:2], *figures, box=box.SIMPLE_HEAD)
     for row in main.rows:
         table.add_row(*map(Text, row[:5]))
-    console = Console()
-    console.width = console.width if console.is_terminal else 1000  # a pipe gets whole lines
-    console.print(table)
+    print_table(table)
     print("In brackets: 95% bootstrap intervals over seeds.")
     print(f"Wrote {', '.join(str(folder / name) for name in FILES)}")
     failed = sum(result.score is None for result in comparison.results)

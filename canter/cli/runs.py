@@ -6,11 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from rich import box
-from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from canter.cli.parsing import note, path
+from canter.cli.parsing import note, path, print_table
 from canter.common.errors import CanterError
 from canter.common.text import show_score
 from canter.runs.summary import Summary, find_runs
@@ -20,9 +19,9 @@ SECONDS_IN = {"y": 365 * 86_400, "d": 86_400, "h": 3600, "min": 60}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     where = parser.add_mutually_exclusive_group().add_argument
-    where("folder", nargs="?", type=path, metavar="DIR", help="where to look (default: logs)")
-    where("-f", "--folder", "--log-folder", dest="flagged", type=path, metavar="DIR", help="the same")
-    parser.add_argument("--json", action="store_true", help="print a JSON list")
+    where("folder", nargs="?", type=path, metavar="DIR", help="where to look for runs (default: logs)")
+    where("-f", "--folder", "--log-folder", dest="flagged", type=path, metavar="DIR", help="the same, as a flag")
+    parser.add_argument("--json", action="store_true", help="print a JSON list in place of the table")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -34,9 +33,7 @@ def run(args: argparse.Namespace) -> int:
     if args.json:
         print(json.dumps([_as_json(summary) for summary in summaries], indent=2))
     elif summaries:
-        console = Console()
-        console.width = console.width if console.is_terminal else 1000  # a pipe gets whole lines
-        console.print(_table(summaries))
+        print_table(_table(summaries))
     else:
         print(f"There are no runs in {folder}.")
     return 0
@@ -47,22 +44,15 @@ def _age(summary: Summary) -> float:
 
 
 def _as_json(summary: Summary) -> dict[str, object]:
-    figures = {
-        name: getattr(summary, name) for name in ("algo", "env", "status", "steps", "best_score", "best_score_cut")
-    }
-    return {
-        "path": str(summary.run.path),
-        **figures,
-        "started": summary.started.isoformat(),
-        "age_seconds": round(_age(summary)),
-    }
+    fields = ("algo", "env", "status", "steps", "best_score", "best_score_cut")
+    times = {"started": summary.started.isoformat(), "age_seconds": round(_age(summary))}
+    return {"path": str(summary.run.path), **{name: getattr(summary, name) for name in fields}, **times}
 
 
 def _table(summaries: list[Summary]) -> Table:
-    figures = (Column(heading, justify="right", no_wrap=True) for heading in ("steps", "best score", "age"))
-    table = Table(
-        Column("run", overflow="fold"), Column("status", no_wrap=True), *figures, box=box.SIMPLE_HEAD, show_edge=False
-    )
+    table = Table(Column("run", overflow="fold"), Column("status", no_wrap=True), box=box.SIMPLE_HEAD, show_edge=False)
+    for heading in ("steps", "best score", "age"):
+        table.add_column(heading, justify="right", no_wrap=True)
     for summary in summaries:
         age = _age(summary)
         unit, seconds = next((pair for pair in SECONDS_IN.items() if age >= pair[1]), ("s", 1))

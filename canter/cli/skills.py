@@ -1,4 +1,4 @@
-"""Fit the models of a skill set, which look-ahead plans with."""
+"""Fit the models of a skill set, with which `train --look-ahead` plans."""
 
 import argparse
 import itertools
@@ -11,8 +11,9 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from canter.cli import env_flags
-from canter.cli.parsing import add_assignments, integer, path
+from canter.cli.parsing import Integer, add_assignments, path
 from canter.common.errors import CanterError
+from canter.common.progress import ProgressDisplay
 from canter.common.shell import command_to_type
 from canter.config.spec import RunSpec
 
@@ -21,22 +22,21 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    about = "Roll each skill out, and fit a successor regressor, a memory and a success classifier."
+    about = "Play each skill many times, and fit models of where it ends (a regressor and a memory) and of its success."
     fit = parser.add_subparsers(metavar="ACTION", required=True).add_parser("fit", help=about, description=about)
     add = fit.add_argument
     add("skillset", metavar="NAME", help="a skill set's YAML file, or pick_place")
-    add("--env", help="the task (default: the set's)")
-    add_assignments(fit, "--env-kwargs", help="arguments for it")
-    add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules that register your envs")
-    add("-n", "--n-trials", type=integer(20), default=4000, metavar="N", help="of each skill (default: 4000)")
-    add("--commit-for", type=integer(1), metavar="K", help="the most steps that a skill runs (default: the set's)")
-    add("--updates", type=integer(3), default=6000, metavar="N", help="of each regressor (default: 6000)")
-    add("-o", "--output", type=path, metavar="DIR", help="for the models (default: NAME_models, beside your file)")
-    add("--seed", type=integer(0), default=0, help="of the trials and the weights (default: 0)")
+    add("--env", help="the Gymnasium id of the task (default: the skill set's)")
+    add_assignments(fit, "--env-kwargs", help="keyword arguments for the env")
+    add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, which register your envs")
+    add("-n", "--n-trials", type=Integer(20), default=4000, help="times to play each skill")
+    add("--commit-for", type=Integer(1), metavar="K", help="the most env steps that a skill runs (default: the set's)")
+    add("--updates", type=Integer(3), default=6000, help="gradient steps for each regressor")
+    add("-o", "--output", type=path, metavar="DIR", help="where the models go (default: NAME_models, beside your file)")
+    add("--seed", type=Integer(0), default=0, metavar="SEED", help="the seed of the trials and the weights")
 
 
 def run(args: argparse.Namespace) -> int:
-    from canter.common.progress import ProgressDisplay
     from canter.skills.making import make_models
     from canter.skills.sets import SHIPPED, find_set, models_folder, pack
     from canter.vec_env.single import make_env
@@ -62,9 +62,12 @@ def run(args: argparse.Namespace) -> int:
     _print_reports(reports)
     print(f"Wrote the trials and the models to {folder}, after {steps:,} env steps.")
     words = ["--algo", "ddpg", "--env", env_id, "--skillset", args.skillset, "--look-ahead"]
-    words += ["--gym-packages", *args.gym_packages] * bool(args.gym_packages)
-    words += ["--commit-for", str(args.commit_for)] if args.commit_for else []
-    words += ["-params", f"look_ahead.models:{folder}"] * (folder != usual)
+    if args.gym_packages:
+        words += ["--gym-packages", *args.gym_packages]
+    if args.commit_for:
+        words += ["--commit-for", str(args.commit_for)]
+    if folder != usual:
+        words += ["-params", f"look_ahead.models:{folder}"]
     print(f"Next: {command_to_type('train', *words)}")
     return 0
 
@@ -74,14 +77,12 @@ def _print_reports(reports: "dict[str, Report]") -> None:
         columns = (Column(heading, justify="right") for heading in headings)
         return Table("skill", *columns, title=title, title_justify="left", box=box.SIMPLE_HEAD)
 
-    ends = table(
-        "Held-out error of the end (mean absolute)", "of the", "regressor", "memory", "no change", "mean change"
-    )
+    predictors = ("regressor", "memory", "no change", "mean change")
+    ends = table("Held-out error of the end (mean absolute)", "of the", *predictors)
     verdicts = table("Held-out verdicts on success", "succeeds", "classifier", "majority")
     for name, report in reports.items():
         for part, errors in report.errors.items():
             ends.add_row(Text(name), part, *(f"{error:.2g}" for error in errors))
-        verdicts.add_row(
-            Text(name), *(f"{share:.1%}" for share in (report.success_rate, report.accuracy, report.majority))
-        )
+        shares = (report.success_rate, report.accuracy, report.majority)
+        verdicts.add_row(Text(name), *(f"{share:.1%}" for share in shares))
     Console().print(ends, verdicts)

@@ -1,20 +1,23 @@
-"""Drive an env yourself, record frames or demonstrations, and hand over to an agent."""
+"""Drive an env with the keyboard, record frames or demonstrations, and switch to an agent."""
 
 import argparse
 import contextlib
 
 from canter.cli import env_flags
-from canter.cli.parsing import add_teleop_arguments, integer
+from canter.cli.parsing import Integer, add_teleop_arguments
 from canter.common.errors import CanterError
+from canter.common.files import expanded
+from canter.common.spaces import RawSpaces, misfit_spaces
 from canter.common.text import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     env_flags.add_env_or_run_arguments(parser)
     add_teleop_arguments(parser)
-    parser.add_argument("--record", metavar="DIR", help="a dataset that the space bar records your own driving to")
-    parser.add_argument("-vae", "--vae-path", metavar="FILE", help="without RUN: show this encoder's reconstructions")
-    parser.add_argument("--seed", type=integer(0), help="of the env (default: drawn at random)")
+    add = parser.add_argument
+    add("--record", metavar="DIR", help="add your own driving to this dataset. The space bar starts and stops")
+    add("-vae", "--vae-path", metavar="FILE", help="without RUN: show how this VAE reconstructs each frame")
+    add("--seed", type=Integer(0), metavar="SEED", help="the env's seed (default: a random seed)")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -22,8 +25,6 @@ def run(args: argparse.Namespace) -> int:
         raise CanterError("a run has its own encoder, or none. Leave -vae out.")
     spec, agent = env_flags.env_or_run(args)
 
-    from canter.common.files import expanded
-    from canter.common.spaces import RawSpaces, misfit_spaces
     from canter.datasets.recording import EpisodeRecorder, open_writer
     from canter.teleop.cockpit import Cockpit
     from canter.teleop.vehicle import Vehicle

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from canter.training.train import Outcome
 
 UNFINISHED = ("interrupted", "dead", "failed")
-AUTOMATIC = ("engine", "device")
+AUTOMATIC = ("engine", "device")  # flags whose default is "auto"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,11 +32,10 @@ def run(args: argparse.Namespace) -> int:
     options = dict(vars(args))
     if options.pop("optimize_hyperparameters"):
         return tune.run(args)
-    resumed, trial_id, storage, study_name, ray = map(
-        options.pop, ("resume", "trial_id", "storage", "study_name", "ray")
-    )
+    resumed, trial_id, ray = options.pop("resume"), options.pop("trial_id"), options.pop("ray")
+    storage, study_name = options.pop("storage"), options.pop("study_name")
     is_trial = trial_id is not None or bool(storage or study_name)
-    # A study's command with --trial-id in place of -optimize is a fair way to ask for that trial.
+    # A study's whole command, with --trial-id in place of -optimize, is a valid way to ask for that trial.
     idle = given({name: options.pop(name) for name in TUNING_FLAGS})
     if idle and not is_trial:
         note(f"Without -optimize, these have no effect: {', '.join(map(flag, idle))}")
@@ -50,16 +49,15 @@ def run(args: argparse.Namespace) -> int:
     expected = None
     if is_trial:
         options, expected = tune.options_of_trial(options, storage, study_name, trial_id)
-    outcome = _resume(resumed, options, chosen) if resumed else _start(options)
+    if resumed:
+        outcome = _resume(resumed, options, chosen)
+    else:
+        overrides = take_overrides(options)
+        outcome = start(describe(overrides=overrides, **options))
     is_finished = outcome.record.status == "finished"
     if args.verbose or not is_finished:
         _print_summary(outcome, expected)
     return 128 + outcome.signal if outcome.signal and not is_finished else 0
-
-
-def _start(options: dict[str, Any]) -> "Outcome":
-    overrides = take_overrides(options)
-    return start(describe(overrides=overrides, **options))
 
 
 def _resume(run: Path | bool, options: dict[str, Any], chosen: dict[str, Any]) -> "Outcome":

@@ -1,14 +1,12 @@
-"""Search for better settings. The same as `train -optimize`."""
+"""Search for better settings with Optuna. This is the same as `train -optimize`."""
 
 import argparse
 import shutil
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from canter.cli import train_flags
 from canter.cli.parsing import note
-from canter.cli.train_flags import SEARCH_FLAGS, flag, given, take_overrides
-from canter.cli.workers import take_workforce
+from canter.cli.train_flags import DEFINITION_FLAGS, SEARCH_FLAGS, flag, given, take_overrides, take_pool_config
 from canter.common.errors import CanterError
 from canter.common.processes import join_for_shell
 from canter.common.shell import command_to_type
@@ -17,7 +15,7 @@ from canter.config.own_code import edited_modules
 from canter.training.options import describe
 
 if TYPE_CHECKING:
-    from canter.tuning.tune import Tuned
+    from canter.tuning.tune import TuningResult
 
 NOT_IN_A_STUDY = ("resume", "trial_id", "track", "uuid", "teleop", "record_folder", "record", "flatten_actions")
 MOST_SEEDS = 1000
@@ -26,47 +24,35 @@ add_arguments = train_flags.add_arguments
 
 def run(args: argparse.Namespace) -> int:
     options = dict(vars(args))
-    for name in given({name: options.pop(name) for name in NOT_IN_A_STUDY}):
-        raise CanterError(
-            f"{flag(name)} is for a single run. Drop it, or drop -optimize. Repeating a study continues it."
-        )
+    if refused := list(given({name: options.pop(name) for name in NOT_IN_A_STUDY})):
+        hint = "Drop it, or drop -optimize. Repeating a study continues it."
+        raise CanterError(f"{flag(refused[0])} is for a single run. {hint}")
     if args.eval_freq is not None:
         note("--eval-freq has no effect on trials: --n-evaluations spaces their evaluations.")
-    workforce, overrides = take_workforce(options), take_overrides(options)
-    if workforce.ray and (args.trained_agent or args.init_from or args.tensorboard_log or args.vec_env == "ray"):
+    pool_config = take_pool_config(options)
+    overrides = take_overrides(options)
+    if pool_config.ray and (args.trained_agent or args.init_from or args.tensorboard_log or args.vec_env == "ray"):
         raise CanterError(
             "-i, --init-from, -tb and --vec-env ray do not work in trials on Ray, which share no folder with this one."
         )
-    search = {name: options.pop(name) for name in SEARCH_FLAGS}
-    space, objective, n_seeds, n_evaluations = map(options.pop, ("space", "objective", "n_seeds", "n_evaluations"))
-    storage, name, keep_in, no_plots, _ = map(
-        options.pop, ("storage", "study_name", "optimization_log_path", "no_optim_plots", "optimize_hyperparameters")
-    )
-    accepts_changes = options.pop("accept_code_changes", False)
-    for each in (each for each in ("n_seeds", "n_final_seeds") if getattr(args, each) > MOST_SEEDS):
-        raise CanterError(f"{flag(each)} should be at most {MOST_SEEDS:,}.")
-    described = describe(overrides=overrides, **options)
+    search = {name: options.pop(name) for name in (*SEARCH_FLAGS, "storage", "study_name")}
+    for name in (*DEFINITION_FLAGS, "optimize_hyperparameters"):
+        del options[name]
+    for name in ("n_seeds", "n_final_seeds"):
+        if getattr(args, name) > MOST_SEEDS:
+            raise CanterError(f"{flag(name)} should be at most {MOST_SEEDS:,}.")
+    preset = describe(overrides=overrides, **options)
 
-    from canter.tuning.dispatch import Search
+    from canter.tuning.study import Search
     from canter.tuning.tune import define, tune
 
-    objective = {"success": "success_rate", "success-rate": "success_rate"}.get(objective, objective)
-    definition = define(described, space, objective, n_seeds, n_evaluations)
-    tuned = tune(
-        described,
-        definition,
-        Search(described.spec.seed, **search),
-        workforce,
-        storage,
-        name,
-        keep_in,
-        not no_plots,
-        accepts_changes,
-    )
+    objective = "success_rate" if args.objective in ("success", "success-rate") else args.objective
+    definition = define(preset, args.space, objective, args.n_seeds, args.n_evaluations)
+    tuned = tune(preset, definition, Search(preset.spec.seed, **search), pool_config)
     if tuned.winner is None:
         print("Interrupted. Repeat the command to go on.")
         return 128 + (tuned.signal or 0)
-    _print_summary(tuned, args)
+    _print_summary(tuned)
     if tuned.errors:
         note(f"error: {counted(tuned.errors, 'run')} failed, as shown above. A failed run does not count as a trial.")
     return 1 if tuned.errors else 0
@@ -75,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
 def options_of_trial(
     options: dict[str, Any], storage: str | None, name: str | None, number: int | None
 ) -> tuple[dict[str, Any], str]:
-    """The options that repeat a trial, under those that were given, and a line about its score."""
+    """The options that repeat a trial, overridden by those that the user gave, and a line about the trial's score."""
     from canter.tuning.study import find_study
     from canter.tuning.tune import options_to_repeat, trial_of
 
@@ -92,7 +78,7 @@ def options_of_trial(
     return options | stored | given(options), line
 
 
-def _print_summary(tuned: "Tuned", args: argparse.Namespace) -> None:
+def _print_summary(tuned: "TuningResult") -> None:
     from canter.tuning.results import final_mean, has_cut_finals
     from canter.tuning.tuner import shown_score
 
@@ -100,7 +86,8 @@ def _print_summary(tuned: "Tuned", args: argparse.Namespace) -> None:
     assert winner is not None
     trials = study.optuna.trials
     for number, scores in tuned.finals.items():
-        mean, role = final_mean(scores), "" if trials[number].user_attrs["values"] else " (the preset)"
+        mean = final_mean(scores)
+        role = "" if trials[number].user_attrs["values"] else " (the preset)"
         fresh = "failed" if mean is None else shown_score(mean, has_cut_finals(study, number))
         score = shown_score(trials[number].values[0], bool(trials[number].user_attrs.get("is_cut")))
         print(f"Trial {number}{role}: {score} in the study, {fresh} on fresh seeds")
@@ -109,5 +96,5 @@ def _print_summary(tuned: "Tuned", args: argparse.Namespace) -> None:
     install = "" if shutil.which("optuna-dashboard") else "pip install optuna-dashboard && "
     print(f"Browse: {install}{join_for_shell(['optuna-dashboard', study.storage.name])}")
     packages = ["--gym-packages", *preset.gym_packages] if preset.gym_packages else []
-    words = ["--algo", preset.algo, "--env", preset.env, *packages, "-conf", Path(tuned.folder, "best.yml")]
+    words = ["--algo", preset.algo, "--env", preset.env, *packages, "-conf", tuned.folder / "best.yml"]
     print(f"Next: {command_to_type('train', *words)}")

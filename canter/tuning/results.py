@@ -1,4 +1,4 @@
-"""What a study leaves in its folder: the winner's config, a table of trials and two plots."""
+"""Chooses a study's winner, and writes best.yml, trials.csv and two plots into the study's folder."""
 
 import io
 import json
@@ -19,19 +19,18 @@ from canter.common.tables import as_csv
 from canter.config.yaml_writing import dump_config
 from canter.training.pools.names import as_text
 from canter.tuning.definition import FORMAT_VERSION
-from canter.tuning.dispatch import presets
-from canter.tuning.sampling import comparable_trials, is_flattered
+from canter.tuning.dispatch import preset_trials
+from canter.tuning.sampling import comparable_trials, has_inflated_score
 from canter.tuning.space import ABSENT, current_value
 from canter.tuning.study import Study
-from canter.tuning.tuner import FINAL_IS_CUT, ranked
+from canter.tuning.tuner import FINAL_IS_CUT, Finals, ranked
 
-Finals = dict[int, list[float | None]]
-WINNER = "winner"  # its number, among a study's attributes
+WINNER = "winner"  # the user attribute of a study that holds the winner's number
 FEWEST_FOR_IMPORTANCE, LONGEST_TITLE = 4, 60
 
 
 def final_mean(scores: list[float | None]) -> float | None:
-    """None if any of the runs failed."""
+    """A finalist's mean score on fresh seeds, or None if any of those runs failed."""
     finished = [score for score in scores if score is not None]
     return statistics.fmean(finished) if scores and len(finished) == len(scores) else None
 
@@ -41,13 +40,14 @@ def has_cut_finals(study: Study, number: int) -> bool:
 
 
 def name_winner(study: Study, finals: Finals) -> FrozenTrial:
-    """By fresh seeds, where there are any."""
+    """Choose the finalist that scored best on fresh seeds, or else the best trial, and store its number."""
     ranking = ranked(study.optuna.trials)
     means = {number: mean for number, scores in finals.items() if (mean := final_mean(scores)) is not None}
 
     def merit(trial: FrozenTrial) -> tuple[bool, float]:
         mean = means[trial.number]
-        return not (is_flattered(trial) or (mean < 0 and has_cut_finals(study, trial.number))), mean
+        is_inflated = has_inflated_score(trial) or (mean < 0 and has_cut_finals(study, trial.number))
+        return not is_inflated, mean
 
     winner = max((trial for trial in ranking if trial.number in means), key=merit, default=ranking[0])
     study.optuna.set_user_attr(WINNER, winner.number)
@@ -63,12 +63,11 @@ def write_best(path: Path, study: Study, winner: FrozenTrial) -> None:
 def write_trials(path: Path, study: Study, finals: Finals) -> None:
     definition = study.definition
     preset = {name: current_value(definition.preset, name) for name in definition.space}
+    preset = {name: "default" if value is ABSENT else value for name, value in preset.items()}
 
     def row(trial: FrozenTrial) -> dict[str, Any]:
         notes = trial.user_attrs
-        values = notes.get("values") or {
-            name: "default" if value is ABSENT else value for name, value in preset.items()
-        }
+        values = notes.get("values") or preset
         return {
             "number": trial.number,
             "outcome": notes.get("outcome", trial.state.name.lower()),
@@ -97,7 +96,7 @@ def _history(study: Study) -> Figure:
     numbers, values = [trial.number for trial in complete], [trial.values[0] for trial in complete]
     axes.plot(numbers, values, "o", label="complete")
     axes.step(numbers, np.maximum.accumulate(values), where="post", color="C1", label="best so far")
-    for preset in presets(complete):
+    for preset in preset_trials(complete):
         axes.axhline(preset.values[0], color="grey", linestyle="--", label="the preset")
     pruned = [(trial.number, trial.value) for trial in trials if trial.user_attrs.get("outcome") == "pruned"]
     if pruned:

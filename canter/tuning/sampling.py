@@ -12,7 +12,7 @@ from canter.tuning.space import Space
 
 
 def make_pruner(name: str, n_startup_trials: int, n_evaluations: int) -> optuna.pruners.BasePruner:
-    """Its steps are a run's evaluations, counted from 1."""
+    """A pruner's steps are a trial's evaluations, counted from 1."""
     return {
         "median": optuna.pruners.MedianPruner(n_startup_trials, n_warmup_steps=n_evaluations // 3),
         "halving": optuna.pruners.SuccessiveHalvingPruner(min_resource=1, reduction_factor=3),
@@ -21,16 +21,16 @@ def make_pruner(name: str, n_startup_trials: int, n_evaluations: int) -> optuna.
     }[name]
 
 
-def propose(name: str, n_startup_trials: int, seed: Sequence[int], space: Space, past: Sequence[FrozenTrial]) -> Any:
-    """The params of a new trial. With its number in `seed`, no two workers propose alike."""
+def propose(
+    name: str, n_startup_trials: int, seed: Sequence[int], space: Space, past: Sequence[FrozenTrial]
+) -> dict[str, Any]:
+    """Sample a new trial's params. `seed` includes the trial's number, so that no two workers propose the same."""
     number = int(np.random.SeedSequence(seed).generate_state(1)[0])
     samplers = {"tpe": optuna.samplers.TPESampler, "gp": optuna.samplers.GPSampler}
     with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
-        sampler = (
-            samplers[name](n_startup_trials=n_startup_trials, seed=number)
-            if name in samplers
-            else optuna.samplers.RandomSampler(number)
-        )
+        sampler: optuna.samplers.BaseSampler = optuna.samplers.RandomSampler(number)
+        if name in samplers:
+            sampler = samplers[name](n_startup_trials=n_startup_trials, seed=number)
         study = comparable_trials(space, past, sampler)
         return study.ask({name: dimension.distribution for name, dimension in space.items()}).params
 
@@ -38,32 +38,31 @@ def propose(name: str, n_startup_trials: int, seed: Sequence[int], space: Space,
 def comparable_trials(
     space: Space, trials: Sequence[FrozenTrial], sampler: optuna.samplers.BaseSampler | None = None
 ) -> optuna.Study:
-    """A study in memory. The preset is left out if it lies outside the space, and divergence counts as the worst."""
+    """Copy the trials into a study in memory, without a preset outside the space. Bad trials get the worst score."""
     study = optuna.create_study(direction="maximize", sampler=sampler)
     worst = min((trial.value for trial in trials if trial.value is not None), default=None)
     for trial in trials:
-        is_bad = trial.user_attrs.get("outcome") in ("diverged", "invalid") or is_flattered(trial)
+        is_bad = trial.user_attrs.get("outcome") in ("diverged", "invalid") or has_inflated_score(trial)
         is_bad &= worst is not None
         if trial.params.keys() == space.keys() and (is_bad or trial.state not in (TrialState.FAIL, TrialState.WAITING)):
-            study.add_trial(
-                optuna.trial.create_trial(
-                    state=TrialState.COMPLETE if is_bad else trial.state,
-                    value=worst if is_bad else trial.value,
-                    params=trial.params,
-                    distributions=trial.distributions,
-                    intermediate_values=trial.intermediate_values,
-                )
+            copy = optuna.trial.create_trial(
+                state=TrialState.COMPLETE if is_bad else trial.state,
+                value=worst if is_bad else trial.value,
+                params=trial.params,
+                distributions=trial.distributions,
+                intermediate_values=trial.intermediate_values,
             )
+            study.add_trial(copy)
     return study
 
 
-def is_flattered(trial: FrozenTrial) -> bool:
+def has_inflated_score(trial: FrozenTrial) -> bool:
     """Cutting an episode that does not end avoids its later penalties, which inflates a negative score."""
     return bool(trial.user_attrs.get("is_cut")) and (trial.value or 0) < 0
 
 
-class Given(optuna.samplers.RandomSampler):
-    """Answers with params that were chosen already."""
+class FixedSampler(optuna.samplers.RandomSampler):
+    """A sampler that returns params that were chosen already."""
 
     def __init__(self, params: dict[str, Any]) -> None:
         super().__init__()

@@ -24,11 +24,11 @@ from canter.config.yaml_file import read_yaml
 from canter.training.pools.names import as_text
 
 SPACES = PRESETS / "spaces"
-ABSENT: Any = object()
+ABSENT: Any = object()  # stands for no value, since None is a value that a setting can have
 
 
 class Dimension(Frozen):
-    """A range, or choices."""
+    """What is searched for one setting: a range, or a list of choices."""
 
     low: Number | None = None
     high: Number | None = None
@@ -40,7 +40,7 @@ class Dimension(Frozen):
 
     @pydantic.model_validator(mode="after")
     def _is_complete(self) -> "Dimension":
-        if (self.low is None, self.high is None) != (bool(self.choices),) * 2:
+        if [self.low, self.high].count(None) != (2 if self.choices else 0):
             raise ValueError("give both low and high, or else choices")
         if self.low is not None and self.high is not None:
             if self.low >= self.high or (self.log and (self.low <= 0 or self.step)):
@@ -72,10 +72,11 @@ class Dimension(Frozen):
         return trial.suggest_categorical(name, [_as_param(choice) for choice in self.choices or ()])
 
     def value_of(self, param: Any) -> Any:
+        """The setting's value that Optuna's param stands for."""
         return next((choice for choice in self.choices or () if _as_param(choice) == param), param)
 
     def param_of(self, value: Any) -> Any:
-        """ABSENT if the value lies outside."""
+        """Optuna's param for a setting's value, or ABSENT if the value lies outside this dimension."""
         if self.choices:
             return next((_as_param(choice) for choice in self.choices if choice == value), ABSENT)
         number = as_number(value.removeprefix("lin_") if isinstance(value, str) else value)
@@ -85,23 +86,29 @@ class Dimension(Frozen):
     def __str__(self) -> str:
         if self.choices:
             return " | ".join(map(as_text, self.choices))
-        return f"{self.low:g} to {self.high:g}{', whole numbers' * (self.type == 'int')}{', log scale' * self.log}"
+        parts = [f"{self.low:g} to {self.high:g}"]
+        if self.type == "int":
+            parts.append("whole numbers")
+        if self.log:
+            parts.append("log scale")
+        return ", ".join(parts)
 
 
 Space = dict[str, Dimension]
 
 
 def read_space(file: Path | None, spec: RunSpec) -> tuple[str, Space]:
-    """Its origin, for messages, and its dimensions by dotted name. A file may have an entry for each env."""
-    origin, content = str(file or f"hyperparams/spaces/{spec.algo}.yml"), read_yaml(file or SPACES / f"{spec.algo}.yml")
-    if isinstance(content, dict):
+    """Read `file`, or the algorithm's shipped space. Returns its name for messages, and its dimensions by setting."""
+    origin = str(file or f"hyperparams/spaces/{spec.algo}.yml")
+    content = read_yaml(file or SPACES / f"{spec.algo}.yml")
+    if isinstance(content, dict):  # it may have an entry for each env
         content = next((content[key] for key in (spec.env, spec.env_id, "default") if key in content), content)
     if not content or not isinstance(content, dict):
         raise CanterError(f"{origin} holds no search space. Write, say, 'gamma: {{low: 0.9, high: 0.99}}'.")
     space: Space = {}
     for name, description in _flattened(with_variables(content, origin)):
         if not file and name.startswith("policy_kwargs.") and (spec.init_from or spec.trained_agent):
-            continue  # the network is that agent's
+            continue  # the agent to start from fixes the network
         if not file and name in ("noise_type", "noise_std") and spec.noise:
             continue
         try:
@@ -116,8 +123,7 @@ def read_space(file: Path | None, spec: RunSpec) -> tuple[str, Space]:
 
 
 def current_value(spec: RunSpec, name: str) -> Any:
-    """The spec's, or else the algorithm's default. ABSENT where neither is known."""
-
+    """The value of a dotted setting in the spec, or else the algorithm's default, or else ABSENT."""
     value: Any = find_algo(spec.algo).defaults | spec.model_dump(include=set(Settings.model_fields)) | spec.as_preset()
     for part in name.split("."):
         value = value.get(part, ABSENT) if isinstance(value, dict) else ABSENT
@@ -125,13 +131,13 @@ def current_value(spec: RunSpec, name: str) -> Any:
 
 
 def apply(spec: RunSpec, space: Space, values: Mapping[str, Any], origin: str) -> RunSpec:
-    """The spec with these values, and all else as it was."""
+    """The spec with the sampled values in place of its own. Errors name `origin`."""
     request = Request(spec.algo, spec.env, None, spec.gym_packages, Entry("the preset", spec.as_preset()))
     for name, value in values.items():
         is_schedule = not space[name].choices and str(spec.hyperparams.get(name)).startswith("lin_")
         request.override(origin, {name: f"lin_{value}" if is_schedule else value})
     changed = request.spec(spec.seed)
-    # Otherwise a trial could win by raising its own reward weights.
+    # Evaluation keeps the preset's env arguments, or a trial could win by raising its own reward weights.
     hidden = {key for name in values if not space[name].also_scored for key in _env_arguments(name, values[name], spec)}
     own = {name: value for name, value in spec.for_evaluation().env_kwargs.items() if name in hidden}
     update = {name: getattr(changed, name) for name in (*Settings.model_fields, "hyperparams")}
@@ -143,8 +149,11 @@ def apply(spec: RunSpec, space: Space, values: Mapping[str, Any], origin: str) -
 
 
 def _env_arguments(name: str, value: Any, spec: RunSpec) -> list[str]:
+    """The top-level keys of `env_kwargs` that this searched setting changes."""
     head, _, rest = name.partition(".")
-    return [] if head != "env_kwargs" else [rest.partition(".")[0]] if rest else [*(value or ()), *spec.env_kwargs]
+    if head != "env_kwargs":
+        return []
+    return [rest.partition(".")[0]] if rest else [*(value or ()), *spec.env_kwargs]
 
 
 def _flattened(mapping: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -178,7 +187,7 @@ def _choice(name: str, value: Any) -> Any:
 
 
 def _typed(name: str, dimension: Dimension, spec: RunSpec) -> Dimension:
-    """Whole bounds mean whole numbers, unless the setting is known to take fractions."""
+    """Give a range its type. Whole bounds mean integers, unless the setting is known to take floats."""
     if dimension.choices:
         return dimension
     takes_fractions = name.endswith(("_weight", "_std", "_coef")) or type(current_value(spec, name)) is float

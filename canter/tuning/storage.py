@@ -17,8 +17,8 @@ from canter.common.files import expanded, prepare_output
 
 POSTGRES_LOCK = int.from_bytes(b"canter")
 SECONDS_TO_WAIT_FOR_SQLITE = 60
-SIGNS_OF_TROUBLE = (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError)
-# Of a URL's query, what is printed and stored. Drivers take credentials under too many names to list those.
+STORAGE_ERRORS = (sqlalchemy.exc.SQLAlchemyError, optuna.exceptions.StorageInternalError)
+# The keys of a URL's query that may be printed and stored. Drivers take credentials under too many names to list.
 PUBLIC_KEYS = {"host", "hostaddr", "port", "dbname", "user", "service", "options", "unix_socket", "driver", "charset"}
 PUBLIC_KEYS |= {"sslmode", "sslrootcert", "sslcert", "sslkey", "ssl_ca", "ssl_cert", "passfile", "connect_timeout"}
 
@@ -32,7 +32,9 @@ class Storage:
         url = _parse(name) if "://" in name else None
         if url is None and without_passwords(name) != name:
             raise CanterError("--storage should be a file, or a URL such as postgresql://user@host/db.")
-        self.file = expanded(name) if url is None else Path(url.database or "") if url.drivername == "sqlite" else None
+        self.file = expanded(name) if url is None else None
+        if url and url.drivername == "sqlite":
+            self.file = Path(url.database or "")
         self.is_journal = url is None and name.lower().endswith(".log")
         if self.file and must_exist and not self.file.is_file():
             raise CanterError(f"there is no study in {self.file}: it does not exist.")
@@ -41,13 +43,11 @@ class Storage:
             url = sqlalchemy.URL.create("sqlite", database=str(self.file))
         assert url is not None
         self.name = str(self.file) if self.is_journal else str(_public(url))  # as optuna-dashboard takes it
-        self._private = [
-            url.password,
-            *(part for key in url.query.keys() - PUBLIC_KEYS for part in url.normalized_query[key]),
-        ]
+        private_keys = url.query.keys() - PUBLIC_KEYS
+        self._private = [url.password, *(part for key in private_keys for part in url.normalized_query[key])]
         try:
             self.backend = self._open(url)
-        except (*SIGNS_OF_TROUBLE, ImportError, RuntimeError, ValueError, LookupError, TypeError) as error:
+        except (*STORAGE_ERRORS, ImportError, RuntimeError, ValueError, LookupError, TypeError) as error:
             raise CanterError(f"cannot open the storage {self.name}: {self._reason(error)}") from None
 
     @contextlib.contextmanager
@@ -56,16 +56,15 @@ class Storage:
             if self.file:
                 held.enter_context(filelock.FileLock(self.file.with_name(f".{self.file.name}.turn")))
             elif self._server:
-                held.enter_context(self._server.begin()).execute(
-                    sqlalchemy.select(sqlalchemy.func.pg_advisory_xact_lock(POSTGRES_LOCK))
-                )
+                connection = held.enter_context(self._server.begin())
+                connection.execute(sqlalchemy.select(sqlalchemy.func.pg_advisory_xact_lock(POSTGRES_LOCK)))
             yield
 
     @contextlib.contextmanager
-    def naming_trouble(self) -> Iterator[None]:
+    def wrapping_errors(self) -> Iterator[None]:
         try:
             yield
-        except SIGNS_OF_TROUBLE as error:
+        except STORAGE_ERRORS as error:
             raise RunError(f"the storage {self.name} failed: {self._reason(error)}") from None
 
     def _reason(self, error: BaseException) -> str:
@@ -84,11 +83,9 @@ class Storage:
             if self.is_journal:
                 lock = JournalFileOpenLock(str(self.file))  # the default is a symlink, which not every system has
                 return optuna.storages.JournalStorage(JournalFileBackend(str(self.file), lock))
-            options = (
-                {"connect_args": {"timeout": SECONDS_TO_WAIT_FOR_SQLITE}} if self.file else {"pool_pre_ping": True}
-            )
+            sqlite_options = {"connect_args": {"timeout": SECONDS_TO_WAIT_FOR_SQLITE}}
             template = url.render_as_string(hide_password=False).replace("{", "{{").replace("}", "}}")
-            return optuna.storages.RDBStorage(template, options)
+            return optuna.storages.RDBStorage(template, sqlite_options if self.file else {"pool_pre_ping": True})
 
 
 def _parse(name: str) -> sqlalchemy.URL:

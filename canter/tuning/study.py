@@ -1,9 +1,9 @@
-"""Finds or creates the study that a command means."""
+"""Finds or creates the study that a command refers to."""
 
 import itertools
 import json
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import optuna
@@ -20,8 +20,8 @@ from canter.training.pools.names import folder_name, names_in, quoted
 from canter.tuning.definition import FORMAT_VERSION, Definition
 from canter.tuning.storage import Storage
 
-KEY = "canter"  # of the definition among a study's attributes
-ACCEPTED = "accepted code"  # likewise: the digests of later code that its trials count for
+KEY = "canter"  # the user attribute of a study that holds its definition
+ACCEPTED = "accepted code"  # the one that holds the digests of later code for which its trials still count
 PREFIX, POINTER, DATABASE = "study_", "study.json", "study.db"
 
 
@@ -36,26 +36,45 @@ class Study:
         return self.optuna.study_name
 
 
-def folder_of(log_folder: Path, algo: str, name: str) -> Path:
-    parent = log_folder / algo
-    return parent / folder_name(name, PREFIX + quoted(name), names_in(parent), PREFIX)
+@dataclass(frozen=True)
+class Search:
+    """The flags of one `canter tune` command that are no part of the study's definition."""
+
+    seed: int
+    storage: str | None
+    study_name: str | None
+    n_trials: int
+    max_total_trials: int | None
+    sampler: str
+    pruner: str
+    n_startup_trials: int
+    n_finalists: int
+    n_final_seeds: int
+    optimization_log_path: Path | None
+    no_optim_plots: bool
+    accept_code_changes: bool
 
 
-def open_study(
-    wanted: Definition, code: Code, log_folder: Path, storage_name: str | None, name: str | None, accepts_changes: bool
-) -> tuple[Study, Path]:
-    """Without a name, the first numbered study that has this definition and this code, or else a new one."""
-    preset, shared = wanted.preset, Storage(storage_name) if storage_name else None
-    wanted, of_other_code, about_code = wanted.model_copy(update={"code": code.digests}), None, ""
+def open_study(wanted: Definition, code: Code, log_folder: Path, search: Search) -> tuple[Study, Path]:
+    """Open or create a study, and return it with its folder.
+
+    Without a `study_name`, it is the first numbered study that has this definition and this code, or else a new one.
+    """
+    name, accepts_changes = search.study_name, search.accept_code_changes
+    preset = wanted.preset
+    shared = Storage(search.storage) if search.storage else None
+    wanted = wanted.model_copy(update={"code": code.digests})
+    of_other_code, about_code = None, ""  # the latest study that differs only in its code, and how it does
     numbered = (f"{preset.algo}-{env_name(preset.env)}-{number}" for number in itertools.count(1))
+    parent = log_folder / preset.algo
     for candidate in [name] if name else numbered:
-        folder = folder_of(log_folder, preset.algo, candidate)
+        folder = parent / folder_name(candidate, PREFIX + quoted(candidate), names_in(parent), PREFIX)
         if not name and (folder / POINTER).exists() and (folder / DATABASE).exists() == bool(shared):
             continue  # a study in another storage writes its results there
         if of_other_code and accepts_changes and not _exists(candidate, folder, shared):
-            return open_study(wanted, code, log_folder, storage_name, of_other_code, accepts_changes)
+            return open_study(wanted, code, log_folder, replace(search, study_name=of_other_code))
         storage = shared or Storage(str(folder / DATABASE))
-        with storage.naming_trouble(), storage.exclusive():
+        with storage.wrapping_errors(), storage.exclusive():
             found = optuna.create_study(
                 storage=storage.backend, study_name=candidate, direction="maximize", load_if_exists=True
             )
@@ -70,23 +89,19 @@ def open_study(
         if not differences:
             verb = "may have" if stored.code is None else "has"
             changed = ", ".join(changed_modules(stored.code or {}, code.digests))
-            of_other_code, about_code = (
-                candidate,
-                f"code {verb} changed since the study '{candidate}' began ({changed})",
-            )
+            of_other_code = candidate
+            about_code = f"code {verb} changed since the study '{candidate}' began ({changed})"
         if name and differences:
             raise CanterError(
                 f"the study '{name}' differs in {', '.join(differences)}, so scores would not compare. "
                 "Repeat its command, or choose another --study-name."
             )
         if name:
-            raise CanterError(
-                f"your {about_code}, so scores would not compare. Choose another --study-name. {ACCEPT_HINT}"
-            )
+            hint = f"Choose another --study-name. {ACCEPT_HINT}"
+            raise CanterError(f"your {about_code}, so scores would not compare. {hint}")
     if is_new and of_other_code:
-        print(
-            f"Your {about_code}, so its trials are not used. {ACCEPT_HINT} Name it with --study-name.", file=sys.stderr
-        )
+        hint = f"{ACCEPT_HINT} Name it with --study-name."
+        print(f"Your {about_code}, so its trials are not used. {hint}", file=sys.stderr)
     pointer = {"format_version": FORMAT_VERSION, "name": candidate, "algo": preset.algo, "env": preset.env_id}
     prepare_output(folder / POINTER)
     write_text(folder / POINTER, json.dumps(pointer | {"storage": storage.name if shared else None}, indent=2) + "\n")
@@ -97,19 +112,18 @@ def open_study(
 def _exists(name: str, folder: Path, shared: Storage | None) -> bool:
     if shared is None:
         return (folder / DATABASE).exists()
-    with shared.naming_trouble():
+    with shared.wrapping_errors():
         return name in optuna.get_all_study_names(shared.backend)
 
 
 def _counts_for(study: optuna.Study, stored: Definition, code: Code, accepts_changes: bool) -> bool:
-    """Whether its trials count as this code's. A study without a digest does if the files are older than its trials."""
+    """Whether the study's trials count for this code. If it stored no digests, the files must predate its trials."""
     accepted = study.user_attrs.get(ACCEPTED, [])
     if (stored.code or {}) == code.digests or code.digest in accepted:
         return True
     starts = [trial.datetime_start for trial in study.trials if trial.datetime_start]
-    if accepts_changes or (
-        stored.code is None and not accepted and all(map(code.is_untouched_since, sorted(starts)[:1]))
-    ):
+    is_unchanged = stored.code is None and not accepted and (not starts or code.is_untouched_since(min(starts)))
+    if accepts_changes or is_unchanged:
         study.set_user_attr(ACCEPTED, [*accepted, code.digest])
         return True
     return False
@@ -118,11 +132,11 @@ def _counts_for(study: optuna.Study, stored: Definition, code: Code, accepts_cha
 def find_study(
     log_folder: Path, storage_name: str | None, name: str | None, algo: str | None, env: str | None
 ) -> Study:
-    """One that exists. Without a storage, the latest in the log folder that matches."""
+    """Open a study that exists. Without a storage, it is the newest one in the log folder that matches."""
     if storage_name is None:
         storage_name, name = _latest_in(log_folder, {"name": name, "algo": algo, "env": env and without_module(env)})
     storage = Storage(storage_name, must_exist=True)
-    with storage.naming_trouble():
+    with storage.wrapping_errors():
         names = optuna.get_all_study_names(storage.backend)
         if name not in names and (name or len(names) != 1):
             hint = did_you_mean(name or "", names) or f" It has: {', '.join(names) or 'none'}."

@@ -1,4 +1,4 @@
-"""A study from its command to its winner, and a run from one of its trials."""
+"""Runs a study from its definition to its winner, and finds the options that train one of its trials again."""
 
 import collections
 import contextlib
@@ -20,32 +20,31 @@ from canter.config.own_code import own_code
 from canter.config.presets import Entry
 from canter.config.spec import RunSpec
 from canter.training.options import SPEC_OPTIONS, Described
-from canter.training.pools.jobs import Workforce
+from canter.training.pools.jobs import PoolConfig
 from canter.training.pools.pool import Pool
 from canter.training.setup.checks import checked_settings
 from canter.training.setup.envs import policy_env
 from canter.tuning import results
 from canter.tuning.definition import Definition
-from canter.tuning.dispatch import Search
 from canter.tuning.space import read_space
-from canter.tuning.study import Study, open_study
-from canter.tuning.tuner import Tuner, ranked
+from canter.tuning.study import Search, Study, open_study
+from canter.tuning.tuner import Finals, Tuner, ranked
 from canter.vec_env.single import make_env
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
-class Tuned(NamedTuple):
+class TuningResult(NamedTuple):
     study: Study
     folder: Path
     winner: FrozenTrial | None
-    finals: results.Finals
-    errors: int
-    signal: int | None
+    finals: Finals
+    errors: int  # the number of runs that failed
+    signal: int | None  # that interrupted the study
 
 
 def define(run: Described, space_file: Path | None, objective: str, n_seeds: int, n_evaluations: int) -> Definition:
-    """Mistakes are found here, before a study exists."""
+    """Build the study's definition, and check each bound and choice of its space before a study exists."""
     with run.request.naming_origins():
         _check(run.spec, run.spec)
     origin, space = read_space(space_file, run.spec)
@@ -76,51 +75,43 @@ def _check(spec: RunSpec, preset: RunSpec) -> None:
             check_fit(spec, policy_env(spec, env))
 
 
-def tune(
-    run: Described,
-    definition: Definition,
-    search: Search,
-    workforce: Workforce,
-    storage: str | None,
-    study_name: str | None,
-    keep_in: Path | None,
-    plots: bool,
-    accepts_changes: bool = False,
-) -> Tuned:
-    if run.spec.single_env and (workforce.n_jobs or 1) > 1 and not workforce.ray:
+def tune(run: Described, definition: Definition, search: Search, workers: PoolConfig) -> TuningResult:
+    """Open the study, run its trials and its finalists, and write the results."""
+    if run.spec.single_env and (workers.n_jobs or 1) > 1 and not workers.ray:
         raise SettingError("single_env", "single_env allows one env, so --n-jobs must be 1.")
-    outputs = dataclasses.replace(run.outputs, python_config=workforce.config_for_workers(run.outputs.python_config))
-    choices = [{name: choice} for name, each in definition.space.items() for choice in each.choices or ()]
+    outputs = dataclasses.replace(run.outputs, python_config=workers.config_for_workers(run.outputs.python_config))
+    choices = [{setting: choice} for setting, each in definition.space.items() for choice in each.choices or ()]
     code = own_code([run.spec, *map(definition.settings, choices)], run.outputs.python_config)
     n_runs = max(search.max_total_trials or search.n_trials, (search.n_finalists + 1) * search.n_final_seeds)
-    with workforce.pool(n_runs, [code]) as pool:
-        study, folder = open_study(definition, code, outputs.log_folder, storage, study_name, accepts_changes)
+    with workers.pool(n_runs, [code]) as pool:
+        study, folder = open_study(definition, code, outputs.log_folder, search)
         outputs.say(
             f"Study {study.name} in {folder}, seed {study.definition.preset.seed}, {pool.size} at a time. It searches:",
-            *(f"  {name}: {dimension}" for name, dimension in definition.space.items()),
+            *(f"  {setting}: {dimension}" for setting, dimension in definition.space.items()),
         )
-        tuner, winner, finals = Tuner(study, search, pool, outputs, keep_in), None, {}
-        with study.storage.naming_trouble():
+        tuner = Tuner(study, search, pool, outputs)
+        winner, finals = None, {}
+        with study.storage.wrapping_errors():
             tuner.run_trials()
-            with _in_turn(folder / ".finals", pool):  # those who come later find the scores
+            with _locked(folder / ".finals", pool):  # a command that comes later finds the scores stored
                 if not tuner.gave_up:
                     finals = tuner.run_finals()
                 results.write_trials(folder / "trials.csv", study, finals)
                 if ranked(study.optuna.trials) and not pool.signal:
                     winner = results.name_winner(study, finals)
                     results.write_best(folder / "best.yml", study, winner)
-                    if plots:
+                    if not search.no_optim_plots:
                         results.write_plots(folder, study)
     if winner is None and not pool.signal:
         outcomes = collections.Counter(trial.user_attrs.get("outcome", "running") for trial in study.optuna.trials)
         counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
         raise RunError(f"no trial finished ({counts}), so there is no winner. {folder / 'trials.csv'} has each reason.")
-    return Tuned(study, folder, winner, finals, len(tuner.errors), pool.signal)
+    return TuningResult(study, folder, winner, finals, len(tuner.errors), pool.signal)
 
 
 @contextlib.contextmanager
-def _in_turn(path: Path, pool: Pool) -> Iterator[None]:
-    """A command that is told to stop has no finals to run, and does not wait for another's."""
+def _locked(path: Path, pool: Pool) -> Iterator[None]:
+    """Hold a file lock. A command that is told to stop has no finalists to train, and does not wait for the lock."""
     with contextlib.ExitStack() as held:
         lock = filelock.FileLock(path)
         while not (lock.is_locked or pool.stopping.is_set()):
@@ -130,7 +121,7 @@ def _in_turn(path: Path, pool: Pool) -> Iterator[None]:
 
 
 def trial_of(study: Study, number: int | None) -> FrozenTrial:
-    """Without a number, the winner."""
+    """The trial with this number, or without one the winner."""
     trials = study.optuna.trials
     if number is None:
         number = study.optuna.user_attrs.get(results.WINNER, next((each.number for each in ranked(trials)), None))
@@ -142,7 +133,7 @@ def trial_of(study: Study, number: int | None) -> FrozenTrial:
 
 
 def options_to_repeat(study: Study, trial: FrozenTrial) -> dict[str, Any]:
-    """For `describe`: the trial's first run, with all that `auto` chose for it."""
+    """The arguments of `describe` that repeat the trial's first seed, with all that `auto` chose for it."""
     stored = trial.user_attrs.get("spec")
     spec = RunSpec.model_validate(stored) if stored else study.definition.trial_spec(trial.user_attrs["values"], 0)
     tuned_with = study.definition.preset.encoder if spec.random_features else spec.encoder

@@ -22,15 +22,16 @@ from canter.training.outputs import Outputs
 from canter.training.pools.jobs import checking_code
 from canter.training.pools.names import as_text
 from canter.training.pools.pool import Answer, JobError, Pool, StoppedError
-from canter.tuning.dispatch import Dispatcher, Search, presets
-from canter.tuning.sampling import is_flattered, make_pruner
-from canter.tuning.study import Study
-from canter.tuning.trial import Attempt, run_trial
+from canter.tuning.dispatch import Dispatcher, preset_trials
+from canter.tuning.sampling import has_inflated_score, make_pruner
+from canter.tuning.study import Search, Study
+from canter.tuning.trial import ObjectiveError, SeedResult, run_trial
 
 MOST_ERRORS_IN_A_ROW = 3
-# Of each finalist's scores on fresh seeds, among a study's attributes. None is a run that failed.
+# User attributes of a study, about the finalists on fresh seeds. A score of None is a run that diverged.
 FINAL_SCORE = "final score of trial {} on seed {}"
 FINAL_IS_CUT = "a final score of trial {} is cut"
+Finals = dict[int, list[float | None]]  # by trial number, the score on each fresh seed
 
 
 @dataclass
@@ -39,52 +40,52 @@ class Tuner:
     search: Search
     pool: Pool
     outputs: Outputs
-    keep_in: Path | None = None  # the trials' run folders
     errors: list[JobError] = field(default_factory=list)
     _errors_in_a_row: int = 0
 
     def run_trials(self) -> None:
-        search, dispatcher = self.search, Dispatcher(self.study, self.search)
-        self.study.optuna.pruner = make_pruner(
-            search.pruner, search.n_startup_trials, self.study.definition.n_evaluations
-        )
+        search = self.search
+        dispatcher = Dispatcher(self.study, search)
+        n_evaluations = self.study.definition.n_evaluations
+        self.study.optuna.pruner = make_pruner(search.pruner, search.n_startup_trials, n_evaluations)
 
         def work(_: int) -> None:
             while not self.gave_up and (trial := dispatcher.take(self.pool.stopping)):
                 try:
                     self._run(trial, dispatcher)
                 except StoppedError:
-                    dispatcher.give_back(trial)
+                    dispatcher.requeue(trial)
 
-        with dispatcher.beating(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "The reported value is ignored")  # of a trial that was taken back
+        with dispatcher.heartbeat(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The reported value is ignored")  # a requeued trial reports again
             self.pool.each(work, range(self.pool.size))
 
     @property
     def gave_up(self) -> bool:
         return self._errors_in_a_row >= MOST_ERRORS_IN_A_ROW
 
-    def run_finals(self) -> dict[int, list[float | None]]:
-        """The scores on fresh seeds of the best few and the preset. The best of many is partly luck."""
+    def run_finals(self) -> Finals:
+        """Train the best few trials and the preset again on fresh seeds, since the best of many is partly luck."""
         study, first_fresh = self.study.optuna, self.study.definition.n_seeds
         ranking = ranked(study.trials)
         best = ranking[: self.search.n_finalists]
-        finalists = {trial.number: trial for trial in [*best, *presets(ranking)]} if best and len(ranking) > 1 else {}
+        chosen = [*best, *preset_trials(ranking)] if best and len(ranking) > 1 else []
+        finalists = {trial.number: trial for trial in chosen}
         seeds = range(first_fresh, first_fresh + self.search.n_final_seeds)
-        due = [
-            pair for pair in itertools.product(finalists, seeds) if FINAL_SCORE.format(*pair) not in study.user_attrs
-        ]
+        pairs = itertools.product(finalists, seeds)
+        due = [pair for pair in pairs if FINAL_SCORE.format(*pair) not in study.user_attrs]
         if due:
             numbers = ", ".join(map(str, finalists))
             self.outputs.say(f"Training the finalists ({numbers}) again on {counted(len(seeds), 'fresh seed')}.")
 
         def run(pair: tuple[int, int]) -> None:
+            number, seed = pair
             try:
-                score, _, is_cut = self._attempt(pair[0], finalists[pair[0]].user_attrs["values"], pair[1])
+                score, _, is_cut = self._attempt(number, finalists[number].user_attrs["values"], seed)
                 if is_cut:
-                    study.set_user_attr(FINAL_IS_CUT.format(pair[0]), True)
+                    study.set_user_attr(FINAL_IS_CUT.format(number), True)
             except JobError as error:
-                self._show(f"Trial {pair[0]} on a fresh seed", error)
+                self._show(f"Trial {number} on a fresh seed", error)
                 if error.kind != "diverged":
                     return
                 score = None
@@ -109,9 +110,8 @@ class Tuner:
                 attempts += [self._attempt(trial.number, values, index) for index in range(1, definition.n_seeds)]
         except JobError as error:
             # The preset was not sampled, so a mistake in it is the user's, and in every trial.
-            is_mistake = error.kind == "invalid" and (not values or error.message.startswith("--objective"))
-            if is_mistake:
-                dispatcher.give_back(trial)
+            if isinstance(error, ObjectiveError) or (error.kind == "invalid" and not values):
+                dispatcher.requeue(trial)
                 raise CanterError(error.message) from None
             dispatcher.finish(trial, error.kind, error=error.message)
             self._show(title, error)
@@ -129,7 +129,7 @@ class Tuner:
         result = "pruned" if score is None else f"{definition.objective} {shown_score(score, is_cut)}"
         self.outputs.say(f"{title}: {result}{f'  ({shown})' if shown else ''}")
 
-    def _attempt(self, number: int, values: dict[str, Any], seed_index: int, answer: Answer = bool) -> Attempt:
+    def _attempt(self, number: int, values: dict[str, Any], seed_index: int, answer: Answer = bool) -> SeedResult:
         definition = self.study.definition
         try:
             spec = definition.trial_spec(values, seed_index)
@@ -144,16 +144,17 @@ class Tuner:
 
     @contextlib.contextmanager
     def _folder(self, name: str) -> Iterator[Path | None]:
-        """It takes its name once the run is over, and never that of an earlier study's."""
-        if self.keep_in is None:
+        """The run folder to keep, if any. It is renamed once the run is over, and never replaces an earlier one."""
+        keep_in = self.search.optimization_log_path
+        if keep_in is None:
             yield None
             return
-        with writing(self.keep_in):
-            self.keep_in.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".running-", dir=self.keep_in) as parent:
+        with writing(keep_in):
+            keep_in.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".running-", dir=keep_in) as parent:
             yield Path(parent, name)
             names = itertools.chain([name], (f"{name}_{count}" for count in itertools.count(2)))
-            Path(parent, name).rename(next(path for each in names if not (path := self.keep_in / each).exists()))
+            Path(parent, name).rename(next(keep_in / each for each in names if not (keep_in / each).exists()))
 
     def _show(self, title: str, error: JobError) -> None:
         if error.kind in ("error", "lost"):
@@ -164,10 +165,10 @@ class Tuner:
 
 
 def ranked(trials: list[FrozenTrial]) -> list[FrozenTrial]:
-    """The complete ones, best first."""
+    """The complete trials, best first."""
     complete = (trial for trial in trials if trial.state == TrialState.COMPLETE)
-    return sorted(complete, key=lambda trial: (is_flattered(trial), -trial.values[0]))
+    return sorted(complete, key=lambda trial: (has_inflated_score(trial), -trial.values[0]))
 
 
 def shown_score(score: float, is_cut: bool) -> str:
-    return f"{score:,.6g}{' (cut)' * is_cut}"
+    return f"{score:,.6g} (cut)" if is_cut else f"{score:,.6g}"

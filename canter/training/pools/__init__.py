@@ -1,1 +1,1 @@
-"""Where many runs execute: in long-lived processes here, or as tasks on a Ray cluster."""
+"""Pools of workers for studies and benchmarks: long-lived processes on this machine, or tasks on a Ray cluster."""

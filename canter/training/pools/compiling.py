@@ -1,4 +1,4 @@
-"""A clock that stands still while JAX compiles. A worker pays for that once, in whichever run comes first."""
+"""A clock that stops while JAX compiles. A worker compiles once, which would count against whichever run is first."""
 
 import contextlib
 import time
@@ -25,7 +25,7 @@ class ClockWithoutCompiling:
             jax.monitoring.unregister_event_time_span_listener(listener)
 
     def _note(self, event: str, start_time: float, end_time: float, **_: Any) -> None:
-        """Tracing, lowering, and compiling or reading the cache. A span ends after those that are inside it."""
+        """Record tracing, lowering, compiling and cache reads. JAX reports a span after those that are nested in it."""
         if event.startswith("/jax/core/compile/"):
             before = [(start, min(end, start_time)) for start, end in self._spans if start < start_time]
             self._spans = [*before, (start_time, end_time)]

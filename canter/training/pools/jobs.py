@@ -1,4 +1,4 @@
-"""A run as a pool's job, and the pool that a command's flags ask for."""
+"""Training as a job for a pool, and the pool that a command's flags ask for."""
 
 import contextlib
 import functools
@@ -26,19 +26,20 @@ if TYPE_CHECKING:
     from canter.training.train import Outcome
 
 ACCEPT_HINT = "If the change cannot matter to them, add --accept-code-changes."
-WORKER_MEMORY = 250 * 2**20  # the least that one takes, with torch loaded
+WORKER_MEMORY = 250 * 2**20  # the least that a worker takes, with torch loaded
+GoesOn = Callable[["Evaluation"], bool]  # is asked after each evaluation
 
 
 @dataclass(frozen=True)
-class Workforce:
-    n_jobs: int | None = None  # here 1; on a cluster, as many as fit
-    ray: str | None = None  # its address
-    threads: int = 1  # of each job, and on a cluster the CPUs that it asks for
+class PoolConfig:
+    n_jobs: int | None = None  # None means 1, or on a cluster as many as fit
+    ray: str | None = None  # the cluster's address
+    threads: int = 1  # of each job; on a cluster, also the CPUs that it asks for
     gpus_per_job: float = 0.0
 
     @contextlib.contextmanager
     def pool(self, n_runs: int, code: Sequence[Code] = ()) -> Iterator[Pool]:
-        """`n_runs` is the most that could run at once. `code` travels to a cluster."""
+        """Open a pool for at most `n_runs` runs at once. `code` is the user's modules, which a cluster is sent."""
         pool: Pool
         if self.ray:
             cluster.connect(self.ray, code=code)
@@ -57,62 +58,58 @@ class Workforce:
             yield pool
 
     def config_for_workers(self, python_config: str | None) -> str | None:
-        """On a cluster it arrives as a module."""
+        """The name by which workers find a Python config. On a cluster it arrives as a module."""
         return module_name_of(Path(python_config)) if python_config and self.ray else python_config
 
 
 class _Reporter(Watcher):
-    def __init__(self, line: Line, on_evaluation: Callable[["Evaluation"], bool]) -> None:
-        self._line, self._on_evaluation = line, on_evaluation
+    def __init__(self, channel: Line, goes_on: GoesOn | None) -> None:
+        self._channel, self._goes_on = channel, goes_on
         self.without_compiling = ClockWithoutCompiling()
 
     def clock(self) -> float:
         return self.without_compiling()
 
     def on_step(self) -> None:
-        self._line.on_step()
+        self._channel.on_step()
 
     def on_resume_checkpoint(self) -> None:
-        self._line.on_resume_checkpoint()
+        self._channel.on_resume_checkpoint()
 
     def on_evaluation(self, result: "Evaluation") -> bool:
-        return self._on_evaluation(result)
+        return self._goes_on is None or self._goes_on(result)
 
 
 def checking_code(job: Job[T], code: Digests, python_config: str | None) -> Job[T]:
-    """The job, for a worker that has the modules that the command started with. One that starts later may not."""
+    """Wrap a job so that it fails if the user's modules differ from `code`, as they may in a new worker."""
     return functools.partial(_do_with_code, job=job, code=code, python_config=python_config) if code else job
 
 
-def _do_with_code(folder: Path, line: Line, *, job: Job[T], code: Digests, python_config: str | None) -> T:
+def _do_with_code(folder: Path, channel: Line, *, job: Job[T], code: Digests, python_config: str | None) -> T:
     search_current_folder()
     if edited := ", ".join(edited_modules(code, python_config)):
         raise JobError("changed", f"{edited} changed while this command ran, so its runs would not compare. Repeat it.")
-    return job(folder, line)
+    return job(folder, channel)
 
 
 def prepare_imports(spec: RunSpec, python_config: str | None) -> list[Any]:
-    """Do in a worker what the command did at its start. Returns the config's callback objects."""
+    """Give a worker the imports that the command had: the current folder and the config. Returns its callbacks."""
     search_current_folder()
     return callback_objects_in(Path(python_config), spec) if python_config else []
 
 
 def train_or_resume(
-    folder: Path,
-    line: Line,
-    spec: RunSpec,
-    python_config: str | None,
-    on_evaluation: Callable[["Evaluation"], bool] = lambda _: True,
-    **outputs: Any,
+    folder: Path, channel: Line, spec: RunSpec, python_config: str | None, goes_on: GoesOn | None = None, **outputs: Any
 ) -> "Outcome":
+    """Train a run in `folder`, or resume the one that is there. The run ends early if `goes_on` returns False."""
     from canter.training.resume import resume
     from canter.training.train import train
 
-    callbacks, watcher = prepare_imports(spec, python_config), _Reporter(line, on_evaluation)
+    callbacks, watcher = prepare_imports(spec, python_config), _Reporter(channel, goes_on)
     quiet = Outputs(verbose=0, run_folder=folder, python_config=python_config, watcher=watcher, **outputs)
     run = RunFolder.find(folder)
     listening = contextlib.nullcontext() if spec.engine == "sb3" else watcher.without_compiling.listening()
-    # While the run has no handler of its own, it is making or closing its envs. The pool repeats its request.
+    # Ignore a signal that comes while the run makes or closes its envs, and has no handler. The pool repeats it.
     with listening, handling_stop_signals(lambda *_: None):
         outcome = resume(run, {"secrets": spec.secrets}, quiet, callbacks) if run else train(spec, quiet, callbacks)
     if outcome.signal and outcome.record.status != "finished":

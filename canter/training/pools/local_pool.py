@@ -1,10 +1,11 @@
-"""Workers on this machine. They live long, so that imports and compiled programs serve many runs."""
+"""A pool of processes on this machine. They live long, so that imports and compiled programs serve many runs."""
 
 import contextlib
 import gc
 import queue
 import tempfile
 import time
+from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -23,7 +24,7 @@ class _Question(NamedTuple):
 
 
 class _Abandoned(BaseException):
-    """No `except Exception` in an env catches it."""
+    """A signal ends the job. This is no `Exception`, so that an env's `except Exception` does not catch it."""
 
 
 class LocalPool(Pool):
@@ -32,13 +33,14 @@ class LocalPool(Pool):
         self.size = size
         self._idle: queue.LifoQueue[Child | None] = queue.LifoQueue()
         for _ in range(size):
-            self._idle.put(None)  # started at its first job
+            self._idle.put(None)  # a worker is started at its first job
 
     def close(self) -> None:
         close_children(filter(None, self._idle.queue))
 
     def _attempt(self, job: Job[T], folder: Path | None, answer: Answer) -> T | JobError | StoppedError:
-        worker, is_fit = self._idle.get() or Child("a worker", _serve), False
+        worker = self._idle.get() or Child("a worker", _serve)
+        is_reusable = False
         try:
             with tempfile.TemporaryDirectory(prefix="canter-") as scratch:
                 worker.send((job, folder or Path(scratch)))
@@ -46,12 +48,12 @@ class LocalPool(Pool):
                     worker.send(answer(reply.content))
                     self._pass_on_stop(worker)
             result: T | JobError | StoppedError
-            result, is_fit = reply
+            result, is_reusable = reply
             return result
         finally:
-            if not is_fit:
+            if not is_reusable:
                 close_children([worker])
-            self._idle.put(worker if is_fit else None)
+            self._idle.put(worker if is_reusable else None)
 
     def _pass_on_stop(self, worker: Child) -> None:
         if time.monotonic() > self._deadline:
@@ -60,8 +62,8 @@ class LocalPool(Pool):
             worker.ask_to_stop()
 
 
-def _do_until_signal(job: Job[T], folder: Path, line: Line) -> T | JobError | StoppedError:
-    """A signal abandons scoring and recording. Training has a handler of its own, which saves."""
+def _do_until_signal(job: Job[T], folder: Path, channel: Line) -> T | JobError | StoppedError:
+    """Run a job, and abandon it on a signal. While it trains, the run's own handler takes the signal and saves."""
     next_raise = 0.0
 
     def abandon(number: int, frame: object) -> None:
@@ -71,11 +73,11 @@ def _do_until_signal(job: Job[T], folder: Path, line: Line) -> T | JobError | St
             raise _Abandoned
 
     with contextlib.suppress(_Abandoned), handling_stop_signals(abandon):
-        return do_job(job, folder, line)
+        return do_job(job, folder, channel)
     return StoppedError()
 
 
-def _serve(pipe: Any) -> None:
+def _serve(pipe: Connection) -> None:
     def ask(question: Any) -> Any:
         pipe.send(_Question(question))
         return pipe.recv()

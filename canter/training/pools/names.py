@@ -1,4 +1,4 @@
-"""Names in benchmarks and studies: folders for any text, and text for any setting."""
+"""Names in benchmarks and studies: a safe folder name for any text, and a setting's value as text."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ def quoted(name: str) -> str:
 
 
 def folder_name(name: str, usual: str, siblings: Collection[str], prefix: str = "") -> str:
-    """`usual`, or the name's start and a digest where a file system would refuse that or take it for a sibling."""
+    """A folder's name for `name`: `usual`, or a short one with a digest if that is invalid or clashes in case."""
     start = re.sub(r"[^\w-]+", "_", name).encode()[: LONGEST_NAME // 2].decode(errors="ignore")
     short = f"{prefix}{start}-{hashlib.sha256(quoted(name).encode()).hexdigest()[:10]}"
     if usual in siblings or short in siblings:
@@ -37,7 +37,7 @@ def as_text(data: Any) -> str:
     """A setting's value, for a table. Nothing that it names is imported."""
     tag = tag_of(data)
     if tag == "$tuple":
-        return f"({_as_json(data[tag])[1:-1]}{',' * (len(data[tag]) == 1)})"
+        return f"({_as_json(data[tag])[1:-1]}{',' if len(data[tag]) == 1 else ''})"
     if tag in (EXACT, NAME, SECRET):
         return as_text(data[tag]["shown"] if tag == SECRET else data[tag])
     return data if isinstance(data, str) else _as_json(data)

@@ -16,13 +16,13 @@ from canter.common.errors import CanterError, DivergedError, ProcessDiedError, R
 from canter.common.processes import handling_stop_signals
 
 T = TypeVar("T")
-Answer = Callable[[Any], Any]
+Answer = Callable[[Any], Any]  # runs in the command's process, and answers what a job asks
 MOST_ATTEMPTS = 3
-SECONDS_AFTER_SECOND_SIGNAL = 4.0  # that a worker has left. The command itself has a little longer.
+SECONDS_AFTER_SECOND_SIGNAL = 4.0  # until a worker is killed. The command itself has a little longer.
 
 
 class Line:
-    """A job's line to the process that started it."""
+    """How a job in a worker talks to the command that started it. `ask` blocks until the command answers."""
 
     def __init__(self, ask: Answer) -> None:
         self.ask = ask
@@ -34,7 +34,7 @@ class Line:
         pass
 
 
-# A module's function, with its arguments bound by functools.partial, that works in the folder.
+# A job is a module's function, with its other arguments bound by functools.partial. It works in the given folder.
 Job = Callable[[Path, Line], T]
 
 
@@ -49,10 +49,10 @@ class StoppedError(Exception):
     """A signal ended the job."""
 
 
-def do_job(job: Job[T], folder: Path, line: Line) -> T | JobError | StoppedError:
-    """In the worker. An error comes back as a value, in a form that any process can unpickle."""
+def do_job(job: Job[T], folder: Path, channel: Line) -> T | JobError | StoppedError:
+    """Run a job in the worker. An error is returned as a value, in a form that any process can unpickle."""
     try:
-        return job(folder, line)
+        return job(folder, channel)
     except (JobError, StoppedError) as error:
         return error
     except DivergedError as error:
@@ -75,13 +75,17 @@ class Pool(ABC):
 
     @abstractmethod
     def _attempt(self, job: Job[T], folder: Path | None, answer: Answer) -> T | JobError | StoppedError:
-        """Raises ProcessDiedError if the worker is lost."""
+        """Run the job once on a worker. Raises ProcessDiedError if the worker is lost."""
 
     @abstractmethod
     def close(self) -> None: ...
 
     def call(self, job: Job[T], folder: Path | None = None, answer: Answer = lambda _: None) -> T:
-        """Blocks until a worker has done it. What it wrote is in `folder`; without one, it is thrown away."""
+        """Run a job on a worker and wait for its result, trying again if the worker is lost.
+
+        :param folder: Receives the files that the job writes. Without one, they are thrown away.
+        :param answer: Answers the job's `ask`.
+        """
         for attempt in range(1, MOST_ATTEMPTS + 1):
             if self.stopping.is_set():
                 break
@@ -101,7 +105,7 @@ class Pool(ABC):
         raise StoppedError
 
     def each(self, function: Callable[[T], None], items: Iterable[T]) -> None:
-        """Apply `function`, which may `call`, in a thread for each worker."""
+        """Apply `function`, which may use `call`, to every item, in one thread for each worker."""
 
         def guarded(item: T) -> None:
             try:

@@ -1,4 +1,4 @@
-"""Jobs as Ray tasks. No folder is shared: a job's files travel with it, and come back with each resume checkpoint."""
+"""A pool of Ray tasks. No folder is shared: a job's files travel with it, and return with each resume checkpoint."""
 
 import asyncio
 import collections
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import ray
+from ray.actor import ActorHandle
 
 from canter.common.errors import CanterError, ProcessDiedError
 from canter.common.files import prepare_output, write_bytes
@@ -19,10 +20,9 @@ from canter.runs.resume_checkpoint import BUFFER_PREFIX
 from canter.training.pools.pool import Answer, Job, JobError, Line, Pool, StoppedError, T, do_job
 
 Files = dict[str, bytes]
-ON_THE_HEAD = {"node:__internal_head__": 0.001}  # the one node that a cluster cannot outlive
+ON_THE_HEAD = {"node:__internal_head__": 0.001}  # the head node lives as long as the cluster
 SECONDS_BETWEEN_CHECKS = 1.0
-# For a task that hangs, or that has not started.
-SECONDS_TO_STOP = 15.0
+SECONDS_TO_STOP = 15.0  # until a task that hangs, or has not started, is cancelled
 
 
 class _Mailbox:
@@ -31,14 +31,14 @@ class _Mailbox:
     def __init__(self) -> None:
         self._boxes: dict[str, asyncio.Queue[Any]] = collections.defaultdict(asyncio.Queue)
 
-    async def put(self, box: str, letter: Any) -> None:
-        await self._boxes[box].put(letter)
+    async def put(self, box: str, message: Any) -> None:
+        await self._boxes[box].put(message)
 
     async def take(self, box: str) -> Any:
-        letter = await self._boxes[box].get()
+        message = await self._boxes[box].get()
         if self._boxes[box].empty():
             del self._boxes[box]
-        return letter
+        return message
 
 
 class RayPool(Pool):
@@ -58,18 +58,19 @@ class RayPool(Pool):
         ray.shutdown()
 
     def _attempt(self, job: Job[T], folder: Path | None, answer: Answer) -> T | JobError | StoppedError:
-        box, mailbox, deadline = uuid.uuid4().hex, self._mailbox, float("inf")
+        box, mailbox = uuid.uuid4().hex, self._mailbox
+        deadline = float("inf")
         task = self._task.remote(job, _pack(folder) if folder else None, mailbox, box)
-        letter = mailbox.take.remote(box)
+        message = mailbox.take.remote(box)
         try:
             while time.monotonic() < min(deadline, self._deadline):
-                ready, _ = ray.wait([letter, task], timeout=SECONDS_BETWEEN_CHECKS)
-                if letter in ready:
-                    question, files = ray.get(letter)
+                ready, _ = ray.wait([message, task], timeout=SECONDS_BETWEEN_CHECKS)
+                if message in ready:
+                    question, files = ray.get(message)
                     _unpack(files, folder)
                     reply = None if question is None else answer(question)
                     mailbox.put.remote(f"{box} reply", (reply, self.stopping.is_set()))
-                    letter = mailbox.take.remote(box)
+                    message = mailbox.take.remote(box)
                 elif ready:
                     result: T | JobError | StoppedError
                     result, files = ray.get(task)
@@ -87,8 +88,8 @@ class RayPool(Pool):
             mailbox.put.remote(box, None)  # ends the `take` that is waiting
 
 
-class _RayLine(Line):
-    def __init__(self, mailbox: Any, box: str, folder: Path | None) -> None:
+class _RayChannel(Line):
+    def __init__(self, mailbox: ActorHandle, box: str, folder: Path | None) -> None:
         super().__init__(self._exchange)
         self._mailbox, self._box, self._folder = mailbox, box, folder
         self._checked = time.monotonic()
@@ -111,12 +112,12 @@ class _RayLine(Line):
         return reply
 
 
-def _do_remotely(job: Job[Any], files: Files | None, mailbox: Any, box: str) -> tuple[Any, Files | None]:
+def _do_remotely(job: Job[Any], files: Files | None, mailbox: ActorHandle, box: str) -> tuple[Any, Files | None]:
     keep_sources()
     with tempfile.TemporaryDirectory(prefix="canter-") as scratch:
         folder, is_wanted = Path(scratch), files is not None
         _unpack(files, folder)
-        result = do_job(job, folder, _RayLine(mailbox, box, folder if is_wanted else None))
+        result = do_job(job, folder, _RayChannel(mailbox, box, folder if is_wanted else None))
         return result, _pack(folder) if is_wanted else None
 
 
@@ -126,7 +127,7 @@ def _pack(folder: Path) -> Files:
 
 
 def _unpack(files: Files | None, folder: Path | None) -> None:
-    """In the order in which a run writes them, so that a kill here loses nothing either."""
+    """Write the files in the order in which a run does, so that a kill at any moment leaves a run that can resume."""
     if not files or folder is None:
         return
     for name in sorted(files, key=lambda name: (name == RECORD, name.endswith(".zip"))):

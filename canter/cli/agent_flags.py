@@ -1,4 +1,4 @@
-"""The flags with which `enjoy`, `eval` and `export` choose an agent, and those for playing it."""
+"""The flags with which `enjoy`, `eval` and `export` choose an agent, and those that say how it plays."""
 
 import argparse
 import dataclasses
@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from canter.cli.env_flags import add_frame_skip, env_or_run, open_zip, with_env_kwargs, with_frame_skip
-from canter.cli.parsing import add_assignments, add_trust, chance, integer, note, path
+from canter.cli.parsing import Integer, add_assignments, add_trust, note, path, probability
 from canter.common.errors import CanterError
 from canter.config.python_values import read_python_config
+from canter.config.spec import RunSpec
 from canter.runs.pretrained import find_pretrained, or_shipped
 
 if TYPE_CHECKING:
@@ -17,39 +18,39 @@ if TYPE_CHECKING:
     from canter.agent.stuck import StuckRule
     from canter.runs.checkpoint import Checkpoint
 
-# The second is RL Zoo's.
-DEFAULT_FOLDERS = (Path("logs"), Path("rl-trained-agents"))
+DEFAULT_FOLDERS = (Path("logs"), Path("rl-trained-agents"))  # the second is RL Zoo's
 
 
 def add_choice_arguments(parser: argparse.ArgumentParser) -> None:
     add = (group := parser.add_argument_group("which agent")).add_argument
     add("run", nargs="?", type=path, metavar="RUN", help="a run's folder or a checkpoint zip (default: the newest run)")
     add("-f", "--folder", type=path, metavar="DIR", help="where to look for runs (default: logs)")
-    add("--algo", type=str.lower, help="only runs of this algorithm")
-    add("--env", help="only runs on this env")
-    add("--exp-id", type=integer(-1), default=0, metavar="N", help="the run's number (default: 0, the newest)")
+    add("--algo", type=str.lower, help="choose among the runs of this algorithm")
+    add("--env", help="choose among the runs on this env")
+    add("--exp-id", type=Integer(-1), default=0, help="the number in the run's name (default: 0, for the newest)")
     add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, besides the run's own")
     add("-conf", "--conf-file", type=path, metavar="FILE", help="a Python config that defines the run's classes or env")
     add_trust(group)
-    choose = group.add_mutually_exclusive_group().add_argument
-    choose("--load-best", dest="which", action="store_const", const="best", help="the best model (the default)")
-    choose("--load-final", dest="which", action="store_const", const="final", help="the model as training ended")
-    choose("--load-checkpoint", dest="which", type=integer(0), metavar="STEP", help="the checkpoint saved at this step")
-    choose("--load-last-checkpoint", dest="which", action="store_const", const="last", help="the last numbered one")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--load-best", dest="which", action="store_const", const="best", help="load the best model (the default)")
+    add("--load-final", dest="which", action="store_const", const="final", help="load the model as training ended")
+    add("--load-checkpoint", dest="which", type=Integer(0), metavar="STEP", help="load the checkpoint of this step")
+    add("--load-last-checkpoint", dest="which", action="store_const", const="last", help="load the last numbered one")
 
 
 def add_playing_arguments(parser: argparse.ArgumentParser) -> None:
     add = (group := parser.add_argument_group("how it plays")).add_argument
-    add_assignments(group, "--env-kwargs", help="arguments for the env, laid over the run's own")
-    add(
-        "--deterministic",
-        action="store_true",
-        help="take the likeliest actions (the default, but for Atari and MiniGrid)",
-    )
-    add("--stochastic", action="store_true", help="sample actions")
+    add_assignments(group, "--env-kwargs", help="keyword arguments for the env, which override the run's own")
+    add_sampling_arguments(group)
     add_frame_skip(group)
-    add("--device", default="cpu", help="cpu, cuda, ... (default: cpu)")
-    add("--num-threads", type=integer(1, unset=True), metavar="N", help="threads for the policy (default: 1)")
+    add("--device", default="cpu", help="the torch device, such as cpu or cuda")
+    add("--num-threads", type=Integer(1, unset=True), help="CPU threads for the policy (default: 1)")
+
+
+def add_sampling_arguments(parser: argparse._ActionsContainer) -> None:
+    add = parser.add_argument
+    add("--deterministic", action="store_true", help="take the likeliest actions (default, except Atari and MiniGrid)")
+    add("--stochastic", action="store_true", help="sample actions from the policy")
 
 
 def stuck_rule_for(checkpoint: "Checkpoint", args: argparse.Namespace) -> "StuckRule | None":
@@ -66,20 +67,20 @@ def stuck_rule_for(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Stuck
 
 def add_heuristic_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("in place of an agent").add_argument
-    add("--policy", metavar="NAME", help="random, a policy that the env ships, or module:function")
-    add("--epsilon", type=chance, default=0.0, metavar="P", help="the chance of a random action instead (default: 0)")
+    add("--policy", metavar="NAME", help="play a heuristic: random, one that the env ships, or module:function")
+    add("--epsilon", type=probability, default=0.0, metavar="P", help="the probability of a random action at each step")
 
 
 def take_run_from_policy(args: argparse.Namespace) -> None:
-    """`--policy` may name a run. A bare word is always a policy, whatever folders there are."""
+    """Move a run that was given as `--policy` to `args.run`. A bare word always names a heuristic."""
     if args.policy and not args.policy.isidentifier() and or_shipped(path(args.policy)).exists() and not args.run:
         args.run, args.policy = path(args.policy), None
     if args.policy and args.run:
-        raise CanterError("one plays: name a run or a --policy, not both.")
+        raise CanterError("name a run or a --policy, not both.")
 
 
 def choose_player(args: argparse.Namespace, or_pretrained: bool = False) -> "Checkpoint":
-    """A `--policy` gets a checkpoint without weights, which holds its env."""
+    """The checkpoint that the flags choose. For a `--policy` it has no weights, and only describes the env."""
     take_run_from_policy(args)
     if not args.policy:
         return choose_checkpoint(args, or_pretrained)
@@ -94,7 +95,7 @@ def choose_player(args: argparse.Namespace, or_pretrained: bool = False) -> "Che
 
 
 def choose_checkpoint(args: argparse.Namespace, or_pretrained: bool = False) -> "Checkpoint":
-    """`or_pretrained` is for watching. A score or an export must never be of an agent that the user did not mean."""
+    """The checkpoint that the flags choose. With `or_pretrained`, a shipped agent stands in if there is no run."""
     if args.run and (args.algo or args.env or args.exp_id):
         raise CanterError("choose a run by its path or by --algo, --env and --exp-id, not both.")
     if args.run and or_shipped(args.run).is_file() and args.which is not None:
@@ -110,12 +111,11 @@ def choose_checkpoint(args: argparse.Namespace, or_pretrained: bool = False) -> 
     for folder in folders:
         if runs := search_runs(folder, args.algo, args.env, args.exp_id, note):
             return first_usable(runs, args.which, lambda path: open_zip(path, args), note)
-    wanted = "".join(
-        f" {word} {value}" for word, value in (("of", args.algo), ("on", args.env), ("numbered", args.exp_id)) if value
-    )
+    filters = {"of": args.algo, "on": args.env, "numbered": args.exp_id}
+    wanted = "".join(f" {word} {value}" for word, value in filters.items() if value)
     command = f"canter train --algo {args.algo or 'td3'} --env {args.env or 'AidaBullet-v0'}"
-    is_open = or_pretrained and not (args.folder or args.exp_id) and args.which in (None, "best")
-    if is_open and (agent := find_pretrained(args.algo, args.env)):
+    may_stand_in = or_pretrained and not (args.folder or args.exp_id) and args.which in (None, "best")
+    if may_stand_in and (agent := find_pretrained(args.algo, args.env)):
         note(f"There is no run{wanted} in {folders[0]}, so this is the agent that comes with Canter.")
         note(f"To train your own: {' && '.join(agent.commands)}")
         return open_zip(agent.path, args)
@@ -138,10 +138,10 @@ def load_player(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Player":
     return Heuristic(spec, agent, args.epsilon) if args.epsilon else agent
 
 
-def is_deterministic(checkpoint: "Checkpoint", args: argparse.Namespace) -> bool:
+def is_deterministic(spec: RunSpec, args: argparse.Namespace) -> bool:
     from canter.agent.evaluation import is_scored_deterministically
 
-    return not args.stochastic and (args.deterministic or is_scored_deterministically(checkpoint.spec))
+    return not args.stochastic and (args.deterministic or is_scored_deterministically(spec))
 
 
 def describe(checkpoint: "Checkpoint") -> str:
