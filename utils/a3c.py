@@ -1,12 +1,12 @@
-"""A3C's figures: how soon its presets reach their targets, and what a second worker gains."""
+"""Measures how soon A3C's presets reach their targets, and how much speed a second worker adds."""
 
 import argparse
-import contextlib
 import statistics
 import tempfile
 import time
 from pathlib import Path
 
+from measuring import print_headings, print_row
 from stable_baselines3.common.callbacks import BaseCallback
 
 import canter
@@ -15,11 +15,12 @@ from canter.runs.evaluations import read_evaluations
 from canter.runs.record import Record
 
 TARGETS = {"InvertedPendulumBulletEnv-v0": 950, "CartPoleNoVel-v1": 450}
-EPISODES, WARM_UP, TIMED_STEPS = 20, 3000, 20_000  # the last two for each worker
+EPISODES = 20
+WARM_UP, TIMED_STEPS = 3000, 20_000  # for each worker
 
 
 def learn(folder: Path, envs: list[str], seeds: list[int]) -> None:
-    print("| Env | Seed | First at the target | Whole run | Best model | With its memory wiped at each step |")
+    print_headings("Env", "Seed", "First at the target", "Whole run", "Best model", "With memory wiped at each step")
     for env_id in envs:
         for seed in seeds:
             started = time.monotonic()
@@ -32,13 +33,10 @@ def learn(folder: Path, envs: list[str], seeds: list[int]) -> None:
                 if scores.mean_return >= TARGETS[env_id]
             )
             agent = run.load()
-            with contextlib.closing(agent.make_env()) as env:
-                returns = (
-                    evaluate(agent, [env], EPISODES, 0, after_step=after).mean_return
-                    for after in (lambda: None, agent.reset)
-                )
-                cells = env_id, seed, next(reached, "never"), f"{whole:.0f} s", *(f"{each:,.0f}" for each in returns)
-            print("|", " | ".join(map(str, cells)), "|", flush=True)
+            with agent.make_env() as env:
+                usual = evaluate(agent, [env], EPISODES, 0).mean_return
+                wiped = evaluate(agent, [env], EPISODES, 0, after_step=agent.reset).mean_return
+            print_row(env_id, seed, next(reached, "never"), f"{whole:.0f} s", f"{usual:,.0f}", f"{wiped:,.0f}")
 
 
 class Stopwatch(BaseCallback):

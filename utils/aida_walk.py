@@ -1,4 +1,4 @@
-"""Trains the Aida preset on several seeds, and measures how well and how soon she walks. Run it on an idle machine."""
+"""Trains Aida's preset on several seeds, and measures how well and how soon she walks. Run it on an idle machine."""
 
 import argparse
 from collections.abc import Callable
@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from measuring import print_headings, print_row
 from timed_run import TimedRun, timed_run
 
 import canter
@@ -24,7 +25,7 @@ class Walk(NamedTuple):
     waypoints: float
     falls: int
     steps_per_foot_per_second: float
-    lowest_lift: float  # of the foot that lifts least, as the height that it passes a tenth of the time
+    lowest_lift: float  # the 90th percentile of a foot's height, for the foot that lifts least
     trot_share: float  # of the time with diagonal feet alike and the two pairs opposed
     dragging_share: float  # of the time with anything but a foot on the ground
 
@@ -57,9 +58,8 @@ def walk(agent: canter.Agent, act: Callable[[Any], Any]) -> Walk:
 
 def first_walk(run: TimedRun) -> str:
     """The first checkpoint that meets the target, and when it was written."""
-    for step in range(
-        CHECKPOINT_EVERY, CHECKPOINT_EVERY * (len(list(run.folder.glob("rl_model_*"))) + 1), CHECKPOINT_EVERY
-    ):
+    for number in range(1, len(list(run.folder.glob("rl_model_*"))) + 1):
+        step = number * CHECKPOINT_EVERY
         agent = canter.load(run.folder, step)
         result = walk(agent, agent.act)
         if result.waypoints >= WAYPOINTS_WANTED and result.falls <= FALLS_ALLOWED:
@@ -67,25 +67,24 @@ def first_walk(run: TimedRun) -> str:
     return "never"
 
 
-def table_row(seed: int, run: TimedRun) -> str:
+def measure(seed: int, run: TimedRun) -> dict[str, object]:
     torch.set_num_threads(1)
     agent = canter.load(run.folder)
     best, standing = walk(agent, agent.act), walk(agent, lambda _: np.zeros(12))
-    cells = [
-        seed,
-        f"{best.waypoints:.1f}",
-        best.falls,
-        f"{best.mean_return:,.0f}",
-        f"{standing.mean_return / best.mean_return:.0%}",
-    ]
-    cells += [first_walk(run), f"{run.seconds:.0f} s", f"{run.peak_megabytes:.0f} MB"]
-    cells += [
-        f"{best.steps_per_foot_per_second:.1f}",
-        f"{100 * best.lowest_lift:.1f} cm",
-        f"{best.trot_share:.0%}",
-        f"{best.dragging_share:.1%}",
-    ]
-    return "| " + " | ".join(map(str, cells)) + " |"
+    return {
+        "Seed": seed,
+        "Waypoints": f"{best.waypoints:.1f}",
+        "Falls": best.falls,
+        "Return": f"{best.mean_return:,.0f}",
+        "Zero action earns": f"{standing.mean_return / best.mean_return:.0%}",
+        "12 waypoints after": first_walk(run),
+        "Whole run": f"{run.seconds:.0f} s",
+        "Peak memory": f"{run.peak_megabytes:.0f} MB",
+        "Steps per foot per s": f"{best.steps_per_foot_per_second:.1f}",
+        "Lowest foot lift": f"{100 * best.lowest_lift:.1f} cm",
+        "In trot": f"{best.trot_share:.0%}",
+        "Dragging": f"{best.dragging_share:.1%}",
+    }
 
 
 def main() -> None:
@@ -95,20 +94,11 @@ def main() -> None:
     args = parser.parse_args()
     flags = "--algo", "td3", "--env", "AidaBullet-v0", "--save-freq", CHECKPOINT_EVERY
     runs = [timed_run(args.log_folder, *flags, "--seed", seed) for seed in args.seeds]
-    headings = [
-        "Seed",
-        "Waypoints",
-        "Falls",
-        "Return",
-        "Zero action earns",
-        "12 waypoints after",
-        "Whole run",
-        "Peak memory",
-    ]
-    headings += ["Steps per foot per s", "Lowest foot lift", "In trot", "Dragging"]
-    print("| " + " | ".join(headings) + " |\n" + "|---" * len(headings) + "|")
     with ProcessPoolExecutor() as pool:
-        print(*pool.map(table_row, args.seeds, runs), sep="\n")
+        rows = list(pool.map(measure, args.seeds, runs))
+    print_headings(*rows[0])
+    for row in rows:
+        print_row(*row.values())
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
-"""Trains a preset unbroken, and again with three SIGKILLs and resumes, and scores both on the same fresh episodes."""
+"""Trains a preset without a break, and again with three SIGKILLs and resumes, and scores both on the same episodes."""
 
 import argparse
-import contextlib
 import json
 import subprocess
 import sys
@@ -9,10 +8,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from measuring import print_headings, print_row, score
 from timed_run import TRAIN
-
-import canter
-from canter.agent.evaluation import evaluate
 
 KILLED_AT = (0.3, 0.55, 0.8)  # shares of the run
 SECONDS_BETWEEN_RESUME_CHECKPOINTS = 5
@@ -40,24 +37,18 @@ def share_done(folder: Path) -> float:
     return max((record["resume_step"] / record["spec"]["n_timesteps"] for record in records), default=0)
 
 
-def score(run: Path) -> str:
-    """Of the final model: a best one might be from before the first kill."""
-    agent = canter.load(run, "final")
-    with contextlib.closing(agent.make_env()) as env:
-        return str(evaluate(agent, [env], EPISODES, seed=0))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other flags go to train.py.")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     args, flags = parser.parse_known_args()
-    print("| Seed | Unbroken | Killed three times | Resumed at |\n" + "|---" * 4 + "|")
+    print_headings("Seed", "Unbroken", "Killed three times", "Resumed at")
     for seed in args.seeds:
         with tempfile.TemporaryDirectory() as folder:
             whole = train(Path(folder, "whole"), [*flags, "--seed", str(seed)], ())
             broken = train(Path(folder, "broken"), [*flags, "--seed", str(seed)], KILLED_AT)
             steps = "; ".join(f"{each['step']:,}" for each in json.loads((broken / "run.json").read_text())["resumes"])
-            print(f"| {seed} | {score(whole)} | {score(broken)} | {steps} |", flush=True)
+            # The best model might be from before the first kill.
+            print_row(seed, score(whole, EPISODES, "final"), score(broken, EPISODES, "final"), steps)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Runs the driving workflow on several seeds, beside random features and a CNN on pixels."""
+"""Trains a driving agent on VAE codes, on random features and on pixels with a CNN, and compares them by seed."""
 
 import argparse
 import signal
@@ -9,9 +9,8 @@ import time
 from pathlib import Path
 
 import torch
+from measuring import print_headings, print_row, score
 
-import canter
-from canter.agent.evaluation import evaluate
 from canter.config.presets import read_presets
 from canter.runs.record import Record
 
@@ -37,15 +36,13 @@ def seconds_of(folder: Path, *words: object, stop_after: float | None = None) ->
 
 
 def report(seed: int, method: str, log_folder: Path, times: list[float]) -> None:
-    """Of the best model, or of the last where a run was stopped."""
+    """Print a row for the run's best model, or for its last one if the run was stopped."""
     (run,) = log_folder.glob("*/*")
-    agent = canter.load(run)
-    with agent.make_env() as env:
-        result = evaluate(agent, [env], EPISODES, seed=0)
+    result = score(run, EPISODES)
     crashes = sum(length < 1000 for length in result.lengths)
     cells = [method, seed, f"{Record.read(run / 'run.json').step:,}", sum(result.successes), crashes]
     cells += [f"{result.mean_return:,.0f}", f"{result.mean_metrics['steering_change']:.3f}"]
-    print("|", *(f"{cell} |" for cell in cells), " + ".join(f"{each:.0f}" for each in times), "|", flush=True)
+    print_row(*cells, " + ".join(f"{each:.0f}" for each in times))
 
 
 def measure(seed: int, folder: Path) -> None:
@@ -69,9 +66,7 @@ def main() -> None:
     args = parser.parse_args()
     args.log_folder.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
-    print(
-        "| Method | Seed | Steps | Lapped | Left the road | Return | Steering change | Seconds |\n" + "|---" * 8 + "|"
-    )
+    print_headings("Method", "Seed", "Steps", "Lapped", "Left the road", "Return", "Steering change", "Seconds")
     for seed in args.seeds:
         measure(seed, Path(tempfile.mkdtemp(prefix=f"seed{seed}_", dir=args.log_folder)))
 

@@ -4,19 +4,19 @@ import argparse
 import tempfile
 import time
 
+from measuring import print_headings, print_row, score
+
 import canter
-from canter.agent.evaluation import evaluate
 
 
-def table_row(algo: str, env: str, seed: int, episodes: int) -> str:
+def measure(algo: str, env: str, seed: int, episodes: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         started = time.monotonic()
         run = canter.train(algo, env, seed=seed, log_folder=folder, verbose=0, num_threads=1)
-        seconds, agent = time.monotonic() - started, run.load()
-        with agent.make_env() as playground:
-            result = evaluate(agent, [playground], episodes, seed=0)
+        seconds = time.monotonic() - started
+        result = score(run.path, episodes)
     success = "" if result.success_rate is None else f", {result.success_rate:.0%} success"
-    return f"| {algo} | {env} | {seed} | {run.step:,} | {seconds:.0f} s | {result.mean_return:.2f}{success} |"
+    print_row(algo, env, seed, f"{run.step:,}", f"{seconds:.0f} s", f"{result.mean_return:.2f}{success}")
 
 
 def main() -> None:
@@ -26,11 +26,11 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0])
     parser.add_argument("--episodes", type=int, default=200)
     args = parser.parse_args()
-    print("| Algorithm | Env | Seed | Steps | Time | Mean return |\n" + "|---" * 6 + "|")
+    print_headings("Algorithm", "Env", "Seed", "Steps", "Time", "Mean return")
     for algo in args.algos:
         for env in args.envs:
             for seed in args.seeds:
-                print(table_row(algo, env, seed, args.episodes), flush=True)
+                measure(algo, env, seed, args.episodes)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,6 @@
-"""Measures mixed CartPole data, cloning Aida, a large dataset's memory, and SensorTasking's speed."""
+"""Measures BC and MARWIL on mixed CartPole data, BC on Aida, a large dataset's memory, and SensorTasking's speed."""
 
 import argparse
-import contextlib
 import subprocess
 import sys
 import time
@@ -12,9 +11,10 @@ import gymnasium as gym
 import numpy as np
 import psutil
 import torch
+from measuring import print_headings, print_row, score
 
 import canter
-from canter.agent.evaluation import Evaluation, evaluate
+from canter.agent.evaluation import evaluate
 from canter.agent.heuristics import Heuristic
 from canter.config.spec import RunSpec
 from canter.datasets.dataset import load_dataset
@@ -22,10 +22,10 @@ from canter.datasets.episodes import Episode
 from canter.datasets.fit import Fit
 from canter.datasets.recording import RecordEpisodes, open_writer
 
-# The poor policy, and the expert's part of the data.
+# The poor policy, and how much of the data is the expert's. The poor policy adds nine times as much.
 MIXTURES = ("__main__:leaning", "steps", 5000), ("__main__:leaning", "episodes", 10), ("random", "steps", 5000)
 DATA_SEED = 10**6  # scores are from seed 0 on
-# SB3's defaults. Those of Aida's preset are for a blank network.
+# SB3's defaults. Aida's preset is for training from scratch.
 PLAIN_PPO: dict[str, Any] = {"n_envs": 1, "n_steps": 2048, "batch_size": 64, "gamma": 0.99, "gae_lambda": 0.95}
 
 
@@ -34,26 +34,12 @@ def expert(observation: np.ndarray) -> int:
 
 
 def leaning(observation: np.ndarray) -> int:
-    """It chases the pole's angle and ignores its speed, so it swings ever wider."""
+    """Push toward the pole's lean, whatever its speed, so that it swings ever wider."""
     return int(observation[2] > 0)
 
 
-def spec_of(env: str, **fields: Any) -> RunSpec:
-    return RunSpec(algo="bc", env=env, seed=0, n_timesteps=1, **fields)
-
-
-def row(*cells: object) -> None:
-    print("|", *(f"{cell} |" for cell in cells), flush=True)
-
-
-def score(run: Path, episodes: int) -> Evaluation:
-    agent = canter.load(run)
-    with contextlib.closing(agent.make_env()) as env:
-        return evaluate(agent, [env], episodes, seed=0)
-
-
 def record_cartpole(folder: Path, policy: str, unit: str, count: int, seed: int) -> None:
-    player = Heuristic(spec_of("CartPole-v1"), policy)
+    player = Heuristic(RunSpec.of_env("CartPole-v1"), policy)
     with player.make_env() as plain:
         env = RecordEpisodes(plain, open_writer(str(folder), player.spec, plain))
         while getattr(env.recorder, unit) < count:
@@ -61,7 +47,7 @@ def record_cartpole(folder: Path, policy: str, unit: str, count: int, seed: int)
 
 
 def cartpole(folder: Path, seeds: list[int]) -> None:
-    row("Poor policy", "One in ten", "BC", "MARWIL")
+    print_headings("Poor policy", "One in ten", "BC", "MARWIL")
     for poor, unit, part in MIXTURES:
         returns: dict[str, list[str]] = {"bc": [], "marwil": []}
         for seed in seeds:
@@ -71,11 +57,11 @@ def cartpole(folder: Path, seeds: list[int]) -> None:
             for algo, scores in returns.items():
                 run = canter.train(algo, "CartPole-v1", dataset=data, seed=seed, log_folder=folder, verbose=0)
                 scores.append(f"{score(run.path, 100).mean_return:.0f}")
-        row(poor.rpartition(":")[2], unit, *map(", ".join, returns.values()))
+        print_row(poor.rpartition(":")[2], unit, *map(", ".join, returns.values()))
 
 
 def aida(folder: Path, seeds: list[int]) -> None:
-    row("Seed", "Agent", "Return", "Waypoints", "Falls")
+    print_headings("Seed", "Agent", "Return", "Waypoints", "Falls")
     for seed in seeds:
         options: dict[str, Any] = {"env": "AidaBullet-v0", "seed": seed, "log_folder": folder, "verbose": 0}
         teacher, data = canter.train("td3", **options).path, folder / f"data-{seed}"
@@ -86,12 +72,14 @@ def aida(folder: Path, seeds: list[int]) -> None:
         for name, run in (("TD3", teacher), ("BC", clone), ("Then PPO, final model", tuned.path / "AidaBullet-v0.zip")):
             result = score(run, 20)
             falls = sum(length < 1000 for length in result.lengths)
-            row(seed, name, f"{result.mean_return:,.0f}", f"{result.mean_metrics['waypoints_reached']:.1f}", falls)
+            waypoints = result.mean_metrics["waypoints_reached"]
+            print_row(seed, name, f"{result.mean_return:,.0f}", f"{waypoints:.1f}", falls)
 
 
 def memory(folder: Path, _: list[int]) -> None:
-    """Made-up numbers in Aida's spaces. The peak is Linux's own high-water mark."""
-    spec, rng = spec_of("AidaBullet-v0", dataset=[str(folder)]), np.random.default_rng(0)
+    """Load a million steps of random numbers in Aida's spaces. The peak is Linux's high-water mark."""
+    spec = RunSpec.of_env("AidaBullet-v0", dataset=[str(folder)])
+    rng = np.random.default_rng(0)
     with gym.make(spec.env) as env:
         writer, shapes = open_writer(str(folder), spec, env), (env.observation_space.shape, env.action_space.shape)
         for _episode in range(1000):
@@ -109,14 +97,11 @@ def memory(folder: Path, _: list[int]) -> None:
 
 def sensor_speed(*_: object) -> None:
     for count in (10, 20, 40):
-        player, started = (
-            Heuristic(spec_of("SensorTasking-v0", env_kwargs={"rso_count": count}), "greedy"),
-            time.monotonic(),
-        )
+        player = Heuristic(RunSpec.of_env("SensorTasking-v0", env_kwargs={"rso_count": count}), "greedy")
+        started = time.monotonic()
         steps = sum(evaluate(player, [player.make_env()], 300, seed=0).lengths)
-        print(
-            f"{count} objects: {steps / (time.monotonic() - started):,.0f} steps/s, {steps / 300:.1f} steps to finish"
-        )
+        speed = steps / (time.monotonic() - started)
+        print(f"{count} objects: {speed:,.0f} steps/s, {steps / 300:.1f} steps to finish")
 
 
 def main() -> None:

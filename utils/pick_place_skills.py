@@ -17,7 +17,7 @@ EPISODES = 500  # from seed 0; a run's own episodes have seeds drawn from 2**31
 
 
 def ship(run: Path, skill: str) -> Path:
-    """Without the optimisers' state, which is two thirds of a zip."""
+    """Copy the best model into the shipped skill set without the optimisers' state, which is two thirds of a zip."""
     (target := SHIPPED / "pick_place_runs" / f"{skill}.zip").parent.mkdir(exist_ok=True)
     with zipfile.ZipFile(run / "best_model.zip") as whole, zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as slim:
         for name in whole.namelist():

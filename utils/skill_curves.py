@@ -38,10 +38,7 @@ def main() -> None:
         cells = (
             [f"{float(row['success_rate']):.0%}" for row in runs],
             [f"{shares[steps < 1.01 * EQUAL_STEPS].max():.0%}" for steps, shares in curves],
-            [
-                f"{steps[shares >= GOAL][0] / 1000:.0f}k" if shares.max() >= GOAL else "never"
-                for steps, shares in curves
-            ],
+            [f"{steps[shares >= GOAL][0] / 1000:.0f}k" if max(shares) >= GOAL else "never" for steps, shares in curves],
         )
         print(f"| {method} | {int(runs[0]['steps']) // 1000}k |", *(f"{', '.join(cell)} |" for cell in cells))
     axes.axhline(GOAL, color="grey", linestyle=":")

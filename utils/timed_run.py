@@ -33,7 +33,7 @@ class TimedRun(NamedTuple):
         return json.loads((self.folder / "run.json").read_text())
 
     def seconds_to(self, step: int) -> float:
-        """From the command to the checkpoint of that step."""
+        """The seconds from the command's start until the checkpoint of that step was written."""
         return (self.folder / f"rl_model_{step}_steps.zip").stat().st_mtime - self.started
 
 

@@ -18,7 +18,7 @@ from canter.config.yaml_file import read_yaml
 
 FIGURES = Path(__file__).parents[1] / "docs" / "results"
 PUBLISHED, STEP_TIMES = FIGURES / "zoo.yml", FIGURES / "zoo_milliseconds.json"
-# The second half is timed. On-policy, that is whole rollouts with their updates.
+# The second half of a run is timed. For an on-policy algorithm, that is whole rollouts with their updates.
 OFF_POLICY_STEPS, ON_POLICY_STEPS = 800, 16_384
 
 
@@ -26,7 +26,9 @@ def milliseconds_per_step(algo: str, env: str) -> float:
     is_off_policy = find_algo(algo).off_policy
     steps = OFF_POLICY_STEPS if is_off_policy else ON_POLICY_STEPS
     flags = ["--algo", algo, "--env", env, "-n", steps, "--save-freq", steps // 2, "--eval-freq", -1, "--verbose", 0]
-    flags += ["--num-threads", 1, *["-params", f"learning_starts:{steps * 3 // 8}"] * is_off_policy]
+    flags += ["--num-threads", 1]
+    if is_off_policy:
+        flags += ["-params", f"learning_starts:{steps * 3 // 8}"]
     with tempfile.TemporaryDirectory() as folder:
         run = timed_run(Path(folder), *flags, program=ZOO)
         return round(2000 * (run.seconds_to(steps) - run.seconds_to(steps // 2)) / steps, 2)
