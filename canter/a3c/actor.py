@@ -1,73 +1,93 @@
 """An A3C policy's actions, in NumPy. For one row, torch would spend several times as long on dispatching."""
 
-import functools
+import contextlib
 from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.preprocessing import preprocess_obs
+from torch import nn
 
-from canter.algos.alterations import acts_as_stock
-from canter.algos.numpy_policy import in_numpy, only_flattens
-from canter.engine.features import features, unreadable
+from canter.a3c.policy import A3CPolicy, Embedding, Memory
+from canter.algos.alterations import classes_of, is_from_a_library, is_unaltered
+from canter.algos.numpy_policy import clipped
+from canter.algos.translate import NotCoveredError, Translator, views_of
+from canter.engine.layers import Array, Arrays, Carry, Layer, chain
 
-Memory = tuple[np.ndarray, np.ndarray]  # the LSTM's output and its cell, each of shape (1, batch, size)
+CARRY = "lstm_actor.weight_ih_l0"
+
+
+class _InTorch(Layer):
+    """A module that the table lacks. With a `policy`, it is that policy's extractor, and takes raw observations."""
+
+    def __init__(self, module: nn.Module, policy: BasePolicy | None = None) -> None:
+        self._module, self._policy = module, policy
+
+    @torch.no_grad()
+    def apply(self, params: Arrays, stats: Arrays, x: Array, carry: Carry = None, starts: Array = None) -> Array:
+        if (policy := self._policy) is None:
+            return self._module(torch.from_numpy(x)).numpy()
+        policy.set_training_mode(False)
+        seen = preprocess_obs(policy.obs_to_tensor(x)[0], policy.observation_space, policy.normalize_images)
+        return self._module(seen).numpy()
+
+
+class _LenientTranslator(Translator):
+    def layer(self, module: nn.Module) -> Layer:
+        try:
+            return super().layer(module)
+        except NotCoveredError:
+            return _InTorch(module)
 
 
 class Actor:
     """It reads the policy's own weights, which must be on the CPU. A subclass of the user's acts by its own methods."""
 
-    def __init__(self, policy: Any) -> None:
-        self._policy, embedding, space = policy, policy.features_extractor, policy.observation_space
-        is_plain = only_flattens(embedding.inner) and not unreadable(space)
-        self.is_stock = acts_as_stock(policy, apart_from=None if is_plain else embedding.inner)
-        self._read = functools.partial(features, space) if is_plain else self._read_with_torch
-        self._embed = in_numpy([embedding.linear, embedding.activation])
-        self._head = in_numpy([policy.mlp_extractor.policy_net, policy.action_net])
-        self._lstm = [weight.detach().numpy() for weight in policy.lstm_actor.all_weights[0]]
-        self._log_std = policy.log_std.detach().numpy() if isinstance(policy.action_space, spaces.Box) else None
+    def __init__(self, policy: A3CPolicy) -> None:
+        self._policy, self._space, embedding = policy, policy.action_space, policy.features_extractor
+        assert isinstance(embedding, Embedding)
+        others = set(policy.modules()) - set(embedding.inner.modules())
+        self.is_stock = is_unaltered(others) and all(map(is_from_a_library, classes_of([*others, policy.action_dist])))
+        strict, lenient = Translator(policy), _LenientTranslator(policy)
+        features: Layer = _InTorch(embedding.inner, policy)
+        if is_unaltered(embedding.inner.modules()):
+            with contextlib.suppress(NotCoveredError):
+                features = strict.features(policy, embedding.inner)
+        hidden = embedding.linear, embedding.activation, policy.lstm_actor, policy.mlp_extractor.policy_net
+        self._network = chain(features, lenient.chain(*hidden, policy.action_net))
+        self._params = views_of(strict.params | lenient.params)
+        self._log_std = policy.log_std.detach().numpy() if isinstance(self._space, spaces.Box) else None
         self.blank_memory: Memory = (np.zeros(policy.lstm_hidden_state_shape, np.float32),) * 2
 
     def step(self, observation: Any, memory: Memory, deterministic: bool = False) -> tuple[np.ndarray, Memory]:
-        """For a batch of one. The action is flat, and not yet clipped."""
+        """Act on a batch of one. The action is flat, and not yet clipped."""
         if not self.is_stock:
             return self._step_with_torch(observation, memory, deterministic)
-        input_weight, hidden_weight, input_bias, hidden_bias = self._lstm
-        x = self._embed(self._read(observation))[0]
-        gates = input_weight.dot(x) + hidden_weight.dot(memory[0].ravel()) + input_bias + hidden_bias
-        admit, keep, _, emit = (0.5 + 0.5 * np.tanh(0.5 * gates)).reshape(4, -1)  # a sigmoid that cannot overflow
-        cell = keep * memory[1] + admit * np.tanh(gates.reshape(4, -1)[2])
-        memory = emit * np.tanh(cell), cell
-        output = self._head(memory[0][0])
+        carry = {CARRY: (memory[0][0], memory[1][0])}
+        output = self._network.apply(self._params, {}, observation, carry)
+        memory = carry[CARRY][0][None], carry[CARRY][1][None]
         if self._log_std is None:
             return (output if deterministic else output + np.random.gumbel(size=output.shape)).argmax(1), memory
         noise = 0 if deterministic else np.random.standard_normal(output.shape).astype(np.float32)
         return output + noise * np.exp(self._log_std), memory
 
     def for_the_env(self, action: np.ndarray) -> np.ndarray:
-        space = self._policy.action_space
-        return action if self._log_std is None else action.reshape(1, *space.shape).clip(space.low, space.high)
+        space = self._space
+        return clipped(space, action.reshape(1, *space.shape)) if isinstance(space, spaces.Box) else action
 
     def predict(
         self, observation: Any, memory: Memory | None, starts: np.ndarray, deterministic: bool
     ) -> tuple[np.ndarray, Memory]:
-        """As the policy's own, for a batch of one."""
+        """Do as the policy's own `predict` does, for a batch of one."""
         if not self.is_stock:
-            own: tuple[np.ndarray, Memory] = self._policy.predict(observation, memory, starts, deterministic)
-            return own
+            return self._policy.predict(observation, memory, starts, deterministic)  # type: ignore[return-value]
         action, memory = self.step(observation, self.blank_memory if starts[0] or not memory else memory, deterministic)
         return self.for_the_env(action), memory
 
     @torch.no_grad()
     def _step_with_torch(self, observation: Any, memory: Memory, deterministic: bool) -> tuple[np.ndarray, Memory]:
         seen, states = self._policy.obs_to_tensor(observation)[0], tuple(map(torch.from_numpy, memory))
-        distribution, (output, cell) = self._policy.get_distribution(seen, states, torch.zeros(1))
+        distribution, (output, cell) = self._policy.get_distribution(seen, states, torch.zeros(1))  # type: ignore[arg-type]
         return distribution.get_actions(deterministic).numpy(), (output.numpy(), cell.numpy())
-
-    @torch.no_grad()
-    def _read_with_torch(self, observation: Any) -> np.ndarray:
-        policy = self._policy
-        policy.set_training_mode(False)
-        seen = preprocess_obs(policy.obs_to_tensor(observation)[0], policy.observation_space, policy.normalize_images)
-        return np.asarray(policy.features_extractor.inner(seen).numpy())

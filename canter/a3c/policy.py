@@ -1,7 +1,8 @@
-"""One dense layer, an LSTM, and the actor's and the critic's heads on it."""
+"""A3C's policy: one dense layer, an LSTM, and the actor's and the critic's heads on it."""
 
 from typing import Any
 
+import numpy as np
 import torch
 from gymnasium import spaces
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
@@ -10,9 +11,10 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.type_aliases import Schedule
 from torch import Tensor, nn
 
-from canter.a3c.actor import Memory
 from canter.algos.policies.heads import stock_extractor
 from canter.config.types import Count
+
+Memory = tuple[np.ndarray, np.ndarray]  # the LSTM's hidden state and its cell, each of shape (1, batch, size)
 
 
 class Embedding(BaseFeaturesExtractor):
@@ -65,7 +67,7 @@ class A3CPolicy(RecurrentActorCriticPolicy):
         return Embedding(self.observation_space, inner, self.embedding_size, self.activation_fn())
 
     def unroll(self, observations: Any, memory: Memory) -> tuple[Distribution, Tensor]:
-        """Over one env's consecutive observations: each one's value, and the actions of all but the last."""
+        """Run one env's consecutive observations. Return the actions of all but the last, and each one's value."""
         features: Any = self.extract_features(observations)
         outputs = self.lstm_actor(features[:, None], tuple(map(torch.from_numpy, memory)))[0][:, 0]
         distribution = self._get_action_dist_from_latent(self.mlp_extractor.forward_actor(outputs[:-1]))

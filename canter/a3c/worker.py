@@ -11,9 +11,10 @@ from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from canter.a3c.actor import Actor, Memory
-from canter.a3c.policy import A3CPolicy
+from canter.a3c.actor import Actor
+from canter.a3c.policy import A3CPolicy, Memory
 from canter.a3c.shared import ADJUSTABLE, Shared, parameters_of
+from canter.engine.advantages import generalized_advantages
 
 
 class Settings(NamedTuple):
@@ -52,21 +53,13 @@ class Report(NamedTuple):
     losses: dict[str, float]  # of the last update, per step
 
 
-def advantages_of(rewards: list[float], values: list[float], terminated: bool, gamma: float, decay: float) -> Tensor:
-    """GAE: A_t = r_t + gamma * V_t+1 - V_t + gamma * lambda * A_t+1"""
-    advantages, advantage, next_value = [], 0.0, 0.0 if terminated else values[-1]
-    for reward, value in zip(rewards[::-1], values[-2::-1], strict=True):
-        advantage, next_value = reward + gamma * next_value - value + gamma * decay * advantage, value
-        advantages.append(advantage)
-    return torch.tensor(advantages[::-1])
-
-
 def losses_of(policy: A3CPolicy, rollout: Rollout, settings: Settings) -> dict[str, Tensor]:
     """Each is a sum over the steps, so that the short rollout at an episode's end weighs no more than its share."""
     distribution, values = policy.unroll(rollout.observations, rollout.memory)
-    advantages = advantages_of(
-        rollout.rewards, values.tolist(), rollout.terminated, settings.gamma, settings.gae_lambda
-    )
+    dones = np.zeros(len(rollout.rewards), bool)
+    dones[-1] = rollout.terminated
+    numbers = np.array(rollout.rewards, float), values.detach().double().numpy(), dones
+    advantages = torch.from_numpy(generalized_advantages(*numbers, settings.gamma, settings.gae_lambda)).float()
     entropy = distribution.entropy()
     assert entropy is not None
     policy_loss, entropy_loss = -(distribution.log_prob(rollout.actions) * advantages).sum(), -entropy.sum()

@@ -1,4 +1,4 @@
-"""What the user's code has done to stock objects that a short cut would skip: hooks, and methods put in their place.
+"""Finds hooks and replaced methods on stock objects. The engine and the other short cuts would skip them.
 
 Nothing here imports JAX.
 """
@@ -21,7 +21,7 @@ LIBRARIES |= sys.stdlib_module_names - {"unittest"}
 
 
 def is_foreign(value: Any) -> bool:
-    """Whether it is code from outside the libraries. `functools.wraps` does not disguise that."""
+    """Tell whether a value is code from outside the libraries. `functools.wraps` does not disguise that."""
     if isinstance(value, staticmethod | classmethod | MethodType):
         value = value.__func__
     elif isinstance(value, property):
@@ -38,17 +38,17 @@ def is_from_a_library(kind: type) -> bool:
 
 
 def classes_of(things: Iterable[Any]) -> list[type]:
-    """With their bases, each once."""
+    """Return the things' classes and all their bases, each once."""
     return list(dict.fromkeys(base for kind in dict.fromkeys(map(type, things)) for base in kind.__mro__[:-1]))
 
 
 def patched_code(owners: Iterable[Any]) -> list[str]:
-    """The functions of these classes or Python modules that were replaced, as `Linear.forward`."""
+    """Name the replaced functions of these classes or Python modules, as in `Linear.forward`."""
     return [f"{owner.__name__}.{name}" for owner in owners for name, value in vars(owner).items() if is_foreign(value)]
 
 
 def patched_methods(thing: Any) -> list[str]:
-    """Those that were replaced on this one object. A run with callbacks asks at every step."""
+    """Name the methods that were replaced on this one object. A run with callbacks asks at every step."""
     own, kind = vars(thing), type(thing)
     names = itertools.compress(own, map(callable, own.values()))
     return [name for name in names if hasattr(kind, name) and inspect.isroutine(getattr(kind, name))]
@@ -58,19 +58,17 @@ def has_global_hooks(kinds: Iterable[str] = MODULE_HOOKS) -> bool:
     return any(getattr(nn.modules.module, f"_global{kind}") for kind in kinds)
 
 
-def acts_as_its_class(module: nn.Module) -> bool:
-    """Whether calling it runs its class's `forward`, and nothing else."""
-    return not (any(vars(module)[kind] for kind in FORWARD_HOOKS) or patched_methods(module))
+def alteration_of(module: nn.Module) -> str | None:
+    """Name a hook or a replaced method on this one module, if it has any."""
+    if any(vars(module)[kind] for kind in MODULE_HOOKS):
+        return f"a hook on a {type(module).__name__}"
+    return next((f"a replaced {type(module).__name__}.{name}" for name in patched_methods(module)), None)
 
 
-def acts_as_stock(policy: nn.Module, apart_from: nn.Module | None = None) -> bool:
-    """Whether only the libraries' own code runs when it acts."""
-    excused = set() if apart_from is None else set(apart_from.modules())
-    modules = [module for module in policy.modules() if module not in excused]
+def is_unaltered(modules: Iterable[nn.Module]) -> bool:
+    """Tell whether the modules, their distributions and the libraries' classes among them lack hooks and patches."""
+    modules = list(modules)
     distributions = [module.action_dist for module in modules if hasattr(module, "action_dist")]
-    classes = classes_of([*modules, *distributions])
-    return (
-        all(map(acts_as_its_class, modules))
-        and all(map(is_from_a_library, classes))
-        and not (has_global_hooks(FORWARD_HOOKS) or any(map(patched_methods, distributions)) or patched_code(classes))
-    )
+    classes = filter(is_from_a_library, classes_of([*modules, *distributions]))
+    is_patched = any(map(alteration_of, modules)) or any(map(patched_methods, distributions)) or patched_code(classes)
+    return not (is_patched or has_global_hooks(FORWARD_HOOKS))

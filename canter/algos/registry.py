@@ -33,7 +33,7 @@ class Algo:
     :param path: Its SB3 class, as `module:Class`. The constructor's arguments are its settings.
     :param action_spaces: The kinds of action space that the class takes.
     :param extra_policies: Those of Canter's own policies that it takes, beside the class's `policy_aliases`.
-    :param engine: Its class on the engine, as `module:Class`, if it has one.
+    :param engine: Its `Algorithm` in `canter.engine`, as `module:Class`, if it has one.
     """
 
     path: str
@@ -47,9 +47,13 @@ class Algo:
         return model_class
 
     def engine_class(self) -> type[BaseAlgorithm]:
+        """Return the subclass of `model_class` whose updates run on the engine. This imports JAX."""
+        from canter.algos.jax.off_policy import OffPolicyAdapter
+        from canter.algos.jax.on_policy import OnPolicyAdapter
+
         assert self.engine is not None
-        engine_class: type[BaseAlgorithm] = pkgutil.resolve_name(self.engine)
-        return engine_class
+        adapter = OffPolicyAdapter if self.off_policy else OnPolicyAdapter
+        return adapter.around(self.model_class, pkgutil.resolve_name(self.engine))
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -118,23 +122,23 @@ class Algo:
 
 
 ALGOS = {
-    "a2c": Algo("stable_baselines3:A2C", BOX + CHOICES, ALL_POLICIES, "canter.algos.jax.on_policy_models:A2C"),
+    "a2c": Algo("stable_baselines3:A2C", BOX + CHOICES, ALL_POLICIES, "canter.engine.a2c:A2C"),
     "a3c": Algo("canter.a3c.model:A3C", BOX + DISCRETE),
     "ars": Algo("canter.algos.ars:ARS", BOX + DISCRETE),
     "bc": Algo("canter.offline.marwil:BC", BOX + CHOICES, (joint.NAME,)),
     "crossq": Algo("sb3_contrib:CrossQ", BOX),
-    "ddpg": Algo("stable_baselines3:DDPG", BOX, vision.NAMES, "canter.algos.jax.off_policy_models:DDPG"),
-    "dqn": Algo("stable_baselines3:DQN", DISCRETE, (), "canter.algos.jax.off_policy_models:DQN"),
+    "ddpg": Algo("stable_baselines3:DDPG", BOX, vision.NAMES, "canter.engine.td3:TD3"),
+    "dqn": Algo("stable_baselines3:DQN", DISCRETE, (), "canter.engine.dqn:DQN"),
     "marwil": Algo("canter.offline.marwil:MARWIL", BOX + CHOICES, (joint.NAME,)),
-    "ppo": Algo("stable_baselines3:PPO", BOX + CHOICES, ALL_POLICIES, "canter.algos.jax.on_policy_models:PPO"),
+    "ppo": Algo("stable_baselines3:PPO", BOX + CHOICES, ALL_POLICIES, "canter.engine.ppo:PPO"),
     "ppo_lstm": Algo("canter.algos.recurrent:RecurrentPPO", BOX + CHOICES),
     "ppo_mask": Algo("sb3_contrib:MaskablePPO", CHOICES),
     "qrdqn": Algo("sb3_contrib:QRDQN", DISCRETE),
-    "sac": Algo("stable_baselines3:SAC", BOX, vision.NAMES, "canter.algos.jax.off_policy_models:SAC"),
+    "sac": Algo("stable_baselines3:SAC", BOX, vision.NAMES, "canter.engine.sac:SAC"),
     "skill_ddpg": Algo("canter.skills.selector:SkillDDPG", ()),  # its class has an `action_adapter`
-    "skill_dqn": Algo("stable_baselines3:DQN", DISCRETE, (), "canter.algos.jax.off_policy_models:DQN"),
-    "td3": Algo("stable_baselines3:TD3", BOX, vision.NAMES, "canter.algos.jax.off_policy_models:TD3"),
-    "tqc": Algo("sb3_contrib:TQC", BOX, vision.NAMES, "canter.algos.jax.off_policy_models:TQC"),
+    "skill_dqn": Algo("stable_baselines3:DQN", DISCRETE, (), "canter.engine.dqn:DQN"),
+    "td3": Algo("stable_baselines3:TD3", BOX, vision.NAMES, "canter.engine.td3:TD3"),
+    "tqc": Algo("sb3_contrib:TQC", BOX, vision.NAMES, "canter.engine.tqc:TQC"),
     "trpo": Algo("sb3_contrib:TRPO", BOX + CHOICES),
 }
 

@@ -1,7 +1,7 @@
 """Notices what a callback has done to a model beyond its weights and its numbers.
 
-Whatever differs from the start counts, unless it is known to be harmless. A finding names the change.
-The usual answer, that nothing differs, takes microseconds. Nothing here imports JAX.
+Whatever differs from the start counts, unless it is known to be harmless. The usual answer, that nothing differs,
+takes microseconds. Nothing here imports JAX.
 """
 
 import sys
@@ -12,12 +12,21 @@ from typing import Any
 import torch
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common import buffers
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 from torch import Tensor, nn
 from torch.optim.optimizer import _global_optimizer_post_hooks, _global_optimizer_pre_hooks
 
-from canter.algos.alterations import MODULE_HOOKS, classes_of, has_global_hooks, patched_code, patched_methods
+from canter.algos.alterations import (
+    MODULE_HOOKS,
+    classes_of,
+    has_global_hooks,
+    is_from_a_library,
+    patched_code,
+    patched_methods,
+)
 
+STOCK_PACKAGES = "stable_baselines3", "sb3_contrib"
 REGISTRIES = "_modules", "_parameters", "_buffers"
 # What a module or a distribution notes as it computes, and torch's own bookkeeping.
 PASSING = {"distribution", "gaussian_actions", "_output", "unit"}
@@ -30,19 +39,20 @@ USED_TO_LEARN = (
     *(Tensor, nn.utils, nn.functional, torch.distributions.Normal, torch.distributions.Categorical),
 )
 # A model's numbers and schedules are read at each use. These are read once.
-READ_ONCE = (
-    *("policy", "actor", "actor_target", "critic", "critic_target", "q_net", "q_net_target"),
-    *("log_ent_coef", "ent_coef_optimizer", "observation_space", "action_space", "device"),
-    *("use_sde", "normalize_advantage", "top_quantiles_to_drop_per_net"),
-)
+READ_ONCE = "policy", "observation_space", "action_space", "device", "use_sde"
 
 
 class Watch:
-    """Make it before any callback has seen the model. Hooks and patches from before count, unless accepted."""
+    """Make it before any callback has seen the model.
+
+    :param optimizers: Those whose steps are taken elsewhere.
+    :param also_fixed: The model's attributes that are read once, beside `READ_ONCE`.
+    :param accepts_the_start: Whether the hooks and patches that are already there are harmless.
+    """
 
     def __init__(
         self,
-        model: Any,
+        model: BaseAlgorithm,
         optimizers: Sequence[torch.optim.Optimizer],
         also_fixed: Iterable[str] = (),
         accepts_the_start: bool = False,
@@ -57,16 +67,18 @@ class Watch:
         learned = (each for optimizer in optimizers for each in optimizer.param_groups[0]["params"])
         self._storage = _Storage(list(dict.fromkeys([*policy.parameters(), *learned])))
         self._acting_code = _Code(classes_of([model, *parts.values()]))
-        files = (sys.modules.get(kind.__module__) for kind in type(model).__mro__[:-1])
-        stock_files = (
-            each for each in files if each and each.__name__.startswith(("stable_baselines3", "sb3_contrib"))
-        )
+        # The classes of the user's own modules have been translated as they are now.
+        own_classes = [kind for kind in classes_of(parts.values()) if not is_from_a_library(kind)]
+        self._acting_code.accepted = set(_Code(own_classes).additions())
+        stock_bases = (kind for kind in type(model).__mro__ if kind.__module__.startswith(STOCK_PACKAGES))
+        stock_files = [sys.modules[kind.__module__] for kind in stock_bases]
         self._learning_code = _Code([*classes_of(optimizers), *USED_TO_LEARN, *stock_files])
-        for each in (self._parts, self._acting_code, self._learning_code) if accepts_the_start else ():
-            each.accepted = set(each.additions())
+        if accepts_the_start:
+            for each in (self._parts, self._acting_code, self._learning_code):
+                each.accepted = set(each.additions())
 
     def change_to_acting(self, has_torch: bool = True) -> str | None:
-        """Without `has_torch`, no callback has taken a module, so those need no look."""
+        """Name a change that could alter the actions. Without `has_torch`, no callback has taken a module."""
         if has_global_hooks():
             return "a hook on all modules"
         if names := patched_methods(self._model):
@@ -75,6 +87,7 @@ class Watch:
         return found or (self._parts.change() or self._storage.change() if has_torch else None)
 
     def change_to_learning(self, has_torch: bool = True) -> str | None:
+        """Name a change that could alter the actions or the updates."""
         hooks = *_global_optimizer_pre_hooks.values(), *_global_optimizer_post_hooks.values()
         if not all(str(getattr(hook, "__module__", "")).startswith("canter.") for hook in hooks):
             return "a hook on all optimisers"
@@ -86,7 +99,7 @@ class Watch:
 
 
 class _Entries:
-    """Of dicts, which must stay the very same objects."""
+    """Entries of dicts, which must stay the very same objects."""
 
     def __init__(self, tables: Iterable[tuple[str, dict[str, Any], Iterable[str]]]) -> None:
         entries = [(f"{path}.{key}", table, key, table.get(key)) for path, table, keys in tables for key in keys]
@@ -127,11 +140,11 @@ class _Parts:
 
 
 class _Storage:
-    """A parameter may get other data of its own kind."""
+    """The parameters' memory. A parameter may get other data of the same shape, dtype and device."""
 
     def __init__(self, parameters: list[Tensor]) -> None:
         self._parameters, self._kinds = parameters, self._kinds_of(parameters)
-        self._addresses = list(map(Tensor.data_ptr, parameters))
+        self._addresses: list[int] = []
 
     def change(self) -> str | None:
         if (addresses := list(map(Tensor.data_ptr, self._parameters))) != self._addresses:
@@ -168,7 +181,7 @@ class _Optimizer:
         return None
 
     def _options_now(self) -> dict[str, Any]:
-        """SB3 sets the rate before each update."""
+        """Leave out the learning rate, which SB3 sets before each update."""
         group = self._optimizer.param_groups[0]
         return {name: group[name] for name in group.keys() - {"params", "lr", "initial_lr"}} | {
             "betas": tuple(group.get("betas", ()))  # a list could change in place

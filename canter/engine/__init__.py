@@ -1,1 +1,4 @@
-"""The compiled engine: SB3 algorithms whose updates run in JAX."""
+"""The engine: SB3's updates as pure JAX functions, and its networks as layers that run in JAX or in NumPy.
+
+It imports neither torch nor SB3. `layers`, `networks`, `distributions` and `advantages` do not import JAX either.
+"""

@@ -1,32 +1,52 @@
-"""One A2C update (Mnih et al., 2016) on a whole rollout, as SB3 does it."""
+"""A2C (Mnih et al., 2016), as SB3 has it: one update on each whole rollout."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
+import jax
 import jax.numpy as jnp
 
-from canter.engine.actor_critic import Batch, Design, advantage_of, policy, value
-from canter.engine.burst import Metrics
-from canter.engine.learner import Learners
-from canter.engine.networks import Array, Weights
+from canter.engine.algorithm import Algorithm, Metrics, Network, RolloutBatch, Update
+from canter.engine.distributions import Random
+from canter.engine.layers import Array, Arrays
+from canter.engine.networks import ActorCritic
+from canter.engine.train_state import TrainStates
 
 
-class Rates(NamedTuple):
+class Hyperparams(NamedTuple):
     learning_rate: Array
     max_grad_norm: Array
     ent_coef: Array
     vf_coef: Array
 
 
-def update(design: Design, rates: Rates, learners: Learners, batch: Batch, number: Array) -> tuple[Learners, Metrics]:
-    advantage = advantage_of(design, batch)
+@dataclass(frozen=True)
+class A2C(Algorithm):
+    policy: ActorCritic
+    normalize_advantage: bool
 
-    def loss(weights: Weights) -> tuple[Array, Metrics]:
-        distribution = policy(design, weights, batch.observation)
-        policy_loss = -jnp.mean(advantage * distribution.log_prob(batch.action))
-        entropy_loss = -distribution.entropy(batch.action).mean()
-        value_loss = jnp.mean((value(design, weights, batch.observation) - batch.target) ** 2)
-        total = policy_loss + rates.ent_coef * entropy_loss + rates.vf_coef * value_loss
-        return total, {"policy_loss": policy_loss, "entropy_loss": entropy_loss, "value_loss": value_loss}
+    networks: ClassVar = {"policy": Network("policy.optimizer")}
+    hyperparams = Hyperparams
 
-    learner, metrics = learners["policy"].descend(loss, rates.learning_rate, rates.max_grad_norm)
-    return {"policy": learner}, metrics
+    def act(self, params: Arrays, stats: Arrays, observation: Array, random: Random) -> Array:
+        return self.policy.distribution(params, stats, observation).sample(random)
+
+    def advantage(self, batch: RolloutBatch) -> Array:
+        if self.normalize_advantage and len(batch.advantage) > 1:
+            return (batch.advantage - batch.advantage.mean()) / (batch.advantage.std(ddof=1) + 1e-8)
+        return batch.advantage
+
+    def update(self, states: TrainStates, hp: Hyperparams, batch: RolloutBatch, step: Array) -> Update:
+        """L = -mean(A * log pi(a|s)) - ent_coef * entropy + vf_coef * mean((V(s) - R)^2)"""
+        state, advantage = states["policy"], self.advantage(batch)
+
+        def loss(params: Arrays) -> tuple[Array, Metrics]:
+            distribution = self.policy.distribution(params, state.stats, batch.observation)
+            policy_loss = -jnp.mean(advantage * distribution.log_prob(batch.action))
+            entropy_loss = -distribution.entropy(batch.action).mean()
+            value_loss = jnp.mean((self.policy.value(params, state.stats, batch.observation) - batch.returns) ** 2)
+            total = policy_loss + hp.ent_coef * entropy_loss + hp.vf_coef * value_loss
+            return total, {"policy_loss": policy_loss, "entropy_loss": entropy_loss, "value_loss": value_loss}
+
+        gradients, metrics = jax.grad(loss, has_aux=True)(state.params)
+        return {"policy": state.apply_gradients(gradients, hp.learning_rate, hp.max_grad_norm)}, metrics

@@ -1,22 +1,19 @@
-"""Many updates in one compiled call."""
+"""A burst is a series of updates that run as one compiled call."""
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-from canter.engine.learner import Learners
-from canter.engine.networks import Array
+from canter.engine.algorithm import Algorithm, Metrics, Update
+from canter.engine.layers import Array
+from canter.engine.train_state import TrainStates
 
-Metrics = dict[str, Array]
-# (design, rates, learners, batch, number). A design is compiled into the program. Rates are passed at each call,
-# so that schedules and tuning trials share one. An update whose metric `stops` is true ends its burst.
-Update = Callable[[Any, Any, Learners, Any, Array], tuple[Learners, Metrics]]
-# A row for each update, under the names of its columns.
-Table = dict[tuple[str, ...], Array]
+# A burst's metrics as one array with a row for each update. Its key gives each metric's name and its column or columns.
+Table = dict[tuple[tuple[str, int | range], ...], Array]
 
 # They bound the memory that the batches of one call take, and the time until a signal is heeded.
 MOST_UPDATES_PER_CALL, MOST_ROWS_PER_CALL = 64, 2**15
@@ -24,59 +21,59 @@ PROGRAMS_KEPT = 8  # in memory; a study may compile one for each trial
 
 
 def capacity_for(updates: int, batch_size: int) -> int:
-    """How many batches one call takes."""
+    """Return how many batches one call takes."""
     return max(min(updates, MOST_UPDATES_PER_CALL, MOST_ROWS_PER_CALL // batch_size), 1)
 
 
-def padded(batches: Any, capacity: int) -> Any:
-    """So that one program fits every count of updates."""
-    missing = capacity - len(batches[0])
-    if not missing:
+def padded(batches: Any, count: int, capacity: int) -> Any:
+    """Fill `count` batches up with zeros, so that one program fits every count of updates."""
+    if count == capacity:
         return batches
-    return jax.tree.map(lambda column: np.pad(column, [(0, missing), *[(0, 0)] * (column.ndim - 1)]), batches)
+    return jax.tree.map(lambda column: np.pad(column, [(0, capacity - count), *[(0, 0)] * (column.ndim - 1)]), batches)
 
 
 def run_burst(
-    update: Update, design: Hashable, rates: Any, learners: Learners, batches: Any, count: int, first_number: int
-) -> tuple[Learners, Table]:
-    """Apply the first `count` batches, numbered from `first_number`. It returns before they are computed."""
-    layouts = tuple(learner.layout.shapes for learner in learners.values())
-    rates_class: Any = type(rates)
-    program = _program(update, design, rates_class, layouts, batches[0].shape)
-    result: tuple[Learners, Table] = program(learners, batches, np.array([count, first_number, *rates], np.float32))
-    return result
+    algorithm: Algorithm, states: TrainStates, hyperparams: Any, batches: Any, count: int, first_step: int = 0
+) -> tuple[TrainStates, Table]:
+    """Start the updates on the first `count` batches, and return before they are computed. It uses up `states`."""
+    shape = batches.action.shape
+    if shape not in algorithm.programs:
+        algorithm.programs[shape] = _program(algorithm, shape, *(state.layout for state in states.values()))
+    return algorithm.programs[shape](states, batches, np.array([count, first_step, *hyperparams], np.float32))
 
 
-def read_tables(tables: list[tuple[Table, int]]) -> dict[str, np.ndarray]:
-    """Each metric's value at every update of some bursts, given with their counts. It waits for them."""
-    (names,) = tables[0][0]
-    rows = np.concatenate([np.asarray(table[names])[:count] for table, count in tables])
-    return dict(zip(names, rows.T, strict=True))
+def read_tables(tables: list[tuple[Table, int]]) -> Metrics:
+    """Wait for some bursts, given with their counts, and return each metric's value at every update."""
+    (columns,) = tables[0][0]
+    rows = np.concatenate([np.asarray(table[columns])[:count] for table, count in tables])
+    return {name: rows[:, column] for name, column in columns}
 
 
 @functools.lru_cache(PROGRAMS_KEPT)
-def _program(update: Update, design: Hashable, rates_class: Any, *_shapes: Hashable) -> Any:
-    def burst(learners: Learners, batches: Any, numbers: Array) -> tuple[Learners, Table]:
-        count, first_number = numbers[:2].astype(jnp.int32)
-        rates = rates_class(*numbers[2:])
+def _program(algorithm: Algorithm, *_shapes: Hashable) -> Any:
+    def burst(states: TrainStates, batches: Any, numbers: Array) -> tuple[TrainStates, Table]:
+        count, first_step = numbers[:2].astype(jnp.int32)
+        hyperparams = algorithm.hyperparams(*numbers[2:])
 
         @jax.jit  # so that it is traced once
-        def apply(index: Array, learners: Learners) -> tuple[Learners, Metrics]:
+        def update(index: Array, states: TrainStates) -> Update:
             batch = jax.tree.map(lambda column: column[index], batches)
-            return update(design, rates, learners, batch, first_number + index)
+            return algorithm.update(states, hyperparams, batch, first_step + index)
 
-        start = jnp.zeros((), jnp.int32)
-        names = tuple(jax.eval_shape(apply, start, learners)[1])
+        start, columns, width = jnp.zeros((), jnp.int32), [], 0
+        for name, metric in jax.eval_shape(update, start, states)[1].items():
+            columns.append((name, range(width, width + metric.size) if metric.ndim else width))
+            width += metric.size
 
-        def step(carry: tuple[Array, Array, Learners, Array]) -> tuple[Array, Array, Learners, Array]:
-            index, _, learners, rows = carry
-            learners, metrics = apply(index, learners)
-            row = jnp.array([metrics[name] for name in names], jnp.float32)
-            return index + 1, metrics.get("stops", False), learners, rows.at[index].set(row)
+        def step(loop: tuple[Array, Array, TrainStates, Array]) -> tuple[Array, Array, TrainStates, Array]:
+            index, _, states, rows = loop
+            states, metrics = update(index, states)
+            row = jnp.concatenate([metrics[name].astype(jnp.float32).ravel() for name, _ in columns])
+            return index + 1, metrics.get("stops", False), states, rows.at[index].set(row)
 
-        carry = start, False, learners, jnp.zeros((len(batches[0]), len(names)))
-        *_, learners, rows = jax.lax.while_loop(lambda carry: (carry[0] < count) & ~carry[1], step, carry)
-        return learners, {names: rows}
+        loop = start, False, states, jnp.zeros((len(batches.action), width))
+        *_, states, rows = jax.lax.while_loop(lambda loop: (loop[0] < count) & ~loop[1], step, loop)
+        return states, {tuple(columns): rows}
 
     # XLA keeps to 256-bit vectors unless told, even where the CPU has wider ones.
-    return jax.jit(burst, donate_argnames="learners", compiler_options={"xla_cpu_prefer_vector_width": 512})
+    return jax.jit(burst, donate_argnames="states", compiler_options={"xla_cpu_prefer_vector_width": 512})

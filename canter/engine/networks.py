@@ -1,70 +1,66 @@
-"""Multilayer perceptrons as plain arrays. The same functions take JAX's to learn and NumPy's to act."""
+"""SB3's actors and critics, as layers."""
 
-import functools
-import itertools
-import math
-from typing import Any, NamedTuple
+import importlib
+from dataclasses import dataclass, replace
 
-import jax
-import numpy as np
-
-from canter.algos.numpy_policy import NUMPY_ACTIVATIONS, layer_norm
-
-Array = Any  # JAX's or NumPy's
-# Weight and bias, in torch's layout of outputs by inputs. Then the gain and shift of any LayerNorm that follows.
-Layer = tuple[Array, ...]
-Mlp = list[Layer]
-Weights = Any  # layers, in lists and dicts
-
-JAX_ACTIVATIONS = {
-    "ReLU": jax.nn.relu,
-    "Tanh": jax.nn.tanh,
-    "ELU": jax.nn.elu,
-    "LeakyReLU": jax.nn.leaky_relu,
-    "SiLU": jax.nn.silu,
-    "GELU": functools.partial(jax.nn.gelu, approximate=False),
-}
+from canter.engine.distributions import Beta, Categorical, Distribution, Gaussian, Sde, SdeGaussian, Squashed
+from canter.engine.layers import Array, Arrays, Carry, Layer, namespace, stop_gradient
 
 
-def linear(layer: Layer, x: Array) -> Array:
-    weight, bias, *norm = layer
-    x = x.dot(weight.T) + bias
-    return layer_norm(x, *norm) if norm else x
+@dataclass(frozen=True)
+class StochasticActor(Layer):
+    """An actor that gives a distribution. As a layer, it gives the logits, or a Gaussian's most likely action."""
+
+    action_net: Layer
+    latent_net: Layer  # from the observations to the last hidden layer
+    log_std: Layer | str | None = None  # a Gaussian's: a layer on that hidden layer, or the name of a parameter
+    sde: Sde | None = None
+    is_squashed: bool = False
+    beta_bounds: tuple[tuple[float, ...], ...] = ()  # the actions' lows and widths
+
+    def apply(self, params: Arrays, stats: Arrays, x: Array, carry: Carry = None, starts: Array = None) -> Array:
+        output = self.action_net.apply(params, stats, self.latent_net.apply(params, stats, x, carry, starts))
+        return namespace(output).tanh(output) if self.is_squashed else output
+
+    def distribution(self, params: Arrays, stats: Arrays, observation: Array) -> Distribution:
+        latent = self.latent_net.apply(params, stats, observation)
+        output = self.action_net.apply(params, stats, latent)
+        if self.log_std is None:
+            return Beta(output, *self.beta_bounds) if self.beta_bounds else Categorical(output)
+        log_std = params[self.log_std] if isinstance(self.log_std, str) else self.log_std.apply(params, stats, latent)
+        gaussian = SdeGaussian(output, log_std, latent, self.sde) if self.sde else Gaussian(output, log_std)
+        return Squashed(gaussian) if self.is_squashed else gaussian
 
 
-def hidden(layers: Mlp, activation: str, x: Array) -> Array:
-    activate: Any = (NUMPY_ACTIVATIONS if isinstance(x, np.ndarray) else JAX_ACTIVATIONS)[activation]
-    for layer in layers:
-        x = activate(linear(layer, x))
-    return x
+@dataclass(frozen=True, kw_only=True)
+class ActorCritic(StochasticActor):
+    value_net: Layer  # from the observations
+
+    def value(self, params: Arrays, stats: Arrays, observation: Array) -> Array:
+        return self.value_net.apply(params, stats, observation)[:, 0]
 
 
-def mlp(layers: Mlp, activation: str, x: Array) -> Array:
-    return linear(layers[-1], hidden(layers[:-1], activation, x))
+@dataclass(frozen=True)
+class Critics(Layer):
+    """Q networks. The input is a pair of observations and actions, and the output is (critics, batch, outputs)."""
 
+    features: Layer
+    q_networks: tuple[Layer, ...]
+    # Where they run as one batched product: for each parameter of the first network, its name in every network.
+    # Each critic then stays on one core, where separate products would each be split between cores.
+    stacks: tuple[tuple[str, ...], ...]
+    learns_features: bool = True
 
-def q_values(critics: list[Mlp], activation: str, observation: Array, action: Array) -> Array:
-    """Shaped (critics, batch, outputs)."""
-    both = jax.numpy.concatenate([observation, action], axis=1)
-    if len(critics[0][0]) > 2:  # XLA's batched LayerNorm is slow
-        return jax.numpy.stack([mlp(critic, activation, both) for critic in critics])
-    # As one batched product, each critic stays on one core. Separate products would each be split between cores.
-    stacked = jax.tree.map(lambda *parts: jax.numpy.stack(parts), *critics)
-    return jax.vmap(lambda critic: mlp(critic, activation, both))(stacked)
+    def apply(self, params: Arrays, stats: Arrays, x: Array, carry: Carry = None, starts: Array = None) -> Array:
+        jax, (observation, action) = importlib.import_module("jax"), x
+        features = self.features.apply(params, stats, observation, carry, starts)
+        both = jax.numpy.concatenate([features if self.learns_features else stop_gradient(features), action], axis=1)
+        if not self.stacks:
+            return jax.numpy.stack([network.apply(params, stats, both) for network in self.q_networks])
+        count = len(self.q_networks)
+        stacked = {names[0]: jax.numpy.stack([params[name] for name in names[:count]]) for names in self.stacks}
+        return jax.vmap(lambda one: self.q_networks[0].apply(one, stats, both))(stacked)
 
-
-class Layout(NamedTuple):
-    """Where each weight lies in one flat vector. JAX charges for every array that a call takes or gives."""
-
-    structure: Any
-    shapes: tuple[tuple[int, ...], ...]
-
-    def spans(self) -> list[slice]:
-        edges = itertools.pairwise([0, *itertools.accumulate(map(math.prod, self.shapes))])
-        return list(itertools.starmap(slice, edges))
-
-    def split(self, flat: Array) -> list[Array]:
-        return [flat[span].reshape(shape) for span, shape in zip(self.spans(), self.shapes, strict=True)]
-
-    def unpack(self, flat: Array) -> Weights:
-        return jax.tree.unflatten(self.structure, self.split(flat))
+    def first(self) -> "Critics":
+        """Return the first critic alone, as SB3's `q1_forward` runs it."""
+        return replace(self, q_networks=self.q_networks[:1], learns_features=False)

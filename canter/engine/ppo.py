@@ -1,57 +1,66 @@
-"""One PPO update (Schulman et al., 2017) on one minibatch, as SB3 does it."""
+"""PPO (Schulman et al., 2017), as SB3 has it. It has A2C's network and acts as A2C does."""
 
+import math
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from canter.engine.actor_critic import Batch, Design, advantage_of, policy, value
-from canter.engine.burst import Metrics
-from canter.engine.learner import Learners
-from canter.engine.networks import Array, Weights
+from canter.engine.a2c import A2C
+from canter.engine.algorithm import Metrics, RolloutBatch, Update
+from canter.engine.layers import Array, Arrays
+from canter.engine.train_state import TrainStates
 
 
-class Rates(NamedTuple):
+class Hyperparams(NamedTuple):
     learning_rate: Array
     max_grad_norm: Array
     ent_coef: Array
     vf_coef: Array
     clip_range: Array
-    clip_range_vf: Array  # infinite where there is none, like target_kl
-    target_kl: Array
+    clip_range_vf: Array = math.inf
+    target_kl: Array = math.inf
 
 
-def clipped_surrogate(ratio: Array, advantage: Array, clip_range: Array) -> Array:
-    """min(r * A, clip(r, 1 - e, 1 + e) * A)"""
-    return jnp.minimum(ratio * advantage, jnp.clip(ratio, 1 - clip_range, 1 + clip_range) * advantage)
+class PPO(A2C):
+    hyperparams = Hyperparams  # type: ignore[assignment]
+    uses_minibatches = True
 
+    def update(self, states: TrainStates, hp: Hyperparams, batch: RolloutBatch, step: Array) -> Update:  # type: ignore[override]
+        """L = -mean(min(r * A, clip(r, 1 - e, 1 + e) * A)) + A2C's other terms, where r = pi(a|s) / pi_old(a|s)."""
+        state, advantage = states["policy"], self.advantage(batch)
 
-def update(design: Design, rates: Rates, learners: Learners, batch: Batch, number: Array) -> tuple[Learners, Metrics]:
-    advantage = advantage_of(design, batch)
+        def loss(params: Arrays) -> tuple[Array, Metrics]:
+            distribution = self.policy.distribution(params, state.stats, batch.observation)
+            log_ratio = distribution.log_prob(batch.action) - batch.old_log_prob
+            ratio = jnp.exp(log_ratio)
+            surrogates = ratio * advantage, jnp.clip(ratio, 1 - hp.clip_range, 1 + hp.clip_range) * advantage
+            policy_loss = -jnp.minimum(*surrogates).mean()
+            entropy_loss = -distribution.entropy(batch.action).mean()
 
-    def loss(weights: Weights) -> tuple[Array, Metrics]:
-        distribution = policy(design, weights, batch.observation)
-        log_ratio = distribution.log_prob(batch.action) - batch.log_prob
-        ratio = jnp.exp(log_ratio)
-        policy_loss = -clipped_surrogate(ratio, advantage, rates.clip_range).mean()
-        entropy_loss = -distribution.entropy(batch.action).mean()
+            change = self.policy.value(params, state.stats, batch.observation) - batch.old_value
+            value = batch.old_value + jnp.clip(change, -hp.clip_range_vf, hp.clip_range_vf)
+            value_loss = jnp.mean((value - batch.returns) ** 2)
 
-        change = value(design, weights, batch.observation) - batch.value
-        predicted = batch.value + jnp.clip(change, -rates.clip_range_vf, rates.clip_range_vf)
-        value_loss = jnp.mean((predicted - batch.target) ** 2)
+            total = policy_loss + hp.ent_coef * entropy_loss + hp.vf_coef * value_loss
+            return total, {
+                "loss": total,
+                "policy_gradient_loss": policy_loss,
+                "entropy_loss": entropy_loss,
+                "value_loss": value_loss,
+                "approx_kl": jnp.mean(ratio - 1 - log_ratio),
+                "clip_fraction": jnp.mean(jnp.abs(ratio - 1) > hp.clip_range),
+            }
 
-        total = policy_loss + rates.ent_coef * entropy_loss + rates.vf_coef * value_loss
-        return total, {
-            "loss": total,
-            "policy_gradient_loss": policy_loss,
-            "entropy_loss": entropy_loss,
-            "value_loss": value_loss,
-            "approx_kl": jnp.mean(ratio - 1 - log_ratio),
-            "clip_fraction": jnp.mean(jnp.abs(ratio - 1) > rates.clip_range),
-        }
+        gradients, metrics = jax.grad(loss, has_aux=True)(state.params)
+        updated = state.apply_gradients(gradients, hp.learning_rate, hp.max_grad_norm)
+        stops = metrics["approx_kl"] > 1.5 * hp.target_kl
+        kept = jax.tree.map(lambda old, new: jnp.where(stops, old, new), state, updated)
+        return {"policy": kept}, metrics | {"stops": stops}
 
-    before = learners["policy"]
-    after, metrics = before.descend(loss, rates.learning_rate, rates.max_grad_norm)
-    stops = metrics["approx_kl"] > 1.5 * rates.target_kl
-    kept = jax.tree.map(lambda old, new: jnp.where(stops, old, new), before, after)
-    return {"policy": kept}, metrics | {"stops": stops}
+    def summarize(self, metrics: Metrics, hp: Hyperparams) -> dict[str, float]:
+        """SB3 logs the last loss, the last epoch's KL divergence, and the means of the rest."""
+        epoch = metrics.pop("epoch")
+        last = {"loss": metrics["loss"][-1:], "approx_kl": metrics["approx_kl"][epoch == epoch[-1]]}
+        logged = super().summarize(metrics | last, hp) | {"clip_range": hp.clip_range}
+        return logged if hp.clip_range_vf == math.inf else logged | {"clip_range_vf": hp.clip_range_vf}

@@ -12,12 +12,16 @@ _platforms_before: dict[str, str | None] = {}  # JAX's setting, while a CPU run 
 
 
 def has_gpu_support() -> bool:
-    """It is answered without importing JAX."""
+    """Tell whether JAX's CUDA plugin is installed, without importing JAX."""
     return any("cuda" in plugin.name for plugin in importlib.metadata.entry_points(group="jax_plugins"))
 
 
 def start(threads: int, device: str) -> None:
-    """`device` is torch's name for it."""
+    """Set JAX up for a run.
+
+    :param threads: The size of XLA's thread pool.
+    :param device: torch's name for the device: cpu, cuda or cuda:1.
+    """
     import jax
 
     # XLA sizes its thread pool from this, once in a process.
@@ -55,7 +59,7 @@ def _open_the_gpu() -> None:
 
 
 def find_device(name: str) -> Any:
-    """By torch's name for it: cpu, cuda or cuda:1."""
+    """Return JAX's device for torch's name of it."""
     import jax
 
     platform, _, index = name.partition(":")

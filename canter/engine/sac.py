@@ -1,100 +1,92 @@
-"""One SAC update (Haarnoja et al., 2018), as SB3 does it. TQC is the same with other critics."""
+"""SAC (Haarnoja et al., 2018), as SB3 has it."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import math
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
+import jax
 import jax.numpy as jnp
 
-from canter.algos.jax.replay import Batch
-from canter.engine.burst import Metrics
-from canter.engine.distributions import Gaussian, Sde, Squashed
-from canter.engine.learner import Learners
-from canter.engine.networks import Array, Mlp, Weights, hidden, linear, q_values
-
-LOG_STD_RANGE = -20, 2
+from canter.engine.algorithm import Algorithm, Network, ReplayBatch, Update
+from canter.engine.distributions import Random, Squashed
+from canter.engine.layers import Array, Arrays
+from canter.engine.networks import Critics, StochasticActor
+from canter.engine.train_state import TrainStates
 
 
-class Critics(NamedTuple):
-    """What is made of their outputs, which are shaped (critics, batch, outputs)."""
-
-    pessimistic: Callable[[Array], Array]  # for the target: (batch, samples)
-    loss: Callable[[Array, Array], Array]  # against that target
-    value: Callable[[Array], Array]  # for the actor: (batch,)
-
-
-TWIN_CRITICS = Critics(
-    pessimistic=lambda q: q.min(axis=0),
-    loss=lambda q, target: 0.5 * jnp.mean((q - target) ** 2, axis=(1, 2)).sum(),
-    value=lambda q: q.min(axis=0)[:, 0],
-)
-
-
-class Design(NamedTuple):
-    activation: str
-    sde: Sde | None
-    clip_mean: float  # with gSDE; 0 is none
-    critics: Critics
-
-
-class Rates(NamedTuple):
+class Hyperparams(NamedTuple):
     learning_rate: Array
     tau: Array
     target_update_interval: Array
     target_entropy: Array
-    fixed_ent_coef: Array  # unless there is a learner for it
+    ent_coef_tensor: Array = math.nan  # the entropy coefficient, unless it is learned
 
 
-def policy(design: Design, actor: Weights, observation: Array) -> tuple[Array, Array, Array]:
-    """The mean and log_std before tanh, and the last hidden layer. gSDE's log_std is that of its matrix."""
-    latent = hidden(actor["hidden"], design.activation, observation)
-    mean = linear(actor["mean"], latent)
-    if design.sde is None:
-        return mean, linear(actor["log_std"], latent).clip(*LOG_STD_RANGE), latent
-    return mean.clip(-design.clip_mean, design.clip_mean) if design.clip_mean > 0 else mean, actor["log_std"], latent
+@dataclass(frozen=True)
+class SAC(Algorithm):
+    actor: StochasticActor
+    critic: Critics
 
+    networks: ClassVar = {
+        "actor": Network("actor.optimizer"),
+        "critic": Network("critic.optimizer", target="critic_target"),
+        "log_ent_coef": Network("ent_coef_optimizer"),
+    }
+    hyperparams = Hyperparams
 
-def sample(design: Design, actor: Weights, observation: Array, noise: Array) -> tuple[Array, Array]:
-    """Actions and their log probabilities."""
-    mean, log_std, latent = policy(design, actor, observation)
-    if design.sde:
-        action = jnp.tanh(mean + latent @ (design.sde.std(log_std) * noise))
-        return action, Squashed(design.sde.gaussian(mean, log_std, latent)).log_prob(action)
-    before_tanh = mean + jnp.exp(log_std) * noise
-    action = jnp.tanh(before_tanh)
-    return action, Squashed(Gaussian(mean, log_std)).log_prob(action, before_tanh)
+    def act(self, params: Arrays, stats: Arrays, observation: Array, random: Random) -> Array:
+        return self.actor.distribution(params, stats, observation).sample(random)
 
+    def update(self, states: TrainStates, hp: Hyperparams, batch: ReplayBatch, step: Array) -> Update:
+        """The critics regress on y = r + discount * (Q_target(s', a') - alpha * log pi(a'|s')).
 
-def update(design: Design, rates: Rates, learners: Learners, batch: Batch, number: Array) -> tuple[Learners, Metrics]:
-    actor, critic, activation = learners["actor"], learners["critic"], design.activation
-    ent_coef = jnp.exp(learners["ent_coef"].weights[0]) if "ent_coef" in learners else rates.fixed_ent_coef
-    noise, next_noise = batch.noise[0], batch.noise[-1]  # gSDE has one matrix for both
+        The actor minimises alpha * log pi(a|s) - Q(s, a). A learned alpha steers the entropy to `target_entropy`.
+        """
+        actor, critic, learned = states["actor"], states["critic"], states.get("log_ent_coef")
+        ent_coef = jnp.exp(learned.flat[0]) if learned else hp.ent_coef_tensor
+        noise, next_noise = batch.noise[0], batch.noise[-1]  # gSDE has one matrix for both
 
-    next_action, next_log_prob = sample(design, actor.weights, batch.next_observation, next_noise)
-    next_q = design.critics.pessimistic(q_values(critic.target, activation, batch.next_observation, next_action))
-    target = batch.reward + batch.discount * (next_q - ent_coef * next_log_prob[:, None])
+        def sample(params: Arrays, observation: Array, noise: Array) -> tuple[Array, Array]:
+            distribution = self.actor.distribution(params, actor.stats, observation)
+            assert isinstance(distribution, Squashed)
+            return distribution.sample_and_log_prob(noise)
 
-    def critic_loss(critics: list[Mlp]) -> tuple[Array, Array]:
-        loss = design.critics.loss(q_values(critics, activation, batch.observation, batch.action), target)
-        return loss, loss
+        next_action, next_log_prob = sample(actor.params, batch.next_observation, next_noise)
+        next_q = self.critic.apply(critic.target_params, critic.stats, (batch.next_observation, next_action))
+        target = batch.reward + batch.discount * (self.q_for_target(next_q) - ent_coef * next_log_prob[:, None])
 
-    critic, critic_loss_value = critic.descend(critic_loss, rates.learning_rate)
+        def critic_loss(params: Arrays) -> Array:
+            return self.q_loss(self.critic.apply(params, critic.stats, (batch.observation, batch.action)), target)
 
-    def actor_loss(weights: Weights, critics: list[Mlp] = critic.weights) -> tuple[Array, tuple[Array, Array]]:
-        action, log_prob = sample(design, weights, batch.observation, noise)
-        value = design.critics.value(q_values(critics, activation, batch.observation, action))
-        loss = jnp.mean(ent_coef * log_prob - value)
-        return loss, (loss, log_prob.mean())
+        critic_loss_value, gradients = jax.value_and_grad(critic_loss)(critic.params)
+        critic = critic.apply_gradients(gradients, hp.learning_rate)
 
-    critic = critic.accumulate(lambda critics: actor_loss(learners["actor"].weights, critics)[0])
-    actor, (actor_loss_value, mean_log_prob) = actor.descend(actor_loss, rates.learning_rate)
+        def actor_loss(params: Arrays, critic_params: Arrays) -> tuple[Array, Array]:
+            action, log_prob = sample(params, batch.observation, noise)
+            q = self.q_for_actor(self.critic.apply(critic_params, critic.stats, (batch.observation, action)))
+            return jnp.mean(ent_coef * log_prob - q), log_prob.mean()
 
-    def ent_coef_loss(log_ent_coef: Array) -> tuple[Array, Array]:
-        loss = -log_ent_coef[0] * (mean_log_prob + rates.target_entropy)
-        return loss, loss
+        critic = critic.accumulate_gradients(lambda params: actor_loss(actor.params, params)[0])
+        (loss, log_prob), gradients = jax.value_and_grad(actor_loss, has_aux=True)(actor.params, critic.params)
+        tau = hp.tau * (step % hp.target_update_interval == 0)
+        states = {"actor": actor.apply_gradients(gradients, hp.learning_rate), "critic": critic.polyak_update(tau)}
+        metrics = {"ent_coef": ent_coef, "actor_loss": loss, "critic_loss": critic_loss_value}
 
-    tau = rates.tau * (number % rates.target_update_interval == 0)
-    updated = {"actor": actor, "critic": critic.follow(tau)}
-    metrics = {"ent_coef": ent_coef, "actor_loss": actor_loss_value, "critic_loss": critic_loss_value}
-    if "ent_coef" in learners:
-        updated["ent_coef"], metrics["ent_coef_loss"] = learners["ent_coef"].descend(ent_coef_loss, rates.learning_rate)
-    return updated, metrics
+        if learned:
+            slope = -(log_prob + hp.target_entropy)  # of the loss, which is linear in log(alpha)
+            metrics["ent_coef_loss"] = learned.flat[0] * slope
+            states["log_ent_coef"] = learned.apply_gradients({"log_ent_coef": slope}, hp.learning_rate)
+        return states, metrics
+
+    def q_for_target(self, q: Array) -> Array:
+        """Reduce the critics' outputs, (critics, batch, outputs), to (batch, targets)."""
+        return q.min(axis=0)
+
+    def q_for_actor(self, q: Array) -> Array:
+        return q.min(axis=0)[:, 0]
+
+    def q_loss(self, q: Array, target: Array) -> Array:
+        return 0.5 * jnp.mean((q - target) ** 2, axis=(1, 2)).sum()
+
+    def noise_shape(self, batch_size: int, n_actions: int) -> tuple[int, ...]:
+        return (1, *self.actor.sde.shape) if self.actor.sde else (2, batch_size, n_actions)

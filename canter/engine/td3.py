@@ -1,62 +1,77 @@
-"""One TD3 update (Fujimoto et al., 2018), as SB3 does it.
+"""TD3 (Fujimoto et al., 2018), as SB3 has it. DDPG is the case of one critic, no target noise and no policy delay."""
 
-DDPG is the case of one critic, no target noise and no policy delay.
-"""
-
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from canter.algos.jax.replay import Batch
-from canter.engine.burst import Metrics
-from canter.engine.learner import Learner, Learners
-from canter.engine.networks import Array, Mlp, mlp, q_values
+from canter.engine.algorithm import Algorithm, Metrics, Network, ReplayBatch, Update
+from canter.engine.distributions import Random
+from canter.engine.layers import Array, Arrays, Layer
+from canter.engine.networks import Critics
+from canter.engine.train_state import TrainState, TrainStates
 
 
-class Rates(NamedTuple):
+class Hyperparams(NamedTuple):
     learning_rate: Array
     tau: Array
-    target_noise_scale: Array
+    target_policy_noise: Array
     target_noise_clip: Array
     policy_delay: Array
 
 
-def policy(actor: Mlp, activation: str, observation: Array) -> Array:
-    return observation.__array_namespace__().tanh(mlp(actor, activation, observation))
+@dataclass(frozen=True)
+class TD3(Algorithm):
+    actor: Layer
+    critic: Critics
 
+    networks: ClassVar = {
+        "actor": Network("actor.optimizer", target="actor_target"),
+        "critic": Network("critic.optimizer", target="critic_target"),
+    }
+    hyperparams = Hyperparams
 
-def td3_target(reward: Array, discount: Array, next_q: Array) -> Array:
-    """r + discount * min_i Q_i(s', a')"""
-    return reward + discount * next_q.min(axis=0)
+    def act(self, params: Arrays, stats: Arrays, observation: Array, random: Random) -> Array:
+        return self.actor.apply(params, stats, observation)
 
+    def update(self, states: TrainStates, hp: Hyperparams, batch: ReplayBatch, step: Array) -> Update:
+        """The critics regress on y = r + discount * min_i Q_target_i(s', a'). The actor maximises Q_1(s, pi(s))."""
+        actor, critic = states["actor"], states["critic"]
 
-def update(activation: str, rates: Rates, learners: Learners, batch: Batch, number: Array) -> tuple[Learners, Metrics]:
-    actor, critic = learners["actor"], learners["critic"]
+        noise = jnp.clip(hp.target_policy_noise * batch.noise, -hp.target_noise_clip, hp.target_noise_clip)
+        next_action = (self.actor.apply(actor.target_params, actor.stats, batch.next_observation) + noise).clip(-1, 1)
+        next_q = self.critic.apply(critic.target_params, critic.stats, (batch.next_observation, next_action))
+        target = batch.reward + batch.discount * next_q.min(axis=0)
 
-    noise = jnp.clip(rates.target_noise_scale * batch.noise, -rates.target_noise_clip, rates.target_noise_clip)
-    next_action = jnp.clip(policy(actor.target, activation, batch.next_observation) + noise, -1, 1)
-    next_q = q_values(critic.target, activation, batch.next_observation, next_action)
-    target = td3_target(batch.reward, batch.discount, next_q)
+        def critic_loss(params: Arrays) -> Array:
+            q = self.critic.apply(params, critic.stats, (batch.observation, batch.action))
+            return jnp.mean((q - target) ** 2, axis=(1, 2)).sum()
 
-    def critic_loss(critics: list[Mlp]) -> tuple[Array, Array]:
-        error = q_values(critics, activation, batch.observation, batch.action) - target
-        loss = jnp.mean(error**2, axis=(1, 2)).sum()
-        return loss, loss
+        critic_loss_value, gradients = jax.value_and_grad(critic_loss)(critic.params)
+        critic = critic.apply_gradients(gradients, hp.learning_rate)
 
-    critic, critic_loss_value = critic.descend(critic_loss, rates.learning_rate)
+        def actor_loss(params: Arrays, critic_params: Arrays) -> Array:
+            action = self.actor.apply(params, actor.stats, batch.observation)
+            return -self.critic.first().apply(critic_params, critic.stats, (batch.observation, action)).mean()
 
-    def actor_loss(weights: Mlp, critics: list[Mlp]) -> tuple[Array, Array]:
-        action = policy(weights, activation, batch.observation)
-        loss = -q_values(critics[:1], activation, batch.observation, action).mean()
-        return loss, loss
+        def delayed_update() -> tuple[TrainState, TrainState, Array]:
+            loss, gradients = jax.value_and_grad(actor_loss)(actor.params, critic.params)
+            new_actor = actor.apply_gradients(gradients, hp.learning_rate)
+            new_critic = critic.accumulate_gradients(lambda params: actor_loss(actor.params, params))
+            return new_actor.polyak_update(hp.tau), new_critic.polyak_update(hp.tau), loss
 
-    def improve_actor() -> tuple[Learner, Learner, Array]:
-        improved, loss = actor.descend(lambda weights: actor_loss(weights, critic.weights), rates.learning_rate)
-        passed = critic.accumulate(lambda critics: actor_loss(actor.weights, critics)[0])
-        return improved.follow(rates.tau), passed.follow(rates.tau), loss
+        is_due = step % hp.policy_delay == 0
+        actor, critic, actor_loss_value = jax.lax.cond(is_due, delayed_update, lambda: (actor, critic, jnp.zeros(())))
+        metrics = {"critic_loss": critic_loss_value, "actor_loss": actor_loss_value, "actor_is_due": is_due}
+        return {"actor": actor, "critic": critic}, metrics
 
-    is_due = number % rates.policy_delay == 0
-    actor, critic, actor_loss_value = jax.lax.cond(is_due, improve_actor, lambda: (actor, critic, jnp.zeros(())))
-    metrics = {"critic_loss": critic_loss_value, "actor_loss": actor_loss_value, "actor_is_due": is_due}
-    return {"actor": actor, "critic": critic}, metrics
+    def first_step(self, hp: Hyperparams, n_updates: int, gradient_step: int) -> int:
+        return int((n_updates + 1) % hp.policy_delay)  # it travels as a float32, so it must stay small
+
+    def noise_shape(self, batch_size: int, n_actions: int) -> tuple[int, ...]:
+        return batch_size, n_actions
+
+    def summarize(self, metrics: Metrics, hp: Hyperparams) -> dict[str, float]:
+        metrics["actor_loss"] = metrics["actor_loss"][metrics.pop("actor_is_due") > 0]
+        return super().summarize(metrics, hp)

@@ -1,20 +1,30 @@
-"""TQC's critics (Kuznetsov et al., 2020), as SB3-Contrib has them. The rest of its update is SAC's."""
+"""TQC (Kuznetsov et al., 2020), as SB3-Contrib has it: SAC whose critics give quantiles of the return."""
 
-import functools
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
 import optax
 
-from canter.engine.networks import Array
-from canter.engine.sac import Critics
+from canter.engine.layers import Array
+from canter.engine.sac import SAC
 
 
-def truncated_mixture(quantiles: Array, dropped_per_critic: int) -> Array:
-    """The quantiles of all critics together, less the highest."""
-    critics, rows, each = quantiles.shape
-    mixture = quantiles.swapaxes(0, 1).reshape(rows, critics * each)
-    return -jax.lax.top_k(-mixture, critics * (each - dropped_per_critic))[0]
+@dataclass(frozen=True)
+class TQC(SAC):
+    top_quantiles_to_drop_per_net: int
+
+    def q_for_target(self, q: Array) -> Array:
+        """Pool the quantiles of all critics, and drop the highest."""
+        critics, rows, each = q.shape
+        mixture = q.swapaxes(0, 1).reshape(rows, critics * each)
+        return -jax.lax.top_k(-mixture, critics * (each - self.top_quantiles_to_drop_per_net))[0]
+
+    def q_for_actor(self, q: Array) -> Array:
+        return q.mean(axis=(0, 2))
+
+    def q_loss(self, q: Array, target: Array) -> Array:
+        return jax.lax.platform_dependent(q, target, cpu=loss_by_targets, default=quantile_huber_loss)
 
 
 def quantile_huber_loss(quantiles: Array, target: Array) -> Array:
@@ -37,12 +47,3 @@ def loss_by_targets(quantiles: Array, target: Array) -> Array:
 
     (loss, slope), _ = jax.lax.scan(add, (jnp.zeros_like(fixed),) * 2, target.T)
     return jnp.mean(loss + slope * (fixed - quantiles.swapaxes(1, 2))) / target.shape[1]  # adds 0, and the gradient
-
-
-@functools.cache  # equal settings must give equal designs, to share a program
-def quantile_critics(dropped_per_critic: int) -> Critics:
-    return Critics(
-        pessimistic=lambda quantiles: truncated_mixture(quantiles, dropped_per_critic),
-        loss=functools.partial(jax.lax.platform_dependent, cpu=loss_by_targets, default=quantile_huber_loss),
-        value=lambda quantiles: quantiles.mean(axis=(0, 2)),
-    )

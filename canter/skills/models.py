@@ -1,4 +1,4 @@
-"""What a skill is expected to do, from a state and its parameters. All is plain arrays, and runs in NumPy."""
+"""Predicts what a skill will do, from a state and the skill's parameters. It runs in NumPy, on plain arrays."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import expit
 
-from canter.algos.numpy_policy import layer_norm
+from canter.engine.layers import Activation, Layer, LayerNorm, Linear, chain
 
 Arrays = Mapping[str, np.ndarray]
 
@@ -36,27 +36,26 @@ class SkillModel:
         self._inputs, self._changes = (
             Whitening(arrays[f"{name}/mean"], arrays[f"{name}/std"]) for name in ("inputs", "changes")
         )
-        self._regressor, self._classifier = _layers(arrays, "regressor"), _layers(arrays, "classifier")
+        self._params = {name: arrays[name] for name in arrays if name.startswith(("regressor/", "classifier/"))}
+        self._regressor, self._classifier = _network(arrays, "regressor"), _network(arrays, "classifier")
         self._columns, self._remembered = arrays["memory/columns"], arrays["memory/changes"]
         self._tree = KDTree(arrays["memory/inputs"])
 
     def success(self, inputs: np.ndarray) -> np.ndarray:
-        return np.asarray(expit(_forward(self._classifier, self._inputs(inputs))[:, 0]))
+        return np.asarray(expit(self._classifier.apply(self._params, {}, self._inputs(inputs))[:, 0]))
 
     def regressor(self, inputs: np.ndarray) -> np.ndarray:
-        return self._changes.undo(_forward(self._regressor, self._inputs(inputs)))
+        return self._changes.undo(self._regressor.apply(self._params, {}, self._inputs(inputs)))
 
     def memory(self, inputs: np.ndarray) -> np.ndarray:
         return np.asarray(self._remembered[self._tree.query(self._inputs(inputs)[:, self._columns])[1]])
 
 
-def _layers(arrays: Arrays, network: str) -> list[np.ndarray]:
-    return [arrays[f"{network}/{index}"] for index in range(sum(name.startswith(f"{network}/") for name in arrays))]
-
-
-def _forward(parameters: list[np.ndarray], x: np.ndarray) -> np.ndarray:
-    """Each hidden layer has a weight, a bias, and LayerNorm's gain and shift."""
-    for start in range(0, len(parameters) - 2, 4):
-        weight, bias, gain, shift = parameters[start : start + 4]
-        x = np.maximum(layer_norm(x.dot(weight.T) + bias, gain, shift), 0)
-    return np.asarray(x.dot(parameters[-2].T) + parameters[-1])
+def _network(arrays: Arrays, network: str) -> Layer:
+    """The arrays are numbered. Each hidden layer has a weight and a bias, and then those of its LayerNorm."""
+    names = [f"{network}/{index}" for index in range(sum(name.startswith(f"{network}/") for name in arrays))]
+    hidden = (
+        chain(Linear(names[i], names[i + 1]), LayerNorm(names[i + 2], names[i + 3]), Activation("relu"))
+        for i in range(0, len(names) - 2, 4)
+    )
+    return chain(*hidden, Linear(names[-2], names[-1]))

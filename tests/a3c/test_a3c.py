@@ -1,4 +1,4 @@
-"""A3C's parts, in one process. tests/training/test_asynchronous.py runs them in several."""
+"""A3C's parts, in one process. test_asynchronous.py runs them in several."""
 
 import copy
 import math
@@ -17,7 +17,7 @@ from canter.a3c.actor import Actor
 from canter.a3c.model import A3C
 from canter.a3c.policy import A3CPolicy
 from canter.a3c.shared import FlatAdam, Follower, Shared
-from canter.a3c.worker import Orders, Settings, Worker, advantages_of, losses_of
+from canter.a3c.worker import Orders, Settings, Worker, losses_of
 
 SETTINGS = Settings(
     n_steps=4, gamma=0.5, gae_lambda=1, ent_coef=0.1, vf_coef=0.25, max_grad_norm=40, shared_optimizer=True
@@ -42,11 +42,6 @@ def workers_in(*envs, budget=1000, network=None, **settings):
     return policy, shared, [Worker(each, shared, rank, envs[rank]) for rank, each in enumerate(orders)]
 
 
-def test_advantages_by_hand():
-    assert advantages_of([1, 2], [0, 4, 8], False, 0.5, 0.5).tolist() == [3.5, 2]
-    assert advantages_of([1, 2], [0, 4, 8], True, 0.5, 0.5).tolist() == [2.5, -2]
-
-
 def test_the_loss_takes_whole_actions_and_the_gaussians_own_entropy():
     policy, _, (worker,) = workers_in(envs_of("ReachBullet-v0"), network={"log_std_init": -1})
     for head, bias in ((policy.action_net, 0), (policy.value_net, 2)):
@@ -58,6 +53,8 @@ def test_the_loss_takes_whole_actions_and_the_gaussians_own_entropy():
     entropy = 2 * 3 * 0.5 * (math.log(2 * math.pi * math.exp(-2)) + 1)
     expected = {"policy_loss": policy_loss, "entropy_loss": -entropy, "value_loss": 7.25}
     assert losses == pytest.approx(expected | {"loss": policy_loss - 0.1 * entropy + 7.25 / 4}, rel=1e-5)
+    ended = losses_of(policy, rollout._replace(terminated=True), SETTINGS)  # its advantages are 2 and -2
+    assert ended["value_loss"].item() == pytest.approx(8)
 
 
 def test_a_time_limit_keeps_the_value_of_its_last_observation_and_clears_the_memory():
@@ -139,7 +136,7 @@ def test_workers_share_the_weights_and_one_budget_of_steps(shared_optimizer, upd
 
 
 class InThisProcess:
-    """A crew of one, which does its work when it is asked for a report."""
+    """One worker, which does its work when it is asked for a report."""
 
     def start(self, orders, shared):
         self.worker = Worker(copy.deepcopy(orders), shared, 0, envs_of("Aim-v0", offset=-1))
@@ -154,7 +151,7 @@ def learn_with(deed, monkeypatch):
     monkeypatch.setattr("canter.a3c.model.SECONDS_BETWEEN_LOOKS", 0)
     network = {"embedding_size": 8, "lstm_hidden_size": 6}
     model = A3C("MlpLstmPolicy", envs_of("Aim-v0"), learning_rate=0.01, seed=0, policy_kwargs=network)
-    return model.learn(100, toys.Call(lambda call: call.num_timesteps != 50 or deed(model)), crew=InThisProcess())
+    return model.learn(100, toys.Call(lambda call: call.num_timesteps != 50 or deed(model)), workers=InThisProcess())
 
 
 def test_a_callback_writes_freezes_and_reads_gradients(monkeypatch):

@@ -249,8 +249,11 @@ def patch_the_buffer(call):
     spy_on(call, buffer(call), "sample" if isinstance(buffer(call), ReplayBuffer) else "get")
 
 
-def turn_a_switch(call):
-    call.model.normalize_advantage = not getattr(call.model, "normalize_advantage", False)
+def change_what_is_read_once(call):
+    if hasattr(call.model, "normalize_advantage"):
+        call.model.normalize_advantage = not call.model.normalize_advantage
+    else:
+        call.model.action_space = copy.copy(call.model.action_space)
 
 
 ON_THE_ENGINE = (
@@ -262,5 +265,5 @@ ON_SB3 = (
     *(hook_a_gradient, hook_an_accumulation, hook_a_module, hook_a_backward, hook_all_modules, hook_the_optimizer),
     *(hook_all_optimizers, replace_an_activation, replace_a_parameter, tie_memory, replace_the_optimizer),
     *(change_the_optimizer, split_the_group, schedule, prune_a_layer, parametrize_a_layer, patch_train),
-    *(patch_the_rate, patch_forward, patch_a_class, patch_a_function, patch_the_buffer, turn_a_switch),
+    *(patch_the_rate, patch_forward, patch_a_class, patch_a_function, patch_the_buffer, change_what_is_read_once),
 )

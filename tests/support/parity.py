@@ -13,7 +13,6 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from canter.algos import alterations
-from canter.algos.policies.beta import BetaPolicy
 from canter.algos.policies.layer_norm import with_layer_norm
 from canter.algos.registry import ALGOS
 
@@ -66,7 +65,9 @@ class InStep(BaseCallback):
         return True
 
 
-def build(engine, algo, env=None, n_envs=1, normalize=False, attributes=(), layer_norm=False, beta=False, **kwargs):
+def build(
+    engine, algo, env=None, n_envs=1, normalize=False, policy_class=None, overlap=False, on_device=False, **kwargs
+):
     env = env or ("Pick-v0" if algo == "dqn" else "Aim-v0")
     env_kwargs = {"offset": 5.0 if normalize else -1.0} if env.startswith("Aim") else {}
     envs = DummyVecEnv([lambda: gym.make(env, **env_kwargs)] * n_envs)
@@ -77,11 +78,12 @@ def build(engine, algo, env=None, n_envs=1, normalize=False, attributes=(), laye
     else:
         small = {"n_steps": 24, "batch_size": 12, "n_epochs": 3} if algo == "ppo" else {"n_steps": 12}
     name = "MultiInputPolicy" if isinstance(envs.observation_space, gym.spaces.Dict) else "MlpPolicy"
-    name = with_layer_norm(class_of(engine, algo).policy_aliases[name]) if layer_norm else name
-    model = class_of(engine, algo)(
-        BetaPolicy if beta else name, envs, seed=3, device="cpu", **small | policy() | copy.deepcopy(kwargs)
-    )
-    vars(model).update(attributes if engine == "jax" else ())
+    kind = class_of(engine, algo)
+    if kwargs.pop("layer_norm", False):
+        policy_class = with_layer_norm(kind.policy_aliases[name])
+    model = kind(policy_class or name, envs, seed=3, device="cpu", **small | policy() | copy.deepcopy(kwargs))
+    if engine == "jax":
+        model.engine.schedule.overlap, model.engine.sampler.may_use_device = overlap, on_device
     model.set_logger(Logger(None, []))
     return model
 
@@ -90,11 +92,11 @@ def learn(engine, algo, callback=None, steps=90, falls_back=False, **kwargs):
     """Without a callback, the engine runs its lean loop."""
     model = build(engine, algo, **kwargs)
     if engine == "jax" and not callback:
-        # An early draw would come before InStep's seed.
-        model.__class__ = type(type(model).__name__, (type(model),), {"_can_draw_early": lambda _: False})
-        model.has_callbacks = False
+        model.engine.has_callbacks = False
+        model.engine.schedule.may_start_early = False  # an early draw would come before InStep's seed
     model.learn(steps, [InStep(), *filter(None, [callback])], log_interval=None)
-    assert falls_back is None or engine == "sb3" or bool(model.fallback_reason) == falls_back, model.fallback_reason
+    if engine == "jax" and falls_back is not None:
+        assert bool(model.engine.fallback_reason) == falls_back, model.engine.fallback_reason
     return model
 
 

@@ -17,6 +17,7 @@ from canter.algos.registry import Algo
 from canter.algos.spaces.actions import ActionAdapter
 from canter.common.errors import CanterError
 from canter.common.patching import replaced
+from canter.engine.layers import lstm_step
 
 # They work on NumPy arrays or branch on data, so the graph has its own form of each.
 REPLACED_METHODS = ("predict", "obs_to_tensor", "unscale_action", "_process_sequence")
@@ -82,13 +83,10 @@ def _without_validation() -> Iterator[None]:
 
 
 def _one_step(x: Tensor, memory: Memory, episode_starts: Tensor, lstm: Any) -> tuple[Tensor, Memory]:
-    """torch's own LSTM in plain operations, which every runtime has."""
+    """Step torch's LSTM in plain operations, which every runtime has."""
     hiddens, cells = [], []
     for layer, weights in enumerate(lstm.all_weights):
-        input_weight, hidden_weight, *biases = weights
-        gates = x @ input_weight.T + memory[0][layer] @ hidden_weight.T + sum(biases)
-        admit, keep, candidate, emit = gates.chunk(4, 1)
-        cells.append(keep.sigmoid() * memory[1][layer] + admit.sigmoid() * candidate.tanh())
-        x = emit.sigmoid() * cells[-1].tanh()
+        x, cell = lstm_step(torch, weights, x, memory[0][layer], memory[1][layer])
         hiddens.append(x)
+        cells.append(cell)
     return x, (torch.stack(hiddens), torch.stack(cells))

@@ -4,29 +4,26 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
+import gymnasium as gym
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.noise import ActionNoise, NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from canter.algos.arguments import constructor_arguments, policy_class, with_defaults
 from canter.algos.buffers.memory import check_buffer_fits, check_updates_fit, limiting_weights
 from canter.algos.buffers.prioritized import PrioritizedDictReplayBuffer, PrioritizedDQN, PrioritizedReplayBuffer
 from canter.algos.build.overruled import n_steps_for_the_buffer
 from canter.algos.exploration.explorer import Explorer, Exploring
-from canter.algos.exploration.noise import ParameterNoise, action_noise
+from canter.algos.exploration.noise import STOCK_NOISES, explorers_for, noise_of, stock_noise
 from canter.algos.policies.layer_norm import with_layer_norm
 from canter.algos.registry import find_algo
 from canter.algos.saving import note_as_built
 from canter.algos.weights import borrowing_torch, without_torch_compiler
-from canter.common.errors import CanterError, SettingError
-from canter.config.noise import Noise, parse_noise
+from canter.common.errors import CanterError
 from canter.config.spec import RunSpec
-
-NOISE_CLASSES = {"normal": NormalActionNoise, "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise}
+from canter.engine.runtime import find_device
 
 
 def build_model(
@@ -45,57 +42,58 @@ def build_model(
     :param extra_explorers: They change the actions last, after any noise.
     """
     check_buffer_fits(with_defaults(spec), env)
-    algo, arguments = find_algo(spec.algo), constructor_arguments(spec)
-    if noise := _action_noise(spec, env.action_space):
-        arguments["action_noise"] = noise
+    algo, arguments, noise = find_algo(spec.algo), constructor_arguments(spec), noise_of(spec)
+    if action_noise := stock_noise(noise, env.action_space):
+        arguments["action_noise"] = action_noise
     arguments |= n_steps_for_the_buffer(spec)
-    arguments |= _own_buffer(spec, env, arguments)
+    model_class = algo.engine_class() if spec.engine == "jax" else algo.model_class
+    if spec.prioritized_replay:
+        is_dict = isinstance(env.observation_space, spaces.Dict)
+        model_class, given = PrioritizedDQN, arguments.get("replay_buffer_kwargs") or {}
+        arguments["replay_buffer_class"] = PrioritizedDictReplayBuffer if is_dict else PrioritizedReplayBuffer
+        arguments["replay_buffer_kwargs"] = given | spec.prioritized_replay.model_dump()
     arguments |= extra_arguments or {}
-    is_fading = spec.noise_type == "fading"
-    noise_settings = Noise("fading", spec.noise_std or 0) if is_fading else parse_noise(spec.noise or "none")
-    explores = noise_settings != Noise() or bool(extra_explorers)
-    model_class = PrioritizedDQN if spec.prioritized_replay else algo.model_class
-    model_class = algo.engine_class() if spec.engine == "jax" else model_class
-    model_class = type(model_class.__name__, (Exploring, model_class), {}) if explores else model_class
+    if extra_explorers or noise.parameter_distance or noise.action not in ("none", *STOCK_NOISES):
+        model_class = type(model_class.__name__, (Exploring, model_class), {})
     # On the engine torch stays on the CPU, which leaves a GPU's memory to JAX.
     device = "cpu" if spec.engine == "jax" else spec.device
     with limiting_weights(arguments.get("policy_kwargs") or {}, learns=True):
-        model: Any = _construct(model_class, spec, env, seed=spec.seeds.train, device=device, **arguments)
+        model = _construct(model_class, spec, env, seed=spec.seeds.train, device=device, **arguments)
     with borrowing_torch(model):
         check_updates_fit(model, model.policy, algo.offline)
     note_as_built(model)
-    if explores:
-        model.explorers = [*action_noise(noise_settings, env), *extra_explorers]
-        if distance := noise_settings.parameter_distance:
-            model.explorers.insert(0, ParameterNoise(distance, lambda: build_policy(spec, env, "cpu"), env.num_envs))
+    if isinstance(model, Exploring):
+        explorers = explorers_for(noise, env.action_space, env.num_envs, lambda: build_policy(spec, env, "cpu"))
+        model.explorers = [*explorers, *extra_explorers]
     if spec.engine == "jax":
-        _place_on_engine(model, spec, has_callbacks)
+        _configure_engine(model, spec, has_callbacks)
     return model
 
 
-def _place_on_engine(model: Any, spec: RunSpec, has_callbacks: bool) -> None:
-    from canter.engine.runtime import find_device
+def _configure_engine(model: BaseAlgorithm, spec: RunSpec, has_callbacks: bool) -> None:
+    from canter.algos.jax.adapter import Adapter  # which imports JAX
 
-    model.jax_device, model.has_callbacks = find_device(spec.device), has_callbacks
+    assert isinstance(model, Adapter)
+    engine = model.engine
+    engine.weights.device, engine.has_callbacks = find_device(spec.device), has_callbacks
     if find_algo(spec.algo).off_policy:
-        # A callback may write to the buffer, which its twin on the device would miss.
-        model.overlap, model.replay_on_device = spec.overlap, spec.device != "cpu" and not has_callbacks
-
-
-def _own_buffer(spec: RunSpec, env: VecEnv, arguments: dict[str, Any]) -> dict[str, Any]:
-    given = arguments.get("replay_buffer_kwargs") or {}
-    if spec.prioritized_replay:
-        kind = (
-            PrioritizedDictReplayBuffer if isinstance(env.observation_space, spaces.Dict) else PrioritizedReplayBuffer
-        )
-        return {"replay_buffer_class": kind, "replay_buffer_kwargs": given | spec.prioritized_replay.model_dump()}
-    return {}
+        engine.schedule.overlap = spec.overlap
+        engine.schedule.may_start_early = not isinstance(model, Exploring)  # an explorer may read the weights
+        # A callback may write to the buffer, which its copy on the device would miss.
+        engine.sampler.may_use_device = spec.device != "cpu" and not has_callbacks
 
 
 def build_policy(
-    spec: RunSpec, env: VecEnv, device: str, weights: Mapping[str, torch.Tensor] | None = None
+    spec: RunSpec, env: VecEnv, device: str, weights: Mapping[str, torch.Tensor] | None = None, learns: bool = False
 ) -> BasePolicy:
-    """An untrained policy to load weights into, about as large as `weights`. It draws on no global random stream."""
+    """Build an untrained policy without its buffers. This draws on no global random stream.
+
+    :param spec: The run, with its policy resolved.
+    :param env: Envs with the spaces that the policy sees.
+    :param device: torch's device.
+    :param weights: Those that are about to be loaded into it. A policy that is far larger than they are is refused.
+    :param learns: Whether memory must also hold its gradients and its optimiser's state.
+    """
     algo, arguments = find_algo(spec.algo), constructor_arguments(spec)
     if algo.off_policy:
         about_the_buffer = ("replay_buffer_class", "replay_buffer_kwargs", "n_steps", "optimize_memory_usage")
@@ -107,9 +105,16 @@ def build_policy(
     with (
         torch.random.fork_rng(devices=[]),
         warnings.catch_warnings(action="ignore"),  # they are about learning with one env, which it will not do
-        limiting_weights(arguments.get("policy_kwargs") or {}, learns=False, stored=stored),
+        limiting_weights(arguments.get("policy_kwargs") or {}, learns, stored),
     ):
         return _construct(algo.model_class, spec, env, device=device, **arguments).policy
+
+
+def policy_for_spaces(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Space[Any]) -> BasePolicy:
+    """Build the policy that a run would learn, in order to look at its modules."""
+    env: gym.Env[Any, Any] = gym.Env()
+    env.observation_space, env.action_space = observations, actions
+    return build_policy(spec, DummyVecEnv([lambda: env]), "cpu", learns=True)
 
 
 def _construct(model_class: Any, spec: RunSpec, env: VecEnv, **arguments: Any) -> BaseAlgorithm:
@@ -124,17 +129,3 @@ def _construct(model_class: Any, spec: RunSpec, env: VecEnv, **arguments: Any) -
         # SB3's way of refusing settings that do not go together.
         raise CanterError(f"{spec.algo} cannot be built with these settings: {' '.join(str(error).split())}") from error
     return model
-
-
-def _action_noise(spec: RunSpec, space: spaces.Space) -> ActionNoise | None:
-    if spec.noise_type is None:
-        return None
-    if "action_noise" not in with_defaults(spec):
-        raise SettingError("noise_type", f"{spec.algo} takes no action noise. Remove noise_type.")
-    if spec.noise_std is None:
-        raise SettingError("noise_type", "noise_type needs a noise_std, such as 0.1.")
-    if spec.noise_type not in NOISE_CLASSES:
-        return None  # SB3 lacks it, so it is an explorer
-    assert space.shape is not None
-    noise: ActionNoise = NOISE_CLASSES[spec.noise_type](np.zeros(space.shape), np.full(space.shape, spec.noise_std))
-    return noise

@@ -11,25 +11,33 @@ from canter.algos.numpy_policy import in_env_units
 
 
 class Explorer:
-    def act(self, model: Any, actions: np.ndarray) -> np.ndarray:
-        """A row for each env, in [-1, 1]."""
+    precedes_action_noise = False  # whether it acts before the model's `action_noise` is added
+
+    def act(self, model: OffPolicyAlgorithm, actions: np.ndarray) -> np.ndarray:
+        """Return the actions to take instead. Both have a row for each env, in [-1, 1]."""
         raise NotImplementedError
 
-    def after_step(self, model: Any, dones: np.ndarray) -> None:
-        pass
+    def after_step(self, model: OffPolicyAlgorithm, dones: np.ndarray) -> None:
+        """Take note of a step, once it is in the replay buffer."""
 
 
 class Exploring(OffPolicyAlgorithm):
-    """Goes before an algorithm's class."""
+    """It goes before an off-policy class, and runs `explorers` on each of its actions."""
 
     explorers: Sequence[Explorer] = ()
 
     def _sample_action(
         self, learning_starts: int, action_noise: ActionNoise | None = None, n_envs: int = 1
     ) -> tuple[np.ndarray, np.ndarray]:
-        _, actions = super()._sample_action(learning_starts, action_noise, n_envs)
+        _, actions = super()._sample_action(learning_starts, None, n_envs)
         for explorer in self.explorers:
-            actions = explorer.act(self, actions).clip(-1, 1).astype(np.float32)
+            if explorer.precedes_action_noise:
+                actions = explorer.act(self, actions).clip(-1, 1).astype(np.float32)
+        if action_noise is not None:
+            actions = (actions + action_noise()).clip(-1, 1)
+        for explorer in self.explorers:
+            if not explorer.precedes_action_noise:
+                actions = explorer.act(self, actions).clip(-1, 1).astype(np.float32)
         return in_env_units(self.action_space, actions), actions  # type: ignore[arg-type]
 
     def _store_transition(
@@ -38,9 +46,6 @@ class Exploring(OffPolicyAlgorithm):
         super()._store_transition(replay_buffer, action, new_obs, reward, dones, infos)
         for explorer in self.explorers:
             explorer.after_step(self, dones)
-
-    def _can_draw_early(self) -> bool:
-        return False  # an explorer may read the weights after any step
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "explorers"]

@@ -1,50 +1,66 @@
-"""The noise family. Each env has noise of its own, which starts anew with its episode."""
+"""A run's exploration noise. Each env has noise of its own, which starts anew with its episode."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise, VectorizedActionNoise
+from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.noise import ActionNoise, NormalActionNoise, OrnsteinUhlenbeckActionNoise
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.vec_env import VecEnv
 
+from canter.algos.arguments import with_defaults
 from canter.algos.exploration.explorer import Explorer
 from canter.algos.numpy_policy import greedy_function
 from canter.algos.saving import plain_weights
 from canter.common.errors import SettingError
-from canter.config.noise import Noise
+from canter.config.noise import Noise, parse_noise
+from canter.config.spec import RunSpec
 
-ADDITIVE = {"normal": NormalActionNoise, "ou": OrnsteinUhlenbeckActionNoise}
+STOCK_NOISES = {"normal": NormalActionNoise, "ou": OrnsteinUhlenbeckActionNoise}
 UPDATES_BETWEEN_ADAPTATIONS, ADAPTATION = 50, 1.01
 SMOOTHNESS = 0.85  # the correlation of one step's noise with the next
 
 
-def action_noise(noise: Noise, envs: VecEnv) -> list[Explorer]:
-    space = envs.action_space
+def noise_of(spec: RunSpec) -> Noise:
+    """Read a run's noise from either form: `noise`, or RL Zoo's `noise_type` and `noise_std`."""
+    if spec.noise_type is None:
+        return parse_noise(spec.noise or "none")
+    if "action_noise" not in with_defaults(spec):
+        raise SettingError("noise_type", f"{spec.algo} takes no action noise. Remove noise_type.")
+    if spec.noise_std is None:
+        raise SettingError("noise_type", "noise_type needs a noise_std, such as 0.1.")
+    return Noise("ou" if spec.noise_type == "ornstein-uhlenbeck" else spec.noise_type, spec.noise_std)
+
+
+def stock_noise(noise: Noise, space: spaces.Space[Any]) -> ActionNoise | None:
+    """Return the model's `action_noise`, if the noise is of a kind that SB3 has. The other kinds are explorers."""
+    if noise.action not in STOCK_NOISES:
+        return None
     assert space.shape is not None
-    if noise.action in ADDITIVE:
-        one = ADDITIVE[noise.action](np.zeros(space.shape), np.full(space.shape, noise.std))
-        return [Additive(VectorizedActionNoise(one, envs.num_envs))]
+    return STOCK_NOISES[noise.action](np.zeros(space.shape), np.full(space.shape, noise.std))
+
+
+def explorers_for(
+    noise: Noise, space: spaces.Space[Any], n_envs: int, blank_policy: Callable[[], BasePolicy]
+) -> list[Explorer]:
+    """Return the explorers that add what `stock_noise` does not. `blank_policy` builds a policy like the model's."""
+    explorers: list[Explorer] = []
     if noise.action == "fading":
-        return [Fading(noise.std)]
-    if noise.action == "smooth":
-        return [Smooth(noise.std, noise.final_std, (envs.num_envs, *space.shape))]
-    if noise.action == "pepsnorm" and not hasattr(space, "choices"):
-        raise SettingError("noise", "pepsnorm is for skill_ddpg, whose action holds a choice. Use epsnorm.")
-    choices = getattr(space, "choices", 0) if noise.action == "pepsnorm" else 0
-    return [] if noise.action == "none" else [EpsilonNormal(noise.std, noise.epsilon, choices)]
-
-
-class Additive(Explorer):
-    def __init__(self, noise: VectorizedActionNoise) -> None:
-        self._noise = noise
-
-    def act(self, model: Any, actions: np.ndarray) -> np.ndarray:
-        return np.asarray(actions + self._noise())
-
-    def after_step(self, model: Any, dones: np.ndarray) -> None:
-        self._noise.reset(dones.nonzero()[0].tolist())
+        explorers.append(Fading(noise.std))
+    elif noise.action == "smooth":
+        explorers.append(Smooth(noise.std, noise.final_std, (n_envs, *(space.shape or ()))))
+    elif noise.action == "epsnorm":
+        explorers.append(EpsilonNormal(noise.std, noise.epsilon, choices=0))
+    elif noise.action == "pepsnorm":
+        if not hasattr(space, "choices"):
+            raise SettingError("noise", "pepsnorm is for skill_ddpg, whose action holds a choice. Use epsnorm.")
+        explorers.append(EpsilonNormal(noise.std, noise.epsilon, space.choices))
+    if noise.parameter_distance:
+        explorers.insert(0, ParameterNoise(noise.parameter_distance, blank_policy, n_envs))
+    return explorers
 
 
 class Fading(Explorer):
@@ -53,7 +69,7 @@ class Fading(Explorer):
     def __init__(self, std: float) -> None:
         self._std = std
 
-    def act(self, model: Any, actions: np.ndarray) -> np.ndarray:
+    def act(self, model: OffPolicyAlgorithm, actions: np.ndarray) -> np.ndarray:
         return np.random.normal(actions, self._std * max(model._current_progress_remaining, 0))
 
 
@@ -63,12 +79,12 @@ class Smooth(Explorer):
     def __init__(self, std: float, final_std: float, shape: tuple[int, ...]) -> None:
         self._std, self._final_std, self._drift = std, final_std, np.random.normal(size=shape)
 
-    def act(self, model: Any, actions: np.ndarray) -> np.ndarray:
+    def act(self, model: OffPolicyAlgorithm, actions: np.ndarray) -> np.ndarray:
         self._drift = np.random.normal(SMOOTHNESS * self._drift, np.sqrt(1 - SMOOTHNESS**2))
         std = np.interp(model._current_progress_remaining, (0, 1), (self._final_std, self._std))
         return np.asarray(actions + std * self._drift)
 
-    def after_step(self, model: Any, dones: np.ndarray) -> None:
+    def after_step(self, model: OffPolicyAlgorithm, dones: np.ndarray) -> None:
         for index in dones.nonzero()[0]:
             self._drift[index] = np.random.normal(size=self._drift.shape[1:])
 
@@ -79,7 +95,7 @@ class EpsilonNormal(Explorer):
     def __init__(self, std: float, epsilon: float, choices: int) -> None:
         self._std, self._epsilon, self._choices = std, epsilon, choices
 
-    def act(self, model: Any, actions: np.ndarray) -> np.ndarray:
+    def act(self, model: OffPolicyAlgorithm, actions: np.ndarray) -> np.ndarray:
         noisy, random = np.random.normal(actions, self._std), np.random.uniform(-1, 1, actions.shape)
         if choices := self._choices:
             noisy[:, :choices] = actions[:, :choices]
@@ -95,13 +111,15 @@ class ParameterNoise(Explorer):
     Its scale adapts, so that the copy's actions lie `distance` from the actor's, as a root mean square.
     """
 
+    precedes_action_noise = True
+
     def __init__(self, distance: float, blank_policy: Callable[[], BasePolicy], n_envs: int) -> None:
         self.scale = self._distance = distance
-        self._copies = [_Copy(blank_policy()) for _ in range(n_envs)]
-        self._probe, self._is_stale = _Copy(blank_policy()), np.ones(n_envs, bool)
+        self._copies = [_NoisyActor(blank_policy()) for _ in range(n_envs)]
+        self._probe, self._is_stale = _NoisyActor(blank_policy()), np.ones(n_envs, bool)
         self._adapted: int | None = None
 
-    def act(self, model: Any, actions: np.ndarray) -> np.ndarray:
+    def act(self, model: OffPolicyAlgorithm, actions: np.ndarray) -> np.ndarray:
         if model.num_timesteps < model.learning_starts:
             return actions
         for index in self._is_stale.nonzero()[0]:
@@ -109,7 +127,7 @@ class ParameterNoise(Explorer):
         self._is_stale[:] = False
         return np.concatenate([each.act(_rows(model._last_obs, [index])) for index, each in enumerate(self._copies)])
 
-    def after_step(self, model: Any, dones: np.ndarray) -> None:
+    def after_step(self, model: OffPolicyAlgorithm, dones: np.ndarray) -> None:
         self._is_stale |= dones
         due = model._n_updates // UPDATES_BETWEEN_ADAPTATIONS
         for _ in range(0 if self._adapted is None else due - self._adapted):
@@ -117,29 +135,28 @@ class ParameterNoise(Explorer):
         self._adapted = due
         model.logger.record("rollout/parameter_noise_scale", self.scale)
 
-    def measure_distance(self, model: Any) -> float:
-        """Of fresh noise, on a replay batch."""
+    def measure_distance(self, model: OffPolicyAlgorithm) -> float:
+        """Measure how far fresh noise moves the actions on a replay batch."""
+        assert model.replay_buffer is not None
         sampled = model.replay_buffer.sample(model.batch_size, env=model._vec_normalize_env).observations
         observations = _rows(sampled, slice(None))
         clean, noisy = (self._probe.take(model, scale).act(observations) for scale in (0, self.scale))
         return float(np.sqrt(np.mean(np.square(noisy - clean))))
 
 
-def parameter_noise_of(model: Any) -> ParameterNoise | None:
+def parameter_noise_of(model: BaseAlgorithm) -> ParameterNoise | None:
     return next((each for each in getattr(model, "explorers", ()) if isinstance(each, ParameterNoise)), None)
 
 
-class _Copy:
+class _NoisyActor:
     def __init__(self, policy: Any) -> None:
-        self._policy, self._act = (
-            policy,
-            greedy_function(policy) or (lambda rows: policy.predict(rows, None, None, True)[0]),
-        )
+        self._policy = policy
+        self._act = greedy_function(policy) or (lambda rows: policy.predict(rows, deterministic=True)[0])
         layers = (each for each in policy.actor.modules() if isinstance(each, torch.nn.Linear | torch.nn.Conv2d))
         self._noisy = [parameter.detach().numpy() for layer in layers for parameter in layer.parameters()]
 
-    def take(self, model: Any, scale: float) -> "_Copy":
-        """LayerNorm's weights stay as they are."""
+    def take(self, model: OffPolicyAlgorithm, scale: float) -> "_NoisyActor":
+        """Copy the model's actor, and add noise to all its weights but LayerNorm's."""
         latest = plain_weights(model).items()
         actor = {name.removeprefix("actor."): each for name, each in latest if name.startswith("actor.")}
         self._policy.actor.load_state_dict(actor)

@@ -1,1 +1,1 @@
-"""SB3 models whose updates run on the engine."""
+"""The two adapters, on-policy and off-policy, which run an SB3 model's updates on the engine."""

@@ -1,8 +1,10 @@
-"""The engine's side of SB3's on-policy `learn` loop: a lean rollout, whose values are worked out at its end."""
+"""The on-policy adapter: a lean rollout, whose values are computed at its end, and then bursts of updates."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Iterator
 from typing import Any
 
+import jax
 import numpy as np
 import torch
 from gymnasium import spaces
@@ -12,50 +14,48 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 
-from canter.algos.jax.bridge import TorchLearner, layers_of
-from canter.algos.jax.model import EngineModel
+from canter.algos.jax.adapter import Adapter, Engine, UpdateSchedule
+from canter.algos.jax.arrays import each_array, narrowed
 from canter.algos.jax.stock_loop import StandIn, run_stock_loop
-from canter.algos.numpy_policy import in_env_units
-from canter.engine.actor_critic import Batch, Design, generalized_advantages, head, policy, value
-from canter.engine.distributions import Beta, Categorical, Sde, Squashed, gumbel, normal, sde_noise
-from canter.engine.features import features
-from canter.engine.networks import hidden, linear
+from canter.algos.jax.torch_random import TorchRandom
+from canter.algos.jax.weight_sync import WeightSync
+from canter.algos.numpy_policy import clipped, in_env_units
+from canter.engine.advantages import generalized_advantages
+from canter.engine.algorithm import RolloutBatch
+from canter.engine.burst import Table, capacity_for, padded, read_tables, run_burst
+from canter.engine.networks import ActorCritic
+
+MOST_ROWS_SHUFFLED_AT_ONCE = 2**22
 
 
-class OnPolicyEngine(EngineModel, OnPolicyAlgorithm):
-    normalize_advantage: bool
-    _acting_learner = "policy"
+class OnPolicyAdapter(Adapter, OnPolicyAlgorithm):
+    """Its algorithm has an `ActorCritic` as its `policy`."""
 
-    def _find_torch_learners(self) -> dict[str, TorchLearner]:
-        weights = {
-            "hidden": layers_of(self.policy.mlp_extractor.policy_net),
-            "action": layers_of(self.policy.action_net)[0],
-            "log_std": getattr(self.policy, "log_std", None),
-            "value": layers_of(self.policy.mlp_extractor.value_net, self.policy.value_net),
-        }
-        return {"policy": TorchLearner(weights, self.policy.optimizer)}
+    engine: Engine["RolloutSampler", "OnPolicySchedule"]
 
-    def _find_design(self) -> Design:
-        sde = Sde(self.policy.action_dist.use_expln) if self.use_sde else None
-        own: Any = self.policy.action_dist
-        beta = (tuple(own.low.tolist()), tuple(own.width.tolist())) if hasattr(own, "width") else None
-        return Design(super()._find_design(), sde, self.policy.squash_output, self.normalize_advantage, beta)
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.engine = Engine(WeightSync(), RolloutSampler(self), OnPolicySchedule(self))
+        super().__init__(*args, **kwargs)
 
     def collect_rollouts(
         self, env: VecEnv, callback: BaseCallback, rollout_buffer: RolloutBuffer, n_rollout_steps: int
     ) -> bool:
+        stock_loop, buffer = super().collect_rollouts, rollout_buffer
         if not self._can_act():
-            return super().collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
-        if self.has_callbacks:
-            loop, policy = super().collect_rollouts.__func__, _NumpyPolicy(self, "policy")  # type: ignore[attr-defined]
-            return bool(run_stock_loop(loop, self, policy, env, callback, rollout_buffer, n_rollout_steps))
-        rollout_buffer.reset()
+            return stock_loop(env, callback, buffer, n_rollout_steps)
+        if self.engine.has_callbacks:
+            return run_stock_loop(stock_loop, _NumpyPolicy(self, "policy"), env, callback, buffer, n_rollout_steps)
+        buffer.reset()
         callback.on_rollout_start()
-        explore, to_env = self._explorer(n_rollout_steps, env.num_envs), self._action_converter()
-        cut_short: list[tuple[int, int, Any]] = []
+        act, weights, random = self.engine.algorithm.act, self.engine.weights, TorchRandom(n_rollout_steps)
+        box = self.action_space if isinstance(self.action_space, spaces.Box) else None
+        to_env = in_env_units if _network(self).is_squashed else clipped
+        truncations = []
         for step in range(n_rollout_steps):
-            actions = explore(step, features(self.observation_space, self._last_obs))
-            new_obs, rewards, dones, infos = env.step(to_env(actions))
+            if self.use_sde:
+                self._renew_sde_matrices(random, step)
+            actions = act(weights.acting_params, weights.acting_stats, self._last_obs, random)
+            new_obs, rewards, dones, infos = env.step(to_env(box, actions.reshape(-1, *box.shape)) if box else actions)
             self.num_timesteps += env.num_envs
             if not callback.on_step():
                 return False
@@ -63,148 +63,171 @@ class OnPolicyEngine(EngineModel, OnPolicyAlgorithm):
             for index in dones.nonzero()[0].tolist():
                 if infos[index].get("TimeLimit.truncated") and infos[index].get("terminal_observation") is not None:
                     # A copy, since the env may go on to change its array.
-                    cut_short.append((step, index, _each(np.array, infos[index]["terminal_observation"])))
-            self._store(rollout_buffer, actions, rewards)
+                    truncations.append((step, index, each_array(np.array, infos[index]["terminal_observation"])))
+            _store(buffer.observations, step, self._last_obs)
+            _store(buffer.actions, step, actions)
+            buffer.rewards[step], buffer.episode_starts[step] = rewards, self._last_episode_starts
+            buffer.pos += 1
             self._last_obs, self._last_episode_starts = new_obs, dones  # type: ignore[assignment]
-        self._assess(rollout_buffer, cut_short)
+        self._complete(buffer, truncations)
         callback.on_rollout_end()
         return True
 
-    def _lack(self) -> str | None:
+    def train(self) -> None:
+        if self._can_learn():
+            self.engine.schedule.train()
+        else:
+            super().train()
+
+    def _obstacle(self) -> str | None:
         if type(self.rollout_buffer) not in (RolloutBuffer, DictRolloutBuffer):
             return f"a {type(self.rollout_buffer).__name__}"
-        return super()._lack() if self.rollout_buffer.full else "a rollout buffer that is not full"
+        return super()._obstacle() if self.rollout_buffer.full else "a rollout buffer that is not full"
 
-    def _explorer(self, n_steps: int, n_envs: int) -> Callable[[int, np.ndarray], np.ndarray]:
-        """Draws the actions of each step of one rollout."""
-        weights, design = self._acting_weights, self._design
-        if design.beta:
-            shape = n_envs, *(self.action_space.shape or ())
-            return lambda _, rows: policy(design, weights, rows).sample().reshape(shape)  # type: ignore[union-attr]
-        log_std, n_outputs = weights["log_std"], len(weights["action"][1])
-        if log_std is None:
-            noise = gumbel(n_steps, n_envs, n_outputs)
-        elif design.sde is None:
-            noise = np.exp(log_std) * normal(n_steps, n_envs, n_outputs)
+    def _complete(self, buffer: RolloutBuffer, truncations: list[tuple[int, int, Any]]) -> None:
+        """Fill in the buffer's log probabilities, values, advantages and returns."""
+        network, arrays = _network(self), (self.engine.weights.acting_params, self.engine.weights.acting_stats)
+        by_step, size = self.engine.sampler.by_step, buffer.rewards.size
+        observations, actions = each_array(by_step, buffer.observations), by_step(buffer.actions).astype(np.float32)
+        buffer.log_probs = network.distribution(*arrays, observations).log_prob(actions).reshape(-1, self.n_envs)
 
-        def explore(step: int, rows: np.ndarray) -> Any:
-            latent = hidden(weights["hidden"], design.activation, rows)
-            output = linear(weights["action"], latent)
-            if self._is_due_new_sde_matrices(step):
-                self._sde_matrices = design.sde.draw_matrices(log_std, n_envs, n_outputs)
-            output += sde_noise(latent, self._sde_matrices) if design.sde else noise[step]
-            if log_std is None:
-                return output.argmax(axis=1)
-            return (np.tanh(output) if design.is_squashed else output).reshape(n_envs, *self.action_space.shape or ())
+        def join(rows: np.ndarray, *more: np.ndarray) -> np.ndarray:
+            return np.concatenate([rows, *(each.reshape(-1, *rows.shape[1:]) for each in more)])
 
-        return explore
-
-    def _action_converter(self) -> Callable[[np.ndarray], np.ndarray]:
-        space = self.action_space
-        if not isinstance(space, spaces.Box):
-            return lambda actions: actions
-        if self._design.is_squashed:
-            return lambda actions: in_env_units(space, actions)
-        return lambda actions: actions.clip(space.low, space.high)
-
-    def _store(self, buffer: Any, actions: np.ndarray, rewards: np.ndarray) -> None:
-        step, observations = buffer.pos, self._last_obs
-        pairs = observations.items() if isinstance(observations, dict) else [(None, observations)]
-        for key, part in pairs:
-            column = buffer.observations if key is None else buffer.observations[key]
-            column[step] = part.reshape(column.shape[1:])  # type: ignore[union-attr]
-        buffer.actions[step] = actions.reshape(len(actions), -1)
-        buffer.rewards[step], buffer.episode_starts[step] = rewards, self._last_episode_starts
-        buffer.pos += 1
-
-    def _assess(self, buffer: RolloutBuffer, cut_short: list[tuple[int, int, Any]]) -> None:
-        """Fill in the rest of the buffer."""
-        design, weights, space = self._design, self._acting_weights, self.observation_space
-        rows, shape = self._observation_rows(), buffer.rewards.shape
-        actions = buffer.actions.reshape(len(rows), -1).astype(np.float32)
-        buffer.log_probs = policy(design, weights, rows).log_prob(actions).reshape(shape)
-
-        endings = (features(space, _each(lambda part: np.asarray(part)[None], last)) for *_, last in cut_short)
-        values = value(design, weights, np.concatenate([rows, features(space, self._last_obs), *endings]))
-        values, ending_values = (
-            values[: len(rows) + self.n_envs].reshape(-1, self.n_envs),
-            values[len(rows) + self.n_envs :],
-        )
+        everything = each_array(join, observations, self._last_obs, *(last for *_, last in truncations))
+        values = network.value(*arrays, everything)
+        values, last_values = values[: size + self.n_envs].reshape(-1, self.n_envs), values[size + self.n_envs :]
         # A time limit ends an episode, but not what it would have earned.
-        for (step, index, _), ending_value in zip(cut_short, ending_values, strict=True):
-            buffer.rewards[step, index] += self.gamma * ending_value
+        for (step, index, _), value in zip(truncations, last_values, strict=True):
+            buffer.rewards[step, index] += self.gamma * value
 
         dones = np.vstack([buffer.episode_starts[1:], self._last_episode_starts]).astype(bool)  # type: ignore[list-item]
         buffer.advantages = generalized_advantages(buffer.rewards, values, dones, buffer.gamma, buffer.gae_lambda)
         buffer.values, buffer.returns, buffer.full = values[:-1], buffer.advantages + values[:-1], True
 
-    def _observation_rows(self) -> np.ndarray:
-        return features(self.observation_space, _each(self._by_step, self.rollout_buffer.observations))
 
-    def _by_step(self, column: np.ndarray) -> np.ndarray:
-        """With the envs of each step in consecutive rows."""
-        buffer = self.rollout_buffer
+class RolloutSampler:
+    """Cuts the rollout buffer into the batches of bursts."""
+
+    def __init__(self, model: OnPolicyAdapter) -> None:
+        self._model: Any = model  # only some on-policy classes have `n_epochs` and `batch_size`
+
+    def by_step(self, column: np.ndarray) -> np.ndarray:
+        """Return one of the buffer's arrays as rows, with the envs of each step in consecutive rows."""
+        buffer = self._model.rollout_buffer
         if buffer.generator_ready:  # its `get` has put each env's steps together
-            column = column.reshape(buffer.n_envs, buffer.buffer_size, -1).swapaxes(0, 1)
-        return column.reshape(buffer.buffer_size * buffer.n_envs, -1)
+            column = column.reshape(buffer.n_envs, buffer.buffer_size, *column.shape[1:]).swapaxes(0, 1)
+        return column.reshape(-1, *column.shape[2:])
 
-    def _whole_rollout(self) -> Batch:
-        buffer, rows = self.rollout_buffer, self._observation_rows()
-        numbers = buffer.log_probs, buffer.values, buffer.advantages, buffer.returns
-        columns = self._by_step(buffer.actions), *(self._by_step(np.asarray(column))[:, 0] for column in numbers)
-        if self.has_callbacks:  # which find the buffer as SB3's update leaves it
+    def bursts(self) -> Iterator[tuple[RolloutBatch, int]]:
+        """Yield each burst's batches, padded to its capacity, and their count."""
+        model, buffer = self._model, self._model.rollout_buffer
+        if model.engine.has_callbacks:  # they find the buffer as SB3's update leaves it
             state = np.random.get_state()
             next(buffer.get(1))
             np.random.set_state(state)
-        return Batch(rows, *(column.astype(np.float32, copy=False) for column in columns))
+        numbers = buffer.log_probs, buffer.values, buffer.advantages, buffer.returns
+        columns = self.by_step(buffer.actions), *(self.by_step(np.asarray(column)).ravel() for column in numbers)
+        observations = each_array(lambda column: narrowed(self.by_step(column)), buffer.observations)
+        rollout = RolloutBatch(observations, *(column.astype(np.float32, copy=False) for column in columns))
+        if not model.engine.algorithm.uses_minibatches:
+            yield jax.tree.map(lambda column: column[None], rollout), 1
+            return
+        for minibatches in self._shuffled_minibatches():
+            capacity = capacity_for(len(minibatches), self.batch_size)
+            for rows in np.split(minibatches, range(capacity, len(minibatches), capacity)):
+                batches = jax.tree.map(lambda column, rows=rows: column.take(rows, axis=0), rollout)
+                yield padded(batches, len(rows), capacity), len(rows)
 
-    def _log(self, metrics: dict[str, Any]) -> None:
-        buffer, log_std = self.rollout_buffer, self._acting_weights["log_std"]
-        metrics["explained_variance"] = explained_variance(np.ravel(buffer.values), np.ravel(buffer.returns))
-        if log_std is not None:
-            metrics["std"] = np.exp(log_std).mean()
-        for name, number in metrics.items():
-            self.logger.record(f"train/{name}", float(number))
-        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+    @property
+    def size(self) -> int:
+        return int(self._model.rollout_buffer.buffer_size * self._model.n_envs)
+
+    @property
+    def batch_size(self) -> int:
+        return int(min(self._model.batch_size or self.size, self.size))
+
+    def _shuffled_minibatches(self) -> Iterator[np.ndarray]:
+        """Yield arrays of row numbers, with a minibatch of one size in each line."""
+        size, batch_size, n_epochs = self.size, self.batch_size, self._model.n_epochs
+        by_env = np.arange(size).reshape(-1, self._model.n_envs).T.ravel()  # the order that SB3 shuffles
+        at_once, rest = max(MOST_ROWS_SHUFFLED_AT_ONCE // size, 1), size % batch_size
+        for first in range(0, n_epochs, at_once):
+            epochs = np.stack([np.random.permutation(by_env) for _ in range(min(at_once, n_epochs - first))])
+            if not rest:
+                yield epochs.reshape(-1, batch_size)
+                continue
+            for epoch in epochs:  # each ends with a short minibatch, which is a program of its own
+                yield from (epoch[:-rest].reshape(-1, batch_size), epoch[None, -rest:])
+
+
+class OnPolicySchedule(UpdateSchedule):
+    _model: OnPolicyAdapter
+
+    def train(self) -> None:
+        """Run all updates on the rollout, or those up to one that `stops`, and log them as SB3 does."""
+        model, engine, weights = self._model, self._model.engine, self._model.engine.weights
+        tables: list[tuple[Table, int]] = []
+        with weights.updating():
+            hyperparams = self._next_hyperparams()
+            for batches, count in engine.sampler.bursts():
+                if tables:
+                    self._wait_between_bursts()
+                    if np.any(read_tables(tables[-1:]).get("stops", False)):
+                        break
+                weights.states, table = run_burst(engine.algorithm, weights.states, hyperparams, batches, count)
+                tables.append((table, count))
+        weights.act_on_latest()
+
+        metrics, epochs = read_tables(tables), 1
+        if (stops := metrics.pop("stops", None)) is not None and stops.any():
+            metrics = {name: values[: stops.argmax() + 1] for name, values in metrics.items()}
+        if engine.algorithm.uses_minibatches:
+            done, per_epoch = (
+                len(next(iter(metrics.values()))),
+                math.ceil(engine.sampler.size / engine.sampler.batch_size),
+            )
+            metrics["epoch"], epochs = np.arange(done) // per_epoch, math.ceil(done / per_epoch)
+        model._n_updates += epochs
+        self._log(metrics, hyperparams)
+        explained = explained_variance(np.ravel(model.rollout_buffer.values), np.ravel(model.rollout_buffer.returns))
+        model.logger.record("train/explained_variance", explained)
+        if "log_std" in weights.acting_params:
+            model.logger.record("train/std", float(np.exp(weights.acting_params["log_std"]).mean()))
+        model.logger.record("train/n_updates", model._n_updates, exclude="tensorboard")
 
 
 class _NumpyPolicy(StandIn):
-    """What SB3's loop asks of a policy, one step at a time."""
+    """Answers what SB3's loop asks of a policy, one step at a time."""
 
     def __call__(self, observation: Any) -> Any:
-        model = self._model
+        model, engine = self._model, self._model.engine
         if not model._can_act():
             return model.policy(observation)
-        design, weights, rows = model._design, model._acting_weights, self._rows(observation)
-        latent = hidden(weights["hidden"], design.activation, rows)
-        distribution = head(design, weights, latent)
-        actions = self._draw(distribution, latent)
-        log_probs = distribution.log_prob(actions.reshape(len(rows), -1))
-        results = actions.reshape(-1, *model.action_space.shape), value(design, weights, rows)[:, None], log_probs
+        network, inputs = _network(model), self._inputs(observation)
+        distribution = network.distribution(*inputs)
+        actions = distribution.sample(engine.random)
+        log_probs = distribution.log_prob(actions.reshape(len(actions), -1))
+        results = actions.reshape(-1, *self.action_space.shape), network.value(*inputs)[:, None], log_probs
         return tuple(map(torch.from_numpy, results))
 
     def predict_values(self, observation: Any) -> Any:
-        model = self._model
-        if not model._can_act():
-            return model.policy.predict_values(observation)
-        return torch.from_numpy(value(model._design, model._acting_weights, self._rows(observation))[:, None])
+        if not self._model._can_act():
+            return self._model.policy.predict_values(observation)
+        return torch.from_numpy(_network(self._model).value(*self._inputs(observation))[:, None])
 
-    def _rows(self, observation: Any) -> np.ndarray:
-        return features(self._model.observation_space, _each(torch.Tensor.numpy, observation))
-
-    def _draw(self, distribution: Any, latent: np.ndarray) -> Any:
-        if isinstance(distribution, Beta):
-            return distribution.sample()
-        if isinstance(distribution, Categorical):
-            return (distribution.logits + gumbel(*distribution.logits.shape)).argmax(axis=1)
-        if isinstance(distribution, Squashed):
-            return np.tanh(self._draw(distribution.inner, latent))
-        if self._model.use_sde:
-            return distribution.mean + self._model._noise_from_torch("policy", latent)
-        return distribution.mean + np.exp(distribution.log_std) * normal(*distribution.mean.shape)
+    def _inputs(self, observation: Any) -> tuple[Any, Any, Any]:
+        weights = self._model.engine.weights
+        return weights.acting_params, weights.acting_stats, each_array(torch.Tensor.numpy, observation)
 
 
-def _each(function: Callable[[Any], Any], observation: Any) -> Any:
-    if isinstance(observation, dict):
-        return {key: function(part) for key, part in observation.items()}
-    return function(observation)
+def _network(model: Adapter) -> ActorCritic:
+    return model.engine.algorithm.policy  # type: ignore[attr-defined]
+
+
+def _store(column: Any, step: int, value: Any) -> None:
+    if isinstance(column, dict):
+        for key, part in column.items():
+            _store(part, step, value[key])
+    else:
+        column[step] = value.reshape(column.shape[1:])

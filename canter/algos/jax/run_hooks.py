@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from canter.algos.jax.model import EngineModel
+from canter.algos.jax.adapter import Adapter
 
 
 def connect_to_run(
@@ -21,6 +21,8 @@ def connect_to_run(
     :param reads_weights_at: Whether the run will read the weights right after that env step.
     :return: A function that tells whether an update is under way, during which an exception could lose the weights.
     """
-    assert isinstance(model, EngineModel)
-    model.between_bursts, model.on_fallback, model.is_looked_at = between_bursts, on_fallback, reads_weights_at
-    return lambda: model.is_updating
+    assert isinstance(model, Adapter)
+    engine = model.engine
+    engine.schedule.between_bursts, engine.schedule.reads_weights_at = between_bursts, reads_weights_at
+    engine.on_fallback = on_fallback
+    return lambda: engine.weights.is_updating

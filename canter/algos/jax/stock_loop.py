@@ -1,6 +1,6 @@
 """Runs SB3's own rollout loop for a model on the engine, so that a callback meets the code that it was written for.
 
-The loop takes `model.policy`, which would end the engine's sole use of the weights. So it is given stand-ins.
+The loop takes `model.policy`, after which the weights would be copied around every burst. So it is given stand-ins.
 """
 
 from collections.abc import Callable
@@ -8,12 +8,15 @@ from types import SimpleNamespace
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import VecEnv
+
+from canter.algos.jax.adapter import Adapter
 
 
 class StandIn:
-    """For `model.policy` or `model.actor`. What it passes on to them reads no weights."""
+    """It stands in for `model.policy` or `model.actor`. What it passes on to them reads no weights."""
 
-    def __init__(self, model: Any, name: str) -> None:
+    def __init__(self, model: Adapter, name: str) -> None:
         self._model, self._name = model, name
 
     def __getattr__(self, name: str) -> Any:
@@ -29,7 +32,7 @@ class StandIn:
 
 
 class _ModelWith:
-    def __init__(self, model: Any, **parts: StandIn) -> None:
+    def __init__(self, model: Adapter, **parts: StandIn) -> None:
         vars(self).update(parts, _model=model)
 
     def __getattr__(self, name: str) -> Any:
@@ -39,14 +42,13 @@ class _ModelWith:
         setattr(self._model, name, value)
 
 
-def run_stock_loop(
-    loop: Callable[..., Any], model: Any, policy: StandIn, env: Any, callback: BaseCallback, *arguments: Any
-) -> Any:
-    """`loop` is one of SB3's `collect_rollouts`."""
+def run_stock_loop(loop: Callable[..., Any], policy: StandIn, env: VecEnv, callback: BaseCallback, *rest: Any) -> Any:
+    """Call `loop`, which is SB3's `collect_rollouts` bound to the model, with stand-ins for the model's modules."""
+    model, function = loop.__self__, loop.__func__  # type: ignore[attr-defined]
     relay = SimpleNamespace(
         on_rollout_start=callback.on_rollout_start,
         on_step=callback.on_step,
         on_rollout_end=callback.on_rollout_end,
         update_locals=lambda variables: callback.update_locals(variables | {"self": model, "callback": callback}),
     )
-    return loop(_ModelWith(model, policy=policy, actor=StandIn(model, "actor")), env, relay, *arguments)
+    return function(_ModelWith(model, policy=policy, actor=StandIn(model, "actor")), env, relay, *rest)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from canter.algos.policies.heads import OwnDistribution, OwnHeadPolicy
 from canter.common.spaces import Leaf, describe
-from canter.engine.distributions import EPSILON, width_of
+from canter.engine.distributions import EPSILON
 
 NAME = "BetaPolicy"
 
@@ -29,7 +29,8 @@ class BetaDistribution(OwnDistribution):
     def __init__(self, space: spaces.Box) -> None:
         super().__init__()
         self.register_buffer("low", torch.tensor(space.low.ravel(), dtype=torch.float32), persistent=False)
-        self.register_buffer("width", torch.tensor(width_of(space)), persistent=False)
+        width = np.where(space.high > space.low, space.high - space.low, 1)  # an entry with one value is clipped to it
+        self.register_buffer("width", torch.tensor(width.astype(np.float32).ravel()), persistent=False)
 
     def proba_distribution_net(self, latent_dim: int) -> nn.Module:
         return nn.Linear(latent_dim, 2 * len(self.low))
@@ -58,7 +59,7 @@ class BetaDistribution(OwnDistribution):
 
 
 def _excess(output: Tensor) -> Tensor:
-    """Over 1."""
+    """Return by how much alpha and beta exceed 1."""
     return nn.functional.softplus(output) + EPSILON
 
 

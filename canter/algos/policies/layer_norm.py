@@ -23,8 +23,7 @@ class _Normalised:
 
 @functools.cache
 def with_layer_norm(policy: type[BasePolicy]) -> type[BasePolicy]:
-    # A class finds `without_layer_norm` in its own namespace, so that no subclass of it passes for stock.
-    return type(policy.__name__, (_Normalised, policy), {"without_layer_norm": policy, "__module__": __name__})
+    return type(policy.__name__, (_Normalised, policy), {"__module__": __name__})
 
 
 def _insert(network: nn.Sequential, has_output: bool) -> None:

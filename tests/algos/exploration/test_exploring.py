@@ -12,7 +12,7 @@ from harness import record_of, small_spec, train_in
 
 import canter
 from canter.algos.buffers.prioritized import PrioritizedReplayBuffer
-from canter.algos.exploration.noise import action_noise, parameter_noise_of
+from canter.algos.exploration.noise import explorers_for, parameter_noise_of
 from canter.algos.registry import ALGOS
 from canter.config.noise import Noise, parse_noise
 from canter.skills.selector import SelectorActions
@@ -28,7 +28,7 @@ def _seeded():
 
 
 def explorer(text, n_envs, space=BOX):
-    (only,) = action_noise(parse_noise(text), SimpleNamespace(action_space=space, num_envs=n_envs))
+    (only,) = explorers_for(parse_noise(text), space, n_envs, None)
     return only
 
 
@@ -69,24 +69,38 @@ def test_noise_replaces_a_presets_noise_type(words, cli):
     assert record_of("logs/td3/Pendulum-v1_1")["spec"]["noise_type"] is None
 
 
-def test_normal_noise_is_each_envs_own():
-    noise = explorer("normal_0.1", 2)
-    draws = np.array([noise.act(None, np.zeros((2, 2))).ravel() for _ in range(4000)])
-    np.testing.assert_allclose(np.cov(draws.T), 0.01 * np.eye(4), atol=8e-4)
+def added_noise(folder, n_envs, steps, **fields):
+    """What a run adds to its actor's actions, shaped (steps, envs), and where episodes ended."""
+    added, dones = [], []
+
+    def look(callback):
+        policy = callback.model.policy
+        clean = policy.scale_action(policy.predict(callback.model._last_obs)[0])
+        added.append((callback.locals["buffer_actions"] - clean)[:, 0])
+        dones.append(callback.locals["dones"])
+
+    fields |= {"n_envs": n_envs, "n_timesteps": n_envs * steps, "eval_freq": -1}
+    watched(folder, small_spec({"learning_starts": 0, "gradient_steps": 0}, **fields), look)
+    return np.array(added), np.array(dones)
+
+
+@pytest.mark.parametrize(("noise", "noise_type"), [("normal_0.1", "normal"), ("ou_0.1", "ornstein-uhlenbeck")])
+def test_both_forms_give_the_same_noise(noise, noise_type, tmp_path):
+    forms = {"noise": noise}, {"noise_type": noise_type, "noise_std": 0.1}
+    ours, zoos = (added_noise(tmp_path, 2, 10, **form)[0] for form in forms)
+    assert ours.all()
+    np.testing.assert_array_equal(ours, zoos)
+
+
+def test_normal_noise_is_each_envs_own(tmp_path):
+    added, _ = added_noise(tmp_path, 4, 600, noise="normal_0.1")
+    np.testing.assert_allclose(np.cov(added.T), 0.01 * np.eye(4), atol=2e-3)
 
 
 @pytest.mark.parametrize("engine", ["sb3", "jax"])
 @pytest.mark.parametrize("form", [{"noise": "fading_0.2"}, {"noise_type": "fading", "noise_std": 0.2}])
 def test_fading_noise_falls_to_zero_over_the_run(engine, form, tmp_path):
-    added, settings = [], {"learning_starts": 0, "gradient_steps": 0}
-    fields = {"engine": engine, "n_envs": 8, "n_timesteps": 1600, "noise_type": None, "noise_std": None}
-
-    def look(callback):
-        policy = callback.model.policy
-        clean = policy.scale_action(policy.predict(callback.model._last_obs)[0])
-        added.append(callback.locals["buffer_actions"] - clean)
-
-    watched(tmp_path, small_spec(settings, **fields | form), look)
+    added, _ = added_noise(tmp_path, 8, 200, engine=engine, **form)
     assert np.reshape(added, (4, -1)).std(axis=1) == pytest.approx([0.176, 0.126, 0.076, 0.029], rel=0.12)
 
 
@@ -105,14 +119,13 @@ def test_smooth_noise_lasts_until_its_own_episode_ends():
     assert (products[:2000].mean(), products[2000:].mean()) == pytest.approx((0, 0.85), abs=0.06)
 
 
-def test_ou_noise_wanders_and_starts_from_zero_with_its_own_episode():
-    noise, zeros = explorer("ou_0.2", 400), np.zeros((400, 2))
-    *_, before, last = (noise.act(None, zeros) for _ in range(50))
-    assert last.std() == pytest.approx(0.02 * np.sqrt(np.sum(0.9985 ** (2 * np.arange(50)))), rel=0.1)
-    assert (last - 0.9985 * before).std() == pytest.approx(0.02, rel=0.1)
-    noise.after_step(None, np.arange(400) < 200)
-    after = noise.act(None, zeros)
-    assert (after[:200].std(), after[200:].std()) == pytest.approx((0.02, last.std()), rel=0.15)
+def test_ou_noise_wanders_and_starts_from_zero_with_its_own_episode(tmp_path):
+    added, dones = added_noise(
+        tmp_path, 16, 150, noise="ou_0.2", env="Pendulum-v1", env_kwargs={"max_episode_steps": 25}
+    )
+    assert added[dones].std() == pytest.approx(0.02 * np.sqrt(np.sum(0.9985 ** (2 * np.arange(25)))), rel=0.2)
+    assert added[1:][dones[:-1]].std() == pytest.approx(0.02, rel=0.2)
+    assert (added[1:] - 0.9985 * added[:-1])[~dones[:-1]].std() == pytest.approx(0.02, rel=0.05)
 
 
 def test_epsnorm_replaces_whole_actions():

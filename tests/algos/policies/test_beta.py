@@ -10,8 +10,9 @@ from gymnasium import spaces
 from harness import record_of, small_spec, train_in
 
 import canter
+from canter.algos.jax.torch_random import TorchRandom
 from canter.algos.policies.beta import BetaDistribution
-from canter.engine.distributions import Beta, width_of
+from canter.engine.distributions import Beta
 from canter.runs.checkpoint import read_checkpoint
 
 SPACE = spaces.Box(np.float32([-2, 10]), np.float32([6, 10.5]))
@@ -27,7 +28,7 @@ def in_torch(output=OUTPUT):
 
 
 def on_the_engine(output=OUTPUT):
-    return Beta.of(output, SPACE.low, width_of(SPACE))
+    return Beta(output, SPACE.low, SPACE.high - SPACE.low)
 
 
 def test_log_probability_and_entropy_are_scipys():
@@ -47,7 +48,7 @@ def test_alpha_and_beta_stay_above_1_and_the_mode_is_played():
 def test_draws_follow_it_and_even_a_bound_has_a_finite_log_probability():
     torch.manual_seed(0), np.random.seed(0)
     many = OUTPUT[:1].repeat(3000, axis=0)
-    for draws in (in_torch(many).sample().numpy(), on_the_engine(many).sample()):
+    for draws in (in_torch(many).sample().numpy(), on_the_engine(many).sample(TorchRandom())):
         assert scipy.stats.kstest(SCIPY.cdf(draws[:, None])[:, 0], "uniform").pvalue.min() > 0.01
     bounds = np.array([SPACE.low, SPACE.high])
     assert np.isfinite([in_torch().log_prob(torch.tensor(bounds)), on_the_engine().log_prob(bounds)]).all()

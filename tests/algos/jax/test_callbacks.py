@@ -11,6 +11,7 @@ from meddling import MOMENTS, ON_SB3, ON_THE_ENGINE, Meddler
 from parity import ENGINES, assert_same_training, build, learn, policy
 from stable_baselines3.common.buffers import ReplayBuffer
 
+from canter.algos.policies.beta import BetaPolicy
 from canter.algos.weights import optimizers_of
 
 ADAMW = policy(optimizer_class=torch.optim.AdamW, optimizer_kwargs={"weight_decay": 0.3})
@@ -23,7 +24,7 @@ SETUPS = {
 }
 OTHER_SETUPS = {
     "ppo with gsde": ("ppo", {"use_sde": True, "n_envs": 2, "sde_sample_freq": 4, **policy(squash_output=True)}),
-    "ppo with beta": ("ppo", {"beta": True, "env": "AimInDict-v0"}),
+    "ppo with beta": ("ppo", {"policy_class": BetaPolicy, "env": "AimInDict-v0"}),
     "ppo that stops early": ("ppo", {"target_kl": 2e-3, "learning_rate": 1e-2, "env": "FrozenLake-v1"}),
     "tqc with gsde": ("tqc", {"use_sde": True, "train_freq": 4, "n_envs": 2}),
 }
@@ -87,7 +88,7 @@ def test_with_overlap_the_envs_act_at_once_on_what_a_callback_writes():
         if call.num_timesteps == 42:
             call.model.actor.mu[-2].bias.data += 100
 
-    learn("jax", "td3", toys.Call(write), steps=48, train_freq=8, attributes={"overlap": True})
+    learn("jax", "td3", toys.Call(write), steps=48, train_freq=8, overlap=True)
     assert np.equal(actions[40:], 1).tolist() == [False] * 2 + [True] * 6
 
 
@@ -111,6 +112,7 @@ def test_a_patch_from_before_the_run_counts_without_any_callback(monkeypatch):
 
 
 def test_an_optimiser_option_from_a_checkpoint_is_left_to_sb3():
-    model = build("jax", "ppo", attributes={"has_callbacks": False})
+    model = build("jax", "ppo")
+    model.engine.has_callbacks = False
     model.policy.optimizer.param_groups[0]["weight_decay"] = 0.1
-    assert model.learn(24).fallback_reason == "an optimiser with weight_decay"
+    assert model.learn(24).engine.fallback_reason == "an optimiser with weight_decay"

@@ -6,7 +6,7 @@ from parity import assert_same_training, learn, policy
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 from stable_baselines3.common.utils import LinearSchedule
 
-from canter.engine.actor_critic import generalized_advantages
+from canter.algos.policies.beta import BetaPolicy
 
 SDE = {"use_sde": True, "n_envs": 2}
 CASES = {
@@ -28,7 +28,13 @@ CASES = {
         "normalised and stacked": {"n_envs": 2, "normalize": True},
         "dict observations": {"env": "AimInDict-v0", "n_envs": 2},
         "unlike networks": policy(net_arch={"pi": [], "vf": [8, 8, 8]}, ortho_init=False, log_std_init=-1),
-        "beta": {"beta": True, "n_envs": 2, "ent_coef": 0.1, "learning_rate": 3e-3, **policy(ortho_init=False)},
+        "beta": {
+            "policy_class": BetaPolicy,
+            "n_envs": 2,
+            "ent_coef": 0.1,
+            "learning_rate": 3e-3,
+            **policy(ortho_init=False),
+        },
         "gsde": {**SDE, "ent_coef": 0.1},
         "gsde options": {**SDE, "sde_sample_freq": 4, **policy(use_expln=True, log_std_init=0.01, full_std=False)},
         "squashed gsde": {**SDE, "ent_coef": 0.1, **policy(squash_output=True, log_std_init=-1)},
@@ -39,7 +45,7 @@ CASES = {
         "rates": {"gamma": 0.7, "gae_lambda": 0.6, "vf_coef": 0.9, "learning_rate": LinearSchedule(3e-3, 0, 1)},
         "adam and normalised advantages": {"use_rms_prop": False, "normalize_advantage": True},
         "tensorflow's rmsprop": policy(optimizer_class=RMSpropTFLike, optimizer_kwargs={"eps": 1e-5, "alpha": 0.9}),
-        "beta": {"beta": True, "ent_coef": 0.1},
+        "beta": {"policy_class": BetaPolicy, "ent_coef": 0.1},
         "normalised gsde": {**SDE, "normalize": True},
     },
 }
@@ -64,9 +70,3 @@ def test_a_time_limit_adds_the_value_of_what_it_cut_off():
     buffer = learn("jax", "a2c", env="Pick-v0", steps=12).rollout_buffer
     is_plain = np.isin(buffer.rewards[:, 0], (0, 1))
     assert is_plain.tolist() == [step != 9 for step in range(12)]
-
-
-def test_advantages_stop_at_the_end_of_an_episode():
-    rewards, values = np.array([[1.0], [2.0], [3.0]]), np.array([[0.0], [4.0], [1.0], [8.0]])
-    advantages = generalized_advantages(rewards, values, np.array([[False], [True], [False]]), 0.5, 0.5)
-    assert advantages.ravel().tolist() == [2.5, -2.0, 6.0]

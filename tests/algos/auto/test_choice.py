@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 from gymnasium import spaces
 from harness import small_spec
 
@@ -9,6 +10,8 @@ from canter.algos.auto.choice import resolve
 from canter.engine import runtime
 
 VECTOR, IMAGE = spaces.Box(-1, 1, (3,)), spaces.Box(0, 255, (3, 8, 8), np.uint8)
+DEPTHS, NORMALIZED = spaces.Box(0, 1, (1, 36, 36)), {"features_extractor_kwargs": {"normalized_image": True}}
+NATURE_CNN = "stable_baselines3.common.torch_layers.NatureCNN"
 WIDE = {"policy_kwargs": {"net_arch": [400, 300]}, "batch_size": 256}
 
 
@@ -38,11 +41,15 @@ def test_overlap_needs_the_engine_and_a_replay_buffer(fields, is_on):
     [
         ({"activation_fn": "nn.Softplus"}, {}, (), "policy_kwargs.activation_fn: Softplus"),
         ({"optimizer_class": "th.optim.SGD"}, {}, (), "policy_kwargs.optimizer_class: SGD"),
-        ({"optimizer_kwargs": {"weight_decay": 0.1}}, {}, (), "policy_kwargs.optimizer_kwargs.weight_decay"),
+        ({"optimizer_kwargs": {"weight_decay": 0.1}}, {}, (), "an optimiser with weight_decay"),
         ({"optimizer_class": "th.optim.RMSprop", "optimizer_kwargs": {"momentum": 0.5}}, {}, (), "momentum"),
-        ({"features_extractor_class": "stable_baselines3.common.torch_layers.NatureCNN"}, {}, (), "NatureCNN"),
-        ({"features_extractor_kwargs": {"normalized_image": True}}, {}, (), "normalized_image"),
-        ({}, {"policy": "CnnPolicy"}, (), "policy: CnnPolicy"),
+        ({"features_extractor_class": NATURE_CNN, **NORMALIZED}, {}, (DEPTHS, VECTOR), "extractor_class: NatureCNN"),
+        (NORMALIZED, {"policy": None}, (spaces.Dict(a=DEPTHS), VECTOR), "NatureCNN"),
+        ({"normalize_images": False}, {"policy": None}, (spaces.Dict(a=DEPTHS), VECTOR), "NatureCNN"),
+        ({}, {"policy": "CnnPolicy"}, (IMAGE, VECTOR), "image observations"),
+        ({}, {"policy": "FusedPolicy"}, (spaces.Dict(a=VECTOR, b=DEPTHS), VECTOR), "StateAndImages"),
+        ({}, {"algo": "ppo", "policy": "networks.Doubling"}, (), "policy: Doubling, which overrides forward"),
+        ({"features_extractor_class": "networks.Dense", "share_features_extractor": True}, {}, (), "two networks"),
         ({}, {"algo": "trpo"}, (), "trpo"),
         ({}, {}, (spaces.MultiDiscrete([3, 2]), VECTOR), "MultiDiscrete observations"),
         ({}, {"policy": None}, (spaces.Dict(a=VECTOR, b=IMAGE), VECTOR), "image observations"),
@@ -56,6 +63,15 @@ def test_what_the_engine_lacks_is_named(policy_kwargs, fields, seen, named):
     assert named in choice.explanation
     with pytest.raises(CanterError, match=named):
         resolve(spec.model_copy(update={"engine": "jax"}), *seen)
+
+
+def test_a_network_of_the_users_that_the_table_covers_gets_the_engine():
+    spec = long_spec(
+        {"policy_kwargs": {"features_extractor_class": "networks.Dense"}}, algo="ppo", policy="networks.Mixed"
+    )
+    state = torch.get_rng_state()
+    assert resolve(spec, VECTOR, VECTOR).spec.engine == "jax"
+    assert torch.equal(state, torch.get_rng_state())
 
 
 def test_wide_networks_get_the_cores(monkeypatch):

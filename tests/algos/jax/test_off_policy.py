@@ -14,10 +14,7 @@ from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.utils import LinearSchedule
 
-from canter.algos.numpy_policy import ACTIVATION_CLASSES
-
 HER = {"env": "ContinuousBits-v0", "replay_buffer_class": HerReplayBuffer}
-ON_DEVICE = {"attributes": {"replay_on_device": True}}
 CASES = {
     "td3": {
         "defaults": {},
@@ -55,9 +52,8 @@ CASES = {
             "gradient_steps": 3,
         },
         "dict observations": {"env": "AimInDict-v0", "normalize": True},
-        "replay on the device": {**ON_DEVICE, "n_envs": 2, "normalize": True, "n_steps": 3, "buffer_size": 50},
-        "replay on the device, in bursts": {**ON_DEVICE, "train_freq": 5, "gradient_steps": 3, "buffer_size": 32},
-        **{activation.__name__: policy(activation_fn=activation) for activation in ACTIVATION_CLASSES},
+        "replay on the device": {"on_device": True, "n_envs": 2, "normalize": True, "n_steps": 3, "buffer_size": 50},
+        "replay on the device, in bursts": {"on_device": True, "train_freq": 5, "gradient_steps": 3, "buffer_size": 32},
     },
     "ddpg": {"defaults": {}, "layer norm": {"layer_norm": True}, "two critics": policy(n_critics=2)},
     "sac": {
@@ -114,7 +110,7 @@ def test_with_overlap_the_envs_act_on_weights_one_burst_old():
         actors.append(copy.deepcopy(callback.model.actor))
         steps.append((callback.model._last_obs.copy(), callback.locals["buffer_actions"]))
 
-    learn("jax", "td3", toys.Call(look), attributes={"overlap": True}, policy_delay=1, learning_rate=0.01)
+    learn("jax", "td3", toys.Call(look), overlap=True, policy_delay=1, learning_rate=0.01)
     for step in range(40, 50):
         observation, action = steps[step]
         older, latest = (actors[index](torch.tensor(observation)).detach().numpy() for index in (step - 1, step))
@@ -125,8 +121,8 @@ def test_with_overlap_the_envs_act_on_weights_one_burst_old():
 @pytest.mark.parametrize("algo", ["td3", "dqn"])
 @pytest.mark.parametrize("overlap", [False, True])
 def test_looking_at_the_weights_does_not_change_what_is_learned(algo, overlap):
-    watched = learn("jax", algo, toys.Call(lambda callback: callback.model.policy), attributes={"overlap": overlap})
-    unwatched = learn("jax", algo, toys.Call(lambda _: None), attributes={"overlap": overlap})
+    watched = learn("jax", algo, toys.Call(lambda callback: callback.model.policy), overlap=overlap)
+    unwatched = learn("jax", algo, toys.Call(lambda _: None), overlap=overlap)
     torch.testing.assert_close(watched.policy.state_dict(), unwatched.policy.state_dict(), rtol=0, atol=0)
 
 
@@ -140,9 +136,10 @@ def test_looking_at_the_weights_does_not_change_what_is_learned(algo, overlap):
 )
 def test_bursts_that_start_before_their_env_step_learn_the_same_weights(algo, kwargs):
     def train(has_callbacks):
-        model = build("jax", algo, batch_size=8, attributes={"has_callbacks": has_callbacks}, **kwargs)
+        model = build("jax", algo, batch_size=8, **kwargs)
+        model.engine.has_callbacks = has_callbacks
         step, early = model.env.step, []
-        model.env.step = lambda actions: (early.append(model._has_started_early), step(actions))[1]
+        model.env.step = lambda actions: (early.append(model.engine.schedule.has_started_early), step(actions))[1]
         model.learn(200, log_interval=None)
         return model.get_parameters()["policy"], early[-50:]
 

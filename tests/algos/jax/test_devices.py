@@ -11,8 +11,8 @@ from parity import learn
 from canter import CanterError
 from canter.algos.auto import coverage
 from canter.algos.auto.choice import for_this_machine, resolve
-from canter.algos.jax import off_policy
-from canter.algos.jax.device_replay import fits_on
+from canter.algos.jax import replay_sampler
+from canter.algos.jax.replay_sampler import fits_on
 from canter.engine import runtime
 
 WITH_A_PLUGIN = """
@@ -59,6 +59,6 @@ def test_a_gpu_run_goes_on_where_there_is_none(engine, monkeypatch):
 @pytest.mark.parametrize(("limit", "is_copied"), [(40_000, True), (30_000, False)])
 def test_a_buffer_that_would_fill_the_device_stays_on_the_host(limit, is_copied, monkeypatch):
     device = SimpleNamespace(memory_stats=lambda: {"bytes_limit": limit, "bytes_in_use": 1000})
-    monkeypatch.setattr(off_policy, "fits_on", lambda _, buffer: fits_on(device, buffer))
-    model = learn("jax", "td3", steps=10, attributes={"replay_on_device": True})  # 500 rows of 32 bytes
-    assert bool(model._device_replay) == is_copied
+    monkeypatch.setattr(replay_sampler, "fits_on", lambda _, buffer: fits_on(device, buffer))
+    model = learn("jax", "td3", steps=10, on_device=True)  # 500 rows of 32 bytes
+    assert bool(model.engine.sampler.on_device) == is_copied

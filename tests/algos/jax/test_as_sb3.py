@@ -2,12 +2,10 @@
 
 import numpy as np
 import pytest
-import torch
 import toys
-from parity import ENGINES, InStep, assert_same_training, build, class_of, learn, policy
+from parity import ENGINES, InStep, assert_same_training, build, class_of, learn
 from stable_baselines3.common.logger import Logger
 
-from canter.algos.numpy_policy import ACTIVATION_CLASSES, greedy_function
 from canter.algos.registry import ALGOS
 
 COVERED = [name for name, algo in ALGOS.items() if algo.engine and name != "skill_dqn"]
@@ -77,28 +75,3 @@ def test_predict_uses_the_latest_weights(algo):
         return np.array(seen)
 
     np.testing.assert_allclose(*map(predictions, ENGINES), atol=1e-4)
-
-
-@pytest.mark.parametrize(
-    ("algo", "kwargs"),
-    [
-        *((algo, {}) for algo in COVERED),
-        *(("ppo", policy(activation_fn=activation)) for activation in ACTIVATION_CLASSES),
-        ("ppo", {"env": "FrozenLake-v1"}),
-        ("ppo", {"env": "AimInDict-v0", "use_sde": True, **policy(squash_output=True)}),
-        ("sac", {"use_sde": True, **policy(clip_mean=0.5)}),
-    ],
-)
-def test_numpy_takes_the_actions_that_torch_would(algo, kwargs):
-    model = build("sb3", algo, n_envs=20, **kwargs)
-    act = greedy_function(model.policy)
-    for parameter in model.policy.parameters():
-        torch.nn.init.uniform_(parameter, -1, 1)
-    model.env.reset()
-    observations = model.env.step(np.array([model.action_space.sample() for _ in range(20)]))[0]
-    expected = model.policy.predict(observations, deterministic=True)[0]
-    np.testing.assert_allclose(act(observations), expected, atol=1e-5, strict=True)
-
-
-def test_a_policy_that_numpy_cannot_follow_is_left_to_torch():
-    assert greedy_function(build("sb3", "ppo", **policy(activation_fn=torch.nn.Softplus)).policy) is None

@@ -11,7 +11,6 @@ from parity import build
 from pybullet_envs_gymnasium.robot_bases import Joint
 
 from canter.algos.ars import ARS
-from canter.algos.numpy_policy import greedy_function
 from canter.envs import walkers
 from canter.vec_env.single import make_env
 
@@ -34,12 +33,6 @@ def test_ars_scores_the_policy_as_a_callback_has_changed_it(deed):
             weights(ARS)
     else:
         torch.testing.assert_close(weights(ARS), weights(sb3_contrib.ARS), atol=1e-4, rtol=1e-3)
-
-
-def test_numpy_follows_an_activations_own_options():
-    policy, rows = build("sb3", "td3").policy, np.random.default_rng(0).normal(size=(9, 2)).astype(np.float32)
-    policy.actor.mu[1] = torch.nn.LeakyReLU(0.5)
-    np.testing.assert_allclose(greedy_function(policy)(rows), policy.predict(rows)[0], atol=1e-6)
 
 
 def test_a_walkers_patched_joints_are_called(monkeypatch):
