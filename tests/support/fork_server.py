@@ -27,7 +27,7 @@ from pathlib import Path
 import psutil
 
 LIBRARIES = ["stable_baselines3", "sb3_contrib", "torch._dynamo", "jax", "optax", "optuna", "PIL.Image"]
-CANTER = ["canter.cli", "canter.api", "canter.algos.jax.off_policy_models", "canter.algos.jax.on_policy_models"]
+CANTER = ["canter.cli", "canter.api", "canter.algos.jax.off_policy", "canter.algos.jax.on_policy"]
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGHUP")
 PR_SET_NAME, PR_SET_CHILD_SUBREAPER = 15, 36
 MOST_FILES, LONGEST_REQUEST = 250, 2**20
