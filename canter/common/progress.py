@@ -33,8 +33,7 @@ class ProgressDisplay:
 
     def __enter__(self) -> Self:
         self._started = self._shown = time.monotonic()
-        if self._live:
-            self._bar.start()
+        self._bar.start()
         return self
 
     def __exit__(self, *exception: object) -> None:

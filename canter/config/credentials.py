@@ -8,7 +8,7 @@ import contextlib
 import os
 import re
 import urllib.parse
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -120,15 +120,10 @@ def _marker_for(data: Any, name: str, shown: str, secrets: dict[str, Any]) -> di
 
 
 def _remember(data: Any, is_secret_as_a_whole: bool) -> None:
-    for text in _texts(data):
-        for secret in [text] if is_secret_as_a_whole else split_credentials(text)[1]:
-            remember_secret(secret)
-            remember_secret(urllib.parse.unquote(secret))
-
-
-def _texts(data: Any) -> Iterator[str]:
     if isinstance(data, dict | list):
         for part in data.values() if isinstance(data, dict) else data:
-            yield from _texts(part)
-    else:
-        yield str(data)
+            _remember(part, is_secret_as_a_whole)
+        return
+    for secret in [str(data)] if is_secret_as_a_whole else split_credentials(str(data))[1]:
+        remember_secret(secret)
+        remember_secret(urllib.parse.unquote(secret))

@@ -48,10 +48,10 @@ def find_named(name: str) -> Any:
     """Import a class, an enum member or a torch dtype, from `module:Name` or a dotted path."""
     if (dotted := name.replace(":", ".")) in UNPICKLED:
         return UNPICKLED[dotted]
-    if is_in_rl_zoo(current_name(dotted)):
+    if is_in_rl_zoo(current := current_name(dotted)):
         raise CanterError(f"Canter has no stand-in for RL Zoo's {dotted}.")
     try:
-        found = pkgutil.resolve_name(name if current_name(dotted) == dotted else current_name(dotted))
+        found = pkgutil.resolve_name(name if current == dotted else current)
     except (AttributeError, ImportError, ValueError) as error:
         raise CanterError(f"cannot import {dotted}: {error}. If it is meant as text, put it in quotes.") from None
     if name_of(found) is None:

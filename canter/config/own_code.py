@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import gymnasium as gym
 
+from canter.common.text import strings_in
 from canter.config.names import current_name
 from canter.config.skills import PackedSkills
 from canter.config.sources import Source, own_files, read_source
@@ -83,7 +84,7 @@ def own_code(specs: Iterable[RunSpec], python_config: str | None = None, others:
         if spec.skills:
             names += names_in_skills(spec.skills, ("function", "aim", "observation", "action", "stop", "success"))
             names += _imported(_names_in(spec.skills.definition.score))
-        arguments += _texts([spec.env_kwargs, spec.eval_env_kwargs, [call.kwargs for call in calls]])
+        arguments += strings_in([spec.env_kwargs, spec.eval_env_kwargs, [call.kwargs for call in calls]])
     return code_of([*names, *_names_in(arguments)], python_config, arguments)
 
 
@@ -154,7 +155,7 @@ def _imported(names: Iterable[str]) -> list[str]:
 
 def _names_in(settings: object) -> list[str]:
     """Return the strings that could name a class or a function, as `module.Class` or `module:function`."""
-    texts = (text for text in _texts(settings) if re.fullmatch(r"\w+([.:]\w+)+", text))
+    texts = (text for text in strings_in(settings) if re.fullmatch(r"\w+([.:]\w+)+", text))
     return [current_name(text).partition(":")[0] for text in texts]
 
 
@@ -164,11 +165,3 @@ def _modules_of(thing: object) -> list[str]:
     if isinstance(thing, functools.partial):
         return _modules_of(thing.func)
     return [module] if isinstance(module := getattr(thing, "__module__", None), str) else []
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _texts(part)

@@ -13,17 +13,16 @@ from canter.common.extras import import_if_present
 
 def read_python_config(name: Path) -> Any:
     """Return the `hyperparams` of a .py file or a module. This runs the user's code."""
-    module = _run_file(name) if name.suffix.lower() == ".py" else _import(str(name))
+    module = None
+    if name.suffix.lower() == ".py":
+        module = _run_file(name)
+    elif all(part.isidentifier() for part in str(name).split(".")):
+        module = import_if_present(str(name))
+    if module is None:
+        raise CanterError(f"cannot read {name}: it is neither a .yml, .yaml or .py file, nor a module.")
     if not hasattr(module, "hyperparams"):
         raise CanterError(f"{name} should define `hyperparams`, a dict of settings for each env.")
     return module.hyperparams
-
-
-def _import(name: str) -> ModuleType:
-    module = import_if_present(name) if all(part.isidentifier() for part in name.split(".")) else None
-    if module is None:
-        raise CanterError(f"cannot read {name}: it is neither a .yml, .yaml or .py file, nor a module.")
-    return module
 
 
 def module_name_of(config: Path) -> str:

@@ -44,9 +44,9 @@ class Request:
     is_encoded: bool = False
     # Callback objects, which a spec cannot hold. They are passed to `train` beside it.
     live_callbacks: list[Any] = field(init=False, default_factory=list)
+    user_settings: set[str] = field(init=False, default_factory=set)
     _settings: dict[str, Any] = field(init=False, default_factory=dict)
     _origins: dict[str, str] = field(init=False, default_factory=dict)
-    _user_settings: set[str] = field(init=False, default_factory=set)
 
     def __post_init__(self) -> None:
         known = preset_algos()
@@ -63,10 +63,6 @@ class Request:
     @property
     def settings(self) -> Mapping[str, Any]:
         return self._settings
-
-    @property
-    def user_settings(self) -> frozenset[str]:
-        return frozenset(self._user_settings)
 
     def override(self, origin: str, assignments: Mapping[str, Any], is_users: bool = True) -> None:
         """Set settings, whose names may be dotted, as in `policy_kwargs.net_arch`.
@@ -94,9 +90,9 @@ class Request:
             self._origins = {known: source for known, source in self._origins.items() if not _within(known, name)}
             self._origins[name] = origin
             if is_users:
-                self._user_settings.add(name.partition(".")[0])
+                self.user_settings.add(name.partition(".")[0])
             else:
-                self._user_settings.discard(name.partition(".")[0])
+                self.user_settings.discard(name.partition(".")[0])
 
     def spec(self, seed: int | None = None, **run_options: Any) -> RunSpec:
         """Validate the settings. `run_options` are further fields of RunSpec. Without a seed, a random one is taken."""
@@ -110,7 +106,7 @@ class Request:
                 raise SettingError("model_class", f"model_class is from RL Zoo's obsolete her.yml.{HER_HINT}")
             seed = secrets.randbelow(2**32) if seed is None else seed
             run = {"algo": self.algo, "env": self.env, "gym_packages": list(self.gym_packages), **run_options}
-            run["user_settings"] = self.user_settings
+            run["user_settings"] = frozenset(self.user_settings)
             try:
                 spec = RunSpec(seed=seed, hyperparams=hyperparams, **settings, **run)
             except pydantic.ValidationError as error:

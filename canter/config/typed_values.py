@@ -59,11 +59,6 @@ def to_data(value: Any, keeps_tags: bool = True, depth: int = 0) -> Any:
             raise CanterError(f"an array may have {MAX_ARRAY_BYTES:,} bytes, not {value.nbytes:,}. Pass a file's path")
         shape = {"shape": list(value.shape)} if kind is np.ndarray else {}
         return {"$numpy": {"dtype": str(value.dtype), **shape, "values": each(np.ravel(value).tolist())}}
-    return _other_to_data(value)
-
-
-def _other_to_data(value: Any) -> Any:
-    kind = type(value)
     if kind is type(Path()):
         return {"$path": value.as_posix()}
     if isinstance(value, np.dtype) and _is_plain_dtype(value):

@@ -1,6 +1,6 @@
 """Starts worker processes, handles stop signals, and ends processes that hang."""
 
-from canter.common.processes.children import SECONDS_TO_CLOSE, Child, Raised, close_children, start_and_end_sooner
+from canter.common.processes.children import SECONDS_TO_CLOSE, Child, Raised, close_children
 from canter.common.processes.exits import exits_as_errors
 from canter.common.processes.hangs import Rescue, ending_if_hung, repeat_signal, saving
 from canter.common.processes.signals import STOP_SIGNALS, handling_stop_signals
@@ -20,5 +20,4 @@ __all__ = [
     "outliving_the_terminal",
     "repeat_signal",
     "saving",
-    "start_and_end_sooner",
 ]
