@@ -22,7 +22,7 @@ DRIVING = {"set_motor_torque", "set_torque"}
 READING_JOINTS = {"current_relative_position", "get_state"}
 READING_PARTS = {"pose", "get_pose", "current_position", "current_orientation", "state_fields_of_pose_of"}
 AT_LIMIT = float(np.float32(0.99))  # the package compares in float32
-BASE = -1  # in position of a link's index
+BASE = -1  # in place of a link's index
 
 
 def batch_walker_calls(env: gym.Env[Any, Any]) -> None:

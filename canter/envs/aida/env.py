@@ -12,7 +12,7 @@ from canter.common.errors import CanterError
 from canter.envs.aida import rewards
 from canter.envs.aida.camera import Camera
 from canter.envs.aida.model import STANCE_HEIGHT
-from canter.envs.aida.robot import CONTROL_PERIOD, MOTORS, REACH, STANCE, PerMotor, Robot, RobotState
+from canter.envs.aida.robot import CONTROL_PERIOD, MOTORS, REACH, STANCE, PerMotor, Robot
 from canter.envs.aida.route import Route, sample_waypoints
 from canter.envs.aida.terrain import TERRAINS, Area
 from canter.envs.aida.window import Window
@@ -130,7 +130,7 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
         self.robot.drive(action)
         self._seconds += CONTROL_PERIOD
         self.state = state = self.robot.measure()
-        fell = _has_fallen(state)
+        fell = state.height < FALLEN_BELOW_HEIGHT or state.up[2] < math.cos(FALLEN_BEYOND_TILT)
         terms = rewards.reward_terms(state, self._goal(), math.dist(action, self._last_action), fell)
         self._last_action = action
         self.route.visit(state.position[:2])
@@ -166,7 +166,3 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
         observation = np.array(numbers, np.float32)
         is_far_out = math.hypot(*numbers) > OBSERVATION_LIMIT  # faster than clipping every observation
         return observation.clip(-OBSERVATION_LIMIT, OBSERVATION_LIMIT) if is_far_out else observation
-
-
-def _has_fallen(state: RobotState) -> bool:
-    return state.height < FALLEN_BELOW_HEIGHT or state.up[2] < math.cos(FALLEN_BEYOND_TILT)

@@ -10,7 +10,7 @@ from canter.envs.aida.robot import RobotState
 from canter.envs.aida.route import REACHED_WITHIN, Point
 from canter.envs.aida.terrain import Flat
 from canter.envs.aida.view import CAMERA_PITCH, CAMERA_YAW, POLE_HEIGHT, TARGET_COLOUR, Colour, View
-from canter.envs.bullet import Bullet, Vector
+from canter.envs.bullet import UPRIGHT, Bullet, Vector
 
 TILES_EACH_WAY = 30
 FLOOR_REBUILD_DISTANCE = 8.0
@@ -44,7 +44,7 @@ class Window(View):
 
         self._pose(state)
         for part in self._marker:
-            bullet.resetBasePositionAndOrientation(part, (*target, self._terrain.height(*target)), (0, 0, 0, 1))
+            bullet.resetBasePositionAndOrientation(part, (*target, self._terrain.height(*target)), UPRIGHT)
         yaw, pitch, distance = bullet.getDebugVisualizerCamera()[8:11]  # the user may have moved it
         bullet.resetDebugVisualizerCamera(distance, yaw, pitch, (x, y, 0.4))
 

@@ -1,1 +1,1 @@
-"""DriveBullet-v0: a car on a closed road, observation through its own camera."""
+"""DriveBullet-v0: a car on a closed road, driven from its own camera's images."""

@@ -47,13 +47,12 @@ class Scenery:
 
     def _paint_road(self, draw: ImageDraw.ImageDraw) -> None:
         count, dash = len(self.track.points), round(DASH / SPACING)
-        for first in range(0, count, dash):
-            stretch = np.arange(first, first + dash + 1) % count
+        stretches = [np.arange(first, first + dash + 1) % count for first in range(0, count, dash)]
+        for stretch in stretches:
             self._paint_strip(draw, stretch, -HALF_WIDTH, HALF_WIDTH, WHITE)
-        for first in range(0, count, dash):
-            stretch = np.arange(first, first + dash + 1) % count
+        for index, stretch in enumerate(stretches):
             self._paint_strip(draw, stretch, LINE_WIDTH - HALF_WIDTH, HALF_WIDTH - LINE_WIDTH, ASPHALT)
-            if first // dash % 2:
+            if index % 2:
                 self._paint_strip(draw, stretch, -LINE_WIDTH / 2, LINE_WIDTH / 2, YELLOW)
 
     def _paint_strip(

@@ -63,6 +63,7 @@ class PickPlace(ImageRenderingEnv[Observation, np.ndarray]):
     tolerance = TOLERANCE
     ends_at_the_goal = True
     fingers: float | None = None  # a fixed command for the fingers, which leaves them out of the action
+    starts_in_hand: bool | None = None  # a fixed start, which overrides `in_hand`
 
     def __init__(self, render_mode: RenderMode = None, **arguments: Any) -> None:
         name = f"{type(self).__name__}Bullet-v0"
@@ -88,7 +89,9 @@ class PickPlace(ImageRenderingEnv[Observation, np.ndarray]):
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Observation, Info]:
         super().reset(seed=seed)
-        is_held = self._starts_in_hand()
+        is_held = self.starts_in_hand
+        if is_held is None:
+            is_held = self.np_random.random() < self.config.in_hand
         gap = self.np_random.uniform(0, WIDEST_GAP)
         while True:
             gripper, cubes, self.goal = self._sample_start(is_held)
@@ -124,9 +127,6 @@ class PickPlace(ImageRenderingEnv[Observation, np.ndarray]):
 
     def _draw(self) -> np.ndarray:
         return view.draw(self.world, self.goal, self.tolerance, self.camera)
-
-    def _starts_in_hand(self) -> bool:
-        return self.np_random.random() < self.config.in_hand
 
     def _sample_start(self, is_held: bool) -> Start:
         gripper, cube, goal = self.np_random.uniform(*START_AREA, (3, 3))
@@ -166,9 +166,7 @@ class Reach(PickPlace):
     fingers = 1.0
     state_size = robot_size = 3
     tolerance = 0.015
-
-    def _starts_in_hand(self) -> bool:
-        return False
+    starts_in_hand = False
 
     def _sample_start(self, is_held: bool) -> Start:
         gripper, goal = self.np_random.uniform(LOW, HIGH, (2, 3))
@@ -207,9 +205,7 @@ class Transfer(PickPlace):
 
     fingers = -1.0
     tolerance = 0.015
-
-    def _starts_in_hand(self) -> bool:
-        return True
+    starts_in_hand = True
 
     def _sample_start(self, is_held: bool) -> Start:
         gripper, goal = self.np_random.uniform(LOW, HIGH, (2, 3))
