@@ -44,7 +44,7 @@ def documented_opener(algo):
 def names_canters_classes(path):
     with zipfile.ZipFile(path) as archive:
         fields = json.loads(archive.read("data")).values()
-    return any(re.search(rb"canter\.(algos|engine)", pickle_in(field) or b"") for field in fields)
+    return any(re.search(rb"canter\.(algos|engine|a3c|offline|skills)", pickle_in(field) or b"") for field in fields)
 
 
 @on_each_engine
