@@ -8,7 +8,7 @@ from stable_baselines3.common.preprocessing import is_image_space
 from torch import Tensor
 
 from canter.agent.export.step import Act, Step
-from canter.agent.export.tensors import constant
+from canter.agent.export.tensors import clip, flatten
 from canter.agent.preprocessor import Preprocessor
 from canter.algos.spaces.actions import STRETCH, ActionAdapter, BoxActions, ChoiceActions
 from canter.algos.spaces.observations import ObservationAdapter
@@ -31,12 +31,8 @@ def observation_to_policy(adapter: ObservationAdapter, by_path: dict[Any, Tensor
             batch = batch.long() % torch.tensor(part.leaf.counts) if is_choice else batch.float()
         batches[part.key] = batch = batch.reshape(-1, *part.space.shape)
         if adapter.joins:
-            rows = batch.reshape(-1, part.leaf.size)
-            if is_choice:
-                counts = part.leaf.counts.ravel().tolist()
-                columns += [(rows[:, index : index + 1] == torch.arange(n)).float() for index, n in enumerate(counts)]
-            else:
-                columns.append(rows.float() / 255 if is_image_space(part.space) else rows.float())
+            rows = flatten(part.space, batch)
+            columns.append(rows / 255 if is_image_space(part.space) else rows)
     if adapter.joins:
         return torch.cat(columns, 1)
     return batches if adapter.parts[0].leaf.path else batches[adapter.parts[0].key]
@@ -65,7 +61,6 @@ def action_to_env(adapter: ActionAdapter, actions: Tensor) -> list[Tensor]:
 
 def nearest(leaf: Leaf, rows: Tensor) -> Tensor:
     if rows.is_floating_point():
-        low, high = (constant(bound.ravel()) for bound in leaf.bounds)
-        rows = rows.maximum(low).minimum(high)
+        rows = clip(rows, *(bound.ravel() for bound in leaf.bounds))
         rows = rows.round().long() if leaf.is_whole else rows
     return rows.reshape(rows.shape[0], *leaf.space.shape)
