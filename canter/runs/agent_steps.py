@@ -105,6 +105,5 @@ def _progress_of(run: RunFolder) -> _Progress:
     if run.zoo:
         return _Progress(step / n_envs_of(run) if (step := saved_step(run.final_model)) else 0)
     record = Record.read(run.record)
-    if record.status in ("finished", "interrupted"):
-        return _Progress(record.step / record.spec.n_envs)
-    return _Progress(record.step / record.spec.n_envs, record.seconds)  # run.json is behind the logs
+    is_behind_the_logs = record.status not in ("finished", "interrupted")
+    return _Progress(record.step / record.spec.n_envs, record.seconds if is_behind_the_logs else math.inf)

@@ -29,7 +29,10 @@ def holding(run: RunFolder) -> Iterator[None]:
 def holding_a_new_run(log_folder: Path, algo: str, env: str, unique: bool = False) -> Iterator[RunFolder]:
     """Make and lock a new run's folder, or reuse the stub of a start that was killed before it wrote run.json."""
     name = env_name(env)
-    stubs = [] if unique else _newest_folder(log_folder / algo, name)
+    stubs = []
+    if not unique:
+        with contextlib.suppress(OSError, ValueError):  # there may be no run yet
+            stubs.append(log_folder / algo / f"{name}_{max(numbered_folders(log_folder / algo, name))}")
     while True:
         is_new = not stubs
         run = RunFolder.create(log_folder, algo, env, unique) if is_new else RunFolder(stubs.pop(), name)
@@ -48,12 +51,6 @@ def holding_a_new_run(log_folder: Path, algo: str, env: str, unique: bool = Fals
                 continue
             yield run
             return
-
-
-def _newest_folder(parent: Path, name: str) -> list[Path]:
-    with contextlib.suppress(OSError, ValueError):
-        return [parent / f"{name}_{max(numbered_folders(parent, name))}"]
-    return []
 
 
 def _is_stub(run: RunFolder) -> bool:

@@ -55,14 +55,13 @@ def write_resume_checkpoint(
             _check_room(path, estimated_file_size(buffer) + BYTES_LEFT_FREE)
             write_buffer(path, buffer)
             commit(path.name)
+            return None
         except RunError as error:
             path.unlink(missing_ok=True)
             frees_room = bool(_buffers(run))
             making_room(run, lambda: commit(None))
             if not frees_room:  # otherwise try again, now that the earlier buffer is gone
                 return error
-        else:
-            return None
 
 
 def making_room(run: RunFolder, write_model: Callable[[], None]) -> None:

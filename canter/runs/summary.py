@@ -50,12 +50,11 @@ def summarize(run: RunFolder) -> Summary:
         return Summary(run, record.algo, record.env, status, *figures)
     evaluations = read_mean_returns(run)
     started = read_monitor_start(run.monitor(0)) or (run.zoo.settings / "config.yml").stat().st_mtime
-    finished = run.final_model.is_file()
     return Summary(
         run=run,
         algo=run.zoo.algo,
         env=run.zoo.env,
-        status="finished" if finished else "unknown",
+        status="finished" if run.final_model.is_file() else "unknown",
         steps=saved_step(run.final_model),
         best_score=float(evaluations.values.max()) if evaluations else None,
         started=datetime.fromtimestamp(started, UTC),

@@ -19,13 +19,6 @@ from canter.algos.spaces.actions import ActionAdapter
 from canter.common.spaces import Leaf, is_nested, join_columns, leaves_of, nest, split_columns
 
 
-def is_choice_with_parameters(space: spaces.Space[Any]) -> bool:
-    """Whether the space is nested, and holds one Discrete and otherwise only bounded Boxes of floats."""
-    choices, parameters = _choices_and_parameters(space)
-    are_real = all(isinstance(leaf.space, spaces.Box) and not leaf.is_whole for leaf in parameters)
-    return is_nested(space) and len(choices) == 1 and are_real and all(leaf.space.is_bounded() for leaf in parameters)
-
-
 def _choices_and_parameters(space: spaces.Space[Any]) -> tuple[list[Leaf], list[Leaf]]:
     leaves = leaves_of(space)
     choices = [leaf for leaf in leaves if isinstance(leaf.space, spaces.Discrete)]
@@ -69,7 +62,9 @@ class SelectedActions(ActionAdapter):
 
     @staticmethod
     def misfit(raw: spaces.Space[Any]) -> str | None:
-        if is_choice_with_parameters(raw):
+        choices, parameters = _choices_and_parameters(raw)
+        are_real = all(isinstance(leaf.space, spaces.Box) and not leaf.is_whole for leaf in parameters)
+        if is_nested(raw) and len(choices) == 1 and are_real and all(leaf.space.is_bounded() for leaf in parameters):
             return None
         return "whose action is no choice with bounded parameters (--skillset gives it one)"
 

@@ -17,8 +17,6 @@ LOWER_PART, LINE, MAX_LINES = 396, 24, 8
 
 
 class Dashboard(NamedTuple):
-    """The contents of the window for one frame."""
-
     is_manual: bool
     note: str
     camera: np.ndarray | None

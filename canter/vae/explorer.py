@@ -43,9 +43,8 @@ class Explorer:
         moves = {pygame.K_UP: -1, pygame.K_DOWN: 1, pygame.K_PAGEUP: -PER_PAGE, pygame.K_PAGEDOWN: PER_PAGE}
         self._chosen = min(max(self._chosen + moves.get(key, 0), 0), len(self._entries) - 1)
         if key in (pygame.K_LEFT, pygame.K_RIGHT):
-            self._set(
-                float(self.code[self._entries[self._chosen]]) + (KEY_STEP if key == pygame.K_RIGHT else -KEY_STEP)
-            )
+            step = KEY_STEP if key == pygame.K_RIGHT else -KEY_STEP
+            self._set(float(self.code[self._entries[self._chosen]]) + step)
         elif key == pygame.K_r:
             self.code = self._start.clone()
         elif event.type == pygame.MOUSEBUTTONUP:

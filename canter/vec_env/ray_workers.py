@@ -56,7 +56,7 @@ class RayWorker:
 
 
 def start_ray_workers(make_env: MakeEnv, count: int, cleanup: contextlib.ExitStack) -> list[RayWorker]:
-    # Act for a CPU each only if there are enough, since an actor that finds none would wait for ever.
+    # Ask for a CPU each only if there are enough, since an actor that finds none would wait for ever.
     cpus = 1.0 if ray.available_resources().get("CPU", 0) >= count else 0.0
     workers: list[RayWorker] = []
     cleanup.callback(_close, workers)

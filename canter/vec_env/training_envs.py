@@ -59,10 +59,8 @@ def make_training_envs(
     only_env: Env | None = None,
     worker_class: type[Group] = WorkersGroup,
 ) -> VecEnv:
-    """Make the envs that a model learns in, with the spec's vector layers around them.
+    """Make `count` envs where `spec.vec_env` says, with the spec's vector layers around them.
 
-    :param spec: Its `vec_env` says where the envs run.
-    :param count: The number of envs.
     :param wrap: Applied to each env, outside its own wrappers. It must be picklable, unless `vec_env` is "dummy".
     :param only_env: An env that exists already, to use in place of a new one.
     :param worker_class: Holds the envs in a worker process on this machine.
@@ -74,7 +72,10 @@ def make_training_envs(
         make = portable_env_factory(spec)
         with contextlib.ExitStack() as cleanup:
             if spec.vec_env == "ray":
-                remotes = _on_the_cluster(spec, lambda: wrap(make()), count, cleanup)
+                cluster.connect(None, [spec])
+                from canter.vec_env.ray_workers import start_ray_workers  # `connect` must set Ray up before its import
+
+                remotes: Sequence[Remote] = start_ray_workers(lambda: wrap(make()), count, cleanup)
             else:
                 remotes = _on_this_machine(spec, lambda: wrap(make()), count, cleanup, worker_class)
             envs = WorkerEnvs(remotes, cleanup)
@@ -98,13 +99,6 @@ def _on_this_machine(
     if not is_split:
         return workers
     return [Nearby(cleanup.enter_context(contextlib.closing(Group(make, sizes[0], count)))), *workers]
-
-
-def _on_the_cluster(spec: RunSpec, make: MakeEnv, count: int, cleanup: contextlib.ExitStack) -> Sequence[Remote]:
-    cluster.connect(None, [spec])
-    from canter.vec_env.ray_workers import start_ray_workers  # it imports Ray, which `connect` must set up first
-
-    return start_ray_workers(make, count, cleanup)
 
 
 def portable_env_factory(spec: RunSpec) -> MakeEnv:

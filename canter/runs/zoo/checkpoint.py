@@ -32,7 +32,10 @@ def read_zoo_checkpoint(path: Path, layout: ZooLayout, gym_packages: list[str], 
     with reading(path), Archive(path) as archive:
         data, weights = json.loads(archive.description("data")), read_tensors(archive, "policy")
         step, exploration_rate = int(data.get("num_timesteps", 0)), float(data.get("exploration_rate", 0))
-        saved_kwargs = dict(_read_field(data.get("policy_kwargs")) or {})
+        field = data.get("policy_kwargs")
+        if content := pickle_in(field):
+            field = values_of(read_inert(content))
+        saved_kwargs = dict(field or {})
     config = {name: value for name, value in layout.config.items() if name in SETTINGS_FOR_ACTING}
     vet_imports([config, saved_kwargs, layout.env, layout.env_kwargs, layout.gym_packages], path.parent, trust)
     if trust:
@@ -76,10 +79,6 @@ def _spec(layout: ZooLayout, config: dict[str, Any], gym_packages: list[str], se
         raise CanterError(f"{layout.settings / 'config.yml'}: {first_problem(error)}") from None
     except CanterError as error:
         raise CanterError(f"{layout.settings / 'config.yml'}: {error}") from None
-
-
-def _read_field(field: Any) -> Any:
-    return values_of(read_inert(content)) if (content := pickle_in(field)) else field
 
 
 def _policy_kwargs(saved: dict[str, Any], path: Path) -> dict[str, Any]:
