@@ -13,7 +13,6 @@ from canter.common.errors import CanterError
 from canter.common.text import counted
 from canter.config.own_code import Code, digest_of, edited_modules, own_code
 from canter.runs.record import Record
-from canter.runs.search import open_checkpoint
 from canter.runs.summary import Summary
 
 ZOO_FLAGS = ("n_timesteps", "trained_agent", "env_kwargs")  # the keys of RL Zoo's args.yml that affect a result
@@ -78,6 +77,8 @@ def _add_without_run(comparison: Comparison, row: Row) -> None:
 
 
 def _describe(summary: Summary, gym_packages: list[str], trust: bool, notes: list[str]) -> Result:
+    from canter.runs.search import open_checkpoint  # it imports torch
+
     run, zoo, spec = summary.run, summary.run.zoo, None
     with contextlib.suppress(CanterError):  # scoring will say why. Only a spec that passed the checks makes an env.
         spec = open_checkpoint(run.path, None, gym_packages, trust).spec

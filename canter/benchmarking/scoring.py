@@ -1,4 +1,7 @@
-"""Scores on fresh episodes, their cache, and the jobs in which workers play runs, heuristics and baselines."""
+"""Scores on fresh episodes, their cache, and the jobs in which workers play runs, heuristics and baselines.
+
+Each job imports the agent's code itself, so that reading stored scores does not wait for torch.
+"""
 
 import contextlib
 import dataclasses
@@ -9,33 +12,30 @@ import shutil
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pydantic
 from gymnasium import spaces
 
-from canter.agent.agent import agent_of
-from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically, own_random_streams
-from canter.agent.heuristics import RANDOM, Heuristic
-from canter.agent.rollout import Player, play
 from canter.benchmarking.suite import Measure, Method
 from canter.common.errors import CanterError
 from canter.common.files import check_version, write_text
 from canter.common.reading import read_description, reading
 from canter.common.spaces import as_member, leaves_of, nest
-from canter.common.threads import torch_threads
 from canter.config.credentials import SECRET
 from canter.config.own_code import Digests
 from canter.config.spec import RunSpec
 from canter.config.typed_values import tag_of
-from canter.datasets.recording import RecordEpisodes, open_writer
-from canter.runs.checkpoint import Checkpoint
 from canter.runs.folder import RunFolder
-from canter.runs.search import open_checkpoint
 from canter.training.pools.jobs import prepare_imports, train_or_resume
 from canter.training.pools.pool import Line
 from canter.wrappers.base import Env
+
+if TYPE_CHECKING:
+    from canter.agent.evaluation import Evaluation
+    from canter.agent.rollout import Player
+    from canter.runs.checkpoint import Checkpoint
 
 SCORES, FORMAT_VERSION = "scores.json", 1
 BASELINES = ("random", "do nothing")
@@ -58,7 +58,7 @@ class Score(pydantic.BaseModel):
     is_cut: bool = pydantic.Field(default=False, exclude_if=lambda value: not value)  # an episode did not end
 
     @classmethod
-    def on(cls, env: Env, played: Evaluation) -> "Score":
+    def on(cls, env: Env, played: "Evaluation") -> "Score":
         score = cls(returns=played.returns, success_rate=played.success_rate, is_cut=played.is_cut)
         score.time_limit = env.spec.max_episode_steps if env.spec else None
         if played.success_rate is not None:
@@ -133,13 +133,18 @@ def score_run(
     folder: Path, _: Line, episodes: int, gym_packages: list[str], trust: bool, secrets: Secrets | None = None
 ) -> Score:
     """Score the run's best model, or the final one of an RL Zoo run, from the run's test seed."""
-    checkpoint = _with_secrets(open_checkpoint(folder, None, gym_packages, trust), secrets or {})
+    from canter.agent.agent import agent_of
+
+    checkpoint = _checkpoint_of(folder, gym_packages, trust, secrets or {})
     spec = checkpoint.spec.for_evaluation()
     agent = agent_of(dataclasses.replace(checkpoint, spec=spec))
     return score_player(agent, spec, episodes, spec.seeds.test, checkpoint.longest_episode)
 
 
-def _with_secrets(checkpoint: Checkpoint, secrets: Secrets) -> Checkpoint:
+def _checkpoint_of(folder: Path, gym_packages: list[str], trust: bool, secrets: Secrets) -> "Checkpoint":
+    from canter.runs.search import open_checkpoint
+
+    checkpoint = open_checkpoint(folder, None, gym_packages, trust)
     spec = checkpoint.spec.model_copy(update={"secrets": {**checkpoint.spec.secrets, **secrets}})
     return dataclasses.replace(checkpoint, spec=spec)
 
@@ -148,12 +153,17 @@ def score_heuristic(
     _: Path, channel: Line, *, spec: RunSpec, python_config: str | None, method: Method, episodes: int
 ) -> Score:
     """Score a heuristic on the episodes that the runs of the same seed are scored on."""
+    from canter.agent.heuristics import Heuristic
+
     prepare_imports(spec, python_config)
     player = Heuristic(spec.for_evaluation(), str(method.policy), method.epsilon)
     return score_player(player, spec, episodes, spec.seeds.test)
 
 
-def score_player(player: Player, spec: RunSpec, episodes: int, seed: int, longest_seen: int = 0) -> Score:
+def score_player(player: "Player", spec: RunSpec, episodes: int, seed: int, longest_seen: int = 0) -> Score:
+    from canter.agent.evaluation import evaluate, is_scored_deterministically
+    from canter.common.threads import torch_threads
+
     with contextlib.closing(player.make_env()) as env, torch_threads(1):
         played = evaluate(player, [env], episodes, seed, is_scored_deterministically(spec), longest_seen=longest_seen)
         return Score.on(env, played)
@@ -170,6 +180,10 @@ def score_baseline(
     _: Path, channel: Line, *, spec: RunSpec, python_config: str | None, policy: str, episodes: int
 ) -> Score:
     """Score one of BASELINES in the env without wrappers, since those are part of a method."""
+    from canter.agent.evaluation import Evaluation, own_random_streams
+    from canter.agent.heuristics import RANDOM, Heuristic
+    from canter.agent.rollout import play
+
     prepare_imports(spec, python_config)
     bare = spec.for_evaluation().model_copy(update={"env_wrapper": [], "encoder": None, "random_features": False})
     player = Heuristic(bare, RANDOM if policy == RANDOM else f"{__name__}:do_nothing")
@@ -195,9 +209,15 @@ def record_data(
     path: Path, _: Line, spec: RunSpec, python_config: str | None, method: Method, run: RunFolder | None, episodes: int
 ) -> None:
     """Record episodes of the run's agent, or else of the method's heuristic, as another method's dataset."""
+    from canter.agent.agent import agent_of
+    from canter.agent.evaluation import evaluate, is_scored_deterministically
+    from canter.agent.heuristics import Heuristic
+    from canter.common.threads import torch_threads
+    from canter.datasets.recording import RecordEpisodes, open_writer
+
     prepare_imports(spec, python_config)
     if run:
-        checkpoint = _with_secrets(open_checkpoint(run.path, None, spec.gym_packages, False), spec.secrets)
+        checkpoint = _checkpoint_of(run.path, spec.gym_packages, trust=False, secrets=spec.secrets)
         player, longest_seen = Heuristic(checkpoint.spec, agent_of(checkpoint)), checkpoint.longest_episode
     else:
         player, longest_seen = Heuristic(spec, str(method.policy), method.epsilon), 0
