@@ -11,7 +11,7 @@ import numpy as np
 
 from canter.benchmarking import statistics
 from canter.benchmarking.curves import NEVER, arrival_of
-from canter.benchmarking.results import Comparison, Result, marked
+from canter.benchmarking.results import Comparison, Result, formatted, marked
 from canter.benchmarking.scoring import BASELINES, LONGEST_BASELINE_EPISODE
 from canter.benchmarking.statistics import Estimate, estimate
 from canter.benchmarking.suite import MEASURES
@@ -77,7 +77,7 @@ class Analysis:
             baselines = comparison.baselines.get(task, {})
             for name in BASELINES:
                 if name in baselines and not comparison.runs(name, task):
-                    score = marked(_number(baselines[name]), (task, name) in comparison.cut_baselines)
+                    score = marked(formatted(baselines[name]), (task, name) in comparison.cut_baselines)
                     rows.append([task, name, "", "", score, "", "", ""])
         measure = MEASURES[comparison.measure]
         caption = (
@@ -97,7 +97,7 @@ class Analysis:
             if runs:
                 times = [arrival_of(run, comparison.measure) for run in runs]
                 reached = f"{len(runs) - times.count(NEVER)} of {len(runs)}"
-                rows.append([task, method, _number(runs[0].target), reached, *map(_median, zip(*times, strict=True))])
+                rows.append([task, method, formatted(runs[0].target), reached, *map(_median, zip(*times, strict=True))])
         caption = (
             "The first evaluation during training that is as good as the target. Steps and seconds are medians "
             "over all seeds, those that never reached it included."
@@ -121,7 +121,7 @@ class Analysis:
         rows = []
         for run in self.comparison.results:
             if run.score is None:
-                counted_as = _number(self.comparison.counted(run))
+                counted_as = formatted(self.comparison.counted(run))
                 rows.append([run.task, run.method, str(run.seed), run.status, counted_as, run.cause])
         caption = "Each stays in every statistic, with the worst score seen on its env, random play included."
         return Table("Runs without a score", caption, ["Env", "Method", "Seed", "Status", "Counted as", "Cause"], rows)
@@ -152,12 +152,8 @@ def _summary(runs: list[Result], scores: np.ndarray) -> list[str]:
 
 
 def _shown(value: Estimate, digits: int | None = None) -> str:
-    interval = "" if value.low is None else f" [{_number(value.low, digits)}, {_number(value.high, digits)}]"
-    return _number(value.value, digits) + interval
-
-
-def _number(value: float | None, digits: int | None = None) -> str:
-    return "-" if value is None else f"{value:,.{digits or (1 if abs(value) >= 10 else 3)}f}"
+    interval = "" if value.low is None else f" [{formatted(value.low, digits)}, {formatted(value.high, digits)}]"
+    return formatted(value.value, digits) + interval
 
 
 def _median(values: Iterable[float | None]) -> str:

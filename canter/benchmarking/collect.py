@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from canter.benchmarking.results import Comparison, Result, marked, name_methods, name_tasks, without_repeats
+from canter.benchmarking.results import Comparison, Result, formatted, marked, name_methods, name_tasks, without_repeats
 from canter.benchmarking.scoring import BASELINES, ScoreCache, digest, key_of_run, score_baseline, score_run, with_code
 from canter.common.errors import CanterError
 from canter.runs.curves import read_clock
@@ -47,9 +47,8 @@ def call_for(result: Result, pool: Pool, job: Callable[..., T], folder: Path | N
 
 def announce(result: Result, comparison: Comparison) -> None:
     assert result.score is not None
-    score = result.score.of(comparison.measure)
-    text = marked(f"{score:,.{1 if abs(score) >= 10 else 3}f}", result.score.is_cut)
-    print(f"{_title(result)}: {text}", flush=True)
+    score = marked(formatted(result.score.of(comparison.measure)), result.score.is_cut)
+    print(f"{_title(result)}: {score}", flush=True)
 
 
 def fill_in(result: Result, summary: Summary) -> None:

@@ -5,7 +5,7 @@ import json
 import os
 import threading
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import pydantic
@@ -96,13 +96,12 @@ class Ledger:
         if result.score is None and result.status != "diverged":
             return
         result.canter = result.canter or __version__
-        key = _key(_parts_of_key(result, comparison))
+        key = _key(result, comparison)
         heading = {"method": result.method, "env": result.env, "seed": result.seed, "key": key}
         self._append(Entry.model_validate(heading | StoredResult.of(result, comparison.measure).model_dump()))
 
     def _with_settings_of(self, result: Result, comparison: Comparison) -> list[Entry]:
-        parts = _parts_of_key(result, comparison)
-        keys = dict.fromkeys([_key(with_secrets_in_place(parts, result.spec)), _key(parts)])
+        keys = dict.fromkeys([_key(result, comparison, with_secrets=True), _key(result, comparison)])
         return [entry for key in keys for entry in self._entries.get(key, ())]
 
     def _append(self, entry: Entry) -> None:
@@ -124,10 +123,9 @@ class Ledger:
             raise DamagedFileError(f"{self.path}, line {number}: {problem} Mend or remove the line.") from None
 
 
-def _parts_of_key(result: Result, comparison: Comparison) -> list[Any]:
+def _key(result: Result, comparison: Comparison, with_secrets: bool = False) -> str:
     scoring = result.env, result.scored_with, comparison.episodes, comparison.measure
-    return [result.algo, result.settings, result.seed, *scoring]
-
-
-def _key(parts: list[Any]) -> str:
+    parts = [result.algo, result.settings, result.seed, *scoring]
+    if with_secrets:
+        parts = with_secrets_in_place(parts, result.spec)
     return digest(*parts)[:16]

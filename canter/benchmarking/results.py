@@ -116,6 +116,10 @@ class Comparison:
         return scores + [score for policy, score in self.baselines.get(task, {}).items() if policy == "random"]
 
 
+def formatted(value: float | None, digits: int | None = None) -> str:
+    return "-" if value is None else f"{value:,.{digits or (1 if abs(value) >= 10 else 3)}f}"
+
+
 def marked(score: str, is_cut: bool) -> str:
     """Mark a score if an episode behind it did not end."""
     return f"{score} (cut)" if is_cut else score

@@ -68,12 +68,12 @@ class SuiteRunner:
         return self._comparison
 
     def _run_stage(self, states: list[_CellState]) -> None:
-        students: dict[Path | None, list[_CellState]] = {}
+        students: dict[Path, list[_CellState]] = {}
         for state in states:
-            if state.cell.method.data_from:
+            if state.cell.method.data_from and not self._pool.stopping.is_set():
                 with recording_failure(state.result):
                     students.setdefault(self._data_folder(state), []).append(state)
-        self._pool.each(self._record, [(path, group) for path, group in students.items() if path])
+        self._pool.each(self._record, students.items())
         for state in states:
             with recording_failure(state.result):
                 self._complete_spec(state)
@@ -85,11 +85,9 @@ class SuiteRunner:
             raise CanterError(f"it needs {name}, which has no score.")
         return source
 
-    def _data_folder(self, state: _CellState) -> Path | None:
+    def _data_folder(self, state: _CellState) -> Path:
         method = state.cell.method
-        if self._pool.stopping.is_set() or not method.data_from:
-            return None
-        teacher = self._source(state, method.data_from)
+        teacher = self._source(state, str(method.data_from))
         identity = key_of_run(teacher.result.run, 0) if teacher.result.run else teacher.result.settings
         return self._layout.path(DATA, teacher.result, teacher.code, identity, method.data_episodes)
 

@@ -1,7 +1,6 @@
 """Make a VAE that encodes camera frames: collect frames, train it, and explore its codes."""
 
 import argparse
-import contextlib
 import itertools
 from pathlib import Path
 
@@ -50,7 +49,7 @@ def collect(args: argparse.Namespace) -> int:
     from canter.vec_env.single import make_tapped_env
 
     env, tap = make_tapped_env(spec)
-    with contextlib.closing(env):
+    with env:
         if tap.layout is None:
             raise CanterError(f"{spec.env_id} observes no images, but {tap.observation_space}.")
         recorder = Recorder(args.output)

@@ -1,6 +1,6 @@
 """An episode, as every reader gives it and every writer takes it."""
 
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,10 +21,6 @@ class Episode(NamedTuple):
     @property
     def nbytes(self) -> int:
         return sum(column.nbytes for column in (*self.observations, *self.actions, self.rewards))
-
-
-class Writer(Protocol):
-    def add(self, episode: Episode, /) -> None: ...
 
 
 def header_of(spec: RunSpec) -> dict[str, Any]:

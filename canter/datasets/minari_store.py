@@ -10,7 +10,7 @@ from gymnasium import Space
 
 from canter.common.errors import CanterError
 from canter.common.extras import import_if_present, missing_extra
-from canter.common.files import MINARI as PREFIX
+from canter.common.files import MINARI
 from canter.common.spaces import LEAF_SPACES, leaves_of
 from canter.datasets.columns import in_each_layout, numeric_array
 from canter.datasets.episodes import Episode
@@ -28,13 +28,13 @@ def is_minari(folder: Path) -> bool:
 
 def folder_of(name: str) -> Path:
     """The folder of the dataset `minari:ID`, within Minari's own root folder."""
-    minari, dataset_id = import_minari(), name.removeprefix(PREFIX)
+    minari, dataset_id = import_minari(), name.removeprefix(MINARI)
     try:
         *_, version = minari.dataset.minari_dataset.parse_dataset_id(dataset_id)
     except (ValueError, TypeError):
         version = None
     if version is None or dataset_id.startswith("/"):
-        raise CanterError(f"'{dataset_id}' is no Minari id. Write one such as {PREFIX}cartpole/mine-v0.")
+        raise CanterError(f"'{dataset_id}' is no Minari id. Write one such as {MINARI}cartpole/mine-v0.")
     return Path(minari.storage.get_dataset_path(dataset_id))
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from canter.common.errors import CanterError
-from canter.common.files import expanded, prepare_output
+from canter.common.files import MINARI, expanded, prepare_output
 from canter.common.finite import check_finite
 from canter.common.spaces import LEAF_SPACES, Leaf, RawSpaces, describe, leaves_of
 from canter.config.credentials import SECRET, hide
@@ -18,7 +18,7 @@ from canter.config.spec import RunSpec
 from canter.config.typed_values import to_data
 from canter.datasets import minari_store
 from canter.datasets.dataset import read_episodes
-from canter.datasets.episodes import Episode, Writer, header_of
+from canter.datasets.episodes import Episode, header_of
 from canter.datasets.fit import Fit
 from canter.datasets.minari_writer import MinariWriter
 from canter.datasets.rllib_writer import RllibWriter
@@ -28,6 +28,7 @@ from canter.wrappers.base import Env, Reset, Step, Wrapper
 
 # In a step's `info`: the action that a person gave in place of the one that was sent.
 MANUAL_ACTION = "manual_action"
+Writer = MinariWriter | RllibWriter
 
 
 def open_writer(
@@ -44,7 +45,7 @@ def open_writer(
     for leaf in (*leaves_of(spaces.observation), *leaves_of(spaces.action)):
         if not isinstance(leaf.space, LEAF_SPACES):
             raise CanterError(f"a dataset holds only numbers, and {spec.env_id} has the space {describe(leaf.space)}.")
-    if output.startswith(minari_store.PREFIX):
+    if output.startswith(MINARI):
         if flatten_actions:
             raise CanterError("Minari stores actions nested. Leave --flatten-actions out.")
         folder = minari_store.folder_of(output)
@@ -53,7 +54,7 @@ def open_writer(
         return MinariWriter(output, spaces, header, None if recorded_in else _recoverable_env_spec(spec, env))
     folder = expanded(output)
     if minari_store.is_minari(folder):
-        raise CanterError(f"{folder} is a Minari dataset. To add to it, name it as {minari_store.PREFIX}ID.")
+        raise CanterError(f"{folder} is a Minari dataset. To add to it, name it as {MINARI}ID.")
     prepare_output(folder / "episodes")
     _check_existing_data(files_in(folder), spec, env)
     return RllibWriter(folder, spaces, header, flatten_actions)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from canter.common.errors import CanterError, SettingError
-from canter.common.files import by_number, expanded, lasting_name
+from canter.common.files import MINARI, by_number, expanded, lasting_name
 from canter.config.spec import RunSpec
 from canter.datasets import minari_store
 from canter.datasets.lines import batches_in
@@ -116,9 +116,9 @@ def _paths(names: Sequence[str], list_folder: Lister) -> list[Path]:
 
 
 def _paths_of(name: str, list_folder: Lister) -> list[Path]:
-    if name.startswith(minari_store.PREFIX):
+    if name.startswith(MINARI):
         if not minari_store.is_minari(folder := minari_store.folder_of(name)):
-            command = f"minari download {name.removeprefix(minari_store.PREFIX)}"
+            command = f"minari download {name.removeprefix(MINARI)}"
             raise CanterError(f"there is no Minari dataset in {folder}. For a published one, run: {command}")
         return [folder]
     path = expanded(name)

@@ -158,14 +158,12 @@ def _env_arguments(name: str, value: Any, spec: RunSpec) -> list[str]:
 
 def _flattened(mapping: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in mapping.items():
-        if tag_of(value):
-            yield f"{prefix}{key}", {"choices": [value]}
-        elif isinstance(value, dict) and value and not value.keys() & Dimension.model_fields:
-            yield from _flattened(value, f"{prefix}{key}.")
-        elif isinstance(value, dict):
-            yield f"{prefix}{key}", value
-        else:
+        if tag_of(value) or not isinstance(value, dict):
             yield f"{prefix}{key}", {"choices": value if isinstance(value, list) else [value]}
+        elif value and not value.keys() & Dimension.model_fields:
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
 
 
 def _as_data(name: str, description: dict[Any, Any]) -> dict[str, Any]:

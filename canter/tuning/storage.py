@@ -42,8 +42,9 @@ class Storage:
             prepare_output(self.file)
             url = sqlalchemy.URL.create("sqlite", database=str(self.file))
         assert url is not None
-        self.name = str(self.file) if self.is_journal else str(_public(url))  # as optuna-dashboard takes it
-        private_keys = url.query.keys() - PUBLIC_KEYS
+        private_keys = list(url.query.keys() - PUBLIC_KEYS)
+        public = url._replace(password=None).difference_update_query(private_keys)
+        self.name = str(self.file if self.is_journal else public)  # as optuna-dashboard takes it
         self._private = [url.password, *(part for key in private_keys for part in url.normalized_query[key])]
         try:
             self.backend = self._open(url)
@@ -98,7 +99,3 @@ def _parse(name: str) -> sqlalchemy.URL:
     if url.drivername == "sqlite" and url.database in (None, "", ":memory:"):
         raise CanterError("--storage should name a file, as in sqlite:///study.db.")
     return url
-
-
-def _public(url: sqlalchemy.URL) -> sqlalchemy.URL:
-    return url._replace(password=None).difference_update_query(list(url.query.keys() - PUBLIC_KEYS))

@@ -71,7 +71,7 @@ def _check(spec: RunSpec, preset: RunSpec) -> None:
         raise SettingError("eval_episodes", "a trial is scored by its evaluations, so eval_episodes cannot be 0.")
     checked_settings(spec)
     if not spec.single_env and (spec is preset or spec.env_kwargs != preset.env_kwargs):
-        with contextlib.closing(make_env(spec)) as env:
+        with make_env(spec) as env:
             check_fit(spec, policy_env(spec, env))
 
 

@@ -22,7 +22,7 @@ from canter.training.outputs import Outputs
 from canter.training.pools.jobs import checking_code
 from canter.training.pools.names import as_text
 from canter.training.pools.pool import Answer, JobError, Pool, StoppedError
-from canter.tuning.dispatch import Dispatcher, preset_trials
+from canter.tuning.dispatch import NOT_COUNTED, Dispatcher, preset_trials
 from canter.tuning.sampling import has_inflated_score, make_pruner
 from canter.tuning.study import Search, Study
 from canter.tuning.trial import ObjectiveError, SeedResult, run_trial
@@ -157,7 +157,7 @@ class Tuner:
             Path(parent, name).rename(next(keep_in / each for each in names if not (keep_in / each).exists()))
 
     def _show(self, title: str, error: JobError) -> None:
-        if error.kind in ("error", "lost"):
+        if error.kind in NOT_COUNTED:
             self.errors.append(error)
             self._errors_in_a_row += 1
         verb = {"diverged": "diverged", "invalid": "has settings that do not work"}.get(error.kind, "failed")

@@ -17,12 +17,11 @@ class ClockWithoutCompiling:
     def listening(self) -> Iterator[None]:
         import jax.monitoring
 
-        listener = self._note
-        jax.monitoring.register_event_time_span_listener(listener)
+        jax.monitoring.register_event_time_span_listener(self._note)
         try:
             yield
         finally:
-            jax.monitoring.unregister_event_time_span_listener(listener)
+            jax.monitoring.unregister_event_time_span_listener(self._note)
 
     def _note(self, event: str, start_time: float, end_time: float, **_: Any) -> None:
         """Record tracing, lowering, compiling and cache reads. JAX reports a span after those that are nested in it."""

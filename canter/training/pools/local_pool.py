@@ -29,8 +29,7 @@ class _Abandoned(BaseException):
 
 class LocalPool(Pool):
     def __init__(self, size: int) -> None:
-        super().__init__()
-        self.size = size
+        super().__init__(size)
         self._idle: queue.LifoQueue[Child | None] = queue.LifoQueue()
         for _ in range(size):
             self._idle.put(None)  # a worker is started at its first job

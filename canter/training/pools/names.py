@@ -37,11 +37,7 @@ def as_text(data: Any) -> str:
     """A setting's value, for a table. Nothing that it names is imported."""
     tag = tag_of(data)
     if tag == "$tuple":
-        return f"({_as_json(data[tag])[1:-1]}{',' if len(data[tag]) == 1 else ''})"
+        return f"({as_text(data[tag])[1:-1]}{',' if len(data[tag]) == 1 else ''})"
     if tag in (EXACT, NAME, SECRET):
         return as_text(data[tag]["shown"] if tag == SECRET else data[tag])
-    return data if isinstance(data, str) else _as_json(data)
-
-
-def _as_json(data: Any) -> str:
-    return json.dumps(data, sort_keys=True, default=str)
+    return data if isinstance(data, str) else json.dumps(data, sort_keys=True, default=str)

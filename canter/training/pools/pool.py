@@ -7,7 +7,7 @@ import threading
 import time
 import traceback
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -66,9 +66,8 @@ def do_job(job: Job[T], folder: Path, channel: Line) -> T | JobError | StoppedEr
 
 
 class Pool(ABC):
-    size: int
-
-    def __init__(self) -> None:
+    def __init__(self, size: int) -> None:
+        self.size = size
         self.stopping = threading.Event()
         self.signal: int | None = None
         self._deadline = math.inf  # for the jobs that are under way
@@ -123,8 +122,7 @@ class Pool(ABC):
         for future in futures:
             future.result()
 
-    @contextlib.contextmanager
-    def stopping_on_signals(self) -> Iterator[None]:
+    def stopping_on_signals(self) -> contextlib.AbstractContextManager[bool]:
         def stop(number: int, frame: object) -> None:
             if self.signal:
                 self._deadline = min(self._deadline, time.monotonic() + SECONDS_AFTER_SECOND_SIGNAL)
@@ -132,5 +130,4 @@ class Pool(ABC):
                 self.signal = number
                 self.stopping.set()
 
-        with handling_stop_signals(stop):
-            yield
+        return handling_stop_signals(stop)

@@ -43,13 +43,12 @@ class _Mailbox:
 
 class RayPool(Pool):
     def __init__(self, size: int | None, cpus: int, gpus: float) -> None:
-        super().__init__()
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         needs = {name: amount for name, amount in (("CPU", cpus), ("GPU", gpus)) if amount}
         room = sum(int(min(node.get(name, 0) // amount for name, amount in needs.items())) for node in nodes)
         if not room and not size:
             raise CanterError(f"no node has {cpus} CPUs and {gpus:g} GPUs. To wait for one to join, give --n-jobs.")
-        self.size = size or room
+        super().__init__(size or room)
         # A lost task is retried by `call`, from the files that it last sent.
         self._task: Any = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=0, max_calls=0)(_do_remotely)
         self._mailbox: Any = ray.remote(_Mailbox).options(num_cpus=0, resources=ON_THE_HEAD).remote()
