@@ -12,9 +12,8 @@ from torch import nn
 
 from canter.a3c.policy import A3CPolicy, Embedding, Memory
 from canter.algos.alterations import classes_of, is_from_a_library, is_unaltered
-from canter.algos.numpy_policy import clipped
 from canter.algos.translate import NotCoveredError, Translator, views_of
-from canter.engine.layers import Array, Arrays, Carry, Layer, chain
+from canter.engine.layers import Array, Arrays, Carry, Layer, as_rows, chain
 
 CARRY = "lstm_actor.weight_ih_l0"
 
@@ -57,7 +56,7 @@ class Actor:
                 features = strict.features(policy, embedding.inner)
         hidden = embedding.linear, embedding.activation, policy.lstm_actor, policy.mlp_extractor.policy_net
         self._network = chain(features, lenient.chain(*hidden, policy.action_net))
-        self._params = views_of(strict.params | lenient.params)
+        self._params = as_rows(views_of(strict.params | lenient.params))
         self._log_std = policy.log_std.detach().numpy() if isinstance(self._space, spaces.Box) else None
         self.blank_memory: Memory = (np.zeros(policy.lstm_hidden_state_shape, np.float32),) * 2
 
@@ -75,7 +74,7 @@ class Actor:
 
     def for_the_env(self, action: np.ndarray) -> np.ndarray:
         space = self._space
-        return clipped(space, action.reshape(1, *space.shape)) if isinstance(space, spaces.Box) else action
+        return action.reshape(1, *space.shape).clip(space.low, space.high) if isinstance(space, spaces.Box) else action
 
     def predict(
         self, observation: Any, memory: Memory | None, starts: np.ndarray, deterministic: bool

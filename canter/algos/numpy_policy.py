@@ -13,6 +13,7 @@ from stable_baselines3.common.policies import BasePolicy
 from canter.algos.alterations import is_unaltered
 from canter.algos.policies.beta import BetaPolicy
 from canter.algos.translate import NotCoveredError, translate, views_of
+from canter.engine.layers import as_rows
 
 
 def greedy_function(policy: object) -> Callable[[Any], np.ndarray] | None:
@@ -28,20 +29,15 @@ def greedy_function(policy: object) -> Callable[[Any], np.ndarray] | None:
         return None
     if not is_unaltered(policy.modules()):
         return None
-    arrays, space, is_squashed = (views_of(params), views_of(stats)), policy.action_space, policy.squash_output
+    arrays, space, is_squashed = (as_rows(views_of(params)), views_of(stats)), policy.action_space, policy.squash_output
     if not isinstance(space, spaces.Box):
         return lambda observations: layer.apply(*arrays, observations).argmax(axis=1)
 
     def act(observations: Any) -> np.ndarray:
         actions = layer.apply(*arrays, observations).reshape(-1, *space.shape)
-        return in_env_units(space, actions) if is_squashed else clipped(space, actions)
+        return in_env_units(space, actions) if is_squashed else actions.clip(space.low, space.high)
 
     return act
-
-
-def clipped(space: spaces.Box, actions: np.ndarray) -> np.ndarray:
-    """Clip actions to the bounds, in less time than `np.clip` takes."""
-    return np.asarray(np.minimum(np.maximum(actions, space.low), space.high))
 
 
 def in_env_units(space: spaces.Box, actions: np.ndarray) -> np.ndarray:

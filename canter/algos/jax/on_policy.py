@@ -19,7 +19,7 @@ from canter.algos.jax.arrays import each_array, narrowed
 from canter.algos.jax.stock_loop import StandIn, run_stock_loop
 from canter.algos.jax.torch_random import TorchRandom
 from canter.algos.jax.weight_sync import WeightSync
-from canter.algos.numpy_policy import clipped, in_env_units
+from canter.algos.numpy_policy import in_env_units
 from canter.engine.advantages import generalized_advantages
 from canter.engine.algorithm import RolloutBatch
 from canter.engine.burst import Table, capacity_for, padded, read_tables, run_burst
@@ -48,14 +48,17 @@ class OnPolicyAdapter(Adapter, OnPolicyAlgorithm):
         buffer.reset()
         callback.on_rollout_start()
         act, weights, random = self.engine.algorithm.act, self.engine.weights, TorchRandom(n_rollout_steps)
-        box = self.action_space if isinstance(self.action_space, spaces.Box) else None
-        to_env = in_env_units if _network(self).is_squashed else clipped
-        truncations = []
+        space, is_squashed = self.action_space, _network(self).is_squashed
+        box, truncations = space if isinstance(space, spaces.Box) else None, []
         for step in range(n_rollout_steps):
             if self.use_sde:
                 self._renew_sde_matrices(random, step)
             actions = act(weights.acting_params, weights.acting_stats, self._last_obs, random)
-            new_obs, rewards, dones, infos = env.step(to_env(box, actions.reshape(-1, *box.shape)) if box else actions)
+            for_env = actions
+            if box is not None:
+                for_env = actions if len(box.shape) == 1 else actions.reshape(-1, *box.shape)
+                for_env = in_env_units(box, for_env) if is_squashed else for_env.clip(box.low, box.high)
+            new_obs, rewards, dones, infos = env.step(for_env)
             self.num_timesteps += env.num_envs
             if not callback.on_step():
                 return False
@@ -230,4 +233,4 @@ def _store(column: Any, step: int, value: Any) -> None:
         for key, part in column.items():
             _store(part, step, value[key])
     else:
-        column[step] = value.reshape(column.shape[1:])
+        column[step] = value if value.ndim > 1 else value[:, None]

@@ -59,7 +59,7 @@ class ReplaySampler:
             batches = _sample_hindsight(buffer, normalizer, gamma, count, batch_size)
         else:  # one at a time, since HER sorts each batch into real and relabelled transitions
             each = [_ask(buffer, normalizer, gamma, batch_size) for _ in range(count)]
-            batches = jax.tree.map(lambda *column: narrowed(np.stack(column)), *each)
+            batches = jax.tree.map(lambda *column: narrowed(np.array(column)), *each)
         return padded(batches, count, capacity)
 
     @property

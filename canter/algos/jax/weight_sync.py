@@ -11,6 +11,7 @@ from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 from torch import Tensor
 
 from canter.algos.translate import views_of
+from canter.engine.layers import as_rows
 from canter.engine.train_state import Adam, Layout, RmsProp, TrainState, TrainStates
 
 
@@ -31,7 +32,7 @@ class WeightSync:
         self.networks, self._keeps_gradients, self._acting = networks, keeps_gradients, next(iter(networks))
         self._read_torch()
         self._acting_flat = np.array(self.acting_state.flat)
-        self.acting_params = self.acting_state.layout.unpack(self._acting_flat)  # views
+        self.acting_params = as_rows(self.acting_state.layout.unpack(self._acting_flat))  # views
         self.acting_stats = jax.tree.map(np.array, self.acting_state.stats)
 
     @property
