@@ -1,4 +1,4 @@
-"""The model in the run's own process. It learns nothing itself: it follows the workers, and is what gets saved."""
+"""The A3C model in the run's own process. The workers learn, and it takes their weights, logs and is saved."""
 
 import math
 import time
@@ -14,19 +14,19 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback, Schedule
 
 from canter.a3c.policy import A3CPolicy
-from canter.a3c.shared import ADJUSTABLE, Follower, Shared
-from canter.a3c.worker import Orders, Report, Settings
+from canter.a3c.shared import ADJUSTABLE, Shared, WeightSync
+from canter.a3c.worker import Hyperparams, Orders, Report
 from canter.algos.watch import Watch
 from canter.common.errors import CanterError
 
-SECONDS_BETWEEN_LOOKS = 0.05
-# That each worker may be ahead of this process, so that a slow callback still sees the weights of about its step.
-MOST_STEPS_AHEAD, FEWEST_LOOKS = 1000, 20
+SECONDS_BETWEEN_SYNCS = 0.05
+# The workers may run only so far ahead, so that a slow callback still sees the weights of about its own step.
+MOST_STEPS_AHEAD, FEWEST_SYNCS = 1000, 20
 UPDATES_BETWEEN_LOGS = 100
 
 
 class Workers(Protocol):
-    """A `Worker` beside each of the model's envs."""
+    """The processes that hold a `Worker` for each of the model's envs."""
 
     def start(self, orders: Orders, shared: Shared) -> None: ...
 
@@ -106,52 +106,50 @@ class A3C(BaseAlgorithm):
         if workers is None:
             raise CanterError("A3C needs its worker processes. Train it with canter.train('a3c', ...).")
         watch = Watch(self, [self.policy.optimizer], also_fixed=["shared_optimizer"], accepts_the_start=True)
-        total, watcher = self._setup_learn(total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar)
-        watcher.on_training_start(locals(), globals())
+        total, callbacks = self._setup_learn(total_timesteps, callback, reset_num_timesteps, tb_log_name, progress_bar)
+        callbacks.on_training_start(locals(), globals())
         _refuse_changes(watch)
         first, shared = self.num_timesteps, Shared.of(self.policy.optimizer, self.n_envs)
-        settings = Settings(*(getattr(self, name) for name in Settings._fields))
-        orders, follower = (
-            Orders(self.policy, settings, self.lr_schedule, first, total),
-            Follower(self.policy.optimizer, shared),
-        )
+        hyperparams = Hyperparams(*(getattr(self, name) for name in Hyperparams._fields))
+        orders = Orders(self.policy, hyperparams, self.lr_schedule, first, total)
+        sync = WeightSync(self.policy.optimizer, shared)
         workers.start(orders, shared)
 
         def tell_the_workers() -> None:
             _refuse_changes(watch)
-            follower.push()
+            sync.push()
             rate = math.nan if self.lr_schedule is orders.schedule else self.lr_schedule(1 - self.num_timesteps / total)
             numbers = rate, *(getattr(self, name) for name in ADJUSTABLE[1:])
             shared.adjusted.copy_(torch.tensor(numbers, dtype=torch.float64))
 
-        lead = max(min(MOST_STEPS_AHEAD * self.n_envs, total // FEWEST_LOOKS), self.n_envs)
+        lead = max(min(MOST_STEPS_AHEAD * self.n_envs, total // FEWEST_SYNCS), self.n_envs)
         try:
             while self.num_timesteps < total:
-                watcher.on_rollout_start()
+                callbacks.on_rollout_start()
                 tell_the_workers()
                 shared.budget.fill_(min(self.num_timesteps + lead, total) - first)
-                time.sleep(SECONDS_BETWEEN_LOOKS)
-                if not self._count_up_to(first + int(shared.steps.sum()), watcher):
+                time.sleep(SECONDS_BETWEEN_SYNCS)
+                if not self._count_up_to(first + int(shared.steps.sum()), callbacks):
                     break
                 reports = workers.reports()
-                watcher.on_rollout_end()
+                callbacks.on_rollout_end()
                 tell_the_workers()
-                follower.pull()
-                self._note(reports, log_interval)
+                sync.pull()
+                self._log_reports(reports, log_interval)
         finally:
             shared.budget.zero_()
-        watcher.on_training_end()
+        callbacks.on_training_end()
         return self
 
-    def _count_up_to(self, step: int, watcher: BaseCallback) -> bool:
+    def _count_up_to(self, step: int, callbacks: BaseCallback) -> bool:
         """Callbacks count their calls, so they get one for each `n_envs` steps, as in any other algorithm."""
         while self.num_timesteps + self.n_envs <= step or self.num_timesteps < step >= self._total_timesteps:
             self.num_timesteps = min(self.num_timesteps + self.n_envs, step)
-            if not watcher.on_step():
+            if not callbacks.on_step():
                 return False
         return True
 
-    def _note(self, reports: list[Report], log_interval: int) -> None:
+    def _log_reports(self, reports: list[Report], log_interval: int) -> None:
         logs_so_far = log_interval and self._n_updates // (log_interval * UPDATES_BETWEEN_LOGS)
         for last_infos, updates, losses in reports:
             self._update_info_buffer(last_infos, np.ones(len(last_infos), bool))

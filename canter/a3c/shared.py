@@ -29,25 +29,25 @@ class FlatAdam(NamedTuple):
 
     @classmethod
     def of(cls, optimizer: torch.optim.Optimizer) -> Self:
-        """A copy of its state."""
+        """Copy the state of torch's Adam."""
         parameters = parameters_of(optimizer)
         states = [optimizer.state.get(each) or dict.fromkeys(MOMENTS, torch.zeros_like(each)) for each in parameters]
         mean, square = (parameters_to_vector(state[name] for state in states) for name in MOMENTS)
         updates, group = torch.tensor([int(state.get("step", 0)) for state in states]), optimizer.param_groups[0]
         return cls(mean, square, updates, [each.numel() for each in parameters], group["betas"], group["eps"])
 
-    def step(self, weights: Tensor, gradient: Tensor, rate: float, trainable: Tensor) -> None:
-        (first, second), end = self.betas, 0
+    def step(self, weights: Tensor, gradient: Tensor, learning_rate: float, trainable: Tensor) -> None:
+        (beta1, beta2), end = self.betas, 0
         counts = (self.updates.add_(trainable) * trainable).tolist()
-        # Neighbours with equal counts are one stretch, which as a rule is the whole vector.
+        # Neighbours with equal counts are stepped together, which as a rule means the whole vector.
         for updates, pairs in itertools.groupby(zip(counts, self.sizes, strict=True), lambda pair: pair[0]):
             span = slice(end, end := end + sum(size for _, size in pairs))
             if updates:
-                mean = self.mean[span].lerp_(gradient[span], 1 - first)
-                square = self.square[span].mul_(second).addcmul_(gradient[span], gradient[span], value=1 - second)
-                correction = math.sqrt(1 - second**updates)
+                mean = self.mean[span].lerp_(gradient[span], 1 - beta1)
+                square = self.square[span].mul_(beta2).addcmul_(gradient[span], gradient[span], value=1 - beta2)
+                correction = math.sqrt(1 - beta2**updates)
                 scale = square.sqrt().add_(self.eps * correction)
-                weights[span].addcdiv_(mean, scale, value=-rate * correction / (1 - first**updates))
+                weights[span].addcdiv_(mean, scale, value=-learning_rate * correction / (1 - beta1**updates))
 
 
 class Shared(NamedTuple):
@@ -72,21 +72,21 @@ class Shared(NamedTuple):
         return cls(weights, adam, *rest)
 
 
-class Follower:
-    """Keeps a torch optimiser and its parameters level with the workers, who get whatever was written to these."""
+class WeightSync:
+    """Copies the workers' weights to a torch optimiser's parameters, and whatever a callback wrote there back."""
 
     def __init__(self, optimizer: torch.optim.Optimizer, shared: Shared) -> None:
         self._optimizer, self._shared, self._parameters = optimizer, shared, parameters_of(optimizer)
         self._vectors = shared.weights, *shared.adam[:3]
-        self._as_left = self._read()
+        self._last_synced = self._read()
 
     def push(self) -> None:
-        """A frozen parameter is pushed whole, since a worker may have moved it before it heard."""
+        """Send what has changed. A frozen parameter is sent whole, since a worker may have moved it meanwhile."""
         is_frozen = ~self._shared.trainable.copy_(_trainable(self._parameters))
         each_frozen = is_frozen.repeat_interleave(torch.tensor(self._shared.adam.sizes)) if is_frozen.any() else False
-        before, self._as_left = self._as_left, self._read()
+        before, self._last_synced = self._last_synced, self._read()
         masks = each_frozen, each_frozen, each_frozen, is_frozen
-        for vector, old, new, frozen in zip(self._vectors, before, self._as_left, masks, strict=True):
+        for vector, old, new, frozen in zip(self._vectors, before, self._last_synced, masks, strict=True):
             if is_frozen.any() or not torch.equal(old, new):
                 is_ours = (old != new) | frozen
                 vector[is_ours] = new[is_ours]
@@ -101,7 +101,7 @@ class Follower:
                 parameter.data.copy_(weights.view_as(parameter))
                 state = {name: moment.view_as(parameter).clone() for name, moment in zip(MOMENTS, moments, strict=True)}
                 self._optimizer.state[parameter] = {"step": torch.tensor(float(updates)), **state}
-        self._as_left = self._read()
+        self._last_synced = self._read()
 
     def _read(self) -> tuple[Tensor, ...]:
         return parameters_to_vector(self._parameters).detach(), *FlatAdam.of(self._optimizer)[:3]

@@ -17,7 +17,7 @@ from canter.a3c.shared import ADJUSTABLE, Shared, parameters_of
 from canter.engine.advantages import generalized_advantages
 
 
-class Settings(NamedTuple):
+class Hyperparams(NamedTuple):
     n_steps: int
     gamma: float
     gae_lambda: float
@@ -28,15 +28,17 @@ class Settings(NamedTuple):
 
 
 class Orders(NamedTuple):
+    """What each worker is given at its start."""
+
     policy: A3CPolicy
-    settings: Settings
+    hyperparams: Hyperparams
     schedule: Schedule
     first_step: int
     total_steps: int
 
 
 class Rollout(NamedTuple):
-    """It lies within one episode."""
+    """Consecutive steps of one episode."""
 
     memory: Memory  # at its start
     observations: Any  # with the one after the last action
@@ -46,25 +48,25 @@ class Rollout(NamedTuple):
 
 
 class Report(NamedTuple):
-    """Of the time since the last one."""
+    """What a worker has done since its last report."""
 
     last_infos: list[dict[str, Any]]  # of the episodes that ended
     updates: int
     losses: dict[str, float]  # of the last update, per step
 
 
-def losses_of(policy: A3CPolicy, rollout: Rollout, settings: Settings) -> dict[str, Tensor]:
-    """Each is a sum over the steps, so that the short rollout at an episode's end weighs no more than its share."""
+def losses_of(policy: A3CPolicy, rollout: Rollout, hyperparams: Hyperparams) -> dict[str, Tensor]:
+    """Sum each loss over the steps, so that the short rollout at an episode's end weighs no more than its share."""
     distribution, values = policy.unroll(rollout.observations, rollout.memory)
     dones = np.zeros(len(rollout.rewards), bool)
     dones[-1] = rollout.terminated
     numbers = np.array(rollout.rewards, float), values.detach().double().numpy(), dones
-    advantages = torch.from_numpy(generalized_advantages(*numbers, settings.gamma, settings.gae_lambda)).float()
+    advantages = torch.from_numpy(generalized_advantages(*numbers, hyperparams.gamma, hyperparams.gae_lambda)).float()
     entropy = distribution.entropy()
     assert entropy is not None
     policy_loss, entropy_loss = -(distribution.log_prob(rollout.actions) * advantages).sum(), -entropy.sum()
     value_loss = (advantages + values[:-1].detach() - values[:-1]).square().sum()
-    loss = policy_loss + settings.ent_coef * entropy_loss + settings.vf_coef * value_loss
+    loss = policy_loss + hyperparams.ent_coef * entropy_loss + hyperparams.vf_coef * value_loss
     return {"loss": loss, "policy_loss": policy_loss, "entropy_loss": entropy_loss, "value_loss": value_loss}
 
 
@@ -72,11 +74,11 @@ class Worker:
     def __init__(self, orders: Orders, shared: Shared, rank: int, env: VecEnv) -> None:
         self._orders, self._shared, self._rank, self._env = orders, shared, rank, env
         self._policy, self._parameters = orders.policy, parameters_of(orders.policy.optimizer)
-        self._policy.set_training_mode(False)  # as it is replayed: BatchNorm's statistics would not be shared
+        self._policy.set_training_mode(False)  # as in evaluation: BatchNorm's statistics would not be shared
         self._weights = shared.weights.clone()
         vector_to_parameters(self._weights, self._parameters)
         # Where each has its own, the first worker's is the one that is saved.
-        self.adam = shared.adam if orders.settings.shared_optimizer or rank == 0 else copy.deepcopy(shared.adam)
+        self.adam = shared.adam if orders.hyperparams.shared_optimizer or rank == 0 else copy.deepcopy(shared.adam)
         self._actor = Actor(self._policy)
         if not self._actor.is_stock:  # torch then draws the actions, and each worker needs its own
             torch.manual_seed(np.random.randint(2**31))
@@ -84,7 +86,7 @@ class Worker:
         self._report = Report([], 0, {})
 
     def work(self) -> bool:
-        """One rollout and its update. False if the budget has no steps left."""
+        """Collect one rollout and apply its gradient. Return False if the budget has no steps left."""
         orders, shared = self._orders, self._shared
         taken = int(shared.steps.sum())
         if (left := int(shared.budget) - taken) <= 0:
@@ -93,13 +95,13 @@ class Worker:
         pairs = zip(ADJUSTABLE, shared.adjusted.tolist(), strict=True)
         adjusted = {name: value for name, value in pairs if not math.isnan(value)}
         rate = adjusted.pop("learning_rate", orders.schedule(1 - (orders.first_step + taken) / orders.total_steps))
-        settings, trainable = orders.settings._replace(**adjusted), shared.trainable.clone()
+        hyperparams, trainable = orders.hyperparams._replace(**adjusted), shared.trainable.clone()
         for parameter, learns in zip(self._parameters, trainable.tolist(), strict=True):
             parameter.requires_grad = learns
-        rollout = self.roll_out(min(int(settings.n_steps), left))
-        losses = losses_of(self._policy, rollout, settings)
+        rollout = self.roll_out(min(int(hyperparams.n_steps), left))
+        losses = losses_of(self._policy, rollout, hyperparams)
         gradient = self._gradient_of(losses["loss"])
-        gradient *= min(settings.max_grad_norm / (float(gradient.norm()) + 1e-6), 1)
+        gradient *= min(hyperparams.max_grad_norm / (float(gradient.norm()) + 1e-6), 1)
         self.adam.step(shared.weights, gradient, rate, trainable)
         shared.gradient.copy_(gradient)
         shared.steps[self._rank] += (steps := len(rollout.rewards))
@@ -108,7 +110,7 @@ class Worker:
         return True
 
     def _gradient_of(self, loss: Tensor) -> Tensor:
-        """0 for what is frozen."""
+        """Return the flat gradient, which is 0 for frozen parameters."""
         learning = [each for each in self._parameters if each.requires_grad]
         parts = iter(torch.autograd.grad(loss, learning, materialize_grads=True) if learning else ())
         return parameters_to_vector(
@@ -137,7 +139,7 @@ class Worker:
 
 
 def _copied(observation: Any, is_batch: bool = True) -> Any:
-    """A frame stack goes on to change what it returned."""
+    """Copy an observation, since a frame stack goes on to change what it returned."""
     if isinstance(observation, dict):
         return {key: _copied(part, is_batch) for key, part in observation.items()}
     return np.array(observation if is_batch else [observation])

@@ -32,7 +32,7 @@ RESERVED = {
 }
 SUPPLIED_TO_POLICIES = ("observation_space", "action_space", "lr_schedule")
 
-# Where SB3's annotation admits values that crash it later, or that it silently cannot learn with.
+# These replace SB3's annotations that admit values that crash it later, or that it silently cannot learn with.
 NotNegative = Annotated[Number, Field(ge=0)]
 NARROWER_TYPES: dict[str, Any] = {
     "batch_size": Count,
@@ -71,8 +71,8 @@ def policy_class(spec: RunSpec) -> type[BasePolicy]:
 
 
 def constructor_arguments(spec: RunSpec) -> dict[str, Any]:
-    """The arguments that the spec sets. Fresh objects each time, since SB3 changes them in place."""
-    for name in RESERVED.keys() & spec.hyperparams.keys():
+    """Return the arguments that the spec sets, as fresh objects, since SB3 changes them in place."""
+    if name := next((name for name in spec.hyperparams if name in RESERVED), None):
         raise SettingError(name, f"{name} cannot be set here. Use {RESERVED[name]}.")
     model_class = find_algo(spec.algo).model_class
     given = spec.model_dump()["hyperparams"]
@@ -87,7 +87,7 @@ def constructor_arguments(spec: RunSpec) -> dict[str, Any]:
 
 
 def with_defaults(spec: RunSpec) -> dict[str, Any]:
-    """Every argument's value: the spec's, or else the constructor's default."""
+    """Return every constructor argument's value: the spec's, or else the constructor's default."""
     return find_algo(spec.algo).defaults | constructor_arguments(spec)
 
 
@@ -120,7 +120,7 @@ def _checked(
 
 
 def _inherited_annotation(constructor: Any, name: str) -> Any:
-    """For a subclass that hands `**kwargs` on, or that leaves SB3's annotations out."""
+    """Find an argument's type in the bases of a class that hands `**kwargs` on, or has no annotations."""
     signatures = (inspect.signature(base.__init__).parameters for base in constructor.__mro__)
     annotations = (parameters[name].annotation for parameters in signatures if name in parameters)
     return next(filter(_is_usable, annotations), Any)
@@ -153,7 +153,7 @@ def _convert(setting: str, value: Any, annotation: Any) -> Any:
 
 
 def _with_classes(setting: str, value: Any) -> Any:
-    """For the arguments of the user's own policy or extractor, where a name such as nn.ReLU can only mean the class."""
+    """Import the classes in the arguments of the user's own network, where nn.ReLU can only mean the class."""
     if isinstance(value, dict) and tag_of(value) in (None, "$tuple"):
         return {key: _with_classes(setting, part) for key, part in value.items()}
     if isinstance(value, list):

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,23 +17,21 @@ from canter.algos.numpy_policy import greedy_function
 
 
 class Candidate:
-    """A copy of the policy, to play with other weights."""
+    """A copy of the policy that plays with other weights."""
+
+    _vector: np.ndarray
 
     def __init__(self, policy: BasePolicy) -> None:
         self._policy = copy.deepcopy(policy)
-        self._act: Any = None  # made where it plays, since it cannot be pickled
+        self._act: Callable[[Any], np.ndarray] | None = None  # made where it plays, since it cannot be pickled
 
-    def load_from_vector(self, weights: Any) -> None:
-        if self._act is None:
-            self._policy.load_from_vector(torch.as_tensor(weights).numpy().copy())
-            self._act = greedy_function(self._policy) or False
-        if self._act:  # in place, since it reads the policy's own weights
-            parameters = list(self._policy.parameters())
-            parts = torch.as_tensor(weights).split([each.numel() for each in parameters])
-            for parameter, part in zip(parameters, parts, strict=True):
-                parameter.data.copy_(part.view_as(parameter))
-        else:
-            self._policy.load_from_vector(weights)
+    def load_from_vector(self, weights: torch.Tensor | np.ndarray) -> None:
+        if self._act:  # it reads views of this vector
+            self._vector[:] = torch.as_tensor(weights).numpy()
+            return
+        self._vector = np.array(torch.as_tensor(weights).numpy(), np.float32)
+        self._policy.load_from_vector(self._vector)
+        self._act = greedy_function(self._policy)
 
     def predict(self, observation: Any, *args: Any, **kwargs: Any) -> tuple[np.ndarray, Any]:
         return (self._act(observation), None) if self._act else self._policy.predict(observation, *args, **kwargs)

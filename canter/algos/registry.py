@@ -70,7 +70,7 @@ class Algo:
         return policies | {name: ours[name] for name in self.extra_policies}
 
     def policy_for(self, prefix: str) -> str | None:
-        """The name of its Mlp, Cnn or MultiInput policy."""
+        """Return the name of its Mlp, Cnn or MultiInput policy."""
         return next((name for name in self.model_class.policy_aliases if name.startswith(prefix)), None)
 
     @property
@@ -91,17 +91,17 @@ class Algo:
 
     @property
     def searches_weights(self) -> bool:
-        """Like ARS, it scores whole perturbed policies. `n_envs` then counts worker processes."""
+        """Whether it scores, like ARS, whole perturbed policies. `n_envs` then counts worker processes."""
         return issubclass(self.model_class, sb3_contrib.ARS)
 
     @property
     def offline(self) -> bool:
-        """It can learn from a dataset."""
+        """Whether it can learn from a dataset."""
         return "validation_split" in self.defaults
 
     @property
     def has_plain_actor_critic(self) -> bool:
-        """Its network is that of SB3's PPO, so `--init-from` can carry it to another such algorithm."""
+        """Whether its network is that of SB3's PPO, so that `--init-from` can carry it to another such algorithm."""
         return self._has_policy(ActorCriticPolicy, MaskableActorCriticPolicy) and not self.recurrent
 
     @property
@@ -144,7 +144,7 @@ ALGOS = {
 
 
 def algos_where(test: Callable[[Algo], object]) -> str:
-    """The names of the algorithms that pass the test, for a message. This imports all of them."""
+    """List the algorithms that pass the test, for a message. This imports all of them."""
     return ", ".join(name for name, algo in ALGOS.items() if test(algo))
 
 

@@ -7,7 +7,6 @@ from typing import IO, Any
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import Tensor
-from torch.nn.utils import parametrize
 from torch.nn.utils.prune import BasePruningMethod
 from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
@@ -19,13 +18,13 @@ _NAMES_AS_BUILT: "weakref.WeakKeyDictionary[BaseAlgorithm, set[str]]" = weakref.
 
 
 def note_as_built(model: BaseAlgorithm) -> None:
-    """Before any callback has seen it."""
+    """Remember the names of the model's weights, before any callback has seen it."""
     with borrowing_torch(model):
         _NAMES_AS_BUILT[model] = set(model.policy.state_dict())
 
 
 def save_model(model: BaseAlgorithm, file: IO[bytes]) -> None:
-    """`model.save`, with plain weights, and without methods that a callback has replaced: they seldom pickle."""
+    """Save the model with plain weights, and without methods that a callback has replaced, which seldom pickle."""
     with (
         borrowing_torch(model),
         model.policy.register_state_dict_post_hook(lambda _, weights, *rest: _fold(model, weights)),
@@ -34,7 +33,7 @@ def save_model(model: BaseAlgorithm, file: IO[bytes]) -> None:
 
 
 def plain_weights(model: BaseAlgorithm) -> dict[str, Tensor]:
-    """The policy's. A weight that a callback has pruned or parametrized has its own name and the value in effect."""
+    """Return the policy's weights. One that was pruned or parametrized has its first name and the value in effect."""
     with borrowing_torch(model):
         weights = model.policy.state_dict()
         _fold(model, weights)
@@ -44,7 +43,9 @@ def plain_weights(model: BaseAlgorithm) -> dict[str, Tensor]:
 @torch.no_grad()
 def _fold(model: BaseAlgorithm, weights: dict[str, Any]) -> None:
     missing = _NAMES_AS_BUILT.get(model, set()) - weights.keys()
-    for path, module in model.policy.named_modules(remove_duplicate=False) if missing else ():
+    if not missing:
+        return
+    for path, module in model.policy.named_modules(remove_duplicate=False):
         prefix = f"{path}." if path else ""
         for name, value in _computed_weights(module):
             if prefix + name in missing:
@@ -55,7 +56,7 @@ def _fold(model: BaseAlgorithm, weights: dict[str, Any]) -> None:
 
 
 def _computed_weights(module: Any) -> Iterator[tuple[str, Tensor]]:
-    for name, steps in module.parametrizations.items() if parametrize.is_parametrized(module) else ():
+    for name, steps in getattr(module, "parametrizations", {}).items():
         was_training = steps.training
         value = steps.eval()()  # or a spectral norm would move its estimate
         steps.train(was_training)

@@ -27,11 +27,11 @@ from canter.algos.alterations import (
 )
 
 STOCK_PACKAGES = "stable_baselines3", "sb3_contrib"
-REGISTRIES = "_modules", "_parameters", "_buffers"
+TORCH_REGISTRIES = "_modules", "_parameters", "_buffers"
 # What a module or a distribution notes as it computes, and torch's own bookkeeping.
-PASSING = {"distribution", "gaussian_actions", "_output", "unit"}
-PASSING |= {"_latent_sde", "weights_dist", "exploration_mat", "exploration_matrices"}
-PASSING |= vars(nn.Module()).keys() - {*REGISTRIES, *MODULE_HOOKS}
+TRANSIENT = {"distribution", "gaussian_actions", "_output", "unit"}
+TRANSIENT |= {"_latent_sde", "weights_dist", "exploration_mat", "exploration_matrices"}
+TRANSIENT |= vars(nn.Module()).keys() - {*TORCH_REGISTRIES, *MODULE_HOOKS}
 # Beside the model's classes, what SB3's updates call.
 USED_TO_LEARN = (
     *(buffers.BaseBuffer, buffers.RolloutBuffer, buffers.DictRolloutBuffer, VecNormalize),
@@ -116,9 +116,9 @@ class _Parts:
     def __init__(self, parts: dict[str, Any]) -> None:
         self._parts, self._types = parts, list(map(type, parts.values()))
         modules = [(path, vars(each)) for path, each in parts.items() if isinstance(each, nn.Module)]
-        self._registries = [(path, each[kind], list(each[kind])) for path, each in modules for kind in REGISTRIES]
+        self._registries = [(path, each[kind], list(each[kind])) for path, each in modules for kind in TORCH_REGISTRIES]
         self._hooks = [(path, each[kind]) for path, each in modules for kind in MODULE_HOOKS]
-        attributes = [(path, vars(each), vars(each).keys() - PASSING) for path, each in parts.items()]
+        attributes = [(path, vars(each), vars(each).keys() - TRANSIENT) for path, each in parts.items()]
         self._entries = _Entries([*self._registries, *attributes])
         self._tables = [each[1] for each in (*self._registries, *self._hooks, *attributes)]
         self._harmless_sizes: list[int] = []

@@ -14,7 +14,7 @@ from canter.common.patching import replaced
 
 @contextlib.contextmanager
 def borrowing_torch(model: BaseAlgorithm) -> Iterator[None]:
-    """Around code that reads or writes the model's torch modules, and keeps none of them afterwards.
+    """Enclose code that reads or writes the model's torch modules, and keeps none of them afterwards.
 
     On the engine, a module that is kept must be synced around every update, which slows the whole run.
     """
@@ -37,13 +37,13 @@ def without_torch_compiler() -> Iterator[None]:
 
 
 def optimizers_of(model: BaseAlgorithm) -> dict[str, torch.optim.Optimizer]:
-    """By the names of their members in a zip."""
+    """Return the model's optimisers, under the names of their members in a zip."""
     saved = {name: recursive_getattr(model, name) for name in model._get_torch_save_params()[0]}
     return {name: part for name, part in saved.items() if isinstance(part, torch.optim.Optimizer)}
 
 
 def variables_of(model: BaseAlgorithm) -> dict[str, torch.Tensor]:
-    """What is learned outside the policy: SAC's entropy coefficient, unless it is fixed."""
+    """Return what is learned outside the policy: SAC's entropy coefficient, unless it is fixed."""
     saved = {name: recursive_getattr(model, name) for name in model._get_torch_save_params()[1]}
     return {name: variable for name, variable in saved.items() if variable.requires_grad}
 

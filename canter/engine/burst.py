@@ -1,7 +1,7 @@
-"""A burst is a series of updates that run as one compiled call."""
+"""Runs a burst: a series of updates in one compiled call, on batches that were all sampled before it."""
 
 import functools
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import jax
@@ -23,6 +23,18 @@ PROGRAMS_KEPT = 8  # in memory; a study may compile one for each trial
 def capacity_for(updates: int, batch_size: int) -> int:
     """Return how many batches one call takes."""
     return max(min(updates, MOST_UPDATES_PER_CALL, MOST_ROWS_PER_CALL // batch_size), 1)
+
+
+def each_array(function: Callable[..., Any], observation: Any, *others: Any) -> Any:
+    """Do as `jax.tree.map` does for an array or a dict of arrays, in less time."""
+    if isinstance(observation, dict):
+        return {key: function(part, *(other[key] for other in others)) for key, part in observation.items()}
+    return function(observation, *others)
+
+
+def narrowed(array: Array) -> Array:
+    """Keep an array's dtype, unless it has 64 bits. JAX lacks those, and would wrap large integers around."""
+    return array.astype(np.float32) if array.dtype.itemsize == 8 else array
 
 
 def padded(batches: Any, count: int, capacity: int) -> Any:

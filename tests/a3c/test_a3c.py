@@ -16,10 +16,10 @@ from canter import CanterError
 from canter.a3c.actor import Actor
 from canter.a3c.model import A3C
 from canter.a3c.policy import A3CPolicy
-from canter.a3c.shared import FlatAdam, Follower, Shared
-from canter.a3c.worker import Orders, Settings, Worker, losses_of
+from canter.a3c.shared import FlatAdam, Shared, WeightSync
+from canter.a3c.worker import Hyperparams, Orders, Worker, losses_of
 
-SETTINGS = Settings(
+SETTINGS = Hyperparams(
     n_steps=4, gamma=0.5, gae_lambda=1, ent_coef=0.1, vf_coef=0.25, max_grad_norm=40, shared_optimizer=True
 )
 
@@ -113,7 +113,7 @@ def test_the_shared_adam_is_torchs_and_goes_on_from_its_state():
         stock.step()
         shared = Shared.of(ours, 1)
         shared.adam.step(shared.weights, gradient, 0.1, shared.trainable)
-        Follower(ours, shared).pull()
+        WeightSync(ours, shared).pull()
     torch.testing.assert_close(ours.param_groups[0]["params"], stock.param_groups[0]["params"])
     torch.testing.assert_close(ours.state_dict()["state"], stock.state_dict()["state"])
     assert FlatAdam.of(ours).updates.tolist() == [3, 5]
@@ -148,7 +148,7 @@ class InThisProcess:
 
 
 def learn_with(deed, monkeypatch):
-    monkeypatch.setattr("canter.a3c.model.SECONDS_BETWEEN_LOOKS", 0)
+    monkeypatch.setattr("canter.a3c.model.SECONDS_BETWEEN_SYNCS", 0)
     network = {"embedding_size": 8, "lstm_hidden_size": 6}
     model = A3C("MlpLstmPolicy", envs_of("Aim-v0"), learning_rate=0.01, seed=0, policy_kwargs=network)
     return model.learn(100, toys.Call(lambda call: call.num_timesteps != 50 or deed(model)), workers=InThisProcess())

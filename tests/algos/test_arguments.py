@@ -1,3 +1,5 @@
+import copy
+import functools
 import importlib.util
 import inspect
 import re
@@ -85,10 +87,16 @@ def test_every_entry_of_rl_zoos_files_is_read(algo):
     assert {env: why for env, why in refused.items() if not re.search("no module '(ae|minigrid).wrapper", why)} == {}
 
 
-def check_entry(algo, env, entry):
-    """On a stand-in env, since most families are not installed."""
+@functools.cache
+def blank_request(algo):
     request = Request(algo, "toys:Aim-v0")
     request._settings.clear()
+    return request
+
+
+def check_entry(algo, env, entry):
+    """On a stand-in env, since most families are not installed."""
+    request = copy.deepcopy(blank_request(algo))
     request.override(env, entry)
     spec = request.spec()
     constructor_arguments(spec.model_copy(update={"policy": spec.policy or ALGOS[algo].policy_for("Mlp")}))

@@ -1,4 +1,4 @@
-"""A policy's deterministic action, through its own `_predict`, so that whatever a subclass overrides is called."""
+"""Traces a policy's deterministic action through its own `_predict`, so that a subclass's overrides are called."""
 
 import contextlib
 from collections.abc import Iterator
@@ -82,7 +82,7 @@ def _without_validation() -> Iterator[None]:
         yield
 
 
-def _one_step(x: Tensor, memory: Memory, episode_starts: Tensor, lstm: Any) -> tuple[Tensor, Memory]:
+def _one_step(x: Tensor, memory: Memory, episode_starts: Tensor, lstm: torch.nn.LSTM) -> tuple[Tensor, Memory]:
     """Step torch's LSTM in plain operations, which every runtime has."""
     hiddens, cells = [], []
     for layer, weights in enumerate(lstm.all_weights):

@@ -29,7 +29,12 @@ class Choice(NamedTuple):
 
 
 def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Space[Any]) -> Choice:
-    """The spaces are those that the policy sees."""
+    """Settle the spec's policy, engine, device and threads, and explain the choice in one line.
+
+    :param spec: The run as it was asked for.
+    :param observations: The observation space that the policy sees.
+    :param actions: The action space that the policy sees.
+    """
     algo = find_algo(spec.algo)
     spec = spec.model_copy(update={"policy": spec.policy or default_policy(algo, observations)})
     refuse_overruled_settings(spec)
@@ -45,7 +50,8 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
     if spec.overlap:
         needs = "overlap needs jax and a replay buffer, and is off"
         reasons.append("updates overlap with collection" if overlap else needs)
-    threads = spec.num_threads or (max(min(usable_cores() - overlap, MOST_THREADS), 1) if heavy else 1)
+    cores = usable_cores() - 1 if overlap else usable_cores()  # with overlap, the envs keep one
+    threads = spec.num_threads or (max(min(cores, MOST_THREADS), 1) if heavy else 1)
     if spec.device == "auto":
         device, about_the_gpu = _choose_device(engine, heavy, threads)
         reasons += about_the_gpu
@@ -56,7 +62,7 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
 
 
 def for_this_machine(stored: RunSpec) -> RunSpec:
-    """To resume with. A device that the run had on another machine, and lacks here, is chosen anew."""
+    """Return the spec to resume with. If this machine lacks the run's device, the device is chosen anew."""
     if stored.device in ("auto", "cpu"):
         return stored
     try:
@@ -71,7 +77,7 @@ def for_this_machine(stored: RunSpec) -> RunSpec:
 
 
 def check_device(name: str) -> str:
-    """For torch."""
+    """Return the device that torch will use for this name, or raise if it cannot use it."""
     if name == "auto":
         return "cuda" if torch.cuda.is_available() else "cpu"
     try:
@@ -105,14 +111,14 @@ def _choose_engine(
 
 
 def _choose_device(engine: str, heavy: bool, threads: int) -> tuple[str, list[str]]:
-    """With what there is to say about it."""
+    """Return the device, and notes for the user."""
     if not heavy:
         return "cpu", []  # even asking for a GPU would start its driver
     torch_has_gpu = torch.cuda.is_available()
     if engine == "sb3":
         return "cuda" if torch_has_gpu else "cpu", []
     if not runtime.has_gpu_support():
-        return "cpu", [f"for the GPU, {install_command('cuda')}"] * torch_has_gpu
+        return "cpu", [f"for the GPU, {install_command('cuda')}"] if torch_has_gpu else []
     runtime.start(threads, "cuda")
     try:
         runtime.find_device("cuda")

@@ -1,4 +1,4 @@
-"""Rough sizes of a run's computing, from its settings alone."""
+"""Estimates how much a run will compute, from its settings alone."""
 
 import math
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 
+from canter.common.spaces import leaves_of
 from canter.config.spec import RunSpec
 
 GUESSED_EPISODE_LENGTH = 100
@@ -28,22 +29,18 @@ def count_updates(spec: RunSpec, arguments: dict[str, Any]) -> float:
 
 
 def seconds_the_engine_saves(spec: RunSpec, arguments: dict[str, Any], actions: spaces.Space[Any]) -> float:
-    """Before the cost of starting it."""
+    """Estimate the time that the engine saves, without the cost of starting it."""
     has_critics = "train_freq" in arguments and isinstance(actions, spaces.Box)
     per_update = SECONDS_PER_UPDATE + SECONDS_PER_NETWORK_UPDATE * (2 if has_critics else 1)
     acting_steps = max(spec.n_timesteps - arguments.get("learning_starts", 0), 0) / spec.n_envs
     return float(count_updates(spec, arguments) * per_update + acting_steps * SECONDS_PER_ACTION)
 
 
-def has_images(observations: spaces.Space[Any]) -> bool:
-    return any(map(is_image_space, observations.values() if isinstance(observations, spaces.Dict) else [observations]))
-
-
 def is_heavy(arguments: dict[str, Any], observations: spaces.Space[Any], actions: spaces.Space[Any]) -> bool:
-    """Whether arithmetic, and not dispatching, takes an update's time."""
+    """Tell whether arithmetic, and not dispatching, takes an update's time."""
     layers = (arguments.get("policy_kwargs") or {}).get("net_arch")
     if layers is None:
         layers = [256] if "train_freq" in arguments and isinstance(actions, spaces.Box) else [64]
     widths = [width for part in layers.values() for width in part] if isinstance(layers, dict) else layers
     work = arguments.get("batch_size", 0) * max(widths, default=0) ** 2
-    return bool(work >= LEAST_HEAVY_WORK) or has_images(observations)
+    return bool(work >= LEAST_HEAVY_WORK) or any(is_image_space(leaf.space) for leaf in leaves_of(observations))

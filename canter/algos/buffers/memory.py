@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from gymnasium import spaces
+from sb3_contrib import ARS
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.preprocessing import get_action_dim
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
@@ -34,16 +36,16 @@ def check_buffer_fits(arguments: dict[str, Any], envs: VecEnv) -> None:
     if "buffer_size" in arguments:
         is_her = hasattr(kind, "truncate_last_trajectory")
         row = observation * (1 if arguments.get("optimize_memory_usage") else 2) + action + BYTES_BESIDE
-        _check("buffer_size", arguments["buffer_size"], "transitions", row + BYTES_FOR_HER * is_her)
+        _check("buffer_size", arguments["buffer_size"], "transitions", row + BYTES_FOR_HER if is_her else row)
     elif "rollout_buffer_class" in arguments or "n_epochs" in arguments:
         # Learning copies a rollout into another order.
         row = 2 * (observation + action + BYTES_BESIDE_IN_A_ROLLOUT)
         _check("n_steps", arguments["n_steps"], f"steps of {envs.num_envs:,} env(s)", row * envs.num_envs)
 
 
-def check_updates_fit(model: Any, policy: nn.Module, is_offline: bool) -> None:
-    """Nothing of this is allocated until the first update, which may be hours away."""
-    if hasattr(model, "n_delta"):  # the directions, their scaled copy, and two candidates for each
+def check_updates_fit(model: BaseAlgorithm, policy: nn.Module, is_offline: bool) -> None:
+    """Check what an update will allocate, since the first update may be hours away."""
+    if isinstance(model, ARS):  # the directions, their scaled copy, and two candidates for each
         _check("n_delta", model.n_delta, "directions", 4 * BYTES_PER_NUMBER * model.n_params)
     batch_size = getattr(model, "batch_size", None) or 0
     if rollout := getattr(model, "rollout_buffer", None):
@@ -63,13 +65,14 @@ def check_updates_fit(model: Any, policy: nn.Module, is_offline: bool) -> None:
 
 @contextlib.contextmanager
 def limiting_weights(policy_kwargs: dict[str, Any], learns: bool, stored: int | None = None) -> Iterator[None]:
-    """Around building a policy. `stored` counts the weights that are about to be loaded into it.
+    """Refuse a policy that is built in this block and outgrows memory.
 
+    `stored` counts the weights that are about to be loaded into it.
     torch registers a layer's weights before it fills them, so this stops any network at no cost in memory.
     """
     memory, thread = usable_memory(), threading.get_ident()
     named = f"policy_kwargs ({', '.join(policy_kwargs) or 'none given'})"
-    built: list[int] = [0, 0]  # tensors and weights
+    n_tensors = n_weights = 0
 
     def check(weights: int) -> None:
         if stored is not None and weights > BUILT_PER_STORED_WEIGHT * stored + SPARE_WEIGHTS:
@@ -81,10 +84,11 @@ def limiting_weights(policy_kwargs: dict[str, Any], learns: bool, stored: int | 
         raise SettingError("policy_kwargs", f"{named}: the policy has at least {weights:,} weights, {problem}.")
 
     def count(module: nn.Module, name: str, parameter: nn.Parameter | None) -> None:
+        nonlocal n_tensors, n_weights
         if threading.get_ident() == thread and parameter is not None and not nn.parameter.is_lazy(parameter):
-            built[:] = built[0] + 1, built[1] + parameter.numel()
-            check(built[1])
-            if built[0] > MOST_TENSORS:
+            n_tensors, n_weights = n_tensors + 1, n_weights + parameter.numel()
+            check(n_weights)
+            if n_tensors > MOST_TENSORS:
                 raise SettingError("policy_kwargs", f"{named}: the policy has over {MOST_TENSORS:,} weight tensors.")
 
     check(_fewest_weights(policy_kwargs))
@@ -100,7 +104,7 @@ def limiting_weights(policy_kwargs: dict[str, Any], learns: bool, stored: int | 
 
 
 def _fewest_weights(policy_kwargs: dict[str, Any]) -> int:
-    """Between the hidden layers of `net_arch`."""
+    """Count the weights between the hidden layers of `net_arch`."""
     layers = policy_kwargs.get("net_arch") or []
     critics = policy_kwargs.get("n_critics", 0)
     networks = layers if isinstance(layers, dict) else {"pi": layers, "qf": layers if critics else []}

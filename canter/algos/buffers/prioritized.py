@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 
 class _Priorities(ReplayBuffer):
-    """They lie in a square, with each row's sum beside it. Drawing a batch then takes two vectorised searches."""
+    """The priorities lie in a square, beside each row's sum, so that a draw takes two vectorised searches."""
 
     def __init__(self, *args: Any, alpha: float = 0.6, beta0: float = 0.4, eps: float = 1e-6, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -25,12 +25,12 @@ class _Priorities(ReplayBuffer):
         self._set(np.arange(self.size() * self.n_envs), self.highest)
 
     def add(self, *args: Any, **kwargs: Any) -> None:
-        """At the highest priority so far, so that it is seen at least once."""
+        """Add a step at the highest priority so far, so that it is soon sampled."""
         self._set(self.pos * self.n_envs + np.arange(self.n_envs), self.highest)
         super().add(*args, **kwargs)
 
     def draw(self, count: int, beta: float) -> tuple[np.ndarray, np.ndarray]:
-        """Transitions' numbers, and the weights (N P(i))^-beta that undo the bias, as shares of the batch's largest."""
+        """Draw transitions' numbers, with the importance weights (N * P(i))^-beta, divided by the batch's largest."""
         rows = _weighted_choice(self.row_sums[None], count)
         numbers = rows * len(self.row_sums) + _weighted_choice(self.priorities[rows], count)
         weights = self.priorities.flat[numbers] ** -beta
@@ -74,7 +74,7 @@ class PrioritizedDictReplayBuffer(_Priorities, DictReplayBuffer):
 
 
 def _weighted_choice(weights: np.ndarray, count: int) -> np.ndarray:
-    """One column for each of `count` rows. One of weight 0 is never drawn."""
+    """Draw a column for each of `count` rows. A column of weight 0 is never drawn."""
     totals = weights.cumsum(axis=1)
     return np.asarray((totals < (1 - np.random.random((count, 1))) * totals[:, -1:]).sum(axis=1))
 

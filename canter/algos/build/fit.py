@@ -1,4 +1,4 @@
-"""Whether an algorithm can learn in an env, and with which policy."""
+"""Checks that an algorithm can learn in an env, and names its default policy."""
 
 from typing import Any
 
@@ -19,13 +19,14 @@ STOCK_EXTRACTORS = ("torch_layers.CombinedExtractor", "heads.SmallImageExtractor
 
 
 def check_fit(spec: RunSpec, env: gym.Env[Any, Any]) -> None:
-    """`env` is the builder's first half."""
-    for leaf in (leaf for leaf in leaves_of(env.observation_space) if not isinstance(leaf.space, LEAF_SPACES)):
+    """Refuse an env that the algorithm cannot learn in. `env` has its wrappers, but its spaces are not yet adapted."""
+    unreadable = [leaf.space for leaf in leaves_of(env.observation_space) if not isinstance(leaf.space, LEAF_SPACES)]
+    if unreadable:
         wrapper = family_of(find_env(spec.env, spec.gym_packages)).flattening_wrapper
         would_fail = wrapper.startswith("gymnasium.") and not _can_be_flattened(env.observation_space)
         example = "" if would_fail else f", as in: -params env_wrapper:{wrapper}"
         raise CanterError(
-            f"Stable-Baselines3 cannot read the observations of {spec.env_id}, which hold {describe(leaf.space)}. "
+            f"Stable-Baselines3 cannot read the observations of {spec.env_id}, which hold {describe(unreadable[0])}. "
             f"Add an env_wrapper that turns them into arrays of a fixed shape{example}."
         )
     for role, space in (("observations", env.observation_space), ("actions", env.action_space)):
@@ -50,16 +51,19 @@ def check_fit(spec: RunSpec, env: gym.Env[Any, Any]) -> None:
         raise SettingError("n_envs", f"train_freq in episodes needs n_envs: 1, not {spec.n_envs}.")
     if algo.searches_weights and spec.n_envs > 1 and spec.normalize and not spec.normalize.norm_obs:
         raise SettingError("normalize", f"{spec.algo} with n_envs above 1 needs norm_obs: true, or no normalize.")
-    if "HerReplayBuffer" in str(spec.hyperparams.get("replay_buffer_class")) and not is_goal_env(env):
+    if "HerReplayBuffer" in str(spec.hyperparams.get("replay_buffer_class")) and (lack := _her_lacks(spec, env)):
+        raise SettingError("replay_buffer_class", f"HER needs {lack}.")
+
+
+def _her_lacks(spec: RunSpec, env: gym.Env[Any, Any]) -> str | None:
+    if not is_goal_env(env):
         needs = "compute_reward, and observations with an achieved_goal and a desired_goal"
-        raise SettingError("replay_buffer_class", f"HER needs a goal env, with {needs}. {spec.env_id} is none.")
-    if "HerReplayBuffer" in str(spec.hyperparams.get("replay_buffer_class")):
-        if is_nested(env.observation_space["desired_goal"]):  # type: ignore[index]
-            raise SettingError(
-                "replay_buffer_class", f"HER needs goals that are arrays, and {spec.env_id} nests its own."
-            )
-        if has_stock_extractor(spec) and not algo.policy_for("MultiInput"):
-            raise SettingError("replay_buffer_class", f"HER needs a MultiInputPolicy, and {spec.algo} has none.")
+        return f"a goal env, with {needs}. {spec.env_id} is none"
+    if is_nested(env.observation_space["desired_goal"]):  # type: ignore[index]
+        return f"goals that are arrays, and {spec.env_id} nests its own"
+    if has_stock_extractor(spec) and not find_algo(spec.algo).policy_for("MultiInput"):
+        return f"a MultiInputPolicy, and {spec.algo} has none"
+    return None
 
 
 def default_policy(algo: Algo, observation_space: spaces.Space[Any]) -> str | None:
@@ -74,14 +78,14 @@ def policy_kwargs_of(spec: RunSpec) -> dict[str, Any]:
 
 
 def has_stock_extractor(spec: RunSpec) -> bool:
-    """Whether observations are read as SB3's own policies read them."""
+    """Tell whether observations are read as SB3's own policies read them."""
     extractor = policy_kwargs_of(spec).get("features_extractor_class")
     is_stock = not extractor or str(extractor).endswith(STOCK_EXTRACTORS)
     return is_stock and spec.policy not in vision.NAMES and "." not in str(spec.policy)
 
 
 def squashes_actions(spec: RunSpec) -> bool:
-    """Whether the policy maps its output onto the range between the bounds. If not, it is clipped to them."""
+    """Tell whether the policy maps its output onto the range between the bounds. If not, it is clipped to them."""
     algo = find_algo(spec.algo)
     usually = algo.off_policy or (algo.searches_weights and spec.policy != "LinearPolicy")
     return bool(policy_kwargs_of(spec).get("squash_output", usually))

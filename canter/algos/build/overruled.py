@@ -12,7 +12,7 @@ from canter.config.spec import RunSpec
 
 
 def with_usable_n_steps(spec: RunSpec, observations: spaces.Space[Any]) -> tuple[RunSpec, list[str]]:
-    """With what there is to say about it."""
+    """Return the spec with the `n_steps` that its replay buffer can give, and notes for the user."""
     arguments = with_defaults(spec)
     if not (find_algo(spec.algo).off_policy and "n_steps" in spec.hyperparams):
         return spec, []
@@ -26,7 +26,7 @@ def with_usable_n_steps(spec: RunSpec, observations: spaces.Space[Any]) -> tuple
 
 
 def n_steps_for_the_buffer(spec: RunSpec) -> dict[str, Any]:
-    """Arguments that take the place of the spec's. SB3 hands `n_steps` on only to a buffer that it chose itself."""
+    """Return arguments that replace the spec's. SB3 hands `n_steps` on only to a buffer that it chose."""
     arguments = with_defaults(spec)
     kind, given = arguments.get("replay_buffer_class"), arguments.get("replay_buffer_kwargs") or {}
     if not (kind and "n_steps" in spec.hyperparams):
@@ -47,27 +47,20 @@ def _n_steps_in_use(arguments: dict[str, Any], observations: spaces.Space[Any]) 
 
 
 def refuse_overruled_settings(spec: RunSpec) -> None:
-    """Those of the user's that another setting would overwrite."""
-    arguments = with_defaults(spec)
+    """Refuse the user's settings that another setting would overwrite."""
+    arguments, given = with_defaults(spec), spec.user_settings
     policy, buffer = (arguments.get(name) or {} for name in ("policy_kwargs", "replay_buffer_kwargs"))
     own = spec.prioritized_replay.model_dump() if spec.prioritized_replay else {}
     if arguments.get("n_steps", 1) > 1 and "buffer_size" in arguments and not arguments["replay_buffer_class"]:
         own = {name: arguments[name] for name in ("n_steps", "gamma")}
-    problems = {
-        "noise_std": spec.noise_std and not spec.noise_type and "noise_std needs a noise_type, such as normal.",
-        "replay_buffer_kwargs": next(
-            (
-                f"replay_buffer_kwargs.{name} is {buffer[name]}, but other settings make it {value}. Remove it."
-                for name, value in own.items()
-                if buffer.get(name, value) != value
-            ),
-            None,
-        ),
-        "policy_kwargs": _overwritten_in_policy(arguments, policy),
-    }
-    for setting, problem in problems.items():
-        if problem and setting in spec.user_settings:
-            raise SettingError(setting, problem)
+    if "noise_std" in given and spec.noise_std and not spec.noise_type:
+        raise SettingError("noise_std", "noise_std needs a noise_type, such as normal.")
+    for name, value in own.items():
+        if "replay_buffer_kwargs" in given and buffer.get(name, value) != value:
+            problem = f"replay_buffer_kwargs.{name} is {buffer[name]}, but other settings make it {value}. Remove it."
+            raise SettingError("replay_buffer_kwargs", problem)
+    if "policy_kwargs" in given and (overwritten := _overwritten_in_policy(arguments, policy)):
+        raise SettingError("policy_kwargs", overwritten)
 
 
 def _overwritten_in_policy(arguments: dict[str, Any], policy: dict[str, Any]) -> str | None:

@@ -19,7 +19,7 @@ WITHOUT_SDE = (beta.NAME, joint.NAME, vision.FACTORED)
 
 
 def choose_policy(spec: RunSpec, env: gym.Env[Any, Any]) -> tuple[RunSpec, list[str]]:
-    """One of ours in place of a stock policy that does not suit the env. With what there is to say about it."""
+    """Replace a stock policy that does not suit the env by one of Canter's. Return the spec, and notes for the user."""
     algo = find_algo(spec.algo)
     if spec.policy is not None and spec.policy not in algo.model_class.policy_aliases:
         return spec, []
@@ -36,11 +36,11 @@ def choose_policy(spec: RunSpec, env: gym.Env[Any, Any]) -> tuple[RunSpec, list[
     if is_small or "camera_actions" in env.metadata:
         return spec.model_copy(update={"policy": vision.FUSED}), []
     hint = f"MultiInputPolicy flattens arrays that are not uint8. For a depth image, set policy: {vision.FUSED}."
-    return spec, [hint] * (not all(map(is_image_space, images)))
+    return spec, [] if all(map(is_image_space, images)) else [hint]
 
 
 def fit_to_policy(spec: RunSpec, env: gym.Env[Any, Any]) -> tuple[RunSpec, list[str]]:
-    """Refuses an env that one of our policies cannot serve."""
+    """Refuse an env that the chosen policy cannot serve. Return the spec with that policy's settings, and notes."""
     hyperparams, network, notes = dict(spec.hyperparams), policy_kwargs_of(spec), []
     if spec.policy == joint.NAME and (part := joint.beyond_joint_policy(env.action_space)):
         raise SettingError("policy", f"{joint.NAME} has no distribution for {part}.")
@@ -58,13 +58,14 @@ def fit_to_policy(spec: RunSpec, env: gym.Env[Any, Any]) -> tuple[RunSpec, list[
     if spec.policy in WITHOUT_SDE and hyperparams.get("use_sde"):  # which many presets have
         if "use_sde" in spec.user_settings and spec.policy != vision.FACTORED:
             raise SettingError("use_sde", f"{spec.policy} cannot have use_sde. Remove one of them.")
-        hyperparams |= {"use_sde": False, "policy_kwargs": _without(network, "squash_output")}
+        network.pop("squash_output", None)
+        hyperparams |= {"use_sde": False, "policy_kwargs": network}
         notes.append(f"use_sde is off, since {spec.policy} cannot have it.")
     return spec.model_copy(update={"hyperparams": hyperparams}), notes
 
 
 def fit_extractor(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
-    """Where SB3's own would fail, as on an image too small for its CNN. `observations` are the policy's."""
+    """Replace SB3's extractor where it would fail on the policy's observations, as on an image that is too small."""
     algo, network = find_algo(spec.algo), policy_kwargs_of(spec)
     is_stock = has_stock_extractor(spec) and spec.policy in (None, *algo.model_class.policy_aliases)
     has_choices = any(isinstance(leaf.space, spaces.MultiDiscrete) for leaf in leaves_of(observations))
@@ -87,7 +88,7 @@ def fit_extractor(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
 
 
 def with_choices_unscaled(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
-    """A preset's `normalize` then scales only the rewards, where the observation is a choice."""
+    """Make a preset's `normalize` scale only the rewards, where the observation is discrete."""
     if spec.normalize is None or "normalize" in spec.user_settings:
         return spec
     if is_nested(observations) or isinstance(observations, spaces.Box):
@@ -96,7 +97,7 @@ def with_choices_unscaled(spec: RunSpec, observations: spaces.Space[Any]) -> Run
 
 
 def with_images_unscaled(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
-    """One preset then serves with a camera or without. SB3 would take a normalised image for a vector."""
+    """Keep `normalize` away from images, since SB3 would take a normalised image for a vector."""
     is_image_like = vision.is_image_like if spec.policy in vision.NAMES else is_image_space
     leaves, settings = leaves_of(observations), spec.normalize
     if not (spec.dataset or spec.policy in vision.NAMES) or not any(is_image_like(leaf.space) for leaf in leaves):
@@ -130,7 +131,3 @@ def _camera_actions(network: dict[str, Any], env: gym.Env[Any, Any]) -> int:
             f"moving_camera: true. For an env of your own, policy_kwargs.camera_actions says how many of the last do.",
         )
     return count
-
-
-def _without(mapping: dict[str, Any], key: str) -> dict[str, Any]:
-    return {name: value for name, value in mapping.items() if name != key}

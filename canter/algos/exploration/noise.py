@@ -149,17 +149,17 @@ def parameter_noise_of(model: BaseAlgorithm) -> ParameterNoise | None:
 
 
 class _NoisyActor:
-    def __init__(self, policy: Any) -> None:
-        self._policy = policy
+    def __init__(self, policy: BasePolicy) -> None:
+        self._policy, self._actor = policy, policy.get_submodule("actor")
         self._act = greedy_function(policy) or (lambda rows: policy.predict(rows, deterministic=True)[0])
-        layers = (each for each in policy.actor.modules() if isinstance(each, torch.nn.Linear | torch.nn.Conv2d))
+        layers = (each for each in self._actor.modules() if isinstance(each, torch.nn.Linear | torch.nn.Conv2d))
         self._noisy = [parameter.detach().numpy() for layer in layers for parameter in layer.parameters()]
 
     def take(self, model: OffPolicyAlgorithm, scale: float) -> "_NoisyActor":
         """Copy the model's actor, and add noise to all its weights but LayerNorm's."""
         latest = plain_weights(model).items()
         actor = {name.removeprefix("actor."): each for name, each in latest if name.startswith("actor.")}
-        self._policy.actor.load_state_dict(actor)
+        self._actor.load_state_dict(actor)
         for weights in self._noisy if scale else ():
             weights += np.random.normal(0, scale, weights.shape)
         return self

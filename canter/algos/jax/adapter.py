@@ -67,7 +67,7 @@ SamplerT = TypeVar("SamplerT")
 ScheduleT = TypeVar("ScheduleT", bound=UpdateSchedule)
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False, repr=False)
 class Engine(Generic[SamplerT, ScheduleT]):
     """All that a model on the engine has beside SB3's attributes. None of it is saved."""
 

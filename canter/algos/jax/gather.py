@@ -7,8 +7,8 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.vec_env import VecNormalize
 
-from canter.algos.jax.arrays import narrowed
 from canter.engine.algorithm import ReplayBatch
+from canter.engine.burst import narrowed
 from canter.engine.layers import Array, namespace
 
 

@@ -15,14 +15,13 @@ from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 
 from canter.algos.jax.adapter import Adapter, Engine, UpdateSchedule
-from canter.algos.jax.arrays import each_array, narrowed
 from canter.algos.jax.stock_loop import StandIn, run_stock_loop
 from canter.algos.jax.torch_random import TorchRandom
 from canter.algos.jax.weight_sync import WeightSync
 from canter.algos.numpy_policy import in_env_units
 from canter.engine.advantages import generalized_advantages
 from canter.engine.algorithm import RolloutBatch
-from canter.engine.burst import Table, capacity_for, padded, read_tables, run_burst
+from canter.engine.burst import Table, capacity_for, each_array, narrowed, padded, read_tables, run_burst
 from canter.engine.networks import ActorCritic
 
 MOST_ROWS_SHUFFLED_AT_ONCE = 2**22
@@ -32,6 +31,8 @@ class OnPolicyAdapter(Adapter, OnPolicyAlgorithm):
     """Its algorithm has an `ActorCritic` as its `policy`."""
 
     engine: Engine["RolloutSampler", "OnPolicySchedule"]
+    n_epochs: int  # these two only where the algorithm `uses_minibatches`
+    batch_size: int | None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         self.engine = Engine(WeightSync(), RolloutSampler(self), OnPolicySchedule(self))
@@ -113,7 +114,7 @@ class RolloutSampler:
     """Cuts the rollout buffer into the batches of bursts."""
 
     def __init__(self, model: OnPolicyAdapter) -> None:
-        self._model: Any = model  # only some on-policy classes have `n_epochs` and `batch_size`
+        self._model = model
 
     def by_step(self, column: np.ndarray) -> np.ndarray:
         """Return one of the buffer's arrays as rows, with the envs of each step in consecutive rows."""
@@ -144,11 +145,11 @@ class RolloutSampler:
 
     @property
     def size(self) -> int:
-        return int(self._model.rollout_buffer.buffer_size * self._model.n_envs)
+        return self._model.rollout_buffer.rewards.size
 
     @property
     def batch_size(self) -> int:
-        return int(min(self._model.batch_size or self.size, self.size))
+        return min(self._model.batch_size or self.size, self.size)
 
     def _shuffled_minibatches(self) -> Iterator[np.ndarray]:
         """Yield arrays of row numbers, with a minibatch of one size in each line."""
@@ -186,10 +187,8 @@ class OnPolicySchedule(UpdateSchedule):
         if (stops := metrics.pop("stops", None)) is not None and stops.any():
             metrics = {name: values[: stops.argmax() + 1] for name, values in metrics.items()}
         if engine.algorithm.uses_minibatches:
-            done, per_epoch = (
-                len(next(iter(metrics.values()))),
-                math.ceil(engine.sampler.size / engine.sampler.batch_size),
-            )
+            done = len(next(iter(metrics.values())))
+            per_epoch = math.ceil(engine.sampler.size / engine.sampler.batch_size)
             metrics["epoch"], epochs = np.arange(done) // per_epoch, math.ceil(done / per_epoch)
         model._n_updates += epochs
         self._log(metrics, hyperparams)

@@ -11,10 +11,9 @@ from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
-from canter.algos.jax.arrays import each_array, narrowed
 from canter.algos.jax.gather import Columns, Draw, can_gather, columns_of, draw_from, gather, n_steps_of
 from canter.engine.algorithm import ReplayBatch
-from canter.engine.burst import padded
+from canter.engine.burst import each_array, narrowed, padded
 
 SHARE_OF_DEVICE_MEMORY = 0.5
 

@@ -17,7 +17,7 @@ SHORTEST_SIDE_FOR_SB3 = 36  # of its CNN's images
 
 
 def is_small_image(space: Any) -> bool:
-    """With its channels first, as a policy gets it."""
+    """Tell whether an image, with its channels first, is too small for SB3's CNN."""
     return is_image_space(space) and min(space.shape[1:]) < SHORTEST_SIDE_FOR_SB3
 
 
@@ -38,20 +38,20 @@ class SmallImageExtractor(CombinedExtractor):
 
 
 def stock_extractor(space: spaces.Space[Any]) -> type[BaseFeaturesExtractor]:
-    """That of SB3's MultiInput, Cnn or Mlp policy, whichever suits the observations."""
+    """Return the extractor of SB3's MultiInput, Cnn or Mlp policy, whichever suits the observations."""
     if is_nested(space):
         return SmallImageExtractor if has_small_image(space) else CombinedExtractor
     return NatureCNN if is_image_space(space) and not is_small_image(space) else FlattenExtractor
 
 
 class OwnDistribution(nn.Module, Distribution):
-    """It is made from one output of the network."""
+    """A distribution that is made from one output of the network."""
 
     _output: Tensor
 
     @abstractmethod
     def mode_of(self, output: Tensor) -> Tensor:
-        """In plain operations, which ONNX can hold."""
+        """Compute the most likely action in plain operations, which ONNX can hold."""
 
     def mode(self) -> Tensor:
         return self.mode_of(self._output)
@@ -65,7 +65,7 @@ class OwnDistribution(nn.Module, Distribution):
 
 
 class OwnHeadPolicy(ActorCriticPolicy):
-    """It reads observations as SB3's Mlp, Cnn or MultiInput policy would."""
+    """A policy with an `OwnDistribution`. It reads observations as SB3's Mlp, Cnn or MultiInput policy would."""
 
     action_dist: Any
     hands_arguments_to = ActorCriticPolicy

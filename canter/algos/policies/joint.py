@@ -18,14 +18,13 @@ IMPOSSIBLE = -1e9
 
 
 def suits_joint_policy(space: spaces.Space[Any]) -> bool:
-    """Where SB3's own would see nested actions as one array, or round a Gaussian."""
-    return (is_nested(space) or (isinstance(space, spaces.Box) and _is_choice(Leaf((), space)))) and (
-        not beyond_joint_policy(space)
-    )
+    """Tell whether SB3's own policy would see nested actions as one array, or would round a Gaussian."""
+    is_whole = isinstance(space, spaces.Box) and _is_choice(Leaf((), space))
+    return (is_nested(space) or is_whole) and not beyond_joint_policy(space)
 
 
 def beyond_joint_policy(space: spaces.Space[Any]) -> str | None:
-    """The part that it has no distribution for, if there is one."""
+    """Describe the part of the space that JointPolicy has no distribution for, if there is one."""
     for leaf in leaves_of(space):
         if not isinstance(leaf.space, LEAF_SPACES):
             return describe(leaf.space)
@@ -37,7 +36,7 @@ def beyond_joint_policy(space: spaces.Space[Any]) -> str | None:
 
 
 def _is_choice(leaf: Leaf) -> bool:
-    """A Box with more whole numbers than that gets a Gaussian, which is rounded."""
+    """Tell whether a leaf gets a categorical distribution. A Box of too many whole numbers gets a rounded Gaussian."""
     low, high = leaf.bounds
     are_few = (high - low).max(initial=0) < MOST_CHOICES and np.abs([low, high]).max(initial=0) <= LARGEST_WHOLE_NUMBER
     return leaf.is_whole and bool(are_few)

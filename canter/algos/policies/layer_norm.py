@@ -28,5 +28,5 @@ def with_layer_norm(policy: type[BasePolicy]) -> type[BasePolicy]:
 
 def _insert(network: nn.Sequential, has_output: bool) -> None:
     linear = [(index, layer) for index, layer in enumerate(network) if isinstance(layer, nn.Linear)]
-    for index, layer in reversed(linear[: len(linear) - has_output]):
+    for index, layer in reversed(linear[:-1] if has_output else linear):
         network.insert(index + 1, nn.LayerNorm(layer.out_features, device=layer.weight.device))

@@ -17,7 +17,7 @@ FIRST_FILTERS, MOST_FILTERS = 8, 64  # twice as many at first would double the t
 
 
 def is_image_like(space: spaces.Space[Any]) -> bool:
-    """Of colours or of depths, with its channels first, last or absent."""
+    """Tell whether a space holds a colour or depth image, with its channels first, last or absent."""
     return isinstance(space, spaces.Box) and len(space.shape) in (2, 3) and sorted(space.shape)[-2] >= SHORTEST_SIDE
 
 
@@ -50,11 +50,11 @@ class StateAndImages(BaseFeaturesExtractor):
     """The state's numbers as they are, and then the features of each image."""
 
     def __init__(self, observation_space: spaces.Dict, picture_features: int = 64, sees: bool = True) -> None:
-        images = {key: part for key, part in observation_space.items() if is_image_like(part)}
-        state = [key for key in observation_space if key not in images]
+        images = {key: part for key, part in observation_space.items() if is_image_like(part) and sees}
+        state = [key for key, part in observation_space.items() if not is_image_like(part)]
         state_size = sum(get_flattened_obs_dim(observation_space[key]) for key in state)
-        super().__init__(observation_space, state_size + picture_features * len(images) * sees)
-        self._state, self._images, self.state_size = state, list(images) * sees, state_size
+        super().__init__(observation_space, state_size + picture_features * len(images))
+        self._state, self._images, self.state_size = state, list(images), state_size
         self.encoders = nn.ModuleList(ImageEncoder(images[key], picture_features) for key in self._images)  # type: ignore[arg-type]
 
     def forward(self, observations: dict[str, Tensor]) -> Tensor:
@@ -106,7 +106,7 @@ class _Factored(_Fused):
         super().__init__(*args, **kwargs)
 
     def make_actor(self, *args: Any, **kwargs: Any) -> Any:
-        """Of DDPG, TD3, SAC and TQC."""
+        """Build the actor of DDPG, TD3, SAC or TQC."""
         actor = super().make_actor(*args, **kwargs)  # type: ignore[misc]
         if hasattr(actor, "latent_pi"):
             actor.latent_pi = _twice(actor.latent_pi, actor.features_extractor)
@@ -133,7 +133,7 @@ def _twice(layers: nn.Sequential, extractor: StateAndImages) -> nn.Sequential:
 
 @functools.cache
 def vision_policies(stock: type[BasePolicy]) -> dict[str, type[BasePolicy]]:
-    """From an algorithm's MultiInputPolicy."""
+    """Derive the three policies from an algorithm's MultiInputPolicy."""
     members = {"hands_arguments_to": stock, "__module__": __name__}
     mixins = zip(NAMES, (_Fused, _StateOnly, _Factored), strict=True)
     return {name: type(name, (mixin, stock), members) for name, mixin in mixins}

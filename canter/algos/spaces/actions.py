@@ -1,4 +1,4 @@
-"""From the actions that SB3's policies give to members of the env's action space, and back."""
+"""Converts the actions that SB3's policies give into members of the env's action space, and back."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -22,7 +22,7 @@ LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
 class ActionAdapter:
-    """`space` is the policy's. `raw` is the env's."""
+    """Converts between the policy's action space, `space`, and the env's, `raw`."""
 
     space: Any
 
@@ -33,15 +33,15 @@ class ActionAdapter:
         raise NotImplementedError
 
     def batch_to_policy(self, columns: Sequence[np.ndarray]) -> np.ndarray:
-        """Flat rows, from a batch for each leaf."""
+        """Turn a batch for each leaf of the env's space into the policy's flat rows."""
         raise NotImplementedError
 
     def rows_to_env(self, rows: Tensor) -> Tensor:
-        """For ONNX export of an adapter that it does not know: the leaves side by side, in the env's units."""
+        """Return the leaves side by side, in the env's units. ONNX export calls this for adapters that it lacks."""
         raise NotImplementedError
 
     def to_policy(self, action: Any) -> np.ndarray:
-        """The policy's action that stands for one of the env's."""
+        """Return the policy's action that stands for one of the env's."""
         row = self.batch_to_policy([np.asarray(leaf.of(action))[None] for leaf in self.leaves])
         return row.astype(self.space.dtype).reshape(self.space.shape)
 
@@ -85,7 +85,7 @@ class BoxActions(ActionAdapter):
 
 
 class JointActions(BoxActions):
-    """For JointPolicy, whose Box holds choices too."""
+    """JointPolicy's actions: a Box that holds discrete choices too."""
 
     def __init__(self, raw: spaces.Space[Any]) -> None:
         super().__init__(raw, squashes=False, keeps_shape=False)
@@ -142,7 +142,7 @@ def action_adapter(spec: RunSpec, raw: spaces.Space[Any]) -> ActionAdapter:
 
 
 def flat_masks(masks: Any, space: spaces.Space[Any], count: int) -> np.ndarray:
-    """From one array, or from the tuples and dicts of them that Gymnasium's `sample` takes."""
+    """Flatten masks, given as one array or as the tuples and dicts of them that Gymnasium's `sample` takes."""
     flat = np.array(_entries(masks), bool) if isinstance(masks, dict | tuple | list) else np.ravel(masks).astype(bool)
     if len(flat) != count:
         raise CanterError(f"the action masks have {len(flat)} entries, and {describe(space)} has {count} to allow.")

@@ -1,4 +1,4 @@
-"""From the env's observations to ones that SB3 can read. Most need no change."""
+"""Converts the env's observations into ones that SB3 can read. Most need no change."""
 
 import copy
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ class Part(NamedTuple):
         return self.space is not self.leaf.space
 
     def to_policy(self, values: Any) -> Any:
-        """One value, or a batch."""
+        """Convert one value, or a batch."""
         if not self.is_changed:
             return values
         array = np.asarray(values)
@@ -89,7 +89,7 @@ class ObservationAdapter:
         return {part.key: value for part, value in zip(self.parts, values, strict=True)} if self._is_dict else values[0]
 
     def _join(self, batches: Sequence[np.ndarray]) -> np.ndarray:
-        """As SB3 prepares them: choices as one-hot vectors, and images from 0 to 1."""
+        """Join the leaves as SB3 prepares them: choices as one-hot vectors, and images from 0 to 1."""
         columns = []
         for part, batch in zip(self.parts, batches, strict=True):
             rows = batch.reshape(len(batch), part.leaf.size)
@@ -112,7 +112,7 @@ def _needs_one_vector(spec: RunSpec, raw: spaces.Space[Any]) -> bool:
 
 
 def _readable(leaf: Leaf) -> spaces.Space[Any]:
-    """The leaf's own space, if SB3 reads that correctly."""
+    """Return the leaf's own space if SB3 reads that correctly, and else one that it does."""
     space = leaf.space
     if isinstance(space, CHOICE_SPACES):
         is_flat = isinstance(space, spaces.Discrete) or len(space.shape or ()) == 1

@@ -1,4 +1,4 @@
-"""Any space in a form that SB3 can hold. This wrapper stands between the builder's two halves."""
+"""Gives any space a form that SB3 can hold. This is the last wrapper of each env, before the vector wrappers."""
 
 from typing import Any
 

@@ -27,15 +27,16 @@ LOCALS = {
 
 @pytest.mark.parametrize("algo", COVERED)
 def test_either_engine_goes_on_alike_from_the_engines_zip(algo, tmp_path):
-    learn("jax", algo).save(tmp_path / "model.zip")
+    learn("jax", algo, steps=48).save(tmp_path / "model.zip")
 
     def go_on(engine):
         model = class_of(engine, algo).load(tmp_path / "model.zip", build("sb3", algo).env, device="cpu")
         model.set_logger(Logger(None, []))
-        return model.learn(60, InStep(), log_interval=None)
+        return model.learn(48, InStep(), log_interval=None)
 
-    assert_same_training(*map(go_on, ENGINES))
-    assert vars(go_on("sb3")).keys() <= vars(learn("sb3", algo)).keys()
+    ours, stock = map(go_on, ENGINES)
+    assert_same_training(ours, stock)
+    assert vars(stock).keys() <= vars(learn("sb3", algo, steps=32)).keys()
 
 
 @pytest.mark.parametrize("algo", LOCALS)

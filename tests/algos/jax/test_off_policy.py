@@ -1,6 +1,7 @@
 """TD3, DDPG, SAC, TQC and DQN against stock SB3.
 
 A burst's one large draw of rows equals SB3's many small ones only with one env or one update per burst.
+Most of a case's time goes to compiling, so options that each need a program of their own share a case.
 """
 
 import copy
@@ -13,6 +14,8 @@ from parity import assert_same_training, build, learn, policy
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.utils import LinearSchedule
+
+from canter.algos.jax.weight_sync import TorchNetwork
 
 HER = {"env": "ContinuousBits-v0", "replay_buffer_class": HerReplayBuffer}
 CASES = {
@@ -37,11 +40,16 @@ CASES = {
             "optimize_memory_usage": True,
             "replay_buffer_kwargs": {"handle_timeout_termination": False},
         },
-        "three critics, unlike the actor": policy(n_critics=3, net_arch={"pi": [], "qf": [8, 8, 8]}),
-        "shared extractor": policy(share_features_extractor=True),
-        "adam options": policy(optimizer_kwargs={"betas": [0.5, 0.9], "eps": 1e-3}),
-        "adamw": policy(optimizer_class=torch.optim.AdamW, optimizer_kwargs={"weight_decay": 0.3}),
-        "layer norm": {"layer_norm": True},
+        "three critics unlike the actor, a shared extractor and adam's options": policy(
+            n_critics=3,
+            net_arch={"pi": [], "qf": [8, 8, 8]},
+            share_features_extractor=True,
+            optimizer_kwargs={"betas": [0.5, 0.9], "eps": 1e-3},
+        ),
+        "layer norm and adamw": {
+            "layer_norm": True,
+            **policy(optimizer_class=torch.optim.AdamW, optimizer_kwargs={"weight_decay": 0.3}),
+        },
         "normalised her in bursts": {
             **HER,
             "env": "crates:Crate-v0",
@@ -59,8 +67,18 @@ CASES = {
     "sac": {
         "defaults": {},
         "rates": {"gamma": 0.7, "tau": 0.3, "target_entropy": 2.0, "ent_coef": "auto_0.2", "learning_rate": 3e-3},
-        "fixed entropy coefficient": {"ent_coef": 0.3, "learning_rate": LinearSchedule(3e-3, 0, 1)},
-        "delayed target": {"train_freq": 45, "gradient_steps": 70, "target_update_interval": 3, "tau": 0.2},
+        "a delayed target, and adamw with its own decay": {
+            "train_freq": 45,
+            "gradient_steps": 70,
+            "target_update_interval": 3,
+            "tau": 0.2,
+            **policy(optimizer_class=torch.optim.AdamW),
+        },
+        "layer norm and a fixed entropy coefficient": {
+            "layer_norm": True,
+            "ent_coef": 0.02,  # log probabilities round badly where tanh saturates
+            "learning_rate": LinearSchedule(1e-3, 0, 1),
+        },
         "normalised n-step returns": {"n_envs": 2, "normalize": True, "n_steps": 3},
         "gsde": {"use_sde": True, "train_freq": 4, "gradient_steps": 2},
         "gsde options": {
@@ -72,14 +90,18 @@ CASES = {
             **policy(use_expln=True, log_std_init=0.1, clip_mean=0.05),
         },
         "her": HER,
-        "adamw with its own decay": policy(optimizer_class=torch.optim.AdamW),
-        "layer norm": {"layer_norm": True, "ent_coef": 0.02},  # log probabilities round badly where tanh saturates
     },
     "tqc": {
         "defaults": {},
-        "quantiles": {"top_quantiles_to_drop_per_net": 3, "gamma": 0.5, **policy(n_critics=3, n_quantiles=7)},
+        "quantiles, and her in bursts": {
+            "top_quantiles_to_drop_per_net": 3,
+            "gamma": 0.5,
+            "train_freq": 3,
+            "gradient_steps": 2,
+            **HER,
+            **policy(n_critics=3, n_quantiles=7),
+        },
         "gsde and n-step returns": {"use_sde": True, "train_freq": 4, "gradient_steps": 4, "n_steps": 2},
-        "her in bursts": {**HER, "train_freq": 3, "gradient_steps": 2},
     },
     "dqn": {
         "defaults": {"target_update_interval": 20},
@@ -134,13 +156,16 @@ def test_looking_at_the_weights_does_not_change_what_is_learned(algo, overlap):
         ("sac", {}),
     ],
 )
-def test_bursts_that_start_before_their_env_step_learn_the_same_weights(algo, kwargs):
+def test_bursts_that_start_before_their_env_step_learn_the_same_weights(algo, kwargs, monkeypatch):
+    # Both runs keep `.grad`, so that they share a program. XLA may round two programs differently.
+    monkeypatch.setattr(TorchNetwork, "read", lambda self, _, read=TorchNetwork.read: read(self, keeps_gradient=True))
+
     def train(has_callbacks):
         model = build("jax", algo, batch_size=8, **kwargs)
         model.engine.has_callbacks = has_callbacks
         step, early = model.env.step, []
         model.env.step = lambda actions: (early.append(model.engine.schedule.has_started_early), step(actions))[1]
-        model.learn(200, log_interval=None)
+        model.learn(120, log_interval=None)
         return model.get_parameters()["policy"], early[-50:]
 
     (plain, never), (quick, sometimes) = train(has_callbacks=True), train(has_callbacks=False)

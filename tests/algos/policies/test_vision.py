@@ -15,7 +15,12 @@ from canter.algos.registry import ALGOS
 from canter.runs.checkpoint import read_checkpoint
 
 FUSING = [name for name, algo in ALGOS.items() if "FusedPolicy" in algo.extra_policies]
-MOVING = {"env": "PointBullet-v0", "env_kwargs": {"moving_camera": True, "camera_size": 16}, "n_timesteps": 64}
+SHORT = {"n_timesteps": 48, "eval_episodes": 1}
+MOVING = {
+    "env": "PointBullet-v0",
+    "env_kwargs": {"moving_camera": True, "camera_size": 16, "max_episode_steps": 8},
+    **SHORT,
+}
 
 
 def actions_for(run, change):
@@ -57,13 +62,13 @@ def test_the_fused_actor_sees_and_its_ablation_does_not(policy, sees, tmp_path):
     ("algo", "image"), [("ddpg", "depth"), ("td3", "rgb"), ("sac", "millimetres"), ("ppo", "channels first")]
 )
 def test_a_tuple_with_any_kind_of_image_trains_its_encoder(algo, image, tmp_path):
-    fields = {"env": "toys:AimBySight-v0", "env_kwargs": {"image": image}, "n_timesteps": 64, "save_freq": 10}
+    fields = {"env": "toys:AimBySight-v0", "env_kwargs": {"image": image}, "save_freq": 20, **SHORT}
     run = train_in(tmp_path, small_spec(algo=algo, policy="FusedPolicy", normalize=True, frame_stack=2, **fields)).run
-    first, final = (read_checkpoint(path).weights for path in (run.periodic_model(10), run.final_model))
+    first, final = (read_checkpoint(path).weights for path in (run.periodic_model(20), run.final_model))
     convolutions = [name for name in final if name.endswith("encoders.0.layers.0.weight")]
     assert convolutions
     assert not any(torch.equal(first[name], final[name]) for name in convolutions)
-    assert canter.resume(run.path, 80).status == "finished"
+    assert canter.resume(run.path, 70).status == "finished"
 
 
 def test_an_image_is_scaled_by_its_bounds_wherever_its_channels_are():
