@@ -40,7 +40,7 @@ lint: setup
 
 test: lint
 	$(BIN)/python -m compileall -q canter  # for the many processes that tests start
-	XLA_FLAGS=--xla_backend_optimization_level=0 $(BIN)/pytest -n 2  # compiling takes longer than these runs
+	$(BIN)/pytest -n 2 --dist worksteal
 
 test-slow: setup
 	$(BIN)/pytest -n 2 -m slow
@@ -54,4 +54,4 @@ test-lowest:
 	sed -E 's/\[[a-z0-9,-]+\]//g' pyproject.toml | grep -oE '"[a-z0-9-]+>=[0-9.]+' | sed 's/"//; s/>=/==/' >$(LOWEST)/bounds.txt
 	$(LOWEST_PIP) torch
 	$(LOWEST_PIP) -e '.[dev,atari,box2d,highway,minari,minigrid,panda,postgres,ray,robotics,wandb]'
-	XLA_FLAGS=--xla_backend_optimization_level=0 $(LOWEST)/bin/pytest $(LOWEST_TESTS)
+	$(LOWEST)/bin/pytest $(LOWEST_TESTS)

@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import shortcuts
 from hypothesis import settings
 
 # Before JAX is imported. All of xdist's workers and their children share one cache, which is not the user's.
@@ -13,19 +14,31 @@ _cache = tempfile.TemporaryDirectory()
 if "PYTEST_XDIST_WORKER" not in os.environ:
     os.environ["JAX_COMPILATION_CACHE_DIR"] = _cache.name
 os.environ["PJRT_NPROC"] = os.environ["OMP_NUM_THREADS"] = "1"
+# Compiling takes longer than the tests' short runs. `-m slow` and `-m cluster` compile as a user's run does.
+QUICK_COMPILING = [
+    "--xla_backend_optimization_level=0",
+    "--xla_cpu_use_fusion_emitters=false",
+    "--xla_cpu_parallel_codegen_split_count=1",
+    "--xla_llvm_disable_expensive_passes=true",
+]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
-def pytest_configure():
-    import fork_server  # only now, since it keeps the variables that are set above
-
-    fork_server.fork_workers()
-    gc.disable()  # collection imports millions of objects, and none is garbage
+def pytest_configure(config):
+    gc.disable()  # collection imports millions of objects, and hardly any is garbage
+    if config.option.markexpr not in ("slow", "cluster") and "PYTEST_XDIST_WORKER" not in os.environ:
+        os.environ["XLA_FLAGS"] = " ".join([*QUICK_COMPILING, *os.environ.get("XLA_FLAGS", "").split()])
 
 
 def pytest_collection_finish():
+    """xdist's controller collects nothing, so it is spared these imports."""
+    import fork_server
+
+    fork_server.fork_workers()
+    shortcuts.take_in_every_process()
+    shortcuts.start_the_watchdog_at_the_first_signal()
     gc.freeze()
     gc.enable()
     gc.set_threshold(2000, 10, 100)  # as Canter's commands do
@@ -58,6 +71,8 @@ def cli(capsys, tmp_path, monkeypatch):
     monkeypatch.setattr("sys.path", list(sys.path))
 
     def run(*words):
+        if words[:1] == ("export",):
+            shortcuts.list_onnx_operators_once()
         capsys.readouterr()
         status = main([str(word) for word in words])
         return status, *capsys.readouterr()

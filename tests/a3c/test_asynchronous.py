@@ -25,6 +25,7 @@ def a3c_spec(hyperparams=None, **fields):
     return small_spec(NETWORK | (hyperparams or {}), **{"algo": "a3c", "policy": None, "n_envs": 2} | fields)
 
 
+@pytest.mark.cold_start
 def test_workers_pool_their_steps_and_statistics_while_another_process_evaluates(tmp_path):
     (notes := tmp_path / "notes").mkdir()
     fields = {"env": "faults:Faulty-v0", "env_kwargs": {"notes": str(notes)}, "normalize": True, "eval_freq": 1000}
@@ -93,11 +94,11 @@ def test_however_it_ends_it_leaves_a_resume_checkpoint_and_no_orphans(victim, nu
         wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family))
     assert process.returncode == status, output
     assert status != 1 or f"{victim}{' 0' * (victim == 'worker')} died, killed by SIGKILL" in output
-    point = read_checkpoint(run / "resume.zip")
-    assert point.step > 0
-    assert status == -9 or point.step == record_of(run)["step"]
+    saved = read_checkpoint(run / "resume.zip")
+    assert saved.step > 0
+    assert status == -9 or saved.step == record_of(run)["step"]
     if victim == "worker":
-        assert canter.resume(run, point.step + 100, eval_freq=-1).status == "finished"
+        assert canter.resume(run, saved.step + 100, eval_freq=-1).status == "finished"
 
 
 @pytest.mark.slow

@@ -38,7 +38,7 @@ def test_it_is_off_until_asked_for_and_then_counts_each_episode_anew(cli):
     assert "needs --stuck-after" in cli("eval", *STILL, "--stuck-tolerance", 1)[2]
 
 
-def test_replay_says_so_and_logs_those_episodes(cli, tmp_path):
+def test_playing_says_so_and_logs_those_episodes(cli, tmp_path):
     out = cli("enjoy", *STILL, "--stuck-after", 3, "-n", 6, "--reward-log", "log")[1]
     assert (out.count("in 3 steps, stuck"), "stuck in 2 of 2" in out) == (2, True)
     assert [episode.step for episode in read_monitor(tmp_path / "log/0.monitor.csv")] == [3, 6]

@@ -48,7 +48,7 @@ def names_canters_classes(path):
 
 
 @on_each_engine
-def test_it_trains_saves_loads_replays_and_starts_a_new_run(algo, engine, tmp_path, cli):
+def test_it_trains_saves_loads_plays_and_starts_a_new_run(algo, engine, tmp_path, cli):
     spec = small_spec(
         algo=algo, engine=engine, normalize=True, frame_stack=2, save_freq=10, eval_freq=-1, **toy_for(algo)
     )
@@ -104,6 +104,7 @@ def test_her_reports_its_success_rate_and_its_buffer_carries_over(tmp_path, cli)
     assert json.loads((tmp_path / "logs/dqn/Bits-v0_1/run.json").read_text())["status"] == "finished"
 
 
+@pytest.mark.cold_start
 def test_ars_scores_candidates_in_worker_processes(tmp_path):
     spec = small_spec(algo="ars", n_envs=2, normalize=True, n_timesteps=200, save_freq=100)
     run = train_in(tmp_path, spec).run

@@ -98,6 +98,7 @@ def test_without_a_display_enjoy_prints_scores_and_says_why(cli, add_run, monkey
     assert (out.count("Episode: return"), out.count("Unfinished episode")) == (2, 1)
 
 
+@pytest.mark.cold_start
 def test_eval_json_is_alone_on_stdout(finished_run):
     flags = ["--episodes", 3, "--seed", 5, "--json", "--env-kwargs", "chatty:true"]
     result = python("-m", "canter", "eval", finished_run.path, *flags)

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 import torch
-from harness import load, python, record_in, record_of, small_spec, train_in
+from harness import load, plain_python, record_in, record_of, small_spec, train_in
 
 import canter
 from canter.agent.preprocessor import Preprocessor
@@ -138,7 +138,7 @@ def test_plain_sb3_opens_an_agent(tmp_path):
     run = train_in(tmp_path, small_spec(algo="marwil", n_timesteps=5)).run
     program = "import sys, stable_baselines3 as s; sys.modules['canter'] = None; "
     program += "print(s.A2C.load(sys.argv[1]).predict([1, 2], deterministic=True)[0][0])"
-    assert float(python("-c", program, run.final_model).stdout) == pytest.approx(
+    assert float(plain_python("-c", program, run.final_model).stdout) == pytest.approx(
         canter.load(run.path).act(np.array([1, 2]))[0]
     )
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
-from harness import Payload, python, replace_member, small_spec, train_in
+from harness import Payload, plain_python, replace_member, small_spec, train_in
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -47,7 +47,7 @@ def test_an_engine_zip_opens_in_plain_sb3_without_canter(algo, tmp_path):
     noise = {"noise_type": "normal", "noise_std": 0.1}
     spec = small_spec(hyperparams, algo=algo, engine="jax", overlap=True, n_envs=2, normalize=True, **noise)
     run = train_in(tmp_path, spec).run
-    plain = json.loads(python("-c", PLAIN_SB3, algo.upper(), run.path).stdout)
+    plain = json.loads(plain_python("-c", PLAIN_SB3, algo.upper(), run.path).stdout)
     assert canter.load(run.path, "final").act(np.array([51.0, 0.5])) == pytest.approx(plain, abs=1e-6)
 
 

@@ -47,7 +47,8 @@ def use_in_every_way(cli, run):
 
 
 @pytest.mark.filterwarnings("ignore:Detected pickle protocol")
-def test_a_payload_in_any_file_or_member_is_never_run(run, marker, cli, tmp_path):
+def test_a_payload_in_any_file_or_member_is_never_run(run, marker, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("matplotlib.figure.Figure.draw", lambda *_: None)  # by then, `plot` has read every file
     pickled = pickle.dumps(Payload(marker))
     np.save(array := io.BytesIO(), np.array([Payload(marker)]))
     np.savez(arrays := io.BytesIO(), timesteps=np.array([Payload(marker)]))
@@ -96,6 +97,7 @@ def test_nothing_is_imported_from_the_runs_folder(fields, run, marker, cli):
     assert not marker.exists()
 
 
+@pytest.mark.cold_start
 def test_nor_when_the_user_stands_in_it_unless_they_trust_it(run, marker):
     for name in ("own_code", "tqdm", "cv2", "torch"):
         (run / f"{name}.py").write_text(MODULE.format(marker=str(marker)))

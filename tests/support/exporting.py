@@ -29,7 +29,7 @@ SPACES = {
 DTYPES = {"float": "float32", "double": "float64"}
 
 
-class RunContext(gym.Env):
+class Probe(gym.Env):
     calls: ClassVar[list[str]] = []
 
     def __init__(self, sees="vector", takes="controls"):
@@ -53,7 +53,7 @@ class RunContext(gym.Env):
         self.calls.append("close")
 
 
-gym.register("RunContext-v0", RunContext, max_episode_steps=14, disable_env_checker=True)
+gym.register("Probe-v0", Probe, max_episode_steps=14, disable_env_checker=True)
 
 
 class Player:

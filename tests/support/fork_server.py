@@ -1,12 +1,14 @@
 """Starts Python processes in milliseconds, by forking a server that has already imported torch, JAX and the rest.
 
 A cold start spends seconds on those imports, and the tests start hundreds of processes. A forked process is real in
-every other way: it is the caller's child, has its own arguments, variables, folder, files and signals, and ends as
-Python ends. A server only imports and forks, so it never has the threads that make a fork unsafe.
+every other way: it is the caller's child, has its own arguments, variables, folder, files and signals, and runs its
+exit handlers. A server only imports and forks, so it never has the threads that make a fork unsafe.
 
-Where `Servers.is_enabled` is false (off Linux, and in tests marked `cold_start`), every process starts cold.
+A forked process cannot show what Canter imports, or what happens as modules load and unload. Mark such a test
+`cold_start`. Its processes start with a new interpreter, as all do in slow and cluster tests, and off Linux.
 """
 
+import atexit
 import ctypes
 import fcntl
 import gc
@@ -25,9 +27,10 @@ import types
 from pathlib import Path
 
 import psutil
+import shortcuts
 
-LIBRARIES = ["stable_baselines3", "sb3_contrib", "torch._dynamo", "jax", "optax", "optuna", "PIL.Image"]
-CANTER = ["canter.cli", "canter.api", "canter.algos.jax.off_policy", "canter.algos.jax.on_policy"]
+LIBRARIES = ["stable_baselines3", "sb3_contrib", "torch._dynamo"]
+CANTER = ["canter.cli", "canter.api", "canter.tuning.tune", "jax", "optax", "alembic.command"]
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGHUP")
 PR_SET_NAME, PR_SET_CHILD_SUBREAPER = 15, 36
 MOST_FILES, LONGEST_REQUEST = 250, 2**20
@@ -75,7 +78,7 @@ class Servers:
             if cls.libraries is None:
                 ours, theirs = connection_pair()
                 with theirs:
-                    command = [sys.executable, "-P", __file__, str(theirs.fileno())]
+                    command = [sys.executable, __file__, str(theirs.fileno())]
                     variables = {name: value for name, value in START_VARIABLES.items() if name != "PYTHONPATH"}
                     streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}  # which Python will not seek in
                     cls.process = subprocess.Popen(command, env=variables, pass_fds=[theirs.fileno()], **streams)
@@ -237,16 +240,45 @@ def run_as_python(words):
         runpy.run_path(words[0], run_name="__main__")
 
 
+def status_of(words):
+    try:
+        run_as_python(words)
+    except SystemExit as error:
+        if isinstance(error.code, int | None):
+            return error.code or 0
+        print(error.code, file=sys.stderr)
+        return 1
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+        return 1
+    return 0
+
+
+def end_as_python(status):
+    """Unloading the modules would take half a second, since it writes to all of the memory that the server shares."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except OSError:
+        status = 120
+    ctypes.CDLL(None).fflush(None)
+    os._exit(status)
+
+
 def main():
     variables = {}
+    del sys.path[0]  # this script's folder
     preload(LIBRARIES, variables)
     request = serve(socket.socket(fileno=int(sys.argv[1])))
     if request["words"] == ["--serve-canter"]:
         preload(CANTER, variables)
+        shortcuts.take_in_every_process()
         request = fork_own_server(serve(socket.socket(fileno=3)))
         fork_workers()
     take_on(request, variables)
-    run_as_python(request["words"])
+    end_as_python(status_of(request["words"]))
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ from canter.vec_env.single import make_env
 
 ROOT = Path(__file__).parents[2]
 SUPPORT = Path(__file__).parent
+USUAL_SERVERS = {("-m", "canter"): Servers.with_canter, ("-m", "rl_zoo3.train"): Servers.with_libraries}
 SMALL = {"policy_kwargs": {"net_arch": [16]}, "batch_size": 32, "learning_starts": 40, "buffer_size": 1000}
 SMALL_ON_POLICY = {"policy_kwargs": {"net_arch": [16]}, "n_steps": 32, "batch_size": 32, "n_epochs": 2, "n_delta": 2}
 ZOO_AGENTS = ROOT.parent / "shared" / "zoo-agents"
@@ -84,11 +85,12 @@ def child_environment(**variables):
 
 
 def start_python(*words, server=None, **options):
-    """A Popen of `python WORDS`. Canter's commands are forked from a server, and all else starts cold by default."""
+    """A Popen of `python WORDS`. Canter and RL Zoo are forked from a server, and all else starts cold by default."""
     command = [sys.executable, *map(str, words)]
-    is_canter = command[1:3] == ["-m", "canter"] and options["env"]["PYTHONPATH"] == str(SUPPORT)
-    if Servers.is_enabled and (server or is_canter):
-        return ForkedPopen(command, (server or Servers.with_canter)(), **options)
+    server = server or USUAL_SERVERS.get(tuple(command[1:3]))
+    # Another PYTHONPATH might hide or replace a package that the server has already imported.
+    if Servers.is_enabled and server and options["env"]["PYTHONPATH"] == str(SUPPORT):
+        return ForkedPopen(command, server(), **options)
     return subprocess.Popen(command, **options)
 
 

@@ -1,4 +1,4 @@
-"""What a resume restores. tests/training/test_faults.py has the ways in which a run gets to need one."""
+"""What a resume restores. test_signals.py, test_kills.py and test_failures.py stop the runs in other ways."""
 
 import contextlib
 import copy
@@ -154,10 +154,10 @@ def test_logs_and_tensorboard_continue(tmp_path):
 
 def test_a_better_model_from_after_the_resume_checkpoint_is_kept(tmp_path):
     run = interrupted(tmp_path, at=20, eval_freq=50, n_timesteps=100, env_kwargs={"offset": 0})
-    point = {path: path.read_bytes() for path in (run.record, *run.path.glob("resume*"))}
+    saved = {path: path.read_bytes() for path in (run.record, *run.path.glob("resume*"))}
     better = canter.resume(run.path, 1000)
     best = run.best_model.read_bytes()
-    for path, content in point.items():
+    for path, content in saved.items():
         path.write_bytes(content)
     run.evaluations.unlink()  # as if killed between the best model and its row
     again = canter.resume(run.path)
@@ -268,9 +268,9 @@ def test_a_resume_that_cannot_start_leaves_a_finished_run_finished(tmp_path, cli
 def test_tensorboard_holds_no_step_twice_after_a_kill(tmp_path):
     outputs = {"tensorboard_log": tmp_path / "tb", "log_interval": 1}
     run = interrupted(tmp_path, at=60, algo="dqn", n_timesteps=100, outputs=outputs, **PICK)
-    point = {path: path.read_bytes() for path in (run.record, *run.path.glob("resume*"))}
+    saved = {path: path.read_bytes() for path in (run.record, *run.path.glob("resume*"))}
     canter.resume(run.path)
-    for path, content in point.items():  # as if it had been killed before its next point
+    for path, content in saved.items():  # as if it had been killed before its next resume checkpoint
         path.write_bytes(content)
     canter.resume(run.path)
     folder, tag = str(tmp_path / "tb/Pick-v0/DQN_1"), "rollout/ep_rew_mean"

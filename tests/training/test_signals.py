@@ -96,6 +96,7 @@ def on_hang_up():
     signal.signal(signal.SIGHUP, usual)
 
 
+@pytest.mark.cold_start
 def test_closing_the_terminal_saves_the_run(tmp_path, run, on_hang_up):
     on_hang_up(signal.SIG_DFL)
     ours, theirs = pty.openpty()

@@ -96,7 +96,7 @@ def test_checkpoints_never_hold_a_burst_that_started_early(tmp_path):
     torch.testing.assert_close(weights(), weights(callback={"toys.StopAt": {"step": 999}}), rtol=0, atol=0)
 
 
-def test_the_engine_and_replay_import_neither_torchs_compiler_nor_pybullet(tmp_path):
+def test_the_engine_and_playing_import_neither_torchs_compiler_nor_pybullet(tmp_path):
     script = "import canter, sys; canter.train('a2c', 'toys:Aim-v0', 20, engine='jax').load(); print(*sys.modules)"
     imported = set(python("-c", script, cwd=tmp_path).stdout.split())
     assert {"torch", "torch._dynamo", "pybullet"} & imported == {"torch"}

@@ -70,6 +70,7 @@ def test_ctrl_c_gives_the_trials_back(tmp_path):
     assert {path.read_text() for path in notes.iterdir()} == {"closed"}
 
 
+@pytest.mark.cold_start
 def test_a_trial_from_a_reused_worker_repeats_on_the_engine(tmp_path, cli):
     assert cli("train", *STUDY, "--algo", "td3", "--engine", "jax", "-n", 80, "--n-trials", 3, *SMALL_FLAGS)[0] == 0
     cli("train", "--trial-id", 2)

@@ -85,6 +85,7 @@ def test_every_algorithm_takes_an_encoder_in_place_of_its_cnn(algo, tmp_path):
     assert (record.status, record.spec.policy[:3]) == ("finished", "Mlp")
 
 
+@pytest.mark.cold_start
 def test_env_workers_get_the_encoder_without_its_file(tmp_path):
     spec = encoded_spec(tmp_path, n_envs=2)
     Path(spec.vae_path).unlink()

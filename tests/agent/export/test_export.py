@@ -95,7 +95,7 @@ def test_a_vec_env_wrapper_is_part_of_the_agent_but_not_of_a_graph(tmp_path, cli
 def chooser(folder, **fields):
     fields = {
         "algo": "ppo",
-        "env": "exporting:RunContext-v0",
+        "env": "exporting:Probe-v0",
         "env_kwargs": {"takes": "choice"},
         "n_timesteps": 1,
     } | fields

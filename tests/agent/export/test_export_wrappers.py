@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
-from exporting import Player, RunContext
+from exporting import Player, Probe
 from harness import ROOT, small_spec, train_in
 
 import canter
@@ -89,7 +89,7 @@ def short_check(monkeypatch):
 def run_with(folder, wrappers, **env_kwargs):
     fields = {
         "algo": "ppo",
-        "env": "exporting:RunContext-v0",
+        "env": "exporting:Probe-v0",
         "policy": None,
         "n_timesteps": 1,
         "normalize": True,
@@ -108,15 +108,15 @@ def test_the_bare_env_is_sent_what_its_wrappers_would_send(case, tmp_path, cli):
     if env_kwargs.get("sees") == "image":
         pytest.importorskip("cv2")
     agent = canter.load(run := run_with(tmp_path, wrappers, **env_kwargs))
-    RunContext.calls.clear()
+    Probe.calls.clear()
     status, out, err = cli("export", run, "-o", "policy.onnx")
-    assert (status, RunContext.calls, "Not in the graph" in out) == (0, ["make", "close"], False), err
+    assert (status, Probe.calls, "Not in the graph" in out) == (0, ["make", "close"], False), err
 
     wrapped = agent.make_env()
     observation, ended = wrapped.reset(seed=0)[0], False
     while not ended:
         observation, _, _, ended, _ = wrapped.step(agent.act(observation))
-    bare, player = RunContext(**env_kwargs), Player("policy.onnx")
+    bare, player = Probe(**env_kwargs), Player("policy.onnx")
     observation = bare.reset(seed=0)[0]
     for expected in wrapped.unwrapped.sent:
         actions = player.act(bare.observation_space, observation)
@@ -131,7 +131,7 @@ def test_the_draws_of_action_noise_are_an_input(tmp_path, cli):
     assert "Give zeros as action_noise" in cli("export", run_with(tmp_path, wrappers), "-o", "policy.onnx")[1]
     player = Player("policy.onnx")
     player.feed["action_noise"][:, 0] = 0, 1, 100
-    plain, noisy, clipped = player.act(RunContext().observation_space, [0, 0.5, 7])[:, 0]
+    plain, noisy, clipped = player.act(Probe().observation_space, [0, 0.5, 7])[:, 0]
     assert (noisy, clipped) == pytest.approx((plain + 0.25, 4))
 
 
@@ -157,16 +157,16 @@ def test_the_shipped_driver_keeps_its_rate_limit_and_smoothing(cli, monkeypatch)
 )
 def test_any_other_wrapper_is_refused_before_an_env_is_made(wrapper, tmp_path, cli):
     run = run_with(tmp_path, [wrapper])
-    RunContext.calls.clear()
+    Probe.calls.clear()
     status, _, err = cli("export", run)
-    assert (status, RunContext.calls, list(run.glob("*.onnx"))) == (2, [], [])
+    assert (status, Probe.calls, list(run.glob("*.onnx"))) == (2, [], [])
     assert "cannot be put into an ONNX graph. --policy-only" in err
 
 
 def test_wrappers_of_rewards_need_no_env(tmp_path, cli):
     run = run_with(tmp_path, [OURS + "DelayedRewardWrapper", GYM + "NormalizeReward"])
-    RunContext.calls.clear()
-    assert (cli("export", run)[0], RunContext.calls) == (0, [])
+    Probe.calls.clear()
+    assert (cli("export", run)[0], Probe.calls) == (0, [])
 
 
 def test_every_wrapper_of_canter_has_a_stage():
@@ -189,6 +189,6 @@ def test_gray_is_the_libraries_very_gray():
     cv2 = pytest.importorskip("cv2")
     image = np.random.default_rng(0).integers(256, size=(256, 200, 3), dtype=np.uint8)
     image[:, 0] = np.arange(256)[:, None]  # gray falls on the edge between two whole numbers
-    theirs = gym.wrappers.GrayscaleObservation(RunContext("image")).observation(image)
+    theirs = gym.wrappers.GrayscaleObservation(Probe("image")).observation(image)
     np.testing.assert_array_equal(images.gymnasium_gray(torch.tensor(image)), theirs)
     np.testing.assert_array_equal(images.opencv_gray(torch.tensor(image)), cv2.cvtColor(image, cv2.COLOR_RGB2GRAY))

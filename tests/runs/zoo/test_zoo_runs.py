@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import torch
-from harness import ZOO_AGENTS, Payload, python, read_csv, replace_member, zoo_package, zoo_wrapper
+from harness import ZOO_AGENTS, Payload, plain_python, python, read_csv, replace_member, zoo_package, zoo_wrapper
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 import canter
@@ -192,7 +192,7 @@ def test_a_pickled_custom_class_needs_trust(cli, tmp_path):
     (settings := tmp_path / "run/Pendulum-v1").mkdir(parents=True)
     (settings / "args.yml").write_text("{algo: a2c, env: Pendulum-v1}")
     (settings / "config.yml").write_text("{policy: MlpPolicy}")
-    expected = float(python("-c", OWN_EXTRACTOR, tmp_path / "run/Pendulum-v1.zip").stdout)
+    expected = float(plain_python("-c", OWN_EXTRACTOR, tmp_path / "run/Pendulum-v1.zip").stdout)
     status, _, err = cli("eval", "run")
     assert (status, "add --trust" in err) == (2, True)
     assert canter.load("run", trust=True).act(np.array([1.0, 0.0, 2.0])) == pytest.approx([expected])
