@@ -79,11 +79,16 @@ class Translator:
         """Translate `extract_features`, which preprocesses the observations, and the modules that follow it."""
         return chain(preprocessing(network.observation_space), self.chain(extractor, *modules))
 
-    def name(self, tensor: Tensor) -> str:
-        if id(tensor) not in self._names or tensor.dtype is not torch.float32 or not tensor.is_cpu:
+    def name(self, parameter: Tensor) -> str:
+        name = self._names.get(id(parameter))
+        if not (name and isinstance(parameter, nn.Parameter) and parameter.dtype is torch.float32 and parameter.is_cpu):
             raise NotCoveredError("a weight that is not a float32 parameter on the CPU")
-        name = self._names[id(tensor)]
-        (self.params if isinstance(tensor, nn.Parameter) else self.stats)[name] = tensor
+        self.params[name] = parameter
+        return name
+
+    def statistic(self, buffer: Tensor) -> str:
+        name = self._names[id(buffer)]
+        self.stats[name] = buffer
         return name
 
 
@@ -167,11 +172,12 @@ def _actor_critic(t: Translator, policy: ActorCriticPolicy) -> Layer:
     extractors = {policy.features_extractor, policy.pi_features_extractor, policy.vf_features_extractor}
     if policy.share_features_extractor and len(extractors) > 1:
         raise NotCoveredError("a shared features extractor that was replaced in part")
-    action_net = t.layer(policy.action_net)
+    distribution, action_net = _distribution(policy), t.layer(policy.action_net)
     latent_net = t.features(policy, policy.pi_features_extractor, policy.mlp_extractor.policy_net)
-    log_std = t.name(policy.log_std) if hasattr(policy, "log_std") else None
+    gaussians = distributions.DiagGaussianDistribution, distributions.StateDependentNoiseDistribution
+    log_std = t.name(policy.log_std) if isinstance(policy.action_dist, gaussians) else None
     value_net = t.features(policy, policy.vf_features_extractor, policy.mlp_extractor.value_net, policy.value_net)
-    return ActorCritic(action_net, latent_net, log_std, **_distribution(policy), value_net=value_net)
+    return ActorCritic(action_net, latent_net, log_std, **distribution, value_net=value_net)
 
 
 def _soft_actor(t: Translator, actor: Any) -> Layer:

@@ -61,6 +61,12 @@ def patched(module):
     return module
 
 
+def with_a_fixed_bias(linear):
+    del linear.bias
+    linear.register_buffer("bias", torch.ones(linear.out_features))
+    return linear
+
+
 class Called(nn.Linear):
     def __call__(self, x):
         return -super().__call__(x)
@@ -77,6 +83,7 @@ class Called(nn.Linear):
         (nn.LayerNorm(4, elementwise_affine=False), "elementwise_affine=False"),
         (nn.LSTM(2, 2, bidirectional=True), "bidirectional"),
         (nn.Linear(2, 2).double(), "not a float32 parameter"),
+        (with_a_fixed_bias(nn.Linear(2, 2)), "not a float32 parameter"),
         (Called(2, 2), "Called, which overrides __call__"),
         (hooked(nn.Tanh()), "a hook on a Tanh"),
         (patched(nn.Tanh()), r"a replaced Tanh\.forward"),

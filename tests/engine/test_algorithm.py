@@ -62,7 +62,7 @@ class Shrink(Algorithm):
 def test_a_new_algorithm_sets_parameters_keeps_statistics_and_reports_each_sample(monkeypatch):
     monkeypatch.setitem(ALGOS, "dqn", replace(ALGOS["dqn"], engine="shrink:Shrink"))
     monkeypatch.setitem(sys.modules, "shrink", SimpleNamespace(Shrink=Shrink))
-    monkeypatch.setitem(LAYERS, Counter, lambda translator, module: CountRows(translator.name(module.rows)))
+    monkeypatch.setitem(LAYERS, Counter, lambda translator, module: CountRows(translator.statistic(module.rows)))
     kwargs = {"gamma": 0.5, "train_freq": 32, "gradient_steps": 3, **policy(net_arch=[4], activation_fn=Counter)}
     before, model = build("sb3", "dqn", **kwargs), learn("jax", "dqn", steps=32, **kwargs)
     torch.testing.assert_close(model.q_net.q_net[0].weight, before.q_net.q_net[0].weight / 8)

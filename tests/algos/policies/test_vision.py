@@ -63,12 +63,13 @@ def test_the_fused_actor_sees_and_its_ablation_does_not(policy, sees, tmp_path):
 )
 def test_a_tuple_with_any_kind_of_image_trains_its_encoder(algo, image, tmp_path):
     fields = {"env": "toys:AimBySight-v0", "env_kwargs": {"image": image}, "save_freq": 20, **SHORT}
-    run = train_in(tmp_path, small_spec(algo=algo, policy="FusedPolicy", normalize=True, frame_stack=2, **fields)).run
+    spec = small_spec({"batch_size": 8}, algo=algo, policy="FusedPolicy", normalize=True, frame_stack=2, **fields)
+    run = train_in(tmp_path, spec).run
     first, final = (read_checkpoint(path).weights for path in (run.periodic_model(20), run.final_model))
     convolutions = [name for name in final if name.endswith("encoders.0.layers.0.weight")]
     assert convolutions
     assert not any(torch.equal(first[name], final[name]) for name in convolutions)
-    assert canter.resume(run.path, 70).status == "finished"
+    assert canter.resume(run.path, 68).status == "finished"
 
 
 def test_an_image_is_scaled_by_its_bounds_wherever_its_channels_are():
