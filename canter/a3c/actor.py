@@ -57,7 +57,7 @@ class Actor:
         hidden = embedding.linear, embedding.activation, policy.lstm_actor, policy.mlp_extractor.policy_net
         self._network = chain(features, lenient.chain(*hidden, policy.action_net))
         self._params = as_rows(views_of(strict.params | lenient.params))
-        self._log_std = policy.log_std.detach().numpy() if isinstance(self._space, spaces.Box) else None
+        self._log_std = policy.log_std.detach().numpy()[None] if isinstance(self._space, spaces.Box) else None
         self.blank_memory: Memory = (np.zeros(policy.lstm_hidden_state_shape, np.float32),) * 2
 
     def step(self, observation: Any, memory: Memory, deterministic: bool = False) -> tuple[np.ndarray, Memory]:

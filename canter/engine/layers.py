@@ -178,7 +178,7 @@ def lstm_step(xp: Any, weights: Sequence[Array], x: Array, hidden: Array, cell: 
     """
     gates, size = x @ weights[0].T + hidden @ weights[1].T, cell.shape[1]
     for bias in weights[2:]:
-        gates = gates + bias
+        gates += bias
     sigmoid = 0.5 + 0.5 * xp.tanh(0.5 * gates)  # in this form it cannot overflow
     cell = sigmoid[:, size : 2 * size] * cell + sigmoid[:, :size] * xp.tanh(gates[:, 2 * size : 3 * size])
     return sigmoid[:, 3 * size :] * xp.tanh(cell), cell
