@@ -5,7 +5,7 @@ LOWEST ?= .venv/lowest
 LOWEST_PIP := $(LOWEST)/bin/pip install --quiet --disable-pip-version-check -c $(LOWEST)/bounds.txt
 LOWEST_TESTS ?= tests
 
-.PHONY: install setup demo demo-drive lint test test-slow test-cluster test-lowest
+.PHONY: install setup demo demo-drive lint test test-quick test-slow test-cluster test-lowest
 
 install: .venv/has-canter
 
@@ -39,8 +39,11 @@ lint: setup
 	$(BIN)/lint-imports
 
 test: lint
-	$(BIN)/python -m compileall -q canter  # for the many processes that tests start
+	$(BIN)/python -m compileall -q canter tests/support  # for the many processes that tests start
 	$(BIN)/pytest -n 2 --dist worksteal
+
+test-quick: setup
+	$(BIN)/pytest -n 2 --dist worksteal $$(grep -v '^#' tests/quick.txt)
 
 test-slow: setup
 	$(BIN)/pytest -n 2 -m slow

@@ -13,7 +13,7 @@ def test_the_wheel_trains_and_records_aida_in_an_empty_folder(tmp_path):
     assert {path.name.partition("-")[0] for path in site.iterdir()} == {"canter"}
 
     def run(*words):
-        return python(*words, cwd=empty, PYTHONPATH=str(site)).stdout
+        return python(*words, cwd=empty, PYTHONPATH=str(site), PYTHONDONTWRITEBYTECODE="").stdout
 
     assert run("-c", "from canter.config.presets import PRESETS; print(PRESETS)") == f"{site}/canter/hyperparams\n"
     assert f"Playing {site}/canter/pretrained/aida.zip" in run("-m", "canter", "enjoy", "-n", "1")

@@ -31,7 +31,11 @@ from canter.vec_env.single import make_env
 
 ROOT = Path(__file__).parents[2]
 SUPPORT = Path(__file__).parent
-USUAL_SERVERS = {("-m", "canter"): Servers.with_canter, ("-m", "rl_zoo3.train"): Servers.with_libraries}
+SERVER_OF_MODULE = {
+    "canter": Servers.with_canter,
+    "impatient": Servers.with_canter,
+    "rl_zoo3.train": Servers.with_libraries,
+}
 SMALL = {"policy_kwargs": {"net_arch": [16]}, "batch_size": 32, "learning_starts": 40, "buffer_size": 1000}
 SMALL_ON_POLICY = {"policy_kwargs": {"net_arch": [16]}, "n_steps": 32, "batch_size": 32, "n_epochs": 2, "n_delta": 2}
 ZOO_AGENTS = ROOT.parent / "shared" / "zoo-agents"
@@ -87,7 +91,8 @@ def child_environment(**variables):
 def start_python(*words, server=None, **options):
     """A Popen of `python WORDS`. Canter and RL Zoo are forked from a server, and all else starts cold by default."""
     command = [sys.executable, *map(str, words)]
-    server = server or USUAL_SERVERS.get(tuple(command[1:3]))
+    if server is None and words[0] == "-m":
+        server = SERVER_OF_MODULE.get(words[1])
     # Another PYTHONPATH might hide or replace a package that the server has already imported.
     if Servers.is_enabled and server and options["env"]["PYTHONPATH"] == str(SUPPORT):
         return ForkedPopen(command, server(), **options)
@@ -125,9 +130,9 @@ def zoo_wrapper(name):
 
 
 @contextlib.contextmanager
-def training(folder, *words, ulimit=None, command="train", **variables):
+def training(folder, *words, ulimit=None, command="train", program="canter", **variables):
     """`canter train`, or another command, as a process group of its own, which is gone when the block ends."""
-    words = ["-m", "canter", command, *map(str, words)]
+    words = ["-m", program, command, *map(str, words)]
     options = {"cwd": folder, "env": child_environment(**variables), "start_new_session": True}
     options |= {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     if ulimit:

@@ -1,7 +1,9 @@
 """Work that the tests would repeat thousands of times, and whose result no test can tell from the shortcut's."""
 
+import argparse
 import copy
 import functools
+import importlib.metadata
 import os
 import subprocess
 import sys
@@ -21,6 +23,12 @@ def seed_without_stack_traces():
 
     for accelerator in (torch.cuda, torch.mtia, torch.xpu):
         accelerator.traceback = types.SimpleNamespace(format_stack=list)
+
+
+def look_up_versions_and_translations_once():
+    """Each run searches the disk for the packages' versions, and each command for translations of argparse's texts."""
+    importlib.metadata.version = functools.cache(importlib.metadata.version)
+    argparse._ = functools.cache(argparse._)
 
 
 def parse_each_preset_file_once():
@@ -52,4 +60,5 @@ def take_in_every_process():
     """In pytest's process and those that are forked. A process that starts cold takes no shortcut."""
     skip_syncing_to_disk()
     seed_without_stack_traces()
+    look_up_versions_and_translations_once()
     parse_each_preset_file_once()

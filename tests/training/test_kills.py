@@ -77,8 +77,9 @@ def test_no_worker_outlives_its_run(whole_job, tmp_path, run, notes):
 
 
 def test_a_worker_that_hangs_with_the_gil_does_not_outlive_a_killed_run(tmp_path, notes):
-    kwargs = ["--env-kwargs", "fault:hang with the GIL", f"notes:{notes}"]
-    with training(tmp_path, *TD3, "--engine", "sb3", "--vec-env", "subproc", *kwargs) as process:
+    fault = "hang with the GIL"
+    words = [*TD3, "--engine", "sb3", "--vec-env", "subproc", "--env-kwargs", f"fault:{fault}", f"notes:{notes}"]
+    with training(tmp_path, *words, program="impatient", HANG=fault) as process:
         wait_until(lambda: "hanging" in states(notes), process)
         process.kill()
         wait_until(lambda: are_gone(notes))

@@ -77,7 +77,7 @@ def test_a_signal_waits_while_the_engine_has_given_its_weights_away(tmp_path, mo
 @pytest.mark.parametrize(("fault", "status", "step"), [("hang in native code", 143, 59), ("hang with the GIL", -9, 0)])
 def test_a_second_signal_ends_an_env_that_hangs_in_native_code(fault, status, step, tmp_path, run, notes):
     kwargs = ["--env-kwargs", f"fault:{fault}", "at:60", f"notes:{notes}"]
-    with training(tmp_path, *TD3, "--engine", "sb3", *kwargs) as process:
+    with training(tmp_path, *TD3, "--engine", "sb3", *kwargs, program="impatient", HANG=fault) as process:
         wait_until(lambda: "hanging" in states(notes), process)
         family = psutil.Process(process.pid).children(recursive=True)
         process.terminate()
