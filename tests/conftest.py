@@ -32,13 +32,18 @@ def pytest_configure(config):
         os.environ["XLA_FLAGS"] = " ".join([*QUICK_COMPILING, *os.environ.get("XLA_FLAGS", "").split()])
 
 
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("early") is None)
+
+
 def pytest_collection_finish():
     """xdist's controller collects nothing, so it is spared these imports."""
     import fork_server
 
     fork_server.fork_workers()
     shortcuts.take_in_every_process()
-    shortcuts.start_the_watchdog_at_the_first_signal()
+    if os.name == "posix":
+        shortcuts.start_the_watchdog_at_the_first_signal()
     gc.freeze()
     gc.enable()
     gc.set_threshold(2000, 10, 100)  # as Canter's commands do

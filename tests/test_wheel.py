@@ -1,9 +1,11 @@
 import zipfile
 
+import pytest
 from harness import ROOT, python
 from PIL import Image
 
 
+@pytest.mark.early
 def test_the_wheel_trains_and_records_aida_in_an_empty_folder(tmp_path):
     python("-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path, cwd=ROOT)
     site, empty = tmp_path / "site", tmp_path / "empty"

@@ -25,6 +25,7 @@ def a3c_spec(hyperparams=None, **fields):
     return small_spec(NETWORK | (hyperparams or {}), **{"algo": "a3c", "policy": None, "n_envs": 2} | fields)
 
 
+@pytest.mark.early
 @pytest.mark.cold_start
 def test_workers_pool_their_steps_and_statistics_while_another_process_evaluates(tmp_path):
     (notes := tmp_path / "notes").mkdir()

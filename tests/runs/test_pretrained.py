@@ -11,6 +11,7 @@ from canter.runs.pretrained import PRETRAINED, pretrained_agents
 AGENTS = pretrained_agents()
 
 
+@pytest.mark.early
 @pytest.mark.parametrize("agent", AGENTS, ids=lambda agent: agent.name)
 def test_an_agent_earns_its_stated_score(agent):
     # Physics carries another CPU's rounding into another episode.

@@ -46,6 +46,7 @@ def use_in_every_way(cli, run):
     return [cli(*command.split(), run)[0] for command in commands]
 
 
+@pytest.mark.early
 @pytest.mark.filterwarnings("ignore:Detected pickle protocol")
 def test_a_payload_in_any_file_or_member_is_never_run(run, marker, cli, tmp_path, monkeypatch):
     monkeypatch.setattr("matplotlib.figure.Figure.draw", lambda *_: None)  # by then, `plot` has read every file

@@ -180,6 +180,7 @@ def test_flags_that_do_not_go_together(words, message, cli):
     assert (status, message in err) == (2, True)
 
 
+@pytest.mark.early
 def test_the_trials_are_written_and_the_models_beat_the_trivial_guesses(fitted):
     rows = read_csv(fitted / "crate_models/drag.csv")
     table = np.array([list(row.values()) for row in rows], np.float32)

@@ -10,7 +10,6 @@ A forked process cannot show what Canter imports, or what happens as modules loa
 
 import atexit
 import ctypes
-import fcntl
 import gc
 import importlib
 import json
@@ -181,6 +180,8 @@ def serve(connection):
 
 
 def renumber(files):
+    import fcntl  # which Windows lacks
+
     above = max(*files, *files.values()) + 1
     copies = {number: fcntl.fcntl(descriptor, fcntl.F_DUPFD, above) for number, descriptor in files.items()}
     for descriptor in files.values():

@@ -147,6 +147,7 @@ def test_random_features_are_drawn_from_the_seed_and_kept(cli):
     assert results[0].settings == results[1].settings  # seeds of one method
 
 
+@pytest.mark.early
 @pytest.mark.parametrize(
     "fields",
     [

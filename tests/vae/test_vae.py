@@ -49,6 +49,7 @@ def test_shrinking_averages_the_crop():
     assert torch.allclose(vae.shrink(image), torch.nn.functional.avg_pool2d(image[..., 8:, 2:66], 2), atol=1e-6)
 
 
+@pytest.mark.early
 def test_the_whole_workflow_learns(cli):
     assert cli("vae", "collect", "--env", "lanes:Lane-v0", "-n", 300, "-o", "frames")[0] == 0
     assert np.array_equal([read_frame(path) for path in find_frames(Path("frames"))], Lane.made[-1].frames)
