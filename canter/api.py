@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from canter.common.processes import outliving_the_terminal
+from canter.common.processes.terminal import ignoring_closed_output
 from canter.config.settings_data import Exact
 from canter.runs.folder import Which
-from canter.training.options import OUTPUT_OPTIONS, SPEC_OPTIONS, carry_on, describe, start
+from canter.training.options import OUTPUT_OPTIONS, SPEC_OPTIONS, plan_run, resume_run, start_run
 
 if TYPE_CHECKING:  # these import torch
     from canter.agent import Agent
@@ -64,7 +64,7 @@ def train(algo: str, env: str, n_timesteps: float | None = None, **options: Any)
         settings["n_timesteps"] = n_timesteps
     overrides.append(("canter.train", Exact(settings)))
     options.setdefault("command", f"canter.train({algo!r}, {env!r}, ...)")
-    return _ended(start(describe(algo, env, overrides, **options)))
+    return _ended(start_run(plan_run(algo, env, overrides, **options)))
 
 
 def resume(run: str | os.PathLike[str], n_timesteps: float | None = None, **options: Any) -> Run:
@@ -75,7 +75,7 @@ def resume(run: str | os.PathLike[str], n_timesteps: float | None = None, **opti
     :param options: What a resume may change, such as `eval_freq` or `device`, and `conf_file`, `callback`,
         `gym_packages`, `trust`, `verbose` and `progress`. `env_kwargs` takes only the run's secrets.
     """
-    return _ended(carry_on(run, n_timesteps=n_timesteps, **options))
+    return _ended(resume_run(run, n_timesteps=n_timesteps, **options))
 
 
 def _ended(outcome: "Outcome") -> Run:
@@ -83,7 +83,7 @@ def _ended(outcome: "Outcome") -> Run:
     record = outcome.record
     if outcome.signal:
         if record.status == "interrupted":
-            with outliving_the_terminal():
+            with ignoring_closed_output():
                 print(f"Interrupted at step {record.step:,}. Go on with: canter.resume({str(outcome.run.path)!r})")
         raise KeyboardInterrupt if outcome.signal == signal.SIGINT else SystemExit(128 + outcome.signal)
     scores = record.best_score, record.test_score, record.best_score_cut, record.test_score_cut

@@ -89,11 +89,11 @@ def cli(capsys, tmp_path, monkeypatch):
 def inline(monkeypatch):
     """Jobs run in this process, for tests that are not about workers: starting one takes seconds."""
     from canter.training.pools.local_pool import LocalPool
-    from canter.training.pools.pool import Line, do_job
+    from canter.training.pools.pool import JobChannel, run_job
 
     def attempt(pool, job, folder, answer):
         with tempfile.TemporaryDirectory() as scratch:
-            return do_job(job, folder or Path(scratch), Line(answer))
+            return run_job(job, folder or Path(scratch), JobChannel(answer))
 
     monkeypatch.setattr(LocalPool, "_attempt", attempt)
 

@@ -17,7 +17,7 @@ ENGINES, EVALUATIONS, EPISODES = {"sb3": "stock SB3", "jax": "the engine"}, 10, 
 # Narrow networks, so that stock SB3 is done in a minute.
 PENDULUM = {"policy_kwargs": {"net_arch": [64, 64]}, "batch_size": 64, "learning_starts": 500, "gamma": 0.98}
 PENDULUM |= {"learning_rate": 2e-3, "tau": 0.02}
-# Each is laid over its preset.
+# Each overrides its preset.
 CASES: dict[str, tuple[str, int, dict[str, Any]]] = {
     "ppo": ("CartPole-v1", 40_000, {}),
     "a2c": ("CartPole-v1", 60_000, {}),

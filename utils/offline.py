@@ -17,9 +17,9 @@ import canter
 from canter.agent.evaluation import evaluate
 from canter.agent.heuristics import Heuristic
 from canter.config.spec import RunSpec
+from canter.datasets.checks import DatasetCheck
 from canter.datasets.dataset import load_dataset
 from canter.datasets.episodes import Episode
-from canter.datasets.fit import Fit
 from canter.datasets.recording import RecordEpisodes, open_writer
 
 # The poor policy, and how much of the data is the expert's. The poor policy adds nine times as much.
@@ -87,7 +87,7 @@ def memory(folder: Path, _: list[int]) -> None:
             writer.add(Episode([seen], [taken[1:]], rng.random(1000), False))
         Path("/proc/self/clear_refs").write_text("5")
         before, started = psutil.Process().memory_info().rss, time.monotonic()
-        data = load_dataset(Fit.of(spec, env, print))
+        data = load_dataset(DatasetCheck.of(spec, env, print))
     peak = 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
     arrays = sum(column.nbytes for column in (*data.observations, *data.actions, data.rewards))
     files = sum(path.stat().st_size for path in folder.iterdir())

@@ -11,7 +11,7 @@ from pathlib import Path
 import canter
 from canter.agent.evaluation import evaluate
 from canter.skills.models_file import MODELS
-from canter.skills.sets import SHIPPED
+from canter.skills.skill_set import SHIPPED
 
 EPISODES = 500  # from seed 0; a run's own episodes have seeds drawn from 2**31
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 from PIL import Image, ImageSequence
 
-from canter.agent.agent import agent_of
+from canter.agent.agent import agent_from_checkpoint
 from canter.benchmarking.scoring import score_player
 from canter.benchmarking.suite import MEASURES
 from canter.runs.checkpoint import HEADER
@@ -70,7 +70,7 @@ def record_video(agent: Pretrained, folder: Path) -> None:
 
 def score(agent: Pretrained) -> float:
     checkpoint = open_checkpoint(agent.path)
-    return score_player(agent_of(checkpoint), checkpoint.spec, agent.episodes, seed=0).of(agent.measure)
+    return score_player(agent_from_checkpoint(checkpoint), checkpoint.spec, agent.episodes, seed=0).of(agent.measure)
 
 
 def write_score(name: str, value: float) -> None:

@@ -12,7 +12,7 @@ from zoo_step_time import FIGURES, PUBLISHED, STEP_TIMES
 
 from canter.benchmarking.analysis import FEW_SEEDS
 from canter.benchmarking.cells import cells_of
-from canter.benchmarking.curves import arrival_of
+from canter.benchmarking.curves import time_to_target
 from canter.benchmarking.ledger import Ledger
 from canter.benchmarking.results import Comparison, Result
 from canter.benchmarking.running import comparison_of
@@ -112,7 +112,7 @@ def zoo_seconds(run: Result) -> dict[str, float]:
 
 def target_row(runs: list[Result]) -> tuple[list[str], float]:
     """With how many times sooner than the Zoo they arrived, which is 0 if they did not or it was not timed."""
-    first, arrivals = runs[0], [arrival_of(run, "return") for run in runs]
+    first, arrivals = runs[0], [time_to_target(run, "return") for run in runs]
     row = [first.env, f"{first.target:,.0f}", first.method, "; ".join(str(run.seed) for run in runs)]
     row += ["; ".join(_whole(steps / 1000, "k") for steps, _ in arrivals)]
     row += [_whole(statistics.median(seconds for _, seconds in arrivals))]

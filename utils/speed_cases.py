@@ -13,7 +13,7 @@ from gymnasium.spaces.utils import flatdim
 from timed_run import TimedRun
 
 from canter.common.machine import usable_cores
-from canter.envs.lookup import find_env
+from canter.config.env_lookup import find_env
 
 
 class Case(NamedTuple):

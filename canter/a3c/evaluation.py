@@ -11,7 +11,7 @@ import torch
 from stable_baselines3.common.callbacks import BaseCallback
 
 from canter.agent.evaluation import evaluate_as_in_training
-from canter.common.processes import close_children
+from canter.common.processes.children import close_workers
 from canter.config.spec import RunSpec
 from canter.training.callback import TrainingCallback
 from canter.training.evaluation.evaluator import PendingEvaluation
@@ -48,7 +48,7 @@ class BackgroundEvaluation(BaseCallback):
             self._wait_for_results()
             raise
         finally:
-            close_children([self._child], waits=self._is_idle)
+            close_workers([self._child], waits=self._is_idle)
 
     def _submit(self) -> None:
         if len(self._waiting) < MAX_WAITING:
@@ -76,7 +76,7 @@ class BackgroundEvaluation(BaseCallback):
             if self._is_idle and self._waiting:
                 self._child.send(self._waiting[0][0])
                 self._is_idle = False
-            if not (self._child.has_news() or (wait and self._waiting)):
+            if not (self._child.can_recv() or (wait and self._waiting)):
                 return
             result = self._child.recv(self._training.stop.check) if wait else self._child.recv()
             self._is_idle = True

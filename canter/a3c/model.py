@@ -21,7 +21,7 @@ from canter.common.errors import CanterError
 
 SECONDS_BETWEEN_SYNCS = 0.05
 # The workers may run only so far ahead, so that a slow callback still sees the weights of about its own step.
-MOST_STEPS_AHEAD, FEWEST_SYNCS = 1000, 20
+MAX_STEPS_AHEAD, MIN_SYNCS = 1000, 20
 UPDATES_BETWEEN_LOGS = 100
 
 
@@ -122,7 +122,7 @@ class A3C(BaseAlgorithm):
             numbers = rate, *(getattr(self, name) for name in ADJUSTABLE[1:])
             shared.adjusted.copy_(torch.tensor(numbers, dtype=torch.float64))
 
-        lead = max(min(MOST_STEPS_AHEAD * self.n_envs, total // FEWEST_SYNCS), self.n_envs)
+        lead = max(min(MAX_STEPS_AHEAD * self.n_envs, total // MIN_SYNCS), self.n_envs)
         try:
             while self.num_timesteps < total:
                 callbacks.on_rollout_start()

@@ -14,7 +14,7 @@ from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 from canter.a3c.shared import Shared
 from canter.a3c.worker import Orders, Report, Worker
 from canter.config.spec import RunSpec
-from canter.vec_env.env_groups import Groups, WorkersGroup
+from canter.vec_env.env_groups import GroupedVecEnv, WorkerEnvGroup
 from canter.vec_env.layers import add_vector_layers
 from canter.vec_env.statistics import Statistics, copy_statistics, restore_statistics, running_statistics
 from canter.vec_env.training_envs import FiniteChecks
@@ -26,7 +26,7 @@ class Workers:
     """The run's handle on its workers. `envs` is never stepped here, but holds the pooled statistics."""
 
     def __init__(self, spec: RunSpec, envs: VecEnv) -> None:
-        assert isinstance(envs.unwrapped, Groups)
+        assert isinstance(envs.unwrapped, GroupedVecEnv)
         self._spec, self._envs, self._groups = spec, envs, envs.unwrapped
 
     def start(self, orders: Orders, shared: Shared) -> None:
@@ -45,7 +45,7 @@ class Workers:
         return [report for report, _ in replies]
 
 
-class LearningGroup(FiniteChecks, WorkersGroup):
+class LearningGroup(FiniteChecks, WorkerEnvGroup):
     """The env of one process, with the worker that steps it and learns between calls from the run's process."""
 
     _worker: Worker | None = None

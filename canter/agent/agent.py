@@ -19,11 +19,11 @@ from canter.algos.numpy_policy import greedy_function
 from canter.algos.registry import find_algo
 from canter.algos.spaces.actions import ChoiceActions
 from canter.common.errors import CanterError
-from canter.common.files import expanded
+from canter.common.files import expand_home
 from canter.common.reading import reading
-from canter.common.spaces import RawSpaces, misfit_spaces
+from canter.common.spaces import RawSpaces, space_mismatch
 from canter.config.features import features_of
-from canter.config.python_values import search_current_folder
+from canter.config.python_config import add_cwd_to_path
 from canter.config.spec import RunSpec
 from canter.runs.checkpoint import Checkpoint
 from canter.runs.folder import Which
@@ -73,7 +73,7 @@ class Agent:
         :param env_kwargs: Arguments of the env, such as `render_mode`. They override the run's own.
         """
         env = make_env(self._spec, **env_kwargs)
-        if misfit := misfit_spaces(RawSpaces(self.observation_space, self.action_space), env):
+        if misfit := space_mismatch(RawSpaces(self.observation_space, self.action_space), env):
             env.close()
             raise CanterError(f"the agent does not fit {self._spec.env_id} as it is now: {misfit}.")
         if self._latest_env is None:
@@ -141,8 +141,8 @@ def load(run_or_zip: str | os.PathLike[str], which: Which = "best", device: str 
     :param device: The torch device for the policy.
     :param trust: Whether code that is stored in the run may be imported and unpickled.
     """
-    search_current_folder()
-    return agent_of(open_checkpoint(expanded(run_or_zip), which, trust=trust), device)
+    add_cwd_to_path()
+    return agent_from_checkpoint(open_checkpoint(expand_home(run_or_zip), which, trust=trust), device)
 
 
 def spaces_of(checkpoint: Checkpoint) -> RawSpaces:
@@ -153,7 +153,7 @@ def spaces_of(checkpoint: Checkpoint) -> RawSpaces:
     return checkpoint.spaces
 
 
-def agent_of(checkpoint: Checkpoint, device: str = "cpu") -> Agent:
+def agent_from_checkpoint(checkpoint: Checkpoint, device: str = "cpu") -> Agent:
     policy = policy_of(checkpoint, device)
     with reading(checkpoint.path):
         return Agent(checkpoint.spec, spaces_of(checkpoint), policy, checkpoint.statistics, checkpoint.exploration_rate)

@@ -12,8 +12,8 @@ from stable_baselines3.common.utils import set_random_seed
 
 from canter.agent.rollout import Episode, Player, play
 from canter.agent.stuck import StuckRule, stuck_rule
+from canter.config.env_lookup import family_of, find_env
 from canter.config.spec import RunSpec
-from canter.envs.lookup import family_of, find_env
 from canter.vec_env.time_limits import evaluation_limit
 from canter.wrappers.base import Env
 
@@ -95,7 +95,7 @@ def evaluate(
     cut: list[bool] = []
     for episode_seed, env in zip(range(seed, seed + episodes), itertools.cycle(envs)):
         limit = evaluation_limit(env, longest_seen)
-        with own_random_streams(episode_seed):
+        with isolated_seed(episode_seed):
             for count, step in enumerate(play(agent, env, [episode_seed], deterministic, stuck), 1):
                 after_step()
                 if step.ends_episode or count >= limit:
@@ -126,7 +126,7 @@ def is_scored_deterministically(spec: RunSpec) -> bool:
 
 
 @contextlib.contextmanager
-def own_random_streams(seed: int) -> Iterator[None]:
+def isolated_seed(seed: int) -> Iterator[None]:
     """Seed the global generators, then put them back, so that evaluating never changes what is learned."""
     python_state, numpy_state = random.getstate(), np.random.get_state()
     try:

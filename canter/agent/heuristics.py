@@ -79,7 +79,7 @@ class HeuristicInEnv:
         try:
             for leaf in leaves_of(self._space):
                 value, (low, high) = np.asarray(leaf.of(action), float).reshape(leaf.space.shape), leaf.bounds
-                if np.isnan(value).any() or (leaf.is_whole and (value != value.round().clip(low, high)).any()):
+                if np.isnan(value).any() or (leaf.is_integer_valued and (value != value.round().clip(low, high)).any()):
                     raise ValueError
                 members.append(leaf.nearest(value))
         except (ValueError, TypeError, LookupError):

@@ -11,7 +11,7 @@ from stable_baselines3.common.env_util import unwrap_wrapper
 
 from canter.agent.agent import Agent
 from canter.agent.heuristics import Heuristic, HeuristicInEnv
-from canter.agent.stuck import StuckRule, StuckWatch
+from canter.agent.stuck import StuckDetector, StuckRule
 from canter.common.errors import DivergedError, NotFiniteError
 from canter.common.finite import check_finite
 from canter.common.spaces import leaves_of, nest
@@ -63,7 +63,7 @@ def _play_episode(
     # `env_kwargs` may have changed the action bounds since training. Actions are then clipped to the new ones.
     is_changed = isinstance(agent, Agent) and not _are_same(agent.action_space, env.action_space)
     changed = leaves_of(env.action_space) if is_changed else []
-    detector = StuckWatch(stuck, env.action_space) if stuck else None
+    detector = StuckDetector(stuck, env.action_space) if stuck else None
     rewards = monitor.rewards  # the Monitor replaces this list when its env is reset
     score, counted, ended = 0.0, 0, False
     while not ended:
@@ -72,7 +72,7 @@ def _play_episode(
         _check("action", action, counted + 1, seed)
         action = nest(env.action_space, (leaf.nearest(leaf.of(action)) for leaf in changed)) if changed else action
         # Check before the step, since an env may change its action in place.
-        repeats = detector.repeats_with(action) if detector else None
+        repeats = detector.is_stuck_after(action) if detector else None
         observation, reward, terminated, truncated, info = env.step(action)
         ended = monitor.needs_reset
         if (terminated or truncated) and not ended:

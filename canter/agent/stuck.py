@@ -23,16 +23,16 @@ def stuck_rule(after: int | None, tolerance: float | None) -> StuckRule | None:
     return StuckRule(after, DEFAULT_TOLERANCE if tolerance is None else tolerance) if after else None
 
 
-class StuckWatch:
+class StuckDetector:
     """Watches one episode. Continuous actions count as equal within the tolerance, and discrete ones exactly."""
 
     def __init__(self, rule: StuckRule, space: spaces.Space[Any]) -> None:
         self._leaves = leaves_of(space)
         self._recent: deque[np.ndarray] = deque(maxlen=rule.actions)
-        tolerances = [0 if leaf.is_whole else rule.tolerance for leaf in self._leaves]
+        tolerances = [0 if leaf.is_integer_valued else rule.tolerance for leaf in self._leaves]
         self._tolerances = np.repeat(tolerances, [leaf.size for leaf in self._leaves])
 
-    def repeats_with(self, action: Any) -> bool:
+    def is_stuck_after(self, action: Any) -> bool:
         recent = self._recent
         recent.append(np.concatenate([np.ravel(leaf.of(action)) for leaf in self._leaves], dtype=float))
         # Compare the oldest and the newest first, which is quick and nearly always decides.

@@ -13,8 +13,8 @@ from canter.common.errors import CanterError
 from canter.vec_env.monitor import monitor_of
 from canter.wrappers.base import Env
 
-MOST_GIF_FRAMES = 1000
-MOST_GIF_FRAMES_PER_SECOND = 30
+MAX_GIF_FRAMES = 1000
+MAX_GIF_FRAMES_PER_SECOND = 30
 DEFAULT_STEPS_PER_SECOND = 30
 
 
@@ -58,9 +58,9 @@ def recording_video(env: Env, path: Path, steps: int) -> Iterator[Camera]:
     """Yield a camera for about `steps` steps. Its video is written to `path` if the block ends without an error."""
     rate = steps_per_second(env)
     is_gif = path.suffix.lower() == ".gif"
-    stride = math.ceil(rate / MOST_GIF_FRAMES_PER_SECOND) if is_gif else 1
-    if is_gif and steps > MOST_GIF_FRAMES * stride:
-        limit = f"{MOST_GIF_FRAMES} frames, which is {MOST_GIF_FRAMES * stride} steps here"
+    stride = math.ceil(rate / MAX_GIF_FRAMES_PER_SECOND) if is_gif else 1
+    if is_gif and steps > MAX_GIF_FRAMES * stride:
+        limit = f"{MAX_GIF_FRAMES} frames, which is {MAX_GIF_FRAMES * stride} steps here"
         raise CanterError(f"a GIF holds at most {limit}. Lower -n, or use --video.")
     with gif_file(path, rate / stride, math.ceil(steps / stride)) if is_gif else mp4_file(path, rate) as add_frame:
         yield Camera(env, stride, add_frame)

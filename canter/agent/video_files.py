@@ -18,10 +18,10 @@ import numpy as np
 from PIL import GifImagePlugin, Image
 
 from canter.common.errors import CanterError, RunError
-from canter.common.files import replacing, replacing_path, writing
-from canter.common.processes import handling_stop_signals
+from canter.common.files import atomic_path, atomic_write, writing
+from canter.common.processes.signals import handling_stop_signals
 
-MOST_GIF_PIXELS = 10**9  # over all frames
+MAX_GIF_PIXELS = 10**9  # over all frames
 LONGEST_GIF_SIDE = 4096
 LONGEST_GIF_DELAY = 65535  # hundredths of a second
 TRANSPARENT = 255  # the last of a frame's colours, for pixels that did not change
@@ -38,7 +38,7 @@ def gif_file(path: Path, frames_per_second: float, expected_frames: int) -> Iter
         gif = _Gif(path, scratch, frames_per_second, expected_frames)
         yield gif.add
         gif.finish()
-        with _signals_held_back(), replacing(path) as file:
+        with _signals_held_back(), atomic_write(path) as file:
             scratch.seek(0)
             shutil.copyfileobj(scratch, file)
 
@@ -64,7 +64,7 @@ def mp4_file(path: Path, frames_per_second: float) -> Iterator[AddFrame]:
         encoder.finish()
         scratch.seek(0)
         # An MP4 has an index, which ffmpeg writes only to a file with a name.
-        with _signals_held_back(), replacing_path(path) as partial:
+        with _signals_held_back(), atomic_path(path) as partial:
             words = ["-i", "-", "-c", "copy", "-movflags", "+faststart", "-f", "mp4", str(partial)]
             with contextlib.closing(_Ffmpeg(path, words, scratch, subprocess.DEVNULL)) as packer:
                 packer.finish()
@@ -121,13 +121,13 @@ class _Gif:
 
 
 def _check_gif_size(image: Image.Image, frames: int) -> None:
-    size, most_frames = f"{image.width}x{image.height}", MOST_GIF_PIXELS // (image.width * image.height)
+    size, most_frames = f"{image.width}x{image.height}", MAX_GIF_PIXELS // (image.width * image.height)
     if max(image.size) > LONGEST_GIF_SIDE:
         raise CanterError(
             f"a GIF is at most {LONGEST_GIF_SIDE} pixels a side, and the env's frames are {size}. Use --video."
         )
     if frames > most_frames:
-        limit = f"{MOST_GIF_PIXELS:,} pixels, which is {most_frames} frames of {size}"
+        limit = f"{MAX_GIF_PIXELS:,} pixels, which is {most_frames} frames of {size}"
         raise CanterError(f"a GIF holds at most {limit}. Lower -n, or use --video.")
 
 

@@ -19,7 +19,7 @@ from canter.agent.preprocessor import Preprocessor
 from canter.algos.registry import find_algo
 from canter.common.spaces import RawSpaces, leaves_of
 from canter.config.spec import RunSpec
-from canter.vec_env.layers import innermost_first
+from canter.vec_env.layers import vector_layers_of
 from canter.vec_env.monitor import RunMonitor
 from canter.vec_env.single import env_layers
 from canter.wrappers.base import Env
@@ -71,7 +71,7 @@ def lost_statistics(spec: RunSpec, env: Env) -> LostStatistics | None:
 
 def _lost_in_vector_layers(spec: RunSpec, env: Env) -> LostStatistics | None:
     preprocessor = Preprocessor(spec, RawSpaces.of(env))
-    layers, space = innermost_first(preprocessor.layers), copy.deepcopy(env.observation_space)
+    layers, space = vector_layers_of(preprocessor.layers), copy.deepcopy(env.observation_space)
     normalizers = [index for index, layer in enumerate(layers) if isinstance(layer, VecNormalize)]
     # A checkpoint holds one VecNormalize. A replay buffer stores that layer's input, so no layer may follow it then.
     is_followed = bool(spec.frame_stack) or isinstance(layers[-1], VecTransposeImage)

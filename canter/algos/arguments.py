@@ -13,9 +13,9 @@ from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.utils import LinearSchedule
 
 from canter.algos.registry import find_algo
-from canter.common.errors import SettingError, did_you_mean, first_problem
+from canter.common.errors import SettingError, describe_validation_error, did_you_mean
 from canter.config.classes import find_class
-from canter.config.names import UNPICKLED, current_name
+from canter.config.names import UNPICKLED, resolve_alias
 from canter.config.spec import RunSpec, Settings
 from canter.config.typed_values import from_data, tag_of
 from canter.config.types import Count, Fraction, Integer, Number, Positive
@@ -115,7 +115,7 @@ def _checked(
         try:
             checked[name] = _convert(setting, value, NARROWER_TYPES.get(setting, annotation))
         except pydantic.ValidationError as error:
-            raise SettingError(setting, f"{setting}: {first_problem(error)}") from None
+            raise SettingError(setting, f"{setting}: {describe_validation_error(error)}") from None
     return checked
 
 
@@ -158,7 +158,7 @@ def _with_classes(setting: str, value: Any) -> Any:
         return {key: _with_classes(setting, part) for key, part in value.items()}
     if isinstance(value, list):
         return [_with_classes(setting, part) for part in value]
-    if isinstance(value, str) and (value in UNPICKLED or current_name(value).startswith(("torch.nn.", "pickled."))):
+    if isinstance(value, str) and (value in UNPICKLED or resolve_alias(value).startswith(("torch.nn.", "pickled."))):
         return find_class(setting, value, torch.nn.Module)
     return value
 
@@ -167,7 +167,9 @@ def _number_or_schedule(setting: str, value: Any) -> float | LinearSchedule:
     is_linear = isinstance(value, str) and value.startswith("lin_")
     start = as_number(value.removeprefix("lin_") if is_linear else value)
     if isinstance(start, str):
-        raise SettingError(setting, f"{setting}: '{value}' is no schedule. Write a number, or lin_0.001 to fall to 0.")
+        raise SettingError(
+            setting, f"{setting}: '{value}' is not a schedule. Write a number, or lin_0.001 to fall to 0."
+        )
     number: float = pydantic.TypeAdapter(Positive if is_linear else NotNegative).validate_python(start)
     # SB3's own class, so that the zip opens without Canter.
     return LinearSchedule(number, 0.0, 1.0) if is_linear else number

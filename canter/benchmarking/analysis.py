@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from canter.benchmarking import statistics
-from canter.benchmarking.curves import NEVER, arrival_of
+from canter.benchmarking.curves import NEVER, time_to_target
 from canter.benchmarking.results import Comparison, Result, formatted, marked
 from canter.benchmarking.scoring import BASELINES, LONGEST_BASELINE_EPISODE
 from canter.benchmarking.statistics import Estimate, estimate
@@ -95,7 +95,7 @@ class Analysis:
         for task, method in itertools.product(comparison.tasks, comparison.methods):
             runs = [run for run in comparison.runs(method, task) if run.target is not None and not run.is_heuristic]
             if runs:
-                times = [arrival_of(run, comparison.measure) for run in runs]
+                times = [time_to_target(run, comparison.measure) for run in runs]
                 reached = f"{len(runs) - times.count(NEVER)} of {len(runs)}"
                 rows.append([task, method, formatted(runs[0].target), reached, *map(_median, zip(*times, strict=True))])
         caption = (

@@ -11,7 +11,7 @@ from canter.config.own_code import Code, own_code
 from canter.config.presets import Entry
 from canter.config.settings_data import Exact, FromYaml
 from canter.config.spec import RunSpec
-from canter.training.options import PathLike, describe
+from canter.training.options import PathLike, plan_run
 from canter.training.setup.checks import checked_settings
 
 POINTS_ON_A_CURVE = 10
@@ -31,7 +31,7 @@ def cells_of(suite: Suite, origin: str, overrides: Overrides, conf_file: Path | 
 
     :param origin: The suite's name, for error messages.
     :param overrides: Settings from the flags, each group with its flag.
-    :param options: Further arguments of `describe`, such as `engine`.
+    :param options: Further arguments of `plan_run`, such as `engine`.
     """
     cells = [
         _cell(suite, env, method, origin, overrides, method.conf_file or conf_file, **options)
@@ -58,7 +58,7 @@ def _cell(
 
     def described(data: Path | None, start: Path | None) -> tuple[RunSpec, str | None]:
         settings = [*layers, (origin, {"dataset": str(data)})] if data else layers
-        run = describe(method.algo, env, settings, 0, config, suite.gym_packages, init_from=start, **options)
+        run = plan_run(method.algo, env, settings, 0, config, suite.gym_packages, init_from=start, **options)
         spec = run.spec
         with run.request.naming_origins():
             constructor_arguments(spec)

@@ -14,7 +14,7 @@ from canter.common.errors import CanterError
 from canter.runs.curves import read_clock
 from canter.runs.record import Record
 from canter.runs.summary import Summary
-from canter.training.pools.jobs import checking_code
+from canter.training.pools.jobs import with_code_check
 from canter.training.pools.pool import JobError, Pool, T
 
 
@@ -42,7 +42,7 @@ def score_found(comparison: Comparison, pool: Pool, cache: ScoreCache, gym_packa
 def call_for(result: Result, pool: Pool, job: Callable[..., T], folder: Path | None = None, **arguments: Any) -> T:
     """Run a job with the result's `spec` and `python_config`, on a worker that has the result's code."""
     arguments = {"spec": result.spec, "python_config": result.python_config} | arguments
-    return pool.call(checking_code(functools.partial(job, **arguments), result.code, result.python_config), folder)
+    return pool.call(with_code_check(functools.partial(job, **arguments), result.code, result.python_config), folder)
 
 
 def announce(result: Result, comparison: Comparison) -> None:

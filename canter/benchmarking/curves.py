@@ -36,7 +36,7 @@ def curve_of(result: Result, measure: Measure) -> np.ndarray | None:
     return result.kept_curve
 
 
-def arrival_of(result: Result, measure: Measure) -> TimeToTarget:
+def time_to_target(result: Result, measure: Measure) -> TimeToTarget:
     """The steps and seconds to the first evaluation that is as good as the target. NEVER for a run without a score."""
     curve = curve_of(result, measure)
     if curve is None or result.score is None or result.target is None:

@@ -14,7 +14,7 @@ from canter.benchmarking.curves import curve_of
 from canter.benchmarking.results import Comparison, Result
 from canter.benchmarking.scoring import Score, digest, with_secrets_in_place
 from canter.benchmarking.suite import Measure
-from canter.common.errors import CanterError, DamagedFileError, first_problem
+from canter.common.errors import CanterError, DamagedFileError, describe_validation_error
 from canter.common.files import check_version, writing
 from canter.common.reading import reading
 from canter.common.version import __version__
@@ -119,7 +119,11 @@ class Ledger:
         except CanterError:
             raise
         except (ValueError, LookupError, TypeError) as error:
-            problem = first_problem(error) if isinstance(error, pydantic.ValidationError) else "it is no run's figures."
+            problem = (
+                describe_validation_error(error)
+                if isinstance(error, pydantic.ValidationError)
+                else "it is not a run's result."
+            )
             raise DamagedFileError(f"{self.path}, line {number}: {problem} Mend or remove the line.") from None
 
 

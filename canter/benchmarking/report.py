@@ -8,7 +8,7 @@ import jinja2
 
 from canter.benchmarking.analysis import STRATIFIED, Analysis, Table
 from canter.benchmarking.charts import draw_all
-from canter.benchmarking.curves import NEVER, arrival_of
+from canter.benchmarking.curves import NEVER, time_to_target
 from canter.benchmarking.results import Comparison, Result
 from canter.common.files import write_text
 from canter.common.tables import as_csv, as_markdown, markdown_text
@@ -45,7 +45,7 @@ def write_report(comparison: Comparison, folder: Path) -> Table:
 
 
 def _row(result: Result, comparison: Comparison) -> dict[str, Any]:
-    arrival = arrival_of(result, comparison.measure)
+    arrival = time_to_target(result, comparison.measure)
     return {
         "algo": result.algo,
         "env": result.env,

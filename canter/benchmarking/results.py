@@ -171,7 +171,7 @@ def _differences(mappings: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 def _as_text(value: Any) -> str:
-    is_whole = isinstance(value, float) and value.is_integer()  # RL Zoo writes 100000.0
+    is_integer_valued = isinstance(value, float) and value.is_integer()  # RL Zoo writes 100000.0
     if tag_of(value) in (EXACT, NAME):  # which must not read like the plain value
         return json.dumps(value, sort_keys=True)
-    return as_text(int(value) if is_whole else value)
+    return as_text(int(value) if is_integer_valued else value)

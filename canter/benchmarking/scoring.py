@@ -21,15 +21,15 @@ from gymnasium import spaces
 from canter.benchmarking.suite import Measure, Method
 from canter.common.errors import CanterError
 from canter.common.files import check_version, write_text
-from canter.common.reading import read_description, reading
-from canter.common.spaces import as_member, leaves_of, nest
+from canter.common.reading import read_metadata, reading
+from canter.common.spaces import cast_to_space, leaves_of, nest
 from canter.config.credentials import SECRET
 from canter.config.own_code import Digests
 from canter.config.spec import RunSpec
 from canter.config.typed_values import tag_of
 from canter.runs.folder import RunFolder
 from canter.training.pools.jobs import prepare_imports, train_or_resume
-from canter.training.pools.pool import Line
+from canter.training.pools.pool import JobChannel
 from canter.wrappers.base import Env
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class ScoreCache:
         self._scores: dict[str, Score] = {}
         for path in filter(Path.exists, (each / SCORES for each in (*others, folder))):
             with reading(path):
-                stored = json.loads(read_description(path))
+                stored = json.loads(read_metadata(path))
                 check_version(path, stored["format_version"], FORMAT_VERSION)
                 self._scores |= {key: Score.model_validate(score) for key, score in stored["scores"].items()}
 
@@ -130,14 +130,14 @@ def key_of_run(run: RunFolder, episodes: int, code: Digests | None = None) -> st
 
 
 def score_run(
-    folder: Path, _: Line, episodes: int, gym_packages: list[str], trust: bool, secrets: Secrets | None = None
+    folder: Path, _: JobChannel, episodes: int, gym_packages: list[str], trust: bool, secrets: Secrets | None = None
 ) -> Score:
     """Score the run's best model, or the final one of an RL Zoo run, from the run's test seed."""
-    from canter.agent.agent import agent_of
+    from canter.agent.agent import agent_from_checkpoint
 
     checkpoint = _checkpoint_of(folder, gym_packages, trust, secrets or {})
     spec = checkpoint.spec.for_evaluation()
-    agent = agent_of(dataclasses.replace(checkpoint, spec=spec))
+    agent = agent_from_checkpoint(dataclasses.replace(checkpoint, spec=spec))
     return score_player(agent, spec, episodes, spec.seeds.test, checkpoint.longest_episode)
 
 
@@ -150,7 +150,7 @@ def _checkpoint_of(folder: Path, gym_packages: list[str], trust: bool, secrets: 
 
 
 def score_heuristic(
-    _: Path, channel: Line, *, spec: RunSpec, python_config: str | None, method: Method, episodes: int
+    _: Path, channel: JobChannel, *, spec: RunSpec, python_config: str | None, method: Method, episodes: int
 ) -> Score:
     """Score a heuristic on the episodes that the runs of the same seed are scored on."""
     from canter.agent.heuristics import Heuristic
@@ -170,17 +170,17 @@ def score_player(player: "Player", spec: RunSpec, episodes: int, seed: int, long
 
 
 def train_and_score(
-    folder: Path, channel: Line, *, spec: RunSpec, python_config: str | None, episodes: int, **outputs: Any
+    folder: Path, channel: JobChannel, *, spec: RunSpec, python_config: str | None, episodes: int, **outputs: Any
 ) -> Score:
     train_or_resume(folder, channel, spec, python_config, **outputs)
     return score_run(folder, channel, episodes, spec.gym_packages, trust=False, secrets=spec.secrets)
 
 
 def score_baseline(
-    _: Path, channel: Line, *, spec: RunSpec, python_config: str | None, policy: str, episodes: int
+    _: Path, channel: JobChannel, *, spec: RunSpec, python_config: str | None, policy: str, episodes: int
 ) -> Score:
     """Score one of BASELINES in the env without wrappers, since those are part of a method."""
-    from canter.agent.evaluation import Evaluation, own_random_streams
+    from canter.agent.evaluation import Evaluation, isolated_seed
     from canter.agent.heuristics import RANDOM, Heuristic
     from canter.agent.rollout import play
 
@@ -190,7 +190,7 @@ def score_baseline(
     ends = []
     with contextlib.closing(player.make_env()) as env:
         for seed in range(episodes):
-            with own_random_streams(seed):
+            with isolated_seed(seed):
                 *_steps, last = itertools.islice(play(player, env, [seed]), LONGEST_BASELINE_EPISODE)
             ends.append(last)
         return Score.on(env, Evaluation([each.episode for each in ends], [not each.ends_episode for each in ends]))
@@ -199,17 +199,23 @@ def score_baseline(
 def do_nothing(observation: Any, env: Env) -> Any:
     """The action nearest to zero, or the first one of a discrete space."""
     values = (
-        as_member(leaf, np.clip(0, *leaf.bounds) if isinstance(leaf.space, spaces.Box) else leaf.bounds[0])
+        cast_to_space(leaf, np.clip(0, *leaf.bounds) if isinstance(leaf.space, spaces.Box) else leaf.bounds[0])
         for leaf in leaves_of(env.action_space)
     )
     return nest(env.action_space, values)
 
 
 def record_data(
-    path: Path, _: Line, spec: RunSpec, python_config: str | None, method: Method, run: RunFolder | None, episodes: int
+    path: Path,
+    _: JobChannel,
+    spec: RunSpec,
+    python_config: str | None,
+    method: Method,
+    run: RunFolder | None,
+    episodes: int,
 ) -> None:
     """Record episodes of the run's agent, or else of the method's heuristic, as another method's dataset."""
-    from canter.agent.agent import agent_of
+    from canter.agent.agent import agent_from_checkpoint
     from canter.agent.evaluation import evaluate, is_scored_deterministically
     from canter.agent.heuristics import Heuristic
     from canter.common.threads import torch_threads
@@ -218,7 +224,7 @@ def record_data(
     prepare_imports(spec, python_config)
     if run:
         checkpoint = _checkpoint_of(run.path, spec.gym_packages, trust=False, secrets=spec.secrets)
-        player, longest_seen = Heuristic(checkpoint.spec, agent_of(checkpoint)), checkpoint.longest_episode
+        player, longest_seen = Heuristic(checkpoint.spec, agent_from_checkpoint(checkpoint)), checkpoint.longest_episode
     else:
         player, longest_seen = Heuristic(spec, str(method.policy), method.epsilon), 0
     seed = spec.seeds.train + DATA_SEED_OFFSET

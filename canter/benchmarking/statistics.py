@@ -11,7 +11,7 @@ import numpy as np
 import scipy.stats
 
 CONFIDENCE, RESAMPLES = 0.95, 2000
-MOST_NUMBERS = 10**7  # bounds the memory of a batch of resamples, in which every pair of seeds may be compared
+MAX_NUMBERS = 10**7  # bounds the memory of a batch of resamples, in which every pair of seeds may be compared
 Statistic = Callable[..., np.ndarray]
 
 
@@ -52,7 +52,7 @@ def estimate(statistic: Statistic, tasks: Sequence[np.ndarray]) -> Estimate:
             tuple(tasks),
             lambda *samples, axis: statistic(*samples),  # the axis is the last
             n_resamples=RESAMPLES,
-            batch=max(MOST_NUMBERS // max(map(len, tasks)) ** 2, 1),
+            batch=max(MAX_NUMBERS // max(map(len, tasks)) ** 2, 1),
             confidence_level=CONFIDENCE,
             method="percentile",
             rng=np.random.default_rng(0),

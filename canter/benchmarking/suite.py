@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 import pydantic
 from pydantic import Field
 
-from canter.common.errors import CanterError, did_you_mean, first_problem
-from canter.common.files import expanded
+from canter.common.errors import CanterError, describe_validation_error, did_you_mean
+from canter.common.files import expand_home
 from canter.config.presets import PRESETS
 from canter.config.spec import Engine
 from canter.config.types import Count, Fraction, Frozen, Integer, Number
@@ -21,8 +21,8 @@ Arguments = dict[str, Any]  # as the user wrote them. Each run's `Request` conve
 Measure = Literal["return", "steps", "success"]
 MEASURES = {"return": "return", "steps": "steps to finish", "success": "success rate"}
 BY_ENV = ("n_timesteps", "targets")  # the keys of a suite that can have a value for each env
-DEFAULT_EPISODES, MOST_EPISODES, MOST_SEEDS, MOST_RUNS = 20, 10**6, 1000, 10_000
-Episodes = Annotated[Count, Field(le=MOST_EPISODES)]
+DEFAULT_EPISODES, MAX_EPISODES, MAX_SEEDS, MAX_RUNS = 20, 10**6, 1000, 10_000
+Episodes = Annotated[Count, Field(le=MAX_EPISODES)]
 
 
 def sign_of(measure: Measure) -> int:
@@ -91,10 +91,10 @@ class Suite(Frozen):
     @pydantic.model_validator(mode="after")
     def _is_within_limits(self) -> "Suite":
         seeds = self.seeds if isinstance(self.seeds, int) else len(self.seeds)
-        if seeds > MOST_SEEDS:
-            raise ValueError(f"seeds: one number is how many, and there can be at most {MOST_SEEDS:,}, not {seeds:,}")
-        if (runs := seeds * sum(len(self.envs_of(method)) for method in self.algos)) > MOST_RUNS:
-            raise ValueError(f"it has {runs:,} runs, and one command takes at most {MOST_RUNS:,}")
+        if seeds > MAX_SEEDS:
+            raise ValueError(f"seeds: one number is how many, and there can be at most {MAX_SEEDS:,}, not {seeds:,}")
+        if (runs := seeds * sum(len(self.envs_of(method)) for method in self.algos)) > MAX_RUNS:
+            raise ValueError(f"it has {runs:,} runs, and one command takes at most {MAX_RUNS:,}")
         return self
 
     @pydantic.model_validator(mode="after")
@@ -121,7 +121,7 @@ class Suite(Frozen):
             for name in method.needs:
                 if name not in above:
                     hint = did_you_mean(name, above)
-                    raise ValueError(f"{method.title} needs '{name}', which is no method above it.{hint}")
+                    raise ValueError(f"{method.title} needs '{name}', which is not a method above it.{hint}")
                 if missing := [env for env in self.envs_of(method) if env not in self.envs_of(above[name])]:
                     raise ValueError(f"{method.title} needs {name}, which is not run on {missing[0]}")
             if method.init_from and above[method.init_from].policy:
@@ -162,7 +162,7 @@ def read_suite(name: Path | None, given: Mapping[str, Any], policies: Sequence[s
             content["algos"] = [*_as_list(content.get("algos", [])), *({"policy": each} for each in policies)]
         suite = Suite.model_validate(content)
     except (pydantic.ValidationError, CanterError) as error:
-        problem = first_problem(error) if isinstance(error, pydantic.ValidationError) else error
+        problem = describe_validation_error(error) if isinstance(error, pydantic.ValidationError) else error
         raise CanterError(f"{name or 'benchmark'}: {problem}") from None
     return suite.model_copy(update={"algos": [_with_config_beside(method, file) for method in suite.algos]})
 
@@ -181,5 +181,5 @@ def _narrowed(content: dict[str, Any], envs: Sequence[str]) -> dict[str, Any]:
 
 
 def _with_config_beside(method: Method, suite_file: Path | None) -> Method:
-    beside = suite_file and method.conf_file and suite_file.parent / expanded(method.conf_file)
+    beside = suite_file and method.conf_file and suite_file.parent / expand_home(method.conf_file)
     return method.model_copy(update={"conf_file": str(beside)}) if beside and beside.is_file() else method

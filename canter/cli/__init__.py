@@ -12,12 +12,14 @@ import traceback
 from collections.abc import Sequence
 
 from canter.cli.parsing import Parser
-from canter.common.errors import CanterError, RunError, without_passwords
-from canter.common.processes import ending_if_hung, exits_as_errors, join_for_shell, outliving_the_terminal
-from canter.common.processes.children import start_and_end_sooner
+from canter.common.errors import CanterError, RunError, hide_credentials
+from canter.common.processes.children import reduce_garbage_collection
+from canter.common.processes.exits import exits_as_errors
+from canter.common.processes.hangs import exit_if_hung
+from canter.common.processes.terminal import ignoring_closed_output, join_for_shell
 from canter.common.version import __version__
 from canter.config.credentials import without_secret_settings
-from canter.config.python_values import search_current_folder
+from canter.config.python_config import add_cwd_to_path
 
 NAMES = ["train", "enjoy", "eval", "runs", "plot", "export", "tune", "benchmark", "report"]
 NAMES += ["vae", "teleop", "record", "dataset", "skills"]
@@ -37,15 +39,15 @@ def make_parser() -> Parser:
 
 def _print_traceback(_: type[BaseException], error: BaseException, __: object) -> None:
     """Print a traceback without passwords, since an env's error may quote one."""
-    print(without_passwords("".join(traceback.format_exception(error))), end="", file=sys.stderr)
+    print(hide_credentials("".join(traceback.format_exception(error))), end="", file=sys.stderr)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    start_and_end_sooner()
+    reduce_garbage_collection()
     words = list(sys.argv[1:] if argv is None else argv)
     sys.argv[:] = map(without_secret_settings, sys.argv)  # libraries such as wandb record it
     sys.excepthook = _print_traceback
-    search_current_folder()
+    add_cwd_to_path()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="surrogateescape")  # a path need not be UTF-8
     with contextlib.ExitStack() as cleanup:
@@ -53,13 +55,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             args = make_parser().parse_args(words)
             module = COMMANDS[args.command]
             if args.command in LONG_COMMANDS:
-                cleanup.enter_context(outliving_the_terminal())
+                cleanup.enter_context(ignoring_closed_output())
             args.command = join_for_shell(["canter", *map(without_secret_settings, words)])
-            with ending_if_hung(), exits_as_errors():
+            with exit_if_hung(), exits_as_errors():
                 return int(module.run(args))
         except (CanterError, RunError) as error:
-            notes = map(without_passwords, getattr(error, "__notes__", ()))
-            print(f"error: {without_passwords(str(error))}", *notes, sep="\n", file=sys.stderr)
+            notes = map(hide_credentials, getattr(error, "__notes__", ()))
+            print(f"error: {hide_credentials(str(error))}", *notes, sep="\n", file=sys.stderr)
             return 2 if isinstance(error, CanterError) else 1
         except KeyboardInterrupt:
             return 128 + signal.SIGINT

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from canter.cli.env_flags import add_frame_skip, env_or_run, open_zip, with_env_kwargs, with_frame_skip
 from canter.cli.parsing import Integer, add_assignments, add_trust, note, path, probability
 from canter.common.errors import CanterError
-from canter.config.python_values import read_python_config
+from canter.config.python_config import read_python_config
 from canter.config.spec import RunSpec
-from canter.runs.pretrained import find_pretrained, or_shipped
+from canter.runs.pretrained import find_pretrained, resolve_pretrained_path
 
 if TYPE_CHECKING:
     from canter.agent.rollout import Player
@@ -73,7 +73,12 @@ def add_heuristic_arguments(parser: argparse.ArgumentParser) -> None:
 
 def take_run_from_policy(args: argparse.Namespace) -> None:
     """Move a run that was given as `--policy` to `args.run`. A bare word always names a heuristic."""
-    if args.policy and not args.policy.isidentifier() and or_shipped(path(args.policy)).exists() and not args.run:
+    if (
+        args.policy
+        and not args.policy.isidentifier()
+        and resolve_pretrained_path(path(args.policy)).exists()
+        and not args.run
+    ):
         args.run, args.policy = path(args.policy), None
     if args.policy and args.run:
         raise CanterError("name a run or a --policy, not both.")
@@ -98,10 +103,10 @@ def choose_checkpoint(args: argparse.Namespace, or_pretrained: bool = False) -> 
     """The checkpoint that the flags choose. With `or_pretrained`, a shipped agent stands in if there is no run."""
     if args.run and (args.algo or args.env or args.exp_id):
         raise CanterError("choose a run by its path or by --algo, --env and --exp-id, not both.")
-    if args.run and or_shipped(args.run).is_file() and args.which is not None:
+    if args.run and resolve_pretrained_path(args.run).is_file() and args.which is not None:
         raise CanterError(f"{args.run} is one checkpoint. To choose among a run's, name its folder.")
 
-    from canter.runs.search import first_usable, open_checkpoint, search_runs
+    from canter.runs.search import open_checkpoint, open_first_usable, search_runs
 
     if args.conf_file:
         read_python_config(args.conf_file)
@@ -110,7 +115,7 @@ def choose_checkpoint(args: argparse.Namespace, or_pretrained: bool = False) -> 
     folders = [args.folder] if args.folder else DEFAULT_FOLDERS
     for folder in folders:
         if runs := search_runs(folder, args.algo, args.env, args.exp_id, note):
-            return first_usable(runs, args.which, lambda path: open_zip(path, args), note)
+            return open_first_usable(runs, args.which, lambda path: open_zip(path, args), note)
     filters = {"of": args.algo, "on": args.env, "numbered": args.exp_id}
     wanted = "".join(f" {word} {value}" for word, value in filters.items() if value)
     command = f"canter train --algo {args.algo or 'td3'} --env {args.env or 'AidaBullet-v0'}"
@@ -127,14 +132,14 @@ def choose_checkpoint(args: argparse.Namespace, or_pretrained: bool = False) -> 
 def load_player(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Player":
     import torch
 
-    from canter.agent.agent import agent_of
+    from canter.agent.agent import agent_from_checkpoint
     from canter.agent.heuristics import Heuristic
 
     torch.set_num_threads(args.num_threads or 1)
     spec = with_frame_skip(with_env_kwargs(checkpoint.spec, args), args)
     if args.policy:
         return Heuristic(spec, args.policy, args.epsilon)
-    agent = agent_of(dataclasses.replace(checkpoint, spec=spec), args.device)
+    agent = agent_from_checkpoint(dataclasses.replace(checkpoint, spec=spec), args.device)
     return Heuristic(spec, agent, args.epsilon) if args.epsilon else agent
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from canter.cli import env_flags
 from canter.cli.parsing import add_actions_normalized, add_flatten_actions, note
 from canter.common.errors import CanterError
-from canter.common.files import lasting_name
+from canter.common.files import absolute_dataset_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,8 +23,8 @@ def run(args: argparse.Namespace) -> int:
     given = {"dataset": args.dataset, "dataset_sha256": None, "actions_normalized": args.actions_normalized}
     spec = spec.model_copy(update=given)
 
+    from canter.datasets.checks import DatasetCheck
     from canter.datasets.dataset import load_dataset
-    from canter.datasets.fit import Fit
     from canter.datasets.recording import open_writer
     from canter.vec_env.single import make_env
 
@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> int:
     if args.output and any(_place(args.output).is_relative_to(_place(name)) for name in args.dataset):
         raise CanterError(f"{args.output} is within the data that is read, which would then hold each episode twice.")
     with make_env(spec) as env:
-        dataset = load_dataset(fit := Fit.of(spec, env, note))
+        dataset = load_dataset(fit := DatasetCheck.of(spec, env, note))
         print(dataset)
         if args.output:
             first, *others = fit.other_envs
@@ -50,4 +50,4 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _place(name: str) -> Path:
-    return Path(lasting_name(name)).resolve()
+    return Path(absolute_dataset_name(name)).resolve()

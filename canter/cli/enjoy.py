@@ -11,7 +11,7 @@ from canter.common.errors import CanterError
 from canter.common.files import prepare_output
 from canter.envs.display import has_display
 from canter.runs.folder import RunFolder
-from canter.runs.pretrained import or_shipped, output_folder
+from canter.runs.pretrained import output_folder, resolve_pretrained_path
 
 if TYPE_CHECKING:
     from canter.runs.checkpoint import Checkpoint
@@ -81,7 +81,7 @@ def _check_video_name(args: argparse.Namespace, flag: str) -> None:
     name, suffix = getattr(args, flag), SUFFIXES[flag]
     if not isinstance(name, Path) or (name.suffix.lower() == suffix and not name.is_dir()):
         return
-    if args.run or not (name.is_dir() or (or_shipped(name).is_file() and name.suffix == ".zip")):
+    if args.run or not (name.is_dir() or (resolve_pretrained_path(name).is_file() and name.suffix == ".zip")):
         raise CanterError(f"--{flag} takes a file name that ends in {suffix}, and '{name}' is neither that nor a run.")
     args.run = name
     setattr(args, flag, True)

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from canter.cli.parsing import Integer, add_assignments, add_trust, assignments, path
 from canter.common.errors import CanterError
-from canter.config.marks import without_needless_marks
-from canter.config.names import current_name
-from canter.config.python_values import read_python_config
+from canter.config.argument_checks import without_needless_exact_tags
+from canter.config.names import resolve_alias
+from canter.config.python_config import read_python_config
 from canter.config.request import Request
 from canter.config.settings_data import Exact, setting_to_data
 from canter.config.spec import ClassCall, RunSpec
@@ -51,20 +51,20 @@ def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
             raise CanterError(f"{checkpoint.path} was trained with {checkpoint.spec.algo}, not {args.algo}.")
         spec = checkpoint.spec.model_copy(update={"env": args.env or checkpoint.spec.env})
     elif args.algo or args.conf_file:
-        from canter.vae.encoding import around_encoder
+        from canter.vae.placement import split_wrappers_at_encoder
 
         spec = Request(args.algo or "sac", args.env, args.conf_file, args.gym_packages).spec(0)
         # Keep only the wrappers inside the encoder, since the command may be collecting frames to train it.
-        spec = spec.model_copy(update={"random_features": False, "env_wrapper": around_encoder(spec)[0]})
+        spec = spec.model_copy(update={"random_features": False, "env_wrapper": split_wrappers_at_encoder(spec)[0]})
     else:
         spec = RunSpec.of_env(args.env, gym_packages=args.gym_packages)
     spec = with_frame_skip(with_env_kwargs(spec, args), args)
     if checkpoint is None:
         return spec, None
 
-    from canter.agent.agent import agent_of, spaces_of
+    from canter.agent.agent import agent_from_checkpoint, spaces_of
 
-    return spec, agent_of(dataclasses.replace(checkpoint, spec=spec, spaces=spaces_of(checkpoint)))
+    return spec, agent_from_checkpoint(dataclasses.replace(checkpoint, spec=spec, spaces=spaces_of(checkpoint)))
 
 
 def with_frame_skip(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
@@ -74,7 +74,7 @@ def with_frame_skip(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
     skip = ClassCall(path="canter.wrappers.FrameSkip", kwargs={"skip": args.frame_skip})
     if any(call.path.endswith(".AtariWrapper") for call in spec.env_wrapper):
         raise CanterError("--frame-skip cannot change AtariWrapper's own skip.")
-    wrappers = [skip if current_name(call.path) == skip.path else call for call in spec.env_wrapper]
+    wrappers = [skip if resolve_alias(call.path) == skip.path else call for call in spec.env_wrapper]
     return spec.model_copy(update={"env_wrapper": wrappers if skip in wrappers else [skip, *wrappers]})
 
 
@@ -86,7 +86,7 @@ def open_zip(path: Path, args: argparse.Namespace) -> "Checkpoint":
 
 def with_env_kwargs(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
     """Apply `--env-kwargs`, which override the spec's own."""
-    return without_needless_marks(spec.with_env_kwargs(env_kwargs(spec.env_kwargs, args)))
+    return without_needless_exact_tags(spec.with_env_kwargs(env_kwargs(spec.env_kwargs, args)))
 
 
 def env_kwargs(stored: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:

@@ -8,12 +8,12 @@ import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
 from canter.common.errors import HIDDEN, is_secret_name
-from canter.config.classes import find_factory, fitted
+from canter.config.classes import find_factory, fit_to_parameter
 from canter.config.credentials import SECRET
+from canter.config.env_lookup import find_env
 from canter.config.spec import RunSpec
 from canter.config.typed_values import EXACT, NAME, from_data, tag_of
 from canter.config.values import CLASS_NAME
-from canter.envs.lookup import find_env
 
 
 class NoFlagError(Exception):
@@ -40,7 +40,7 @@ def env_wrapper_as_word(spec: RunSpec) -> str:
 def _as_received(kwargs: dict[str, Any], creator: Any) -> dict[str, Any]:
     """The arguments as `creator` receives them: a config's list may become a tuple, but a flag's list never does."""
     parameters = inspect.signature(creator).parameters
-    return {name: fitted(data, parameters.get(name)) for name, data in kwargs.items()}
+    return {name: fit_to_parameter(data, parameters.get(name)) for name, data in kwargs.items()}
 
 
 def _literal(data: Any) -> str:

@@ -12,10 +12,10 @@ from rich.console import Console
 from rich.table import Table
 
 from canter.common.errors import CanterError
-from canter.common.files import expanded
+from canter.common.files import expand_home
 from canter.config.values import as_number, parse_assignments
 
-path = expanded  # the type of a flag that takes a path
+path = expand_home  # the type of a flag that takes a path
 
 
 class HelpFormatter(argparse.HelpFormatter):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from canter.agent.evaluation import Evaluation, own_random_streams
+from canter.agent.evaluation import Evaluation, isolated_seed
 from canter.agent.rollout import Episode, Step, play
 from canter.agent.video import recording_video, steps_per_second
 from canter.cli import agent_flags
@@ -60,7 +60,7 @@ def _play_and_print(
     ]
     ended: list[Episode] = []
     normalised = [0.0] * len(envs)
-    with own_random_streams(args.seed):
+    with isolated_seed(args.seed):
         for count in range(1, steps + 1):
             for rank, step in enumerate(latest := [next(game) for game in games]):
                 normalised[rank] += _normalised(step.reward, checkpoint) if args.norm_reward else 0

@@ -11,7 +11,7 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from canter.benchmarking.suite import DEFAULT_EPISODES, MOST_EPISODES
+from canter.benchmarking.suite import DEFAULT_EPISODES, MAX_EPISODES
 from canter.cli.parsing import Integer, add_trust, note, path, print_table
 from canter.common.errors import CanterError
 from canter.common.files import prepare_output
@@ -56,8 +56,8 @@ def run(args: argparse.Namespace) -> int:
     for folder in args.folders:
         if not (rows[folder] or any(run.is_relative_to(folder.resolve()) for run in found)):
             raise CanterError(f"there are no runs in {folder}.")
-    if (args.episodes or 0) > MOST_EPISODES:
-        raise CanterError(f"--episodes should be at most {MOST_EPISODES:,}.")
+    if (args.episodes or 0) > MAX_EPISODES:
+        raise CanterError(f"--episodes should be at most {MAX_EPISODES:,}.")
     latest = next((each[0] for each in rows.values() if each), None)
     episodes, measure = (latest.episodes, latest.measure) if latest else (DEFAULT_EPISODES, "return")
     comparison = Comparison([], args.episodes or episodes, args.score or measure)

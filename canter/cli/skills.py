@@ -18,7 +18,7 @@ from canter.common.shell import command_to_type
 from canter.config.spec import RunSpec
 
 if TYPE_CHECKING:
-    from canter.skills.fitting import Report
+    from canter.skills.model_training import Report
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -37,19 +37,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from canter.skills.making import make_models
-    from canter.skills.sets import SHIPPED, find_set, models_folder, pack
+    from canter.skills.fit_command import fit_skill_models
+    from canter.skills.skill_set import SHIPPED, find_skill_set, models_folder, pack_skills
     from canter.vec_env.single import make_env
 
-    file = find_set(args.skillset)
-    packed, usual = pack(file, args.gym_packages), models_folder(file)
+    file = find_skill_set(args.skillset)
+    packed, usual = pack_skills(file, args.gym_packages), models_folder(file)
     if not (env_id := args.env or packed.definition.env):
         raise CanterError(f"{file} names no env. Add one, or give --env.")
     folder = args.output or (Path(usual.name) if file.parent == SHIPPED else usual)
     spec = RunSpec.of_env(env_id, env_kwargs=env_flags.env_kwargs({}, args), gym_packages=args.gym_packages)
     counter = itertools.count(1)
     with make_env(spec) as env, ProgressDisplay(args.n_trials * len(packed.definition.skills), unit="trials") as bar:
-        reports, steps = make_models(
+        reports, steps = fit_skill_models(
             packed,
             env,
             folder,

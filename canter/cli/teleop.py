@@ -6,8 +6,8 @@ import contextlib
 from canter.cli import env_flags
 from canter.cli.parsing import Integer, add_teleop_arguments
 from canter.common.errors import CanterError
-from canter.common.files import expanded
-from canter.common.spaces import RawSpaces, misfit_spaces
+from canter.common.files import expand_home
+from canter.common.spaces import RawSpaces, space_mismatch
 from canter.common.text import counted
 
 
@@ -26,23 +26,23 @@ def run(args: argparse.Namespace) -> int:
     spec, agent = env_flags.env_or_run(args)
 
     from canter.datasets.recording import EpisodeRecorder, open_writer
-    from canter.teleop.cockpit import Cockpit
-    from canter.teleop.vehicle import Vehicle
-    from canter.vae.encoder_file import with_encoder
+    from canter.teleop.driven_env import DrivenEnv
+    from canter.teleop.loop import TeleopLoop
+    from canter.vae.loading import with_encoder
 
     spec = with_encoder(spec.model_copy(update={"vae_path": args.vae_path})) if args.vae_path else spec
-    vehicle = Vehicle(spec)
-    with contextlib.closing(vehicle.env):
-        if agent and (misfit := misfit_spaces(RawSpaces(agent.observation_space, agent.action_space), vehicle.env)):
+    driven = DrivenEnv(spec)
+    with contextlib.closing(driven.env):
+        if agent and (misfit := space_mismatch(RawSpaces(agent.observation_space, agent.action_space), driven.env)):
             raise CanterError(f"the agent does not fit {spec.env_id} as it is now: {misfit}.")
-        key_map = expanded(name) if (name := args.key_map or spec.key_map) else None
-        shown = EpisodeRecorder(open_writer(args.record, spec, vehicle.env), vehicle.env) if args.record else None
-        cockpit = Cockpit(vehicle, spec.env_id, key_map, args.record_folder, agent, demonstrations=shown)
-        with contextlib.closing(cockpit):
-            cockpit.start(args.seed)
-            cockpit.run()
-    if cockpit.recorder:
-        print(f"Wrote {cockpit.recorder.count:,} frames to {args.record_folder}")
+        key_map = expand_home(name) if (name := args.key_map or spec.key_map) else None
+        shown = EpisodeRecorder(open_writer(args.record, spec, driven.env), driven.env) if args.record else None
+        loop = TeleopLoop(driven, spec.env_id, key_map, args.record_folder, agent, demonstrations=shown)
+        with contextlib.closing(loop):
+            loop.start(args.seed)
+            loop.run()
+    if loop.recorder:
+        print(f"Wrote {loop.recorder.count:,} frames to {args.record_folder}")
     if shown:
         print(f"Wrote {counted(shown.episodes, 'episode')}, with {shown.steps:,} steps, to {args.record}")
     return 0

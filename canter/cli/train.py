@@ -12,7 +12,7 @@ from canter.common.errors import CanterError
 from canter.common.shell import command_to_type
 from canter.common.text import counted
 from canter.runs.summary import find_runs
-from canter.training.options import carry_on, describe, start
+from canter.training.options import plan_run, resume_run, start_run
 
 if TYPE_CHECKING:
     from canter.training.train import Outcome
@@ -53,7 +53,7 @@ def run(args: argparse.Namespace) -> int:
         outcome = _resume(resumed, options, chosen)
     else:
         overrides = take_overrides(options)
-        outcome = start(describe(overrides=overrides, **options))
+        outcome = start_run(plan_run(overrides=overrides, **options))
     is_finished = outcome.record.status == "finished"
     if args.verbose or not is_finished:
         _print_summary(outcome, expected)
@@ -70,7 +70,7 @@ def _resume(run: Path | bool, options: dict[str, Any], chosen: dict[str, Any]) -
         if not unfinished:
             raise CanterError(f"there is no unfinished run to resume in {folder}. `canter runs` lists them all.")
         run = unfinished[0]
-    return carry_on(run, **given(options) | chosen)
+    return resume_run(run, **given(options) | chosen)
 
 
 def _print_summary(outcome: "Outcome", in_the_study: str | None) -> None:

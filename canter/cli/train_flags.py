@@ -21,7 +21,7 @@ DEFINITION_FLAGS = ("space", "objective", "n_seeds", "n_evaluations")
 TRIAL_FLAGS = ("n_trials", "max_total_trials", "sampler", "pruner", "n_startup_trials", "n_finalists", "n_final_seeds")
 SEARCH_FLAGS = (*TRIAL_FLAGS, "optimization_log_path", "no_optim_plots", "accept_code_changes")
 TUNING_FLAGS = (*SEARCH_FLAGS, *DEFINITION_FLAGS, "n_jobs", "gpus_per_job")
-MOST_JOBS = 4096  # each has a thread in the command
+MAX_JOBS = 4096  # each has a thread in the command
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -137,8 +137,8 @@ def add_worker_arguments(parser: argparse.ArgumentParser) -> None:
 def take_pool_config(options: dict[str, Any]) -> PoolConfig:
     """Remove the pool's flags from `options`. A run gets one thread by default, so that runs do not compete."""
     n_jobs, ray, gpus = map(options.pop, ("n_jobs", "ray", "gpus_per_job"))
-    if n_jobs == 0 or (n_jobs or 1) > MOST_JOBS:
-        raise CanterError(f"--n-jobs should be from 1 to {MOST_JOBS:,}, or -1 for one per core.")
+    if n_jobs == 0 or (n_jobs or 1) > MAX_JOBS:
+        raise CanterError(f"--n-jobs should be from 1 to {MAX_JOBS:,}, or -1 for one per core.")
     threads = options["num_threads"] = options.get("num_threads") or 1
     if n_jobs == -1:
         n_jobs = None if ray else max(usable_cores() // threads, 1)

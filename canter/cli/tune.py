@@ -8,17 +8,17 @@ from canter.cli import train_flags
 from canter.cli.parsing import note
 from canter.cli.train_flags import DEFINITION_FLAGS, SEARCH_FLAGS, flag, given, take_overrides, take_pool_config
 from canter.common.errors import CanterError
-from canter.common.processes import join_for_shell
+from canter.common.processes.terminal import join_for_shell
 from canter.common.shell import command_to_type
 from canter.common.text import counted
 from canter.config.own_code import edited_modules
-from canter.training.options import describe
+from canter.training.options import plan_run
 
 if TYPE_CHECKING:
     from canter.tuning.tune import TuningResult
 
 NOT_IN_A_STUDY = ("resume", "trial_id", "track", "uuid", "teleop", "record_folder", "record", "flatten_actions")
-MOST_SEEDS = 1000
+MAX_SEEDS = 1000
 add_arguments = train_flags.add_arguments
 
 
@@ -39,9 +39,9 @@ def run(args: argparse.Namespace) -> int:
     for name in (*DEFINITION_FLAGS, "optimize_hyperparameters"):
         del options[name]
     for name in ("n_seeds", "n_final_seeds"):
-        if getattr(args, name) > MOST_SEEDS:
-            raise CanterError(f"{flag(name)} should be at most {MOST_SEEDS:,}.")
-    preset = describe(overrides=overrides, **options)
+        if getattr(args, name) > MAX_SEEDS:
+            raise CanterError(f"{flag(name)} should be at most {MAX_SEEDS:,}.")
+    preset = plan_run(overrides=overrides, **options)
 
     from canter.tuning.study import Search
     from canter.tuning.tune import define, tune

@@ -13,7 +13,7 @@ from canter.common.progress import ProgressDisplay
 from canter.common.shell import command_to_type
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg")
-MOST_THREADS = 8
+MAX_THREADS = 8
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,9 +43,9 @@ def collect(args: argparse.Namespace) -> int:
     """Collect camera frames with a scripted driver, random actions or a trained agent."""
     spec, agent = env_flags.env_or_run(args)
 
-    from canter.agent.evaluation import own_random_streams
+    from canter.agent.evaluation import isolated_seed
     from canter.runs.frames import Recorder
-    from canter.vae.collecting import choose_driver, frames_of
+    from canter.vae.collect import choose_driver, frames_of
     from canter.vec_env.single import make_tapped_env
 
     env, tap = make_tapped_env(spec)
@@ -57,7 +57,7 @@ def collect(args: argparse.Namespace) -> int:
         name, act = choose_driver(env, agent, args.noise, seed)
         if args.verbose:
             print(f"Collecting {args.n_frames:,} frames of {spec.env_id} with {name}, seed {seed}", flush=True)
-        with own_random_streams(seed), ProgressDisplay(args.n_frames, silent=not args.verbose, unit="frames") as bar:
+        with isolated_seed(seed), ProgressDisplay(args.n_frames, silent=not args.verbose, unit="frames") as bar:
             for frame in itertools.islice(frames_of(env, tap, act, agent, seed, args.episode_steps), args.n_frames):
                 recorder.add(frame)
                 bar.advance_to(recorder.count)
@@ -95,16 +95,16 @@ def train(args: argparse.Namespace) -> int:
     if args.output.suffix.lower() != ".safetensors":
         raise CanterError(f"-o takes a file name that ends in .safetensors, not '{args.output}'.")
 
-    from canter.vae.fitting import Recipe
-    from canter.vae.making import Sizes, Source, image_path, make_encoder
+    from canter.vae.train_command import FrameSource, Sizes, image_path, train_encoder
+    from canter.vae.training import TrainingConfig
 
-    source = Source(args.folder, args.n_samples, args.validation_split, args.skip_bad_frames)
+    source = FrameSource(args.folder, args.n_samples, args.validation_split, args.skip_bad_frames)
     sizes = Sizes(tuple(args.crop), args.z_size, args.size)
-    recipe = Recipe(
+    recipe = TrainingConfig(
         args.n_epochs, args.batch_size, args.learning_rate, args.beta, args.kl_tolerance, args.denoise, args.seed
     )
-    threads = args.num_threads or min(usable_cores(), MOST_THREADS)
-    best, signal = make_encoder(source, sizes, recipe, args.output, args.device, threads, is_silent=not args.verbose)
+    threads = args.num_threads or min(usable_cores(), MAX_THREADS)
+    best, signal = train_encoder(source, sizes, recipe, args.output, args.device, threads, is_silent=not args.verbose)
     if best is None:
         print("Interrupted in the first epoch. Nothing was written.")
     elif args.verbose or signal:
@@ -129,8 +129,8 @@ def explore(args: argparse.Namespace) -> int:
         raise CanterError(f"-o takes a file name that ends in .png or .jpg, not '{args.output}'.")
 
     from canter.vae import dataset, previews
-    from canter.vae.encoder_file import read_encoder
-    from canter.vae.storage import from_bytes
+    from canter.vae.file_format import from_bytes
+    from canter.vae.loading import read_encoder
 
     vae = from_bytes(read_encoder(args.encoder).content)
     code = vae.posterior(dataset.read_shrunken(args.frame, vae)[None])[0][0] if args.frame else vae.typical_code
@@ -139,7 +139,7 @@ def explore(args: argparse.Namespace) -> int:
         previews.save_image(previews.traversals(vae, code, args.rows or len(code)), args.output)
         print(f"Wrote {args.output}")
     else:
-        from canter.vae.explorer import Explorer
+        from canter.vae.explorer import LatentExplorer
 
-        Explorer(vae, code).run()
+        LatentExplorer(vae, code).run()
     return 0

@@ -73,12 +73,12 @@ def is_secret_name(name: str) -> bool:
 
 
 def remember_secret(text: str) -> None:
-    """Make `without_passwords` hide `text` wherever it appears from now on, even in an env's own error."""
+    """Make `hide_credentials` hide `text` wherever it appears from now on, even in an env's own error."""
     if len(text) >= SHORTEST_SECRET:
         _known_secrets.update((text, repr(text)[1:-1]))
 
 
-def without_passwords(text: str) -> str:
+def hide_credentials(text: str) -> str:
     """Hide the credentials and the remembered secrets in a text that is about to be printed or stored."""
     for secret in sorted(_known_secrets, key=len, reverse=True):
         text = text.replace(secret, HIDDEN)
@@ -111,7 +111,7 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f" Did you mean '{by_lower_case[nearest[0]]}'?" if nearest else ""
 
 
-def first_problem(error: pydantic.ValidationError) -> str:
+def describe_validation_error(error: pydantic.ValidationError) -> str:
     """Describe pydantic's first error in one line: the setting, the rule and the value."""
     problem = error.errors()[0]
     # Pydantic puts the members of a union in the path too, as in 'list[int]'.

@@ -14,7 +14,7 @@ MINARI = "minari:"  # starts the name of a dataset in Minari's own root folder
 
 
 @contextlib.contextmanager
-def replacing_path(path: Path, keep_suffix: bool = False) -> Iterator[Path]:
+def atomic_path(path: Path, keep_suffix: bool = False) -> Iterator[Path]:
     """Yield a temporary path, with `path`'s suffix if `keep_suffix`. Its file replaces `path` when the block ends."""
     # The name is hidden, and no tool mistakes it for an option, a protocol or a finished model.
     partial = path.absolute().with_name(f"{PARTIAL}{os.urandom(6).hex()}{path.suffix if keep_suffix else ''}")
@@ -30,8 +30,8 @@ def replacing_path(path: Path, keep_suffix: bool = False) -> Iterator[Path]:
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    with replacing_path(path) as partial, writing(path), partial.open("w+b") as file:
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    with atomic_path(path) as partial, writing(path), partial.open("w+b") as file:
         yield file
 
 
@@ -65,7 +65,7 @@ def prepare_output(path: Path) -> None:
 
 
 def write_bytes(path: Path, data: bytes | memoryview) -> None:
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         file.write(data)
 
 
@@ -78,16 +78,16 @@ def check_version(path: Path, found: int, newest: int) -> None:
         raise CanterError(f"{path} has format version {found}, and this Canter reads up to {newest}. Upgrade Canter.")
 
 
-def by_number(path: Path) -> str:
+def natural_sort_key(path: Path) -> str:
     """A sort key that puts 9 before 10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.as_posix())
 
 
-def lasting_name(dataset: str | os.PathLike[str]) -> str:
+def absolute_dataset_name(dataset: str | os.PathLike[str]) -> str:
     """Return a name for the dataset that is valid in any working folder."""
-    return str(dataset) if str(dataset).startswith(MINARI) else str(expanded(dataset).absolute())
+    return str(dataset) if str(dataset).startswith(MINARI) else str(expand_home(dataset).absolute())
 
 
-def expanded(path: str | os.PathLike[str]) -> Path:
+def expand_home(path: str | os.PathLike[str]) -> Path:
     """Expand a leading `~/`. A name such as `~draft` stays as it is."""
     return Path(path).expanduser() if f"{os.fspath(path)}/".startswith("~/") else Path(path)

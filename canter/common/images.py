@@ -10,7 +10,7 @@ SMALLEST_SIDE = 8
 Shape = tuple[int, int, int]
 
 
-class Layout(NamedTuple):
+class ImageLayout(NamedTuple):
     shape: Shape  # height, width, and 1 (grey) or 3 (RGB) channels
     channels_first: bool
     white: float  # the value of a white pixel
@@ -35,7 +35,7 @@ def to_frames(unit: torch.Tensor) -> np.ndarray:
     return (255 * unit.clamp(0, 1)).round().byte().permute(0, 2, 3, 1).contiguous().numpy()
 
 
-def layout_of(space: spaces.Space[Any]) -> Layout | None:
+def layout_of(space: spaces.Space[Any]) -> ImageLayout | None:
     """Return None unless the space is a grey, RGB or RGBA image, with values from 0 to 1 or from 0 to 255."""
     if not isinstance(space, spaces.Box) or len(space.shape) not in (2, 3):
         return None
@@ -44,10 +44,10 @@ def layout_of(space: spaces.Space[Any]) -> Layout | None:
     height, width, channels = (*space.shape[1:], space.shape[0]) if channels_first else (*space.shape, 1)[:3]
     if space.low.min() != 0 or white not in (1, 255) or channels not in (1, 3, 4) or min(height, width) < SMALLEST_SIDE:
         return None
-    return Layout((height, width, min(channels, 3)), channels_first, white)
+    return ImageLayout((height, width, min(channels, 3)), channels_first, white)
 
 
-def images_in(space: spaces.Space[Any]) -> dict[str | None, Layout]:
+def images_in(space: spaces.Space[Any]) -> dict[str | None, ImageLayout]:
     """Return the layout of each image by its key in a Dict space, or under None if the whole space is one."""
     parts: dict[Any, Any] = dict(space.spaces) if isinstance(space, spaces.Dict) else {None: space}
     return {key: layout for key, part in parts.items() if (layout := layout_of(part))}

@@ -10,7 +10,7 @@ import numpy as np
 from canter.common.text import Name
 
 # An array is one value. Like YAML aliases, a pickle's references can make a few bytes stand for billions.
-MOST_VALUES = 500_000
+MAX_VALUES = 500_000
 
 
 class Inert(dict[Any, Any]):
@@ -55,8 +55,8 @@ def values_of(whole: Any) -> Any:
     count = itertools.count()
 
     def value(item: Any) -> Any:
-        if next(count) > MOST_VALUES:
-            raise ValueError(f"it holds more than the limit of {MOST_VALUES:,} values")
+        if next(count) > MAX_VALUES:
+            raise ValueError(f"it holds more than the limit of {MAX_VALUES:,} values")
         if isinstance(item, type) and issubclass(item, Inert):
             return Name(item.name)
         if isinstance(item, Inert) and item.name.startswith("numpy."):

@@ -32,7 +32,7 @@ def usable_cores() -> int:
     return min(limits)
 
 
-def core_seconds_left_to_us() -> float:
+def available_core_seconds() -> float:
     """Return a running total of the seconds that this process's cores were idle, or worked for it and its children."""
     process, times = psutil.Process(), psutil.cpu_times(percpu=True)
     cores = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(len(times))

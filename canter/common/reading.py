@@ -12,10 +12,10 @@ from pathlib import Path
 import numpy as np
 import pydantic
 
-from canter.common.errors import CanterError, DamagedFileError, first_problem
+from canter.common.errors import CanterError, DamagedFileError, describe_validation_error
 
 # A zip may unpack to this many bytes, or to this many times its own size. SB3 does not compress at all.
-ALWAYS_UNPACKED, MOST_EXPANSION = 256 * 2**20, 10
+ALWAYS_UNPACKED, MAX_EXPANSION = 256 * 2**20, 10
 LARGEST_METADATA = 64 * 2**20  # in bytes, for run.json, a checkpoint's JSON members and vecnormalize.pkl
 ERRORS_FROM_DAMAGE = (
     zipfile.BadZipFile,
@@ -44,13 +44,13 @@ def reading(path: Path) -> Iterator[None]:
     except OSError as error:
         raise DamagedFileError(f"cannot read {path}: {error.strerror or error}.") from None
     except pydantic.ValidationError as error:
-        raise DamagedFileError(f"{path} is damaged: {first_problem(error)}") from None
+        raise DamagedFileError(f"{path} is damaged: {describe_validation_error(error)}") from None
     except ERRORS_FROM_DAMAGE as error:
         reason = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
         raise DamagedFileError(f"{path} is damaged, or is not what its name says: {reason}.") from None
 
 
-def read_description(path: Path) -> bytes:
+def read_metadata(path: Path) -> bytes:
     with path.open("rb") as file:
         data = file.read(LARGEST_METADATA + 1)
     if len(data) > LARGEST_METADATA:
@@ -66,7 +66,7 @@ class Archive(zipfile.ZipFile):
         if not path.is_file():
             raise zipfile.BadZipFile("it is not a regular file")
         super().__init__(path)
-        self.path, self._limit = path, max(ALWAYS_UNPACKED, MOST_EXPANSION * size)
+        self.path, self._limit = path, max(ALWAYS_UNPACKED, MAX_EXPANSION * size)
         if min((member.header_offset for member in self.infolist()), default=0) > 0 and self._starts_as_a_zip():
             # Its own index is gone, and zipfile has found that of a zip inside it, such as torch's weights.
             self.close()

@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from canter.common.errors import CanterError
 
-MOST_VALUES = 50_000_000
+MAX_VALUES = 50_000_000
 
 
 def space_to_json(space: spaces.Space[Any]) -> dict[str, Any]:
@@ -35,8 +35,8 @@ def space_from_json(data: dict[str, Any]) -> spaces.Space[Any]:
     dtype = {"dtype": data["dtype"]} if "dtype" in data else {}
     match data["type"]:
         case "Box":
-            if math.prod(data["shape"]) > MOST_VALUES:
-                raise ValueError(f"a space of shape {data['shape']} is over the limit of {MOST_VALUES:,} values")
+            if math.prod(data["shape"]) > MAX_VALUES:
+                raise ValueError(f"a space of shape {data['shape']} is over the limit of {MAX_VALUES:,} values")
             low, high = (np.full(data["shape"], data[bound], data["dtype"]) for bound in ("low", "high"))
             return spaces.Box(low, high, dtype=data["dtype"])
         case "Discrete":

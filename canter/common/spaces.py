@@ -10,7 +10,7 @@ from gymnasium import spaces
 
 Key = Any  # a key of a Dict, or an index into a Tuple
 LEAF_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
-CHOICE_SPACES = (spaces.Discrete, spaces.MultiDiscrete)
+DISCRETE_SPACES = (spaces.Discrete, spaces.MultiDiscrete)
 UNBOUNDED = 1e30  # an env may write "unbounded" as the largest float32
 LARGEST_INTEGER = 2.0**62  # floats up to this can be rounded and cast to int64
 
@@ -29,7 +29,7 @@ class Leaf(NamedTuple):
         return math.prod(self.space.shape)
 
     @property
-    def is_whole(self) -> bool:
+    def is_integer_valued(self) -> bool:
         return not np.issubdtype(self.space.dtype, np.floating)
 
     @property
@@ -73,10 +73,10 @@ class Leaf(NamedTuple):
     def nearest(self, value: Any) -> Any:
         """Return the member of the space that is closest to `value`."""
         space = self.space
-        if not self.is_whole:
+        if not self.is_integer_valued:
             largest = np.finfo(space.dtype).max
             return np.asarray(np.clip(value, -largest, largest).clip(space.low, space.high), space.dtype)
-        member = as_member(self, np.clip(np.round(value), *self.bounds).clip(-LARGEST_INTEGER, LARGEST_INTEGER))
+        member = cast_to_space(self, np.clip(np.round(value), *self.bounds).clip(-LARGEST_INTEGER, LARGEST_INTEGER))
         # Clip again in the space's dtype, since a float cannot hold every large integer.
         return np.asarray(member.clip(space.low, space.high)) if isinstance(space, spaces.Box) else member
 
@@ -99,7 +99,7 @@ def flat_kind(space: spaces.Space[Any]) -> type[spaces.Space[Any]] | None:
     for kind in (spaces.Box, spaces.MultiBinary):
         if all(isinstance(part, kind) for part in parts):
             return kind
-    are_discrete = all(isinstance(part, (*CHOICE_SPACES, spaces.MultiBinary)) for part in parts)
+    are_discrete = all(isinstance(part, (*DISCRETE_SPACES, spaces.MultiBinary)) for part in parts)
     return spaces.MultiDiscrete if are_discrete else None
 
 
@@ -138,7 +138,7 @@ def split_columns(leaves: list[Leaf], rows: np.ndarray) -> list[np.ndarray]:
     return [piece.reshape((len(rows), *leaf.space.shape)) for leaf, piece in zip(leaves, pieces, strict=True)]
 
 
-def as_member(leaf: Leaf, value: Any) -> Any:
+def cast_to_space(leaf: Leaf, value: Any) -> Any:
     """Cast `value` to the type and shape that samples of the leaf's space have."""
     array = np.asarray(value).astype(leaf.space.dtype).reshape(leaf.space.shape)
     return int(array) if isinstance(leaf.space, spaces.Discrete) else array
@@ -159,7 +159,7 @@ class RawSpaces(NamedTuple):
         return cls(env.observation_space, env.action_space)
 
 
-def misfit_spaces(trained: RawSpaces, env: gym.Env[Any, Any]) -> str | None:
+def space_mismatch(trained: RawSpaces, env: gym.Env[Any, Any]) -> str | None:
     """Describe how the env's spaces differ in shape from those of training, or return None if they do not."""
     for before, now in zip(trained, RawSpaces.of(env), strict=True):
         if _shape(before) != _shape(now):
@@ -172,7 +172,7 @@ def _shape(space: gym.Space[Any]) -> object:
         return {key: _shape(part) for key, part in space.items()}
     if isinstance(space, gym.spaces.Tuple):
         return [_shape(part) for part in space]
-    if isinstance(space, CHOICE_SPACES):  # whatever its dtype
+    if isinstance(space, DISCRETE_SPACES):  # whatever its dtype
         leaf = Leaf((), space)
         return f"{type(space).__name__}({leaf.counts.tolist()}, start={leaf.starts.tolist()})"
     return space.shape if isinstance(space, gym.spaces.Box) else space

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
-from canter.common.machine import core_seconds_left_to_us
+from canter.common.machine import available_core_seconds
 
 SECONDS_BETWEEN_LOOKS = 1.0
 TOLERATED_SHORTFALL = 0.4  # in cores
@@ -47,9 +47,9 @@ def spinning_only_on_free_cores(threads: int) -> Iterator[None]:
 
 def _watch(threads: int, done: threading.Event) -> None:
     def is_crowded() -> bool:
-        started, before = time.monotonic(), core_seconds_left_to_us()
+        started, before = time.monotonic(), available_core_seconds()
         done.wait(SECONDS_BETWEEN_LOOKS)
-        return core_seconds_left_to_us() - before < (threads - TOLERATED_SHORTFALL) * (time.monotonic() - started)
+        return available_core_seconds() - before < (threads - TOLERATED_SHORTFALL) * (time.monotonic() - started)
 
     while threads > 1 and not done.is_set():
         if is_crowded():

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from canter.common.errors import CanterError, SettingError, did_you_mean
 from canter.common.extras import import_if_present
-from canter.config.names import UNPICKLED, ZOO, current_name, is_in_rl_zoo, is_in_standard_library
+from canter.config.names import UNPICKLED, ZOO, is_in_rl_zoo, is_in_standard_library, resolve_alias
 from canter.config.sources import own_files
 from canter.config.spec import ClassCall
 from canter.config.typed_values import from_data
@@ -65,7 +65,7 @@ def _takes_an_env_first(function: Callable[..., Any]) -> bool:
 
 
 def _find(setting: str, path: str) -> Any:
-    module_path, _, name = current_name(path).rpartition(".")
+    module_path, _, name = resolve_alias(path).rpartition(".")
     if not all(part.isidentifier() for part in (*module_path.split("."), name)):
         raise _error(setting, path, f"'{path}' should be a class's dotted path, as in package.module.Class.")
     module = None if is_in_rl_zoo(module_path) else import_if_present(module_path)
@@ -127,10 +127,13 @@ def fit_to_signature(
     kwargs: Mapping[str, Any], signature: inspect.Signature, secrets: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """Turn a spec's stored `kwargs` into the arguments to call with, revealing any `secrets`."""
-    return {name: from_data(fitted(data, signature.parameters.get(name)), secrets) for name, data in kwargs.items()}
+    return {
+        name: from_data(fit_to_parameter(data, signature.parameters.get(name)), secrets)
+        for name, data in kwargs.items()
+    }
 
 
-def fitted(data: Any, parameter: inspect.Parameter | None) -> Any:
+def fit_to_parameter(data: Any, parameter: inspect.Parameter | None) -> Any:
     """Convert a list to a tuple, or text or 1e5 to a number, if the parameter's annotation or default asks so."""
     if parameter is None:
         return data

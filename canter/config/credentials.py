@@ -18,7 +18,7 @@ SECRET = "$secret"  # the tag of a marker
 MIN_SECRET_NUMBER = 1000  # `secret: 7` is more likely a number in a game
 
 
-def hide(data: Any, name: str, secrets: dict[str, Any]) -> Any:
+def hide_secrets(data: Any, name: str, secrets: dict[str, Any]) -> Any:
     """Return the data of the setting `name` with markers in place of its secrets, and add those to `secrets`."""
     if isinstance(data, dict) and list(data) == [SECRET]:
         marker = data[SECRET]
@@ -28,24 +28,30 @@ def hide(data: Any, name: str, secrets: dict[str, Any]) -> Any:
     if isinstance(data, str) and (shown := split_credentials(data)[0]) != data:
         return _marker_for(data, name, shown, secrets)
     if isinstance(data, list):
-        return [hide(part, f"{name}.{_name_of_item(data, index, name)}", secrets) for index, part in enumerate(data)]
+        return [
+            hide_secrets(part, f"{name}.{_name_of_item(data, index, name)}", secrets) for index, part in enumerate(data)
+        ]
     if isinstance(data, dict):
-        return {key: hide(part, name if key[:1] == "$" else f"{name}.{key}", secrets) for key, part in data.items()}
+        return {
+            key: hide_secrets(part, name if key[:1] == "$" else f"{name}.{key}", secrets) for key, part in data.items()
+        }
     return data
 
 
-def hide_as_before(data: Any, before: Any, name: str, secrets: dict[str, Any]) -> Any:
-    """Like `hide`, but also hide any value that replaces a marker in `before`, even if it looks harmless."""
+def hide_replaced_secrets(data: Any, before: Any, name: str, secrets: dict[str, Any]) -> Any:
+    """Like `hide_secrets`, but also hide any value that replaces a marker in `before`, even if it looks harmless."""
     if all(isinstance(each, dict) and not any(key[:1] == "$" for key in each) for each in (data, before)):
-        return {key: hide_as_before(part, before.get(key), f"{name}.{key}", secrets) for key, part in data.items()}
+        return {
+            key: hide_replaced_secrets(part, before.get(key), f"{name}.{key}", secrets) for key, part in data.items()
+        }
     if isinstance(before, dict) and before.get(SECRET, {}).get("shown") == HIDDEN and data != before:
         _marker_for(data, before[SECRET]["name"], HIDDEN, secrets)
         return before
-    return hide(data, name, secrets)
+    return hide_secrets(data, name, secrets)
 
 
 def to_hide(value: str) -> dict[str, Any]:
-    """Wrap a value so that `hide` treats it as a secret, whatever its name."""
+    """Wrap a value so that `hide_secrets` treats it as a secret, whatever its name."""
     return {SECRET: {"value": value}}
 
 

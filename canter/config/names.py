@@ -34,7 +34,7 @@ BUILT_IN_CLASSES = (bool, int, float, complex, str, bytes, list, tuple, set, fro
 UNPICKLED: dict[str, Any] = {}
 
 
-def current_name(path: str) -> str:
+def resolve_alias(path: str) -> str:
     """Return the importable form of a dotted path, which may be one of the ALIASES."""
     return next((match.expand(name) for alias, name in ALIASES.items() if (match := re.fullmatch(alias, path))), path)
 
@@ -48,7 +48,7 @@ def find_named(name: str) -> Any:
     """Import a class, an enum member or a torch dtype, from `module:Name` or a dotted path."""
     if (dotted := name.replace(":", ".")) in UNPICKLED:
         return UNPICKLED[dotted]
-    if is_in_rl_zoo(current := current_name(dotted)):
+    if is_in_rl_zoo(current := resolve_alias(dotted)):
         raise CanterError(f"Canter has no stand-in for RL Zoo's {dotted}.")
     try:
         found = pkgutil.resolve_name(name if current == dotted else current)

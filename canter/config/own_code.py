@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from canter.common.text import strings_in
-from canter.config.names import current_name
+from canter.config.names import resolve_alias
 from canter.config.skills import PackedSkills
 from canter.config.sources import Source, own_files, read_source
 from canter.config.spec import RunSpec, without_module
@@ -26,7 +26,7 @@ _read: Callable[[Path], Source] = read_source
 _read_once = functools.cache(read_source)
 
 
-def keep_sources() -> None:
+def cache_sources() -> None:
     """Read each file only once from now on. A worker keeps its imported modules even if their files change."""
     global _read
     _read = _read_once
@@ -156,7 +156,7 @@ def _imported(names: Iterable[str]) -> list[str]:
 def _names_in(settings: object) -> list[str]:
     """Return the strings that could name a class or a function, as `module.Class` or `module:function`."""
     texts = (text for text in strings_in(settings) if re.fullmatch(r"\w+([.:]\w+)+", text))
-    return [current_name(text).partition(":")[0] for text in texts]
+    return [resolve_alias(text).partition(":")[0] for text in texts]
 
 
 def _modules_of(thing: object) -> list[str]:

@@ -10,14 +10,14 @@ from typing import Any
 
 import pydantic
 
-from canter.common.errors import CanterError, SettingError, did_you_mean, first_problem
-from canter.config.credentials import hide
-from canter.config.marks import refuse_numbers_for_text, without_needless_marks
+from canter.common.errors import CanterError, SettingError, describe_validation_error, did_you_mean
+from canter.config.argument_checks import refuse_numbers_for_text, without_needless_exact_tags
+from canter.config.credentials import hide_secrets
+from canter.config.env_lookup import FAMILIES, family_of, find_env
 from canter.config.presets import Entry, preset_algos, read_presets
-from canter.config.settings_data import CALLS, ENV_ARGUMENTS, Exact, setting_to_data
+from canter.config.settings_data import CLASS_CALL_SETTINGS, ENV_ARGUMENTS, Exact, setting_to_data
 from canter.config.spec import RunSpec, Settings
 from canter.config.values import as_list, assign, parse_value
-from canter.envs.lookup import FAMILIES, family_of, find_env
 
 HER_HINT = " HER is a replay buffer: use an off-policy algorithm with replay_buffer_class: HerReplayBuffer."
 NEVER_PARSED = ("vae_path", "dataset", "skillset", "noise", "eval_env")
@@ -43,7 +43,7 @@ class Request:
     entry: Entry | None = None
     is_encoded: bool = False
     # Callback objects, which a spec cannot hold. They are passed to `train` beside it.
-    live_callbacks: list[Any] = field(init=False, default_factory=list)
+    callback_objects: list[Any] = field(init=False, default_factory=list)
     user_settings: set[str] = field(init=False, default_factory=set)
     _settings: dict[str, Any] = field(init=False, default_factory=dict)
     _origins: dict[str, str] = field(init=False, default_factory=dict)
@@ -83,7 +83,7 @@ class Request:
                 if type(value) is str and "." not in name and name not in NEVER_PARSED:
                     value = parse_value(value)
                 if name == "callback":
-                    self.live_callbacks, value = _split_callbacks(value)
+                    self.callback_objects, value = _split_callbacks(value)
                 self._settings = assign(self._settings, {name: setting_to_data(name, value, exact)})
             except CanterError as error:
                 raise CanterError(f"{origin}: {name}: {error}") from None
@@ -110,10 +110,12 @@ class Request:
             try:
                 spec = RunSpec(seed=seed, hyperparams=hyperparams, **settings, **run)
             except pydantic.ValidationError as error:
-                raise SettingError(".".join(map(str, error.errors()[0]["loc"])), first_problem(error)) from None
+                raise SettingError(
+                    ".".join(map(str, error.errors()[0]["loc"])), describe_validation_error(error)
+                ) from None
             _refuse_secrets_in(hyperparams | settings)
             refuse_numbers_for_text(spec)
-        return without_needless_marks(spec)
+        return without_needless_exact_tags(spec)
 
     @contextlib.contextmanager
     def naming_origins(self) -> Iterator[None]:
@@ -138,8 +140,8 @@ def _refuse_secrets_in(settings: Mapping[str, Any]) -> None:
     """Refuse a secret among the model's arguments, which SB3 pickles into every zip."""
     found: dict[str, Any] = {}
     for name, data in settings.items():
-        if name not in (*ENV_ARGUMENTS, *CALLS):
-            hide(data, name, found)
+        if name not in (*ENV_ARGUMENTS, *CLASS_CALL_SETTINGS):
+            hide_secrets(data, name, found)
     if found:
         name = next(iter(found))
         raise SettingError(

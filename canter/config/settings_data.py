@@ -9,12 +9,12 @@ import numpy as np
 
 from canter.common.errors import CanterError
 from canter.common.text import Name
-from canter.config.names import current_name
+from canter.config.names import resolve_alias
 from canter.config.typed_values import EXACT, NAME, Scientific, tag_of, to_data
 from canter.config.values import as_list, as_number
 
 ENV_ARGUMENTS = ("env_kwargs", "eval_env_kwargs")
-CALLS = ("env_wrapper", "vec_env_wrapper", "callback")  # the settings that hold a list of ClassCall
+CLASS_CALL_SETTINGS = ("env_wrapper", "vec_env_wrapper", "callback")  # the settings that hold a list of ClassCall
 # SB3's arguments that are stored without tags, so that a benchmark or a study finds its runs however they are spelt.
 KNOWN_TYPES = ("net_arch", "activation_fn", "features_extractor_class", "optimizer_class", "optimizer_kwargs.betas")
 KEYWORD_MAPPINGS = ("", "optimizer_kwargs", "features_extractor_kwargs")
@@ -42,7 +42,7 @@ def setting_to_data(name: str, value: Any, exact: tuple[type, ...] = ()) -> Any:
         return _argument(value, exact, is_nested="." in rest)
     if head in ENV_ARGUMENTS and isinstance(value, Mapping):
         return _arguments(value, exact)
-    if head in CALLS and not rest and value is not None:
+    if head in CLASS_CALL_SETTINGS and not rest and value is not None:
         return [_call(item, exact) for item in as_list(value)]
     if head.endswith("_kwargs") and head != "monitor_kwargs":
         return _model_argument(rest, value)
@@ -111,7 +111,7 @@ def _model_argument(name: str, value: Any) -> Any:
 
 def _with_layers_as_text(data: Any) -> Any:
     """Store torch's layer classes as plain dotted paths, which building the model resolves."""
-    if tag_of(data) == NAME and current_name(path := data[NAME].replace(":", ".")).startswith("torch.nn."):
+    if tag_of(data) == NAME and resolve_alias(path := data[NAME].replace(":", ".")).startswith("torch.nn."):
         return path
     if isinstance(data, dict) and not tag_of(data):
         return {key: _with_layers_as_text(part) for key, part in data.items()}

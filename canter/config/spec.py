@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
-from canter.config.credentials import hide, hide_as_before
+from canter.config.credentials import hide_replaced_secrets, hide_secrets
 from canter.config.noise import parse_noise
 from canter.config.skills import LookAhead, PackedSkills
 from canter.config.types import Arguments, Count, Fraction, Frozen, Integer, Number, Positive
@@ -19,7 +19,7 @@ VectorLayer = Literal["vec_env_wrapper", "frame_stack", "transpose", "normalize"
 OUR_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "frame_stack", "transpose", "normalize")
 ZOO_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "normalize", "frame_stack", "transpose")
 MAX_ENVS = MAX_STACKED_FRAMES = 10_000
-MOST_EPISODES = 1_000_000
+MAX_EPISODES = 1_000_000
 
 
 def without_module(env: str) -> str:
@@ -133,7 +133,7 @@ class Settings(Frozen):
     overlap: bool = False
     single_env: bool = False
     eval_freq: Integer = 25_000
-    eval_episodes: Annotated[Integer, Field(ge=0, le=MOST_EPISODES)] = 5
+    eval_episodes: Annotated[Integer, Field(ge=0, le=MAX_EPISODES)] = 5
     n_eval_envs: Annotated[Count, Field(le=MAX_ENVS)] = 1
     save_freq: Integer = -1
     vae_path: str | None = _written_only_if_set(None)
@@ -262,10 +262,10 @@ class RunSpec(Settings):
     def _secrets_set_apart(self) -> "RunSpec":
         """Move secrets into `secrets`, however the spec was made, even from an older run or one of RL Zoo's."""
         secrets = dict(self.secrets)
-        fields = {name: hide(getattr(self, name), name, secrets) for name in ("env_kwargs", "eval_env_kwargs")}
+        fields = {name: hide_secrets(getattr(self, name), name, secrets) for name in ("env_kwargs", "eval_env_kwargs")}
         for name in ("env_wrapper", "vec_env_wrapper", "callback"):
             fields[name] = [
-                call.model_copy(update={"kwargs": hide(call.kwargs, f"{name}.{index}", secrets)})
+                call.model_copy(update={"kwargs": hide_secrets(call.kwargs, f"{name}.{index}", secrets)})
                 for index, call in enumerate(getattr(self, name))
             ]
         vars(self).update(fields, secrets=secrets)  # setattr would refuse, since the model is frozen
@@ -278,7 +278,7 @@ class RunSpec(Settings):
     def with_env_kwargs(self, env_kwargs: Arguments) -> "RunSpec":
         """Return a copy with `env_kwargs` in place of its own."""
         secrets = dict(self.secrets)
-        hidden = hide_as_before(env_kwargs, self.env_kwargs, "env_kwargs", secrets)
+        hidden = hide_replaced_secrets(env_kwargs, self.env_kwargs, "env_kwargs", secrets)
         return self.model_copy(update={"env_kwargs": hidden, "secrets": secrets})
 
     @classmethod
@@ -313,7 +313,7 @@ class RunSpec(Settings):
             settings[name] = settings[name] or True
         return copy.deepcopy(settings | self.hyperparams)
 
-    def in_whole_steps(self, frequency: int) -> int:
+    def round_to_n_envs(self, frequency: int) -> int:
         """Round a frequency down to a multiple of `n_envs`, as RL Zoo does. 0 means never."""
         return max(frequency // self.n_envs, 1) * self.n_envs if frequency > 0 else 0
 

@@ -3,5 +3,5 @@
 - Reading starts in `dataset`. `sources` finds the files, `parts` opens them, and `memory` refuses too much data.
 - Writing starts in `recording`. `episodes` has the type that readers and writers share, and Canter's header.
 - The formats are in `lines`, `rllib_reader` and `rllib_writer`, and in `minari_store` and `minari_writer`.
-- `fit` checks data against an env: its arrays with `columns`, and the env that it was recorded in with `origin`.
+- `checks` compares data with an env: its arrays with `columns`, and the env that it was recorded in with `origin`.
 """

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.common.errors import CanterError
-from canter.common.spaces import CHOICE_SPACES, Leaf, describe, is_nested, leaves_of, parts_of, split_columns
+from canter.common.spaces import DISCRETE_SPACES, Leaf, describe, is_nested, leaves_of, parts_of, split_columns
 
 # nested: the space's structure, with a batch at each leaf. flat: rows of numbers. by_step: a list of whole values.
 Layout = Literal["nested", "flat", "by_step"]
@@ -68,7 +68,7 @@ def in_each_layout(name: str, value: Any, space: spaces.Space[Any], steps: int) 
 def preprocessed(name: str, value: Any, space: spaces.Space[Any], steps: int) -> Columns | None:
     """Undo RLlib's preprocessing, which flattens observations and one-hot encodes choices. None if it fails."""
     leaves = leaves_of(space)
-    counts = [np.ravel(leaf.counts) if isinstance(leaf.space, CHOICE_SPACES) else None for leaf in leaves]
+    counts = [np.ravel(leaf.counts) if isinstance(leaf.space, DISCRETE_SPACES) else None for leaf in leaves]
     widths = [leaf.size if count is None else count.sum() for leaf, count in zip(leaves, counts, strict=True)]
     with contextlib.suppress(CanterError):
         rows = numeric_array(name, value, (steps, sum(widths)))
@@ -97,8 +97,12 @@ def check_actions(columns: Columns, space: spaces.Space[Any], are_normalized: bo
         low, high = leaf.bounds
         if are_normalized and isinstance(leaf.space, spaces.Box) and leaf.space.is_bounded():
             # As RLlib does: it stores a Gaussian's samples unclipped, and counts whole numbers from 0.
-            column = low + (column if leaf.is_whole else (column.clip(-1, 1) + 1) / 2 * (high - low))
-        hint = "" if are_normalized or leaf.is_whole else ". If they are scaled to [-1, 1], add --actions-normalized"
+            column = low + (column if leaf.is_integer_valued else (column.clip(-1, 1) + 1) / 2 * (high - low))
+        hint = (
+            ""
+            if are_normalized or leaf.is_integer_valued
+            else ". If they are scaled to [-1, 1], add --actions-normalized"
+        )
         checked.append(_within("actions", leaf, column, ACTION_SLACK, hint))
     return checked
 
@@ -108,7 +112,7 @@ def is_scaled(leaf: Leaf) -> bool:
     if not (isinstance(leaf.space, spaces.Box) and leaf.space.is_bounded()):
         return False
     low, high = leaf.bounds
-    return bool(np.any(low != 0) if leaf.is_whole else np.any((low != -1) | (high != 1)))
+    return bool(np.any(low != 0) if leaf.is_integer_valued else np.any((low != -1) | (high != 1)))
 
 
 def prove_env_units(leaves: list[Leaf], columns: Columns) -> bool:
@@ -118,7 +122,7 @@ def prove_env_units(leaves: list[Leaf], columns: Columns) -> bool:
 
 def _proves(leaf: Leaf, column: np.ndarray) -> bool:
     low, high = leaf.bounds
-    if leaf.is_whole:  # normalised integers count from 0
+    if leaf.is_integer_valued:  # normalised integers count from 0
         return bool(((column < 0) | (column > high - low)).any())
     was_clipped = ((column == low) | (column == high)) & ~np.isin(column, (-1, 0, 1))
     return bool(was_clipped.any() or np.median(np.abs(column)) > FAR_FROM_NORMALIZED)
@@ -126,7 +130,7 @@ def _proves(leaf: Leaf, column: np.ndarray) -> bool:
 
 def _within(name: str, leaf: Leaf, column: np.ndarray, slack: float, hint: str = "") -> np.ndarray:
     low, high = leaf.bounds
-    if leaf.is_whole and (np.isfinite(slack) or not isinstance(leaf.space, spaces.Box)):
+    if leaf.is_integer_valued and (np.isfinite(slack) or not isinstance(leaf.space, spaces.Box)):
         fits = (low <= column) & (column <= high) & (column % 1 == 0 if column.dtype.kind == "f" else True)
     else:
         margin = slack * np.where(np.isfinite(high - low) & (high > low), high - low, 1)
@@ -157,7 +161,7 @@ def _at_leaves(name: str, value: Any, space: spaces.Space[Any]) -> list[Any]:
 
 def _by_step(name: str, value: Any, space: spaces.Space[Any]) -> list[Any]:
     if not (isinstance(value, list) and value):
-        raise CanterError(f"{name} is no list of steps")
+        raise CanterError(f"{name} is not a list of steps")
     return list(zip(*(_at_leaves(name, step, space) for step in value), strict=True))
 
 

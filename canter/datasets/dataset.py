@@ -12,8 +12,8 @@ from canter.common.errors import CanterError
 from canter.common.spaces import RawSpaces, leaves_of
 from canter.common.text import counted
 from canter.datasets import minari_store, rllib_reader
+from canter.datasets.checks import DatasetCheck
 from canter.datasets.episodes import Episode
-from canter.datasets.fit import Fit
 from canter.datasets.parts import Part, close_archives
 from canter.datasets.sources import Source, find_data_of, find_sources, memory_budget
 
@@ -43,7 +43,7 @@ class Dataset:
         )
 
 
-def read_episodes(sources: Sequence[Source], check: Fit) -> Iterator[Episode]:
+def read_episodes(sources: Sequence[Source], check: DatasetCheck) -> Iterator[Episode]:
     budget = memory_budget(sources)
     try:
         for kind, group in itertools.groupby(sources, type):
@@ -57,7 +57,7 @@ def read_episodes(sources: Sequence[Source], check: Fit) -> Iterator[Episode]:
         close_archives()
 
 
-def load_dataset(check: Fit) -> Dataset:
+def load_dataset(check: DatasetCheck) -> Dataset:
     """Load the dataset that `check.spec` names, and check it against that spec's env."""
     spec, names = check.spec, ", ".join(check.spec.dataset)
     sources, digest = find_data_of(spec) if spec.dataset_sha256 else (find_sources(spec.dataset), None)

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from canter.config.credentials import hide
+from canter.config.credentials import hide_secrets
 from canter.config.spec import RunSpec
 
 FORMAT_VERSION = 2  # since version 2, the header's arguments keep their types
@@ -29,8 +29,8 @@ def header_of(spec: RunSpec) -> dict[str, Any]:
         "format_version": FORMAT_VERSION,
         "action_units": "env",
         "env": spec.env_id,
-        "env_kwargs": hide(spec.model_dump()["env_kwargs"], "env_kwargs", {}),
-        "env_wrapper": hide([call.model_dump() for call in spec.env_wrapper], "env_wrapper", {}),
+        "env_kwargs": hide_secrets(spec.model_dump()["env_kwargs"], "env_kwargs", {}),
+        "env_wrapper": hide_secrets([call.model_dump() for call in spec.env_wrapper], "env_wrapper", {}),
         "encoder": spec.encoder.sha256 if spec.encoder else None,
     }
     return {key: value for key, value in about.items() if value}

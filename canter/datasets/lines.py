@@ -69,7 +69,9 @@ def batches_in(part: Part, budget: MemoryBudget, note: Callable[[str], None]) ->
                     note(f"{place} is half an episode, {cause}. It is left out.")
                     return
                 problem = str(error).replace("line 1 column", "column")
-                raise CanterError(f"{place} is no JSON: {problem}. Each line must be one whole sample batch.") from None
+                raise CanterError(
+                    f"{place} is not valid JSON: {problem}. Each line must be one whole sample batch."
+                ) from None
             with errors_at(place):
                 batch = Batch(_columns_of(content), budget)
             before, position = position, tell()
@@ -95,7 +97,7 @@ def _columns_of(content: Any) -> dict[str, Any]:
             (only,) = policies.values()
             if isinstance(only, dict):
                 return only
-    raise CanterError('it is no sample batch, which is an object with "type": "SampleBatch" and columns')
+    raise CanterError('it is not a sample batch, which is an object with "type": "SampleBatch" and columns')
 
 
 def _least_size(value: Any) -> int:

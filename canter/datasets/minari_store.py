@@ -12,9 +12,9 @@ from canter.common.errors import CanterError
 from canter.common.extras import import_if_present, missing_extra
 from canter.common.files import MINARI
 from canter.common.spaces import LEAF_SPACES, leaves_of
+from canter.datasets.checks import DatasetCheck, Metadata
 from canter.datasets.columns import in_each_layout, numeric_array
 from canter.datasets.episodes import Episode
-from canter.datasets.fit import Fit, Metadata
 from canter.datasets.lines import errors_at
 from canter.datasets.origin import Origin
 
@@ -34,7 +34,7 @@ def folder_of(name: str) -> Path:
     except (ValueError, TypeError):
         version = None
     if version is None or dataset_id.startswith("/"):
-        raise CanterError(f"'{dataset_id}' is no Minari id. Write one such as {MINARI}cartpole/mine-v0.")
+        raise CanterError(f"'{dataset_id}' is not a Minari id. Write one such as {MINARI}cartpole/mine-v0.")
     return Path(minari.storage.get_dataset_path(dataset_id))
 
 
@@ -45,7 +45,7 @@ def size_in_memory(folder: Path) -> int:
         return int(dataset.total_steps * (observed + acted + BYTES_PER_REWARD) + dataset.total_episodes * observed)
 
 
-def read_episodes(folder: Path, check: Fit) -> Iterator[Episode]:
+def read_episodes(folder: Path, check: DatasetCheck) -> Iterator[Episode]:
     with _reading(folder):
         dataset = _open(folder)
         with errors_at(str(folder)):
@@ -82,7 +82,7 @@ def _open(folder: Path) -> Any:
     return import_minari().MinariDataset(folder / DATA)
 
 
-def _metadata_of(dataset: Any, folder: Path, check: Fit) -> Metadata:
+def _metadata_of(dataset: Any, folder: Path, check: DatasetCheck) -> Metadata:
     about = dataset.storage.metadata
     if "canter" in about:
         return check.metadata_of_header(about["canter"], folder)

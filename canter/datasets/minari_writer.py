@@ -15,7 +15,7 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from canter.common.errors import RunError
-from canter.common.files import MINARI, replacing_path
+from canter.common.files import MINARI, atomic_path
 from canter.common.spaces import RawSpaces, nest
 from canter.datasets.episodes import Episode
 from canter.datasets.minari_store import DATA, METADATA, folder_of, import_minari, is_minari
@@ -43,7 +43,7 @@ class MinariWriter:
                 storage = _storage().new(draft, *spaces, env, jpeg_encoding=False)
                 about = {"dataset_id": dataset_id, "minari_version": minari.__version__, "canter": header}
                 storage.update_metadata(about)
-                storage.update_episodes([])  # an empty file is no HDF5 file yet
+                storage.update_episodes([])  # an empty file is not an HDF5 file yet
                 self._commit(draft)
 
     def add(self, episode: Episode) -> None:
@@ -122,7 +122,7 @@ def _draft_main_file(data: Path, draft: Path) -> int:
 
 
 def _move_into_place(source: Path, target: Path) -> None:
-    with replacing_path(target) as partial:
+    with atomic_path(target) as partial:
         source.replace(partial)
 
 

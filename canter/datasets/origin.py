@@ -11,9 +11,9 @@ import gymnasium as gym
 import numpy as np
 
 from canter.common.errors import CanterError
-from canter.config.classes import fitted
-from canter.config.credentials import SECRET, hide
-from canter.config.names import current_name
+from canter.config.classes import fit_to_parameter
+from canter.config.credentials import SECRET, hide_secrets
+from canter.config.names import resolve_alias
 from canter.config.spec import RunSpec
 from canter.config.typed_values import EXACT, NAME, tag_of, to_data
 from canter.datasets.episodes import header_of
@@ -45,8 +45,8 @@ class Origin(NamedTuple):
 
     @classmethod
     def of_header(cls, header: dict[str, Any]) -> "Origin":
-        arguments = hide(header.get("env_kwargs") or {}, "env_kwargs", {})
-        wrappers = hide(header.get("env_wrapper") or [], "env_wrapper", {})
+        arguments = hide_secrets(header.get("env_kwargs") or {}, "env_kwargs", {})
+        wrappers = hide_secrets(header.get("env_wrapper") or [], "env_wrapper", {})
         return cls(header.get("env"), arguments, wrappers, header.get("encoder"), header["format_version"] > 1)
 
     @classmethod
@@ -55,7 +55,7 @@ class Origin(NamedTuple):
         given = (stated.get("kwargs") or {}) | {"max_episode_steps": stated.get("max_episode_steps")}
         arguments = {
             name: value
-            for name, value in hide(given, "env_kwargs", {}).items()
+            for name, value in hide_secrets(given, "env_kwargs", {}).items()
             if name not in NOT_OF_THE_TASK and not _same(_untyped(value), _untyped(defaults.get(name)))
         }
         wrappers = [_call(each["entry_point"], each.get("kwargs")) for each in stated.get("additional_wrappers") or ()]
@@ -78,7 +78,7 @@ class TargetEnv:
         self._parameters, self.defaults = _parameters_of(type(env.unwrapped)), _defaults_of(type(env.unwrapped))
         if registration := gym.registry.get(spec.env_id):
             self.defaults |= _storable(registration.kwargs) | {"max_episode_steps": registration.max_episode_steps}
-        self.defaults = hide(self.defaults, "env_kwargs", {})
+        self.defaults = hide_secrets(self.defaults, "env_kwargs", {})
 
     def compare(self, recorded: Origin) -> Differences:
         here = self._origin._replace(env_wrapper=self._all_wrappers) if recorded.is_from_env_spec else self._origin
@@ -101,7 +101,7 @@ class TargetEnv:
 
     def _same_arguments(self, recorded: Origin) -> bool:
         def value(origin: Origin, name: str) -> Any:
-            data = fitted(origin.env_kwargs.get(name, self.defaults.get(name)), self._parameters.get(name))
+            data = fit_to_parameter(origin.env_kwargs.get(name, self.defaults.get(name)), self._parameters.get(name))
             return _typed(data) if recorded.has_types else _untyped(data)
 
         names = {*recorded.env_kwargs, *self._origin.env_kwargs} - set(NOT_OF_THE_TASK)
@@ -115,7 +115,7 @@ def _same_wrappers(theirs: list[dict[str, Any]], ours: list[dict[str, Any]]) -> 
             return False
         if one.get("kwargs") is None or other.get("kwargs") is None:
             return True
-        defaults = hide(_defaults_of(kind), "env_wrapper", {}) if kind else {}
+        defaults = hide_secrets(_defaults_of(kind), "env_wrapper", {}) if kind else {}
         return _same(_untyped(defaults | one["kwargs"]), _untyped(defaults | other["kwargs"]))
 
     return len(theirs) == len(ours) and all(map(same, theirs, ours))
@@ -128,20 +128,20 @@ def _keeps_observations(call: dict[str, Any]) -> bool:
 
 def _name(call: dict[str, Any]) -> str:
     """The class name of a known library's wrapper, or else "". A user's wrapper of that name may do anything."""
-    path = current_name(call["path"])
+    path = resolve_alias(call["path"])
     is_known = path.startswith(("gymnasium.", "stable_baselines3.", "sb3_contrib.", "minari.", "canter."))
     return path.rpartition(".")[2] if is_known else ""
 
 
 def _loaded(path: str) -> Any:
     """The class at `path`, if its module is imported already. One class may have several paths."""
-    module, _, name = current_name(path).rpartition(".")
+    module, _, name = resolve_alias(path).rpartition(".")
     return vars(sys.modules[module]).get(name) if sys.modules.get(module) else None
 
 
 def _call(entry_point: str, kwargs: dict[str, Any] | None) -> dict[str, Any]:
     if kwargs:
-        kwargs = hide(_storable(kwargs), "env_wrapper", {})
+        kwargs = hide_secrets(_storable(kwargs), "env_wrapper", {})
     return {"path": entry_point.replace(":", "."), "kwargs": kwargs}
 
 
@@ -171,7 +171,7 @@ def _typed(data: Any) -> Any:
     if tag == EXACT:
         return _typed(data[tag])
     if tag == NAME:
-        return {NAME: current_name(data[tag].replace(":", "."))}
+        return {NAME: resolve_alias(data[tag].replace(":", "."))}
     if isinstance(data, dict):
         return {key: _typed(value) for key, value in data.items()}
     return list(map(_typed, data)) if isinstance(data, list) else data

@@ -17,7 +17,7 @@ from typing import IO, Any, NamedTuple
 import lz4.frame
 
 from canter.common.errors import CanterError
-from canter.common.files import by_number
+from canter.common.files import natural_sort_key
 
 TEXT_SUFFIXES = (".json", ".jsonl", ".ndjson")
 COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
@@ -83,7 +83,7 @@ def parts_in(file: Path) -> list[Part]:
         if (suffix := _without_compression(part.name).suffix.lower()) in (ZIP, *UNREADABLE):
             remedy = "Convert it to JSON lines" if suffix == ".parquet" else "Unpack it"
             raise CanterError(f"cannot read {part}, which is a {suffix} file. {remedy}, and keep it elsewhere.")
-    return sorted(parts, key=lambda part: by_number(Path(part.name)))
+    return sorted(parts, key=lambda part: natural_sort_key(Path(part.name)))
 
 
 def without_copies(parts: list[Part]) -> list[Part]:

@@ -10,16 +10,16 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from canter.common.errors import CanterError
-from canter.common.files import MINARI, expanded, prepare_output
+from canter.common.files import MINARI, expand_home, prepare_output
 from canter.common.finite import check_finite
 from canter.common.spaces import LEAF_SPACES, Leaf, RawSpaces, describe, leaves_of
-from canter.config.credentials import SECRET, hide
+from canter.config.credentials import SECRET, hide_secrets
 from canter.config.spec import RunSpec
 from canter.config.typed_values import to_data
 from canter.datasets import minari_store
+from canter.datasets.checks import DatasetCheck
 from canter.datasets.dataset import read_episodes
 from canter.datasets.episodes import Episode, header_of
-from canter.datasets.fit import Fit
 from canter.datasets.minari_writer import MinariWriter
 from canter.datasets.rllib_writer import RllibWriter
 from canter.datasets.sources import files_in, sources_in
@@ -52,7 +52,7 @@ def open_writer(
         if minari_store.is_minari(folder) and (notes := _check_existing_data([folder], spec, env)):
             raise CanterError(f"a Minari dataset states one env for all its episodes. {notes[0]} Choose another id.")
         return MinariWriter(output, spaces, header, None if recorded_in else _recoverable_env_spec(spec, env))
-    folder = expanded(output)
+    folder = expand_home(output)
     if minari_store.is_minari(folder):
         raise CanterError(f"{folder} is a Minari dataset. To add to it, name it as {MINARI}ID.")
     prepare_output(folder / "episodes")
@@ -69,7 +69,7 @@ def _recoverable_env_spec(spec: RunSpec, env: Env) -> EnvSpec | None:
         arguments = [made.kwargs, *(wrapper.kwargs for wrapper in made.additional_wrappers)]
         as_json = json.loads(json.dumps(arguments))
         # A secret that came from a variable may have any name, and only the spec knows it.
-        if as_json == hide(to_data(arguments), "env_kwargs", {}) and SECRET not in json.dumps(spec.env_kwargs):
+        if as_json == hide_secrets(to_data(arguments), "env_kwargs", {}) and SECRET not in json.dumps(spec.env_kwargs):
             return made
     return None
 
@@ -78,7 +78,7 @@ def _check_existing_data(paths: list[Path], spec: RunSpec, env: Env) -> list[str
     """Check the first episode in `paths` against the env, and return the notes about it."""
     lenient, notes = spec.model_copy(update={"actions_normalized": True}), list[str]()
     try:
-        next(read_episodes(sources_in(paths), Fit.of(lenient, env, notes.append)), None)
+        next(read_episodes(sources_in(paths), DatasetCheck.of(lenient, env, notes.append)), None)
     except CanterError as error:
         raise CanterError(f"cannot add to the data that is there. {error} Choose another place.") from None
     return notes

@@ -9,9 +9,9 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.common.errors import CanterError
+from canter.datasets.checks import DatasetCheck
 from canter.datasets.columns import Columns, Layout, in_each_layout, numeric_array, preprocessed
 from canter.datasets.episodes import Episode
-from canter.datasets.fit import Fit
 from canter.datasets.lines import Batch, batches_in, errors_at
 from canter.datasets.memory import MemoryBudget
 from canter.datasets.parts import Part
@@ -26,7 +26,7 @@ class _Fragment(NamedTuple):
     has_ended: bool
 
 
-def read_episodes(parts: Sequence[Part], check: Fit, budget: MemoryBudget) -> Iterator[Episode]:
+def read_episodes(parts: Sequence[Part], check: DatasetCheck, budget: MemoryBudget) -> Iterator[Episode]:
     unfinished: dict[tuple[str, ...], list[_Fragment]] = {}
     for part in parts:
         reader = _FileReader(part, check, budget)
@@ -50,7 +50,7 @@ def read_episodes(parts: Sequence[Part], check: Fit, budget: MemoryBudget) -> It
 
 
 class _FileReader:
-    def __init__(self, part: Part, check: Fit, budget: MemoryBudget) -> None:
+    def __init__(self, part: Part, check: DatasetCheck, budget: MemoryBudget) -> None:
         self._part, self._check, self._budget = part, check, budget
         self._layouts: dict[str, Layout] = {}
 
@@ -156,7 +156,7 @@ def _follows(earlier: _Fragment, later: _Fragment) -> bool:
     return all(np.array_equal(left[-1], seen[0]) for left, seen in pairs)
 
 
-def _joined(fragments: list[_Fragment], check: Fit) -> Episode:
+def _joined(fragments: list[_Fragment], check: DatasetCheck) -> Episode:
     *firsts, last = (fragment.steps for fragment in fragments)
     if not fragments[-1].has_ended:
         check.unfinished += 1

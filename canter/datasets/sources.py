@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from canter.common.errors import CanterError, SettingError
-from canter.common.files import MINARI, by_number, expanded, lasting_name
+from canter.common.files import MINARI, absolute_dataset_name, expand_home, natural_sort_key
 from canter.config.spec import RunSpec
 from canter.datasets import minari_store
 from canter.datasets.lines import batches_in
@@ -25,7 +25,9 @@ def with_dataset(spec: RunSpec) -> RunSpec:
     """Return the spec with dataset names that work from any folder, and with a digest of their contents."""
     try:
         _, digest = find_data_of(spec)
-        return spec.model_copy(update={"dataset": list(map(lasting_name, spec.dataset)), "dataset_sha256": digest})
+        return spec.model_copy(
+            update={"dataset": list(map(absolute_dataset_name, spec.dataset)), "dataset_sha256": digest}
+        )
     except CanterError as error:
         raise SettingError("dataset", str(error)) from None
     finally:
@@ -62,7 +64,7 @@ def sources_in(paths: Sequence[Path]) -> list[Source]:
 
 def files_in(folder: Path) -> list[Path]:
     """A folder's data files, in the order in which they were written."""
-    return sorted((path for path in folder.iterdir() if is_data(path) and not path.is_dir()), key=by_number)
+    return sorted((path for path in folder.iterdir() if is_data(path) and not path.is_dir()), key=natural_sort_key)
 
 
 def _find_as_in_0_1(spec: RunSpec) -> Found | None:
@@ -121,14 +123,14 @@ def _paths_of(name: str, list_folder: Lister) -> list[Path]:
             command = f"minari download {name.removeprefix(MINARI)}"
             raise CanterError(f"there is no Minari dataset in {folder}. For a published one, run: {command}")
         return [folder]
-    path = expanded(name)
+    path = expand_home(name)
     pattern = glob.iglob(str(path), recursive=list_folder is _all_below)  # noqa: PTH207
-    matches = [path] if path.exists() else sorted(map(Path, pattern), key=by_number)
+    matches = [path] if path.exists() else sorted(map(Path, pattern), key=natural_sort_key)
     if not matches:
         raise CanterError(f"there is no dataset at {name}. `canter record` makes one.")
     paths = [found for match in matches for found in _paths_at(match, list_folder)]
     if not paths:
-        raise CanterError(f"{path} holds no .json, .jsonl, .ndjson or .zip files, and is no Minari dataset.")
+        raise CanterError(f"{path} holds no .json, .jsonl, .ndjson or .zip files, and is not a Minari dataset.")
     return paths
 
 
@@ -149,7 +151,7 @@ def _all_below(top: Path) -> list[Path]:
     def walk(folder: Path) -> Iterator[Path]:
         seen.add(folder.resolve())
         yield from (path for path in files_in(folder) if path.name != minari_store.NAMESPACE_FILE)
-        for inner in sorted(folder.iterdir(), key=by_number):
+        for inner in sorted(folder.iterdir(), key=natural_sort_key):
             if inner.is_dir() and not inner.name.startswith(".") and inner.resolve() not in seen:
                 yield from [inner] if minari_store.is_minari(inner) else walk(inner)
 

@@ -16,13 +16,13 @@ from canter.engine.train_state import TrainStates
 Table = dict[tuple[tuple[str, int | range], ...], Array]
 
 # They bound the memory that the batches of one call take, and the time until a signal is heeded.
-MOST_UPDATES_PER_CALL, MOST_ROWS_PER_CALL = 64, 2**15
+MAX_UPDATES_PER_CALL, MAX_ROWS_PER_CALL = 64, 2**15
 PROGRAMS_KEPT = 8  # in memory; a study may compile one for each trial
 
 
 def capacity_for(updates: int, batch_size: int) -> int:
     """Return how many batches one call takes."""
-    return max(min(updates, MOST_UPDATES_PER_CALL, MOST_ROWS_PER_CALL // batch_size), 1)
+    return max(min(updates, MAX_UPDATES_PER_CALL, MAX_ROWS_PER_CALL // batch_size), 1)
 
 
 def each_array(function: Callable[..., Any], observation: Any, *others: Any) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 import pydantic
 from gymnasium.core import ActType, ObsType
 
-from canter.common.errors import CanterError, did_you_mean, first_problem
+from canter.common.errors import CanterError, describe_validation_error, did_you_mean
 from canter.envs.display import open_window
 
 T = TypeVar("T", bound=pydantic.BaseModel)
@@ -24,7 +24,7 @@ def parse_arguments(env_id: str, model: type[T], render_mode: RenderMode, argume
     try:
         return model(**arguments)
     except pydantic.ValidationError as error:
-        raise CanterError(f"{env_id}, {first_problem(error)}") from None
+        raise CanterError(f"{env_id}, {describe_validation_error(error)}") from None
 
 
 def env_metadata(render_fps: float, **others: object) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from canter.common.errors import SettingError
 from canter.common.spaces import leaves_of
 from canter.datasets.dataset import Dataset
 from canter.offline.marwil import Samples
-from canter.vec_env.layers import LAYERS_THAT_ONLY_WATCH, innermost_first
+from canter.vec_env.layers import PASSIVE_LAYERS, vector_layers_of
 
 MAX_HELD_OUT_STEPS = 10_000  # the held-out loss is taken over at most this many
 VALUES_PER_BATCH = 2**22  # in a pass over the data
@@ -45,7 +45,7 @@ class DatasetExperience:
         self._held_out_sample = rng.choice(steps, min(steps, MAX_HELD_OUT_STEPS), replace=False)
         self.held_out_episodes = held_out
         self._observe: Observe = self._raw
-        for layer in innermost_first(envs):
+        for layer in vector_layers_of(envs):
             self._observe = self._through(layer, self._observe)
 
     def sample(self, count: int) -> Samples:
@@ -89,7 +89,7 @@ class DatasetExperience:
         if isinstance(layer, VecNormalize):
             self._fit(layer, inner)
             return lambda *rows: layer.normalize_obs(inner(*rows))
-        if isinstance(layer, LAYERS_THAT_ONLY_WATCH):
+        if isinstance(layer, PASSIVE_LAYERS):
             return inner
         raise SettingError("vec_env_wrapper", f"a dataset cannot pass the vec_env_wrapper {type(layer).__name__}.")
 

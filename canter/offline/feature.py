@@ -5,8 +5,8 @@ from canter.common.errors import CanterError, SettingError
 from canter.common.text import counted
 from canter.config.features import Feature, require_settings
 from canter.config.spec import RunSpec
+from canter.datasets.checks import DatasetCheck
 from canter.datasets.dataset import load_dataset
-from canter.datasets.fit import Fit
 from canter.datasets.sources import with_dataset
 from canter.offline.experience import DatasetExperience
 from canter.offline.marwil import BC, MARWIL
@@ -52,7 +52,7 @@ class OfflineFeature(Feature, TrainingHooks):
         if not spec.dataset:
             return
         notes: list[str] = []
-        dataset = load_dataset(Fit.of(spec, env, notes.append, context.keeps_policy))
+        dataset = load_dataset(DatasetCheck.of(spec, env, notes.append, context.keeps_policy))
         model.experience = experience = DatasetExperience(
             dataset, env.observation_space, model.env, model.gamma, model.validation_split, spec.seeds.train
         )

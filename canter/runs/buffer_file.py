@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 from stable_baselines3.common.buffers import ReplayBuffer
 
-from canter.common.files import replacing
+from canter.common.files import atomic_write
 from canter.common.inert_pickle import read_inert, values_of
 from canter.common.reading import Archive, reading
 from canter.runs.replay_buffer import COLUMNS, HER_COLUMNS, SKILL_COLUMNS
@@ -23,7 +23,7 @@ def write_buffer(path: Path, buffer: ReplayBuffer) -> None:
     arrays = _arrays(buffer) | {f"numbers/{name}": np.array(value) for name, value in _numbers(buffer).items()}
     if (infos := _infos(buffer)) is not None:  # dicts of whatever the env put in them
         arrays["infos"] = np.frombuffer(pickle.dumps(infos.tolist()), np.uint8)
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 

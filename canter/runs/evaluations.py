@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel
 
-from canter.common.files import replacing
+from canter.common.files import atomic_write
 from canter.common.reading import read_arrays, reading
 
 FLAGS = "successes", "stuck", "cut"
@@ -59,7 +59,7 @@ def write_evaluations(path: Path, history: Mapping[int, Scores]) -> None:
         if any(getattr(row, name) for row in rows):
             columns[name] = np.array([padded(getattr(row, name), False) for row in rows])
     columns["seconds"] = np.array([row.seconds for row in rows], float)  # NaN where it is not known
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         np.savez(file, allow_pickle=False, **columns)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from canter.common.errors import CanterError
-from canter.common.files import by_number, prepare_output, writing
+from canter.common.files import natural_sort_key, prepare_output, writing
 
 SUFFIXES = (".jpg", ".jpeg", ".png")
 
@@ -48,14 +48,14 @@ def as_image(frame: np.ndarray) -> Image.Image:
 def find_frames(folder: Path) -> list[Path]:
     """List the images in a folder and its subfolders by number, without hidden files such as macOS's `._*`."""
     if not folder.is_dir():
-        raise CanterError(f"{folder} is no folder. `canter vae collect` makes one of frames.")
+        raise CanterError(f"{folder} is not a folder. `canter vae collect` makes one of frames.")
     found = []
     for parent, children, names in os.walk(folder):
         children[:] = [name for name in children if not name.startswith(".")]
         found += [Path(parent, name) for name in names if name.lower().endswith(SUFFIXES) and name[0] != "."]
     if not found:
         raise CanterError(f"{folder} holds no JPEG or PNG files.")
-    return sorted(found, key=by_number)
+    return sorted(found, key=natural_sort_key)
 
 
 def read_frame(path: Path) -> np.ndarray:
@@ -67,6 +67,6 @@ def read_frame(path: Path) -> np.ndarray:
                 return (np.asarray(image)[..., None] >> 8).astype(np.uint8)
             return np.atleast_3d(np.array(image.convert("L" if image.mode in ("1", "L", "LA") else "RGB")))
     except Image.UnidentifiedImageError:
-        raise CanterError(f"{path} is no JPEG or PNG image") from None
+        raise CanterError(f"{path} is not a JPEG or PNG image") from None
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise CanterError(f"{path} cannot be read ({getattr(error, 'strerror', None) or error})") from None

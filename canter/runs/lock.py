@@ -14,7 +14,7 @@ SECONDS_TO_WAIT = 1.0  # since `is_abandoned` in another process holds the lock 
 
 
 @contextlib.contextmanager
-def holding(run: RunFolder) -> Iterator[None]:
+def lock_run(run: RunFolder) -> Iterator[None]:
     try:
         held = filelock.FileLock(run.lock).acquire(SECONDS_TO_WAIT)
     except filelock.Timeout:
@@ -26,7 +26,7 @@ def holding(run: RunFolder) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def holding_a_new_run(log_folder: Path, algo: str, env: str, unique: bool = False) -> Iterator[RunFolder]:
+def create_locked_run(log_folder: Path, algo: str, env: str, unique: bool = False) -> Iterator[RunFolder]:
     """Make and lock a new run's folder, or reuse the stub of a start that was killed before it wrote run.json."""
     name = env_name(env)
     stubs = []

@@ -30,7 +30,7 @@ def read_monitor(path: Path) -> list[MonitorRow]:
     rows = [[_number(path, line, cell, mark) for cell in row] for line, row in cells.items()]
     for line, (_, length, _) in zip(cells, rows, strict=True):
         if not (length >= 0 and length.is_integer()):
-            raise DamagedFileError(f"{path}, line {line}: the length {cells[line][1]} is no whole number of steps.")
+            raise DamagedFileError(f"{path}, line {line}: the length {cells[line][1]} is not a whole number of steps.")
     rows.sort(key=lambda row: row[2])  # someone may have sorted them by their returns
     steps = itertools.accumulate(int(length) for _, length, _ in rows)
     return [MonitorRow(step, score, seconds) for step, (score, _, seconds) in zip(steps, rows, strict=True)]
@@ -56,7 +56,7 @@ def _cells(path: Path, lines: list[str]) -> dict[int, list[str]]:
         if set(COLUMNS) <= set(names):
             return _episodes(path, lines, header, delimiter, [names.index(name) for name in COLUMNS])
     if any(line.endswith("\n") and line.strip() and not line.startswith("#") for line in lines):
-        raise DamagedFileError(f"{path} is damaged, or is no monitor file: no line names the columns r, l and t.")
+        raise DamagedFileError(f"{path} is damaged, or is not a monitor file: no line names the columns r, l and t.")
     return {}
 
 
@@ -104,4 +104,4 @@ def _number(path: Path, line: int, cell: str, mark: str | None) -> float:
         return float(plain.translate(SWAP_MARKS) if mark == "," else plain)
     except ValueError:
         kind = "commas" if mark == "," else "points"
-        raise DamagedFileError(f"{path}, line {line}: '{cell}' is no number with decimal {kind}.") from None
+        raise DamagedFileError(f"{path}, line {line}: '{cell}' is not a number with decimal {kind}.") from None

@@ -13,13 +13,13 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from canter.common.errors import CanterError
-from canter.common.files import prepare_output, replacing_path, writing
+from canter.common.files import atomic_path, prepare_output, writing
 from canter.runs.curves import Curve, read_episodes, read_mean_returns, read_terms
 from canter.runs.folder import RunFolder
 
 FORMATS = (".png", ".svg", ".pdf", ".jpg")
 TERM_COLUMNS = 4
-MOST_DOTS = 2000
+MAX_DOTS = 2000
 
 
 def write_plot(runs: Sequence[RunFolder], path: Path) -> None:
@@ -28,7 +28,7 @@ def write_plot(runs: Sequence[RunFolder], path: Path) -> None:
     with matplotlib.rc_context({"text.parse_math": False}):  # names are text, dollar signs and all
         figure = draw(runs)
         prepare_output(path)
-        with replacing_path(path, keep_suffix=True) as partial, writing(path):
+        with atomic_path(path, keep_suffix=True) as partial, writing(path):
             figure.savefig(partial, dpi=110)
 
 
@@ -57,7 +57,7 @@ def _panel(axes: Axes, title: str, curves: Sequence[Curve | None], smooth: bool)
     axes.grid(alpha=0.25)
     for index, curve in enumerate(curves):
         if curve and smooth:
-            every = math.ceil(len(curve.steps) / MOST_DOTS)
+            every = math.ceil(len(curve.steps) / MAX_DOTS)
             axes.plot(curve.steps[::every], curve.values[::every], ".", color=f"C{index}", alpha=0.25, markersize=3)
             axes.plot(curve.steps, _trailing_mean(curve.values), color=f"C{index}")
         elif curve:

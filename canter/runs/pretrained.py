@@ -38,7 +38,7 @@ def find_pretrained(algo: str | None, env: str | None) -> Pretrained | None:
     return next((agent for agent in fitting if env is None or env_name(env) == agent.env), None)
 
 
-def or_shipped(path: Path) -> Path:
+def resolve_pretrained_path(path: Path) -> Path:
     """Map logs/pretrained/NAME.zip to the shipped agent, unless the working folder has such a file."""
     shipped = PRETRAINED / path.name
     return shipped if path.parent == _IN_CHECKOUT and not path.exists() and shipped.is_file() else path

@@ -12,7 +12,7 @@ import pydantic
 
 from canter.common.files import check_version, write_text
 from canter.common.machine import processor_name
-from canter.common.reading import read_description, reading
+from canter.common.reading import read_metadata, reading
 from canter.config.own_code import Digests, changed_modules, own_code
 from canter.config.spec import RunSpec, Seeds
 
@@ -101,7 +101,7 @@ class Record(pydantic.BaseModel):
     spec: RunSpec
 
     @classmethod
-    def start(cls, spec: RunSpec, live_callbacks: Sequence[object] = (), **fields: Any) -> "Record":
+    def start(cls, spec: RunSpec, callback_objects: Sequence[object] = (), **fields: Any) -> "Record":
         versions = {name: importlib.metadata.version(name) for name in RECORDED_PACKAGES}
         return cls(
             algo=spec.algo,
@@ -112,7 +112,7 @@ class Record(pydantic.BaseModel):
             started=datetime.now(UTC),
             processor=processor_name(),
             versions={"python": platform.python_version(), **versions},
-            code=own_code([spec], fields.get("python_config"), live_callbacks).digests,
+            code=own_code([spec], fields.get("python_config"), callback_objects).digests,
             spec=spec,
             **fields,
         )
@@ -120,7 +120,7 @@ class Record(pydantic.BaseModel):
     @classmethod
     def read(cls, path: Path) -> "Record":
         with reading(path):
-            data = json.loads(read_description(path))
+            data = json.loads(read_metadata(path))
             check_version(path, data["format_version"], FORMAT_VERSION)
             return cls.model_validate(data | {"format_version": FORMAT_VERSION})  # 2 and 3 only added fields
 
@@ -129,10 +129,10 @@ class Record(pydantic.BaseModel):
         """The digests of each version of the user's modules that the run was trained with, in order."""
         return [self.code, *(each.code for each in self.resumes if each.code is not None)]
 
-    def note_code(self, python_config: str | None, live_callbacks: Sequence[object]) -> list[str]:
+    def record_code_changes(self, python_config: str | None, callback_objects: Sequence[object]) -> list[str]:
         """Record the user's modules in the latest of `resumes` if they changed, and return any message about it."""
         before = self.codes[-1]
-        now = own_code([self.spec], python_config or self.python_config, live_callbacks)
+        now = own_code([self.spec], python_config or self.python_config, callback_objects)
         if not (changed := ", ".join(changed_modules(before or {}, now.digests))):
             return []
         self.resumes[-1].code = now.digests

@@ -10,7 +10,7 @@ from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.buffers import ReplayBuffer
 
 from canter.common.errors import CanterError
-from canter.common.files import replacing
+from canter.common.files import atomic_write
 from canter.common.inert_pickle import Inert, read_inert, values_of
 from canter.common.reading import reading
 
@@ -20,7 +20,7 @@ SKILL_COLUMNS = ("paths", "path_lengths")
 
 
 def write_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
-    with replacing(path) as file:
+    with atomic_write(path) as file:
         pickle.dump(buffer, file, pickle.HIGHEST_PROTOCOL)
 
 
@@ -48,7 +48,7 @@ def restore_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
             buffer.infos = _infos(saved["infos"], buffer.rewards.shape)
 
 
-def end_open_episodes(buffer: ReplayBuffer) -> None:
+def truncate_unfinished_episodes(buffer: ReplayBuffer) -> None:
     """Mark unfinished episodes as truncated. They cannot continue, since the simulator's state was not saved."""
     if isinstance(buffer, HerReplayBuffer):
         with warnings.catch_warnings(action="ignore"):

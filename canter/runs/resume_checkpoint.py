@@ -46,7 +46,7 @@ def write_resume_checkpoint(
         remove_leftovers(run, buffer_name)
 
     if not (buffer and buffer.size()):
-        making_room(run, lambda: commit(None))
+        write_freeing_space(run, lambda: commit(None))
         return None
     # The random part keeps two checkpoints of the same step apart.
     path = run.path / f"{BUFFER_PREFIX}{content.step}_{os.urandom(3).hex()}.npz"
@@ -59,12 +59,12 @@ def write_resume_checkpoint(
         except RunError as error:
             path.unlink(missing_ok=True)
             frees_room = bool(_buffers(run))
-            making_room(run, lambda: commit(None))
+            write_freeing_space(run, lambda: commit(None))
             if not frees_room:  # otherwise try again, now that the earlier buffer is gone
                 return error
 
 
-def making_room(run: RunFolder, write_model: Callable[[], None]) -> None:
+def write_freeing_space(run: RunFolder, write_model: Callable[[], None]) -> None:
     """Call `write_model`. If the disk is full, delete the saved replay buffer, which can be refilled, and retry."""
     try:
         write_model()

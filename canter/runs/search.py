@@ -8,9 +8,9 @@ from pathlib import Path
 from canter.common.errors import CanterError, DamagedFileError
 from canter.runs.checkpoint import Checkpoint, ForeignZipError, read_checkpoint
 from canter.runs.folder import RECORD, RunFolder, Which, numbered_folders
-from canter.runs.pretrained import or_shipped
+from canter.runs.pretrained import resolve_pretrained_path
 from canter.runs.summary import find_runs
-from canter.runs.trust import unpickle_policy, vet_imports
+from canter.runs.trust import check_imports, unpickle_policy
 from canter.runs.zoo.checkpoint import read_zoo_checkpoint
 from canter.runs.zoo.layout import ZooLayout
 
@@ -23,14 +23,14 @@ def open_checkpoint(
     :param gym_packages: Modules to import for the env, besides those that the run names.
     :param trust: Whether code that is stored in the run may be imported and unpickled.
     """
-    run_or_zip = or_shipped(run_or_zip)
+    run_or_zip = resolve_pretrained_path(run_or_zip)
     is_zip = run_or_zip.is_file()
-    with offering_a_good_checkpoint(run_or_zip.parent if is_zip else run_or_zip):
+    with suggest_readable_checkpoint(run_or_zip.parent if is_zip else run_or_zip):
         return _open(run_or_zip if is_zip else RunFolder.open(run_or_zip).checkpoint(which), gym_packages, trust)
 
 
 @contextlib.contextmanager
-def offering_a_good_checkpoint(folder: Path) -> Iterator[None]:
+def suggest_readable_checkpoint(folder: Path) -> Iterator[None]:
     """If the block raises DamagedFileError, add the run's newest readable checkpoint to the message."""
     try:
         yield
@@ -54,7 +54,7 @@ def _open(path: Path, gym_packages: Sequence[str], trust: bool) -> Checkpoint:
         if layout is None:
             raise
         return read_zoo_checkpoint(path, layout, list(gym_packages), trust)
-    vet_imports(checkpoint.spec.model_dump(), path.parent, trust, is_run=(path.parent / RECORD).is_file())
+    check_imports(checkpoint.spec.model_dump(), path.parent, trust, is_run=(path.parent / RECORD).is_file())
     if trust:
         unpickle_policy(path)
     packages = list(dict.fromkeys([*gym_packages, *checkpoint.spec.gym_packages]))
@@ -74,7 +74,7 @@ def search_runs(
     ]
 
 
-def first_usable(
+def open_first_usable(
     runs: Sequence[RunFolder],
     which: Which | None,
     open_zip: Callable[[Path], Checkpoint],

@@ -13,14 +13,14 @@ from typing import Any
 from canter.common.errors import CanterError
 from canter.common.reading import Archive, reading
 from canter.common.text import strings_in
-from canter.config.names import UNPICKLED, current_name
+from canter.config.names import UNPICKLED, resolve_alias
 from canter.config.settings_data import plain_data
 from canter.config.typed_values import to_data
 
 HINT = "If you trust this run, add --trust (in Python, trust=True)."
 
 
-def vet_imports(settings: object, folder: Path, trust: bool, is_run: bool = True) -> None:
+def check_imports(settings: object, folder: Path, trust: bool, is_run: bool = True) -> None:
     """Refuse settings that name a program, or a module inside `folder`. With `trust`, put `folder` on `sys.path`.
 
     :param is_run: False for a lone zip, whose folder may hold the user's own code.
@@ -33,7 +33,7 @@ def vet_imports(settings: object, folder: Path, trust: bool, is_run: bool = True
     if not is_run and any(Path(entry).resolve().is_relative_to(folder) for entry in sys.path):
         return  # a lone zip, among the user's own code
     for name in set(strings_in(settings, with_keys=True)):
-        parts = current_name(name).partition(":")[0].split(".")
+        parts = resolve_alias(name).partition(":")[0].split(".")
         if not all(map(str.isidentifier, parts)):
             continue
         if "__main__" in parts[1:]:

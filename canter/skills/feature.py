@@ -8,7 +8,7 @@ from typing import Any
 from gymnasium import spaces
 from stable_baselines3 import HerReplayBuffer
 
-from canter.agent.evaluation import own_random_streams
+from canter.agent.evaluation import isolated_seed
 from canter.agent.hooks import AgentHooks, ExportPlan
 from canter.algos.arguments import with_defaults
 from canter.algos.registry import find_algo
@@ -19,10 +19,10 @@ from canter.common.reading import Archive
 from canter.common.spaces import is_nested
 from canter.config.features import Feature
 from canter.config.spec import RunSpec
-from canter.skills.choosing import ChooseSkills, CountPrimitiveSteps, skill_actions
 from canter.skills.replay_buffer import SkillHerBuffer
 from canter.skills.runner import SkillRunner
-from canter.skills.sets import with_skills
+from canter.skills.skill_set import with_skills
+from canter.skills.wrappers import ChooseSkills, CountPrimitiveSteps, skill_actions
 from canter.training.context import RunContext
 from canter.training.hooks import TrainingHooks
 from canter.wrappers.base import Env
@@ -41,7 +41,7 @@ class SkillController:
         return self._runner.active.name if self._runner.active else None
 
     def reset(self) -> None:
-        self._runner.call_off()
+        self._runner.cancel()
 
     def act(self, observation: Any, decide: Callable[[], Any]) -> Any:
         if not self._runner.goes_on(observation):
@@ -75,7 +75,7 @@ class SkillsFeature(Feature, AgentHooks, TrainingHooks):
         runner = SkillRunner(spec.skills, spec.commit_for, context.spaces.action)
         space = copy.deepcopy(context.spaces.observation)
         space.seed(0)
-        with own_random_streams(0):
+        with isolated_seed(0):
             for number in range(len(runner.skills)):
                 observation = space.sample()
                 runner.choose(number, observation)
@@ -87,7 +87,7 @@ class SkillsFeature(Feature, AgentHooks, TrainingHooks):
             from canter.skills.look_ahead import LookAhead  # SciPy is slow to import
 
             _check_spaces_for_look_ahead(spec, context.eval_envs[0])
-            with own_random_streams(0):
+            with isolated_seed(0):
                 context.explorers.append(LookAhead(spec, context.spaces))
         elif spec.chooses_skills:
             context.envs = CountPrimitiveSteps(context.envs)

@@ -15,15 +15,15 @@ from canter.config.skills import PackedSkills
 from canter.config.spec import RunSpec
 from canter.skills.models import SkillModel
 from canter.skills.planner import Option, World, plan
-from canter.skills.runner import SkillRunner, arrays_of, bind, skills_of
-from canter.skills.states import GOAL, States
+from canter.skills.runner import SkillRunner, arrays_of, bind, load_skills
+from canter.skills.states import GOAL, StateLayout
 
 
 class LearnedWorld:
     """The planner's `World`, from the skills' models. `successor` names the model to use: regressor or memory."""
 
-    def __init__(self, packed: PackedSkills, states: States, successor: str) -> None:
-        self._skills, self._states = skills_of(packed), states
+    def __init__(self, packed: PackedSkills, states: StateLayout, successor: str) -> None:
+        self._skills, self._states = load_skills(packed), states
         definition = packed.definition
         if (fitted := arrays_of(packed, "models/columns")[""].tolist()) != states.names:
             raise CanterError(
@@ -73,7 +73,7 @@ class LookAhead(Explorer):
     def __init__(self, spec: RunSpec, spaces: RawSpaces) -> None:
         assert spec.skills is not None
         assert spec.look_ahead is not None
-        self._settings, self._states, self._actions = spec.look_ahead, States(spaces.observation), spaces.action
+        self._settings, self._states, self._actions = spec.look_ahead, StateLayout(spaces.observation), spaces.action
         self.world: World = LearnedWorld(spec.skills, self._states, self._settings.successor)
         self.runners = [SkillRunner(spec.skills, spec.commit_for, spaces.action) for _ in range(spec.n_envs)]
         self._skill_steps = self._steps = 0
@@ -97,7 +97,7 @@ class LookAhead(Explorer):
 
     def after_step(self, model: OffPolicyAlgorithm, dones: np.ndarray) -> None:
         for index in dones.nonzero()[0]:
-            self.runners[index].call_off()
+            self.runners[index].cancel()
         if self._steps >= 1000:
             model.logger.record("rollout/skill_share", self._skill_steps / self._steps)
             self._skill_steps = self._steps = 0

@@ -13,11 +13,11 @@ import numpy as np
 import torch
 from gymnasium import spaces
 
-from canter.agent.agent import Agent, agent_of
-from canter.agent.evaluation import own_random_streams
+from canter.agent.agent import Agent, agent_from_checkpoint
+from canter.agent.evaluation import isolated_seed
 from canter.common.errors import CanterError
 from canter.common.space_json import space_from_json
-from canter.common.spaces import RawSpaces, as_member, describe, leaves_of, nest
+from canter.common.spaces import RawSpaces, cast_to_space, describe, leaves_of, nest
 from canter.config.classes import find_function
 from canter.config.skills import PackedSkills, Skill
 from canter.config.spec import RunSpec
@@ -85,7 +85,7 @@ class LoadedSkill:
 
 
 @functools.lru_cache(4)
-def skills_of(packed: PackedSkills) -> list[LoadedSkill]:
+def load_skills(packed: PackedSkills) -> list[LoadedSkill]:
     skills = packed.definition.skills.items()
     return [LoadedSkill(name, skill, _load_agent(packed, name) if skill.run else None) for name, skill in skills]
 
@@ -95,15 +95,15 @@ def _load_agent(packed: PackedSkills, name: str) -> Agent:
     weights = {key: torch.from_numpy(array) for key, array in arrays_of(packed, f"weights/{name}/").items()}
     raw = RawSpaces(*(space_from_json(about[f"{role}_space"]) for role in RawSpaces._fields))
     spec, statistics = RunSpec.model_validate(about["spec"]), arrays_of(packed, f"statistics/{name}/")
-    with own_random_streams(0):
-        return agent_of(Checkpoint(Path(f"the skill {name}"), spec, 0, raw, statistics, weights, 0.0))
+    with isolated_seed(0):
+        return agent_from_checkpoint(Checkpoint(Path(f"the skill {name}"), spec, 0, raw, statistics, weights, 0.0))
 
 
 class SkillRunner:
     """Runs one skill at a time in one env. A skill ends at its `stop` function, or after `commit_for` steps."""
 
     def __init__(self, packed: PackedSkills, commit_for: int | None, actions: spaces.Space[Any]) -> None:
-        self.skills = skills_of(packed)
+        self.skills = load_skills(packed)
         self._commit_for = commit_for or packed.definition.commit_for
         self._space = actions
         self._agents = [copy.copy(skill.agent) for skill in self.skills]  # so that each has its own stack and state
@@ -125,7 +125,7 @@ class SkillRunner:
         if self._agent:
             self._agent.reset()
 
-    def call_off(self) -> None:
+    def cancel(self) -> None:
         self.active = None
 
     def goes_on(self, observation: Any) -> bool:
@@ -155,7 +155,7 @@ class SkillRunner:
         try:
             parts = []
             for leaf, bounds in self._leaves:
-                parts.append(as_member(leaf, np.reshape(leaf.of(action), leaf.space.shape).clip(*bounds)))
+                parts.append(cast_to_space(leaf, np.reshape(leaf.of(action), leaf.space.shape).clip(*bounds)))
             return nest(self._space, parts)
         except (ValueError, TypeError, LookupError):
             needed = f"The task takes {describe(self._space)}: give the skill an `action` function that makes one"

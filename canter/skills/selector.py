@@ -63,10 +63,10 @@ class SelectedActions(ActionAdapter):
     @staticmethod
     def misfit(raw: spaces.Space[Any]) -> str | None:
         choices, parameters = _choices_and_parameters(raw)
-        are_real = all(isinstance(leaf.space, spaces.Box) and not leaf.is_whole for leaf in parameters)
+        are_real = all(isinstance(leaf.space, spaces.Box) and not leaf.is_integer_valued for leaf in parameters)
         if is_nested(raw) and len(choices) == 1 and are_real and all(leaf.space.is_bounded() for leaf in parameters):
             return None
-        return "whose action is no choice with bounded parameters (--skillset gives it one)"
+        return "whose action is not a choice with bounded parameters (--skillset gives it one)"
 
     def to_env(self, action: Any) -> Any:
         return self.space.nest(action)

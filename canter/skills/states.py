@@ -12,7 +12,7 @@ from canter.common.spaces import describe, leaves_of, nest
 GOAL = "desired_goal"
 
 
-class States:
+class StateLayout:
     def __init__(self, space: spaces.Space[Any]) -> None:
         self._space, self._leaves = space, leaves_of(space)
         if not all(isinstance(leaf.space, spaces.Box) and len(leaf.path) < 2 for leaf in self._leaves):

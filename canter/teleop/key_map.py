@@ -8,7 +8,7 @@ import pydantic
 from gymnasium import spaces
 from pydantic import Field
 
-from canter.common.errors import CanterError, did_you_mean, first_problem
+from canter.common.errors import CanterError, describe_validation_error, did_you_mean
 from canter.config.presets import PRESETS
 from canter.config.types import Frozen, Integer, Number, Positive
 from canter.config.yaml_file import read_yaml
@@ -63,7 +63,9 @@ def read_key_map(file: Path | None, env_id: str, space: spaces.Space[Any]) -> Ke
         key_map = KeyMap.model_validate(entry | {"origin": origin})
         actions = pydantic.TypeAdapter(list[kind]).validate_python(key_map.actions)
     except pydantic.ValidationError as error:
-        raise CanterError(f"{origin}: {first_problem(error)} The env needs a --key-map with {wanted}.") from None
+        raise CanterError(
+            f"{origin}: {describe_validation_error(error)} The env needs a --key-map with {wanted}."
+        ) from None
     if len(actions) != count:
         raise CanterError(f"{origin}: the env needs {wanted}, and it has {len(actions)}. Give --key-map one that fits.")
     if isinstance(space, spaces.Box):

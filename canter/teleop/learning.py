@@ -18,16 +18,16 @@ from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
 
 from canter.algos.numpy_policy import in_unit_range
 from canter.common.errors import SettingError
-from canter.common.files import expanded
+from canter.common.files import expand_home
 from canter.common.spaces import RawSpaces
 from canter.common.threads import torch_threads
 from canter.config.spec import RunSpec
 from canter.datasets.recording import MANUAL_ACTION
-from canter.runs.replay_buffer import end_open_episodes
+from canter.runs.replay_buffer import truncate_unfinished_episodes
 from canter.teleop.channel import Channel
-from canter.teleop.cockpit import Cockpit
+from canter.teleop.driven_env import DrivenEnv
+from canter.teleop.loop import TeleopLoop
 from canter.teleop.takeover import TakeoverGuard
-from canter.teleop.vehicle import Vehicle
 from canter.training.callback import TrainingCallback
 from canter.training.evaluation.snapshots import Snapshots
 from canter.training.hooks import Learn
@@ -87,10 +87,10 @@ class Teleoperation(BaseCallback):
                 "--teleop needs handle_timeout_termination, or else a reset would let the agent avoid later penalties.",
             )
         self._channel = Channel()
-        driven = Vehicle(spec)
+        driven = DrivenEnv(spec)
         self.learner_env = LearnerEnv(cleanup.enter_context(driven.env), self._channel)
-        key_map = expanded(spec.key_map) if spec.key_map else None
-        self.loop = Cockpit(driven, spec.env_id, key_map, record_folder, channel=self._channel)
+        key_map = expand_home(spec.key_map) if spec.key_map else None
+        self.loop = TeleopLoop(driven, spec.env_id, key_map, record_folder, channel=self._channel)
         cleanup.callback(self.loop.close)
 
     def run(self, learn: Learn, training: TrainingCallback) -> None:
@@ -132,7 +132,7 @@ class Teleoperation(BaseCallback):
         buffer = self.model.replay_buffer
         assert buffer is not None
         while self._channel.has_unread_episodes:
-            end_open_episodes(buffer)
+            truncate_unfinished_episodes(buffer)
             self.model.collect_rollouts(self.training_env, self, EACH_EPISODE, buffer)
 
     def _move_updates_to_episode_ends(self) -> None:

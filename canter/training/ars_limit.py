@@ -11,7 +11,7 @@ from canter.vec_env import time_limits
 from canter.vec_env.monitor import monitor_of
 from canter.wrappers.base import Env, Reset, Step, Wrapper
 
-LEAST_CANDIDATE_LIMIT, USUAL_N_DELTA = 1_000, 8
+MIN_CANDIDATE_LIMIT, USUAL_N_DELTA = 1_000, 8
 
 
 def candidate_limit(spec: RunSpec) -> float:
@@ -20,11 +20,11 @@ def candidate_limit(spec: RunSpec) -> float:
         return math.inf
     n_delta = spec.hyperparams.get("n_delta")
     share = spec.n_timesteps // (2 * (n_delta if isinstance(n_delta, int) and n_delta > 0 else USUAL_N_DELTA))
-    return max(LEAST_CANDIDATE_LIMIT, min(spec.n_timesteps, max(time_limits.LEAST_PATIENCE, share)))
+    return max(MIN_CANDIDATE_LIMIT, min(spec.n_timesteps, max(time_limits.MIN_EVALUATION_STEPS, share)))
 
 
 class CandidateLimit(Wrapper):
-    """Truncates episodes. It is no `TimeLimit`, since it is lifted while an evaluation uses the same env."""
+    """Truncates episodes. It is not a `TimeLimit`, since it is lifted while an evaluation uses the same env."""
 
     def __init__(self, env: Env, limit: float) -> None:
         super().__init__(env)

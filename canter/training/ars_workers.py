@@ -12,7 +12,7 @@ from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 
 from canter.algos.ars import Candidate
 from canter.algos.registry import find_algo
-from canter.common.processes import close_children
+from canter.common.processes.children import close_workers
 from canter.config.spec import RunSpec
 from canter.training.setup.envs import wrap_for_training
 from canter.vec_env.layers import add_vector_layers
@@ -31,7 +31,7 @@ class _Candidates(async_eval.AsyncEval):
         self.remotes: Any = []
 
     def close(self) -> None:
-        close_children(self.remotes)
+        close_workers(self.remotes)
 
 
 @contextlib.contextmanager

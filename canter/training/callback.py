@@ -14,13 +14,13 @@ from stable_baselines3.common.type_aliases import TrainFrequencyUnit
 from canter.agent.evaluation import Evaluation
 from canter.algos.weights import check_weights
 from canter.common.errors import RunError
-from canter.common.processes import saving
+from canter.common.processes.hangs import saving
 from canter.common.progress import ProgressDisplay
 from canter.runs.checkpoint import write_checkpoint
 from canter.runs.folder import RunFolder
 from canter.runs.record import Record
 from canter.runs.replay_buffer import write_replay_buffer
-from canter.runs.resume_checkpoint import making_room, write_resume_checkpoint
+from canter.runs.resume_checkpoint import write_freeing_space, write_resume_checkpoint
 from canter.runs.zoo import side_files
 from canter.training.context import RunContext
 from canter.training.evaluation.evaluator import Evaluator
@@ -57,7 +57,7 @@ class TrainingCallback(CallbackList):
         self.refill = Refill(model, refill)
         self.is_called_off = False  # by a study's pruner or by a person, so that there are no final scores
         self._warned_of_buffer = self._warned_of_cut = False
-        self._save_period = spec.in_whole_steps(spec.save_freq)
+        self._save_period = spec.round_to_n_envs(spec.save_freq)
         self._saved_step = model.num_timesteps  # the step counter may jump over the very step that is due
         self._recorded = time.monotonic()
         self._started = outputs.watcher.clock() - record.seconds
@@ -173,7 +173,7 @@ class TrainingCallback(CallbackList):
         with saving():
             self.refill.restore_settings()
             self._save_model(self.run.final_model)
-            making_room(self.run, lambda: side_files.write_normalizer(self.run, self.training_env))
+            write_freeing_space(self.run, lambda: side_files.write_normalizer(self.run, self.training_env))
             self.save_resume_checkpoint()
 
     def save_resume_checkpoint(self) -> None:
@@ -198,7 +198,7 @@ class TrainingCallback(CallbackList):
         self._next_resume_checkpoint = time.monotonic() + (self.record.reporting.resume_interval or usual)
 
     def _save_model(self, path: Path) -> None:
-        making_room(self.run, functools.partial(write_checkpoint, path, pack_checkpoint(self.context)))
+        write_freeing_space(self.run, functools.partial(write_checkpoint, path, pack_checkpoint(self.context)))
 
     def save_replay_buffer(self) -> None:
         if self.context.spec.save_replay_buffer and (buffer := getattr(self.model, "replay_buffer", None)):
@@ -208,4 +208,4 @@ class TrainingCallback(CallbackList):
     def write_record(self) -> None:
         self._recorded = time.monotonic()
         self.record.step, self.record.seconds = self.model.num_timesteps, self.seconds
-        making_room(self.run, functools.partial(self.record.write, self.run.record))
+        write_freeing_space(self.run, functools.partial(self.record.write, self.run.record))

@@ -14,7 +14,7 @@ from canter.common.spaces import RawSpaces
 from canter.config.spec import RunSpec
 from canter.runs.record import Record, Recording
 from canter.training.outputs import Outputs
-from canter.vec_env.env_groups import Group, WorkersGroup
+from canter.vec_env.env_groups import EnvGroup, WorkerEnvGroup
 from canter.wrappers.base import Env
 
 
@@ -35,7 +35,7 @@ class RunContext:
 
     # A feature may set the rest.
     only_env: Env | None = None  # one that exists already, and that training must use
-    worker_class: type[Group] = WorkersGroup  # holds the envs in a worker process
+    worker_class: type[EnvGroup] = WorkerEnvGroup  # holds the envs in a worker process
     model_arguments: dict[str, Any] = field(default_factory=dict)
     explorers: list[Explorer] = field(default_factory=list)
     has_external_episodes: bool = False  # someone else ends them, so evaluating and stopping wait for an episode's end

@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from canter.common.errors import CanterError
-from canter.common.files import expanded, lasting_name
-from canter.config.credentials import hide_as_before
+from canter.common.files import absolute_dataset_name, expand_home
+from canter.config.credentials import hide_replaced_secrets
 from canter.config.features import load_files
 from canter.config.presets import Entry, find_config, is_yaml
-from canter.config.python_values import search_current_folder
+from canter.config.python_config import add_cwd_to_path
 from canter.config.request import Request, callback_objects_in
 from canter.config.settings_data import ENV_ARGUMENTS
 from canter.config.spec import RunSpec
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from canter.training.train import Outcome
 
 PathLike = str | os.PathLike[str]
-# The options that are no settings of a preset: some are fields of the spec, and the others of `Outputs`.
+# The options that are not settings of a preset: some are fields of the spec, and the others of `Outputs`.
 SPEC_OPTIONS: tuple[str, ...] = ("engine", "device", "num_threads", "vec_env", "teleop", "key_map")
 SPEC_OPTIONS += ("save_replay_buffer", "truncate_last_trajectory")
 INTERNAL_OUTPUTS = {"python_config", "run_folder", "resumable", "watcher"}
@@ -41,7 +41,7 @@ FOLDER_OPTIONS = ("log_folder", "tensorboard_log", "record_folder")
 DEFAULT_ALGO, DEFAULT_ENV = "ppo", "CartPole-v1"  # as in RL Zoo
 
 
-class Described(NamedTuple):
+class RunPlan(NamedTuple):
     """A run that is ready to start."""
 
     request: Request  # knows where each setting came from, for errors
@@ -50,7 +50,7 @@ class Described(NamedTuple):
     trust: bool
 
 
-def describe(
+def plan_run(
     algo: str | None,
     env: str | None,
     overrides: Sequence[tuple[str, Mapping[str, Any]]],
@@ -62,14 +62,14 @@ def describe(
     entry: Entry | None = None,
     init_from: PathLike | None = None,
     **options: Any,
-) -> Described:
+) -> RunPlan:
     """Merge the preset, the settings of any agent to start from, and the user's overrides, in that order.
 
     :param overrides: Groups of settings, each with the name of its origin, such as a flag.
     :param entry: Settings to use in place of a preset, such as a trial's.
     :param options: Those of `SPEC_OPTIONS` and `OUTPUT_OPTIONS`. The other parameters are flags of `canter train`.
     """
-    search_current_folder()
+    add_cwd_to_path()
     packages = [gym_packages] if isinstance(gym_packages, str) else list(gym_packages)
     spec_options = {name: value for name in SPEC_OPTIONS if (value := options.pop(name, None)) is not None}
     if trained_agent and init_from:
@@ -78,7 +78,7 @@ def describe(
     if source_path := trained_agent or init_from:
         from canter.runs.search import open_checkpoint
 
-        source = open_checkpoint(expanded(source_path), None, packages, trust)
+        source = open_checkpoint(expand_home(source_path), None, packages, trust)
         env, packages = env or source.spec.env, source.spec.gym_packages
         spec_options |= {"layer_order": source.spec.layer_order, "secrets": source.spec.secrets}
     if source and trained_agent:
@@ -88,7 +88,7 @@ def describe(
     if not isinstance(env, str | None):
         raise CanterError("env should be a Gymnasium id. Register yours with gym.register, and pass its id.")
 
-    config = find_config(expanded(conf_file)) if conf_file else None
+    config = find_config(expand_home(conf_file)) if conf_file else None
     is_encoded = any(settings.get("vae_path") or settings.get("random_features") for _, settings in overrides)
     is_encoded |= bool(source and source.spec.encoder)
     request = Request(algo or DEFAULT_ALGO, env or DEFAULT_ENV, config, packages, entry, is_encoded)
@@ -106,37 +106,37 @@ def describe(
     spec = request.spec(seed, **spec_options)
     with request.naming_origins():
         spec = load_files(spec, source.spec if source else None)
-    options |= {name: expanded(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
+    options |= {name: expand_home(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
     options["python_config"] = str(config) if config and not is_yaml(config) else None
-    return Described(request, spec, Outputs(**options), trust)
+    return RunPlan(request, spec, Outputs(**options), trust)
 
 
-def start(run: Described) -> "Outcome":
+def start_run(run: RunPlan) -> "Outcome":
     from canter.training.train import train
 
     with run.request.naming_origins():
-        return train(run.spec, run.outputs, run.request.live_callbacks, run.trust, run.request.entry_origin)
+        return train(run.spec, run.outputs, run.request.callback_objects, run.trust, run.request.entry_origin)
 
 
-def carry_on(
+def resume_run(
     path: PathLike, conf_file: PathLike | None = None, callback: Any = None, trust: bool = False, **options: Any
 ) -> "Outcome":
     """Resume the run at `path`. `options` are those of `CHANGEABLE` and `OUTPUTS_OF_A_RESUME`, and any secrets."""
     from canter.training.resume import open_to_resume, resume
 
-    search_current_folder()
-    run, record = open_to_resume(expanded(path))
+    add_cwd_to_path()
+    run, record = open_to_resume(expand_home(path))
     changes = {name: value for name in CHANGEABLE if (value := options.pop(name, None)) is not None}
     if secrets := _secrets_again(record.spec, {name: options.pop(name, None) or {} for name in ENV_ARGUMENTS}):
         changes["secrets"] = secrets
     if moved := changes.get("dataset"):
-        changes["dataset"] = list(map(lasting_name, moved if isinstance(moved, list | tuple) else [moved]))
+        changes["dataset"] = list(map(absolute_dataset_name, moved if isinstance(moved, list | tuple) else [moved]))
     if fixed := sorted(options.keys() - OUTPUTS_OF_A_RESUME):
         raise CanterError(
             f"a resumed run keeps its {fixed[0]}. For a new run from its weights, use -i (trained_agent)."
         )
-    options |= {name: expanded(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
-    config = expanded(conf_file) if conf_file else None
+    options |= {name: expand_home(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
+    config = expand_home(conf_file) if conf_file else None
     callbacks = _live_callbacks(record, config, callback)
     return resume(run, changes, Outputs(**options, python_config=str(config) if config else None), callbacks, trust)
 
@@ -148,7 +148,7 @@ def _secrets_again(spec: RunSpec, given: Mapping[str, Any]) -> dict[str, Any]:
         arguments = stored = getattr(spec, setting)
         for key, value in (parse_assignments(values) if isinstance(values, list) else values).items():
             arguments = assign(arguments, {key: to_data(value)})
-        if hide_as_before(arguments, stored, setting, secrets) != stored:
+        if hide_replaced_secrets(arguments, stored, setting, secrets) != stored:
             raise CanterError(
                 f"a resumed run keeps its {setting}, and takes only its secrets again, a nested one by its dotted "
                 "name. For a new run from its weights, use -i (trained_agent)."

@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING
 
 from canter.common.errors import CanterError
 from canter.common.extras import import_if_present, missing_extra
-from canter.common.files import lasting_name, writing
+from canter.common.files import absolute_dataset_name, writing
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder, env_name
-from canter.runs.lock import holding, holding_a_new_run
+from canter.runs.lock import create_locked_run, lock_run
 from canter.runs.record import Recording
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ class Outputs:
     def recording(self) -> Recording | None:
         if not self.record:
             return None
-        return Recording(output=lasting_name(self.record), flatten_actions=self.flatten_actions)
+        return Recording(output=absolute_dataset_name(self.record), flatten_actions=self.flatten_actions)
 
     def say(self, *lines: str) -> None:
         if self.verbose:
@@ -91,10 +91,10 @@ class Outputs:
     def new_run_folder(self, spec: RunSpec) -> Iterator[RunFolder]:
         """Make the run's folder, and hold its lock until the block ends."""
         if self.run_folder is None:
-            with holding_a_new_run(self.log_folder, spec.algo, spec.env, self.uuid) as run:
+            with create_locked_run(self.log_folder, spec.algo, spec.env, self.uuid) as run:
                 yield run
             return
         with writing(self.run_folder):
             self.run_folder.mkdir(parents=True, exist_ok=True)
-        with holding(run := RunFolder(self.run_folder, env_name(spec.env))):
+        with lock_run(run := RunFolder(self.run_folder, env_name(spec.env))):
             yield run

@@ -5,13 +5,13 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 # Beyond `learning_starts` and a batch, it waits for this share of the lost transitions, up to a limit.
-SHARE_OF_THE_LOST, MOST_TRANSITIONS = 0.1, 10_000
+SHARE_OF_THE_LOST, MAX_TRANSITIONS = 0.1, 10_000
 
 
 def transitions_to_refill(model: OffPolicyAlgorithm) -> int:
     assert model.replay_buffer is not None
     capacity = model.replay_buffer.buffer_size * model.n_envs
-    share = min(int(SHARE_OF_THE_LOST * min(model.num_timesteps, capacity)), MOST_TRANSITIONS)
+    share = min(int(SHARE_OF_THE_LOST * min(model.num_timesteps, capacity)), MAX_TRANSITIONS)
     return int(min(max(model.learning_starts, model.batch_size, share), capacity))
 
 

@@ -15,21 +15,22 @@ from canter.agent.agent import spaces_of
 from canter.algos.auto.choice import for_this_machine
 from canter.algos.exploration.noise import parameter_noise_of
 from canter.algos.weights import borrowing_torch, optimizers_of
-from canter.common.errors import CanterError, DamagedFileError, first_problem
-from canter.common.processes import exits_as_errors, join_for_shell, outliving_the_terminal
+from canter.common.errors import CanterError, DamagedFileError, describe_validation_error
+from canter.common.processes.exits import exits_as_errors
+from canter.common.processes.terminal import ignoring_closed_output, join_for_shell
 from canter.common.reading import Archive, reading
-from canter.common.spaces import misfit_spaces
+from canter.common.spaces import space_mismatch
 from canter.config.spec import RunSpec
 from canter.runs.buffer_file import read_buffer
 from canter.runs.checkpoint import Checkpoint, read_checkpoint, read_tensors, restore_members
 from canter.runs.folder import RunFolder
-from canter.runs.lock import holding
+from canter.runs.lock import lock_run
 from canter.runs.logs import open_logs, rewind_logs
 from canter.runs.record import Record, Recording, Resumption
-from canter.runs.replay_buffer import end_open_episodes
+from canter.runs.replay_buffer import truncate_unfinished_episodes
 from canter.runs.resume_checkpoint import COUNTERS, ResumeState, remove_leftovers
-from canter.runs.search import offering_a_good_checkpoint
-from canter.runs.trust import unpickle_policy, vet_imports
+from canter.runs.search import suggest_readable_checkpoint
+from canter.runs.trust import check_imports, unpickle_policy
 from canter.runs.zoo import side_files
 from canter.training.callback import TrainingCallback
 from canter.training.context import RunContext
@@ -46,7 +47,7 @@ from canter.training.warm_start import load_learned_state
 def open_to_resume(path: Path) -> tuple[RunFolder, Record]:
     """`path` is the run's folder, or a file in it."""
     folder = path.parent if path.is_file() else path
-    with offering_a_good_checkpoint(folder):
+    with suggest_readable_checkpoint(folder):
         run = RunFolder.open(folder)
     if run.zoo:
         raise CanterError(f"{folder} is RL Zoo's, which saves too little to resume. Start from its weights with -i.")
@@ -57,7 +58,7 @@ def resume(
     run: RunFolder,
     changes: Mapping[str, Any],
     outputs: Outputs,
-    live_callbacks: Sequence[BaseCallback] = (),
+    callback_objects: Sequence[BaseCallback] = (),
     trust: bool = False,
 ) -> Outcome:
     """Continue a run. Nothing in its folder is changed until all of it has been read.
@@ -65,18 +66,18 @@ def resume(
     :param run: The run's folder.
     :param changes: New values for fields of the spec, out of `options.CHANGEABLE`.
     :param outputs: How the run reports from now on.
-    :param live_callbacks: Callback objects, which a run cannot store.
+    :param callback_objects: Callback objects, which a run cannot store.
     :param trust: Whether code that is stored in the run may run.
     """
     outputs.check()
-    with outliving_the_terminal(), exits_as_errors(), contextlib.ExitStack() as cleanup:
-        cleanup.enter_context(holding(run))
+    with ignoring_closed_output(), exits_as_errors(), contextlib.ExitStack() as cleanup:
+        cleanup.enter_context(lock_run(run))
         record = Record.read(run.record)
         if record.status == "finished" and changes.get("n_timesteps") in (None, record.step, record.spec.n_timesteps):
             outputs.say(f"{run.path} has nothing left to do. To train it further, give -n a higher total.")
             return Outcome(run, record)
-        vet_imports(record.spec.model_dump(), run.path, trust)
-        with offering_a_good_checkpoint(run.path):
+        check_imports(record.spec.model_dump(), run.path, trust)
+        with suggest_readable_checkpoint(run.path):
             checkpoint = read_checkpoint(run.resume_checkpoint)
             with reading(checkpoint.path):
                 state = ResumeState.model_validate(checkpoint.notes["resume"])
@@ -87,7 +88,7 @@ def resume(
                 spec = restore_members(spec, archive)  # only the bytes: what names code comes from the vetted run.json
             recording = recording_of_resume(record, outputs, trust)
             context = RunContext(spec, outputs, cleanup, recording, keeps_policy=True)
-            features = build_run(context, live_callbacks)
+            features = build_run(context, callback_objects)
             seed = context.spec.seed_after_resume(len(record.resumes) + 1)
             _restore(context, checkpoint, state, seed)
             refill = _restore_buffer(context.model, checkpoint, state)
@@ -98,7 +99,7 @@ def resume(
         record.spec, record.engine, record.resume_step = context.spec, context.spec.engine, checkpoint.step
         record.status, record.error, record.diverged = "running", None, False
         record.test_score, record.test_score_cut = None, False
-        about_code = record.note_code(outputs.python_config, live_callbacks)
+        about_code = record.record_code_changes(outputs.python_config, callback_objects)
         record.reporting.recording = recording or record.reporting.recording
         record.reporting.resume_interval = outputs.resume_interval or record.reporting.resume_interval
         logger = open_logger(record.reporting, outputs.verbose, context.spec, run, resumed_at=checkpoint.step)
@@ -141,7 +142,7 @@ def _changed(spec: RunSpec, changes: Mapping[str, Any], step: int) -> RunSpec:
     try:
         changed = RunSpec.model_validate(stored | dict(changes) | {"gym_packages": packages})
     except pydantic.ValidationError as error:
-        raise CanterError(first_problem(error)) from None
+        raise CanterError(describe_validation_error(error)) from None
     if changed.dataset and not spec.dataset:
         raise CanterError("this run has no dataset. For a new run from its weights, use --init-from.")
     if changed.teleop and changed.n_envs > 1:
@@ -156,7 +157,7 @@ def _changed(spec: RunSpec, changes: Mapping[str, Any], step: int) -> RunSpec:
 def _restore(context: RunContext, checkpoint: Checkpoint, state: ResumeState, seed: int) -> None:
     """Put the model back into the state that it was saved in, with a new seed."""
     model = context.model
-    if misfit := misfit_spaces(spaces_of(checkpoint), context.eval_envs[0]):
+    if misfit := space_mismatch(spaces_of(checkpoint), context.eval_envs[0]):
         raise CanterError(f"the run does not fit {context.spec.env_id} as it is now: {misfit}.")
     load_learned_state(model, context.spec, checkpoint)
     with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
@@ -185,5 +186,5 @@ def _restore_buffer(model: BaseAlgorithm, checkpoint: Checkpoint, state: ResumeS
         read_buffer(path, model.replay_buffer)
     except DamagedFileError as error:
         raise DamagedFileError(f"{error} Delete it to resume with a new buffer.") from None
-    end_open_episodes(model.replay_buffer)
+    truncate_unfinished_episodes(model.replay_buffer)
     return state.refill

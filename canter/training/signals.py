@@ -9,7 +9,8 @@ from typing import Literal
 
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from canter.common.processes import handling_stop_signals, repeat_signal
+from canter.common.processes.hangs import repeat_signal
+from canter.common.processes.signals import handling_stop_signals
 
 # After a signal, a rollout gets this long to reach its end, where stopping loses nothing.
 SECONDS_OF_GRACE = 1.0

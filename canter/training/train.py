@@ -13,10 +13,10 @@ from sb3_contrib import ARS
 from stable_baselines3.common.callbacks import BaseCallback
 
 from canter.agent.evaluation import Evaluation
-from canter.common.errors import DivergedError, NotFiniteError, RunError, without_passwords
+from canter.common.errors import DivergedError, NotFiniteError, RunError, hide_credentials
 from canter.common.processes.exits import exits_as_errors
-from canter.common.processes.hangs import Rescue, ending_if_hung
-from canter.common.processes.terminal import outliving_the_terminal
+from canter.common.processes.hangs import Rescue, exit_if_hung
+from canter.common.processes.terminal import ignoring_closed_output
 from canter.common.shell import command_to_type
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder
@@ -49,7 +49,7 @@ class Outcome:
 def train(
     spec: RunSpec,
     outputs: Outputs,
-    live_callbacks: Sequence[BaseCallback] = (),
+    callback_objects: Sequence[BaseCallback] = (),
     trust: bool = False,
     origin: str | None = None,
 ) -> Outcome:
@@ -57,14 +57,14 @@ def train(
 
     :param spec: What to train.
     :param outputs: Where the run is stored, and how it reports.
-    :param live_callbacks: Callback objects, which a spec cannot hold.
+    :param callback_objects: Callback objects, which a spec cannot hold.
     :param trust: Whether code that is stored with the agent to start from may run.
     :param origin: The name of the preset that the settings came from, to show the user.
     """
     outputs.check()
-    with outliving_the_terminal(), exits_as_errors(), contextlib.ExitStack() as cleanup:
+    with ignoring_closed_output(), exits_as_errors(), contextlib.ExitStack() as cleanup:
         context = RunContext(spec, outputs, cleanup, outputs.recording, keeps_policy=bool(spec.trained_agent))
-        features = build_run(context, live_callbacks)
+        features = build_run(context, callback_objects)
         spec, notes = context.spec, context.notes
         if origin:
             notes.insert(0, f"Settings: {origin}")
@@ -80,11 +80,11 @@ def train(
             context.model.set_logger(cleanup.enter_context(open_logger(reporting, outputs.verbose, spec, run)))
             record = Record.start(
                 spec,
-                live_callbacks,
+                callback_objects,
                 command=outputs.command,
                 reporting=reporting,
                 python_config=outputs.python_config,
-                has_callback_objects=bool(live_callbacks),
+                has_callback_objects=bool(callback_objects),
             )
             training = TrainingCallback(context, run, record, stop)
             open_logs(run, context.envs)
@@ -105,14 +105,14 @@ def train(
 def learn_and_finish(training: TrainingCallback, features: Sequence[TrainingHooks]) -> Outcome:
     """Learn from the model's present step on. However that ends, save what is sound and record the run's status."""
     run, record, stop = training.run, training.record, training.stop
-    with ending_if_hung(Rescue(lambda: stop.is_between_updates, functools.partial(_save_a_hung_run, training))):
+    with exit_if_hung(Rescue(lambda: stop.is_between_updates, functools.partial(_save_a_hung_run, training))):
         try:
             with exits_as_errors(), training.progress:
                 _learn_or_fail(training, features)
                 training.save_final()
                 is_finished, test = _final_scores(training)
         except BaseException as error:
-            record.status, record.error = "failed", without_passwords(str(error)) or type(error).__name__
+            record.status, record.error = "failed", hide_credentials(str(error)) or type(error).__name__
             record.diverged = isinstance(error, DivergedError)
             with contextlib.suppress(RunError):  # on a full disk, the first error says it all
                 training.write_record()

@@ -13,20 +13,20 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
 from canter.agent.agent import load_weights, policy_of, spaces_of
-from canter.agent.evaluation import own_random_streams
+from canter.agent.evaluation import isolated_seed
 from canter.algos.registry import algos_where, find_algo
 from canter.algos.weights import borrowing_torch, optimizers_of, variables_of
 from canter.common.errors import CanterError
 from canter.common.reading import Archive, reading
-from canter.common.spaces import misfit_spaces
-from canter.config.names import current_name
+from canter.common.spaces import space_mismatch
+from canter.config.names import resolve_alias
 from canter.config.presets import PRESETS
 from canter.config.request import Request
 from canter.config.spec import RunSpec, without_module
 from canter.config.yaml_file import read_yaml
 from canter.runs.checkpoint import Checkpoint, read_tensors
 from canter.runs.folder import RunFolder
-from canter.runs.replay_buffer import end_open_episodes, restore_replay_buffer
+from canter.runs.replay_buffer import restore_replay_buffer, truncate_unfinished_episodes
 from canter.runs.search import open_checkpoint
 from canter.training.context import RunContext
 from canter.vec_env.statistics import restore_statistics
@@ -102,7 +102,7 @@ def _load_trained_agent(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpo
         restore_replay_buffer(saved_buffer, model.replay_buffer)
         getattr(model.replay_buffer, "forget_priorities", lambda: None)()
         if spec.truncate_last_trajectory:
-            end_open_episodes(model.replay_buffer)
+            truncate_unfinished_episodes(model.replay_buffer)
         carried.append("replay buffer")
     return carried
 
@@ -112,7 +112,7 @@ def _change_of_env(before: RunSpec, now: RunSpec) -> str | None:
 
     def task(spec: RunSpec) -> dict[str, Any]:
         calls = {name: getattr(spec, name) for name in ("env_wrapper", "vec_env_wrapper")}
-        wrappers = {name: [(current_name(call.path), call.kwargs) for call in each] for name, each in calls.items()}
+        wrappers = {name: [(resolve_alias(call.path), call.kwargs) for call in each] for name, each in calls.items()}
         return {"the env": spec.env_id, "env_kwargs": spec.env_kwargs, **wrappers, "commit_for": spec.commit_for}
 
     return next((name for name, value in task(now).items() if value != task(before)[name]), None)
@@ -192,9 +192,9 @@ def inherit_network(request: Request, source: Checkpoint, is_from_preset: bool, 
 
 def _load_actor_and_critic(model: BaseAlgorithm, spec: RunSpec, env: Env, source: Checkpoint) -> list[str]:
     """For `--init-from`. Returns the names of what was loaded."""
-    if misfit := misfit_spaces(spaces_of(source), env):
+    if misfit := space_mismatch(spaces_of(source), env):
         raise CanterError(f"{source.path} does not fit {spec.env_id} as it is here: {misfit}.")
-    with borrowing_torch(model), own_random_streams(0):
+    with borrowing_torch(model), isolated_seed(0):
         theirs, ours = _network_description(source.spec, policy_of(source)), _network_description(spec, model.policy)
     for name in theirs | ours:
         if theirs.get(name) != ours.get(name):

@@ -26,7 +26,7 @@ from canter.tuning.study import Study
 from canter.tuning.tuner import FINAL_IS_CUT, Finals, ranked
 
 WINNER = "winner"  # the user attribute of a study that holds the winner's number
-FEWEST_FOR_IMPORTANCE, LONGEST_TITLE = 4, 60
+MIN_FOR_IMPORTANCE, LONGEST_TITLE = 4, 60
 
 
 def final_mean(scores: list[float | None]) -> float | None:
@@ -113,7 +113,7 @@ def _importance(study: Study) -> Figure:
     values = [trial.value for trial in ranked(comparable.trials)]
     figure = Figure((9, 1.6 + 0.35 * len(study.definition.space)), layout="constrained")
     axes = figure.add_subplot(title=_title(study), xlabel=f"share of importance (PED-ANOVA, {len(values)} trials)")
-    if len(values) < FEWEST_FOR_IMPORTANCE or len(set(values)) < 2:
+    if len(values) < MIN_FOR_IMPORTANCE or len(set(values)) < 2:
         axes.text(0.5, 0.5, "too few trials with different scores", ha="center", color="grey")
         axes.set(xticks=[], yticks=[])
         return figure

@@ -10,11 +10,11 @@ import pydantic
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from canter.algos.registry import find_algo
-from canter.common.errors import CanterError, first_problem
-from canter.config.credentials import hide
+from canter.common.errors import CanterError, describe_validation_error
+from canter.config.credentials import hide_secrets
 from canter.config.presets import PRESETS, Entry
 from canter.config.request import Request
-from canter.config.settings_data import CALLS, plain_data, setting_to_data
+from canter.config.settings_data import CLASS_CALL_SETTINGS, plain_data, setting_to_data
 from canter.config.spec import RunSpec, Settings
 from canter.config.typed_values import EXACT, tag_of
 from canter.config.types import Frozen, Number, Positive
@@ -116,7 +116,7 @@ def read_space(file: Path | None, spec: RunSpec) -> tuple[str, Space]:
                 raise CanterError("it is searched twice.")
             space[name] = _typed(name, Dimension.model_validate(_as_data(name, description)), spec)
         except pydantic.ValidationError as error:
-            raise CanterError(f"{origin}: {name}: {first_problem(error)}") from None
+            raise CanterError(f"{origin}: {name}: {describe_validation_error(error)}") from None
         except CanterError as error:
             raise CanterError(f"{origin}: {name}: {error}") from None
     return origin, space
@@ -178,9 +178,9 @@ def _choice(name: str, value: Any) -> Any:
     is_parsed = type(value) is str and "." not in name  # as in -params, only a top-level setting is parsed
     value = parse_value(value) if is_parsed else value
     data = setting_to_data(name, value)
-    if hide(data, name, {}) != data:
+    if hide_secrets(data, name, {}) != data:
         raise CanterError("a study stores its choices, so none may hold a secret. Give that outside the space.")
-    is_one_call = name in CALLS and value is not None and not isinstance(value, list | tuple)
+    is_one_call = name in CLASS_CALL_SETTINGS and value is not None and not isinstance(value, list | tuple)
     return data[0] if is_one_call else data
 
 

@@ -11,9 +11,9 @@ import optuna
 import sqlalchemy
 from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock
 
-from canter.common.errors import CanterError, RunError, without_passwords
+from canter.common.errors import CanterError, RunError, hide_credentials
 from canter.common.extras import import_if_present, missing_extra
-from canter.common.files import expanded, prepare_output
+from canter.common.files import expand_home, prepare_output
 
 POSTGRES_LOCK = int.from_bytes(b"canter")
 SECONDS_TO_WAIT_FOR_SQLITE = 60
@@ -30,9 +30,9 @@ class Storage:
         self._threads = threading.Lock()
         self._server: sqlalchemy.Engine | None = None
         url = _parse(name) if "://" in name else None
-        if url is None and without_passwords(name) != name:
+        if url is None and hide_credentials(name) != name:
             raise CanterError("--storage should be a file, or a URL such as postgresql://user@host/db.")
-        self.file = expanded(name) if url is None else None
+        self.file = expand_home(name) if url is None else None
         if url and url.drivername == "sqlite":
             self.file = Path(url.database or "")
         self.is_journal = url is None and name.lower().endswith(".log")
@@ -73,7 +73,7 @@ class Storage:
         text = str(getattr(cause, "orig", None) or cause)
         for value in filter(None, self._private):  # a driver may quote what it refuses
             text = re.sub(rf"(?<!\w){re.escape(value)}(?!\w)", "***", text)
-        return without_passwords(text.strip().partition("\n")[0])
+        return hide_credentials(text.strip().partition("\n")[0])
 
     def _open(self, url: sqlalchemy.URL) -> optuna.storages.BaseStorage:
         if url.get_backend_name() == "postgresql":
@@ -95,7 +95,7 @@ def _parse(name: str) -> sqlalchemy.URL:
     except (sqlalchemy.exc.ArgumentError, ValueError):
         url = None
     if url is None or "@" in (url.host or ""):
-        raise CanterError("--storage is no database URL. In a password, write @ as %40, or leave it to PGPASSWORD.")
+        raise CanterError("--storage is not a database URL. In a password, write @ as %40, or leave it to PGPASSWORD.")
     if url.drivername == "sqlite" and url.database in (None, "", ":memory:"):
         raise CanterError("--storage should name a file, as in sqlite:///study.db.")
     return url

@@ -9,9 +9,9 @@ from pathlib import Path
 import optuna
 import pydantic
 
-from canter.common.errors import CanterError, did_you_mean, first_problem
+from canter.common.errors import CanterError, describe_validation_error, did_you_mean
 from canter.common.files import check_version, prepare_output, write_text
-from canter.common.reading import read_description, reading
+from canter.common.reading import read_metadata, reading
 from canter.config.own_code import Code, changed_modules
 from canter.config.spec import without_module
 from canter.runs.folder import env_name
@@ -38,7 +38,7 @@ class Study:
 
 @dataclass(frozen=True)
 class Search:
-    """The flags of one `canter tune` command that are no part of the study's definition."""
+    """The flags of one `canter tune` command that are not part of the study's definition."""
 
     seed: int
     storage: str | None
@@ -148,7 +148,7 @@ def find_study(
 def _latest_in(log_folder: Path, wanted: dict[str, str | None]) -> tuple[str, str]:
     for path in sorted(log_folder.glob(f"*/{PREFIX}*/{POINTER}"), key=lambda path: path.stat().st_mtime, reverse=True):
         with reading(path):
-            pointer = json.loads(read_description(path))
+            pointer = json.loads(read_metadata(path))
             check_version(path, pointer["format_version"], FORMAT_VERSION)
             if all(value in (None, pointer[key]) for key, value in wanted.items()):
                 return pointer["storage"] or str(path.with_name(DATABASE)), pointer["name"]
@@ -163,4 +163,4 @@ def _definition_of(study: optuna.Study) -> Definition:
     try:
         return Definition.model_validate(stored)
     except pydantic.ValidationError as error:
-        raise CanterError(f"the study '{study.study_name}' is damaged: {first_problem(error)}") from None
+        raise CanterError(f"the study '{study.study_name}' is damaged: {describe_validation_error(error)}") from None

@@ -10,7 +10,7 @@ from canter.agent.evaluation import Evaluation
 from canter.common.errors import DivergedError
 from canter.config.spec import RunSpec
 from canter.training.pools.jobs import train_or_resume
-from canter.training.pools.pool import JobError, Line
+from canter.training.pools.pool import JobChannel, JobError
 
 
 class ObjectiveError(JobError):
@@ -24,7 +24,7 @@ class SeedResult(NamedTuple):
 
 
 def run_trial(
-    folder: Path, channel: Line, *, spec: RunSpec, objective: str, python_config: str | None, **outputs: Any
+    folder: Path, channel: JobChannel, *, spec: RunSpec, objective: str, python_config: str | None, **outputs: Any
 ) -> SeedResult:
     """Train and score one seed. After each evaluation, ask the study whether the trial is pruned."""
     curve: list[float] = []

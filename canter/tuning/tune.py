@@ -19,7 +19,7 @@ from canter.config.features import load_files
 from canter.config.own_code import own_code
 from canter.config.presets import Entry
 from canter.config.spec import RunSpec
-from canter.training.options import SPEC_OPTIONS, Described
+from canter.training.options import SPEC_OPTIONS, RunPlan
 from canter.training.pools.jobs import PoolConfig
 from canter.training.pools.pool import Pool
 from canter.training.setup.checks import checked_settings
@@ -43,7 +43,7 @@ class TuningResult(NamedTuple):
     signal: int | None  # that interrupted the study
 
 
-def define(run: Described, space_file: Path | None, objective: str, n_seeds: int, n_evaluations: int) -> Definition:
+def define(run: RunPlan, space_file: Path | None, objective: str, n_seeds: int, n_evaluations: int) -> Definition:
     """Build the study's definition, and check each bound and choice of its space before a study exists."""
     with run.request.naming_origins():
         _check(run.spec, run.spec)
@@ -75,7 +75,7 @@ def _check(spec: RunSpec, preset: RunSpec) -> None:
             check_fit(spec, policy_env(spec, env))
 
 
-def tune(run: Described, definition: Definition, search: Search, workers: PoolConfig) -> TuningResult:
+def tune(run: RunPlan, definition: Definition, search: Search, workers: PoolConfig) -> TuningResult:
     """Open the study, run its trials and its finalists, and write the results."""
     if run.spec.single_env and (workers.n_jobs or 1) > 1 and not workers.ray:
         raise SettingError("single_env", "single_env allows one env, so --n-jobs must be 1.")

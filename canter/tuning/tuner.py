@@ -19,7 +19,7 @@ from canter.common.errors import CanterError
 from canter.common.files import writing
 from canter.common.text import counted
 from canter.training.outputs import Outputs
-from canter.training.pools.jobs import checking_code
+from canter.training.pools.jobs import with_code_check
 from canter.training.pools.names import as_text
 from canter.training.pools.pool import Answer, JobError, Pool, StoppedError
 from canter.tuning.dispatch import NOT_COUNTED, Dispatcher, preset_trials
@@ -27,7 +27,7 @@ from canter.tuning.sampling import has_inflated_score, make_pruner
 from canter.tuning.study import Search, Study
 from canter.tuning.trial import ObjectiveError, SeedResult, run_trial
 
-MOST_ERRORS_IN_A_ROW = 3
+MAX_ERRORS_IN_A_ROW = 3
 # User attributes of a study, about the finalists on fresh seeds. A score of None is a run that diverged.
 FINAL_SCORE = "final score of trial {} on seed {}"
 FINAL_IS_CUT = "a final score of trial {} is cut"
@@ -62,7 +62,7 @@ class Tuner:
 
     @property
     def gave_up(self) -> bool:
-        return self._errors_in_a_row >= MOST_ERRORS_IN_A_ROW
+        return self._errors_in_a_row >= MAX_ERRORS_IN_A_ROW
 
     def run_finals(self) -> Finals:
         """Train the best few trials and the preset again on fresh seeds, since the best of many is partly luck."""
@@ -140,7 +140,9 @@ class Tuner:
             run_trial, spec=spec, objective=definition.objective, python_config=self.outputs.python_config, **logging
         )
         with self._folder(f"trial_{number}" + (f"_seed_{spec.seed}" if seed_index else "")) as folder:
-            return self.pool.call(checking_code(job, definition.code or {}, self.outputs.python_config), folder, answer)
+            return self.pool.call(
+                with_code_check(job, definition.code or {}, self.outputs.python_config), folder, answer
+            )
 
     @contextlib.contextmanager
     def _folder(self, name: str) -> Iterator[Path | None]:

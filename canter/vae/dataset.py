@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from canter.common.errors import CanterError
-from canter.common.images import Layout, Shape, describe_shape
+from canter.common.images import ImageLayout, Shape, describe_shape
 from canter.common.machine import usable_memory
 from canter.runs.frames import read_frame
 from canter.vae.network import Vae
@@ -41,7 +41,7 @@ def read_shrunken(path: Path, vae: Vae) -> Tensor:
     if frame.shape[:2] != shape[:2] or frame.shape[2] > shape[2]:
         found = describe_shape((frame.shape[0], frame.shape[1], frame.shape[2]))
         raise CanterError(f"{path} is {found}, not {describe_shape(shape)}")
-    unit = Layout(shape, channels_first=False, white=255).to_unit(torch.from_numpy(frame)[None])
+    unit = ImageLayout(shape, channels_first=False, white=255).to_unit(torch.from_numpy(frame)[None])
     return vae.shrink(unit)[0].expand(shape[2], -1, -1)
 
 

@@ -16,7 +16,7 @@ PER_PAGE = ROWS * COLUMNS
 HELP = "Drag a slider, or use the arrows.   Page Up, Page Down: more sliders   r: reset   q or Esc: quit"
 
 
-class Explorer:
+class LatentExplorer:
     def __init__(self, vae: Vae, start: Tensor) -> None:
         self._vae, self._start, self._entries = vae, start, entries_by_spread(vae)
         self.code = start.clone()

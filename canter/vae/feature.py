@@ -11,9 +11,9 @@ from canter.config.features import Feature, Wrap, require_settings
 from canter.config.spec import ClassCall, Encoder, RunSpec
 from canter.training.context import RunContext
 from canter.training.hooks import TrainingHooks
-from canter.vae.encoder_file import checked_encoder, vae_of, with_encoder
-from canter.vae.encoding import around_encoder, is_left_out, wrappers_in_use
-from canter.vae.storage import to_bytes
+from canter.vae.file_format import to_bytes
+from canter.vae.loading import checked_encoder, vae_of, with_encoder
+from canter.vae.placement import is_left_out, split_wrappers_at_encoder, wrappers_in_use
 from canter.vae.wrapper import EncodeObservation
 from canter.vec_env.frame_tap import FrameTap
 from canter.wrappers.base import Env
@@ -40,7 +40,7 @@ class VaeFeature(Feature, AgentHooks, TrainingHooks):
         def encode(env: Env) -> Env:
             return EncodeObservation(FrameTap(env), functools.partial(vae_of, spec))
 
-        before, _ = around_encoder(spec)
+        before, _ = split_wrappers_at_encoder(spec)
         guarded = [functools.partial(unless_left_out, *pair) for pair in zip(before, wrappers, strict=False)]
         return [*guarded, encode, *wrappers[len(before) :]]
 
@@ -57,7 +57,7 @@ class VaeFeature(Feature, AgentHooks, TrainingHooks):
 
     def plan_export(self, spec: RunSpec, plan: ExportPlan) -> None:
         if spec.encoder:
-            plan.optional_wrappers, plan.required_wrappers = around_encoder(spec)
+            plan.optional_wrappers, plan.required_wrappers = split_wrappers_at_encoder(spec)
             plan.input_space = space_from_json(spec.encoder.input_space)  # type: ignore[arg-type]
             plan.modules[EncodeObservation] = lambda wrapper: wrapper.encoding
             plan.tolerance = 1e-3  # normalising magnifies the rounding errors in a code's unused entries

@@ -22,7 +22,7 @@ Margin = Annotated[int, Field(ge=0)]
 Crop = tuple[Margin, Margin, Margin, Margin]  # pixels taken off the top, bottom, left and right
 
 
-class Design(Frozen):
+class VaeConfig(Frozen):
     frame_shape: tuple[Side, Side, Literal[1, 3]]
     crop: Crop
     size: tuple[WorkingSide, WorkingSide]  # the height and width that the crop is scaled to
@@ -56,7 +56,7 @@ class Vae(nn.Module):
     typical_code: Tensor
     latent_std: Tensor
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: VaeConfig) -> None:
         super().__init__()
         self.design = design
         height, width, colours = design.frame_shape
@@ -78,7 +78,7 @@ class Vae(nn.Module):
         self.register_buffer("latent_std", torch.ones(design.z_size))
 
     @classmethod
-    def untrained(cls, design: Design, seed: int) -> "Vae":
+    def untrained(cls, design: VaeConfig, seed: int) -> "Vae":
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
             vae = cls(design.model_copy(update={"training": None}))

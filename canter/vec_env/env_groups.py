@@ -1,4 +1,4 @@
-"""Joins envs into a VecEnv. A `Group` steps its envs in turn, and `Groups` steps several groups in parallel."""
+"""Joins envs into a VecEnv. An `EnvGroup` steps its envs in turn, and `GroupedVecEnv` steps groups in parallel."""
 
 import contextlib
 import copy
@@ -22,7 +22,7 @@ Call = tuple[str, tuple[Any, ...]]  # a method of a group, and its arguments
 IMMUTABLE_TYPES = {float, int, bool, str, type(None), np.float32, np.float64, np.int64, np.bool_}
 
 
-class Group(DummyVecEnv):
+class EnvGroup(DummyVecEnv):
     """A DummyVecEnv that copies less."""
 
     def __init__(self, make_env: MakeEnv, count: int, on_this_machine: int | None = None) -> None:
@@ -80,7 +80,7 @@ class Group(DummyVecEnv):
         return self.env_method(name, *args, indices=indices, **kwargs)
 
 
-class WorkersGroup(Group):
+class WorkerEnvGroup(EnvGroup):
     """A group in a worker process. It also seeds that process's global random generators."""
 
     def _reset_with(self, seeds: list[int | None], options: list[dict[str, Any]]) -> tuple[VecEnvObs, list[Any]]:
@@ -97,10 +97,10 @@ class Remote(Protocol):
     def recv(self) -> Any: ...
 
 
-class Nearby:
+class InProcessRemote:
     """A `Remote` for a group in this process. It does the work in `recv`, when the other groups have started."""
 
-    def __init__(self, group: Group) -> None:
+    def __init__(self, group: EnvGroup) -> None:
         self._group = group
 
     def send(self, call: Call) -> None:
@@ -110,7 +110,7 @@ class Nearby:
         return self._group.answer(self._call)
 
 
-class Groups(VecEnv):
+class GroupedVecEnv(VecEnv):
     """A VecEnv made of several groups. A step is one message to each group, and one reply."""
 
     def __init__(self, remotes: Sequence[Remote], cleanup: contextlib.ExitStack) -> None:

@@ -22,11 +22,11 @@ from canter.config.spec import RunSpec
 from canter.config.values import as_number
 from canter.vec_env.memory import check_stack_fits
 
-LAYERS_THAT_ONLY_WATCH = (VecCheckNan, VecMonitor)
+PASSIVE_LAYERS = (VecCheckNan, VecMonitor)
 
 
-def innermost_first(envs: VecEnv) -> list[VecEnvWrapper]:
-    return [*innermost_first(envs.venv), envs] if isinstance(envs, VecEnvWrapper) else []
+def vector_layers_of(envs: VecEnv) -> list[VecEnvWrapper]:
+    return [*vector_layers_of(envs.venv), envs] if isinstance(envs, VecEnvWrapper) else []
 
 
 def add_vector_layers(spec: RunSpec, envs: VecEnv) -> VecEnv:
@@ -100,4 +100,4 @@ def _as_float_space(space: Any, layer: VecNormalize) -> spaces.Space[Any]:
         return spaces.Dict(
             [(key, _as_float_space(part, layer) if key in keys else part) for key, part in space.items()]
         )
-    return spaces.Box(-layer.clip_obs, layer.clip_obs, space.shape) if Leaf((), space).is_whole else space
+    return spaces.Box(-layer.clip_obs, layer.clip_obs, space.shape) if Leaf((), space).is_integer_valued else space

@@ -24,7 +24,7 @@ class EnvMemory:
         self._sizes = [_resident()]  # before the first env, and after each
 
     @property
-    def of_first_env(self) -> int:
+    def first_env_bytes(self) -> int:
         """The bytes that the first env took with its imports, which every worker will need too."""
         return max(self._sizes[1] - self._sizes[0], 0) if len(self._sizes) > 1 else 0
 

@@ -40,7 +40,7 @@ class RunMonitor(Monitor[Any, Any]):
         extras = [*self.metrics, "is_success"] if is_goal_env(env) else self.metrics
         self._columns = tuple(dict.fromkeys(["r", "l", "t", *extras]))
         self._terms: dict[str, float] = defaultdict(float)
-        self._paths: LogPaths | None = (None, None)  # None inside `off_the_record`
+        self._paths: LogPaths | None = (None, None)  # None inside `logging_paused`
         self._logged_steps = 0
         self._log_at_reset: Callable[[], Any] | None = None
         self._last_episode: dict[str, Any] | None = None
@@ -60,7 +60,7 @@ class RunMonitor(Monitor[Any, Any]):
             self.append(episodes_path, f"#{json.dumps(header)}\n{_csv_line(self._columns)}")
 
     @contextlib.contextmanager
-    def off_the_record(self) -> Iterator[None]:
+    def logging_paused(self) -> Iterator[None]:
         """Neither log nor count the block's steps and episodes."""
         before = self._paths, self.total_steps
         self._paths = None

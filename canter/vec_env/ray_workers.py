@@ -8,8 +8,8 @@ from typing import Any
 import ray
 
 from canter.common.errors import ProcessDiedError
-from canter.common.processes import SECONDS_TO_CLOSE, Raised
-from canter.vec_env.env_groups import Call, MakeEnv, WorkersGroup
+from canter.common.processes.children import SECONDS_TO_CLOSE, Raised
+from canter.vec_env.env_groups import Call, MakeEnv, WorkerEnvGroup
 from canter.vec_env.monitor import append_to_file, monitor_of
 from canter.vec_env.workers import as_reply
 
@@ -17,13 +17,13 @@ from canter.vec_env.workers import as_reply
 class _EnvActor:
     def __init__(self, rank: int, make_env: MakeEnv) -> None:
         self._rank, self._make_env = rank, make_env
-        self._group: WorkersGroup | None = None
+        self._group: WorkerEnvGroup | None = None
 
     def answer(self, call: Call) -> tuple[Any, list[tuple[Path, str]]]:
         """Return the reply, and the lines for the run's logs, which are on the driver's disk."""
         lines: list[tuple[Path, str]] = []
         try:
-            self._group = self._group or WorkersGroup(self._make_env, 1)
+            self._group = self._group or WorkerEnvGroup(self._make_env, 1)
             monitor_of(self._group.envs[0]).append = lambda path, text: lines.append((path, text))
             return self._group.answer(call), lines
         except Exception as error:

@@ -10,9 +10,9 @@ from stable_baselines3.common.env_util import is_wrapped, unwrap_wrapper
 
 from canter.common.errors import CanterError, SettingError, did_you_mean
 from canter.config.classes import fit_to_signature, instantiate
+from canter.config.env_lookup import family_of, find_env
 from canter.config.features import Feature, Wrap, features_of
 from canter.config.spec import RunSpec
-from canter.envs.lookup import family_of, find_env
 from canter.envs.mujoco_gl import make_with_opengl
 from canter.envs.walkers import batch_walker_calls
 from canter.vec_env.frame_tap import FrameTap

@@ -8,7 +8,7 @@ from gymnasium.wrappers import TimeLimit
 from canter.wrappers.base import Env
 
 # Evaluation gives an episode this many steps, or this many times the longest that training saw end.
-LEAST_PATIENCE, TIMES_THE_LONGEST = 50_000, 4
+MIN_EVALUATION_STEPS, TIMES_THE_LONGEST = 50_000, 4
 LONGEST_REAL_LIMIT = 10**7  # a higher time limit counts as none
 
 
@@ -20,4 +20,4 @@ def has_time_limit(env: Any) -> bool:
 
 def evaluation_limit(env: Env, longest_seen: int) -> float:
     """Return the steps after which to truncate an episode, given the longest that ended in training."""
-    return math.inf if has_time_limit(env) else max(LEAST_PATIENCE, TIMES_THE_LONGEST * longest_seen)
+    return math.inf if has_time_limit(env) else max(MIN_EVALUATION_STEPS, TIMES_THE_LONGEST * longest_seen)

@@ -11,12 +11,12 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 
 from canter.common.errors import CanterError
 from canter.common.finite import check_finite
-from canter.common.processes import Child, close_children
+from canter.common.processes.children import WorkerProcess, close_workers
+from canter.config.env_lookup import find_env
 from canter.config.features import Wrap
 from canter.config.spec import RunSpec
-from canter.envs.lookup import find_env
 from canter.vec_env import cluster
-from canter.vec_env.env_groups import Group, Groups, MakeEnv, Nearby, Remote, WorkersGroup
+from canter.vec_env.env_groups import EnvGroup, GroupedVecEnv, InProcessRemote, MakeEnv, Remote, WorkerEnvGroup
 from canter.vec_env.layers import add_vector_layers
 from canter.vec_env.single import make_env
 from canter.vec_env.workers import serve_group, start_worker
@@ -44,11 +44,11 @@ class FiniteChecks(VecEnv):
         return observations, rewards, dones, infos
 
 
-class LocalEnvs(FiniteChecks, Group):
+class LocalEnvs(FiniteChecks, EnvGroup):
     """Training envs that all run in this process."""
 
 
-class WorkerEnvs(FiniteChecks, Groups):
+class WorkerEnvs(FiniteChecks, GroupedVecEnv):
     """Training envs that run in several processes."""
 
 
@@ -57,7 +57,7 @@ def make_training_envs(
     count: int,
     wrap: Wrap = lambda env: env,
     only_env: Env | None = None,
-    worker_class: type[Group] = WorkersGroup,
+    worker_class: type[EnvGroup] = WorkerEnvGroup,
 ) -> VecEnv:
     """Make `count` envs where `spec.vec_env` says, with the spec's vector layers around them.
 
@@ -87,18 +87,18 @@ def make_training_envs(
 
 
 def _on_this_machine(
-    spec: RunSpec, make: MakeEnv, count: int, cleanup: contextlib.ExitStack, worker_class: type[Group]
+    spec: RunSpec, make: MakeEnv, count: int, cleanup: contextlib.ExitStack, worker_class: type[EnvGroup]
 ) -> Sequence[Remote]:
     is_split = spec.vec_env == "split"  # the first group then runs in this process
     processes = min(spec.env_processes or count, count) if is_split else count
     sizes = [len(ranks) for ranks in np.array_split(range(count), processes)]
-    workers: list[Child] = []
-    cleanup.callback(close_children, workers)
+    workers: list[WorkerProcess] = []
+    cleanup.callback(close_workers, workers)
     for rank in range(1 if is_split else 0, len(sizes)):
         workers.append(start_worker(rank, serve_group, functools.partial(worker_class, make, sizes[rank], count)))
     if not is_split:
         return workers
-    return [Nearby(cleanup.enter_context(contextlib.closing(Group(make, sizes[0], count)))), *workers]
+    return [InProcessRemote(cleanup.enter_context(contextlib.closing(EnvGroup(make, sizes[0], count)))), *workers]
 
 
 def portable_env_factory(spec: RunSpec) -> MakeEnv:

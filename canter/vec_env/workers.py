@@ -9,20 +9,20 @@ from typing import Any
 from stable_baselines3.common.vec_env.base_vec_env import CloudpickleWrapper
 
 from canter.common.errors import CanterError, NotFiniteError, RunError
-from canter.common.processes import Child, Raised
-from canter.vec_env.env_groups import Group
+from canter.common.processes.children import Raised, WorkerProcess
+from canter.vec_env.env_groups import EnvGroup
 
 
-def start_worker(rank: int, loop: Callable[[Any, Any], None], make_envs: Callable[[], Any]) -> Child:
+def start_worker(rank: int, loop: Callable[[Any, Any], None], make_envs: Callable[[], Any]) -> WorkerProcess:
     return start_process(f"env worker {rank}", loop, make_envs)
 
 
-def start_process(name: str, loop: Callable[[Any, Any], None], make_envs: Callable[[], Any]) -> Child:
+def start_process(name: str, loop: Callable[[Any, Any], None], make_envs: Callable[[], Any]) -> WorkerProcess:
     """Start a process that runs `loop(pipe, make_envs())` until the pipe closes. `name` is for error messages."""
-    return Child(name, _serve, name, CloudpickleWrapper((loop, make_envs)))
+    return WorkerProcess(name, _serve, name, CloudpickleWrapper((loop, make_envs)))
 
 
-def serve_group(pipe: Connection, group: Group) -> None:
+def serve_group(pipe: Connection, group: EnvGroup) -> None:
     while True:
         group.work_until(pipe.poll)
         call = pipe.recv()

@@ -5,7 +5,7 @@ import pytest
 from gymnasium import spaces
 from harness import python, record_of, small_spec, train_in
 
-from canter.agent.stuck import StuckRule, StuckWatch
+from canter.agent.stuck import StuckDetector, StuckRule
 from canter.runs.evaluations import Scores, read_evaluations
 from canter.runs.monitor_file import read_monitor
 
@@ -14,8 +14,8 @@ STILL = "--env", "toys:Aim-v0", "--policy", "toys:hold_still"
 
 
 def verdicts(space, actions, tolerance=0.1):
-    watch = StuckWatch(StuckRule(3, tolerance), space)
-    return [watch.repeats_with(action) for action in actions]
+    watch = StuckDetector(StuckRule(3, tolerance), space)
+    return [watch.is_stuck_after(action) for action in actions]
 
 
 def test_the_last_actions_must_be_the_same_whole_and_within_the_tolerance():

@@ -13,7 +13,7 @@ from harness import read_csv, record_of
 import canter
 from canter.config.own_code import own_code
 from canter.config.spec import RunSpec
-from canter.training.pools.jobs import checking_code
+from canter.training.pools.jobs import with_code_check
 from canter.training.pools.local_pool import LocalPool
 
 SMALL = ["--envs", mine.ENV, "--seeds", 1, "-n", 10, "--episodes", 1, "--eval-episodes", 1, "--eval-freq", -1]
@@ -153,7 +153,7 @@ def test_a_resume_says_and_records_that_the_code_changed(cli):
 
 def test_a_worker_goes_on_with_its_code_and_a_new_one_refuses_the_edited(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
-    job = checking_code(faults.tell_pid, own_code([RunSpec.of_env(mine.ENV)]).digests, None)
+    job = with_code_check(faults.tell_pid, own_code([RunSpec.of_env(mine.ENV)]).digests, None)
     with contextlib.closing(LocalPool(1)) as pool, contextlib.closing(LocalPool(1)) as later:
         pid = pool.call(job)
         mine.edit("my_pay")

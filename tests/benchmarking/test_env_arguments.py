@@ -86,7 +86,7 @@ def test_results_from_when_a_secret_was_part_of_the_key_are_found(cli, monkeypat
     words = ["benchmark", "--algos", "a2c", "--envs", "Picky-v0", *BENCHMARK, "--env-kwargs", f"password:{PASSWORD}"]
     monkeypatch.setattr("canter.benchmarking.cells.own_code", lambda *_: Code({}, {}))  # as for an installed env
     with monkeypatch.context() as earlier:
-        earlier.setattr("canter.config.spec.hide", lambda data, *_: data)
+        earlier.setattr("canter.config.spec.hide_secrets", lambda data, *_: data)
         assert cli(*words, "--ledger", "runs.jsonl")[0] == 0
     monkeypatch.setattr("stable_baselines3.A2C.learn", lambda *_, **__: pytest.fail("it trained"))
     assert cli(*words)[0] == cli(*words, "--ledger", "runs.jsonl", "-o", "elsewhere")[0] == 0
@@ -126,7 +126,7 @@ def test_a_failed_trial_and_a_space_keep_no_secret(cli):
 
 
 def test_a_cut_score_is_marked_and_does_not_win_a_study_by_being_cut(cli, monkeypatch):
-    monkeypatch.setattr("canter.vec_env.time_limits.LEAST_PATIENCE", 20)
+    monkeypatch.setattr("canter.vec_env.time_limits.MIN_EVALUATION_STEPS", 20)
     monkeypatch.setattr("canter.benchmarking.scoring.LONGEST_BASELINE_EPISODE", 7)
     assert cli("benchmark", "--algos", "a2c", "--envs", "Unending-v0", *BENCHMARK, "--ledger", "runs.jsonl")[0] == 0
     markdown = Path("results/results.md").read_text()

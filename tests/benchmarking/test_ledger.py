@@ -65,8 +65,8 @@ def test_a_ledger_that_an_editor_saved_is_read_and_added_to(saved, tmp_path):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        ("<<<<<<< HEAD", "line 2: it is no run's figures"),
-        ("[1]", "line 2: it is no run's figures"),
+        ("<<<<<<< HEAD", "line 2: it is not a run's result"),
+        ("[1]", "line 2: it is not a run's result"),
         ('{"format_version": 1}', "line 2: method: field required"),
         ('{"format_version": 3}', "Upgrade Canter"),
     ],

@@ -11,7 +11,7 @@ from harness import read_csv
 from hypothesis import given
 from hypothesis import strategies as st
 
-from canter.training.pools.compiling import ClockWithoutCompiling
+from canter.training.pools.compile_clock import ClockWithoutCompiling
 from canter.training.pools.local_pool import LocalPool
 from canter.training.pools.names import folder_name, quoted
 from canter.training.pools.pool import StoppedError

@@ -65,7 +65,7 @@ def test_steps_need_an_env_that_reports_success(cli, inline):
         ([{"name": "nobody"}], "an algo or a policy"),
         ([{"algo": "ppo", "epsilon": 0.1}], "epsilon is only for a method with a policy"),
         ([{"policy": "greedy", "hyperparams": {"gamma": 1}}], "hyperparams is only for a method with an algo"),
-        ([METHODS[3], METHODS[2]], "marwil needs 'teacher', which is no method above it"),
+        ([METHODS[3], METHODS[2]], "marwil needs 'teacher', which is not a method above it"),
         ([METHODS[1], {"algo": "ppo", "init_from": "greedy"}], "greedy has no network"),
         (["bc"], "bc needs"),
     ],

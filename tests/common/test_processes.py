@@ -3,8 +3,8 @@
 import signal
 import sys
 
-from canter.common.processes import join_for_shell
 from canter.common.processes.signals import handling_stop_signals, signal_main_thread
+from canter.common.processes.terminal import join_for_shell
 
 
 def test_commands_are_quoted_for_the_platforms_shell(monkeypatch):

@@ -20,7 +20,7 @@ def test_a_spare_team_stands_only_while_the_cores_are_crowded(monkeypatch):
 
     free_cores = [100]
     monkeypatch.setattr(threads, "SECONDS_BETWEEN_LOOKS", 0.01)
-    monkeypatch.setattr(threads, "core_seconds_left_to_us", lambda: free_cores[0] * time.monotonic())
+    monkeypatch.setattr(threads, "available_core_seconds", lambda: free_cores[0] * time.monotonic())
     with torch_threads(2):
         torch.ones(2**20)  # this thread's own team
         before = thread_ids()

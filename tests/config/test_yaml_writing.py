@@ -8,7 +8,7 @@ from canter.config.typed_values import from_data
 from canter.config.yaml_writing import dump_config
 from canter.runs.folder import RunFolder
 from canter.runs.zoo.side_files import write_settings
-from canter.training.options import describe
+from canter.training.options import plan_run
 
 ARGUMENTS = {
     "rooms": {"start": 1.0, "end": 0.0},
@@ -21,11 +21,11 @@ ARGUMENTS = {
 
 
 def test_a_written_config_gives_the_same_arguments_in_the_same_order(tmp_path):
-    spec = describe("ppo", "echoes:Echo-v0", [("", Exact(env_kwargs=ARGUMENTS))]).spec
+    spec = plan_run("ppo", "echoes:Echo-v0", [("", Exact(env_kwargs=ARGUMENTS))]).spec
     write_settings(run := RunFolder(tmp_path, "Echo-v0"), spec, "")
     (best := tmp_path / "best.yml").write_text(dump_config({"Echo-v0": spec.as_preset()}))
     for config in (run.settings / "config.yml", best):
-        again = describe("ppo", "echoes:Echo-v0", [], conf_file=config).spec
+        again = plan_run("ppo", "echoes:Echo-v0", [], conf_file=config).spec
         assert repr(from_data(again.env_kwargs)) == repr(ARGUMENTS)
 
 
@@ -33,6 +33,6 @@ def test_a_written_config_gives_the_same_arguments_in_the_same_order(tmp_path):
 def test_a_number_for_a_parameter_of_type_str_is_refused(text, tmp_path):
     (config := tmp_path / "my.yml").write_text(f"default:\n  n_timesteps: 1\n  env_kwargs:\n    version: {text}\n")
     with pytest.raises(CanterError, match=r"version is declared as str, .* Put it in quotes"):
-        describe("ppo", "echoes:Typed-v0", [], conf_file=config)
+        plan_run("ppo", "echoes:Typed-v0", [], conf_file=config)
     config.write_text(config.read_text().replace(text, f"'{text}'"))
-    assert describe("ppo", "echoes:Typed-v0", [], conf_file=config).spec.env_kwargs == {"version": text}
+    assert plan_run("ppo", "echoes:Typed-v0", [], conf_file=config).spec.env_kwargs == {"version": text}

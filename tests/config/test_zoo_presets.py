@@ -8,7 +8,7 @@ from harness import zoo_package
 
 from canter.algos.arguments import with_defaults
 from canter.algos.registry import ALGOS
-from canter.config.names import current_name
+from canter.config.names import resolve_alias
 from canter.config.presets import PRESETS, Entry, read_presets
 from canter.config.request import Request
 from canter.config.yaml_file import read_yaml
@@ -40,7 +40,7 @@ def meaning(algo, entry):
     spec = spec.model_copy(update={"policy": spec.policy or ALGOS[algo].policy_for("Mlp")})
     # The Zoo's autoencoder is -vae here.
     wrappers = [
-        (current_name(call.path), call.kwargs) for call in spec.env_wrapper if not call.path.startswith("ae.wrapper.")
+        (resolve_alias(call.path), call.kwargs) for call in spec.env_wrapper if not call.path.startswith("ae.wrapper.")
     ]
     arguments = {
         name: vars(value) if name in SCHEDULES and callable(value) else value

@@ -12,8 +12,8 @@ from toys import Aim
 
 import canter
 from canter.config.typed_values import to_data
+from canter.datasets.checks import DatasetCheck
 from canter.datasets.dataset import load_dataset
-from canter.datasets.fit import Fit
 from canter.vec_env.single import make_env
 
 SPEC = small_spec()
@@ -50,7 +50,7 @@ def test_data_from_behind_other_wrappers_is_refused_unless_a_run_resumes_on_it(t
         with pytest.raises(canter.CanterError, match=r"NormalizeObservation.*mean something else"):
             load(read, data)
     spec = wrapped.model_copy(update={"dataset": [str(data)]})
-    assert len(load_dataset(Fit.of(spec, make_env(spec), print, is_resumed=True)).lengths) == 6
+    assert len(load_dataset(DatasetCheck.of(spec, make_env(spec), print, is_resumed=True)).lengths) == 6
 
 
 def test_a_wrapper_is_the_same_under_another_path_and_with_its_defaults_spelled_out(tmp_path):

@@ -85,7 +85,7 @@ def test_a_run_that_began_on_actions_of_unknown_units_resumes(tmp_path, monkeypa
     (tmp_path / "a.json").write_text(line(actions=[0.2, 1.2, -0.7]))
     options = {"dataset": tmp_path / "a.json", "log_folder": tmp_path / "logs", "eval_episodes": 1}
     with monkeypatch.context() as as_the_first_release:
-        as_the_first_release.setattr("canter.datasets.fit.prove_env_units", lambda *_: True)
+        as_the_first_release.setattr("canter.datasets.checks.prove_env_units", lambda *_: True)
         run = canter.train("bc", "toys:Aim-v0", 2, **options)
     assert canter.resume(run.path, 4).status == "finished"
     with pytest.raises(canter.CanterError, match="does not say"):
@@ -109,7 +109,7 @@ def test_one_hot_observations_are_read_as_their_choices(read):
 @pytest.mark.parametrize(
     ("bad", "message"),
     [
-        (line()[:-20], "is no JSON"),
+        (line()[:-20], "is not valid JSON"),
         ("[1, 2]", "no sample batch"),
         (line(type=None), "no sample batch"),
         (line(new_obs=None), "no column 'new_obs'"),

@@ -100,7 +100,7 @@ def test_half_a_last_line_is_left_out_with_a_note(tmp_path):
     file.write_bytes(file.read_bytes()[:-50])
     assert (len(load(SPEC, tmp_path, notes=notes).lengths), "line 6 is half an episode" in notes[0]) == (5, True)
     file.write_bytes(file.read_bytes().replace(b"\n", b" "))
-    with pytest.raises(canter.CanterError, match="line 1 is no JSON: trailing characters"):
+    with pytest.raises(canter.CanterError, match="line 1 is not valid JSON: trailing characters"):
         load(SPEC, tmp_path)
 
 

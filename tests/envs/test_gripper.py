@@ -9,8 +9,8 @@ from canter.config.spec import RunSpec
 from canter.skills.look_ahead import LearnedWorld
 from canter.skills.planner import plan
 from canter.skills.runner import SkillRunner
-from canter.skills.sets import SHIPPED, with_skills
-from canter.skills.states import States
+from canter.skills.skill_set import SHIPPED, with_skills
+from canter.skills.states import StateLayout
 
 TASKS = ["PickPlace", "Reach", "Grasp", "Transfer", "Stack"]
 
@@ -83,11 +83,11 @@ def test_planning_over_the_shipped_models_solves_the_task(successor):
     np.random.seed(0)
     spec = RunSpec(algo="ddpg", env="PickPlaceBullet-v0", seed=0, n_timesteps=1, skillset="pick_place", look_ahead=True)
     env, packed, successes = make(), with_skills(spec).skills, 0
-    states, runner = States(env.observation_space), SkillRunner(packed, None, env.action_space)
+    states, runner = StateLayout(env.observation_space), SkillRunner(packed, None, env.action_space)
     world = LearnedWorld(packed, states, successor)
     for seed in range(15):
         observation, has_won, is_over = env.reset(seed=seed)[0], False, False
-        runner.call_off()
+        runner.cancel()
         while not (has_won or is_over):
             if not runner.goes_on(observation) and (option := plan(world, states.row(observation), 3, 5, 0.5)):
                 runner.start(*option, observation)

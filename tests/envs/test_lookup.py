@@ -10,7 +10,7 @@ from harness import small_spec
 
 import canter
 from canter.agent.evaluation import evaluate
-from canter.envs.lookup import find_env, nearest_version, successor
+from canter.config.env_lookup import find_env, nearest_version, replacement_for_retired
 from canter.vec_env.single import make_env
 from canter.vec_env.training_envs import make_training_envs
 
@@ -40,7 +40,7 @@ def test_a_missing_family_gives_the_install_command(monkeypatch):
 
 def test_a_retired_id_leads_to_the_nearest_living_one():
     retired = ["LunarLander-v2", "HalfCheetah-v3", "Reacher-v2", "CartPole-v0", "Unknown-v1"]
-    assert list(map(successor, retired)) == [
+    assert list(map(replacement_for_retired, retired)) == [
         "LunarLander-v3",
         "HalfCheetah-v4",
         "Reacher-v4",

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import canter
 from canter.agent.agent import Agent
-from canter.common.files import replacing
+from canter.common.files import atomic_write
 from canter.common.space_json import space_from_json, space_to_json
 from canter.runs.checkpoint import HEADER, read_checkpoint, write_checkpoint
 from canter.training.context import RunContext
@@ -90,7 +90,7 @@ def test_each_checkpoint_has_the_statistics_of_its_own_step(finished_run):
 
 def test_a_failed_write_leaves_the_earlier_file(tmp_path):
     def write_half():
-        with replacing(tmp_path / "model.zip") as file:
+        with atomic_write(tmp_path / "model.zip") as file:
             file.write(b"new")
             raise OSError("disk full")
 

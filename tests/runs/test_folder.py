@@ -2,7 +2,7 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 from canter.runs.folder import RunFolder
-from canter.runs.lock import holding_a_new_run
+from canter.runs.lock import create_locked_run
 
 
 def test_a_run_takes_the_highest_number_plus_one(tmp_path):
@@ -19,14 +19,14 @@ def test_runs_started_at_once_get_a_folder_each(tmp_path):
 
 def test_a_new_run_takes_the_place_of_a_stub_and_of_nothing_else(tmp_path, finished_run):
     def new_run():
-        with holding_a_new_run(tmp_path, "td3", "Aim-v0") as run:
+        with create_locked_run(tmp_path, "td3", "Aim-v0") as run:
             return run.path.name, {path.name for path in run.path.iterdir()}
 
     (stub := tmp_path / "td3/Aim-v0_1").mkdir(parents=True)
     (stub / ".partial-0a").touch()
     (stub / "0.monitor.csv").write_text("#{}\nr,l,t\n")
     assert new_run() == ("Aim-v0_1", {".lock"})
-    with holding_a_new_run(tmp_path, "td3", "Aim-v0"):
+    with create_locked_run(tmp_path, "td3", "Aim-v0"):
         assert new_run()[0] == "Aim-v0_2"
     shutil.copy(finished_run.resume_checkpoint, tmp_path / "td3/Aim-v0_2")
     assert new_run()[0] == "Aim-v0_3"

@@ -25,8 +25,8 @@ def test_a_file_that_was_saved_again_reads_the_same(text, encoding, tmp_path):
     ("text", "message"),
     [
         ("r;l;t\n1,500;10;2\n", "line 2: the comma in 1,500 may mark decimals or thousands"),
-        ("r,l,t\n1.5,10,2.5\nhigh,10,3.5\n", "line 3: 'high' is no number"),
-        ("r,l,t\n1.5,10.5,2.5\n", "line 2: the length 10.5 is no whole number"),
+        ("r,l,t\n1.5,10,2.5\nhigh,10,3.5\n", "line 3: 'high' is not a number"),
+        ("r,l,t\n1.5,10.5,2.5\n", "line 2: the length 10.5 is not a whole number"),
         ("r,l,t\n1.5,,2.5\n", "line 2: an episode needs its r, l and t"),
         ("reward,length,time\n1.5,10,2.5\n", "no line names the columns r, l and t"),
     ],

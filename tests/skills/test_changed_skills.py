@@ -10,7 +10,7 @@ import pytest
 from harness import small_spec, train_in
 
 from canter.common.errors import CanterError
-from canter.skills.sets import with_skills
+from canter.skills.skill_set import with_skills
 
 SKILLS = crates.SKILLS.replace("crates:walk", "my_skills:walk")
 CRATE = {"env": "crates:Crate-v0", "policy": None, "skillset": "crate.yml"}

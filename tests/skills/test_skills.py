@@ -13,12 +13,12 @@ import canter
 from canter.agent.evaluation import evaluate
 from canter.cli import main
 from canter.runs.curves import read_episodes
-from canter.skills.choosing import ChooseSkills
-from canter.skills.fitting import fit
-from canter.skills.rollouts import Trials
-from canter.skills.runner import skills_of
-from canter.skills.sets import with_skills
-from canter.skills.states import States
+from canter.skills.model_training import fit
+from canter.skills.runner import load_skills
+from canter.skills.skill_set import with_skills
+from canter.skills.states import StateLayout
+from canter.skills.trials import Trials
+from canter.skills.wrappers import ChooseSkills
 from canter.training.outputs import Outputs
 from canter.training.train import train
 from canter.vec_env.single import make_env
@@ -191,7 +191,7 @@ def test_the_trials_are_written_and_the_models_beat_the_trivial_guesses(fitted):
     )
     spec = crate_spec(fitted, algo="skill_dqn")
     trials = Trials(table[:, :5], table[:, 5:6], np.insert(table[:, 6:10], 1, table[:, 1], axis=1), table[:, 10] > 0)
-    arrays, report = fit(skills_of(spec.skills)[1], trials, States(make_env(spec).observation_space), 1500)
+    arrays, report = fit(load_skills(spec.skills)[1], trials, StateLayout(make_env(spec).observation_space), 1500)
     for errors in (report.errors["state"], report.errors["goal"]):
         assert 3 * errors.regressor < min(errors.no_change, errors.mean_change) > 2 * errors.memory
     assert report.accuracy > 0.75 > report.majority

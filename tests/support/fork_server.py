@@ -32,7 +32,7 @@ LIBRARIES = ["stable_baselines3", "sb3_contrib", "torch._dynamo"]
 CANTER = ["canter.cli", "canter.api", "canter.tuning.tune", "jax", "optax", "alembic.command"]
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGUSR1", "SIGHUP")
 PR_SET_NAME, PR_SET_CHILD_SUBREAPER = 15, 36
-MOST_FILES, LONGEST_REQUEST = 250, 2**20
+MAX_FILES, LONGEST_REQUEST = 250, 2**20
 START_VARIABLES = dict(os.environ)  # a server must not take on those of the test that first needs it
 cold_spawn = multiprocessing.util.spawnv_passfds
 
@@ -155,7 +155,7 @@ def serve(connection):
     signal.pthread_sigmask(signal.SIG_BLOCK, [signal.Signals[each] for each in STOP_SIGNALS])
     prctl(PR_SET_NAME, b"fork server")
     while True:
-        message, descriptors, _, _ = socket.recv_fds(connection, LONGEST_REQUEST, MOST_FILES)
+        message, descriptors, _, _ = socket.recv_fds(connection, LONGEST_REQUEST, MAX_FILES)
         if not message:
             os._exit(0)
         if not (go_between := os.fork()):

@@ -21,8 +21,8 @@ from canter.agent.evaluation import evaluate
 from canter.agent.heuristics import Heuristic
 from canter.algos.registry import ALGOS
 from canter.config.spec import RunSpec
+from canter.datasets.checks import DatasetCheck
 from canter.datasets.dataset import load_dataset
-from canter.datasets.fit import Fit
 from canter.datasets.recording import RecordEpisodes, open_writer
 from canter.datasets.sources import with_dataset
 from canter.training.outputs import Outputs
@@ -68,7 +68,7 @@ def record_in(output, spec, policy="random", episodes=6, epsilon=0.0, flat=False
 def load(spec, *data, notes=None, **fields):
     spec = spec.model_copy(update={"dataset": list(map(str, data))} | fields)
     with make_env(spec) as env:
-        return load_dataset(Fit.of(spec, env, (notes if notes is not None else []).append))
+        return load_dataset(DatasetCheck.of(spec, env, (notes if notes is not None else []).append))
 
 
 def with_data(folder, spec, **recording):

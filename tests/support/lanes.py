@@ -6,8 +6,8 @@ import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
 
-from canter.vae.network import Design, Vae
-from canter.vae.storage import to_bytes
+from canter.vae.file_format import to_bytes
+from canter.vae.network import Vae, VaeConfig
 
 SHAPE = 24, 32, 3
 STORED_AS = {
@@ -63,7 +63,7 @@ gym.register("EndlessLane-v0", Lane)
 
 def write_encoder(path, seed=0, shape=SHAPE, z_size=4):
     """With random weights, and marked as trained."""
-    vae = Vae.untrained(Design.for_frames(shape, z_size=z_size), seed)
+    vae = Vae.untrained(VaeConfig.for_frames(shape, z_size=z_size), seed)
     vae.design = vae.design.model_copy(update={"training": {"seed": seed}})
     Path(path).write_bytes(to_bytes(vae))
     return str(path)

@@ -4,7 +4,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Tuple
 
-from canter.common.spaces import as_member, leaves_of, nest
+from canter.common.spaces import cast_to_space, leaves_of, nest
 
 # The first four are those that RLlib tests its own datasets with.
 SPACES = {
@@ -47,7 +47,9 @@ class Nest(gym.Env):
 
     def observe(self):
         self.side = int(self.np_random.integers(2))
-        values = (as_member(leaf, np.full(leaf.space.shape, self.side)) for leaf in leaves_of(self.observation_space))
+        values = (
+            cast_to_space(leaf, np.full(leaf.space.shape, self.side)) for leaf in leaves_of(self.observation_space)
+        )
         return nest(self.observation_space, values)
 
     def reset(self, *, seed=None, options=None):
@@ -59,7 +61,7 @@ class Nest(gym.Env):
         target, hits = best(None, self), []
         for leaf in leaves_of(self.action_space):
             miss = np.abs(np.ravel(leaf.of(action)).astype(float) - np.ravel(leaf.of(target)))
-            hits += list(miss == 0 if leaf.is_whole else 1 - miss / np.ravel(leaf.bounds[1] - leaf.bounds[0]))
+            hits += list(miss == 0 if leaf.is_integer_valued else 1 - miss / np.ravel(leaf.bounds[1] - leaf.bounds[0]))
         return self.observe(), float(np.mean(hits)), bool(self.np_random.random() < 0.1), False, {}
 
 
@@ -68,7 +70,7 @@ def best(observation, env):
     for leaf in leaves_of(env.action_space):
         low, high = leaf.bounds
         value = low + (high - low) * (0.8 if env.side else 0.2)
-        values.append(as_member(leaf, value.round() if leaf.is_whole else value))
+        values.append(cast_to_space(leaf, value.round() if leaf.is_integer_valued else value))
     return nest(env.action_space, values)
 
 

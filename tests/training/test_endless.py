@@ -18,7 +18,7 @@ ENDLESS = {"algo": "ppo", "env": "faults:Endless-v0", "n_timesteps": 64}
 
 @pytest.fixture
 def impatient(monkeypatch):
-    monkeypatch.setattr("canter.vec_env.time_limits.LEAST_PATIENCE", 30)
+    monkeypatch.setattr("canter.vec_env.time_limits.MIN_EVALUATION_STEPS", 30)
 
 
 def play(episodes=1, **env_kwargs):
@@ -81,7 +81,7 @@ def test_record_writes_cut_episodes_as_truncated(impatient, cli):
 
 @pytest.mark.parametrize("single_env", [False, True])
 def test_the_candidates_of_ars_end(single_env, tmp_path, monkeypatch):
-    monkeypatch.setattr("canter.vec_env.time_limits.LEAST_PATIENCE", 1500)
+    monkeypatch.setattr("canter.vec_env.time_limits.MIN_EVALUATION_STEPS", 1500)
     outcome = train_in(tmp_path, small_spec(**ENDLESS | {"algo": "ars"}, single_env=single_env))
     assert (outcome.record.step, outcome.test.lengths, outcome.test.cut) == (4000, [1500], [True])
 

@@ -21,10 +21,10 @@ from canter.benchmarking.results import Result
 from canter.benchmarking.scoring import digest
 from canter.config.spec import RunSpec
 from canter.runs.checkpoint import read_checkpoint
-from canter.training.options import describe
-from canter.vae.encoder_file import with_encoder
+from canter.training.options import plan_run
 from canter.vae.feature import MEMBER
-from canter.vae.storage import from_bytes
+from canter.vae.file_format import from_bytes
+from canter.vae.loading import with_encoder
 from canter.vae.wrapper import EncodeObservation
 from canter.vec_env.single import env_wrappers, make_env
 
@@ -111,7 +111,7 @@ def test_a_run_keeps_no_wrapper_that_was_left_out(tmp_path):
 
 
 def test_an_entry_for_encoders_is_taken_only_with_one():
-    plain, encoded = (describe("sac", "CarRacing-v3", [("", {"random_features": on})]).spec for on in (False, True))
+    plain, encoded = (plan_run("sac", "CarRacing-v3", [("", {"random_features": on})]).spec for on in (False, True))
     assert (plain.policy, plain.n_timesteps, encoded.n_timesteps) == ("CnnPolicy", 1_000_000, 15_000)
 
 
@@ -212,7 +212,7 @@ def rewritten(change):
 
 BAD_FILES = {
     "there is no encoder at": lambda: None,
-    "it is no safetensors file": lambda: b"\x80\x04a pickle of the original's",
+    "it is not a safetensors file": lambda: b"\x80\x04a pickle of the original's",
     "not written by `canter vae train`": lambda: safetensors.torch.save({"weight": torch.ones(1)}),
     "is damaged": lambda: Path(write_encoder("whole.safetensors")).read_bytes()[:-100],
     "format version 9": lambda: rewritten(lambda _, about: about.update(format_version=9)),

@@ -19,10 +19,10 @@ from canter.common.progress import ProgressDisplay
 from canter.runs.frames import Recorder, find_frames, read_frame
 from canter.vae.augmentation import augment
 from canter.vae.dataset import split
-from canter.vae.explorer import IMAGE, Explorer
-from canter.vae.fitting import vae_loss
-from canter.vae.network import Design, Vae
-from canter.vae.storage import from_bytes
+from canter.vae.explorer import IMAGE, LatentExplorer
+from canter.vae.file_format import from_bytes
+from canter.vae.network import Vae, VaeConfig
+from canter.vae.training import vae_loss
 
 TRAIN = ["vae", "train", "--folder", "frames", "--z-size", 4, "--num-threads", 1]
 
@@ -45,7 +45,7 @@ def test_the_loss_has_its_floor_on_each_frames_whole_divergence():
 
 
 def test_shrinking_averages_the_crop():
-    vae, image = Vae(Design.for_frames((40, 70, 1), (8, 0, 2, 4), longer_side=32)), torch.rand(1, 1, 40, 70)
+    vae, image = Vae(VaeConfig.for_frames((40, 70, 1), (8, 0, 2, 4), longer_side=32)), torch.rand(1, 1, 40, 70)
     assert torch.allclose(vae.shrink(image), torch.nn.functional.avg_pool2d(image[..., 8:, 2:66], 2), atol=1e-6)
 
 
@@ -100,7 +100,7 @@ def test_bad_frames_are_named_and_can_be_skipped(cli):
     assert (status, Path("vae.safetensors").exists()) == (2, False)
     status, out, _ = cli(*TRAIN, "--epochs", 1, "--skip-bad-frames")
     assert (status, trained().design.training["frames"]) == (0, 5)
-    for problem in ("0.jpg is 50x40 colour, not 32x24", "cut.png cannot be read", "empty.png is no JPEG or PNG"):
+    for problem in ("0.jpg is 50x40 colour, not 32x24", "cut.png cannot be read", "empty.png is not a JPEG or PNG"):
         assert problem in err
         assert problem in out
 
@@ -109,7 +109,7 @@ def test_bad_frames_are_named_and_can_be_skipped(cli):
     ("words", "message"),
     [
         ([*TRAIN, "--crop", 12, 12, 0, 0], "the crop leaves under 8 pixels of a 32x24 frame"),
-        ([*TRAIN, "--folder", "nowhere"], "nowhere is no folder"),
+        ([*TRAIN, "--folder", "nowhere"], "nowhere is not a folder"),
         ([*TRAIN, "-o", "frames/000000.png"], "ends in .safetensors"),
         ([*TRAIN, "--validation-split", 1], "at least 0 and below 1"),
         ([*TRAIN, "--learning-rate", 1e6], "Lower --learning-rate"),
@@ -196,6 +196,6 @@ def test_sliders_change_the_decoded_image(cli, monkeypatch):
         assert np.array_equal(image(), at_first)
         tap("escape")
 
-    ended = follow(monkeypatch, script(), Explorer, "_draw")
+    ended = follow(monkeypatch, script(), LatentExplorer, "_draw")
     assert cli("vae", "explore", write_encoder("vae.safetensors", z_size=40))[0] == 0
     assert ended

@@ -6,11 +6,13 @@ import pytest
 import toys
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from canter.vec_env.env_groups import Group, Groups, Nearby
+from canter.vec_env.env_groups import EnvGroup, GroupedVecEnv, InProcessRemote
 
 
 def split(env_id, sizes):
-    return Groups([Nearby(Group(lambda: gym.make(env_id), size)) for size in sizes], contextlib.ExitStack())
+    return GroupedVecEnv(
+        [InProcessRemote(EnvGroup(lambda: gym.make(env_id), size)) for size in sizes], contextlib.ExitStack()
+    )
 
 
 @pytest.mark.parametrize("env_id", ["Aim-v0", "AimInDict-v0", "FrozenLake-v1"])
@@ -27,7 +29,7 @@ def test_groups_give_what_sb3s_own_envs_give(env_id, sizes):
 
     stock = history(DummyVecEnv([lambda: gym.make(env_id)] * 3))
     assert any(dones.any() for _, _, dones, *_ in stock[1:])
-    np.testing.assert_equal(history(split(env_id, sizes) if sizes else Group(lambda: gym.make(env_id), 3)), stock)
+    np.testing.assert_equal(history(split(env_id, sizes) if sizes else EnvGroup(lambda: gym.make(env_id), 3)), stock)
 
 
 def test_attributes_and_methods_reach_the_envs_that_are_named():
@@ -49,7 +51,7 @@ def test_what_an_env_returned_is_kept_when_it_goes_on_to_change_it():
             shared["trail"].append(len(shared["trail"]))
             return *result, shared
 
-    shared, envs = {"trail": []}, Group(lambda: Reusing(gym.make("Aim-v0")), 1)
+    shared, envs = {"trail": []}, EnvGroup(lambda: Reusing(gym.make("Aim-v0")), 1)
     envs.reset()
     infos = [envs.step(np.zeros((1, 1)))[3][0] for _ in range(2)]
     assert [info["trail"] for info in infos] == [[0], [0, 1]]

@@ -12,7 +12,7 @@ from canter.agent.export.tensors import clip, flatten
 from canter.agent.preprocessor import Preprocessor
 from canter.algos.spaces.actions import STRETCH, ActionAdapter, BoxActions, ChoiceActions
 from canter.algos.spaces.observations import ObservationAdapter
-from canter.common.spaces import CHOICE_SPACES, Leaf, nest
+from canter.common.spaces import DISCRETE_SPACES, Leaf, nest
 
 
 def adapt(preprocessor: Preprocessor, observation: Any, step: Step, act: Act) -> Any:
@@ -26,7 +26,7 @@ def observation_to_policy(adapter: ObservationAdapter, by_path: dict[Any, Tensor
     """Adapt an observation, given as one batch per leaf, keyed by the leaf's path."""
     batches, columns = {}, []
     for part in adapter.parts:
-        batch, is_choice = by_path[part.leaf.path], isinstance(part.space, CHOICE_SPACES)
+        batch, is_choice = by_path[part.leaf.path], isinstance(part.space, DISCRETE_SPACES)
         if part.is_changed:
             batch = batch.long() % torch.tensor(part.leaf.counts) if is_choice else batch.float()
         batches[part.key] = batch = batch.reshape(-1, *part.space.shape)
@@ -62,5 +62,5 @@ def action_to_env(adapter: ActionAdapter, actions: Tensor) -> list[Tensor]:
 def nearest(leaf: Leaf, rows: Tensor) -> Tensor:
     if rows.is_floating_point():
         rows = clip(rows, *(bound.ravel() for bound in leaf.bounds))
-        rows = rows.round().long() if leaf.is_whole else rows
+        rows = rows.round().long() if leaf.is_integer_valued else rows
     return rows.reshape(rows.shape[0], *leaf.space.shape)

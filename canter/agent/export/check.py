@@ -135,7 +135,7 @@ class _Sampler:
         # All entries share an offset, or every image would average to the same gray.
         scores = 0.5 * rng.normal() + rng.choice([0.1, 0.5, 1, 3]) * rng.standard_normal(space.shape, np.float32)
         value = np.clip(mean + deviation * scores, low, high)
-        value = np.asarray(np.round(value) if self._leaf.is_whole else value, space.dtype)
+        value = np.asarray(np.round(value) if self._leaf.is_integer_valued else value, space.dtype)
         return value.astype(graph_dtype(space.dtype))
 
 

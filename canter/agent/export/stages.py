@@ -10,7 +10,7 @@ from stable_baselines3.common.monitor import Monitor
 from canter.agent.export import actions, feedback, observations
 from canter.agent.export.step import Act, Step
 from canter.vec_env.frame_tap import FrameTap
-from canter.vec_env.layers import LAYERS_THAT_ONLY_WATCH
+from canter.vec_env.layers import PASSIVE_LAYERS
 from canter.vec_env.monitor import RunMonitor
 from canter.vec_env.outermost import Outermost
 from canter.wrappers import ActionMaskFromInfo, DelayedRewardWrapper, JerkPenalty, TruncatedOnSuccessWrapper
@@ -19,7 +19,7 @@ RENDERING = {wrappers.HumanRendering, wrappers.RecordVideo, wrappers.RenderColle
 # They change rewards, endings or nothing, so the graph has no part for them.
 PASSIVE = {
     *RENDERING,
-    *LAYERS_THAT_ONLY_WATCH,
+    *PASSIVE_LAYERS,
     wrappers.ClipReward,
     wrappers.NormalizeReward,
     wrappers.OrderEnforcing,

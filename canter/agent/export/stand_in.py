@@ -13,7 +13,7 @@ from canter.agent.agent import spaces_of
 from canter.agent.export.stages import KNOWN, PASSIVE, RENDERING
 from canter.agent.hooks import AgentHooks, ExportPlan
 from canter.common.errors import CanterError, SettingError
-from canter.common.spaces import RawSpaces, misfit_spaces
+from canter.common.spaces import RawSpaces, space_mismatch
 from canter.config.classes import find_class
 from canter.config.features import features_of
 from canter.config.spec import ClassCall, MonitorOptions, RunSpec
@@ -99,6 +99,6 @@ def _from_the_envs_spaces(spec: RunSpec, spaces: RawSpaces) -> Env:
         env, _ = make_tapped_env(spec, innermost=replace)
     except CanterError as error:
         raise CanterError(f"the wrappers need the spaces of {spec.env_id}, but {error} {POLICY_ONLY}") from None
-    if misfit := misfit_spaces(spaces, env):
+    if misfit := space_mismatch(spaces, env):
         raise CanterError(f"the agent does not fit {spec.env_id} as it is now: {misfit}.")
     return env

@@ -20,7 +20,7 @@ from canter.config.spec import RunSpec
 from canter.engine import runtime
 
 SECONDS_TO_START_THE_ENGINE = 1.5  # to import JAX and compile, with an empty cache, beyond stock SB3's own start
-MOST_THREADS = 8
+MAX_THREADS = 8
 
 
 class Choice(NamedTuple):
@@ -51,7 +51,7 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
         needs = "overlap needs jax and a replay buffer, and is off"
         reasons.append("updates overlap with collection" if overlap else needs)
     cores = usable_cores() - 1 if overlap else usable_cores()  # with overlap, the envs keep one
-    threads = spec.num_threads or (max(min(cores, MOST_THREADS), 1) if heavy else 1)
+    threads = spec.num_threads or (max(min(cores, MAX_THREADS), 1) if heavy else 1)
     if spec.device == "auto":
         device, about_the_gpu = _choose_device(engine, heavy, threads)
         reasons += about_the_gpu

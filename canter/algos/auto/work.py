@@ -13,7 +13,7 @@ GUESSED_EPISODE_LENGTH = 100
 # What stock SB3 spends on dispatching, at least. Only their ratio to the time of compiling matters.
 SECONDS_PER_UPDATE, SECONDS_PER_NETWORK_UPDATE, SECONDS_PER_ACTION = 0.0004, 0.0006, 0.00012
 # Batch size times the square of the widest layer. Below this, a second thread or a GPU costs more than it gives.
-LEAST_HEAVY_WORK = 256 * 200**2
+MIN_HEAVY_WORK = 256 * 200**2
 
 
 def count_updates(spec: RunSpec, arguments: dict[str, Any]) -> float:
@@ -43,4 +43,4 @@ def is_heavy(arguments: dict[str, Any], observations: spaces.Space[Any], actions
         layers = [256] if "train_freq" in arguments and isinstance(actions, spaces.Box) else [64]
     widths = [width for part in layers.values() for width in part] if isinstance(layers, dict) else layers
     work = arguments.get("batch_size", 0) * max(widths, default=0) ** 2
-    return bool(work >= LEAST_HEAVY_WORK) or any(is_image_space(leaf.space) for leaf in leaves_of(observations))
+    return bool(work >= MIN_HEAVY_WORK) or any(is_image_space(leaf.space) for leaf in leaves_of(observations))

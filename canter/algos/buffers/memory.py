@@ -23,7 +23,7 @@ BYTES_BESIDE_IN_A_ROLLOUT = 24  # rewards, returns, episode starts, values, log 
 BYTES_PER_STEP_OF_A_RETURN = 32  # an index, a reward, two flags and their masks
 BYTES_PER_NUMBER = 4
 COPIES_TO_LEARN = 4  # the weights, their gradients and Adam's two moments
-MOST_TENSORS = 10_000  # of a policy, where tiny layers would take for ever to fill the memory
+MAX_TENSORS = 10_000  # of a policy, where tiny layers would take for ever to fill the memory
 # Some policies build a part twice, and keep the second.
 BUILT_PER_STORED_WEIGHT, SPARE_WEIGHTS = 4, 10**7
 
@@ -88,8 +88,8 @@ def limiting_weights(policy_kwargs: dict[str, Any], learns: bool, stored: int | 
         if threading.get_ident() == thread and parameter is not None and not nn.parameter.is_lazy(parameter):
             n_tensors, n_weights = n_tensors + 1, n_weights + parameter.numel()
             check(n_weights)
-            if n_tensors > MOST_TENSORS:
-                raise SettingError("policy_kwargs", f"{named}: the policy has over {MOST_TENSORS:,} weight tensors.")
+            if n_tensors > MAX_TENSORS:
+                raise SettingError("policy_kwargs", f"{named}: the policy has over {MAX_TENSORS:,} weight tensors.")
 
     check(_fewest_weights(policy_kwargs))
     try:

@@ -12,8 +12,8 @@ from canter.algos.policies.heads import is_small_image
 from canter.algos.registry import ALGOS, Algo, find_algo
 from canter.common.errors import CanterError, SettingError
 from canter.common.spaces import LEAF_SPACES, describe, flat_kind, is_goal_env, is_nested, leaves_of
+from canter.config.env_lookup import family_of, find_env
 from canter.config.spec import RunSpec
-from canter.envs.lookup import family_of, find_env
 
 STOCK_EXTRACTORS = ("torch_layers.CombinedExtractor", "heads.SmallImageExtractor")
 

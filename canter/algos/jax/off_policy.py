@@ -21,7 +21,7 @@ from canter.algos.jax.stock_loop import StandIn, run_stock_loop
 from canter.algos.jax.torch_random import normal
 from canter.algos.jax.weight_sync import WeightSync
 from canter.algos.numpy_policy import in_env_units, in_unit_range
-from canter.engine.burst import MOST_UPDATES_PER_CALL, Table, capacity_for, padded, read_tables, run_burst
+from canter.engine.burst import MAX_UPDATES_PER_CALL, Table, capacity_for, padded, read_tables, run_burst
 from canter.engine.train_state import TrainState
 
 _polyak_update = jax.jit(TrainState.polyak_update, donate_argnums=0)
@@ -209,7 +209,7 @@ class OffPolicySchedule(UpdateSchedule):
         model, engine = self._model, self._model.engine
         algorithm, weights = engine.algorithm, engine.weights
         is_steady = model.train_freq.unit is TrainFrequencyUnit.STEP  # after an episode the count may differ each time
-        capacity = capacity_for(gradient_steps if is_steady else MOST_UPDATES_PER_CALL, batch_size)
+        capacity = capacity_for(gradient_steps if is_steady else MAX_UPDATES_PER_CALL, batch_size)
         with weights.updating():
             hyperparams = self._next_hyperparams()
             for first in range(0, gradient_steps, capacity):

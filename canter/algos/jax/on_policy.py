@@ -24,7 +24,7 @@ from canter.engine.algorithm import RolloutBatch
 from canter.engine.burst import Table, capacity_for, each_array, narrowed, padded, read_tables, run_burst
 from canter.engine.networks import ActorCritic
 
-MOST_ROWS_SHUFFLED_AT_ONCE = 2**22
+MAX_ROWS_SHUFFLED_AT_ONCE = 2**22
 
 
 class OnPolicyAdapter(Adapter, OnPolicyAlgorithm):
@@ -155,7 +155,7 @@ class RolloutSampler:
         """Yield arrays of row numbers, with a minibatch of one size in each line."""
         size, batch_size, n_epochs = self.size, self.batch_size, self._model.n_epochs
         by_env = np.arange(size).reshape(-1, self._model.n_envs).T.ravel()  # the order that SB3 shuffles
-        at_once, rest = max(MOST_ROWS_SHUFFLED_AT_ONCE // size, 1), size % batch_size
+        at_once, rest = max(MAX_ROWS_SHUFFLED_AT_ONCE // size, 1), size % batch_size
         for first in range(0, n_epochs, at_once):
             epochs = np.stack([np.random.permutation(by_env) for _ in range(min(at_once, n_epochs - first))])
             if not rest:

@@ -12,15 +12,15 @@ from canter.algos.policies.heads import OwnDistribution, OwnHeadPolicy
 from canter.common.spaces import LEAF_SPACES, Leaf, describe, is_nested, leaves_of
 
 NAME = "JointPolicy"
-MOST_CHOICES = 10_000  # of one entry
+MAX_CHOICES = 10_000  # of one entry
 LARGEST_WHOLE_NUMBER = 2**24  # that SB3's float32 buffers hold exactly
 IMPOSSIBLE = -1e9
 
 
 def suits_joint_policy(space: spaces.Space[Any]) -> bool:
     """Tell whether SB3's own policy would see nested actions as one array, or would round a Gaussian."""
-    is_whole = isinstance(space, spaces.Box) and _is_choice(Leaf((), space))
-    return (is_nested(space) or is_whole) and not beyond_joint_policy(space)
+    is_integer_valued = isinstance(space, spaces.Box) and _is_choice(Leaf((), space))
+    return (is_nested(space) or is_integer_valued) and not beyond_joint_policy(space)
 
 
 def beyond_joint_policy(space: spaces.Space[Any]) -> str | None:
@@ -29,17 +29,15 @@ def beyond_joint_policy(space: spaces.Space[Any]) -> str | None:
         if not isinstance(leaf.space, LEAF_SPACES):
             return describe(leaf.space)
         if not (isinstance(leaf.space, spaces.Box) or _is_choice(leaf)):
-            return (
-                f"{describe(leaf.space)}, with over {MOST_CHOICES:,} whole numbers to choose from, or any beyond 2^24"
-            )
+            return f"{describe(leaf.space)}, with over {MAX_CHOICES:,} whole numbers to choose from, or any beyond 2^24"
     return None
 
 
 def _is_choice(leaf: Leaf) -> bool:
     """Tell whether a leaf gets a categorical distribution. A Box of too many whole numbers gets a rounded Gaussian."""
     low, high = leaf.bounds
-    are_few = (high - low).max(initial=0) < MOST_CHOICES and np.abs([low, high]).max(initial=0) <= LARGEST_WHOLE_NUMBER
-    return leaf.is_whole and bool(are_few)
+    are_few = (high - low).max(initial=0) < MAX_CHOICES and np.abs([low, high]).max(initial=0) <= LARGEST_WHOLE_NUMBER
+    return leaf.is_integer_valued and bool(are_few)
 
 
 class FlatActions(spaces.Box):

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 FUSED, STATE_ONLY, FACTORED = NAMES = "FusedPolicy", "StateOnlyPolicy", "FactoredPolicy"
 SHORTEST_SIDE, LONGEST_SIDE_OF_FEATURES = 16, 5
-FIRST_FILTERS, MOST_FILTERS = 8, 64  # twice as many at first would double the time on a CPU
+FIRST_FILTERS, MAX_FILTERS = 8, 64  # twice as many at first would double the time on a CPU
 
 
 def is_image_like(space: spaces.Space[Any]) -> bool:
@@ -34,7 +34,7 @@ class ImageEncoder(nn.Module):
         self._middle, self._width = (low + high) / 2 if is_bounded else 0.0, high - low if is_bounded else 1.0
         layers: list[nn.Module] = []
         while max(sides) > LONGEST_SIDE_OF_FEATURES and min(sides) > 1:
-            filters = min(2 * channels, MOST_FILTERS) if layers else FIRST_FILTERS
+            filters = min(2 * channels, MAX_FILTERS) if layers else FIRST_FILTERS
             layers += [nn.Conv2d(channels, filters, 4, 2, 1), nn.ReLU()]
             channels, sides = filters, [side // 2 for side in sides]
         linear = nn.Linear(channels * sides[0] * sides[1], features)

@@ -12,7 +12,16 @@ from canter.algos.policies import joint
 from canter.algos.registry import find_algo
 from canter.common.errors import CanterError
 from canter.common.finite import check_finite
-from canter.common.spaces import as_member, describe, flat_kind, is_nested, join_columns, leaves_of, nest, split_columns
+from canter.common.spaces import (
+    cast_to_space,
+    describe,
+    flat_kind,
+    is_nested,
+    join_columns,
+    leaves_of,
+    nest,
+    split_columns,
+)
 from canter.config.spec import RunSpec
 
 # Where a bound is missing, a squashed action a stands for a / (1 - STRETCH * |a|), which is at most REACH.
@@ -116,7 +125,7 @@ class ChoiceActions(ActionAdapter):
         if self.changes_nothing:
             return action
         pairs = zip(self.leaves, split_columns(self.leaves, np.reshape(action, (1, -1))), strict=True)
-        return nest(self.raw, (as_member(leaf, leaf.choice_at(column[0])) for leaf, column in pairs))
+        return nest(self.raw, (cast_to_space(leaf, leaf.choice_at(column[0])) for leaf, column in pairs))
 
     def batch_to_policy(self, columns: Sequence[np.ndarray]) -> np.ndarray:
         return join_columns(leaf.index_of(column) for leaf, column in zip(self.leaves, columns, strict=True))

@@ -12,7 +12,7 @@ from canter.algos.build.fit import has_stock_extractor
 from canter.algos.registry import find_algo
 from canter.common.errors import CanterError
 from canter.common.module_names import module_name
-from canter.common.spaces import CHOICE_SPACES, Leaf, describe, is_nested, leaves_of
+from canter.common.spaces import DISCRETE_SPACES, Leaf, describe, is_nested, leaves_of
 from canter.config.spec import RunSpec
 
 
@@ -33,14 +33,14 @@ class Part(NamedTuple):
             return values
         array = np.asarray(values)
         batch = array.shape[: array.ndim - len(self.leaf.space.shape)]
-        array = self.leaf.index_of(array) if isinstance(self.space, CHOICE_SPACES) else array
+        array = self.leaf.index_of(array) if isinstance(self.space, DISCRETE_SPACES) else array
         return array.astype(self.space.dtype).reshape((*batch, *self.space.shape))
 
     def to_env(self, batch: np.ndarray) -> np.ndarray:
         if not self.is_changed:
             return batch
         batch = np.reshape(batch, (-1, *self.leaf.space.shape))
-        batch = self.leaf.choice_at(batch) if isinstance(self.space, CHOICE_SPACES) else batch
+        batch = self.leaf.choice_at(batch) if isinstance(self.space, DISCRETE_SPACES) else batch
         return batch.astype(self.leaf.space.dtype)
 
 
@@ -93,7 +93,7 @@ class ObservationAdapter:
         columns = []
         for part, batch in zip(self.parts, batches, strict=True):
             rows = batch.reshape(len(batch), part.leaf.size)
-            if isinstance(part.space, CHOICE_SPACES):
+            if isinstance(part.space, DISCRETE_SPACES):
                 columns += [rows[:, [index]] == np.arange(n) for index, n in enumerate(part.leaf.counts.ravel())]
             else:
                 columns.append(rows / 255 if is_image_space(part.space) else rows)
@@ -114,7 +114,7 @@ def _needs_one_vector(spec: RunSpec, raw: spaces.Space[Any]) -> bool:
 def _readable(leaf: Leaf) -> spaces.Space[Any]:
     """Return the leaf's own space if SB3 reads that correctly, and else one that it does."""
     space = leaf.space
-    if isinstance(space, CHOICE_SPACES):
+    if isinstance(space, DISCRETE_SPACES):
         is_flat = isinstance(space, spaces.Discrete) or len(space.shape or ()) == 1
         if is_flat and space.dtype == np.int64 and not np.any(space.start):
             return space

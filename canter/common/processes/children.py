@@ -52,7 +52,7 @@ class _WorkerRegistry:
 _WORKERS = _WorkerRegistry()
 
 
-class Child:
+class WorkerProcess:
     """A process that runs `serve(pipe, *arguments)`, and the pipe to it."""
 
     def __init__(self, name: str, serve: Callable[..., None], *arguments: Any) -> None:
@@ -84,7 +84,7 @@ class Child:
             raise reply.error
         return reply
 
-    def has_news(self) -> bool:
+    def can_recv(self) -> bool:
         """Whether `recv` would return or raise without waiting."""
         return self._pipe.poll() or not self._process.is_alive()
 
@@ -105,7 +105,7 @@ class Child:
         return ProcessDiedError(f"{self._name} died, {how}.")
 
 
-def close_children(children: Iterable[Child], waits: bool = True) -> None:
+def close_workers(children: Iterable[WorkerProcess], waits: bool = True) -> None:
     """Close the children's pipes, which ends their loops. Kill any that lingers, at once unless `waits`."""
     still_open = [child for child in children if not child._pipe.closed]
     for child in still_open:
@@ -120,7 +120,7 @@ def close_children(children: Iterable[Child], waits: bool = True) -> None:
         child._stop_pipe.close()
 
 
-def start_and_end_sooner() -> None:
+def reduce_garbage_collection() -> None:
     """Collect garbage less often, so that Canter's own processes load and unload torch and JAX faster."""
     gc.set_threshold(2000, 10, 100)
     # atexit runs these in reverse order. The collection flushes files that a user's callback left open.
@@ -129,7 +129,7 @@ def start_and_end_sooner() -> None:
 
 
 def _run(stop_requests: Connection, serve: Callable[..., None], *arguments: Any) -> None:
-    start_and_end_sooner()
+    reduce_garbage_collection()
     for number in signals_to_handle():
         # Signals reach the whole job, but the parent decides. SIG_IGN would be inherited by a simulator.
         signal.signal(number, lambda *_: None)

@@ -109,7 +109,7 @@ if hasattr(os, "register_at_fork"):
 
 
 @contextlib.contextmanager
-def ending_if_hung(rescue: Rescue | None = None) -> Iterator[None]:
+def exit_if_hung(rescue: Rescue | None = None) -> Iterator[None]:
     """End the process if the block hangs after a stop signal. Outside the main thread, this does nothing.
 
     :param rescue: Saves the block's work first. The outermost block of a command has none.

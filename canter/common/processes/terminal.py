@@ -26,7 +26,7 @@ def _quoted_for_windows(word: str) -> str:
 
 
 @contextlib.contextmanager
-def outliving_the_terminal() -> Iterator[None]:
+def ignoring_closed_output() -> Iterator[None]:
     """Ignore failed writes to stdout and stderr, as after a closed terminal, a broken pipe or a full log file."""
     with contextlib.ExitStack() as cleanup:
         for stream in filter(None, (sys.stdout, sys.stderr)):

@@ -10,15 +10,15 @@ import numpy as np
 import pydantic
 import torch
 
-from canter.common.errors import CanterError, first_problem
+from canter.common.errors import CanterError, describe_validation_error
 from canter.common.inert_pickle import is_inert_anywhere, read_inert, values_of
-from canter.common.reading import Archive, read_description, reading
-from canter.config.marks import without_needless_marks
+from canter.common.reading import Archive, read_metadata, reading
+from canter.config.argument_checks import without_needless_exact_tags
+from canter.config.env_lookup import replacement_for_retired
 from canter.config.settings_data import Exact, setting_to_data
 from canter.config.spec import ZOO_LAYER_ORDER, Normalization, RunSpec
-from canter.envs.lookup import successor
 from canter.runs.checkpoint import Checkpoint, read_tensors
-from canter.runs.trust import HINT, pickle_in, unpickle_policy, vet_imports
+from canter.runs.trust import HINT, check_imports, pickle_in, unpickle_policy
 from canter.runs.zoo.layout import ZooLayout
 
 # The settings of config.yml that matter once training is over.
@@ -37,7 +37,7 @@ def read_zoo_checkpoint(path: Path, layout: ZooLayout, gym_packages: list[str], 
             field = values_of(read_inert(content))
         saved_kwargs = dict(field or {})
     config = {name: value for name, value in layout.config.items() if name in SETTINGS_FOR_ACTING}
-    vet_imports([config, saved_kwargs, layout.env, layout.env_kwargs, layout.gym_packages], path.parent, trust)
+    check_imports([config, saved_kwargs, layout.env, layout.env_kwargs, layout.gym_packages], path.parent, trust)
     if trust:
         unpickled = unpickle_policy(path)
         saved_kwargs = unpickled["policy_kwargs"] or {}
@@ -62,7 +62,7 @@ def _spec(layout: ZooLayout, config: dict[str, Any], gym_packages: list[str], se
             f"{layout.settings.parent} is from the HER class that SB3 dropped in 1.1, and no later SB3 can load it."
         )
     packages = [*layout.gym_packages, *gym_packages]
-    env = successor(layout.env, packages)
+    env = replacement_for_retired(layout.env, packages)
     if env != layout.env:
         print(f"{layout.env} is retired, so the agent plays {env}. Its scores may differ.", file=sys.stderr)
     # The statistics' own file says how they were used.
@@ -74,9 +74,9 @@ def _spec(layout: ZooLayout, config: dict[str, Any], gym_packages: list[str], se
         defaults = {"n_timesteps": 1, "policy": "MlpLstmPolicy" if layout.algo == "ppo_lstm" else "MlpPolicy"}
         run = {"algo": layout.algo, "env": env, "seed": seed or 0, "gym_packages": packages}
         spec = RunSpec.model_validate(defaults | settings | run | {"engine": "sb3", "layer_order": ZOO_LAYER_ORDER})
-        return without_needless_marks(spec)
+        return without_needless_exact_tags(spec)
     except pydantic.ValidationError as error:
-        raise CanterError(f"{layout.settings / 'config.yml'}: {first_problem(error)}") from None
+        raise CanterError(f"{layout.settings / 'config.yml'}: {describe_validation_error(error)}") from None
     except CanterError as error:
         raise CanterError(f"{layout.settings / 'config.yml'}: {error}") from None
 
@@ -94,7 +94,7 @@ def _policy_kwargs(saved: dict[str, Any], path: Path) -> dict[str, Any]:
 
 def _read_normalizer(path: Path) -> tuple[Normalization, Statistics]:
     with reading(path):
-        state = values_of(read_inert(read_description(path)).state)
+        state = values_of(read_inert(read_metadata(path)).state)
         running = {"return": state["ret_rms"]}
         if state["norm_obs"] and type(state["obs_rms"]) is dict:
             running |= {f"observation/{key}": part for key, part in state["obs_rms"].items()}

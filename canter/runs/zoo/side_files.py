@@ -5,7 +5,7 @@ import pickle
 import yaml
 from stable_baselines3.common.vec_env import VecEnv, unwrap_vec_normalize
 
-from canter.common.files import replacing, write_text, writing
+from canter.common.files import atomic_write, write_text, writing
 from canter.config.credentials import SECRET
 from canter.config.spec import RunSpec
 from canter.config.typed_values import EXACT, NAME, from_data
@@ -28,5 +28,5 @@ def write_settings(run: RunFolder, spec: RunSpec, command: str) -> None:
 
 def write_normalizer(run: RunFolder, envs: VecEnv) -> None:
     if normalizer := unwrap_vec_normalize(envs):
-        with replacing(run.settings / "vecnormalize.pkl") as file:
+        with atomic_write(run.settings / "vecnormalize.pkl") as file:
             pickle.dump(normalizer, file)

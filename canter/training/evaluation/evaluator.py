@@ -15,7 +15,7 @@ from canter.runs.evaluations import Scores, read_evaluations, write_evaluations
 from canter.runs.folder import RunFolder
 from canter.runs.logs import Note, set_aside
 from canter.runs.record import Record
-from canter.runs.resume_checkpoint import making_room
+from canter.runs.resume_checkpoint import write_freeing_space
 from canter.training.ars_limit import longest_episode
 from canter.training.context import RunContext
 from canter.training.evaluation.shared_env import SharedEnv
@@ -64,7 +64,7 @@ class Evaluator:
     def is_due_at(self, step: int) -> bool:
         """Never at the last step, since the final evaluation waits for the last update."""
         spec = self._context.spec
-        period = spec.in_whole_steps(spec.eval_freq)
+        period = spec.round_to_n_envs(spec.eval_freq)
         return self.is_on and period > 0 and step // period > self._last_step // period and step < spec.n_timesteps
 
     def evaluate(self, seconds: float) -> Evaluation:
@@ -93,7 +93,9 @@ class Evaluator:
         )
         if record.best_step is None or scores.merit > self.history[record.best_step].merit:
             content = pending.checkpoint or pack_checkpoint(self._context)
-            making_room(self._run, lambda: write_checkpoint(self._run.best_model, content, scores=scores.model_dump()))
+            write_freeing_space(
+                self._run, lambda: write_checkpoint(self._run.best_model, content, scores=scores.model_dump())
+            )
             record.best_score, record.best_step, record.best_score_cut = scores.mean_return, step, result.is_cut
             self.history[step] = scores
         elif step != record.best_step:  # a step that is passed twice keeps the best model's row

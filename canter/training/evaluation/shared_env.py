@@ -37,7 +37,7 @@ class SharedEnv(gym.Wrapper[Any, Any, Any, Any]):
     def evaluating(self) -> Iterator[None]:
         """Meanwhile the env's episodes are not logged as training episodes."""
         self._was_evaluated = True
-        with monitor_of(self.env).off_the_record(), contextlib.ExitStack() as cleanup:
+        with monitor_of(self.env).logging_paused(), contextlib.ExitStack() as cleanup:
             if isinstance(limiter := unwrap_wrapper(self.env, CandidateLimit), CandidateLimit):
                 cleanup.callback(setattr, limiter, "limit", limiter.limit)
                 limiter.limit = math.inf

@@ -10,7 +10,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import Tensor, nn
 
 from canter.agent.agent import Agent, load_weights
-from canter.agent.evaluation import own_random_streams
+from canter.agent.evaluation import isolated_seed
 from canter.agent.preprocessor import Preprocessor
 from canter.algos.alterations import FORWARD_HOOKS, patched_methods
 from canter.algos.build.model import build_policy
@@ -30,14 +30,14 @@ class Snapshots:
 
     def __init__(self, model: BaseAlgorithm, spec: RunSpec, spaces: RawSpaces) -> None:
         self._model, self._spec, self._spaces = model, spec, spaces
-        with own_random_streams(0):
+        with isolated_seed(0):
             self._policy = build_policy(spec, Preprocessor(spec, spaces).layers, "cpu")
         with borrowing_torch(model):
             self._as_built = _structure(model.policy)
 
     def take(self) -> Agent:
         make_agent = self.agent_factory()
-        with own_random_streams(0):
+        with isolated_seed(0):
             return make_agent()
 
     def agent_factory(self) -> Callable[[], Agent]:

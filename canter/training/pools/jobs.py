@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from canter.common.errors import CanterError
 from canter.common.machine import usable_memory
-from canter.common.processes import handling_stop_signals
+from canter.common.processes.signals import handling_stop_signals
 from canter.config.own_code import Code, Digests, edited_modules
-from canter.config.python_values import module_name_of, search_current_folder
+from canter.config.python_config import add_cwd_to_path, module_name_of
 from canter.config.request import callback_objects_in
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder
 from canter.training.outputs import Outputs, Watcher
-from canter.training.pools.compiling import ClockWithoutCompiling
+from canter.training.pools.compile_clock import ClockWithoutCompiling
 from canter.training.pools.local_pool import LocalPool
-from canter.training.pools.pool import Job, JobError, Line, Pool, StoppedError, T
+from canter.training.pools.pool import Job, JobChannel, JobError, Pool, StoppedError, T
 from canter.vec_env import cluster
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class PoolConfig:
 
 
 class _Reporter(Watcher):
-    def __init__(self, channel: Line, goes_on: GoesOn | None) -> None:
+    def __init__(self, channel: JobChannel, goes_on: GoesOn | None) -> None:
         self._channel, self._goes_on = channel, goes_on
         self.without_compiling = ClockWithoutCompiling()
 
@@ -80,13 +80,13 @@ class _Reporter(Watcher):
         return self._goes_on is None or self._goes_on(result)
 
 
-def checking_code(job: Job[T], code: Digests, python_config: str | None) -> Job[T]:
+def with_code_check(job: Job[T], code: Digests, python_config: str | None) -> Job[T]:
     """Wrap a job so that it fails if the user's modules differ from `code`, as they may in a new worker."""
     return functools.partial(_do_with_code, job=job, code=code, python_config=python_config) if code else job
 
 
-def _do_with_code(folder: Path, channel: Line, *, job: Job[T], code: Digests, python_config: str | None) -> T:
-    search_current_folder()
+def _do_with_code(folder: Path, channel: JobChannel, *, job: Job[T], code: Digests, python_config: str | None) -> T:
+    add_cwd_to_path()
     if edited := ", ".join(edited_modules(code, python_config)):
         raise JobError("changed", f"{edited} changed while this command ran, so its runs would not compare. Repeat it.")
     return job(folder, channel)
@@ -94,12 +94,17 @@ def _do_with_code(folder: Path, channel: Line, *, job: Job[T], code: Digests, py
 
 def prepare_imports(spec: RunSpec, python_config: str | None) -> list[Any]:
     """Give a worker the imports that the command had: the current folder and the config. Returns its callbacks."""
-    search_current_folder()
+    add_cwd_to_path()
     return callback_objects_in(Path(python_config), spec) if python_config else []
 
 
 def train_or_resume(
-    folder: Path, channel: Line, spec: RunSpec, python_config: str | None, goes_on: GoesOn | None = None, **outputs: Any
+    folder: Path,
+    channel: JobChannel,
+    spec: RunSpec,
+    python_config: str | None,
+    goes_on: GoesOn | None = None,
+    **outputs: Any,
 ) -> "Outcome":
     """Train a run in `folder`, or resume the one that is there. The run ends early if `goes_on` returns False."""
     from canter.training.resume import resume

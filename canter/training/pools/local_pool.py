@@ -11,12 +11,13 @@ from typing import Any, NamedTuple
 
 import psutil
 
-from canter.common.processes import SECONDS_TO_CLOSE, Child, close_children, handling_stop_signals
-from canter.config.own_code import keep_sources
-from canter.training.pools.pool import Answer, Job, JobError, Line, Pool, StoppedError, T, do_job
+from canter.common.processes.children import SECONDS_TO_CLOSE, WorkerProcess, close_workers
+from canter.common.processes.signals import handling_stop_signals
+from canter.config.own_code import cache_sources
+from canter.training.pools.pool import Answer, Job, JobChannel, JobError, Pool, StoppedError, T, run_job
 
 # A worker that has grown by more since its first job is replaced: compiled programs pile up, and simulators leak.
-MOST_GROWTH = 200 * 2**20
+MAX_GROWTH = 200 * 2**20
 
 
 class _Question(NamedTuple):
@@ -24,21 +25,21 @@ class _Question(NamedTuple):
 
 
 class _Abandoned(BaseException):
-    """A signal ends the job. This is no `Exception`, so that an env's `except Exception` does not catch it."""
+    """A signal ends the job. This is not an `Exception`, so that an env's `except Exception` does not catch it."""
 
 
 class LocalPool(Pool):
     def __init__(self, size: int) -> None:
         super().__init__(size)
-        self._idle: queue.LifoQueue[Child | None] = queue.LifoQueue()
+        self._idle: queue.LifoQueue[WorkerProcess | None] = queue.LifoQueue()
         for _ in range(size):
             self._idle.put(None)  # a worker is started at its first job
 
     def close(self) -> None:
-        close_children(filter(None, self._idle.queue))
+        close_workers(filter(None, self._idle.queue))
 
     def _attempt(self, job: Job[T], folder: Path | None, answer: Answer) -> T | JobError | StoppedError:
-        worker = self._idle.get() or Child("a worker", _serve)
+        worker = self._idle.get() or WorkerProcess("a worker", _serve)
         is_reusable = False
         try:
             with tempfile.TemporaryDirectory(prefix="canter-") as scratch:
@@ -51,17 +52,17 @@ class LocalPool(Pool):
             return result
         finally:
             if not is_reusable:
-                close_children([worker])
+                close_workers([worker])
             self._idle.put(worker if is_reusable else None)
 
-    def _pass_on_stop(self, worker: Child) -> None:
+    def _pass_on_stop(self, worker: WorkerProcess) -> None:
         if time.monotonic() > self._deadline:
             worker.kill()
         elif self.stopping.is_set():
             worker.ask_to_stop()
 
 
-def _do_until_signal(job: Job[T], folder: Path, channel: Line) -> T | JobError | StoppedError:
+def _do_until_signal(job: Job[T], folder: Path, channel: JobChannel) -> T | JobError | StoppedError:
     """Run a job, and abandon it on a signal. While it trains, the run's own handler takes the signal and saves."""
     next_raise = 0.0
 
@@ -72,7 +73,7 @@ def _do_until_signal(job: Job[T], folder: Path, channel: Line) -> T | JobError |
             raise _Abandoned
 
     with contextlib.suppress(_Abandoned), handling_stop_signals(abandon):
-        return do_job(job, folder, channel)
+        return run_job(job, folder, channel)
     return StoppedError()
 
 
@@ -81,13 +82,13 @@ def _serve(pipe: Connection) -> None:
         pipe.send(_Question(question))
         return pipe.recv()
 
-    keep_sources()
+    cache_sources()
     usual_size = 0
     with contextlib.suppress(EOFError, OSError):  # the parent has ended
         while True:
             job, folder = pipe.recv()
-            result = _do_until_signal(job, folder, Line(ask))
+            result = _do_until_signal(job, folder, JobChannel(ask))
             gc.collect()
             size = psutil.Process().memory_info().rss
             usual_size = usual_size or size
-            pipe.send((result, size < usual_size + MOST_GROWTH))
+            pipe.send((result, size < usual_size + MAX_GROWTH))

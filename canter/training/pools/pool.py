@@ -12,16 +12,16 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from canter.common.errors import CanterError, DivergedError, ProcessDiedError, RunError, without_passwords
-from canter.common.processes import handling_stop_signals
+from canter.common.errors import CanterError, DivergedError, ProcessDiedError, RunError, hide_credentials
+from canter.common.processes.signals import handling_stop_signals
 
 T = TypeVar("T")
 Answer = Callable[[Any], Any]  # runs in the command's process, and answers what a job asks
-MOST_ATTEMPTS = 3
+MAX_ATTEMPTS = 3
 SECONDS_AFTER_SECOND_SIGNAL = 4.0  # until a worker is killed. The command itself has a little longer.
 
 
-class Line:
+class JobChannel:
     """How a job in a worker talks to the command that started it. `ask` blocks until the command answers."""
 
     def __init__(self, ask: Answer) -> None:
@@ -35,12 +35,12 @@ class Line:
 
 
 # A job is a module's function, with its other arguments bound by functools.partial. It works in the given folder.
-Job = Callable[[Path, Line], T]
+Job = Callable[[Path, JobChannel], T]
 
 
 class JobError(Exception):
     def __init__(self, kind: Literal["diverged", "invalid", "error", "lost", "changed"], message: str) -> None:
-        message = without_passwords(message)  # an env's error may quote one, and this is printed and stored
+        message = hide_credentials(message)  # an env's error may quote one, and this is printed and stored
         super().__init__(kind, message)
         self.kind, self.message = kind, message
 
@@ -49,7 +49,7 @@ class StoppedError(Exception):
     """A signal ended the job."""
 
 
-def do_job(job: Job[T], folder: Path, channel: Line) -> T | JobError | StoppedError:
+def run_job(job: Job[T], folder: Path, channel: JobChannel) -> T | JobError | StoppedError:
     """Run a job in the worker. An error is returned as a value, in a form that any process can unpickle."""
     try:
         return job(folder, channel)
@@ -85,7 +85,7 @@ class Pool(ABC):
         :param folder: Receives the files that the job writes. Without one, they are thrown away.
         :param answer: Answers the job's `ask`.
         """
-        for attempt in range(1, MOST_ATTEMPTS + 1):
+        for attempt in range(1, MAX_ATTEMPTS + 1):
             if self.stopping.is_set():
                 break
             try:
@@ -98,8 +98,8 @@ class Pool(ABC):
             except ProcessDiedError as error:
                 loss = str(error)
             if not self.stopping.wait(0.2):  # a signal to the whole job may have reached the worker first
-                if attempt == MOST_ATTEMPTS:
-                    raise JobError("lost", f"{loss} That was the last of {MOST_ATTEMPTS} attempts.")
+                if attempt == MAX_ATTEMPTS:
+                    raise JobError("lost", f"{loss} That was the last of {MAX_ATTEMPTS} attempts.")
                 print(f"Trying again, since {loss}", file=sys.stderr, flush=True)
         raise StoppedError
 

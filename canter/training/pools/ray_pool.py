@@ -14,10 +14,10 @@ from ray.actor import ActorHandle
 
 from canter.common.errors import CanterError, ProcessDiedError
 from canter.common.files import prepare_output, write_bytes
-from canter.config.own_code import keep_sources
+from canter.config.own_code import cache_sources
 from canter.runs.folder import RECORD
 from canter.runs.resume_checkpoint import BUFFER_PREFIX
-from canter.training.pools.pool import Answer, Job, JobError, Line, Pool, StoppedError, T, do_job
+from canter.training.pools.pool import Answer, Job, JobChannel, JobError, Pool, StoppedError, T, run_job
 
 Files = dict[str, bytes]
 ON_THE_HEAD = {"node:__internal_head__": 0.001}  # the head node lives as long as the cluster
@@ -87,7 +87,7 @@ class RayPool(Pool):
             mailbox.put.remote(box, None)  # ends the `take` that is waiting
 
 
-class _RayChannel(Line):
+class _RayChannel(JobChannel):
     def __init__(self, mailbox: ActorHandle, box: str, folder: Path | None) -> None:
         super().__init__(self._exchange)
         self._mailbox, self._box, self._folder = mailbox, box, folder
@@ -112,11 +112,11 @@ class _RayChannel(Line):
 
 
 def _do_remotely(job: Job[Any], files: Files | None, mailbox: ActorHandle, box: str) -> tuple[Any, Files | None]:
-    keep_sources()
+    cache_sources()
     with tempfile.TemporaryDirectory(prefix="canter-") as scratch:
         folder, is_wanted = Path(scratch), files is not None
         _unpack(files, folder)
-        result = do_job(job, folder, _RayChannel(mailbox, box, folder if is_wanted else None))
+        result = run_job(job, folder, _RayChannel(mailbox, box, folder if is_wanted else None))
         return result, _pack(folder) if is_wanted else None
 
 

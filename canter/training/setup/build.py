@@ -15,7 +15,7 @@ from canter.algos.build.model import build_model
 from canter.algos.spaces.actions import REACH, BoxActions
 from canter.algos.spaces.wrapper import AdaptSpaces
 from canter.common.errors import CanterError, SettingError
-from canter.common.spaces import RawSpaces, misfit_spaces
+from canter.common.spaces import RawSpaces, space_mismatch
 from canter.config.classes import instantiate
 from canter.config.features import Wrap, features_of
 from canter.config.spec import RunSpec
@@ -34,7 +34,7 @@ from canter.vec_env.training_envs import make_training_envs
 from canter.wrappers.base import Env
 
 
-def build_run(context: RunContext, live_callbacks: Sequence[BaseCallback] = ()) -> list[TrainingHooks]:
+def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()) -> list[TrainingHooks]:
     """Fill in the context until its model is ready to learn. Returns the features that take part in the run."""
     spec = context.spec = checked_settings(context.spec)
     if context.outputs.record_folder and not spec.teleop:
@@ -43,7 +43,7 @@ def build_run(context: RunContext, live_callbacks: Sequence[BaseCallback] = ()) 
     for feature in features:
         feature.before_envs(context)
     context.callbacks += [instantiate("callback", call, BaseCallback, secrets=spec.secrets) for call in spec.callback]  # type: ignore[type-abstract]
-    context.callbacks += live_callbacks
+    context.callbacks += callback_objects
 
     with contextlib.ExitStack() as eval_cleanup:
         # The evaluation envs come first, so that a mistake shows itself in this process and not in a worker.
@@ -56,7 +56,7 @@ def build_run(context: RunContext, live_callbacks: Sequence[BaseCallback] = ()) 
         recorder = _recorder(context)
         context.spec, notes = resolve_vec_env(context.spec, context.eval_envs[0], bool(context.callbacks))
         context.notes += notes
-        check_workers_fit(_count_workers(context.spec), memory.of_first_env)
+        check_workers_fit(_count_workers(context.spec), memory.first_env_bytes)
         _check_statistics(context)
         close_eval_envs = eval_cleanup.pop_all()
     if spec.single_env and context.only_env is None:
@@ -138,6 +138,6 @@ def _make_training_envs(context: RunContext, recorder: Wrap | None, expected: En
     envs = context.envs = make_training_envs(spec, count, wrap, context.only_env, context.worker_class)
     context.cleanup.callback(envs.close)
     spaces = RawSpaces(envs.get_attr("observation_space", 0)[0], envs.get_attr("action_space", 0)[0])
-    if misfit_spaces(spaces, expected):
+    if space_mismatch(spaces, expected):
         name = "eval_env" if spec.eval_env else "eval_env_kwargs"
         raise SettingError(name, f"{name} must leave the env's spaces as they are in training.")

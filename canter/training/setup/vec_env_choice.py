@@ -7,7 +7,7 @@ import time
 
 import cloudpickle
 
-from canter.agent.evaluation import own_random_streams
+from canter.agent.evaluation import isolated_seed
 from canter.algos.registry import find_algo
 from canter.common.machine import usable_cores
 from canter.config.spec import RunSpec
@@ -15,14 +15,14 @@ from canter.vec_env.training_envs import portable_env_factory
 from canter.wrappers.base import Env
 
 SECONDS_TO_START_WORKERS, SECONDS_PER_MESSAGE = 4.0, 0.00015
-MOST_PROCESSES = 8  # each takes about 400 MB
+MAX_PROCESSES = 8  # each takes about 400 MB
 PROBED_STEPS, PROBED_SECONDS = 50, 0.1
-FEWEST_STEPS_WORTH_PROBING = 1000
+MIN_STEPS_WORTH_PROBING = 1000
 
 
 def resolve_vec_env(spec: RunSpec, spare_env: Env, has_callbacks: bool) -> tuple[RunSpec, list[str]]:
     """Returns the resolved spec, and notes for the user. `spare_env` may be stepped, to time it."""
-    most = min(spec.n_envs, spec.num_threads or usable_cores(), MOST_PROCESSES)
+    most = min(spec.n_envs, spec.num_threads or usable_cores(), MAX_PROCESSES)
     algo = find_algo(spec.algo)
     if spec.vec_env == "split":
         return spec.model_copy(update={"env_processes": spec.env_processes or most}), []
@@ -30,7 +30,7 @@ def resolve_vec_env(spec: RunSpec, spare_env: Env, has_callbacks: bool) -> tuple
         return spec, []
     here = spec.model_copy(update={"vec_env": "dummy"})
     # Callbacks may reach for `training_env.envs`, and random actions may be forbidden ones.
-    must_stay = has_callbacks or algo.masked or algo.searches_weights or spec.n_timesteps < FEWEST_STEPS_WORTH_PROBING
+    must_stay = has_callbacks or algo.masked or algo.searches_weights or spec.n_timesteps < MIN_STEPS_WORTH_PROBING
     most -= spec.overlap  # the updates have a core of their own
     if must_stay or most < 2 or not _can_pickle_env(spec):
         return here, []
@@ -57,7 +57,7 @@ def _measure_step(env: Env) -> float:
     """The seconds of a step. It is the median, since the first steps pay for imports and for Gymnasium's checks."""
     actions, times = copy.deepcopy(env.action_space), list[float]()
     actions.seed(0)
-    with own_random_streams(0):
+    with isolated_seed(0):
         env.reset(seed=0)
         while len(times) < PROBED_STEPS and (sum(times) < PROBED_SECONDS or len(times) < 3):
             action, started = actions.sample(), time.perf_counter()

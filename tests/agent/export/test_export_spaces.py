@@ -1,4 +1,4 @@
-"""The builder's adapters of spaces are in the exported graph."""
+"""The adapters of spaces are in the exported graph."""
 
 import any_space
 import numpy as np

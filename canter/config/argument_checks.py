@@ -8,16 +8,16 @@ from typing import Any
 from gymnasium.envs.registration import load_env_creator
 
 from canter.common.errors import SettingError
-from canter.config.classes import find_factory, fitted, is_own
-from canter.config.settings_data import CALLS, ENV_ARGUMENTS
+from canter.config.classes import find_factory, fit_to_parameter, is_own
+from canter.config.env_lookup import find_env
+from canter.config.settings_data import CLASS_CALL_SETTINGS, ENV_ARGUMENTS
 from canter.config.spec import RunSpec
 from canter.config.typed_values import EXACT, tag_of
 from canter.config.types import Arguments
-from canter.envs.lookup import find_env
 
 
-def without_needless_marks(spec: RunSpec) -> RunSpec:
-    """Drop the `$exact` tag wherever `fitted` would not change the argument, so that equal settings compare equal."""
+def without_needless_exact_tags(spec: RunSpec) -> RunSpec:
+    """Drop the `$exact` tag wherever it changes no argument, so that equal settings compare equal."""
 
     def untagged(kwargs: Arguments, setting: str, path: str | None = None) -> Arguments:
         tagged = {name: _without_tag(data) for name, data in kwargs.items() if tag_of(data) == EXACT}
@@ -25,10 +25,12 @@ def without_needless_marks(spec: RunSpec) -> RunSpec:
         parameters = _parameters(spec, setting, path, only_own=True) if tagged else None
         if parameters is None:
             return kwargs
-        return kwargs | {name: data for name, data in tagged.items() if fitted(data, parameters.get(name)) is data}
+        return kwargs | {
+            name: data for name, data in tagged.items() if fit_to_parameter(data, parameters.get(name)) is data
+        }
 
     update: dict[str, Any] = {setting: untagged(getattr(spec, setting), setting) for setting in ENV_ARGUMENTS}
-    for setting in CALLS:
+    for setting in CLASS_CALL_SETTINGS:
         update[setting] = [
             call.model_copy(update={"kwargs": untagged(call.kwargs, setting, call.path)})
             for call in getattr(spec, setting)
@@ -39,7 +41,9 @@ def without_needless_marks(spec: RunSpec) -> RunSpec:
 def refuse_numbers_for_text(spec: RunSpec) -> None:
     """Refuse a number or a boolean for a `str` parameter: unquoted, 1.10, 007 and NO were read as 1.1, 7 and False."""
     receivers = [(setting, None, getattr(spec, setting)) for setting in ENV_ARGUMENTS]
-    receivers += [(setting, call.path, call.kwargs) for setting in CALLS for call in getattr(spec, setting)]
+    receivers += [
+        (setting, call.path, call.kwargs) for setting in CLASS_CALL_SETTINGS for call in getattr(spec, setting)
+    ]
     for setting, path, kwargs in receivers:
         plain = {name: _without_tag(data) for name, data in kwargs.items()}
         numbers = [name for name, data in plain.items() if isinstance(data, int | float)]

@@ -18,7 +18,7 @@ EVAL_BATCH_SIZE = 256
 
 
 @dataclass(frozen=True)
-class Recipe:
+class TrainingConfig:
     n_epochs: int
     batch_size: int
     learning_rate: float
@@ -47,7 +47,7 @@ def vae_loss(squared_error: Tensor, mean: Tensor, log_variance: Tensor, beta: fl
 
 
 def fit(
-    vae: Vae, training: Tensor, validation: Tensor, recipe: Recipe, advance_to: Callable[[int], None]
+    vae: Vae, training: Tensor, validation: Tensor, recipe: TrainingConfig, advance_to: Callable[[int], None]
 ) -> Iterator[Epoch]:
     """Train on shrunken uint8 frames, and yield each epoch. `advance_to` is told how many have been seen."""
     rng, device = torch.Generator().manual_seed(recipe.seed), vae.latent_std.device
@@ -82,7 +82,7 @@ def store_code_statistics(vae: Vae, frames: Tensor) -> None:
 
 
 @torch.no_grad()
-def _evaluate(vae: Vae, frames: Tensor, recipe: Recipe) -> tuple[float, float]:
+def _evaluate(vae: Vae, frames: Tensor, recipe: TrainingConfig) -> tuple[float, float]:
     """Return the loss and the pixel error when decoding the posterior's mean, which is what an agent sees."""
     batches = (batch / 255 for batch in frames.split(EVAL_BATCH_SIZE))
     losses, errors = zip(*(_losses(vae, batch, batch, recipe, None) for batch in batches), strict=True)
@@ -90,7 +90,7 @@ def _evaluate(vae: Vae, frames: Tensor, recipe: Recipe) -> tuple[float, float]:
 
 
 def _losses(
-    vae: Vae, inputs: Tensor, targets: Tensor, recipe: Recipe, rng: torch.Generator | None
+    vae: Vae, inputs: Tensor, targets: Tensor, recipe: TrainingConfig, rng: torch.Generator | None
 ) -> tuple[Tensor, Tensor]:
     """Return each frame's loss and mean squared error. Without `rng`, the code is not sampled."""
     device = vae.latent_std.device

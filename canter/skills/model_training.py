@@ -11,9 +11,9 @@ from torch import nn
 
 from canter.common.errors import CanterError
 from canter.skills.models import SkillModel, Whitening
-from canter.skills.rollouts import Trials
 from canter.skills.runner import LoadedSkill
-from canter.skills.states import States
+from canter.skills.states import StateLayout
+from canter.skills.trials import Trials
 
 HELD_OUT_SHARE, MIN_SUCCESSES = 0.2, 10
 REGRESSOR_ARCH, CLASSIFIER_ARCH = (128, 128), (50, 10)
@@ -36,11 +36,11 @@ class Report(NamedTuple):
     majority: float  # the accuracy of always predicting the commoner outcome
 
 
-def input_names(skill: LoadedSkill, states: States) -> list[str]:
+def input_names(skill: LoadedSkill, states: StateLayout) -> list[str]:
     return [*states.names, *(f"parameter_{name}" for name in skill.definition.parameters)]
 
 
-def memory_columns(skill: LoadedSkill, states: States) -> np.ndarray:
+def memory_columns(skill: LoadedSkill, states: StateLayout) -> np.ndarray:
     """The indices of the inputs by which the memory finds its nearest neighbour."""
     names, patterns = input_names(skill, states), skill.definition.memory_inputs
     for pattern in patterns or [""]:
@@ -49,7 +49,7 @@ def memory_columns(skill: LoadedSkill, states: States) -> np.ndarray:
     return np.flatnonzero([any(fnmatch.fnmatch(name, pattern) for pattern in patterns) for name in names])
 
 
-def fit(skill: LoadedSkill, trials: Trials, states: States, updates: int) -> tuple[dict[str, np.ndarray], Report]:
+def fit(skill: LoadedSkill, trials: Trials, states: StateLayout, updates: int) -> tuple[dict[str, np.ndarray], Report]:
     """Fit a `SkillModel`, with `updates` gradient steps for its regressor. Return its arrays and its report."""
     inputs = np.hstack([trials.starts, trials.parameters], dtype=np.float32)
     changes = (trials.ends - trials.starts)[:, states.can_change]

@@ -48,13 +48,13 @@ def _run_file(path: Path) -> ModuleType:
     return module
 
 
-def search_current_folder() -> None:
+def add_cwd_to_path() -> None:
     """Add the current folder to `sys.path`, for the user's envs and wrappers. It goes last, so it shadows nothing."""
-    if str(Path.cwd()) not in sys.path and not stands_in_a_run():
+    if str(Path.cwd()) not in sys.path and not cwd_is_in_a_run():
         sys.path.append(str(Path.cwd()))
 
 
-def stands_in_a_run() -> bool:
+def cwd_is_in_a_run() -> bool:
     """Whether the current folder is a run's folder or a subfolder of one, whose files may be untrusted."""
 
     def is_run(folder: Path) -> bool:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 import gymnasium as gym
 import pydantic
 
-from canter.common.errors import CanterError, first_problem
+from canter.common.errors import CanterError, describe_validation_error
 from canter.common.files import check_version
 from canter.common.spaces import RawSpaces, describe, leaves_of
 from canter.config.spec import ClassCall, RunSpec
@@ -37,7 +37,7 @@ class Metadata(NamedTuple):
 
 
 @dataclass
-class Fit:
+class DatasetCheck:
     """The env that a dataset is read for, and what has been learned about the data so far."""
 
     spec: RunSpec
@@ -69,7 +69,7 @@ class Fit:
                 layout, origin = _Header.model_validate(header).action_layout, Origin.of_header(header)
                 self._headers[key] = Metadata(origin, self.target.compare(origin), True, True, layout)
             except pydantic.ValidationError as error:
-                raise CanterError(f"Canter's header is damaged: {first_problem(error)}") from None
+                raise CanterError(f"Canter's header is damaged: {describe_validation_error(error)}") from None
             except (AttributeError, KeyError, TypeError):
                 raise CanterError("Canter's header is damaged: it has no version, or an unreadable env") from None
         return self._headers[key]
@@ -108,7 +108,7 @@ class Fit:
 class ColumnCheck(NamedTuple):
     """Checks the columns of one line or episode."""
 
-    check: Fit
+    check: DatasetCheck
     metadata: Metadata
     name: str
 

@@ -60,7 +60,7 @@ def find_env(name: str, gym_packages: Iterable[str] = ()) -> EnvSpec:
         hint = did_you_mean(env_id, gym.registry) or " Is --gym-packages missing?"
         raise CanterError(f"there is no env '{env_id}'.{hint}")
     if _is_retired(gym.registry[env_id]):
-        newer = successor(env_id)
+        newer = replacement_for_retired(env_id)
         hint = f" Use {newer}." if newer != env_id else ""
         raise CanterError(f"Gymnasium has retired {env_id}.{hint}")
     family = family_of(gym.registry[env_id])
@@ -76,7 +76,7 @@ def family_of(registration: EnvSpec) -> Family:
     return next((family for family in FAMILIES if re.match(family.entry_points, str(base.entry_point))), Family())
 
 
-def successor(name: str, gym_packages: Iterable[str] = ()) -> str:
+def replacement_for_retired(name: str, gym_packages: Iterable[str] = ()) -> str:
     """Return `name`, or the nearest later version of the env if Gymnasium has retired this one."""
     env_id = _import_for(name, gym_packages)
     *wanted, version = parse_env_id(env_id)

@@ -8,14 +8,14 @@ from stable_baselines3.common.env_util import is_wrapped
 from canter.common.images import images_in
 from canter.config.classes import class_of
 from canter.config.spec import ClassCall, RunSpec
-from canter.vae.encoder_file import cached_vae
+from canter.vae.loading import cached_vae
 from canter.wrappers.base import Env
 
 NEEDING_VECTORS = (TimeFeatureWrapper, NormalizeObservation, FlattenObservation)
 SHRINKING = (ResizeObservation, GrayscaleObservation)
 
 
-def around_encoder(spec: RunSpec) -> tuple[list[ClassCall], list[ClassCall]]:
+def split_wrappers_at_encoder(spec: RunSpec) -> tuple[list[ClassCall], list[ClassCall]]:
     """Split the wrappers into those before and after the encoder. It goes before the first that needs vectors."""
     for index, call in enumerate(spec.env_wrapper):
         kind = class_of("env_wrapper", call.path, gym.Wrapper)

@@ -18,8 +18,8 @@ from canter.datasets.recording import EpisodeRecorder
 from canter.runs.frames import Recorder
 from canter.teleop.channel import Channel, Start, Transition
 from canter.teleop.controls import Command, Controls
+from canter.teleop.driven_env import DrivenEnv
 from canter.teleop.key_map import read_key_map, takeover_reward_of
-from canter.teleop.vehicle import Vehicle
 from canter.teleop.window import Dashboard, Window
 from canter.vec_env.monitor import monitor_of
 from canter.wrappers.base import Step
@@ -31,7 +31,7 @@ Driver = Literal["person", "teacher", "tester", "learner"]
 Images = tuple[np.ndarray | None, np.ndarray | None]  # the camera's frame and its reconstruction
 
 
-class Cockpit:
+class TeleopLoop:
     """Owns the window and steps the env. To wrappers, agents and the learner, each change of driver starts an episode.
 
     :param key_map: The user's key map file, or None for the shipped one.
@@ -43,7 +43,7 @@ class Cockpit:
 
     def __init__(
         self,
-        driven: Vehicle,
+        driven: DrivenEnv,
         env_id: str,
         key_map: Path | None,
         record_folder: Path | None,
@@ -175,7 +175,7 @@ class Cockpit:
             self.driver = "person" if self.is_manual else None
 
     def _step_unmonitored(self, action: Any) -> None:
-        with monitor_of(self._env).off_the_record():
+        with monitor_of(self._env).logging_paused():
             step = self._step(action)
         step[4].pop("episode", None)
         if self.driver == "teacher":

@@ -48,7 +48,7 @@ class Handover(Wrapper):
         return observation, reward, terminated, truncated or self.must_truncate, info
 
 
-class Vehicle:
+class DrivenEnv:
     """The spec's env with a `Handover` inside, and the images of it that the window shows."""
 
     def __init__(self, spec: RunSpec) -> None:

@@ -11,7 +11,7 @@ import pydantic
 import torch
 
 from canter.algos.auto.choice import check_device
-from canter.common.errors import CanterError, first_problem
+from canter.common.errors import CanterError, describe_validation_error
 from canter.common.files import prepare_output, write_bytes
 from canter.common.images import describe_shape
 from canter.common.progress import ProgressDisplay
@@ -19,12 +19,12 @@ from canter.common.threads import spinning_only_on_free_cores, torch_threads
 from canter.runs.frames import find_frames
 from canter.training.signals import StopLearning, stop_requests
 from canter.vae import dataset, previews
-from canter.vae.fitting import Epoch, Recipe, fit, store_code_statistics
-from canter.vae.network import Crop, Design, Vae
-from canter.vae.storage import to_bytes
+from canter.vae.file_format import to_bytes
+from canter.vae.network import Crop, Vae, VaeConfig
+from canter.vae.training import Epoch, TrainingConfig, fit, store_code_statistics
 
 
-class Source(NamedTuple):
+class FrameSource(NamedTuple):
     folders: Sequence[Path]
     n_samples: int | None
     validation_split: float
@@ -41,8 +41,8 @@ def image_path(encoder: Path) -> Path:
     return encoder.with_name(f"{encoder.stem}_reconstructions.png")
 
 
-def make_encoder(
-    source: Source, sizes: Sizes, recipe: Recipe, output: Path, device: str, threads: int, is_silent: bool
+def train_encoder(
+    source: FrameSource, sizes: Sizes, recipe: TrainingConfig, output: Path, device: str, threads: int, is_silent: bool
 ) -> tuple[Epoch | None, int | None]:
     """Write the best epoch, even if a signal stops training. Return that epoch, if one finished, and the signal."""
     device = check_device(device)
@@ -73,7 +73,7 @@ def make_encoder(
 
 
 def _read(
-    source: Source, sizes: Sizes, seed: int, own_image: Path, is_silent: bool
+    source: FrameSource, sizes: Sizes, seed: int, own_image: Path, is_silent: bool
 ) -> tuple[Vae, torch.Tensor, torch.Tensor]:
     """Return an untrained VAE that fits the frames, the training frames and the validation frames."""
     rng = np.random.default_rng(seed)
@@ -81,9 +81,9 @@ def _read(
     paths = [path for real, path in found.items() if real != own_image.resolve()]
     paths = [paths[index] for index in np.sort(rng.permutation(len(paths))[: source.n_samples])]
     try:
-        vae = Vae.untrained(Design.for_frames(dataset.usual_shape(paths), *sizes), seed)
+        vae = Vae.untrained(VaeConfig.for_frames(dataset.usual_shape(paths), *sizes), seed)
     except pydantic.ValidationError as error:
-        raise CanterError(first_problem(error)) from None
+        raise CanterError(describe_validation_error(error)) from None
     with ProgressDisplay(len(paths), silent=is_silent, unit="files") as progress:
         frames, problems = dataset.read_frames(paths, vae, progress.advance_to)
     if problems and not source.skip_bad_frames:

@@ -13,11 +13,11 @@ import numpy as np
 import pydantic
 
 from canter.agent.agent import spaces_of
-from canter.common.errors import CanterError, SettingError, did_you_mean, first_problem
-from canter.common.files import expanded
+from canter.common.errors import CanterError, SettingError, describe_validation_error, did_you_mean
+from canter.common.files import expand_home
 from canter.common.space_json import space_to_json
 from canter.config.classes import find_class
-from canter.config.names import current_name
+from canter.config.names import resolve_alias
 from canter.config.presets import PRESETS
 from canter.config.settings_data import plain_data
 from canter.config.skills import PackedSkills, Parameter, Skill, SkillSet
@@ -41,9 +41,9 @@ HARMLESS_WRAPPERS = {
 NORMALIZER = "gymnasium.wrappers.NormalizeObservation"  # it never matches, since the task's has other statistics
 
 
-def find_set(name: str) -> Path:
+def find_skill_set(name: str) -> Path:
     """The file that `--skillset` means: a path, or the name of a shipped set."""
-    if (path := expanded(name)).is_file():
+    if (path := expand_home(name)).is_file():
         return path
     shipped = {file.stem: file for file in SHIPPED.glob("*.yml")}
     if name not in shipped:
@@ -74,7 +74,7 @@ def read_set(file: Path) -> SkillSet:
         if skill_set.score:
             bind(skill_set.score, ("observation",))
     except pydantic.ValidationError as error:
-        raise CanterError(f"{file}: {first_problem(error)}") from None
+        raise CanterError(f"{file}: {describe_validation_error(error)}") from None
     except CanterError as error:
         raise CanterError(f"{file}: {error}") from None
     return skill_set
@@ -100,7 +100,7 @@ def _check_skill(name: str, skill: Skill) -> None:
             bind(path, offered)
 
 
-def pack(file: Path, gym_packages: list[str], task: RunSpec | None = None) -> PackedSkills:
+def pack_skills(file: Path, gym_packages: list[str], task: RunSpec | None = None) -> PackedSkills:
     """Read a skill set and the weights of its runs. `task` is the run that will use them, or None for a bare env."""
     definition = read_set(file)
     agents: dict[str, Any] = {}
@@ -108,9 +108,9 @@ def pack(file: Path, gym_packages: list[str], task: RunSpec | None = None) -> Pa
     for name, skill in definition.skills.items():
         if not skill.run:
             continue
-        beside = file.parent / expanded(skill.run)
+        beside = file.parent / expand_home(skill.run)
         try:
-            checkpoint = open_checkpoint(beside if beside.exists() else expanded(skill.run), None, gym_packages)
+            checkpoint = open_checkpoint(beside if beside.exists() else expand_home(skill.run), None, gym_packages)
             if checkpoint.spec.chooses_skills:
                 raise CanterError("it chooses among skills itself.")
             if not skill.without_wrappers:
@@ -139,17 +139,17 @@ def _check_wrappers(skill: RunSpec, task: RunSpec | None) -> None:
 
 def _wrappers_that_matter(spec: RunSpec) -> list[tuple[str, object]]:
     calls = [call for call in spec.env_wrapper if not _is_harmless(call)]
-    wrappers: list[tuple[str, object]] = [(current_name(call.path), call.kwargs) for call in calls]
+    wrappers: list[tuple[str, object]] = [(resolve_alias(call.path), call.kwargs) for call in calls]
     if spec.is_encoded:
         wrappers.append(("an encoder", spec.encoder.sha256 if spec.encoder else None))
     return wrappers
 
 
 def _is_harmless(call: ClassCall) -> bool:
-    with contextlib.suppress(CanterError):  # it is no RewardWrapper
+    with contextlib.suppress(CanterError):  # it is not a RewardWrapper
         found = find_class("env_wrapper", call.path, gym.RewardWrapper)
         return found.step is gym.RewardWrapper.step and found.reset is gym.RewardWrapper.reset
-    return current_name(call.path) in HARMLESS_WRAPPERS
+    return resolve_alias(call.path) in HARMLESS_WRAPPERS
 
 
 def _packed(definition: SkillSet, agents: dict[str, Any], arrays: dict[str, Any]) -> PackedSkills:
@@ -163,11 +163,11 @@ def with_skills(spec: RunSpec) -> RunSpec:
     if not spec.skillset:
         return spec.model_copy(update={"skills": None})
     try:
-        file = find_set(spec.skillset)
-        packed = pack(file, spec.gym_packages, spec)
+        file = find_skill_set(spec.skillset)
+        packed = pack_skills(file, spec.gym_packages, spec)
         commit_for = spec.commit_for or packed.definition.commit_for
         if spec.look_ahead:
-            folder = expanded(spec.look_ahead.models) if spec.look_ahead.models else models_folder(file)
+            folder = expand_home(spec.look_ahead.models) if spec.look_ahead.models else models_folder(file)
             fitted = read_models(folder, file, packed, commit_for)
             arrays = arrays_of(packed, "") | {f"models/{key}": array for key, array in fitted.items()}
             packed = _packed(packed.definition, packed.agents, arrays)

@@ -7,7 +7,7 @@ import numpy as np
 
 from canter.common.errors import CanterError
 from canter.skills.runner import SkillRunner
-from canter.skills.states import States
+from canter.skills.states import StateLayout
 from canter.wrappers.base import Env
 
 RANDOM_START_CHANCE, MAX_RANDOM_ACTIONS = 0.3, 4  # some trials follow random actions, as an exploring actor's would
@@ -24,11 +24,11 @@ class Trials(NamedTuple):
     successes: np.ndarray
 
 
-def roll_out(
+def run_trials(
     env: Env, runner: SkillRunner, count: int, seed: int, after_trial: Callable[[], None]
 ) -> tuple[list[Trials], int]:
     """Return `count` trials of each skill, and the env steps taken. Skills follow each other within an episode."""
-    states, skills = States(env.observation_space), runner.skills
+    states, skills = StateLayout(env.observation_space), runner.skills
     rows: list[list[tuple[np.ndarray, np.ndarray, np.ndarray, bool]]] = [[] for _ in skills]
     env.action_space.seed(seed)
     truncations = np.zeros(len(skills), int)

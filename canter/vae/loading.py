@@ -4,14 +4,14 @@ import functools
 from pathlib import Path
 
 from canter.common.errors import CanterError, SettingError
-from canter.common.files import check_version, expanded
+from canter.common.files import check_version, expand_home
 from canter.common.images import Shape
 from canter.common.reading import reading
 from canter.config.spec import Encoder, RunSpec
 from canter.runs.checkpoint import read_checkpoint
 from canter.runs.folder import RunFolder
-from canter.vae.network import Design, Vae
-from canter.vae.storage import FORMAT_VERSION, from_bytes, header_of
+from canter.vae.file_format import FORMAT_VERSION, from_bytes, header_of
+from canter.vae.network import Vae, VaeConfig
 
 cached_vae = functools.lru_cache(1)(from_bytes)  # so that the envs of a process share one network
 
@@ -31,7 +31,7 @@ def read_encoder(path: Path) -> Encoder:
 def with_encoder(spec: RunSpec) -> RunSpec:
     """Read the file that `vae_path` names into `spec.encoder`, so that the run no longer depends on that file."""
     try:
-        return spec.model_copy(update={"encoder": read_encoder(expanded(spec.vae_path)) if spec.vae_path else None})
+        return spec.model_copy(update={"encoder": read_encoder(expand_home(spec.vae_path)) if spec.vae_path else None})
     except CanterError as error:
         raise SettingError("vae_path", str(error)) from None
 
@@ -41,11 +41,11 @@ def vae_of(spec: RunSpec, shape: Shape) -> Vae:
     given = cached_vae(spec.encoder.content) if spec.encoder else None
     if given and not (spec.random_features and given.design.training):
         return given
-    return Vae.untrained(given.design if given else Design.for_frames(shape), spec.seeds.train).requires_grad_(False)
+    return Vae.untrained(given.design if given else VaeConfig.for_frames(shape), spec.seeds.train).requires_grad_(False)
 
 
 def checked_encoder(path: Path, content: bytes) -> Encoder:
-    """Refuse a file that is no encoder of a known version. Call it inside `reading(path)`."""
+    """Refuse a file that is not an encoder of a known version. Call it inside `reading(path)`."""
     check_version(path, header_of(content)["format_version"], FORMAT_VERSION)
     from_bytes(content)
     return Encoder.of(content)
