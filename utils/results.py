@@ -63,7 +63,8 @@ This table compares how long Canter and RL Zoo train before they reach a target 
   are given for each seed, and times and speed-ups are medians over the seeds.
 - **The Zoo's seconds are derived, not measured.** They are the step at which its published run reached the target,
   times the seconds per step of its preset. `python utils/zoo_step_time.py` timed those steps on the same processor as
-  Canter's runs, with one thread and without evaluations.
+  Canter's runs, with one thread and without evaluations. So two rows for one env and algorithm differ in this column
+  if their seeds ran on different processors.
 - **The speed-ups** are over the Zoo's preset for the same algorithm, and over whichever of its presets reaches the
   target soonest. Below 1, the Zoo is faster. Only Canter's runs
   [batch their calls to PyBullet](engine.md#pybullets-walkers).
