@@ -21,7 +21,9 @@ from canter.wrappers.base import Env
 @dataclass(frozen=True)
 class Evaluation:
     episodes: list[Episode]
-    cut: list[bool] = field(default_factory=list)  # for each episode, whether it was truncated as endless
+    cut: list[bool] = field(
+        default_factory=list
+    )  # for each episode, whether evaluation cut it short, since it did not end
 
     @property
     def is_cut(self) -> bool:

@@ -21,7 +21,7 @@ from canter.common.spaces import RawSpaces, leaves_of
 from canter.config.spec import RunSpec
 from canter.vec_env.layers import vector_layers_of
 from canter.vec_env.monitor import RunMonitor
-from canter.vec_env.single import env_layers
+from canter.vec_env.single import wrapper_chain
 from canter.wrappers.base import Env
 
 NAME_OF_A_STATISTIC = re.compile(r"(^|[._])(mean|mu|avg|average|var|variance|std|rms|running)s?($|[._])", re.IGNORECASE)
@@ -50,12 +50,12 @@ class LostStatistics(NamedTuple):
 
 def needs_probing(env: Env) -> bool:
     """Whether the env has an unknown wrapper with attributes that look like running statistics."""
-    return any(map(_statistics_of, env_layers(env)))
+    return any(map(_statistics_of, wrapper_chain(env)))
 
 
 def lost_statistics(spec: RunSpec, env: Env) -> LostStatistics | None:
     """Find a wrapper whose statistics cannot be saved. This may reset `env`, and step it if it cannot be a robot."""
-    layers: list[Any] = env_layers(env)
+    layers: list[Any] = wrapper_chain(env)
     steps = 0 if spec.single_env or spec.teleop else PROBED_STEPS
     monitor = next(index for index, layer in enumerate(layers) if isinstance(layer, RunMonitor))
     drifting = _drifting(layers, lambda: _play(env, steps), lambda: _is_reproducible(env.unwrapped))

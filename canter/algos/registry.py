@@ -46,7 +46,7 @@ class Algo:
         model_class: type[BaseAlgorithm] = pkgutil.resolve_name(self.path)
         return model_class
 
-    def engine_class(self) -> type[BaseAlgorithm]:
+    def model_class_on_engine(self) -> type[BaseAlgorithm]:
         """Return the subclass of `model_class` whose updates run on the engine. This imports JAX."""
         from canter.algos.jax.off_policy import OffPolicyAdapter
         from canter.algos.jax.on_policy import OnPolicyAdapter
@@ -96,8 +96,8 @@ class Algo:
 
     @property
     def offline(self) -> bool:
-        """Whether it can learn from a dataset."""
-        return "validation_split" in self.defaults
+        """Whether it can learn from a dataset, as MARWIL and its subclasses do."""
+        return hasattr(self.model_class, "log_held_out_loss")
 
     @property
     def has_plain_actor_critic(self) -> bool:
@@ -121,6 +121,7 @@ class Algo:
         return any(issubclass(policy, bases) for policy in self.model_class.policy_aliases.values())
 
 
+# Each also needs hyperparams/<name>.yml. `config` cannot import this table, and takes the valid names from those files.
 ALGOS = {
     "a2c": Algo("stable_baselines3:A2C", BOX + CHOICES, ALL_POLICIES, "canter.engine.a2c:A2C"),
     "a3c": Algo("canter.a3c.model:A3C", BOX + DISCRETE),

@@ -1,4 +1,4 @@
-"""Saves a model that a callback has rebuilt in part, so that the policy of its settings still loads it."""
+"""Saves a model as an SB3 zip. Weights that a callback has pruned or parametrized are saved as plain ones."""
 
 import weakref
 from collections.abc import Iterator

@@ -16,7 +16,12 @@ from stable_baselines3.common import distributions
 from stable_baselines3.common.policies import ActorCriticPolicy, BaseModel, ContinuousCritic
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
-from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, MlpExtractor
+from stable_baselines3.common.torch_layers import (
+    BaseFeaturesExtractor,
+    CombinedExtractor,
+    FlattenExtractor,
+    MlpExtractor,
+)
 from stable_baselines3.dqn import policies as dqn
 from stable_baselines3.sac import policies as sac
 from stable_baselines3.td3 import policies as td3
@@ -118,7 +123,8 @@ def known_class(module: nn.Module, known: Collection[type]) -> type:
     kind = type(module)
     base = next((each for each in kind.__mro__ if each in known), None)
     if base is None:
-        raise NotCoveredError(kind.__name__, kind)
+        is_extractor = isinstance(module, BaseFeaturesExtractor)
+        raise NotCoveredError(f"{kind.__name__}, which has its own forward" if is_extractor else kind.__name__, kind)
     for owner in (each for each in kind.__mro__ if each not in base.__mro__):
         for name, value in vars(owner).items():
             is_code = callable(value) or inspect.isroutine(value) or isinstance(value, property)
@@ -217,6 +223,8 @@ def _critics(t: Translator, critic: ContinuousCritic | tqc.Critic) -> Layer:
 
 
 # Each entry gives a module's layer, or None where the module has options that the layer lacks.
+# Agents act through a policy's entry on either engine (`numpy_policy`), so it must give the greedy action, or a score
+# for each discrete action.
 LAYERS: dict[type, Callable[[Translator, Any], Layer | None]] = {
     nn.Linear: lambda t, m: layers.Linear(t.name(m.weight), None if m.bias is None else t.name(m.bias)),
     nn.LayerNorm: _layer_norm,

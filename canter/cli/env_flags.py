@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from canter.cli.parsing import Integer, add_assignments, add_trust, assignments, path
 from canter.common.errors import CanterError
 from canter.config.argument_checks import without_needless_exact_tags
+from canter.config.features import load_files
 from canter.config.names import resolve_alias
 from canter.config.python_config import read_python_config
 from canter.config.request import Request
@@ -38,8 +39,11 @@ def add_frame_skip(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--frame-skip", type=Integer(1), help="repeat each action for N env steps (default: the run's)")
 
 
-def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
-    """The spec of the env that the flags ask for, and the run's agent if they name a run."""
+def env_or_run(args: argparse.Namespace, for_frames: bool = False) -> tuple[RunSpec, "Agent | None"]:
+    """The spec of the env that the flags ask for, and the run's agent if they name a run.
+
+    With `for_frames`, a config's encoder and the wrappers after it are left out, since it may not be trained yet.
+    """
     if not (args.run or args.env):
         raise CanterError("name an env with --env, or a run.")
     checkpoint = None
@@ -51,11 +55,8 @@ def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
             raise CanterError(f"{checkpoint.path} was trained with {checkpoint.spec.algo}, not {args.algo}.")
         spec = checkpoint.spec.model_copy(update={"env": args.env or checkpoint.spec.env})
     elif args.algo or args.conf_file:
-        from canter.vae.placement import split_wrappers_at_encoder
-
         spec = Request(args.algo or "sac", args.env, args.conf_file, args.gym_packages).spec(0)
-        # Keep only the wrappers inside the encoder, since the command may be collecting frames to train it.
-        spec = spec.model_copy(update={"random_features": False, "env_wrapper": split_wrappers_at_encoder(spec)[0]})
+        spec = _without_encoder(spec) if for_frames else _with_encoder(spec)
     else:
         spec = RunSpec.of_env(args.env, gym_packages=args.gym_packages)
     spec = with_frame_skip(with_env_kwargs(spec, args), args)
@@ -65,6 +66,18 @@ def env_or_run(args: argparse.Namespace) -> tuple[RunSpec, "Agent | None"]:
     from canter.agent.agent import agent_from_checkpoint, spaces_of
 
     return spec, agent_from_checkpoint(dataclasses.replace(checkpoint, spec=spec, spaces=spaces_of(checkpoint)))
+
+
+def _without_encoder(spec: RunSpec) -> RunSpec:
+    from canter.vae.placement import split_wrappers_at_encoder
+
+    return spec.model_copy(update={"random_features": False, "env_wrapper": split_wrappers_at_encoder(spec)[0]})
+
+
+def _with_encoder(spec: RunSpec) -> RunSpec:
+    if spec.random_features:
+        raise CanterError("random_features are drawn anew for each run, so name a run that has them, not its config.")
+    return load_files(spec, only=["vae_path"])
 
 
 def with_frame_skip(spec: RunSpec, args: argparse.Namespace) -> RunSpec:

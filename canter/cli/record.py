@@ -78,6 +78,6 @@ def _words_to_train(spec: RunSpec, args: argparse.Namespace) -> list[object]:
         words += ["--env-kwargs", *env_kwargs_as_words(spec)]
     if spec.env_wrapper != Request("marwil", spec.env, None, spec.gym_packages).spec(0).env_wrapper:
         words += ["-params", env_wrapper_as_word(spec)]
-    if spec.encoder and args.run:
-        words += ["-vae", args.run]
+    if spec.encoder:
+        words += ["-vae", args.run or spec.vae_path]
     return words

@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.run and args.vae_path:
         raise CanterError("a run has its own encoder, or none. Leave -vae out.")
-    spec, agent = env_flags.env_or_run(args)
+    spec, agent = env_flags.env_or_run(args, for_frames=not args.record)
 
     from canter.datasets.recording import EpisodeRecorder, open_writer
     from canter.teleop.driven_env import DrivenEnv

@@ -41,7 +41,7 @@ def _add_collect(parser: argparse.ArgumentParser) -> None:
 
 def collect(args: argparse.Namespace) -> int:
     """Collect camera frames with a scripted driver, random actions or a trained agent."""
-    spec, agent = env_flags.env_or_run(args)
+    spec, agent = env_flags.env_or_run(args, for_frames=True)
 
     from canter.agent.evaluation import isolated_seed
     from canter.runs.frames import Recorder

@@ -16,7 +16,7 @@ from canter.config.names import find_named, name_of
 MAX_DEPTH = 32  # levels of lists and mappings
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
 MAX_ARRAY_BYTES = 2**23  # since every checkpoint holds it as text
-EXACT = "$exact"  # tags an argument that `classes.fitted` must not convert
+EXACT = "$exact"  # tags an argument that `classes.fit_to_parameter` must not convert
 NAME = "$name"  # tags the name of a class, an enum member or a torch dtype
 
 

@@ -55,9 +55,11 @@ class StaticConfig:
 
 class Algorithm(StaticConfig):
     # The model's attributes that are learned. Each has a train state under its name, and the first one acts.
+    # On-policy, that is an `ActorCritic` named `policy`. Only one named `actor` may be wholly frozen.
     networks: ClassVar[Mapping[str, Network]]
     # A named tuple of numbers that are read from the model before each burst, and traced, so that schedules and tuning
     # trials share a program. A schedule arrives as its current value. A default stands for a None or a missing one.
+    # It must have `learning_rate`, which all networks share.
     hyperparams: ClassVar[Any]
     uses_minibatches: ClassVar[bool] = False  # on-policy: `n_epochs` of shuffled minibatches, and not one whole batch
     is_q_learning: ClassVar[bool] = False  # as in DQN: epsilon-greedy, with target updates between env steps
@@ -70,12 +72,13 @@ class Algorithm(StaticConfig):
         """Learn from one batch, as a pure function.
 
         :param step: It counts up from `first_step` within a burst, to time delayed updates by.
-        :return: The new states, and metrics: numbers, or one number per sample. A true `stops` ends the burst.
+        :return: The new states, and metrics: numbers, or one number per sample.
+            On-policy, a true `stops` ends this rollout's updates.
         """
         raise NotImplementedError
 
     def first_step(self, hp: Any, n_updates: int, gradient_step: int) -> int:
-        """Number a burst's first update, given the updates so far in the run and in this call of `train`."""
+        """Number an off-policy burst's first update, given the updates so far in the run and in this `train` call."""
         return gradient_step
 
     def noise_shape(self, batch_size: int, n_actions: int) -> tuple[int, ...] | None:

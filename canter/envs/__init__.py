@@ -1,4 +1,4 @@
-"""Canter's own Gymnasium envs, and the lookup of others. Nothing in this package imports torch or JAX."""
+"""Canter's own Gymnasium envs, and fixes for other packages' envs. Nothing in this package imports torch or JAX."""
 
 import gymnasium as gym
 

@@ -9,13 +9,12 @@ import numpy as np
 
 from canter.common.files import check_version
 from canter.common.reading import reading
+from canter.common.version import TERMS_FORMAT_VERSION
 from canter.runs.agent_steps import Lengths, agent_steps, n_envs_of
 from canter.runs.evaluations import read_evaluations
 from canter.runs.folder import RunFolder
 from canter.runs.monitor_file import MonitorRow, read_monitor
 from canter.runs.record import Record
-
-TERMS_FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)

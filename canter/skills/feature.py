@@ -141,6 +141,8 @@ def _check_settings(spec: RunSpec) -> None:
         "ars": algo.searches_weights,
         "asynchronous workers": spec.algo == "a3c",
         "frame_stack": spec.look_ahead and (spec.frame_stack or 1) > 1,
+        "an encoder": spec.look_ahead
+        and spec.is_encoded,  # the skills' models are fitted to the env's own observations
         "a vec_env_wrapper": spec.look_ahead and spec.vec_env_wrapper,
     }
     for name, is_given in conflicts.items():

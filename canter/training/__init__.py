@@ -2,7 +2,7 @@
 
 1. `options` merges the preset and the user's overrides into a `RunSpec`.
 2. `setup` checks the spec, and builds the envs and the model into a `RunContext`.
-3. `train` makes the run's folder and calls SB3's `learn`. `resume` does the same for a run that exists.
+3. `train` calls `setup`, makes the run's folder and calls SB3's `learn`. `resume` does that for a run that exists.
 4. `callback` is the one callback that SB3 sees. It calls on `evaluation` and `saving` when they are due.
 5. `train` saves what was learned, however learning ended, and tests the best model.
 

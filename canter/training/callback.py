@@ -60,7 +60,7 @@ class TrainingCallback(CallbackList):
         self._save_period = spec.round_to_n_envs(spec.save_freq)
         self._saved_step = model.num_timesteps  # the step counter may jump over the very step that is due
         self._recorded = time.monotonic()
-        self._started = outputs.watcher.clock() - record.seconds
+        self._started = outputs.observer.clock() - record.seconds
         self._next_resume_checkpoint = math.inf
         self._step_limit = math.inf
         counts_episodes = isinstance(model, OffPolicyAlgorithm) and model.train_freq[1] is TrainFrequencyUnit.EPISODE  # type: ignore[index]
@@ -79,7 +79,7 @@ class TrainingCallback(CallbackList):
     @property
     def seconds(self) -> float:
         """How long the run has trained, before any resume too."""
-        return round(self.outputs.watcher.clock() - self._started, 1)
+        return round(self.outputs.observer.clock() - self._started, 1)
 
     def _on_rollout_start(self) -> None:
         """Every step so far is stored and learned from, so this is the place to stop or to save a resume checkpoint."""
@@ -107,7 +107,7 @@ class TrainingCallback(CallbackList):
         if time.monotonic() - self._recorded > SECONDS_BETWEEN_RECORDS:
             self.write_record()
         self.progress.advance_to(step)
-        self.outputs.watcher.on_step()
+        self.outputs.observer.on_step()
         if not goes_on:
             raise StopLearning
         if step >= self._step_limit:
@@ -153,7 +153,7 @@ class TrainingCallback(CallbackList):
         self.report_evaluation(self.evaluator.evaluate(self.seconds))
 
     def report_evaluation(self, result: Evaluation) -> None:
-        """Show a result to the user and to the run's watcher, which may call the run off."""
+        """Show a result to the user and to the run's observer, which may call the run off."""
         self.write_record()
         record = self.record
         cut = result.is_cut, record.best_score_cut
@@ -164,7 +164,7 @@ class TrainingCallback(CallbackList):
                 "An evaluation's episode did not end, so its score is marked as cut. To give episodes a time limit, "
                 "add --env-kwargs max_episode_steps:N. --eval-episodes 0 turns evaluation off."
             )
-        if not self.outputs.watcher.on_evaluation(result):
+        if not self.outputs.observer.on_evaluation(result):
             self.is_called_off = True
             raise StopLearning
 
@@ -190,7 +190,7 @@ class TrainingCallback(CallbackList):
             self._warned_of_buffer = failure is not None
             self.record.resume_step = self.model.num_timesteps
         self.write_record()
-        self.outputs.watcher.on_resume_checkpoint()
+        self.outputs.observer.on_resume_checkpoint()
         self.plan_resume_checkpoint(time.monotonic() - started)
 
     def plan_resume_checkpoint(self, seconds_taken: float = 0.0) -> None:

@@ -31,13 +31,14 @@ PathLike = str | os.PathLike[str]
 # The options that are not settings of a preset: some are fields of the spec, and the others of `Outputs`.
 SPEC_OPTIONS: tuple[str, ...] = ("engine", "device", "num_threads", "vec_env", "teleop", "key_map")
 SPEC_OPTIONS += ("save_replay_buffer", "truncate_last_trajectory")
-INTERNAL_OUTPUTS = {"python_config", "run_folder", "resumable", "watcher"}
+INTERNAL_OUTPUTS = {"python_config", "run_folder", "resumable", "observer"}
 OUTPUT_OPTIONS = tuple({field.name for field in dataclasses.fields(Outputs)} - INTERNAL_OUTPUTS)
 # What a resume may change. None of it makes the stored state wrong.
 CHANGEABLE = {"n_timesteps", "eval_freq", "save_freq", "engine", "device", "num_threads", "gym_packages"}
 CHANGEABLE |= {"teleop", "key_map", "dataset"}
 OUTPUTS_OF_A_RESUME = {"verbose", "progress", "resume_interval", "record_folder", "record", "flatten_actions"}
 FOLDER_OPTIONS = ("log_folder", "tensorboard_log", "record_folder")
+OTHER_ALGO_HINT = "-i keeps the algorithm. Only those with PPO's network can change it, with --init-from."
 DEFAULT_ALGO, DEFAULT_ENV = "ppo", "CartPole-v1"  # as in RL Zoo
 
 
@@ -83,7 +84,7 @@ def plan_run(
         spec_options |= {"layer_order": source.spec.layer_order, "secrets": source.spec.secrets}
     if source and trained_agent:
         if algo not in (None, source.spec.algo):
-            raise CanterError(f"{source.path} was trained with {source.spec.algo}, not {algo}. Try --init-from.")
+            raise CanterError(f"{source.path} was trained with {source.spec.algo}, not {algo}. {OTHER_ALGO_HINT}")
         algo, spec_options["trained_agent"] = source.spec.algo, str(source.path)
     if not isinstance(env, str | None):
         raise CanterError("env should be a Gymnasium id. Register yours with gym.register, and pass its id.")
@@ -137,7 +138,7 @@ def resume_run(
         )
     options |= {name: expand_home(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
     config = expand_home(conf_file) if conf_file else None
-    callbacks = _live_callbacks(record, config, callback)
+    callbacks = _callback_objects(record, config, callback)
     return resume(run, changes, Outputs(**options, python_config=str(config) if config else None), callbacks, trust)
 
 
@@ -156,7 +157,7 @@ def _secrets_again(spec: RunSpec, given: Mapping[str, Any]) -> dict[str, Any]:
     return secrets
 
 
-def _live_callbacks(record: Record, config: Path | None, given: Any) -> list[Any]:
+def _callback_objects(record: Record, config: Path | None, given: Any) -> list[Any]:
     """The callback objects of a resume: those that are given, or else those of the run's Python config."""
     if config and is_yaml(config):
         raise CanterError(f"a resumed run keeps its settings, so {config} would be ignored. Leave -conf out.")

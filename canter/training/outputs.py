@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
 
 
-class Watcher:
+class RunObserver:
     """How a study or a benchmark follows one of its runs."""
 
     def clock(self) -> float:
@@ -63,7 +63,7 @@ class Outputs:
     # For the runs of a study or a benchmark.
     run_folder: Path | None = None  # in place of a numbered one
     resumable: bool = True
-    watcher: Watcher = field(default_factory=Watcher)
+    observer: RunObserver = field(default_factory=RunObserver)
 
     def check(self) -> None:
         if self.track and import_if_present("wandb") is None:

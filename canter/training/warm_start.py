@@ -163,7 +163,8 @@ def inherit_network(request: Request, source: Checkpoint, is_from_preset: bool, 
     for name in (source.spec.algo, request.algo):
         if not find_algo(name).has_plain_actor_critic:
             family = algos_where(lambda each: each.has_plain_actor_critic)
-            raise CanterError(f"--init-from works between {family}, which share one network. For {name}, use -i.")
+            advice = f"To go on with {name}, use -i." if source.spec.algo == request.algo else f"{name} has another."
+            raise CanterError(f"--init-from works between {family}, which share one network. {advice}")
     inherited = _network_settings(source)
     network = {
         name: value for name, value in (inherited.pop("policy_kwargs") or {}).items() if not _is_optimizer_option(name)

@@ -133,7 +133,7 @@ def trial_of(study: Study, number: int | None) -> FrozenTrial:
 
 
 def options_to_repeat(study: Study, trial: FrozenTrial) -> dict[str, Any]:
-    """The arguments of `describe` that repeat the trial's first seed, with all that `auto` chose for it."""
+    """The arguments of `plan_run` that repeat the trial's first seed, with all that `auto` chose for it."""
     stored = trial.user_attrs.get("spec")
     spec = RunSpec.model_validate(stored) if stored else study.definition.trial_spec(trial.user_attrs["values"], 0)
     tuned_with = study.definition.preset.encoder if spec.random_features else spec.encoder

@@ -37,7 +37,7 @@ def usual_shape(paths: Sequence[Path]) -> Shape:
 
 def read_shrunken(path: Path, vae: Vae) -> Tensor:
     """Read a frame, cropped and scaled for the network: channels x height x width, from 0 to 1."""
-    frame, shape = read_frame(path), vae.design.frame_shape
+    frame, shape = read_frame(path), vae.config.frame_shape
     if frame.shape[:2] != shape[:2] or frame.shape[2] > shape[2]:
         found = describe_shape((frame.shape[0], frame.shape[1], frame.shape[2]))
         raise CanterError(f"{path} is {found}, not {describe_shape(shape)}")
@@ -47,7 +47,7 @@ def read_shrunken(path: Path, vae: Vae) -> Tensor:
 
 def read_frames(paths: Sequence[Path], vae: Vae, advance_to: Callable[[int], None]) -> tuple[Tensor, list[str]]:
     """Return the readable frames as uint8, and what is wrong with each of the others."""
-    shape = len(paths), vae.design.frame_shape[2], *vae.design.size
+    shape = len(paths), vae.config.frame_shape[2], *vae.config.size
     if np.prod(shape) > usable_memory() / 2:
         raise CanterError(f"{len(paths):,} frames need {np.prod(shape) / 1e9:,.1f} GB. Lower --n-samples or --size.")
     frames, problems = torch.empty(shape, dtype=torch.uint8), list[str]()

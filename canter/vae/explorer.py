@@ -69,7 +69,7 @@ class LatentExplorer:
         canvas = self._canvas
         canvas.surface.fill(BACKGROUND)
         with torch.no_grad():
-            canvas.image(to_frames(self._vae.decoder(self.code[None]))[0], IMAGE, self._vae.design.cropped_size)
+            canvas.image(to_frames(self._vae.decoder(self.code[None]))[0], IMAGE, self._vae.config.cropped_size)
         for position in self._page():
             entry, slider = self._entries[position], self.slider(position)
             value, colour = float(self.code[entry]), ACCENT if position == self._chosen else DIM

@@ -1,4 +1,4 @@
-"""The format of an encoder's file: safetensors, with the network's design as JSON in the metadata."""
+"""The format of an encoder's file: safetensors, with the network's config as JSON in the metadata."""
 
 import json
 
@@ -12,7 +12,7 @@ KEY = "canter"
 
 
 def to_bytes(vae: Vae) -> bytes:
-    about = {"format_version": FORMAT_VERSION, "design": vae.design.model_dump()}
+    about = {"format_version": FORMAT_VERSION, "design": vae.config.model_dump()}
     tensors = {name: tensor.cpu().contiguous() for name, tensor in vae.state_dict().items()}
     return safetensors.torch.save(tensors, {KEY: json.dumps(about)})
 
@@ -35,7 +35,7 @@ def from_bytes(content: bytes) -> Vae:
         raise ValueError(str(error)) from None
     if not all(tensor.dtype == torch.float32 and tensor.isfinite().all() for tensor in tensors.values()):
         raise ValueError("its weights are not all finite float32 numbers")
-    with torch.device("meta"):  # so that a design cannot claim more memory than the file's weights take
+    with torch.device("meta"):  # so that a config cannot claim more memory than the file's weights take
         vae = Vae(VaeConfig.model_validate(header_of(content)["design"]))
     vae.load_state_dict(tensors, assign=True)
     return vae.requires_grad_(False)

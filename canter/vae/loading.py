@@ -37,11 +37,11 @@ def with_encoder(spec: RunSpec) -> RunSpec:
 
 
 def vae_of(spec: RunSpec, shape: Shape) -> Vae:
-    """The spec's network. Random features copy any given encoder's design, or else get the default for `shape`."""
+    """The spec's network. Random features copy any given encoder's config, or else get the default for `shape`."""
     given = cached_vae(spec.encoder.content) if spec.encoder else None
-    if given and not (spec.random_features and given.design.training):
+    if given and not (spec.random_features and given.config.training):
         return given
-    return Vae.untrained(given.design if given else VaeConfig.for_frames(shape), spec.seeds.train).requires_grad_(False)
+    return Vae.untrained(given.config if given else VaeConfig.for_frames(shape), spec.seeds.train).requires_grad_(False)
 
 
 def checked_encoder(path: Path, content: bytes) -> Encoder:

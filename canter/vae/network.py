@@ -56,32 +56,32 @@ class Vae(nn.Module):
     typical_code: Tensor
     latent_std: Tensor
 
-    def __init__(self, design: VaeConfig) -> None:
+    def __init__(self, config: VaeConfig) -> None:
         super().__init__()
-        self.design = design
-        height, width, colours = design.frame_shape
-        top, bottom, left, right = design.crop
+        self.config = config
+        height, width, colours = config.frame_shape
+        top, bottom, left, right = config.crop
         # As two matrix products, shrinking gives the same numbers in training, in an env and in ONNX.
-        self._rows = _averages(height, top, bottom, design.size[0])
-        self._columns = _averages(width, left, right, design.size[1]).T.contiguous()
-        grid = CHANNELS[-1], design.size[0] // STRIDE, design.size[1] // STRIDE
+        self._rows = _averages(height, top, bottom, config.size[0])
+        self._columns = _averages(width, left, right, config.size[1]).T.contiguous()
+        grid = CHANNELS[-1], config.size[0] // STRIDE, config.size[1] // STRIDE
         down, up = list[nn.Module](), list[nn.Module]()
         for narrow, wide in itertools.pairwise((colours, *CHANNELS)):
             down += [nn.Conv2d(narrow, wide, 4, 2, 1), nn.ReLU()]
             up[:0] = [nn.ReLU(), nn.ConvTranspose2d(wide, narrow, 4, 2, 1)]
         self.encoder = nn.Sequential(*down, nn.Flatten())
         features = math.prod(grid)
-        self.mean, self.log_variance = nn.Linear(features, design.z_size), nn.Linear(features, design.z_size)
-        self.decoder = nn.Sequential(nn.Linear(design.z_size, features), nn.Unflatten(1, grid), *up, nn.Sigmoid())
+        self.mean, self.log_variance = nn.Linear(features, config.z_size), nn.Linear(features, config.z_size)
+        self.decoder = nn.Sequential(nn.Linear(config.z_size, features), nn.Unflatten(1, grid), *up, nn.Sigmoid())
         # The typical code is the training code nearest to their mean, since the mean itself decodes to no real scene.
-        self.register_buffer("typical_code", torch.zeros(design.z_size))
-        self.register_buffer("latent_std", torch.ones(design.z_size))
+        self.register_buffer("typical_code", torch.zeros(config.z_size))
+        self.register_buffer("latent_std", torch.ones(config.z_size))
 
     @classmethod
-    def untrained(cls, design: VaeConfig, seed: int) -> "Vae":
+    def untrained(cls, config: VaeConfig, seed: int) -> "Vae":
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            vae = cls(design.model_copy(update={"training": None}))
+            vae = cls(config.model_copy(update={"training": None}))
             for layer in (*list(vae.encoder)[:-1:2], vae.mean):
                 # With torch's default the signal fades at each layer, and random features would all be alike.
                 nn.init.kaiming_normal_(layer.get_parameter("weight"))

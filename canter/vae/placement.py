@@ -28,7 +28,7 @@ def is_left_out(call: ClassCall, spec: RunSpec, observations: gym.Space[object])
     """Whether to skip a wrapper that shrinks images for a CNN, since the encoder takes them as they are."""
     if spec.encoder is None or not issubclass(class_of("env_wrapper", call.path, gym.Wrapper), SHRINKING):
         return False
-    shape = cached_vae(spec.encoder.content).design.frame_shape
+    shape = cached_vae(spec.encoder.content).config.frame_shape
     return any(layout.shape == shape for layout in images_in(observations).values())
 
 

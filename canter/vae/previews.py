@@ -46,7 +46,7 @@ def save_image(image: Image.Image, path: Path) -> None:
 
 
 def _sheet(vae: Vae, rows: dict[str, Tensor]) -> Image.Image:
-    height, width = vae.design.cropped_size
+    height, width = vae.config.cropped_size
     tile = TILE_WIDTH, max(round(TILE_WIDTH * height / width), 1)
     columns = max(map(len, rows.values()))
     sheet = Image.new("RGB", (LABEL_WIDTH + columns * (tile[0] + GAP), GAP + len(rows) * (tile[1] + GAP)), "white")

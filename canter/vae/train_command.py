@@ -42,29 +42,29 @@ def image_path(encoder: Path) -> Path:
 
 
 def train_encoder(
-    source: FrameSource, sizes: Sizes, recipe: TrainingConfig, output: Path, device: str, threads: int, is_silent: bool
+    source: FrameSource, sizes: Sizes, config: TrainingConfig, output: Path, device: str, threads: int, is_silent: bool
 ) -> tuple[Epoch | None, int | None]:
     """Write the best epoch, even if a signal stops training. Return that epoch, if one finished, and the signal."""
     device = check_device(device)
     with torch_threads(1):
-        vae, training, validation = _read(source, sizes, recipe.seed, image_path(output), is_silent)
+        vae, training, validation = _read(source, sizes, config.seed, image_path(output), is_silent)
     prepare_output(output)
-    height, width = vae.design.size
+    height, width = vae.config.size
     if not is_silent:
-        kind = f"{describe_shape(vae.design.frame_shape)}, scaled to {width}x{height}"
+        kind = f"{describe_shape(vae.config.frame_shape)}, scaled to {width}x{height}"
         print(f"Training on {len(training):,} frames of {kind}, with {len(validation):,} held out.", flush=True)
     best: Epoch | None = None
-    progress = ProgressDisplay(recipe.n_epochs * len(training), silent=is_silent, unit="frames")
+    progress = ProgressDisplay(config.n_epochs * len(training), silent=is_silent, unit="frames")
     with torch_threads(threads), spinning_only_on_free_cores(threads), stop_requests() as stop:
         with contextlib.suppress(StopLearning), progress, stop.armed():
             vae.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            for epoch in fit(vae, training, validation, recipe, progress.advance_to):
+            for epoch in fit(vae, training, validation, config, progress.advance_to):
                 best = epoch if best is None or epoch.loss < best.loss else best
                 held_out = "" if epoch.validation_loss is None else f", held out {epoch.validation_loss:,.1f}"
                 progress.set_note(f"epoch {epoch.number}: loss {epoch.training_loss:,.1f}{held_out}")
         if best:
             results = {"frames": len(training), "epoch": best.number, "pixel_error": best.pixel_error}
-            best.vae.design = vae.design.model_copy(update={"training": dataclasses.asdict(recipe) | results})
+            best.vae.config = vae.config.model_copy(update={"training": dataclasses.asdict(config) | results})
             store_code_statistics(best.vae, training)
             write_bytes(output, to_bytes(best.vae))
             sheet = previews.reconstructions(best.vae, validation if len(validation) else training)

@@ -29,14 +29,14 @@ class Encoding(torch.nn.Module):
             raise SettingError("vae_path", f"an encoder needs images, and the env observes {space}.")
         self.vae = vae_for(next(iter(self.images.values())).shape)
         for key, layout in self.images.items():
-            if layout.shape != self.vae.design.frame_shape:
+            if layout.shape != self.vae.config.frame_shape:
                 raise SettingError(
                     "vae_path",
-                    f"the encoder takes {describe_shape(self.vae.design.frame_shape)} frames, and "
+                    f"the encoder takes {describe_shape(self.vae.config.frame_shape)} frames, and "
                     f"{'the env' if key is None else repr(key)} gives {describe_shape(layout.shape)} ones. "
                     "To collect frames behind a preset's wrappers, give `canter vae collect` that --algo.",
                 )
-        code = spaces.Box(-np.inf, np.inf, (self.vae.design.z_size,), np.float32)
+        code = spaces.Box(-np.inf, np.inf, (self.vae.config.z_size,), np.float32)
         parts: dict[Any, Any] = dict(space.spaces) if isinstance(space, spaces.Dict) else {None: space}
         parts |= dict.fromkeys(self.images, code)
         self.keys = list(parts)
@@ -60,7 +60,7 @@ class EncodeObservation(gym.ObservationWrapper[Any, Any, Any]):
         super().__init__(env)
         self.encoding = Encoding(env.observation_space, vae_for)
         self.observation_space = self.encoding.space
-        self.reconstruction_size = self.encoding.vae.design.cropped_size  # the part of a frame that is encoded
+        self.reconstruction_size = self.encoding.vae.config.cropped_size  # the part of a frame that is encoded
 
     def observation(self, observation: Any) -> Any:
         parts = observation if isinstance(observation, dict) else {None: observation}

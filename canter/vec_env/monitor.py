@@ -19,10 +19,10 @@ from stable_baselines3.common.monitor import Monitor
 from canter.common.errors import CanterError, SettingError
 from canter.common.files import writing
 from canter.common.spaces import is_goal_env
+from canter.common.version import TERMS_FORMAT_VERSION
 from canter.wrappers.base import Env, Reset, Step
 
 TERM_PREFIX = "reward_"
-TERMS_FORMAT_VERSION = 2  # canter.runs.curves reads them
 REMEMBERED_EPISODES = 10_000  # SB3's Monitor would keep every one in memory
 LogPaths = tuple[Path | None, Path | None]  # the monitor file, and the file of reward terms
 

@@ -109,6 +109,6 @@ def _check_names(env_id: str, kwargs: dict[str, Any], signature: inspect.Signatu
             raise SettingError(f"env_kwargs.{name}", f"{env_id} has no argument '{name}'.{did_you_mean(name, known)}")
 
 
-def env_layers(env: Env) -> list[Env]:
+def wrapper_chain(env: Env) -> list[Env]:
     """Return the bare env and then its wrappers, innermost first."""
-    return [*env_layers(env.env), env] if isinstance(env, gym.Wrapper) else [env]
+    return [*wrapper_chain(env.env), env] if isinstance(env, gym.Wrapper) else [env]

@@ -108,6 +108,7 @@ def test_a_layer_that_its_optimiser_lacks_is_named():
     [
         *((algo, {}) for algo in ("a2c", "ddpg", "dqn", "ppo", "sac", "td3", "tqc")),
         ("ppo", {"policy_class": networks.Mixed, **policy(features_extractor_class=networks.Dense)}),
+        *(("ppo", policy(activation_fn=kind)) for kind in (nn.ReLU, nn.Tanh, nn.ELU, nn.LeakyReLU, nn.SiLU, nn.GELU)),
         ("ppo", {"env": "FrozenLake-v1"}),
         ("ppo", {"env": "AimInDict-v0", "use_sde": True, **policy(squash_output=True)}),
         ("sac", {"use_sde": True, **policy(clip_mean=0.5)}),

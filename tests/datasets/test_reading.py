@@ -110,8 +110,8 @@ def test_one_hot_observations_are_read_as_their_choices(read):
     ("bad", "message"),
     [
         (line()[:-20], "is not valid JSON"),
-        ("[1, 2]", "no sample batch"),
-        (line(type=None), "no sample batch"),
+        ("[1, 2]", "not a sample batch"),
+        (line(type=None), "not a sample batch"),
         (line(new_obs=None), "no column 'new_obs'"),
         (line(terminateds=None), "no column 'terminateds'"),
         (line(terminateds=[0, 0, 2]), "only true and false"),

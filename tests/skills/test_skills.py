@@ -166,12 +166,13 @@ def test_a_mistake_in_a_skill_set_is_named(change, message, cli, tmp_path):
     ("words", "message"),
     [
         (["skill_dqn"], "skill_dqn needs skills"),
-        (["skill_ddpg"], "no choice with bounded parameters"),
+        (["skill_ddpg"], "not a choice with bounded parameters"),
         (["ddpg", "--look-ahead"], "look_ahead needs skills"),
         (["ddpg", "--skillset", "crate.yml"], "Add --look-ahead"),
         (["ddpg", "--skillset", "crate.yml", "--look-ahead"], "Run: canter skills fit crate.yml"),
         (["ddpg", "-params", "look_ahead.depth:12"], "width to the power depth"),
         (["ddpg", "--skillset", "pick_plaec"], "Did you mean 'pick_place'"),
+        (["ddpg", "--skillset", "pick_place", "--look-ahead", "--random-features"], "does not work with an encoder"),
     ],
 )
 def test_flags_that_do_not_go_together(words, message, cli):

@@ -64,7 +64,7 @@ gym.register("EndlessLane-v0", Lane)
 def write_encoder(path, seed=0, shape=SHAPE, z_size=4):
     """With random weights, and marked as trained."""
     vae = Vae.untrained(VaeConfig.for_frames(shape, z_size=z_size), seed)
-    vae.design = vae.design.model_copy(update={"training": {"seed": seed}})
+    vae.config = vae.config.model_copy(update={"training": {"seed": seed}})
     Path(path).write_bytes(to_bytes(vae))
     return str(path)
 

@@ -48,7 +48,7 @@ def policy(**kwargs):
 
 
 def class_of(engine, algo):
-    return ALGOS[algo].engine_class() if engine == "jax" else ALGOS[algo].model_class
+    return ALGOS[algo].model_class_on_engine() if engine == "jax" else ALGOS[algo].model_class
 
 
 class InStep(BaseCallback):

@@ -139,7 +139,7 @@ def test_random_features_are_drawn_from_the_seed_and_kept(cli):
         assert cli(*TRAIN, "-n", 1, "--random-features", *flags, *SMALL_FLAGS)[0] == 0
     first, again, other, shaped = (encoder_in(f"logs/sac/Lane-v0_{number}/resume.zip") for number in range(1, 5))
     assert first == again != other
-    assert (from_bytes(first).design.z_size, from_bytes(shaped).design.z_size) == (32, 4)
+    assert (from_bytes(first).config.z_size, from_bytes(shaped).config.z_size) == (32, 4)
     trained = from_bytes(Path("vae.safetensors").read_bytes())
     assert not torch.equal(from_bytes(shaped).mean.weight, trained.mean.weight)
     assert f"return {record_of(RUN)['best_score']:,.1f}" in cli("eval", RUN, "--seed", "evaluation")[1]
@@ -255,3 +255,19 @@ def test_goals_stay_as_they_are_for_her(tmp_path):
 
 def test_an_env_without_images_is_named(cli):
     assert "an encoder needs images" in cli("train", "--env", "CartPole-v1", "--random-features")[2]
+
+
+def test_a_heuristic_is_recorded_behind_a_configs_encoder_and_all_its_wrappers(cli):
+    write_encoder("vae.safetensors")
+    entry = f"n_timesteps: 5, vae_path: vae.safetensors, env_wrapper: {HISTORY}"
+    Path("my.yml").write_text(f"Lane-v0: {{{entry}}}")
+    env = ["--env", "lanes:Lane-v0", "-conf", "my.yml"]
+    status, out, _ = cli("record", *env, "--policy", "random", "--episodes", 2, "-o", "data")
+    assert (status, "-vae vae.safetensors" in out) == (0, True)
+    assert cli("dataset", "data", *env)[::2] == (0, "")
+    assert cli("train", "--algo", "bc", *env, "--dataset", "data", "--eval-episodes", 1)[0] == 0
+
+    Path("vae.safetensors").unlink()
+    assert cli("vae", "collect", *env, "-n", 3, "-o", "frames")[0] == 0
+    Path("my.yml").write_text("Lane-v0: {n_timesteps: 5, random_features: true}")
+    assert "name a run that has them" in cli("record", *env, "--policy", "random", "-o", "more")[2]

@@ -54,7 +54,7 @@ def test_the_whole_workflow_learns(cli):
     assert cli("vae", "collect", "--env", "lanes:Lane-v0", "-n", 300, "-o", "frames")[0] == 0
     assert np.array_equal([read_frame(path) for path in find_frames(Path("frames"))], Lane.made[-1].frames)
     assert cli(*TRAIN, "--n-epochs", 12, "--batch-size", 8)[0] == 0
-    assert trained().design.training["pixel_error"] < 15  # the mean frame is off by 55
+    assert trained().config.training["pixel_error"] < 15  # the mean frame is off by 55
     assert Image.open("vae_reconstructions.png").width > 8 * SHAPE[1]
     settings = {"policy_kwargs": {"net_arch": [32, 32]}, "gamma": 0, "learning_rate": 0.01, "batch_size": 64}
     run = canter.train("td3", "lanes:Lane-v0", 1000, vae_path=Path("vae.safetensors"), engine="jax", **settings)
@@ -99,7 +99,7 @@ def test_bad_frames_are_named_and_can_be_skipped(cli):
     status, _, err = cli(*TRAIN)
     assert (status, Path("vae.safetensors").exists()) == (2, False)
     status, out, _ = cli(*TRAIN, "--epochs", 1, "--skip-bad-frames")
-    assert (status, trained().design.training["frames"]) == (0, 5)
+    assert (status, trained().config.training["frames"]) == (0, 5)
     for problem in ("0.jpg is 50x40 colour, not 32x24", "cut.png cannot be read", "empty.png is not a JPEG or PNG"):
         assert problem in err
         assert problem in out
@@ -129,7 +129,7 @@ def test_a_signal_keeps_the_best_epoch_so_far(cli, monkeypatch):
     monkeypatch.setattr(ProgressDisplay, "set_note", lambda *_: os.kill(os.getpid(), signal.SIGINT))
     status, out, _ = cli(*TRAIN, "--epochs", 10**6)
     assert status == 128 + signal.SIGINT
-    assert f"Epoch {trained().design.training['epoch']} was the best" in out
+    assert f"Epoch {trained().config.training['epoch']} was the best" in out
 
 
 def test_validation_takes_whole_runs_of_frames():

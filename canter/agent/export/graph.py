@@ -19,7 +19,7 @@ from canter.common.errors import CanterError
 from canter.common.spaces import LEAF_SPACES, leaves_of, nest
 from canter.runs.checkpoint import Checkpoint
 from canter.vec_env.layers import vector_layers_of
-from canter.vec_env.single import env_layers
+from canter.vec_env.single import wrapper_chain
 from canter.vec_env.statistics import restore_statistics
 
 
@@ -36,7 +36,11 @@ class AgentGraph(torch.nn.Module):
         self.policy = PolicyGraph(policy_of(checkpoint), find_algo(checkpoint.spec.algo), preprocessor.actions)
         restore_statistics(preprocessor.layers, checkpoint.statistics, frozen=True)
         # The run's wrappers, the adapters of spaces, and the vector layers.
-        self._stages: list[Any] = [*env_layers(wrapped.env)[1:], preprocessor, *vector_layers_of(preprocessor.layers)]
+        self._stages: list[Any] = [
+            *wrapper_chain(wrapped.env)[1:],
+            preprocessor,
+            *vector_layers_of(preprocessor.layers),
+        ]
         self.wrapper_modules = torch.nn.ModuleDict()  # for features' wrappers, by their index in the stages
         for index, stage in enumerate(self._stages):
             if module_of := wrapped.plan.modules.get(type(stage)):

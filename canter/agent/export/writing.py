@@ -21,7 +21,7 @@ from canter.common.errors import CanterError
 from canter.common.files import write_bytes
 from canter.config.spec import ClassCall
 from canter.runs.checkpoint import Checkpoint
-from canter.vec_env.single import env_layers
+from canter.vec_env.single import wrapper_chain
 
 FORMAT_VERSION = 2
 
@@ -39,7 +39,7 @@ def export(checkpoint: Checkpoint, path: Path, policy_only: bool = False) -> Exp
     wrapped = wrap_stand_in(checkpoint, policy_only)
     graph = AgentGraph(checkpoint, wrapped)
     model = _to_onnx(graph)
-    inside = [type(wrapper).__name__ for wrapper in env_layers(wrapped.env)[1:] if type(wrapper) not in PASSIVE]
+    inside = [type(wrapper).__name__ for wrapper in wrapper_chain(wrapped.env)[1:] if type(wrapper) not in PASSIVE]
     about = {
         "format_version": FORMAT_VERSION,
         "algo": checkpoint.spec.algo,

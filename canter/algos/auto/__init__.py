@@ -1,1 +1,1 @@
-"""Resolves the `auto` settings: the engine, the device and the threads."""
+"""Resolves the `auto` settings: the default policy, the engine, the device and the threads."""

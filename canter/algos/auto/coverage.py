@@ -6,6 +6,7 @@ from gymnasium import spaces
 
 from canter.algos.arguments import policy_class
 from canter.algos.build.model import policy_for_spaces
+from canter.algos.policies import joint, vision
 from canter.algos.registry import find_algo
 from canter.algos.translate import NotCoveredError, check_trainable, preprocessing
 from canter.common.extras import install_command
@@ -28,6 +29,8 @@ def what_the_engine_lacks(
         return f"{type(actions).__name__} actions"
     if arguments.get("rollout_buffer_class"):
         return "rollout_buffer_class"
+    if spec.policy in (joint.NAME, *vision.NAMES):  # the table would name their private methods
+        return f"policy: {spec.policy}"
     try:
         preprocessing(observations)  # first, which spares building a CNN
         check_trainable(policy_for_spaces(spec, observations, actions))

@@ -46,7 +46,7 @@ def build_model(
     if action_noise := stock_noise(noise, env.action_space):
         arguments["action_noise"] = action_noise
     arguments |= n_steps_for_the_buffer(spec)
-    model_class = algo.engine_class() if spec.engine == "jax" else algo.model_class
+    model_class = algo.model_class_on_engine() if spec.engine == "jax" else algo.model_class
     if spec.prioritized_replay:
         is_dict = isinstance(env.observation_space, spaces.Dict)
         model_class, given = PrioritizedDQN, arguments.get("replay_buffer_kwargs") or {}

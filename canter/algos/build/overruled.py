@@ -1,4 +1,4 @@
-"""Settings that SB3 or Canter would pass over. The user's own are refused, and a preset's become what is used."""
+"""Settings that SB3 or Canter would ignore. The user's own are refused, and a preset's become what is used."""
 
 from typing import Any
 
@@ -53,8 +53,6 @@ def refuse_overruled_settings(spec: RunSpec) -> None:
     own = spec.prioritized_replay.model_dump() if spec.prioritized_replay else {}
     if arguments.get("n_steps", 1) > 1 and "buffer_size" in arguments and not arguments["replay_buffer_class"]:
         own = {name: arguments[name] for name in ("n_steps", "gamma")}
-    if "noise_std" in given and spec.noise_std and not spec.noise_type:
-        raise SettingError("noise_std", "noise_std needs a noise_type, such as normal.")
     for name, value in own.items():
         if "replay_buffer_kwargs" in given and buffer.get(name, value) != value:
             problem = f"replay_buffer_kwargs.{name} is {buffer[name]}, but other settings make it {value}. Remove it."

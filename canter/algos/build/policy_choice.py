@@ -1,4 +1,7 @@
-"""Settles a run's policy, and the settings that depend on it, once the env's spaces are known."""
+"""Settles a run's policy, and the settings that depend on it, once the env's spaces are known.
+
+A policy that is still None afterwards gets SB3's default in `algos.auto.choice.resolve`.
+"""
 
 from typing import Any
 

@@ -68,7 +68,7 @@ ScheduleT = TypeVar("ScheduleT", bound=UpdateSchedule)
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class Engine(Generic[SamplerT, ScheduleT]):
+class EngineState(Generic[SamplerT, ScheduleT]):
     """All that a model on the engine has beside SB3's attributes. None of it is saved."""
 
     weights: WeightSync
@@ -90,7 +90,7 @@ class Adapter(BaseAlgorithm):
     """
 
     algorithm_class: ClassVar[type[Algorithm]]
-    engine: Engine[Any, Any]
+    engine: EngineState[Any, Any]
     policy: Any = TorchPart()
 
     @classmethod

@@ -15,7 +15,7 @@ from stable_baselines3.common.utils import should_collect_more_steps
 from stable_baselines3.common.vec_env import VecEnv
 
 from canter.algos.alterations import is_from_a_library
-from canter.algos.jax.adapter import Adapter, Engine, UpdateSchedule
+from canter.algos.jax.adapter import Adapter, EngineState, UpdateSchedule
 from canter.algos.jax.replay_sampler import ReplaySampler
 from canter.algos.jax.stock_loop import StandIn, run_stock_loop
 from canter.algos.jax.torch_random import normal
@@ -28,7 +28,7 @@ _polyak_update = jax.jit(TrainState.polyak_update, donate_argnums=0)
 
 
 class OffPolicyAdapter(Adapter, OffPolicyAlgorithm):
-    engine: Engine[ReplaySampler, "OffPolicySchedule"]
+    engine: EngineState[ReplaySampler, "OffPolicySchedule"]
     train_freq: TrainFreq  # type: ignore[assignment]
     # Those of DQN and its kin.
     exploration_rate: float
@@ -37,7 +37,7 @@ class OffPolicyAdapter(Adapter, OffPolicyAlgorithm):
     _n_calls: int
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self.engine = Engine(WeightSync(), ReplaySampler(self), OffPolicySchedule(self))
+        self.engine = EngineState(WeightSync(), ReplaySampler(self), OffPolicySchedule(self))
         super().__init__(*args, **kwargs)
 
     def collect_rollouts(

@@ -14,7 +14,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 
-from canter.algos.jax.adapter import Adapter, Engine, UpdateSchedule
+from canter.algos.jax.adapter import Adapter, EngineState, UpdateSchedule
 from canter.algos.jax.stock_loop import StandIn, run_stock_loop
 from canter.algos.jax.torch_random import TorchRandom
 from canter.algos.jax.weight_sync import WeightSync
@@ -30,12 +30,12 @@ MAX_ROWS_SHUFFLED_AT_ONCE = 2**22
 class OnPolicyAdapter(Adapter, OnPolicyAlgorithm):
     """Its algorithm has an `ActorCritic` as its `policy`."""
 
-    engine: Engine["RolloutSampler", "OnPolicySchedule"]
+    engine: EngineState["RolloutSampler", "OnPolicySchedule"]
     n_epochs: int  # these two only where the algorithm `uses_minibatches`
     batch_size: int | None
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        self.engine = Engine(WeightSync(), RolloutSampler(self), OnPolicySchedule(self))
+        self.engine = EngineState(WeightSync(), RolloutSampler(self), OnPolicySchedule(self))
         super().__init__(*args, **kwargs)
 
     def collect_rollouts(

@@ -16,7 +16,7 @@ NAME = "BetaPolicy"
 
 def beyond_beta_policy(space: spaces.Space[Any]) -> str | None:
     if not (isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)):
-        return f"are {describe(space)}, and no Box of real numbers"
+        return f"are {describe(space)}, not a Box of real numbers"
     return f"are unbounded: {describe(space)}" if np.any(Leaf((), space).is_open) else None
 
 

@@ -18,7 +18,7 @@ START_AREA = np.array([-0.15, -0.15, HALF_CUBE]), np.array([0.15, 0.15, 0.22])
 LIFT = (0.05, 0.08)
 CLEAR_OF_THE_CUBE = 0.07
 NEAR_THE_CUBE = np.array([-0.035, -0.035, 0.045]), np.array([0.035, 0.035, 0.1])
-GRIPPER, CUBE = slice(0, 3), slice(3, 6)  # their positions in the key `observation`
+GRIPPER, CUBE = slice(0, 3), slice(3, 6)  # where `observation` holds their coordinates
 Observation = dict[str, np.ndarray]
 
 

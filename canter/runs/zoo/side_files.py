@@ -21,7 +21,7 @@ def write_settings(run: RunFolder, spec: RunSpec, command: str) -> None:
         run.settings.mkdir(exist_ok=True)
     flags = from_data(spec.model_dump(include=FLAGS), keep=[SECRET])
     write_text(run.settings / "args.yml", yaml.dump(flags, sort_keys=False))
-    # `-conf` can read this file, so keep the marks of values that plain YAML would change.
+    # `-conf` can read this file, so keep the tags of values that plain YAML would change.
     write_text(run.settings / "config.yml", dump_config(from_data(spec.as_preset(), keep=[SECRET, EXACT, NAME])))
     write_text(run.settings / "command.txt", command + "\n")
 

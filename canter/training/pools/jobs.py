@@ -15,7 +15,7 @@ from canter.config.python_config import add_cwd_to_path, module_name_of
 from canter.config.request import callback_objects_in
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder
-from canter.training.outputs import Outputs, Watcher
+from canter.training.outputs import Outputs, RunObserver
 from canter.training.pools.compile_clock import ClockWithoutCompiling
 from canter.training.pools.local_pool import LocalPool
 from canter.training.pools.pool import Job, JobChannel, JobError, Pool, StoppedError, T
@@ -62,7 +62,7 @@ class PoolConfig:
         return module_name_of(Path(python_config)) if python_config and self.ray else python_config
 
 
-class _Reporter(Watcher):
+class _Reporter(RunObserver):
     def __init__(self, channel: JobChannel, goes_on: GoesOn | None) -> None:
         self._channel, self._goes_on = channel, goes_on
         self.without_compiling = ClockWithoutCompiling()
@@ -110,10 +110,10 @@ def train_or_resume(
     from canter.training.resume import resume
     from canter.training.train import train
 
-    callbacks, watcher = prepare_imports(spec, python_config), _Reporter(channel, goes_on)
-    quiet = Outputs(verbose=0, run_folder=folder, python_config=python_config, watcher=watcher, **outputs)
+    callbacks, observer = prepare_imports(spec, python_config), _Reporter(channel, goes_on)
+    quiet = Outputs(verbose=0, run_folder=folder, python_config=python_config, observer=observer, **outputs)
     run = RunFolder.find(folder)
-    listening = contextlib.nullcontext() if spec.engine == "sb3" else watcher.without_compiling.listening()
+    listening = contextlib.nullcontext() if spec.engine == "sb3" else observer.without_compiling.listening()
     # Ignore a signal that comes while the run makes or closes its envs, and has no handler. The pool repeats it.
     with listening, handling_stop_signals(lambda *_: None):
         outcome = resume(run, {"secrets": spec.secrets}, quiet, callbacks) if run else train(spec, quiet, callbacks)

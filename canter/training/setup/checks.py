@@ -46,7 +46,7 @@ def _check_options(spec: RunSpec) -> None:
 def _check_idle_settings(spec: RunSpec) -> None:
     """Refuse the user's own settings where they would have no effect."""
     given = spec.user_settings
-    if spec.noise_std and "noise_std" in given and not (spec.noise_type or "noise_type" in given):
+    if spec.noise_std and "noise_std" in given and not spec.noise_type:
         raise SettingError("noise_std", "noise_std needs a noise_type, such as normal.")
     for name in set(spec.training_only_kwargs) - spec.env_kwargs.keys():
         if "training_only_kwargs" in given and (hint := did_you_mean(name, spec.env_kwargs)):

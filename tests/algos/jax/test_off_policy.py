@@ -18,6 +18,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from canter.algos.jax.weight_sync import TorchNetwork
 
 HER = {"env": "ContinuousBits-v0", "replay_buffer_class": HerReplayBuffer}
+ACTIVATIONS = torch.nn.ReLU, torch.nn.Tanh, torch.nn.ELU, torch.nn.LeakyReLU, torch.nn.SiLU, torch.nn.GELU
 CASES = {
     "td3": {
         "defaults": {},
@@ -40,16 +41,11 @@ CASES = {
             "optimize_memory_usage": True,
             "replay_buffer_kwargs": {"handle_timeout_termination": False},
         },
-        "three critics unlike the actor, a shared extractor and adam's options": policy(
-            n_critics=3,
-            net_arch={"pi": [], "qf": [8, 8, 8]},
-            share_features_extractor=True,
-            optimizer_kwargs={"betas": [0.5, 0.9], "eps": 1e-3},
-        ),
-        "layer norm and adamw": {
-            "layer_norm": True,
-            **policy(optimizer_class=torch.optim.AdamW, optimizer_kwargs={"weight_decay": 0.3}),
-        },
+        "three critics, unlike the actor": policy(n_critics=3, net_arch={"pi": [], "qf": [8, 8, 8]}),
+        "shared extractor": policy(share_features_extractor=True),
+        "adam options": policy(optimizer_kwargs={"betas": [0.5, 0.9], "eps": 1e-3}),
+        "adamw": policy(optimizer_class=torch.optim.AdamW, optimizer_kwargs={"weight_decay": 0.3}),
+        "layer norm": {"layer_norm": True},
         "normalised her in bursts": {
             **HER,
             "env": "crates:Crate-v0",
@@ -62,23 +58,14 @@ CASES = {
         "dict observations": {"env": "AimInDict-v0", "normalize": True},
         "replay on the device": {"on_device": True, "n_envs": 2, "normalize": True, "n_steps": 3, "buffer_size": 50},
         "replay on the device, in bursts": {"on_device": True, "train_freq": 5, "gradient_steps": 3, "buffer_size": 32},
+        **{activation.__name__: policy(activation_fn=activation) for activation in ACTIVATIONS},
     },
     "ddpg": {"defaults": {}, "layer norm": {"layer_norm": True}, "two critics": policy(n_critics=2)},
     "sac": {
         "defaults": {},
         "rates": {"gamma": 0.7, "tau": 0.3, "target_entropy": 2.0, "ent_coef": "auto_0.2", "learning_rate": 3e-3},
-        "a delayed target, and adamw with its own decay": {
-            "train_freq": 45,
-            "gradient_steps": 70,
-            "target_update_interval": 3,
-            "tau": 0.2,
-            **policy(optimizer_class=torch.optim.AdamW),
-        },
-        "layer norm and a fixed entropy coefficient": {
-            "layer_norm": True,
-            "ent_coef": 0.02,  # log probabilities round badly where tanh saturates
-            "learning_rate": LinearSchedule(1e-3, 0, 1),
-        },
+        "fixed entropy coefficient": {"ent_coef": 0.3, "learning_rate": LinearSchedule(3e-3, 0, 1)},
+        "delayed target": {"train_freq": 45, "gradient_steps": 70, "target_update_interval": 3, "tau": 0.2},
         "normalised n-step returns": {"n_envs": 2, "normalize": True, "n_steps": 3},
         "gsde": {"use_sde": True, "train_freq": 4, "gradient_steps": 2},
         "gsde options": {
@@ -90,18 +77,14 @@ CASES = {
             **policy(use_expln=True, log_std_init=0.1, clip_mean=0.05),
         },
         "her": HER,
+        "adamw with its own decay": policy(optimizer_class=torch.optim.AdamW),
+        "layer norm": {"layer_norm": True, "ent_coef": 0.02},  # log probabilities round badly where tanh saturates
     },
     "tqc": {
         "defaults": {},
-        "quantiles, and her in bursts": {
-            "top_quantiles_to_drop_per_net": 3,
-            "gamma": 0.5,
-            "train_freq": 3,
-            "gradient_steps": 2,
-            **HER,
-            **policy(n_critics=3, n_quantiles=7),
-        },
+        "quantiles": {"top_quantiles_to_drop_per_net": 3, "gamma": 0.5, **policy(n_critics=3, n_quantiles=7)},
         "gsde and n-step returns": {"use_sde": True, "train_freq": 4, "gradient_steps": 4, "n_steps": 2},
+        "her in bursts": {**HER, "train_freq": 3, "gradient_steps": 2},
     },
     "dqn": {
         "defaults": {"target_update_interval": 20},

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from parity import assert_same_training, learn, policy
+from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 from stable_baselines3.common.utils import LinearSchedule
 
 from canter.algos.policies.beta import BetaPolicy
@@ -20,14 +21,30 @@ CASES = {
             "clip_range_vf": LinearSchedule(0.1, 0.02, 1),
         },
         "target_kl": {"target_kl": 2e-3, "learning_rate": 1e-2, "n_epochs": 40},
+        "plain advantages": {"normalize_advantage": False},
         "a short last minibatch": {"n_steps": 25},
+        "one minibatch": {"batch_size": 64},
         "more minibatches than a call": {"n_epochs": 35},
         "normalised and stacked": {"n_envs": 2, "normalize": True},
-        "dict observations in one minibatch": {"env": "AimInDict-v0", "n_envs": 2, "batch_size": 64},
-        "unlike networks and plain advantages": {
-            "normalize_advantage": False,
-            **policy(net_arch={"pi": [], "vf": [8, 8, 8]}, ortho_init=False, log_std_init=-1),
+        "dict observations": {"env": "AimInDict-v0", "n_envs": 2},
+        "unlike networks": policy(net_arch={"pi": [], "vf": [8, 8, 8]}, ortho_init=False, log_std_init=-1),
+        "beta": {
+            "policy_class": BetaPolicy,
+            "n_envs": 2,
+            "ent_coef": 0.1,
+            "learning_rate": 3e-3,
+            **policy(ortho_init=False),
         },
+        "gsde": {**SDE, "ent_coef": 0.1},
+        "gsde options": {**SDE, "sde_sample_freq": 4, **policy(use_expln=True, log_std_init=0.01, full_std=False)},
+        "squashed gsde": {**SDE, "ent_coef": 0.1, **policy(squash_output=True, log_std_init=-1)},
+    },
+    "a2c": {
+        "defaults": {},
+        "discrete actions": {"env": "Pick-v0", "n_envs": 3, "ent_coef": 0.1},
+        "rates": {"gamma": 0.7, "gae_lambda": 0.6, "vf_coef": 0.9, "learning_rate": LinearSchedule(3e-3, 0, 1)},
+        "adam and normalised advantages": {"use_rms_prop": False, "normalize_advantage": True},
+        "tensorflow's rmsprop": policy(optimizer_class=RMSpropTFLike, optimizer_kwargs={"eps": 1e-5, "alpha": 0.9}),
         "beta": {"policy_class": BetaPolicy, "ent_coef": 0.1},
         "normalised gsde": {**SDE, "normalize": True},
     },

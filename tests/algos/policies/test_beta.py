@@ -74,8 +74,8 @@ def test_the_choice_is_saved_and_replaces_a_presets_gsde(engine, cli):
     [
         (spaces.Box(-np.inf, 1, (1,)), "are unbounded"),
         (spaces.Box(0, np.finfo(np.float32).max, (1,)), "are unbounded"),
-        (spaces.Box(0, 3, (1,), int), "no Box of real numbers"),
-        (spaces.Discrete(3), "no Box of real numbers"),
+        (spaces.Box(0, 3, (1,), int), "not a Box of real numbers"),
+        (spaces.Discrete(3), "not a Box of real numbers"),
     ],
 )
 def test_other_actions_are_refused(space, why, tmp_path, monkeypatch):
