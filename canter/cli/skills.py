@@ -78,8 +78,8 @@ def _print_reports(reports: "dict[str, Report]") -> None:
         return Table("skill", *columns, title=title, title_justify="left", box=box.SIMPLE_HEAD)
 
     predictors = ("regressor", "memory", "no change", "mean change")
-    ends = table("Mean absolute error of the predicted end state, on held-out attempts", "part", *predictors)
-    verdicts = table("Accuracy of predicted success, on held-out attempts", "succeeds", "classifier", "majority")
+    ends = table("Mean absolute error of the predicted end state, on held-out trials", "part", *predictors)
+    verdicts = table("Accuracy of predicted success, on held-out trials", "succeeds", "classifier", "majority")
     for name, report in reports.items():
         for part, errors in report.errors.items():
             ends.add_row(Text(name), part, *(f"{error:.2g}" for error in errors))

@@ -47,7 +47,7 @@ def test_overlap_needs_the_engine_and_a_replay_buffer(fields, is_on):
         (NORMALIZED, {"policy": None}, (spaces.Dict(a=DEPTHS), VECTOR), "NatureCNN"),
         ({"normalize_images": False}, {"policy": None}, (spaces.Dict(a=DEPTHS), VECTOR), "NatureCNN"),
         ({}, {"policy": "CnnPolicy"}, (IMAGE, VECTOR), "image observations"),
-        ({}, {"policy": "FusedPolicy"}, (spaces.Dict(a=VECTOR, b=DEPTHS), VECTOR), "StateAndImages"),
+        ({}, {"policy": "FusedPolicy"}, (spaces.Dict(a=VECTOR, b=DEPTHS), VECTOR), "policy: FusedPolicy"),
         ({}, {"algo": "ppo", "policy": "networks.Doubling"}, (), "policy: Doubling, which overrides forward"),
         ({"features_extractor_class": "networks.Dense", "share_features_extractor": True}, {}, (), "two networks"),
         ({}, {"algo": "trpo"}, (), "trpo"),
