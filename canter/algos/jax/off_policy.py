@@ -159,7 +159,7 @@ class OffPolicyAdapter(Adapter, OffPolicyAlgorithm):
 
 class OffPolicySchedule(UpdateSchedule):
     _model: OffPolicyAdapter
-    overlap = False  # a burst computes while the envs collect the next rollout, with weights one burst old
+    overlap = False  # a burst computes while the envs collect the next rollout, which acts without those updates
     may_start_early = True  # not if something reads the weights after env steps without saying so
 
     def start(self) -> None:
