@@ -6,7 +6,6 @@ from gymnasium import spaces
 
 from canter.algos.arguments import policy_class
 from canter.algos.build.model import policy_for_spaces
-from canter.algos.policies import joint, vision
 from canter.algos.registry import find_algo
 from canter.algos.translate import NotCoveredError, check_trainable, preprocessing
 from canter.common.extras import install_command
@@ -29,14 +28,18 @@ def what_the_engine_lacks(
         return f"{type(actions).__name__} actions"
     if arguments.get("rollout_buffer_class"):
         return "rollout_buffer_class"
-    if spec.policy in (joint.NAME, *vision.NAMES):  # the table would name their private methods
-        return f"policy: {spec.policy}"
     try:
         preprocessing(observations)  # first, which spares building a CNN
         check_trainable(policy_for_spaces(spec, observations, actions))
     except NotCoveredError as error:
+        if spec.policy in find_algo(spec.algo).extra_policies and _is_canters(error.kind):
+            return f"policy: {spec.policy}"  # the user knows it by this name, and not by its parts
         settings = {f"policy_kwargs.{key}": value for key, value in (arguments.get("policy_kwargs") or {}).items()}
         settings["policy"] = policy_class(spec)
         at_fault = [name for name, value in settings.items() if error.kind and value is error.kind]
         return f"{at_fault[0]}: {error}" if at_fault else str(error)
     return None
+
+
+def _is_canters(kind: type | None) -> bool:
+    return kind is not None and kind.__module__.startswith("canter.")

@@ -15,6 +15,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple, NoReturn
 
+from canter.common.patching import replaced
 from canter.common.processes import watchdog
 from canter.common.processes.signals import STOP_SIGNALS, is_main_thread, signal_main_thread
 
@@ -119,8 +120,7 @@ def exit_if_hung(rescue: Rescue | None = None) -> Iterator[None]:
             if _GUARD.watchdog is None:
                 _GUARD.is_command = rescue is None
                 cleanup.enter_context(_GUARD.watching())
-            cleanup.callback(setattr, _GUARD, "rescue", _GUARD.rescue)
-            _GUARD.rescue = rescue or _GUARD.rescue
+            cleanup.enter_context(replaced(_GUARD, "rescue", rescue or _GUARD.rescue))
         yield
 
 

@@ -11,6 +11,8 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+from canter.common.patching import replaced
+
 
 def join_for_shell(words: Iterable[object]) -> str:
     """Join words as `shlex.join` does, but on Windows with the double quotes that its shells know."""
@@ -32,8 +34,8 @@ def ignoring_closed_output() -> Iterator[None]:
         for stream in filter(None, (sys.stdout, sys.stderr)):
             # Patch the stream in place, since loggers hold on to it, and cloudpickle knows it by its identity.
             for name in ("write", "flush"):
-                cleanup.callback(setattr, stream, name, method := getattr(stream, name))
-                setattr(stream, name, functools.partial(_ignoring_failure, stream, method))
+                forgiving = functools.partial(_ignoring_failure, stream, getattr(stream, name))
+                cleanup.enter_context(replaced(stream, name, forgiving))
             cleanup.callback(stream.flush)
         yield
 

@@ -9,6 +9,7 @@ import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.env_util import unwrap_wrapper
 
+from canter.common.patching import replaced
 from canter.training.ars_limit import CandidateLimit
 from canter.vec_env.monitor import monitor_of
 from canter.wrappers.base import Env, Reset
@@ -39,6 +40,5 @@ class SharedEnv(gym.Wrapper[Any, Any, Any, Any]):
         self._was_evaluated = True
         with monitor_of(self.env).logging_paused(), contextlib.ExitStack() as cleanup:
             if isinstance(limiter := unwrap_wrapper(self.env, CandidateLimit), CandidateLimit):
-                cleanup.callback(setattr, limiter, "limit", limiter.limit)
-                limiter.limit = math.inf
+                cleanup.enter_context(replaced(limiter, "limit", math.inf))
             yield
