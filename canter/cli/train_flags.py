@@ -35,6 +35,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_assignments(group, "-params", "--hyperparams", help="settings that override the preset, such as gamma:0.9")
     add_assignments(group, "--env-kwargs", help="keyword arguments for the env, such as area:uneven")
     add("-i", "--trained-agent", metavar="RUN", help="start a new run from this run's or zip's weights and statistics")
+    about = "with -i, keep the layers that fit this env's observations and actions, and start the others anew"
+    add("--replace-layers", action="store_true", help=about)
     about = "with -i, whether to end the unfinished episodes in a loaded HER buffer (default: true)"
     add("--truncate-last-trajectory", type=boolean, default=True, metavar="BOOL", help=about)
     add("-vae", "--vae-path", metavar="FILE", help="encode the env's images with this VAE, and learn from the codes")

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from canter.common.errors import CanterError, SettingError, did_you_mean
 from canter.common.extras import import_if_present
 from canter.config.names import UNPICKLED, ZOO, is_in_rl_zoo, is_in_standard_library, resolve_alias
+from canter.config.objects import find_object, has_object, is_local
 from canter.config.sources import own_files
 from canter.config.spec import ClassCall
 from canter.config.typed_values import from_data
@@ -65,6 +66,8 @@ def _takes_an_env_first(function: Callable[..., Any]) -> bool:
 
 
 def _find(setting: str, path: str) -> Any:
+    if is_local(path) and has_object(path):
+        return find_object(path)
     module_path, _, name = resolve_alias(path).rpartition(".")
     if not all(part.isidentifier() for part in (*module_path.split("."), name)):
         raise _error(setting, path, f"'{path}' should be a class's dotted path, as in package.module.Class.")

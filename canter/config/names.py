@@ -7,6 +7,7 @@ import sys
 from typing import Any
 
 from canter.common.errors import CanterError
+from canter.config.objects import find_object, has_object, is_local
 
 ZOO = r"(?:rl_zoo3|utils)\."
 _OUR_WRAPPERS = (
@@ -51,7 +52,8 @@ def find_named(name: str) -> Any:
     if is_in_rl_zoo(current := resolve_alias(dotted)):
         raise CanterError(f"Canter has no stand-in for RL Zoo's {dotted}.")
     try:
-        found = pkgutil.resolve_name(name if current == dotted else current)
+        is_held = is_local(name) and has_object(name)
+        found = find_object(name) if is_held else pkgutil.resolve_name(name if current == dotted else current)
     except (AttributeError, ImportError, ValueError) as error:
         raise CanterError(f"cannot import {dotted}: {error}. If it is meant as text, put it in quotes.") from None
     if name_of(found) is None:

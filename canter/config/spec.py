@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
 
+from canter.config import objects
 from canter.config.credentials import hide_replaced_secrets, hide_secrets
 from canter.config.noise import parse_noise
 from canter.config.skills import LookAhead, PackedSkills
@@ -114,6 +115,7 @@ class Settings(Frozen):
     :param look_ahead: True, or the planner's arguments, to use the skills only for exploration.
     :param stuck_after: End an evaluation episode after this many equal actions in a row. 0 is never.
     :param stuck_tolerance: The difference, in the env's units, up to which actions count as equal (default 0.001).
+    :param freeze: The names of the policy's layers whose weights are not trained.
     """
 
     n_timesteps: Count
@@ -149,6 +151,12 @@ class Settings(Frozen):
     look_ahead: LookAhead | None = _written_only_if_set(None)
     stuck_after: Annotated[Integer, Field(ge=2)] | None = _written_only_if_set(None)
     stuck_tolerance: Annotated[Number, Field(ge=0)] | None = Field(default=None, exclude_if=lambda value: value is None)
+    freeze: list[str] = _written_only_if_set([])
+
+    @field_validator("freeze", mode="before")
+    @classmethod
+    def _one_or_many_layers(cls, value: Any) -> list[Any]:
+        return as_list(value)
 
     @field_validator("noise", mode="before")
     @classmethod
@@ -215,9 +223,11 @@ class RunSpec(Settings):
     :param hyperparams: The arguments of the algorithm's constructor.
     :param gym_packages: Modules to import, which register envs.
     :param trained_agent: The run or zip whose weights and statistics the run starts from (`-i`).
+    :param replace_layers: With `trained_agent`, start anew those layers whose sizes differ, and keep the rest.
     :param truncate_last_trajectory: End the unfinished episodes in a loaded HER replay buffer.
     :param save_replay_buffer: Write replay_buffer.pkl at the end.
-    :param vec_env: Where the envs step: in this process, split among a few, each in its own, or on Ray.
+    :param vec_env: Where the envs step: in this process, split among a few, each in its own, on Ray, or with `native`
+        in the env's own vector form.
     :param env_processes: The number of processes that the envs are split among, including the run's own.
     :param engine: What runs the updates: Canter's JAX engine, stock SB3, or with `auto` the engine where it fits.
     :param device: `auto`, `cpu`, `cuda`, ...
@@ -240,9 +250,10 @@ class RunSpec(Settings):
     hyperparams: Arguments = {}
     gym_packages: list[str] = []
     trained_agent: str | None = None
+    replace_layers: bool = _written_only_if_set(False)
     truncate_last_trajectory: bool = True
     save_replay_buffer: bool = False
-    vec_env: Literal["auto", "dummy", "split", "subproc", "ray"] = "dummy"
+    vec_env: Literal["auto", "dummy", "split", "subproc", "ray", "native"] = "dummy"
     env_processes: Count | None = None
     engine: Engine = "auto"
     device: str = "auto"
@@ -274,6 +285,14 @@ class RunSpec(Settings):
     def __eq__(self, other: object) -> bool:
         """Compare all fields but `user_settings`."""
         return isinstance(other, RunSpec) and vars(self) | {"user_settings": 0} == vars(other) | {"user_settings": 0}
+
+    def __getstate__(self) -> dict[Any, Any]:
+        """A pickled spec takes along the objects that it names, and that its worker could not import."""
+        return super().__getstate__() | {"objects": objects.pack(self.model_dump())}
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        objects.receive(state.pop("objects"))
+        super().__setstate__(state)
 
     def with_env_kwargs(self, env_kwargs: Arguments) -> "RunSpec":
         """Return a copy with `env_kwargs` in place of its own."""

@@ -1,0 +1,1 @@
+"""Pulls agents from the Hugging Face Hub, and pushes them to it."""
