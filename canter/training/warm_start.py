@@ -12,10 +12,10 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
-from canter.agent.agent import load_weights, policy_of, spaces_of
+from canter.agent.agent import policy_of, spaces_of
 from canter.agent.evaluation import isolated_seed
 from canter.algos.registry import algos_where, find_algo
-from canter.algos.weights import borrowing_torch, optimizers_of, variables_of
+from canter.algos.weights import borrowing_torch, optimizers_of
 from canter.common.errors import CanterError
 from canter.common.reading import Archive, reading
 from canter.common.spaces import space_mismatch
@@ -29,7 +29,7 @@ from canter.runs.folder import RunFolder
 from canter.runs.replay_buffer import restore_replay_buffer, truncate_unfinished_episodes
 from canter.runs.search import open_checkpoint
 from canter.training.context import RunContext
-from canter.vec_env.statistics import restore_statistics
+from canter.training.learned_state import load_learned_state
 from canter.wrappers.base import Env
 
 ENV_SETTINGS = {"env_kwargs", "eval_env", "eval_env_kwargs", "training_only_kwargs"}
@@ -116,21 +116,6 @@ def _change_of_env(before: RunSpec, now: RunSpec) -> str | None:
         return {"the env": spec.env_id, "env_kwargs": spec.env_kwargs, **wrappers, "commit_for": spec.commit_for}
 
     return next((name for name, value in task(now).items() if value != task(before)[name]), None)
-
-
-def load_learned_state(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> None:
-    """Load the weights, SAC's entropy coefficient and the normalisation statistics."""
-    assert model.env is not None
-    with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
-        load_weights(model.policy, checkpoint, spec)
-        saved = read_tensors(archive, "pytorch_variables") if "pytorch_variables.pth" in archive.namelist() else {}
-        for name, variable in variables_of(model).items():
-            if saved.get(name) is not None:
-                variable.data.copy_(saved[name])
-        if find_algo(spec.algo).searches_weights:
-            model.weights = torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()  # type: ignore[attr-defined]
-        if checkpoint.spec.normalize or checkpoint.statistics:  # VecNormalize may be a vec_env_wrapper
-            restore_statistics(model.env, checkpoint.statistics, frozen=False)
 
 
 def _load_optimizers(model: BaseAlgorithm, archive: Archive) -> bool:

@@ -1,0 +1,27 @@
+"""Loads what a checkpoint has learned into a model, for a resume and for a new run that starts from it."""
+
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from canter.agent.agent import load_weights
+from canter.algos.registry import find_algo
+from canter.algos.weights import borrowing_torch, variables_of
+from canter.common.reading import Archive, reading
+from canter.config.spec import RunSpec
+from canter.runs.checkpoint import Checkpoint, read_tensors
+from canter.vec_env.statistics import restore_statistics
+
+
+def load_learned_state(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> None:
+    """Load the weights, SAC's entropy coefficient and the normalisation statistics."""
+    assert model.env is not None
+    with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
+        load_weights(model.policy, checkpoint, spec)
+        saved = read_tensors(archive, "pytorch_variables") if "pytorch_variables.pth" in archive.namelist() else {}
+        for name, variable in variables_of(model).items():
+            if saved.get(name) is not None:
+                variable.data.copy_(saved[name])
+        if find_algo(spec.algo).searches_weights:
+            model.weights = torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()  # type: ignore[attr-defined]
+        if checkpoint.spec.normalize or checkpoint.statistics:  # VecNormalize may be a vec_env_wrapper
+            restore_statistics(model.env, checkpoint.statistics, frozen=False)
