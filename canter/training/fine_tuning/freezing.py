@@ -1,0 +1,122 @@
+"""The `freeze` setting. It clears `requires_grad`, which torch's optimisers, the engine and a3c's workers all follow.
+
+A target network is left alone: it goes on following its source, and so settles on the frozen values.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from sb3_contrib import TRPO
+from stable_baselines3.common.base_class import BaseAlgorithm
+from torch import Tensor, nn
+
+from canter.algos.alterations import is_from_a_library
+from canter.algos.registry import find_algo
+from canter.algos.weights import borrowing_torch
+from canter.common.errors import SettingError, did_you_mean
+from canter.config.spec import RunSpec
+from canter.training.context import RunContext
+from canter.training.fine_tuning.layers import (
+    matching,
+    paths_to,
+    shortest_names,
+    source_of,
+    tensors_of,
+    trained_layers_of,
+)
+from canter.training.fine_tuning.own_updates import FrozenWeightCheck, adapt_updates
+
+MOST_LAYERS_LISTED = 24
+VALUE_FUNCTION = "value_net", "mlp_extractor.value_net", "vf_features_extractor"
+
+
+def freeze_layers(context: RunContext) -> None:
+    """Freeze the layers that the run's `freeze` names in its new model, and add a note that lists them."""
+    spec, model = context.spec, context.model
+    if not spec.freeze:
+        return
+    with borrowing_torch(model):
+        policy = getattr(model, "policy", None)
+        if not isinstance(policy, nn.Module) or not any(True for _ in policy.parameters()):
+            raise _refusal(f"{spec.algo} keeps no torch weights in its policy, so Canter cannot freeze any.")
+        names, tensors = frozen_names(spec, policy), tensors_of(policy)
+        for name in names:
+            if isinstance(tensors[name], nn.Parameter):
+                tensors[name].requires_grad_(False)
+            elif spec.engine != "jax":  # whose layers keep no running statistics
+                policy.get_submodule(name.rpartition(".")[0]).register_forward_pre_hook(_use_stored_statistics)
+        _check_something_learns(spec, model, policy)
+        context.notes.append(_describe(names, policy, is_trained=bool(spec.trained_agent or spec.init_from)))
+    adapt_updates(model)
+    if not is_from_a_library(find_algo(spec.algo).model_class):
+        context.callbacks.append(FrozenWeightCheck(spec.algo, names, may_thaw=bool(context.callbacks)))
+
+
+def frozen_names(spec: RunSpec, policy: nn.Module) -> list[str]:
+    """Return the names of the parameters and statistics that `freeze` matches. Each of its entries must match some."""
+    trained = [name for name in tensors_of(policy) if not source_of(name, policy)]
+    names = []
+    for pattern in spec.freeze:
+        if not (found := matching(pattern, trained)):
+            raise _refusal(_why_nothing_matches(pattern, policy))
+        names += found
+    return list(dict.fromkeys(names))
+
+
+def _use_stored_statistics(module: nn.Module, _inputs: Any) -> None:
+    """A frozen batch norm computes as in evaluation, whichever mode the algorithm has just set."""
+    module.training = False
+
+
+def _why_nothing_matches(pattern: str, policy: nn.Module) -> str:
+    tensors, layers = tensors_of(policy), list(trained_layers_of(policy))
+    if targets := matching(pattern, tensors):
+        source = source_of(pattern, policy) or source_of(targets[0], policy)
+        return f"'{pattern}' is in a target network, which is not trained but follows its source. Name '{source}'."
+    if pattern in ("log_ent_coef", "ent_coef"):
+        return "the entropy coefficient is no layer. To keep it fixed, set ent_coef to a number."
+    more = f" and {len(layers) - MOST_LAYERS_LISTED} more" if len(layers) > MOST_LAYERS_LISTED else ""
+    listed = f"The layers are {', '.join(layers[:MOST_LAYERS_LISTED])}{more}."
+    if matching(pattern, (path for path, _ in policy.named_modules(remove_duplicate=False) if path)):
+        return f"'{pattern}' has no weights. {listed}"
+    if "," in pattern:
+        return f"no layer is named '{pattern}'. Write several as a list, such as {layers[:2]}. {listed}"
+    known = {path for name in tensors if not source_of(name, policy) for path in paths_to(name)}
+    return f"no layer matches '{pattern}'.{did_you_mean(pattern, sorted(known))} {listed}"
+
+
+def _check_something_learns(spec: RunSpec, model: BaseAlgorithm, policy: nn.Module) -> None:
+    for part, parameters in _parts_with_a_loss(model, policy):
+        if not any(each.requires_grad and each.numel() for each in parameters):
+            raise _refusal(
+                f"this freezes all of {part}, and {spec.algo} has a loss that trains nothing else. "
+                "Leave at least one of its layers out, such as the last."
+            )
+
+
+def _parts_with_a_loss(model: BaseAlgorithm, policy: nn.Module) -> Iterator[tuple[str, set[Tensor]]]:
+    """torch refuses a loss without any gradient. An off-policy actor's always has one, through the critics."""
+    named = {
+        name: each for name, each in policy.named_parameters(remove_duplicate=False) if not source_of(name, policy)
+    }
+    yield "the policy", set(named.values())
+    actor, critic = getattr(policy, "actor", None), getattr(policy, "critic", None)
+    if isinstance(actor, nn.Module) and isinstance(critic, nn.Module):
+        yield "the critic", set(critic.parameters()) - set(actor.parameters())  # only the actor trains what they share
+    of_values = {name for part in VALUE_FUNCTION for name in matching(part, named)}
+    if isinstance(model, TRPO) or not getattr(model, "has_critic", True):
+        yield "the actor", {each for name, each in named.items() if name not in of_values}
+    if isinstance(model, TRPO) and model.n_critic_updates:
+        yield "the critic", {named[name] for name in of_values}
+
+
+def _describe(names: list[str], policy: nn.Module, is_trained: bool) -> str:
+    parameters = [each for name, each in policy.named_parameters() if not source_of(name, policy)]
+    frozen = sum(each.numel() for each in parameters if not each.requires_grad)
+    share = f"{frozen:,} of {sum(each.numel() for each in parameters):,} weights"
+    values = "" if is_trained else ", at their initial values"
+    return f"Frozen: {', '.join(shortest_names(names, policy))} ({share}{values})"
+
+
+def _refusal(reason: str) -> SettingError:
+    return SettingError("freeze", f"freeze: {reason}")
