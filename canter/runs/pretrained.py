@@ -6,6 +6,7 @@ from typing import Literal
 from canter.config.types import Frozen
 from canter.config.yaml_file import read_yaml
 from canter.runs.folder import env_name
+from canter.runs.hub.reference import cached_repo, resolve_reference
 
 _PACKAGE, _IN_CHECKOUT = Path(__file__).parents[1], Path("logs/pretrained")
 # A wheel carries them inside the package, and a checkout among its runs.
@@ -39,11 +40,18 @@ def find_pretrained(algo: str | None, env: str | None) -> Pretrained | None:
 
 
 def resolve_pretrained_path(path: Path) -> Path:
-    """Map logs/pretrained/NAME.zip to the shipped agent, unless the working folder has such a file."""
+    """Map logs/pretrained/NAME.zip to the shipped agent, unless the working folder has such a file.
+
+    `hf:ORG/NAME` becomes that agent's folder in the cache.
+    """
     shipped = PRETRAINED / path.name
-    return shipped if path.parent == _IN_CHECKOUT and not path.exists() and shipped.is_file() else path
+    return (
+        shipped if path.parent == _IN_CHECKOUT and not path.exists() and shipped.is_file() else resolve_reference(path)
+    )
 
 
 def output_folder(checkpoint: Path) -> Path:
-    """Return the folder for a checkpoint's videos and exports: its own, but never the installed package's."""
+    """Return the folder for a checkpoint's videos and exports: its own, but never the package's or a cache's."""
+    if repo := cached_repo(checkpoint):
+        return Path("logs", "hub", repo)
     return Path("logs") if checkpoint.resolve().parent == PRETRAINED.resolve() else checkpoint.parent

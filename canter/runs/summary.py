@@ -8,6 +8,7 @@ from pathlib import Path
 from canter.common.errors import CanterError
 from canter.runs.curves import read_mean_returns
 from canter.runs.folder import RunFolder, env_name, saved_step
+from canter.runs.hub.reference import Origin, resolve_reference
 from canter.runs.lock import is_abandoned
 from canter.runs.monitor_file import read_monitor_start
 from canter.runs.record import Record
@@ -31,6 +32,7 @@ def find_runs(
     folder: Path, note: Callable[[str], None], algo: str | None = None, env: str | None = None
 ) -> list[Summary]:
     """List runs by their recorded start, newest first, since copying changes file times. `note` gets any error."""
+    folder = resolve_reference(folder)
     matching = (
         summary
         for summary in (_walk(folder, note, DEEPEST_SEARCH) if folder.is_dir() else ())
@@ -50,6 +52,7 @@ def summarize(run: RunFolder) -> Summary:
         return Summary(run, record.algo, record.env, status, *figures)
     evaluations = read_mean_returns(run)
     started = read_monitor_start(run.monitor(0)) or (run.zoo.settings / "config.yml").stat().st_mtime
+    origin = Origin.find(run.path)  # an agent that was just pulled is the newest run
     return Summary(
         run=run,
         algo=run.zoo.algo,
@@ -57,7 +60,7 @@ def summarize(run: RunFolder) -> Summary:
         status="finished" if run.final_model.is_file() else "unknown",
         steps=saved_step(run.final_model),
         best_score=float(evaluations.values.max()) if evaluations else None,
-        started=datetime.fromtimestamp(started, UTC),
+        started=(origin and origin.pulled) or datetime.fromtimestamp(started, UTC),
     )
 
 

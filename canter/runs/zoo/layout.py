@@ -5,7 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from canter.common.errors import CanterError
+from canter.config.spec import without_module
 from canter.config.yaml_file import read_yaml
+
+
+def env_name(env: str) -> str:
+    """Return an env's id as it appears in file names."""
+    return without_module(env).replace("/", "-")
 
 
 @dataclass(frozen=True)
@@ -16,24 +22,24 @@ class ZooLayout:
     args: dict[str, Any]
 
     @classmethod
-    def find(cls, run: Path, env_name: str | None = None) -> "ZooLayout | None":
+    def find(cls, run: Path, name: str | None = None) -> "ZooLayout | None":
         """Look for the settings in `<run>/<env>/`, or in the run itself, as in a copy of a Hub repository."""
         folders = [path.parent for path in (*sorted(run.glob("*/config.yml")), *run.glob("config.yml"))]
         folders = [folder for folder in folders if (folder / "args.yml").is_file() and any(run.glob("*.zip"))]
-        if env_name:
-            folders = [folder for folder in folders if folder.name == env_name] or folders
+        if name:
+            folders = [folder for folder in folders if folder.name == name] or folders
         if not folders:
             return None
-        args = _mapping(folders[0] / "args.yml")
+        args = read_mapping(folders[0] / "args.yml")
         if not isinstance(args.get("algo"), str) or not isinstance(args.get("env"), str):
             raise CanterError(f"{folders[0] / 'args.yml'} names no algo and env.")
         # Published runs were renamed when their env got a new version, and args.yml was not always.
-        renamed = folders[0] != run and folders[0].name != args["env"].replace("/", "-")
+        renamed = folders[0] != run and folders[0].name != env_name(args["env"])
         return cls(args["algo"], folders[0].name if renamed else args["env"], folders[0], args)
 
     @property
     def config(self) -> dict[str, Any]:
-        return _mapping(self.settings / "config.yml")
+        return read_mapping(self.settings / "config.yml")
 
     @property
     def gym_packages(self) -> list[str]:
@@ -54,7 +60,7 @@ class ZooLayout:
         return from_hub if from_hub.is_file() else self.settings / "vecnormalize.pkl"
 
 
-def _mapping(path: Path) -> dict[str, Any]:
+def read_mapping(path: Path) -> dict[str, Any]:
     content = read_yaml(path)
     if not isinstance(content, dict):
         raise CanterError(f"{path} holds no settings.")
