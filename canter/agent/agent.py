@@ -55,6 +55,7 @@ class Agent:
         self._preprocessor = Preprocessor(spec, spaces)
         restore_statistics(self._preprocessor.layers, statistics, frozen=True)
         self._latest_env: gym.Env[Any, Any] | None = None
+        self._checkpoint: Checkpoint | None = None  # that it was loaded from
         self.reset()
 
     @property
@@ -65,7 +66,9 @@ class Agent:
     def __copy__(self) -> "Agent":
         """Return an agent with the same weights and a state of its own, to play another env at the same time."""
         spaces = RawSpaces(self.observation_space, self.action_space)
-        return Agent(self._spec, spaces, self._policy, self._statistics, self._exploration_rate)
+        twin = Agent(self._spec, spaces, self._policy, self._statistics, self._exploration_rate)
+        twin._checkpoint = self._checkpoint
+        return twin
 
     def make_env(self, /, **env_kwargs: Any) -> gym.Env[Any, Any]:
         """Make the env that the agent was trained on, with the run's wrappers and encoder.
@@ -156,7 +159,11 @@ def spaces_of(checkpoint: Checkpoint) -> RawSpaces:
 def agent_from_checkpoint(checkpoint: Checkpoint, device: str = "cpu") -> Agent:
     policy = policy_of(checkpoint, device)
     with reading(checkpoint.path):
-        return Agent(checkpoint.spec, spaces_of(checkpoint), policy, checkpoint.statistics, checkpoint.exploration_rate)
+        agent = Agent(
+            checkpoint.spec, spaces_of(checkpoint), policy, checkpoint.statistics, checkpoint.exploration_rate
+        )
+    agent._checkpoint = checkpoint
+    return agent
 
 
 def policy_of(checkpoint: Checkpoint, device: str = "cpu") -> BasePolicy:

@@ -1,9 +1,9 @@
-"""Every algorithm, by name. A class is imported when it is first used, and most facts about it follow from it."""
+"""Every algorithm, by its name or its class's path. Most facts about one follow from its class."""
 
 import functools
 import inspect
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,8 +16,10 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 
+from canter.algos.alterations import is_foreign
 from canter.algos.policies import beta, joint, vision
 from canter.common.errors import CanterError
+from canter.config.own_algos import constructor_parameters, find_algo_class, inherited_algo, is_own_algo
 
 Spaces = tuple[type[spaces.Space[Any]], ...]
 BOX: Spaces = (spaces.Box,)
@@ -34,16 +36,18 @@ class Algo:
     :param action_spaces: The kinds of action space that the class takes.
     :param extra_policies: Those of Canter's own policies that it takes, beside the class's `policy_aliases`.
     :param engine: Its `Algorithm` in `canter.engine`, as `module:Class`, if it has one.
+    :param own_class: The class, if it is the user's own. It never has an engine, which would skip its methods.
     """
 
     path: str
     action_spaces: Spaces
     extra_policies: tuple[str, ...] = ()
     engine: str | None = None
+    own_class: type[BaseAlgorithm] | None = None
 
     @functools.cached_property
     def model_class(self) -> type[BaseAlgorithm]:
-        model_class: type[BaseAlgorithm] = pkgutil.resolve_name(self.path)
+        model_class: type[BaseAlgorithm] = self.own_class or pkgutil.resolve_name(self.path)
         return model_class
 
     def model_class_on_engine(self) -> type[BaseAlgorithm]:
@@ -56,9 +60,19 @@ class Algo:
         return adapter.around(self.model_class, pkgutil.resolve_name(self.engine))
 
     @property
+    def parameters(self) -> Mapping[str, inspect.Parameter]:
+        """The constructor's parameters, with those that it hands on to its bases."""
+        return constructor_parameters(self.model_class)
+
+    @property
     def defaults(self) -> dict[str, Any]:
-        """The constructor's arguments, with their defaults."""
-        return {name: each.default for name, each in inspect.signature(self.model_class).parameters.items()}
+        """The constructor's arguments, with their defaults. A subclass that takes fewer still has its base's."""
+        base = self.own_class and inherited_algo(self.own_class)
+        return (ALGOS[base].defaults if base else {}) | {name: each.default for name, each in self.parameters.items()}
+
+    def overrides(self, method: str) -> bool:
+        """Whether this method of the class is the user's own, and not SB3's."""
+        return bool(self.own_class) and is_foreign(inspect.getattr_static(self.model_class, method))
 
     @property
     def policies(self) -> dict[str, type[BasePolicy]]:
@@ -150,6 +164,16 @@ def algos_where(test: Callable[[Algo], object]) -> str:
 
 
 def find_algo(name: str) -> Algo:
+    if is_own_algo(name):
+        return _own_algo(name, find_algo_class(name))
     if name not in ALGOS:
         raise CanterError(f"this Canter has no algorithm '{name}', only {', '.join(ALGOS)}.")
     return ALGOS[name]
+
+
+@functools.lru_cache(64)
+def _own_algo(name: str, model_class: type[BaseAlgorithm]) -> Algo:
+    """Its constructor is left to judge the action space, since a subclass may take more kinds than its base."""
+    base = ALGOS.get(inherited_algo(model_class) or "")
+    has_stock_policies = base and model_class.policy_aliases == base.model_class.policy_aliases
+    return Algo(name, BOX + CHOICES, base.extra_policies if base and has_stock_policies else (), own_class=model_class)

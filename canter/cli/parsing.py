@@ -128,3 +128,8 @@ def add_teleop_arguments(parser: argparse._ActionsContainer) -> None:
     add = parser.add_argument
     add("--record-folder", type=path, metavar="DIR", help="save camera frames here. The space bar starts and stops")
     add("--key-map", metavar="FILE", help="the keys that drive this env (default: hyperparams/teleop/keys.yml)")
+
+
+def algo_name(text: str) -> str:
+    """A stock name may be in any case. The path of a class keeps its own."""
+    return text if set(text) & set(":.") else text.lower()

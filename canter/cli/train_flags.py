@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from canter.cli import parsing
-from canter.cli.parsing import Integer, Parser, add_assignments, assignments, boolean, path, positive
+from canter.cli.parsing import Integer, Parser, add_assignments, algo_name, assignments, boolean, path, positive
 from canter.common.errors import CanterError
 from canter.common.machine import usable_cores
 from canter.config.settings_data import Exact
@@ -26,7 +26,7 @@ MAX_JOBS = 4096  # each has a thread in the command
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = (group := parser.add_argument_group("what to train")).add_argument
-    add("--algo", type=str.lower, help="the algorithm, such as td3 (default: ppo)")
+    add("--algo", type=algo_name, help="the algorithm, such as td3, or your own as module:Class (default: ppo)")
     add("--env", help="a Gymnasium id, such as AidaBullet-v0, or module:Id (default: CartPole-v1)")
     add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, which register your envs")
     add("-n", "--n-timesteps", type=Integer(1, unset=True), help="env steps to train for (default: the preset's)")
@@ -35,7 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_assignments(group, "-params", "--hyperparams", help="settings that override the preset, such as gamma:0.9")
     add_assignments(group, "--env-kwargs", help="keyword arguments for the env, such as area:uneven")
     add("-i", "--trained-agent", metavar="RUN", help="start a new run from this run's or zip's weights and statistics")
-    about = "with -i, keep the layers that fit this env's observations and actions, and start the others anew"
+    about = "with -i or --init-from, keep the layers whose sizes fit, and start the others anew"
     add("--replace-layers", action="store_true", help=about)
     about = "with -i, whether to end the unfinished episodes in a loaded HER buffer (default: true)"
     add("--truncate-last-trajectory", type=boolean, default=True, metavar="BOOL", help=about)

@@ -87,4 +87,5 @@ def require_settings(spec: RunSpec, reason: str, **needed: Any) -> RunSpec:
 
 
 def _rows_of(spec: RunSpec) -> list[_Row]:
-    return [row for row in _FEATURES if spec.algo in row.algos or any(getattr(spec, name) for name in row.fields)]
+    algo = spec.base_algo or spec.algo
+    return [row for row in _FEATURES if algo in row.algos or any(getattr(spec, name) for name in row.fields)]

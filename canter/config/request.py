@@ -14,12 +14,12 @@ from canter.common.errors import CanterError, SettingError, describe_validation_
 from canter.config.argument_checks import refuse_numbers_for_text, without_needless_exact_tags
 from canter.config.credentials import hide_secrets
 from canter.config.env_lookup import FAMILIES, family_of, find_env
-from canter.config.presets import Entry, preset_algos, read_presets
+from canter.config.own_algos import HER_HINT, base_algo_of, find_algo_class, fit_preset, is_own_algo, name_of_algo
+from canter.config.presets import Entry, Presets, read_presets
 from canter.config.settings_data import CLASS_CALL_SETTINGS, ENV_ARGUMENTS, Exact, setting_to_data
 from canter.config.spec import RunSpec, Settings
 from canter.config.values import as_list, assign, parse_value
 
-HER_HINT = " HER is a replay buffer: use an off-policy algorithm with replay_buffer_class: HerReplayBuffer."
 NEVER_PARSED = ("vae_path", "dataset", "skillset", "noise", "eval_env")
 SYNONYMS = {"workers": "n_envs"}
 # Two forms of one setting. Whichever is given later replaces the other.
@@ -30,13 +30,14 @@ ALTERNATIVES = {"noise": ("noise_type", "noise_std"), "noise_type": ("noise",)}
 class Request:
     """Builds a RunSpec: it starts from a preset, takes overrides, and ends with `spec()`.
 
+    :param algo: A stock name, a class, or `module:Class`. It becomes the name that the spec has.
     :param conf_file: The user's config, in place of Canter's presets.
     :param gym_packages: Modules to import, which register envs.
     :param entry: Settings to start from, in place of a file's entry.
     :param is_encoded: Whether an override will add an encoder, which decides the preset.
     """
 
-    algo: str
+    algo: Any
     env: str
     conf_file: Path | None = None
     gym_packages: Sequence[str] = ()
@@ -49,15 +50,22 @@ class Request:
     _origins: dict[str, str] = field(init=False, default_factory=dict)
 
     def __post_init__(self) -> None:
-        known = preset_algos()
-        if self.algo not in known:
-            hint = did_you_mean(self.algo, known) or f" Choose from {', '.join(known)}."
-            raise CanterError(f"there is no algorithm '{self.algo}'.{HER_HINT if self.algo == 'her' else hint}")
-        presets = read_presets(self.algo, self.conf_file)  # first, since a Python config may register the env
+        # The config comes first, since a Python one may register the env, or define the algorithm.
+        presets = read_presets("", self.conf_file) if self.conf_file else None
+        self.algo = name_of_algo(self.algo)
+        own_class = find_algo_class(self.algo) if is_own_algo(self.algo) else None
+        self.base_algo = own_class and base_algo_of(own_class)
+        if presets is None and own_class and not self.base_algo:
+            presets = Presets(f"the defaults of {own_class.__name__}", {"default": {}}, is_shipped=True)
+        presets = presets or read_presets(self.base_algo or self.algo, None)
         family = family_of(find_env(self.env, self.gym_packages))
         self.entry_origin, entry = self.entry or presets.entry(self.env, family.preset, self.is_encoded)
         if not self.entry:
             presets.refuse_near_miss(self.env, family.preset, self.is_encoded)
+        if own_class and not (self.entry or self.conf_file):
+            entry, left_out = fit_preset(own_class, entry)
+            self.entry_origin = self.entry_origin if self.base_algo else presets.name
+            self.entry_origin += f" (without {', '.join(left_out)})" if left_out else ""
         self.override(self.entry_origin, entry, is_users=bool(self.entry or self.conf_file))
 
     @property
@@ -106,7 +114,7 @@ class Request:
                 raise SettingError("model_class", f"model_class is from RL Zoo's obsolete her.yml.{HER_HINT}")
             seed = secrets.randbelow(2**32) if seed is None else seed
             run = {"algo": self.algo, "env": self.env, "gym_packages": list(self.gym_packages), **run_options}
-            run["user_settings"] = frozenset(self.user_settings)
+            run |= {"base_algo": self.base_algo, "user_settings": frozenset(self.user_settings)}
             try:
                 spec = RunSpec(seed=seed, hyperparams=hyperparams, **settings, **run)
             except pydantic.ValidationError as error:

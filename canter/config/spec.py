@@ -217,13 +217,14 @@ class Seeds(Frozen):
 class RunSpec(Settings):
     """Everything that defines a run: the Settings, and what flags and earlier runs add to them.
 
-    :param algo: The algorithm's name, such as `td3`.
+    :param algo: The algorithm's name, such as `td3`, or `module:Class` for the user's own.
+    :param base_algo: For the user's own class, the stock algorithm whose presets and search space it takes.
     :param env: A Gymnasium id, or `module:Id`.
     :param seed: The seed from which all of the run's seeds derive.
     :param hyperparams: The arguments of the algorithm's constructor.
     :param gym_packages: Modules to import, which register envs.
     :param trained_agent: The run or zip whose weights and statistics the run starts from (`-i`).
-    :param replace_layers: With `trained_agent`, start anew those layers whose sizes differ, and keep the rest.
+    :param replace_layers: Of the agent that the run starts from, keep only the layers whose sizes fit.
     :param truncate_last_trajectory: End the unfinished episodes in a loaded HER replay buffer.
     :param save_replay_buffer: Write replay_buffer.pkl at the end.
     :param vec_env: Where the envs step: in this process, split among a few, each in its own, on Ray, or with `native`
@@ -245,6 +246,7 @@ class RunSpec(Settings):
     """
 
     algo: str
+    base_algo: str | None = _written_only_if_set(None)
     env: str
     seed: Annotated[Integer, Field(ge=0)]
     hyperparams: Arguments = {}
@@ -304,6 +306,11 @@ class RunSpec(Settings):
     def of_env(cls, env: str, **fields: Any) -> "RunSpec":
         """Return a spec that only describes an env, for commands that train nothing."""
         return cls(algo="sac", env=env, seed=0, n_timesteps=1, **fields)
+
+    @property
+    def algo_name(self) -> str:
+        """The algorithm as folders and messages name it, such as `td3`, `my_module.MySAC` or a notebook's `MySAC`."""
+        return objects.label_of(self.algo) if objects.is_local(self.algo) else self.algo.replace(":", ".")
 
     @property
     def is_encoded(self) -> bool:

@@ -14,6 +14,7 @@ from canter.common.errors import CanterError
 from canter.common.files import absolute_dataset_name, expand_home
 from canter.config.credentials import hide_replaced_secrets
 from canter.config.features import load_files
+from canter.config.own_algos import find_algo_class, inherited_algo, is_own_algo, name_of_algo
 from canter.config.presets import Entry, find_config, is_yaml
 from canter.config.python_config import add_cwd_to_path
 from canter.config.request import Request, callback_objects_in
@@ -52,7 +53,7 @@ class RunPlan(NamedTuple):
 
 
 def plan_run(
-    algo: str | None,
+    algo: str | type | None,
     env: str | None,
     overrides: Sequence[tuple[str, Mapping[str, Any]]],
     seed: int | None = None,
@@ -83,9 +84,9 @@ def plan_run(
         env, packages = env or source.spec.env, source.spec.gym_packages
         spec_options |= {"layer_order": source.spec.layer_order, "secrets": source.spec.secrets}
     if source and trained_agent:
-        if algo not in (None, source.spec.algo):
+        algo, spec_options["trained_agent"] = name_of_algo(algo or source.spec.algo), str(source.path)
+        if algo != source.spec.algo and _stock_algo(algo) != (_stock_algo(source.spec.algo) or ""):
             raise CanterError(f"{source.path} was trained with {source.spec.algo}, not {algo}. {OTHER_ALGO_HINT}")
-        algo, spec_options["trained_agent"] = source.spec.algo, str(source.path)
     if not isinstance(env, str | None):
         raise CanterError("env should be a Gymnasium id. Register yours with gym.register, and pass its id.")
 
@@ -110,6 +111,11 @@ def plan_run(
     options |= {name: expand_home(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
     options["python_config"] = str(config) if config and not is_yaml(config) else None
     return RunPlan(request, spec, Outputs(**options), trust)
+
+
+def _stock_algo(algo: str) -> str | None:
+    """A subclass may start from an agent of its base, and the other way round."""
+    return inherited_algo(find_algo_class(algo)) if is_own_algo(algo) else algo
 
 
 def start_run(run: RunPlan) -> "Outcome":

@@ -34,6 +34,7 @@ from canter.runs.trust import check_imports, unpickle_policy
 from canter.runs.zoo import side_files
 from canter.training.callback import TrainingCallback
 from canter.training.context import RunContext
+from canter.training.learned_state import load_learned_state
 from canter.training.logger import open_logger
 from canter.training.outputs import Outputs
 from canter.training.recording import mark_dataset, recording_of_resume
@@ -41,7 +42,6 @@ from canter.training.refill import transitions_to_refill
 from canter.training.setup.build import build_run
 from canter.training.signals import stop_requests
 from canter.training.train import Outcome, learn_and_finish
-from canter.training.warm_start import load_learned_state
 
 
 def open_to_resume(path: Path) -> tuple[RunFolder, Record]:

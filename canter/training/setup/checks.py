@@ -3,7 +3,7 @@
 from canter.agent.stuck import stuck_rule
 from canter.algos.arguments import with_defaults
 from canter.algos.registry import algos_where, find_algo
-from canter.common.errors import SettingError, did_you_mean
+from canter.common.errors import CanterError, SettingError, did_you_mean
 from canter.config.features import Feature, features_of
 from canter.config.noise import Noise, parse_noise
 from canter.config.spec import RunSpec
@@ -46,6 +46,8 @@ def _check_options(spec: RunSpec) -> None:
 def _check_idle_settings(spec: RunSpec) -> None:
     """Refuse the user's own settings where they would have no effect."""
     given = spec.user_settings
+    if spec.replace_layers and not (spec.trained_agent or spec.init_from):
+        raise CanterError("--replace-layers needs an agent to start from. Add -i RUN.")
     if spec.noise_std and "noise_std" in given and not spec.noise_type:
         raise SettingError("noise_std", "noise_std needs a noise_type, such as normal.")
     for name in set(spec.training_only_kwargs) - spec.env_kwargs.keys():
