@@ -12,6 +12,7 @@ from rich.text import Text
 from canter.cli.parsing import note, path, print_table
 from canter.common.errors import CanterError
 from canter.common.text import show_score
+from canter.runs.hub.reference import is_reference
 from canter.runs.summary import Summary, find_runs
 
 SECONDS_IN = {"y": 365 * 86_400, "d": 86_400, "h": 3600, "min": 60}
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     named = args.folder or args.flagged
-    if named and not named.is_dir():
+    if named and not (named.is_dir() or is_reference(named)):
         raise CanterError(f"there is no folder {named}.")
     folder = named or Path("logs")
     summaries = find_runs(folder, note)

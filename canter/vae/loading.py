@@ -10,6 +10,7 @@ from canter.common.reading import reading
 from canter.config.spec import Encoder, RunSpec
 from canter.runs.checkpoint import read_checkpoint
 from canter.runs.folder import RunFolder
+from canter.runs.hub.reference import resolve_reference
 from canter.vae.file_format import FORMAT_VERSION, from_bytes, header_of
 from canter.vae.network import Vae, VaeConfig
 
@@ -17,6 +18,7 @@ cached_vae = functools.lru_cache(1)(from_bytes)  # so that the envs of a process
 
 
 def read_encoder(path: Path) -> Encoder:
+    path = resolve_reference(path)
     if path.is_dir() or path.suffix.lower() == ".zip":
         encoder = read_checkpoint(RunFolder.open(path).checkpoint(None) if path.is_dir() else path).spec.encoder
         if encoder is None:
