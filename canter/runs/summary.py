@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from canter.common.errors import CanterError
+from canter.config.own_algos import matches_algo
 from canter.runs.curves import read_mean_returns
 from canter.runs.folder import RunFolder, env_name, saved_step
 from canter.runs.hub.reference import Origin, resolve_reference
@@ -36,7 +37,7 @@ def find_runs(
     matching = (
         summary
         for summary in (_walk(folder, note, DEEPEST_SEARCH) if folder.is_dir() else ())
-        if algo in (None, summary.algo) and (env is None or env_name(env) == summary.run.env_name)
+        if (algo is None or matches_algo(algo, summary.algo)) and (env is None or env_name(env) == summary.run.env_name)
     )
     return sorted(matching, key=lambda summary: (summary.started, str(summary.run.path)), reverse=True)
 
