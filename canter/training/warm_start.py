@@ -2,12 +2,12 @@
 
 `-i` keeps the algorithm, and takes the weights, optimiser state, statistics and any saved replay buffer.
 `--init-from` takes only the actor, the critic and the statistics, so the algorithm may be another.
+With either, `--replace-layers` takes only the layers that fit.
 """
 
 from pathlib import Path
 from typing import Any
 
-import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
@@ -15,20 +15,21 @@ from stable_baselines3.common.policies import BasePolicy
 from canter.agent.agent import policy_of, spaces_of
 from canter.agent.evaluation import isolated_seed
 from canter.algos.registry import algos_where, find_algo
-from canter.algos.weights import borrowing_torch, optimizers_of
+from canter.algos.weights import borrowing_torch
 from canter.common.errors import CanterError
-from canter.common.reading import Archive, reading
 from canter.common.spaces import space_mismatch
 from canter.config.names import resolve_alias
 from canter.config.presets import PRESETS
 from canter.config.request import Request
 from canter.config.spec import RunSpec, without_module
 from canter.config.yaml_file import read_yaml
-from canter.runs.checkpoint import Checkpoint, read_tensors
+from canter.runs.checkpoint import Checkpoint
 from canter.runs.folder import RunFolder
 from canter.runs.replay_buffer import restore_replay_buffer, truncate_unfinished_episodes
 from canter.runs.search import open_checkpoint
 from canter.training.context import RunContext
+from canter.training.fine_tuning.optimizers import load_optimizers
+from canter.training.fine_tuning.replacing import ADVICE, Replacement, load_what_fits, refuse_misfit
 from canter.training.learned_state import load_learned_state
 from canter.wrappers.base import Env
 
@@ -37,16 +38,23 @@ SCORING_SETTINGS = {"env_kwargs", "eval_env_kwargs", "training_only_kwargs", "ev
 
 
 def warm_start(context: RunContext, trust: bool) -> str:
-    """Load the agent that the spec starts from into the model. Returns a line that tells the user what was loaded."""
-    spec = context.spec
+    """Load the agent that the spec starts from into the model. Returns lines that tell the user what was loaded."""
+    spec, model = context.spec, context.model
     path = spec.trained_agent or spec.init_from
     assert path is not None
     source = open_checkpoint(Path(path), None, spec.gym_packages, trust)
     if spec.trained_agent:
-        parts = _load_trained_agent(context.model, spec, source)
+        _check_same_inputs(spec, source)
     else:
-        parts = _load_actor_and_critic(context.model, spec, context.eval_envs[0], source)
-    return f"Starting from the {', '.join(parts)} of {path}"
+        _check_same_network(model, spec, context.eval_envs[0], source)
+    if spec.replace_layers:
+        replacement = load_what_fits(model, spec, context.spaces, source)
+    else:
+        refuse_misfit(model, spec, source)
+        load_learned_state(model, spec, source)
+        replacement = Replacement(set(), False, [])
+    parts = _load_training_state(model, spec, source, replacement) if spec.trained_agent else _parts_handed_over(source)
+    return "\n  ".join([f"Starting from the {', '.join(parts)} of {path}", *replacement.notes])
 
 
 def inherit_settings(request: Request, source: Checkpoint) -> None:
@@ -80,8 +88,8 @@ def _network_settings(checkpoint: Checkpoint) -> dict[str, Any]:
     return settings
 
 
-def _load_trained_agent(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> list[str]:
-    """For `-i`. Returns the names of what was loaded."""
+def _check_same_inputs(spec: RunSpec, checkpoint: Checkpoint) -> None:
+    """For `-i`."""
     normalizes = [bool(each.normalize and each.normalize.norm_obs) for each in (checkpoint.spec, spec)]
     if normalizes[0] != normalizes[1]:
         raise CanterError(
@@ -90,14 +98,19 @@ def _load_trained_agent(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpo
     if len({each.encoder and each.encoder.sha256 for each in (checkpoint.spec, spec)}) > 1:
         had = "another encoder" if checkpoint.spec.encoder else "no encoder"
         raise CanterError(f"{checkpoint.path} was trained with {had}. Leave out -vae and --random-features.")
-    load_learned_state(model, spec, checkpoint)
-    with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
-        carried = ["weights", "optimiser state"] if _load_optimizers(model, archive) else ["weights"]
+
+
+def _load_training_state(
+    model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint, replacement: Replacement
+) -> list[str]:
+    """For `-i`: load the optimisers' state and the replay buffer. Returns the names of all that was loaded."""
+    carried = ["weights", "optimiser state"] if load_optimizers(model, checkpoint, replacement.names) else ["weights"]
     if checkpoint.statistics and model.get_vec_normalize_env():
         carried.append("statistics")
     saved_buffer = RunFolder(checkpoint.path.parent, "").replay_buffer
     if isinstance(model, OffPolicyAlgorithm) and model.replay_buffer and saved_buffer.is_file():
-        if change := _change_of_env(checkpoint.spec, spec):
+        change = _change_of_env(checkpoint.spec, spec)
+        if change := change or ("a space" if replacement.has_other_spaces else None):
             return [*carried[:-1], f"{carried[-1]} (not the replay buffer, since {change} differs)"]
         restore_replay_buffer(saved_buffer, model.replay_buffer)
         getattr(model.replay_buffer, "forget_priorities", lambda: None)()
@@ -113,34 +126,10 @@ def _change_of_env(before: RunSpec, now: RunSpec) -> str | None:
     def task(spec: RunSpec) -> dict[str, Any]:
         calls = {name: getattr(spec, name) for name in ("env_wrapper", "vec_env_wrapper")}
         wrappers = {name: [(resolve_alias(call.path), call.kwargs) for call in each] for name, each in calls.items()}
-        return {"the env": spec.env_id, "env_kwargs": spec.env_kwargs, **wrappers, "commit_for": spec.commit_for}
+        others = {"frame_stack": spec.frame_stack or 1, "commit_for": spec.commit_for}
+        return {"the env": spec.env_id, "env_kwargs": spec.env_kwargs, **wrappers, **others}
 
     return next((name for name, value in task(now).items() if value != task(before)[name]), None)
-
-
-def _load_optimizers(model: BaseAlgorithm, archive: Archive) -> bool:
-    """Load the optimisers' moments where they fit, but not their learning rates. Returns whether any did."""
-    loaded = False
-    for name, optimizer in optimizers_of(model).items():
-        if f"{name}.pth" in archive.namelist() and _fits(saved := read_tensors(archive, name), optimizer):
-            # Before torch 1.12 a step count was a plain number.
-            state = {
-                index: {key: torch.as_tensor(value).float() for key, value in moments.items()}
-                for index, moments in saved["state"].items()
-            }
-            optimizer.load_state_dict(optimizer.state_dict() | {"state": state})
-            loaded = True
-    return loaded
-
-
-def _fits(saved: dict[str, Any], optimizer: torch.optim.Optimizer) -> bool:
-    group, saved_group = optimizer.param_groups[0], saved["param_groups"][0]
-    is_same_kind = saved_group.keys() <= group.keys() and saved_group["params"] == list(range(len(group["params"])))
-    return is_same_kind and all(
-        value is not None and torch.as_tensor(value).shape in ((), group["params"][index].shape)
-        for index, moments in saved["state"].items()
-        for value in moments.values()
-    )
 
 
 def inherit_network(request: Request, source: Checkpoint, is_from_preset: bool, has_dataset: bool) -> None:
@@ -176,19 +165,30 @@ def inherit_network(request: Request, source: Checkpoint, is_from_preset: bool, 
     request.override(str(source.path), inherited, is_users=False)
 
 
-def _load_actor_and_critic(model: BaseAlgorithm, spec: RunSpec, env: Env, source: Checkpoint) -> list[str]:
-    """For `--init-from`. Returns the names of what was loaded."""
-    if misfit := space_mismatch(spaces_of(source), env):
-        raise CanterError(f"{source.path} does not fit {spec.env_id} as it is here: {misfit}.")
+def _check_same_network(model: BaseAlgorithm, spec: RunSpec, env: Env, source: Checkpoint) -> None:
+    """For `--init-from`. With `--replace-layers`, the spaces and the layers' number and sizes may differ."""
+    if not spec.replace_layers and (misfit := space_mismatch(spaces_of(source), env)):
+        raise CanterError(f"{source.path} does not fit {spec.env_id} as it is here: {misfit}. {ADVICE}")
     with borrowing_torch(model), isolated_seed(0):
         theirs, ours = _network_description(source.spec, policy_of(source)), _network_description(spec, model.policy)
     for name in theirs | ours:
-        if theirs.get(name) != ours.get(name):
+        is_resizing = name.startswith("layer ") and (
+            name not in theirs or name not in ours or _is_same_kind(theirs[name], ours[name])
+        )
+        if theirs.get(name) != ours.get(name) and not (is_resizing and spec.replace_layers):
             raise CanterError(
                 f"the network does not match that of {source.path}. Its {name} is {theirs.get(name, 'absent')}, "
                 f"and this run's {ours.get(name, 'is absent')}. Leave the setting out, and it is taken from there."
+                + (f" {ADVICE}" if is_resizing else "")
             )
-    load_learned_state(model, spec, source)
+
+
+def _is_same_kind(one: str, other: str) -> bool:
+    """Compare the classes in two modules' descriptions, such as `Linear(in_features=4, ...)`."""
+    return one.partition("(")[0] == other.partition("(")[0]
+
+
+def _parts_handed_over(source: Checkpoint) -> list[str]:
     carried = ["actor"]
     if "gamma" in find_algo(source.spec.algo).defaults:  # behaviour cloning never trains its critic
         carried.append("critic")

@@ -1,0 +1,89 @@
+"""Carries an agent's optimiser state, such as Adam's moments, into a new run."""
+
+from collections.abc import Collection
+from operator import attrgetter
+from typing import Any
+
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+from torch import Tensor, nn
+
+from canter.agent.agent import policy_of
+from canter.agent.evaluation import isolated_seed
+from canter.algos.weights import borrowing_torch, optimizers_of, variables_of
+from canter.common.errors import CanterError
+from canter.common.reading import Archive, reading
+from canter.runs.checkpoint import Checkpoint, read_tensors
+from canter.training.fine_tuning.misfits import shapes_of
+
+State = dict[int, dict[str, Any]]  # each parameter's moments, by its place in the optimiser
+
+
+def load_optimizers(model: BaseAlgorithm, source: Checkpoint, replaced: Collection[str] = ()) -> bool:
+    """Load the optimisers' moments where they fit, but not their learning rates. Returns whether any did.
+
+    :param replaced: The names of the parameters that start anew, and so get no moments.
+    """
+    loaded = False
+    with borrowing_torch(model), reading(source.path), Archive(source.path) as archive:
+        names = _names_in(model.policy) | {each: name for name, each in variables_of(model).items()}
+        has_other_layers = list(shapes_of(source.weights)) != list(shapes_of(model.policy.state_dict()))
+        their_policy = _policy_if_it_builds(source) if has_other_layers else None
+        for name, optimizer in optimizers_of(model).items():
+            if f"{name}.pth" not in archive.namelist():
+                continue
+            saved, parameters = read_tensors(archive, name), _parameters_of(optimizer)
+            ours = theirs = [names.get(each, str(place)) for place, each in enumerate(parameters)]
+            if has_other_layers and parameters[0] in _names_in(model.policy):
+                theirs = _order_in(their_policy, name)
+            places = [place for group in saved["param_groups"] for place in group["params"]]
+            is_same_kind = saved["param_groups"][0].keys() <= optimizer.param_groups[0].keys()
+            if is_same_kind and places == list(range(len(theirs))):
+                kept = {theirs[place]: each for place, each in saved["state"].items() if theirs[place] not in replaced}
+                loaded |= _load(optimizer, {place: kept[each] for place, each in enumerate(ours) if each in kept})
+    return loaded
+
+
+def _load(optimizer: torch.optim.Optimizer, state: State) -> bool:
+    parameters = _parameters_of(optimizer)
+    if not all(
+        value is not None and torch.as_tensor(value).shape in ((), parameters[place].shape)
+        for place, moments in state.items()
+        for value in moments.values()
+    ):
+        return False
+    # Before torch 1.12 a step count was a plain number.
+    tensors = {
+        place: {key: torch.as_tensor(value).float() for key, value in moments.items()}
+        for place, moments in state.items()
+    }
+    optimizer.load_state_dict(optimizer.state_dict() | {"state": tensors})
+    return bool(state)
+
+
+def _parameters_of(optimizer: torch.optim.Optimizer) -> list[Tensor]:
+    return [each for group in optimizer.param_groups for each in group["params"]]
+
+
+def _names_in(policy: nn.Module) -> dict[Tensor, str]:
+    return {each: name for name, each in policy.named_parameters()}
+
+
+def _policy_if_it_builds(source: Checkpoint) -> nn.Module | None:
+    """One of RL Zoo's needs its env, which may not be installed."""
+    try:
+        with isolated_seed(0):
+            return policy_of(source)
+    except CanterError:
+        return None
+
+
+def _order_in(policy: nn.Module | None, optimizer_name: str) -> list[str]:
+    """Name the parameters of one of the agent's optimisers. Its zip only numbers them."""
+    try:
+        optimizer = attrgetter(optimizer_name.removeprefix("policy."))(policy)
+    except AttributeError:  # as for an optimiser that an algorithm of the user's keeps outside its policy
+        return []
+    assert policy is not None
+    names = _names_in(policy)
+    return [names[each] for each in _parameters_of(optimizer)]

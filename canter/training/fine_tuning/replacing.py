@@ -1,0 +1,152 @@
+"""`--replace-layers`: an agent's layers are kept where they fit the new run's policy, and start anew elsewhere."""
+
+import dataclasses
+from typing import Any, NamedTuple
+
+from gymnasium import spaces
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.policies import BasePolicy
+from torch import Tensor, nn
+
+from canter.agent.agent import spaces_of
+from canter.algos.build.fit import default_policy
+from canter.algos.registry import find_algo
+from canter.algos.weights import borrowing_torch, variables_of
+from canter.common.errors import CanterError, SettingError
+from canter.common.spaces import RawSpaces, is_nested
+from canter.config.spec import RunSpec
+from canter.runs.checkpoint import Checkpoint
+from canter.training.fine_tuning.layers import (
+    layers_of,
+    matching,
+    shortest_names,
+    source_of,
+    tensors_of,
+    trained_layers_of,
+)
+from canter.training.fine_tuning.misfits import layout_of, reasons_to_replace, shapes_of
+from canter.training.learned_state import load_learned_state
+from canter.vec_env.statistics import Statistics, copy_statistics
+
+ADVICE = "To keep the layers that fit and start the others anew, add --replace-layers."
+
+
+def with_policy_that_reads(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
+    """Swap an inherited Mlp, Cnn or MultiInput policy for another of them, if it cannot read the new observations."""
+    algo, policy = find_algo(spec.algo), str(spec.policy)
+    if not (spec.trained_agent or spec.init_from) or "policy" in spec.user_settings:
+        return spec
+    if is_nested(observations):
+        unfit: tuple[str, ...] = ("Mlp", "Cnn")
+    else:
+        unfit = ("MultiInput",) if len(observations.shape or ()) == 3 else ("MultiInput", "Cnn")
+    if policy in algo.model_class.policy_aliases and policy.startswith(unfit):
+        return spec.model_copy(update={"policy": default_policy(algo, observations) or policy})
+    return spec
+
+
+def refuse_misfit(model: BaseAlgorithm, spec: RunSpec, source: Checkpoint) -> None:
+    """Without `--replace-layers`, every layer must fit."""
+    with borrowing_torch(model):
+        ours, theirs = shapes_of(model.policy.state_dict()), shapes_of(source.weights)
+    if name := next((name for name in ours | theirs if ours.get(name) != theirs.get(name)), None):
+        raise CanterError(
+            f"the weights in {source.path} do not fit {spec.algo}'s {spec.policy} on {spec.env_id}: "
+            f"{name} is {theirs.get(name, 'absent')} there, and {ours.get(name, 'absent')} here. {ADVICE}"
+        )
+
+
+class Replacement(NamedTuple):
+    names: set[str]  # of the tensors that start anew
+    has_other_spaces: bool
+    notes: list[str]  # for the user
+
+
+def load_what_fits(model: BaseAlgorithm, spec: RunSpec, now: RawSpaces, source: Checkpoint) -> Replacement:
+    """Load the layers and the statistics that fit. The rest keep the values that the new model was built with.
+
+    :param now: The new env's spaces, before they are adapted for SB3.
+    """
+    assert model.env is not None
+    try:
+        before = spaces_of(source)
+    except CanterError:  # RL Zoo's zips get them from an env, which may not be installed. Sizes alone then decide.
+        before = now
+    new_inputs, new_actions = (layout_of(old) != layout_of(new) for old, new in zip(before, now, strict=True))
+    with borrowing_torch(model):
+        policy = model.policy
+        if not source.weights or not isinstance(policy, nn.Module):
+            raise CanterError(f"--replace-layers needs torch weights, and {source.path} has none. Leave it out.")
+        reasons = reasons_to_replace(policy, shapes_of(source.weights), before, now)
+        tensors, layers = tensors_of(policy), trained_layers_of(policy)
+        if len(reasons) == len(layers):
+            raise CanterError(f"no layer of {source.path} fits this run's {spec.policy}. Train a new agent.")
+        fresh = {id(tensors[name]) for layer in reasons for name in layers[layer]}
+        replaced = {name for name, each in tensors.items() if id(each) in fresh}
+        _refuse_frozen(spec, policy, replaced)
+        weights, unused = _merged_weights(policy, source, replaced), _unused_layers(policy, source)
+        # The entropy that a coefficient was learned for depends on the number of actions.
+        initial = {name: (each, each.detach().clone()) for name, each in variables_of(model).items() if new_actions}
+
+    statistics, misfits = _merged_statistics(copy_statistics(model.env), source.statistics, new_inputs)
+    load_learned_state(model, spec, dataclasses.replace(source, weights=weights, statistics=statistics))
+    for name, (variable, value) in initial.items():
+        variable.data.copy_(value)
+        reasons[name] = "it was for other actions"
+    notes = [f"Kept {len(layers) - len(reasons.keys() & layers)} of {len(layers)} layers."]
+    notes += [f"Replaced {layer}: {reason}" for layer, reason in reasons.items()]
+    notes += [f"Replaced the normalisation statistics of {name}" for name in misfits]
+    if unused:
+        notes.append(f"Left out, since this run's policy lacks them: {', '.join(unused)}")
+    return Replacement(replaced | initial.keys(), new_inputs or new_actions, notes)
+
+
+def _merged_weights(policy: BasePolicy, source: Checkpoint, replaced: set[str]) -> dict[str, Tensor]:
+    """A target network whose source has a new layer becomes a copy of that source, as at the start of any run."""
+    tensors, theirs = tensors_of(policy), shapes_of(source.weights)
+    changed = {name.partition(".")[0] for name in replaced}
+    values: dict[int, Tensor] = {}  # by the tensor, so that a shared one gets one value
+    for name, tensor in sorted(tensors.items(), key=lambda item: bool(source_of(item[0], policy))):
+        origin = source_of(name, policy)
+        if origin in tensors and (origin.partition(".")[0] in changed or theirs.get(name) != tensor.shape):
+            value = values[id(tensors[origin])]
+        elif name in replaced or theirs.get(name) != tensor.shape:
+            value = tensor.detach().clone()
+        else:
+            value = source.weights[name]
+        values.setdefault(id(tensor), value)
+    return policy.state_dict() | {name: values[id(tensor)] for name, tensor in tensors.items()}
+
+
+def _unused_layers(policy: BasePolicy, source: Checkpoint) -> list[str]:
+    """Return the agent's layers that have no counterpart, each under its first name."""
+    known, unused = tensors_of(policy).keys() | layers_of(policy).keys(), dict[int, str]()
+    for name in shapes_of(source.weights):
+        layer = name.rpartition(".")[0] or name
+        if not (name in known or layer in known or source_of(name, policy)):
+            unused.setdefault(source.weights[name].data_ptr(), layer)
+    return list(dict.fromkeys(unused.values()))
+
+
+def _merged_statistics(fresh: Statistics, saved: Statistics, new_inputs: bool) -> tuple[Statistics, list[str]]:
+    """Return the statistics to start with, and the names of those that start anew, such as `observation/KEY`."""
+
+    def fits(group: str) -> bool:
+        ours, theirs = fresh[f"{group}/mean"], saved.get(f"{group}/mean")
+        is_same_size = theirs is not None and (theirs.shape or (1,)) == (ours.shape or (1,))
+        return is_same_size and not (group == "observation" and new_inputs)
+
+    misfits = [group for group in dict.fromkeys(name.rpartition("/")[0] for name in fresh) if not fits(group)]
+    return dict(saved) | {name: value for name, value in fresh.items() if name.rpartition("/")[0] in misfits}, misfits
+
+
+def _refuse_frozen(spec: RunSpec, policy: BasePolicy, replaced: set[str]) -> None:
+    trained = [name for name in tensors_of(policy) if not source_of(name, policy)]
+    frozen = [name for pattern in spec.freeze for name in matching(pattern, trained)]
+    if random := [name for name in frozen if name in replaced]:
+        kept = shortest_names([name for name in frozen if name not in replaced], policy)
+        raise SettingError(
+            "freeze",
+            f"freeze: {', '.join(shortest_names(random, policy))} must be replaced, and would then stay untrained. "
+            + (f"Freeze only what is kept: {kept}." if kept else "Leave freeze out, or name layers that fit."),
+        )
