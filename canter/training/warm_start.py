@@ -29,8 +29,7 @@ from canter.runs.replay_buffer import restore_replay_buffer, truncate_unfinished
 from canter.runs.search import open_checkpoint
 from canter.training.context import RunContext
 from canter.training.fine_tuning.optimizers import load_optimizers
-from canter.training.fine_tuning.replacing import ADVICE, Replacement, load_what_fits, refuse_misfit
-from canter.training.learned_state import load_learned_state
+from canter.training.fine_tuning.replacing import ADVICE, Replacement, load_all, load_what_fits
 from canter.wrappers.base import Env
 
 ENV_SETTINGS = {"env_kwargs", "eval_env", "eval_env_kwargs", "training_only_kwargs"}
@@ -50,9 +49,7 @@ def warm_start(context: RunContext, trust: bool) -> str:
     if spec.replace_layers:
         replacement = load_what_fits(model, spec, context.spaces, source)
     else:
-        refuse_misfit(model, spec, source)
-        load_learned_state(model, spec, source)
-        replacement = Replacement(set(), False, [])
+        replacement = load_all(model, spec, source)
     parts = _load_training_state(model, spec, source, replacement) if spec.trained_agent else _parts_handed_over(source)
     return "\n  ".join([f"Starting from the {', '.join(parts)} of {path}", *replacement.notes])
 

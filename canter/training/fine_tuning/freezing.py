@@ -10,7 +10,6 @@ from sb3_contrib import TRPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import Tensor, nn
 
-from canter.algos.alterations import is_from_a_library
 from canter.algos.registry import find_algo
 from canter.algos.weights import borrowing_torch
 from canter.common.errors import SettingError, did_you_mean
@@ -22,6 +21,7 @@ from canter.training.fine_tuning.layers import (
     shortest_names,
     source_of,
     tensors_of,
+    torch_policy,
     trained_layers_of,
 )
 from canter.training.fine_tuning.own_updates import FrozenWeightCheck, adapt_updates
@@ -36,9 +36,9 @@ def freeze_layers(context: RunContext) -> None:
     if not spec.freeze:
         return
     with borrowing_torch(model):
-        policy = getattr(model, "policy", None)
-        if not isinstance(policy, nn.Module) or not any(True for _ in policy.parameters()):
-            raise _refusal(f"{spec.algo} keeps no torch weights in its policy, so Canter cannot freeze any.")
+        policy = torch_policy(model)
+        if not list(policy.parameters()):
+            raise _refusal(f"{spec.algo_name} keeps no torch weights in its policy, so Canter cannot freeze any.")
         names, tensors = frozen_names(spec, policy), tensors_of(policy)
         for name in names:
             if isinstance(tensors[name], nn.Parameter):
@@ -48,8 +48,8 @@ def freeze_layers(context: RunContext) -> None:
         _check_something_learns(spec, model, policy)
         context.notes.append(_describe(names, policy, is_trained=bool(spec.trained_agent or spec.init_from)))
     adapt_updates(model)
-    if not is_from_a_library(find_algo(spec.algo).model_class):
-        context.callbacks.append(FrozenWeightCheck(spec.algo, names, may_thaw=bool(context.callbacks)))
+    if find_algo(spec.algo).own_class:
+        context.callbacks.append(FrozenWeightCheck(spec.algo_name, names, may_thaw=bool(context.callbacks)))
 
 
 def frozen_names(spec: RunSpec, policy: nn.Module) -> list[str]:
@@ -89,7 +89,7 @@ def _check_something_learns(spec: RunSpec, model: BaseAlgorithm, policy: nn.Modu
     for part, parameters in _parts_with_a_loss(model, policy):
         if not any(each.requires_grad and each.numel() for each in parameters):
             raise _refusal(
-                f"this freezes all of {part}, and {spec.algo} has a loss that trains nothing else. "
+                f"this freezes all of {part}, and {spec.algo_name} has a loss that trains nothing else. "
                 "Leave at least one of its layers out, such as the last."
             )
 

@@ -4,7 +4,14 @@ import fnmatch
 import itertools
 from collections.abc import Collection, Iterable
 
+from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import Tensor, nn
+
+
+def torch_policy(model: BaseAlgorithm) -> nn.Module:
+    """Return the model's policy, or an empty module if a user's algorithm has none in torch."""
+    policy = getattr(model, "policy", None)
+    return policy if isinstance(policy, nn.Module) else nn.Module()
 
 
 def tensors_of(policy: nn.Module) -> dict[str, Tensor]:

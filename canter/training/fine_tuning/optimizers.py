@@ -14,6 +14,7 @@ from canter.algos.weights import borrowing_torch, optimizers_of, variables_of
 from canter.common.errors import CanterError
 from canter.common.reading import Archive, reading
 from canter.runs.checkpoint import Checkpoint, read_tensors
+from canter.training.fine_tuning.layers import torch_policy
 from canter.training.fine_tuning.misfits import shapes_of
 
 State = dict[int, dict[str, Any]]  # each parameter's moments, by its place in the optimiser
@@ -24,17 +25,20 @@ def load_optimizers(model: BaseAlgorithm, source: Checkpoint, replaced: Collecti
 
     :param replaced: The names of the parameters that start anew, and so get no moments.
     """
+    if not source.weights:  # an algorithm that saves itself has loaded its optimisers too
+        return False
     loaded = False
     with borrowing_torch(model), reading(source.path), Archive(source.path) as archive:
-        names = _names_in(model.policy) | {each: name for name, each in variables_of(model).items()}
-        has_other_layers = list(shapes_of(source.weights)) != list(shapes_of(model.policy.state_dict()))
+        policy = torch_policy(model)
+        names = _names_in(policy) | {each: name for name, each in variables_of(model).items()}
+        has_other_layers = list(shapes_of(source.weights)) != list(shapes_of(policy.state_dict()))
         their_policy = _policy_if_it_builds(source) if has_other_layers else None
         for name, optimizer in optimizers_of(model).items():
             if f"{name}.pth" not in archive.namelist():
                 continue
             saved, parameters = read_tensors(archive, name), _parameters_of(optimizer)
             ours = theirs = [names.get(each, str(place)) for place, each in enumerate(parameters)]
-            if has_other_layers and parameters[0] in _names_in(model.policy):
+            if has_other_layers and parameters[0] in _names_in(policy):
                 theirs = _order_in(their_policy, name)
             places = [place for group in saved["param_groups"] for place in group["params"]]
             is_same_kind = saved["param_groups"][0].keys() <= optimizer.param_groups[0].keys()

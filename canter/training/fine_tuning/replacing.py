@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.policies import BasePolicy
 from torch import Tensor, nn
 
 from canter.agent.agent import spaces_of
@@ -22,6 +21,7 @@ from canter.training.fine_tuning.layers import (
     shortest_names,
     source_of,
     tensors_of,
+    torch_policy,
     trained_layers_of,
 )
 from canter.training.fine_tuning.misfits import layout_of, reasons_to_replace, shapes_of
@@ -45,21 +45,30 @@ def with_policy_that_reads(spec: RunSpec, observations: spaces.Space[Any]) -> Ru
     return spec
 
 
-def refuse_misfit(model: BaseAlgorithm, spec: RunSpec, source: Checkpoint) -> None:
-    """Without `--replace-layers`, every layer must fit."""
-    with borrowing_torch(model):
-        ours, theirs = shapes_of(model.policy.state_dict()), shapes_of(source.weights)
-    if name := next((name for name in ours | theirs if ours.get(name) != theirs.get(name)), None):
-        raise CanterError(
-            f"the weights in {source.path} do not fit {spec.algo}'s {spec.policy} on {spec.env_id}: "
-            f"{name} is {theirs.get(name, 'absent')} there, and {ours.get(name, 'absent')} here. {ADVICE}"
-        )
-
-
 class Replacement(NamedTuple):
     names: set[str]  # of the tensors that start anew
     has_other_spaces: bool
     notes: list[str]  # for the user
+
+
+def load_all(model: BaseAlgorithm, spec: RunSpec, source: Checkpoint) -> Replacement:
+    """Without `--replace-layers`, every layer must fit."""
+    try:
+        load_learned_state(model, spec, source)
+    except CanterError:
+        with borrowing_torch(model):
+            ours, theirs = shapes_of(torch_policy(model).state_dict()), shapes_of(source.weights)
+        if (
+            ours
+            and theirs
+            and (name := next((each for each in ours | theirs if ours.get(each) != theirs.get(each)), None))
+        ):
+            raise CanterError(
+                f"the weights in {source.path} do not fit {spec.algo_name}'s {spec.policy} on {spec.env_id}: "
+                f"{name} is {theirs.get(name, 'absent')} there, and {ours.get(name, 'absent')} here. {ADVICE}"
+            ) from None
+        raise
+    return Replacement(set(), False, [])
 
 
 def load_what_fits(model: BaseAlgorithm, spec: RunSpec, now: RawSpaces, source: Checkpoint) -> Replacement:
@@ -74,9 +83,9 @@ def load_what_fits(model: BaseAlgorithm, spec: RunSpec, now: RawSpaces, source: 
         before = now
     new_inputs, new_actions = (layout_of(old) != layout_of(new) for old, new in zip(before, now, strict=True))
     with borrowing_torch(model):
-        policy = model.policy
-        if not source.weights or not isinstance(policy, nn.Module):
-            raise CanterError(f"--replace-layers needs torch weights, and {source.path} has none. Leave it out.")
+        policy = torch_policy(model)
+        if not (source.weights and tensors_of(policy)):
+            raise CanterError(f"--replace-layers needs torch weights, and {spec.algo_name} stores none. Leave it out.")
         reasons = reasons_to_replace(policy, shapes_of(source.weights), before, now)
         tensors, layers = tensors_of(policy), trained_layers_of(policy)
         if len(reasons) == len(layers):
@@ -101,7 +110,7 @@ def load_what_fits(model: BaseAlgorithm, spec: RunSpec, now: RawSpaces, source: 
     return Replacement(replaced | initial.keys(), new_inputs or new_actions, notes)
 
 
-def _merged_weights(policy: BasePolicy, source: Checkpoint, replaced: set[str]) -> dict[str, Tensor]:
+def _merged_weights(policy: nn.Module, source: Checkpoint, replaced: set[str]) -> dict[str, Tensor]:
     """A target network whose source has a new layer becomes a copy of that source, as at the start of any run."""
     tensors, theirs = tensors_of(policy), shapes_of(source.weights)
     changed = {name.partition(".")[0] for name in replaced}
@@ -118,7 +127,7 @@ def _merged_weights(policy: BasePolicy, source: Checkpoint, replaced: set[str]) 
     return policy.state_dict() | {name: values[id(tensor)] for name, tensor in tensors.items()}
 
 
-def _unused_layers(policy: BasePolicy, source: Checkpoint) -> list[str]:
+def _unused_layers(policy: nn.Module, source: Checkpoint) -> list[str]:
     """Return the agent's layers that have no counterpart, each under its first name."""
     known, unused = tensors_of(policy).keys() | layers_of(policy).keys(), dict[int, str]()
     for name in shapes_of(source.weights):
@@ -140,7 +149,7 @@ def _merged_statistics(fresh: Statistics, saved: Statistics, new_inputs: bool) -
     return dict(saved) | {name: value for name, value in fresh.items() if name.rpartition("/")[0] in misfits}, misfits
 
 
-def _refuse_frozen(spec: RunSpec, policy: BasePolicy, replaced: set[str]) -> None:
+def _refuse_frozen(spec: RunSpec, policy: nn.Module, replaced: set[str]) -> None:
     trained = [name for name in tensors_of(policy) if not source_of(name, policy)]
     frozen = [name for pattern in spec.freeze for name in matching(pattern, trained)]
     if random := [name for name in frozen if name in replaced]:
