@@ -1,0 +1,1 @@
+"""Trains a trial of a study that RL Zoo made."""
