@@ -162,6 +162,8 @@ def take_overrides(options: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
         overrides.append((flag(name), Exact({f"{name}.{key}": value for key, value in arguments.items()})))
     if options.pop("look_ahead", False):  # it goes first, so that -params can set its parts
         overrides.insert(0, ("--look-ahead", {"look_ahead": True}))
+    if trial := options.pop("trial", None):  # of RL Zoo's: every flag overrides its values
+        overrides.insert(0, trial)
     values = {name: options.pop(name, None) for name in SETTING_FLAGS}
     return overrides + [(flag(name), {name: value}) for name, value in values.items() if value is not None]
 

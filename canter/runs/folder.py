@@ -10,19 +10,14 @@ from typing import Literal
 
 from canter.common.errors import CanterError
 from canter.common.reading import Archive, reading
-from canter.config.spec import without_module
+from canter.runs.hub.reference import resolve_reference
 from canter.runs.record import Record
-from canter.runs.zoo.layout import ZooLayout
+from canter.runs.zoo.layout import ZooLayout, env_name
 
 Which = Literal["best", "final", "last"] | int
 
 RECORD = "run.json"
 PERIODIC = re.compile(r"rl_model_(\d+)_steps\.zip")
-
-
-def env_name(env: str) -> str:
-    """Return an env's id as it appears in file names."""
-    return without_module(env).replace("/", "-")
 
 
 def numbered_folders(parent: Path, name: str) -> dict[int, Path]:
@@ -66,7 +61,7 @@ class RunFolder:
 
     @classmethod
     def open(cls, path: Path) -> "RunFolder":
-        if run := cls.find(path):
+        if run := cls.find(resolve_reference(path)):
             return run
         reason = f"it has no {RECORD}, nor RL Zoo's config.yml and args.yml" if path.exists() else "it does not exist"
         raise CanterError(f"{path} is not a run: {reason}.")

@@ -36,14 +36,18 @@ def suggest_readable_checkpoint(folder: Path) -> Iterator[None]:
         yield
     except DamagedFileError as error:
         steps = {}
-        is_run = (folder / RECORD).is_file() or any(folder.glob("*/args.yml"))
-        for path in sorted(folder.glob("*.zip")) if is_run else ():
+        for path in sorted(folder.glob("*.zip")) if _is_run(folder) else ():
             with contextlib.suppress(CanterError):
                 steps[path] = _open(path, (), trust=False).step
         if not steps:
             raise
         newest = max(steps, key=steps.__getitem__)
         raise DamagedFileError(f"{error} The newest good checkpoint is {newest} (step {steps[newest]:,}).") from None
+
+
+def _is_run(folder: Path) -> bool:
+    """Whether it is a run of Canter or RL Zoo, or a clone of a Hub repository, and not a folder of the user's own."""
+    return (folder / RECORD).is_file() or any(folder.glob("*/args.yml")) or (folder / "env_kwargs.yml").is_file()
 
 
 def _open(path: Path, gym_packages: Sequence[str], trust: bool) -> Checkpoint:
@@ -54,7 +58,7 @@ def _open(path: Path, gym_packages: Sequence[str], trust: bool) -> Checkpoint:
         if layout is None:
             raise
         return read_zoo_checkpoint(path, layout, list(gym_packages), trust)
-    check_imports(checkpoint.spec.model_dump(), path.parent, trust, is_run=(path.parent / RECORD).is_file())
+    check_imports(checkpoint.spec.model_dump(), path.parent, trust, is_run=_is_run(path.parent))
     if trust:
         unpickle_policy(path)
     packages = list(dict.fromkeys([*gym_packages, *checkpoint.spec.gym_packages]))

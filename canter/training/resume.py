@@ -50,7 +50,7 @@ def open_to_resume(path: Path) -> tuple[RunFolder, Record]:
     with suggest_readable_checkpoint(folder):
         run = RunFolder.open(folder)
     if run.zoo:
-        raise CanterError(f"{folder} is RL Zoo's, which saves too little to resume. Start from its weights with -i.")
+        raise CanterError(f"{folder} is from RL Zoo or the Hub, and holds too little to resume. Start from it with -i.")
     return run, Record.read(run.record)
 
 
