@@ -169,9 +169,7 @@ def _check_same_network(model: BaseAlgorithm, spec: RunSpec, env: Env, source: C
     with borrowing_torch(model), isolated_seed(0):
         theirs, ours = _network_description(source.spec, policy_of(source)), _network_description(spec, model.policy)
     for name in theirs | ours:
-        is_resizing = name.startswith("layer ") and (
-            name not in theirs or name not in ours or _is_same_kind(theirs[name], ours[name])
-        )
+        is_resizing = _only_resizes(name, theirs.get(name), ours.get(name))
         if theirs.get(name) != ours.get(name) and not (is_resizing and spec.replace_layers):
             raise CanterError(
                 f"the network does not match that of {source.path}. Its {name} is {theirs.get(name, 'absent')}, "
@@ -180,9 +178,11 @@ def _check_same_network(model: BaseAlgorithm, spec: RunSpec, env: Env, source: C
             )
 
 
-def _is_same_kind(one: str, other: str) -> bool:
-    """Compare the classes in two modules' descriptions, such as `Linear(in_features=4, ...)`."""
-    return one.partition("(")[0] == other.partition("(")[0]
+def _only_resizes(name: str, theirs: Any, ours: Any) -> bool:
+    """Tell whether this part of a network's description changes some layers' sizes, and not what the others mean."""
+    if name.startswith("layer "):  # such as `Linear(in_features=4, ...)`
+        return not (theirs and ours) or theirs.partition("(")[0] == ours.partition("(")[0]
+    return name in ("frame_stack", "use_sde", "squash_output")
 
 
 def _parts_handed_over(source: Checkpoint) -> list[str]:

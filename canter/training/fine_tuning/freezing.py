@@ -56,7 +56,7 @@ def frozen_names(spec: RunSpec, policy: nn.Module) -> list[str]:
     """Return the names of the parameters and statistics that `freeze` matches. Each of its entries must match some."""
     trained = [name for name in tensors_of(policy) if not source_of(name, policy)]
     names = []
-    for pattern in spec.freeze:
+    for pattern in (part.strip() for entry in spec.freeze for part in entry.split(",")):
         if not (found := matching(pattern, trained)):
             raise _refusal(_why_nothing_matches(pattern, policy))
         names += found
@@ -79,10 +79,8 @@ def _why_nothing_matches(pattern: str, policy: nn.Module) -> str:
     listed = f"The layers are {', '.join(layers[:MOST_LAYERS_LISTED])}{more}."
     if matching(pattern, (path for path, _ in policy.named_modules(remove_duplicate=False) if path)):
         return f"'{pattern}' has no weights. {listed}"
-    if "," in pattern:
-        return f"no layer is named '{pattern}'. Write several as a list, such as {layers[:2]}. {listed}"
     known = {path for name in tensors if not source_of(name, policy) for path in paths_to(name)}
-    return f"no layer matches '{pattern}'.{did_you_mean(pattern, sorted(known))} {listed}"
+    return f"no layer matches '{pattern}'.{did_you_mean(pattern.removeprefix('policy.'), sorted(known))} {listed}"
 
 
 def _check_something_learns(spec: RunSpec, model: BaseAlgorithm, policy: nn.Module) -> None:

@@ -5,19 +5,20 @@ from typing import Any, NamedTuple
 
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
 from canter.agent.agent import spaces_of
-from canter.algos.build.fit import default_policy
+from canter.algos.build.fit import default_policy, policy_kwargs_of
 from canter.algos.registry import find_algo
 from canter.algos.weights import borrowing_torch, variables_of
 from canter.common.errors import CanterError, SettingError
 from canter.common.spaces import RawSpaces, is_nested
 from canter.config.spec import RunSpec
 from canter.runs.checkpoint import Checkpoint
+from canter.training.fine_tuning.freezing import frozen_names
 from canter.training.fine_tuning.layers import (
     layers_of,
-    matching,
     shortest_names,
     source_of,
     tensors_of,
@@ -29,6 +30,17 @@ from canter.training.learned_state import load_learned_state
 from canter.vec_env.statistics import Statistics, copy_statistics
 
 ADVICE = "To keep the layers that fit and start the others anew, add --replace-layers."
+
+
+def fit_inherited_policy(spec: RunSpec, envs: VecEnv) -> RunSpec:
+    """Change what a run took over from its agent, where that cannot serve the new env's kind of spaces at all."""
+    if not (spec.trained_agent or spec.init_from):
+        return spec
+    can_have_sde = isinstance(envs.action_space, spaces.Box)
+    if spec.hyperparams.get("use_sde") and not can_have_sde and "use_sde" not in spec.user_settings:
+        network = {name: value for name, value in policy_kwargs_of(spec).items() if name != "squash_output"}
+        spec = spec.model_copy(update={"hyperparams": spec.hyperparams | {"use_sde": False, "policy_kwargs": network}})
+    return with_policy_that_reads(spec, envs.observation_space)
 
 
 def with_policy_that_reads(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
@@ -150,12 +162,11 @@ def _merged_statistics(fresh: Statistics, saved: Statistics, new_inputs: bool) -
 
 
 def _refuse_frozen(spec: RunSpec, policy: nn.Module, replaced: set[str]) -> None:
-    trained = [name for name in tensors_of(policy) if not source_of(name, policy)]
-    frozen = [name for pattern in spec.freeze for name in matching(pattern, trained)]
+    frozen = frozen_names(spec, policy)
     if random := [name for name in frozen if name in replaced]:
         kept = shortest_names([name for name in frozen if name not in replaced], policy)
         raise SettingError(
             "freeze",
             f"freeze: {', '.join(shortest_names(random, policy))} must be replaced, and would then stay untrained. "
-            + (f"Freeze only what is kept: {kept}." if kept else "Leave freeze out, or name layers that fit."),
+            + (f"Freeze only what is kept: {','.join(kept)}" if kept else "Leave freeze out, or name layers that fit."),
         )

@@ -5,9 +5,10 @@ import itertools
 import json
 import zipfile
 
+import harness
 import pytest
 import torch
-from harness import record_of, small_spec, train_in
+from harness import record_of, small_spec
 
 import canter
 from canter.algos.registry import ALGOS
@@ -18,6 +19,7 @@ from canter.training.fine_tuning.freezing import freeze_layers
 from canter.training.fine_tuning.layers import matching
 from canter.training.outputs import Outputs
 from canter.training.setup.build import build_run
+from canter.training.train import train
 
 ENV, CHOICES = "resizable:Resizable-v0", {"env_kwargs": {"choices": True}}
 DECAY = {"net_arch": [8], "optimizer_class": "torch.optim.AdamW", "optimizer_kwargs": {"weight_decay": 0.5}}
@@ -49,6 +51,10 @@ CASES = {
         "hyperparams": {"policy_kwargs": DECAY},
     },
 }
+
+
+def train_in(folder, spec):
+    return harness.train_in(folder, spec) if spec.algo in ALGOS else train(spec, Outputs(log_folder=folder))
 
 
 def spec_of(algo="td3", **fields):
@@ -127,7 +133,7 @@ def test_the_zip_is_stock_and_opens_unfrozen(case, tmp_path):
     ("algo", "freeze", "note"),
     [
         ("ppo", ["mlp_extractor.*.0"], "mlp_extractor (128 of 181 weights, at their initial values)"),
-        ("ppo", ["log_std", "action_net.bias"], "log_std, action_net.bias (4 of 181"),
+        ("ppo", "log_std, action_net.bias", "log_std, action_net.bias (4 of 181"),
         ("td3", ["*.0"], "actor.mu.0, critic.qf0.0, critic.qf1.0 (256 of 324"),
     ],
 )
@@ -142,7 +148,7 @@ def test_the_run_says_what_it_froze(algo, freeze, note):
         ("ppo", "mlp_extracter", "Did you mean 'mlp_extractor'? The layers are log_std, mlp_extractor.policy_net.0, "),
         ("ppo", "action", "no layer matches 'action'"),
         ("ppo", "features_extractor", "'features_extractor' has no weights. The layers are"),
-        ("ppo", "action_net,value_net", "Write several as a list"),
+        ("td3", "policy.actor", "Did you mean 'actor'?"),
         ("ppo", "*", "freezes all of the policy"),
         ("bc", ["log_std", "*policy_net", "action_net"], "freezes all of the actor"),
         ("trpo", ["log_std", "*policy_net", "action_net"], "freezes all of the actor"),

@@ -112,6 +112,7 @@ def stock_moments(path):
         ("ppo", {"policy_kwargs.net_arch": [8, 6, 6]}, [name[:-1] + "4" for name in PPO_FIRST]),
         ("ppo", {"policy_kwargs.net_arch": [8]}, ["action_net", "value_net"]),
         ("ppo", {"use_sde": True}, ["log_std"]),
+        ("gsde", sizes(choices=True), ["action_net"]),
         ("gsde", sizes(action=1), ["log_std", "action_net"]),
         ("dict", sizes(observation={"a": 2, "b": 3, "c": 1}), PPO_FIRST),
         ("dict", sizes(observation={"b": 3, "c": 2}), PPO_FIRST),
@@ -158,7 +159,7 @@ def test_the_listed_layers_start_anew_and_the_others_keep_their_weights_and_mome
 def test_statistics_are_kept_for_each_key_that_fits(agent, start_from):
     start = start_from("dict", **sizes(observation={"a": 4, "b": 3, "c": 1}))
     assert re.findall(r"statistics of (obs\S+)", start.out) == ["observation/a", "observation/c"]
-    before, after = (read_checkpoint(path).statistics for path in (agent("dict"), start.run.final_model))
+    before, after = (read_checkpoint(path).statistics for path in (agent("dict"), start.run.path / "Resizable-v0.zip"))
     kept = [group for group in ("return", "observation/a", "observation/b") if after[f"{group}/count"] > 10]
     assert kept == ["return", "observation/b"]
     np.testing.assert_allclose(after["observation/b/mean"], before["observation/b/mean"], atol=0.1)
@@ -189,7 +190,7 @@ def test_a_layer_that_is_dropped_is_named(start_from):
         ({"policy_kwargs.net_arch": [7], **sizes(action=1)}, "no layer of .* fits"),
         (
             {"freeze": "mlp_extractor.policy_net", **sizes(observation=4)},
-            r"policy_net\.0 must be replaced, .* only what is kept: \['mlp_extractor.policy_net.2'\]",
+            r"policy_net\.0 must be replaced, .* only what is kept: mlp_extractor.policy_net.2$",
         ),
     ],
     ids=str,
@@ -201,10 +202,12 @@ def test_what_cannot_work_is_refused_before_a_folder_is_made(settings, message, 
 
 
 def test_another_algorithm_takes_the_layers_that_fit(agent, cli, tmp_path):
-    words = ["--algo", "a2c", "--init-from", agent("ppo"), "--env", "toys:Pick-v0", "-n", 8, "--engine", "sb3"]
+    words = ["--algo", "a2c", "--init-from", agent("ppo"), "--env", "CartPole-v1", "-n", 8, "--engine", "sb3"]
     status, out, _ = cli("train", *words, "--replace-layers", "-params", "freeze:mlp_extractor.*.2", "n_envs:1")
     assert (status, re.findall(r"Replaced (\S+):", out)) == (0, [*PPO_FIRST, "action_net"])
-    before, after = (read_checkpoint(path).weights for path in (agent("ppo"), *tmp_path.glob("logs/*/*/Pick-v0.zip")))
+    before, after = (
+        read_checkpoint(path).weights for path in (agent("ppo"), *tmp_path.glob("logs/*/*/CartPole-v1.zip"))
+    )
     assert torch.equal(before["mlp_extractor.policy_net.2.weight"], after["mlp_extractor.policy_net.2.weight"])
 
 
