@@ -22,7 +22,7 @@ from canter.config.credentials import without_secret_settings
 from canter.config.python_config import add_cwd_to_path
 
 NAMES = ["train", "enjoy", "eval", "runs", "plot", "export", "tune", "benchmark", "report"]
-NAMES += ["vae", "teleop", "record", "dataset", "skills"]
+NAMES += ["vae", "teleop", "record", "dataset", "skills", "pull", "push"]
 COMMANDS = {name: importlib.import_module(f"canter.cli.{'evaluate' if name == 'eval' else name}") for name in NAMES}
 # These go on if their terminal closes: they print only progress, and their results are in files.
 LONG_COMMANDS = {"train", "tune", "benchmark", "record", "vae", "skills"}

@@ -17,6 +17,7 @@ from canter.config.argument_checks import without_needless_exact_tags
 from canter.config.env_lookup import replacement_for_retired
 from canter.config.settings_data import Exact, setting_to_data
 from canter.config.spec import ZOO_LAYER_ORDER, Normalization, RunSpec
+from canter.config.values import parse_value
 from canter.runs.checkpoint import Checkpoint, read_tensors
 from canter.runs.trust import HINT, check_imports, pickle_in, unpickle_policy
 from canter.runs.zoo.layout import ZooLayout
@@ -47,6 +48,8 @@ def read_zoo_checkpoint(path: Path, layout: ZooLayout, gym_packages: list[str], 
     statistics: Statistics = {}
     if spec.normalize:
         normalization, statistics = _read_normalizer(layout.statistics)
+        if layout.is_from_hub:  # RL Zoo's push turns norm_reward off before it saves the statistics
+            normalization = normalization.model_copy(update={"norm_reward": _normalizes_reward(layout)})
         spec = spec.model_copy(update={"normalize": normalization})
     policy_kwargs = _policy_kwargs(saved_kwargs, path)
     with reading(path):
@@ -90,6 +93,12 @@ def _policy_kwargs(saved: dict[str, Any], path: Path) -> dict[str, Any]:
         return dict(setting_to_data("policy_kwargs", {name: saved[name] for name in saved if name not in dropped}))
     except CanterError as error:
         raise CanterError(f"{path}: policy_kwargs: {error}") from None
+
+
+def _normalizes_reward(layout: ZooLayout) -> bool:
+    setting = layout.config["normalize"]
+    arguments = parse_value(setting) if isinstance(setting, str) else setting
+    return bool(arguments.get("norm_reward", True)) if isinstance(arguments, dict) else True
 
 
 def _read_normalizer(path: Path) -> tuple[Normalization, Statistics]:

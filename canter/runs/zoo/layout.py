@@ -51,8 +51,14 @@ class ZooLayout:
         """The env's arguments, chosen as RL Zoo's enjoy does: those of the command replace those of the config."""
         if given := self.args.get("env_kwargs") or self.config.get("env_kwargs"):
             return given
-        from_hub = self.settings / "env_kwargs.yml"
-        return (read_yaml(from_hub) or {}) if from_hub.is_file() else {}
+        scored_with = (read_yaml(self.settings / "env_kwargs.yml") or {}) if self.is_from_hub else {}
+        if isinstance(scored_with, dict):
+            scored_with.pop("render_mode", None)  # RL Zoo's push adds it for its video
+        return scored_with
+
+    @property
+    def is_from_hub(self) -> bool:
+        return (self.settings / "env_kwargs.yml").is_file()
 
     @property
     def statistics(self) -> Path:

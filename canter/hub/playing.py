@@ -1,0 +1,94 @@
+"""Plays an agent before it is pushed: for its score and its video, and to check that the copy acts the same."""
+
+import copy
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from canter.agent.agent import Agent, agent_from_checkpoint
+from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically, isolated_seed
+from canter.agent.rollout import play
+from canter.agent.stuck import stuck_rule
+from canter.agent.video import recording_video
+from canter.algos.registry import find_algo
+from canter.algos.spaces.actions import ChoiceActions, action_adapter
+from canter.common.spaces import leaves_of
+from canter.runs.checkpoint import Checkpoint
+
+OBSERVATIONS_TO_COMPARE = 20
+
+
+@dataclass(frozen=True)
+class Playing:
+    """How the agent plays for its card.
+
+    :param episodes: The episodes to score it on. With 0 it has no score.
+    :param video_steps: The env steps of its video. With 0 it has no video.
+    :param seed: Episode i is seeded with `seed + i`.
+    :param deterministic: Whether it takes its likeliest actions. By default, it does as in its run's evaluations.
+    :param device: The torch device for the policy.
+    """
+
+    episodes: int = 10
+    video_steps: int = 1000
+    seed: int = 0
+    deterministic: bool | None = None
+    device: str = "cpu"
+
+    def is_deterministic(self, checkpoint: Checkpoint) -> bool:
+        return is_scored_deterministically(checkpoint.spec) if self.deterministic is None else self.deterministic
+
+
+def score(checkpoint: Checkpoint, playing: Playing) -> Evaluation:
+    agent, spec = agent_from_checkpoint(checkpoint, playing.device), checkpoint.spec
+    limits: dict[str, Any] = {"longest_seen": checkpoint.longest_episode}
+    limits["stuck"] = stuck_rule(spec.stuck_after, spec.stuck_tolerance)
+    with agent.make_env() as env:
+        return evaluate(agent, [env], playing.episodes, playing.seed, playing.is_deterministic(checkpoint), **limits)
+
+
+def record(checkpoint: Checkpoint, playing: Playing, path: Path) -> None:
+    agent, steps = agent_from_checkpoint(checkpoint, playing.device), playing.video_steps
+    with (
+        agent.make_env(render_mode="rgb_array") as env,
+        recording_video(env, path, steps) as camera,
+        isolated_seed(playing.seed),
+    ):
+        game = play(agent, env, itertools.count(playing.seed), playing.is_deterministic(checkpoint))
+        for step in itertools.islice(game, steps):
+            camera.after_step(step.skill or "")
+
+
+def act_the_same(original: Checkpoint, copied: Checkpoint) -> bool:
+    """Compare two agents on random observations, which needs no env."""
+    actions = [_actions(agent_from_checkpoint(each), each) for each in (original, copied)]
+    return all(np.array_equal(*pair, equal_nan=True) for pair in zip(*actions, strict=True))
+
+
+def _actions(agent: Agent, checkpoint: Checkpoint) -> list[np.ndarray]:
+    if checkpoint.spec.chooses_skills:  # a skill's functions may need a real observation
+        return [weight.numpy() for weight in checkpoint.weights.values()]
+    space: spaces.Space[Any] = copy.deepcopy(agent.observation_space)
+    space.seed(0)
+    masks = None
+    if find_algo(checkpoint.spec.algo).masked:
+        choices = action_adapter(checkpoint.spec, agent.action_space)
+        assert isinstance(choices, ChoiceActions)
+        masks = np.ones(len(choices.mask_order), bool)
+    with isolated_seed(0), np.errstate(all="ignore"):
+        actions = [agent.act(_moderate(space.sample()), True, masks) for _ in range(OBSERVATIONS_TO_COMPARE)]
+    return [np.asarray(leaf.of(action), float) for action in actions for leaf in leaves_of(agent.action_space)]
+
+
+def _moderate(observation: Any) -> Any:
+    """A sample from bounds such as 1e38 would overflow the network."""
+    if isinstance(observation, dict):
+        return {key: _moderate(part) for key, part in observation.items()}
+    if isinstance(observation, tuple):
+        return tuple(map(_moderate, observation))
+    is_real = isinstance(observation, np.ndarray) and observation.dtype.kind == "f"
+    return observation.clip(-1e4, 1e4) if is_real else observation
