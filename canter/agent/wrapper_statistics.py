@@ -18,6 +18,7 @@ from stable_baselines3.common.vec_env import VecNormalize, VecTransposeImage
 from canter.agent.preprocessor import Preprocessor
 from canter.algos.registry import find_algo
 from canter.common.spaces import RawSpaces, leaves_of
+from canter.config.env_forms import is_env_object
 from canter.config.spec import RunSpec
 from canter.vec_env.layers import vector_layers_of
 from canter.vec_env.monitor import RunMonitor
@@ -56,14 +57,14 @@ def needs_probing(env: Env) -> bool:
 def lost_statistics(spec: RunSpec, env: Env) -> LostStatistics | None:
     """Find a wrapper whose statistics cannot be saved. This may reset `env`, and step it if it cannot be a robot."""
     layers: list[Any] = wrapper_chain(env)
-    steps = 0 if spec.single_env or spec.teleop else PROBED_STEPS
+    steps = 0 if spec.single_env or spec.teleop or is_env_object(spec.env) else PROBED_STEPS
     monitor = next(index for index, layer in enumerate(layers) if isinstance(layer, RunMonitor))
     drifting = _drifting(layers, lambda: _play(env, steps), lambda: _is_reproducible(env.unwrapped))
     for index, layer in enumerate(layers):
         # Outside the Monitor, scaled rewards change no score.
         is_known = isinstance(layer, NormalizeObservation) or (isinstance(layer, NormalizeReward) and index < monitor)
         if layer.update_running_mean if is_known else index in drifting:
-            if index < monitor:
+            if index < monitor or not spec.env_wrapper:
                 return LostStatistics("env", f"{type(layer).__name__}, in {spec.env_id} itself,")
             return LostStatistics("env_wrapper", f"the env_wrapper {type(layer).__name__}")
     return _lost_in_vector_layers(spec, env) if spec.vec_env_wrapper else None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from canter.cli.parsing import Integer, add_assignments, add_trust, assignments, path
 from canter.common.errors import CanterError
 from canter.config.argument_checks import without_needless_exact_tags
+from canter.config.env_forms import with_env
 from canter.config.features import load_files
 from canter.config.names import resolve_alias
 from canter.config.python_config import read_python_config
@@ -26,7 +27,7 @@ def add_env_or_run_arguments(parser: argparse.ArgumentParser, run_flag: str | No
     add = parser.add_argument
     optional: dict[str, Any] = {} if run_flag else {"nargs": "?"}
     add(run_flag or "run", **optional, type=path, metavar="RUN", help="use this run's agent, env and wrappers")
-    add("--env", help="a Gymnasium id, such as DriveBullet-v0")
+    add("--env", help="a Gymnasium id, such as DriveBullet-v0, or module:factory")
     add_assignments(parser, "--env-kwargs", help="keyword arguments for the env, such as level:1")
     add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, which register your envs")
     add("--algo", type=str.lower, help="without RUN: wrap the env as this algorithm's preset does")
@@ -53,7 +54,7 @@ def env_or_run(args: argparse.Namespace, for_frames: bool = False) -> tuple[RunS
         checkpoint = open_zip(args.run, args)
         if args.algo not in (None, checkpoint.spec.algo):
             raise CanterError(f"{checkpoint.path} was trained with {checkpoint.spec.algo}, not {args.algo}.")
-        spec = checkpoint.spec.model_copy(update={"env": args.env or checkpoint.spec.env})
+        spec = with_env(checkpoint.spec, args.env)
     elif args.algo or args.conf_file:
         spec = Request(args.algo or "sac", args.env, args.conf_file, args.gym_packages).spec(0)
         spec = _without_encoder(spec) if for_frames else _with_encoder(spec)

@@ -22,7 +22,8 @@ class NoFlagError(Exception):
 
 def env_kwargs_as_words(spec: RunSpec) -> list[str]:
     """The words for `--env-kwargs`, with `HIDDEN` in place of each secret."""
-    entry_point = find_env(spec.env, spec.gym_packages).entry_point
+    registration = find_env(spec.env, spec.gym_packages)
+    entry_point = registration.entry_point or registration.vector_entry_point
     creator = load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
     return [f"{name}:{_literal(data)}" for name, data in _as_received(spec.env_kwargs, creator).items()]
 

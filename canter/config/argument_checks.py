@@ -71,6 +71,7 @@ def _parameters(
             factory = find_factory(setting, path, object)
             return {} if only_own and not is_own(factory) else inspect.signature(factory).parameters
         env = spec.for_evaluation().env if setting == "eval_env_kwargs" else spec.env
-        creator: Any = find_env(env, spec.gym_packages).entry_point
+        registration = find_env(env, spec.gym_packages)
+        creator: Any = registration.entry_point or registration.vector_entry_point
         return inspect.signature(load_env_creator(creator) if isinstance(creator, str) else creator).parameters
     return None

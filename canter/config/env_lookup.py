@@ -1,15 +1,18 @@
-"""Finds an env by its id, importing the package that registers it."""
+"""Finds an env by its name in a spec, importing the package that registers or defines it."""
 
 import importlib.util
 import re
+import sys
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, parse_env_id
 
 from canter.common.errors import CanterError, did_you_mean
 from canter.common.extras import import_if_present, missing_extra
+from canter.config.env_forms import find_given, is_env, layers_of, registration_of
+from canter.config.objects import is_local, label_of
 
 
 class Family(NamedTuple):
@@ -54,10 +57,16 @@ FAMILIES = (
 
 
 def find_env(name: str, gym_packages: Iterable[str] = ()) -> EnvSpec:
-    """Return the registration of the env `Id` or `module:Id`, after importing `gym_packages` and the module."""
+    """Return the registration of the env `Id` or `module:Id`, after importing `gym_packages` and the module.
+
+    A class, a factory or an env object gets one that only describes it, and that is not in Gymnasium's registry.
+    """
     env_id = _import_for(name, gym_packages)
+    if (given := find_given(name)) is not None:
+        return _describe_given(name, given)
     if env_id not in gym.registry:
-        hint = did_you_mean(env_id, gym.registry) or " Is --gym-packages missing?"
+        module = sys.modules.get(name.rpartition(":")[0])
+        hint = did_you_mean(env_id, [*gym.registry, *getattr(module, "__dict__", ())]) or " Is --gym-packages missing?"
         raise CanterError(f"there is no env '{env_id}'.{hint}")
     if _is_retired(gym.registry[env_id]):
         newer = replacement_for_retired(env_id)
@@ -69,11 +78,22 @@ def find_env(name: str, gym_packages: Iterable[str] = ()) -> EnvSpec:
     return gym.registry[env_id]
 
 
+def _describe_given(name: str, given: Any) -> EnvSpec:
+    creator = given
+    if is_env(given):  # its class gives its family, and is never called
+        made_from = registration_of(given)
+        creator = (made_from and made_from.entry_point) or type(layers_of(given)[-1])
+    registration = EnvSpec("Given", creator)
+    registration.id = label_of(name)  # which need not be a valid id
+    return registration
+
+
 def family_of(registration: EnvSpec) -> Family:
     base = registration
     if "NoVel" in registration.id:
         base = gym.registry.get(registration.kwargs.get("base", ""), registration)
-    return next((family for family in FAMILIES if re.match(family.entry_points, str(base.entry_point))), Family())
+    module = base.entry_point.__module__ if isinstance(base.entry_point, type) else str(base.entry_point)
+    return next((family for family in FAMILIES if re.match(family.entry_points, module)), Family())
 
 
 def replacement_for_retired(name: str, gym_packages: Iterable[str] = ()) -> str:
@@ -102,15 +122,15 @@ def _is_retired(registration: EnvSpec) -> bool:
 
 def _import_for(name: str, gym_packages: Iterable[str]) -> str:
     """Import whatever may register the env, and return its bare id."""
-    module, _, env_id = name.rpartition(":")
+    module, _, env_id = ("", "", name) if is_local(name) else name.rpartition(":")
     for package in filter(None, (*gym_packages, module)):
         if not all(part.isidentifier() for part in package.split(".")) or package.endswith(".py"):
             raise CanterError(f"'{package}' should be a module's name, as in an import statement, not a file's path.")
         if import_if_present(package) is None:
             raise CanterError(
-                f"cannot import '{package}', which should register {env_id}. Install it, or run from its folder."
+                f"cannot import '{package}', which should provide {env_id}. Install it, or run from its folder."
             )
-    if env_id in gym.registry:
+    if env_id in gym.registry or is_local(name) or hasattr(sys.modules.get(module), env_id):
         return env_id
     for family in FAMILIES:
         if re.fullmatch(family.ids, env_id) and import_if_present(family.registered_by) is None:

@@ -6,6 +6,7 @@ import importlib
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
@@ -28,14 +29,15 @@ ADVICE = (
 )
 
 
-def make_with_opengl(env_id: str, /, **kwargs: Any) -> gym.Env[Any, Any]:
-    """Call `gym.make`, with a working OpenGL back end for MuJoCo. One that MUJOCO_GL names is always kept."""
+def make_with_opengl(source: str | Callable[..., Any], /, **kwargs: Any) -> Any:
+    """Make an env from its id or factory, with a working OpenGL back end for MuJoCo. MUJOCO_GL is always kept."""
+    make = functools.partial(gym.make, source) if isinstance(source, str) else source
     if sys.platform != "linux" or kwargs.get("render_mode") in (None, "human", "ansi"):
-        return gym.make(env_id, **kwargs)
+        return make(**kwargs)
     # Choose both before and after: one env renders in its constructor, and another imports MuJoCo only there.
     is_ready = _choose_back_end()
     try:
-        env = gym.make(env_id, **kwargs)
+        env = make(**kwargs)
     except Exception as error:
         if not is_ready and isinstance(error, sys.modules["mujoco"].FatalError):
             raise CanterError(ADVICE) from None
@@ -73,4 +75,6 @@ def _works(back_end: str) -> bool:
 
 
 def _simulates_with_mujoco(env: gym.Env[Any, Any]) -> bool:
-    return any(isinstance(value, sys.modules["mujoco"].MjModel) for value in vars(env.unwrapped).values())
+    return any(
+        isinstance(value, sys.modules["mujoco"].MjModel) for value in vars(getattr(env, "unwrapped", env)).values()
+    )

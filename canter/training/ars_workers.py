@@ -16,7 +16,7 @@ from canter.common.processes.children import close_workers
 from canter.config.spec import RunSpec
 from canter.training.setup.envs import wrap_for_training
 from canter.vec_env.layers import add_vector_layers
-from canter.vec_env.training_envs import LocalEnvs, portable_env_factory
+from canter.vec_env.training_envs import LocalEnvs, for_workers, portable_env_factory
 from canter.vec_env.workers import start_worker
 
 
@@ -36,6 +36,7 @@ class _Candidates(async_eval.AsyncEval):
 
 @contextlib.contextmanager
 def candidate_workers(model: ARS, spec: RunSpec, seed: int) -> Iterator[async_eval.AsyncEval]:
+    spec = for_workers(spec)
     make_env = portable_env_factory(spec)
 
     def make_layers() -> VecEnv:

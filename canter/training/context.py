@@ -7,7 +7,7 @@ from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from canter.algos.exploration.explorer import Explorer
 from canter.common.spaces import RawSpaces
@@ -27,10 +27,12 @@ class RunContext:
     cleanup: contextlib.ExitStack  # closes the envs, and any window, when the run ends
     recording: Recording | None = None  # the dataset that training episodes are added to
     keeps_policy: bool = False  # stored weights are about to be loaded, so the policy must stay as the spec has it
+    is_resumed: bool = False
     callbacks: list[BaseCallback] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # lines that tell the user what was chosen for them
     eval_envs: list[Env] = field(default_factory=list)
     envs: VecEnv = field(init=False)  # for training
+    given_normalizer: VecNormalize | None = None  # that was around the user's VecEnv
     model: BaseAlgorithm = field(init=False)
 
     # A feature may set the rest.

@@ -72,11 +72,14 @@ class RunMonitor(Monitor[Any, Any]):
     def reset(self, **kwargs: Any) -> Reset:
         if self._log_at_reset:
             self._log_at_reset()
+        self._start_episode()
+        return super().reset(**kwargs)
+
+    def _start_episode(self) -> None:
         self._terms.clear()
         self.agent_steps = 0
         for kept in (self.episode_returns, self.episode_lengths, self.episode_times):
             del kept[:-REMEMBERED_EPISODES]
-        return super().reset(**kwargs)
 
     def step(self, action: Any) -> Step:
         if self.needs_reset:
@@ -85,13 +88,29 @@ class RunMonitor(Monitor[Any, Any]):
         reward = reward if type(reward) is float else as_reward(reward)
         self.rewards.append(float(reward))
         self.total_steps += 1
-        if info and self._paths and self._paths[1]:
-            for key, value in info.items():
-                if str(key).startswith(TERM_PREFIX) and (type(value) is float or isinstance(value, Real)):
-                    self._terms[key] += float(value)
+        if info:
+            self.add_terms(info)
         if terminated or truncated:
             self.needs_reset, info["episode"] = True, self._log(info, self._paths)
         return observation, reward, terminated, truncated, info
+
+    def add_terms(self, info: dict[str, Any]) -> None:
+        if self._paths and self._paths[1]:
+            for key, value in info.items():
+                if str(key).startswith(TERM_PREFIX) and (type(value) is float or isinstance(value, Real)):
+                    self._terms[key] += float(value)
+
+    def log_episode(self, score: float, length: int, last_info: dict[str, Any]) -> dict[str, Any]:
+        """Log an episode of a vector env, whose steps do not pass through this Monitor."""
+        self.agent_steps += length
+        episode = self._write(score, length, last_info, self._paths)
+        self._start_episode()
+        return episode
+
+    def drop_episode(self, length: int) -> None:
+        """Forget a vector env's unfinished episode. Its steps count with the next one, so that curves keep pace."""
+        self._terms.clear()
+        self.agent_steps += length
 
     def log_unfinished_episode(self, last_info: dict[str, Any]) -> None:
         self._log(last_info, self._paths)
@@ -111,7 +130,10 @@ class RunMonitor(Monitor[Any, Any]):
         return episode
 
     def _log(self, last_info: dict[str, Any], paths: LogPaths | None) -> dict[str, Any]:
-        score, length, seconds = sum(self.rewards), len(self.rewards), time.time() - self.t_start
+        return self._write(sum(self.rewards), len(self.rewards), last_info, paths)
+
+    def _write(self, score: float, length: int, last_info: dict[str, Any], paths: LogPaths | None) -> dict[str, Any]:
+        seconds = time.time() - self.t_start
         episode = {key: last_info[key] for key in self._columns if key in last_info}
         episode |= {"r": round(score, 6), "l": length, "t": round(seconds, 6)}
         self._log_at_reset = None

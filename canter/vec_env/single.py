@@ -1,26 +1,25 @@
 """Makes one `gym.Env` with its Monitor and the spec's wrappers."""
 
 import functools
-import inspect
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.wrappers import RecordEpisodeStatistics
+from stable_baselines3.common.atari_wrappers import ClipRewardEnv, EpisodicLifeEnv
 from stable_baselines3.common.env_util import is_wrapped, unwrap_wrapper
+from stable_baselines3.common.monitor import Monitor
 
-from canter.common.errors import CanterError, SettingError, did_you_mean
-from canter.config.classes import fit_to_signature, instantiate
-from canter.config.env_lookup import family_of, find_env
+from canter.config.classes import instantiate
+from canter.config.env_lookup import family_of
 from canter.config.features import Feature, Wrap, features_of
 from canter.config.spec import RunSpec
-from canter.envs.mujoco_gl import make_with_opengl
-from canter.envs.walkers import batch_walker_calls
 from canter.vec_env.frame_tap import FrameTap
 from canter.vec_env.monitor import RunMonitor
+from canter.vec_env.native.batch import Batch
+from canter.vec_env.native.views import AgentsView, OneOfBatch
 from canter.vec_env.outermost import Outermost
+from canter.vec_env.sources import Borrowed, Source
 from canter.wrappers.base import Env
-
-ARGUMENTS_OF_GYM_MAKE = ("max_episode_steps", "disable_env_checker")
 
 
 def make_env(spec: RunSpec, /, **env_kwargs: Any) -> Env:
@@ -52,13 +51,16 @@ def env_wrappers(spec: RunSpec) -> list[Wrap]:
 def _build(
     spec: RunSpec, env_kwargs: dict[str, Any], innermost: Wrap = lambda env: env, taps_frames: bool = False
 ) -> Env:
-    registration = find_env(spec.env, spec.gym_packages)
-    env = _make_registered(registration, spec, env_kwargs)
+    source = Source(spec)
+    made = source.make(env_kwargs)
+    env = OneOfBatch(made) if isinstance(made, Batch) else made
     try:
-        batch_walker_calls(env)
-        if family_of(registration).needs_first_reset:
+        if family_of(source.registration).needs_first_reset:
             env.reset()
-        env = RunMonitor(innermost(env), spec.monitor_kwargs.info_keywords)
+        env, keywords = innermost(env), spec.monitor_kwargs.info_keywords
+        env = RunMonitor(env, keywords) if source.given is None else _monitor_where_scored(env, keywords)
+        if isinstance(bare := env.unwrapped, OneOfBatch) and bare.batch.has_own_scores:
+            env = AgentsView(env)
         for wrap in env_wrappers(spec):
             env = wrap(env)
         return Outermost(FrameTap(env) if taps_frames and not is_wrapped(env, FrameTap) else env)
@@ -67,46 +69,23 @@ def _build(
         raise
 
 
-def _make_registered(registration: EnvSpec, spec: RunSpec, overrides: dict[str, Any]) -> Env:
-    stored = {name: data for name, data in spec.env_kwargs.items() if name not in overrides}
-    try:
-        creator = _creator_of(registration)
-        signature = inspect.signature(creator)
-        kwargs = fit_to_signature(stored, signature, spec.secrets) | overrides
-        _check_names(registration.id, kwargs, signature)
-        if kwargs.get("render_mode") == "rgb_array" and not _renders_arrays(creator):
-            raise CanterError(
-                f"{registration.id} cannot be recorded as a video: it has no 'rgb_array' among its render_modes."
-            )
-        return make_with_opengl(registration.id, **kwargs)
-    except gym.error.Error as error:
-        raise CanterError(f"cannot make {registration.id}: {error}") from None
+def _monitor_where_scored(env: Env, info_keywords: list[str]) -> Env:
+    """Put the run's Monitor where the user's own is, or else inside SB3's Atari wrappers, which change the score."""
+    chain: list[Any] = wrapper_chain(env)
+    own = [index for index, layer in enumerate(chain) if isinstance(layer, Monitor | RecordEpisodeStatistics)]
+    changing = [index for index, layer in enumerate(chain) if isinstance(layer, ClipRewardEnv | EpisodicLifeEnv)]
+    place = own[-1] + 1 if own else changing[0] if changing else len(chain)
+    if place == len(chain):
+        return RunMonitor(env, info_keywords)
+    outer, inner = chain[place], chain[place - 1]
+    outer.env = RunMonitor(inner, info_keywords)
+    if isinstance(borrowed := unwrap_wrapper(env, Borrowed), Borrowed):
+        borrowed.on_close.append(functools.partial(setattr, outer, "env", inner))
+    return env
 
 
 def can_render_frames(spec: RunSpec) -> bool:
-    creator = _creator_of(find_env(spec.env, spec.gym_packages))
-    parameters = inspect.signature(creator).parameters.values()
-    takes_mode = any(each.name == "render_mode" or each.kind is each.VAR_KEYWORD for each in parameters)
-    return takes_mode and _renders_arrays(creator)
-
-
-def _creator_of(registration: EnvSpec) -> Any:
-    entry_point = registration.entry_point
-    return load_env_creator(entry_point) if isinstance(entry_point, str) else entry_point
-
-
-def _renders_arrays(creator: Any) -> bool:
-    """Assume that a creator without metadata, such as a function, can render."""
-    return "rgb_array" in getattr(creator, "metadata", {}).get("render_modes", ("rgb_array",))
-
-
-def _check_names(env_id: str, kwargs: dict[str, Any], signature: inspect.Signature) -> None:
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in signature.parameters.values()):
-        return
-    known = [*signature.parameters, *ARGUMENTS_OF_GYM_MAKE]
-    for name in kwargs:
-        if name not in known:
-            raise SettingError(f"env_kwargs.{name}", f"{env_id} has no argument '{name}'.{did_you_mean(name, known)}")
+    return Source(spec).can_render_frames
 
 
 def wrapper_chain(env: Env) -> list[Env]:

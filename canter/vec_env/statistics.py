@@ -26,8 +26,8 @@ def restore_statistics(envs: VecEnv, statistics: Statistics, frozen: bool) -> No
             raise ValueError(f"it has no {name} statistics of shape {shape}")
         running.mean, running.var = (np.array(statistics[f"{name}/{field}"]).reshape(shape) for field in FIELDS[:2])
         running.count = float(statistics[f"{name}/count"])
-    if normalizer := unwrap_vec_normalize(envs):
-        normalizer.training = not frozen
+    if frozen and (normalizer := unwrap_vec_normalize(envs)):
+        normalizer.training = False
 
 
 def running_statistics(envs: VecEnv) -> dict[str, RunningMeanStd]:

@@ -18,6 +18,8 @@ from canter.config.spec import RunSpec
 from canter.vec_env import cluster
 from canter.vec_env.env_groups import EnvGroup, GroupedVecEnv, InProcessRemote, MakeEnv, Remote, WorkerEnvGroup
 from canter.vec_env.layers import add_vector_layers
+from canter.vec_env.native.batch import Batch
+from canter.vec_env.native.envs import BatchVecEnv, Lend
 from canter.vec_env.single import make_env
 from canter.vec_env.workers import serve_group, start_worker
 from canter.wrappers.base import Env
@@ -50,6 +52,15 @@ class LocalEnvs(FiniteChecks, EnvGroup):
 
 class WorkerEnvs(FiniteChecks, GroupedVecEnv):
     """Training envs that run in several processes."""
+
+
+class NativeEnvs(FiniteChecks, BatchVecEnv):
+    """Training envs that are one vector env."""
+
+
+def make_native_envs(spec: RunSpec, batch: Batch, wrap: Wrap, lend: Lend | None) -> VecEnv:
+    """Put the spec's vector layers around a vector env. `wrap` must add the space adapters, and nothing that steps."""
+    return add_vector_layers(spec, NativeEnvs(batch, wrap, spec.monitor_kwargs.info_keywords, lend))
 
 
 def make_training_envs(
@@ -101,8 +112,14 @@ def _on_this_machine(
     return [InProcessRemote(cleanup.enter_context(contextlib.closing(EnvGroup(make, sizes[0], count)))), *workers]
 
 
+def for_workers(spec: RunSpec) -> RunSpec:
+    """Leave out the evaluation env, which a pickled spec would take along, and which may be an object."""
+    return spec.model_copy(update={"eval_env": None})
+
+
 def portable_env_factory(spec: RunSpec) -> MakeEnv:
     """Return a function that calls `make_env(spec)`, and that works in another process too."""
+    spec = for_workers(spec)
     # An env that a notebook or a Python config registered is unknown there.
     registration = find_env(spec.env, spec.gym_packages)
 

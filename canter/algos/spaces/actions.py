@@ -34,6 +34,7 @@ class ActionAdapter:
     """Converts between the policy's action space, `space`, and the env's, `raw`."""
 
     space: Any
+    takes_batches = False  # whether `to_env` also converts the actions of many envs at once
 
     def __init__(self, raw: spaces.Space[Any]) -> None:
         self.raw, self.leaves = raw, leaves_of(raw)
@@ -75,6 +76,7 @@ class BoxActions(ActionAdapter):
         self.space = spaces.Box(bounds[0].astype(dtype), bounds[1].astype(dtype), dtype=dtype)
         # The usual case, which is met at every step of training.
         self._plain = raw if raw.shape == shape and raw.dtype == dtype and not self.is_stretched.any() else None
+        self.takes_batches = isinstance(self._plain, spaces.Box)
 
     def to_env(self, action: Any) -> Any:
         if isinstance(plain := self._plain, spaces.Box):
@@ -116,6 +118,7 @@ class ChoiceActions(ActionAdapter):
             self.space = spaces.MultiDiscrete(self.counts)
         # SB3 gives bits as real numbers.
         self.changes_nothing = kind is not spaces.MultiBinary and not is_nested(raw) and raw == self.space
+        self.takes_batches = self.changes_nothing
         # For each of the policy's logits, its place in the env's masks, which go from the lowest value up.
         firsts = np.cumsum(self.counts) - self.counts
         entries = zip(firsts, self.counts, self.starts, strict=True)

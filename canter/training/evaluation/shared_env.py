@@ -1,4 +1,4 @@
-"""`single_env`: training and evaluation share one env, and evaluation uses it between two training episodes."""
+"""With `single_env` or an env object, evaluation uses the training env between two training episodes."""
 
 import contextlib
 import math
@@ -18,10 +18,10 @@ from canter.wrappers.base import Env, Reset
 class SharedEnv(gym.Wrapper[Any, Any, Any, Any]):
     """The env as training sees it. It calls `between_episodes` before each reset."""
 
-    def __init__(self, env: Env) -> None:
+    def __init__(self, env: Env, seed: int = 0) -> None:
         super().__init__(env)
         self.between_episodes: Callable[[], None] = lambda: None
-        self._seeds = np.random.default_rng(0)
+        self._seeds = np.random.default_rng([seed, 1])
         self._was_evaluated = False
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Reset:
@@ -33,6 +33,12 @@ class SharedEnv(gym.Wrapper[Any, Any, Any, Any]):
             seed = int(self._seeds.integers(2**31))
         self._was_evaluated = False
         return self.env.reset(seed=seed, **{"options": options} if options else {})
+
+    def lend(self) -> int | None:
+        """For a vector env, in place of `reset`. If evaluation used it, returns the seed to restart it from."""
+        self.between_episodes()
+        was_evaluated, self._was_evaluated = self._was_evaluated, False
+        return int(self._seeds.integers(2**31)) if was_evaluated else None
 
     @contextlib.contextmanager
     def evaluating(self) -> Iterator[None]:

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 
 from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.vec_env import DummyVecEnv
 
 from canter.agent.wrapper_statistics import lost_statistics
 from canter.algos.auto.choice import resolve
@@ -17,26 +18,36 @@ from canter.algos.spaces.wrapper import AdaptSpaces
 from canter.common.errors import CanterError, SettingError
 from canter.common.spaces import RawSpaces, space_mismatch
 from canter.config.classes import instantiate
+from canter.config.env_forms import is_env_object
 from canter.config.features import Wrap, features_of
 from canter.config.spec import RunSpec
 from canter.datasets.recording import RecordEpisodes, open_writer
 from canter.training import ars_workers
 from canter.training.context import RunContext
 from canter.training.evaluation.shared_env import SharedEnv
+from canter.training.fine_tuning.freezing import freeze_layers
+from canter.training.fine_tuning.replacing import with_policy_that_reads
 from canter.training.hooks import TrainingHooks
 from canter.training.setup.checks import checked_settings
+from canter.training.setup.env_objects import fit_to_env_objects, refuse_copies, shares_its_env
 from canter.training.setup.envs import policy_env, wrap_for_training
 from canter.training.setup.threads import compute_threads
 from canter.training.setup.vec_env_choice import resolve_vec_env
+from canter.training.setup.vector_envs import fit_to_factory, open_batch, share_statistics
 from canter.vec_env.memory import EnvMemory, check_workers_fit
+from canter.vec_env.native.batch import Batch
+from canter.vec_env.native.views import Row
 from canter.vec_env.single import make_env
-from canter.vec_env.training_envs import make_training_envs
+from canter.vec_env.training_envs import for_workers, make_native_envs, make_training_envs
 from canter.wrappers.base import Env
 
 
 def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()) -> list[TrainingHooks]:
     """Fill in the context until its model is ready to learn. Returns the features that take part in the run."""
+    fit_to_env_objects(context)
+    eval_arguments = fit_to_factory(context)
     spec = context.spec = checked_settings(context.spec)
+    refuse_copies(spec)
     if context.outputs.record_folder and not spec.teleop:
         raise CanterError("--record-folder needs --teleop.")
     features = features_of(spec, TrainingHooks)
@@ -49,23 +60,28 @@ def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()
         # The evaluation envs come first, so that a mistake shows itself in this process and not in a worker.
         memory = EnvMemory("n_eval_envs", spec.n_eval_envs)
         while len(context.eval_envs) < spec.n_eval_envs:
-            context.eval_envs.append(memory.count(eval_cleanup.enter_context(make_env(spec.for_evaluation()))))
+            env = make_env(spec.for_evaluation(), **eval_arguments)
+            context.eval_envs.append(memory.count(eval_cleanup.enter_context(env)))
+        batch = open_batch(context, context.cleanup)
         for feature in features:
             feature.fit_to_env(context)
         adapted = _fit_policy(context)
         recorder = _recorder(context)
-        context.spec, notes = resolve_vec_env(context.spec, context.eval_envs[0], bool(context.callbacks))
+        must_stay = bool(context.callbacks or batch)
+        context.spec, notes = resolve_vec_env(context.spec, context.eval_envs[0], must_stay)
         context.notes += notes
         check_workers_fit(_count_workers(context.spec), memory.first_env_bytes)
         _check_statistics(context)
         close_eval_envs = eval_cleanup.pop_all()
-    if spec.single_env and context.only_env is None:
-        context.only_env = SharedEnv(context.eval_envs[0])  # which the training envs close
-    else:
+    is_shared = shares_its_env(spec) and context.only_env is None
+    if is_shared:
+        context.only_env = SharedEnv(context.eval_envs[0], spec.seeds.train)
+    if batch or not is_shared:  # or else the training envs close it
         context.cleanup.enter_context(close_eval_envs)
-    _make_training_envs(context, recorder, adapted)
+    _make_training_envs(context, batch, recorder, adapted)
 
-    spec = policy_choice.fit_extractor(context.spec, context.envs.observation_space)
+    spec = with_policy_that_reads(context.spec, context.envs.observation_space)
+    spec = policy_choice.fit_extractor(spec, context.envs.observation_space)
     context.spec, about_the_engine = resolve(spec, context.envs.observation_space, context.envs.action_space)
     context.notes.insert(0, about_the_engine)
     context.cleanup.enter_context(compute_threads(context.spec))
@@ -74,6 +90,7 @@ def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()
     context.model = build_model(
         context.spec, context.envs, bool(context.callbacks), context.model_arguments, context.explorers
     )
+    freeze_layers(context)
     for feature in features:
         feature.attach(context)
     return features
@@ -125,19 +142,43 @@ def _count_workers(spec: RunSpec) -> int:
 
 def _check_statistics(context: RunContext) -> None:
     """Refuse a wrapper whose running statistics cannot be saved. Stored weights need it, so they only get a warning."""
-    if loss := lost_statistics(context.spec, context.eval_envs[0]):
+    spec = context.spec
+    loss = lost_statistics(spec.for_evaluation(), context.eval_envs[0])
+    if not loss and is_env_object(spec.env) and not shares_its_env(spec):
+        with make_env(spec) as env:
+            loss = lost_statistics(spec, env)
+    if loss:
         if not context.keeps_policy or loss.setting in context.spec.user_settings:
             raise SettingError(loss.setting, loss.refusal)
         print(loss.warning, file=sys.stderr)
 
 
-def _make_training_envs(context: RunContext, recorder: Wrap | None, expected: Env) -> None:
-    spec = context.spec
-    count = 1 if ars_workers.has_workers(spec) else spec.n_envs
-    wrap = functools.partial(wrap_for_training, spec, recorder=recorder)
-    envs = context.envs = make_training_envs(spec, count, wrap, context.only_env, context.worker_class)
+def _make_training_envs(context: RunContext, batch: Batch | None, recorder: Wrap | None, expected: Env) -> None:
+    spec, shared = context.spec, context.only_env
+    wrap = functools.partial(wrap_for_training, for_workers(spec), recorder=recorder)
+    if batch:
+        envs = make_native_envs(spec, batch, wrap, shared.lend if isinstance(shared, SharedEnv) else None)
+    else:
+        count = 1 if ars_workers.has_workers(spec) else spec.n_envs
+        envs = make_training_envs(spec, count, wrap, shared, context.worker_class)
+    context.envs = envs
     context.cleanup.callback(envs.close)
     spaces = RawSpaces(envs.get_attr("observation_space", 0)[0], envs.get_attr("action_space", 0)[0])
-    if space_mismatch(spaces, expected):
+    if misfit := space_mismatch(spaces, expected):
+        if spec.vec_env == "native" and not spec.eval_env:
+            raise CanterError(f"the vector form of {spec.env_id} differs from the single one: {misfit}.")
         name = "eval_env" if spec.eval_env else "eval_env_kwargs"
         raise SettingError(name, f"{name} must leave the env's spaces as they are in training.")
+    if shared is None and isinstance(envs.unwrapped, DummyVecEnv):
+        _refuse_same_env(spec, [*context.eval_envs, *envs.unwrapped.envs[: 1 if batch else None]])
+    if context.given_normalizer:
+        share_statistics(context.given_normalizer, envs)
+
+
+def _refuse_same_env(spec: RunSpec, envs: Sequence[Env]) -> None:
+    """A factory such as `lambda: env` would let evaluation, or other training envs, step in one env's episodes."""
+    bare = [env.unwrapped for env in envs]
+    if len({id(env.batch.layers[-1] if isinstance(env, Row) else env) for env in bare}) < len(bare):
+        raise CanterError(
+            f"{spec.env_id} returns the same env each time. Have it make a new one, or pass the env itself."
+        )

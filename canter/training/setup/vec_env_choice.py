@@ -9,6 +9,7 @@ import cloudpickle
 
 from canter.agent.evaluation import isolated_seed
 from canter.algos.registry import find_algo
+from canter.common.errors import CanterError
 from canter.common.machine import usable_cores
 from canter.config.spec import RunSpec
 from canter.vec_env.training_envs import portable_env_factory
@@ -20,8 +21,11 @@ PROBED_STEPS, PROBED_SECONDS = 50, 0.1
 MIN_STEPS_WORTH_PROBING = 1000
 
 
-def resolve_vec_env(spec: RunSpec, spare_env: Env, has_callbacks: bool) -> tuple[RunSpec, list[str]]:
-    """Returns the resolved spec, and notes for the user. `spare_env` may be stepped, to time it."""
+def resolve_vec_env(spec: RunSpec, spare_env: Env, must_stay: bool) -> tuple[RunSpec, list[str]]:
+    """Returns the resolved spec, and notes for the user. `spare_env` may be stepped, to time it.
+
+    :param must_stay: The envs are one vector env, or callbacks may reach for `training_env.envs`.
+    """
     most = min(spec.n_envs, spec.num_threads or usable_cores(), MAX_PROCESSES)
     algo = find_algo(spec.algo)
     if spec.vec_env == "split":
@@ -29,8 +33,8 @@ def resolve_vec_env(spec: RunSpec, spare_env: Env, has_callbacks: bool) -> tuple
     if spec.vec_env != "auto":
         return spec, []
     here = spec.model_copy(update={"vec_env": "dummy"})
-    # Callbacks may reach for `training_env.envs`, and random actions may be forbidden ones.
-    must_stay = has_callbacks or algo.masked or algo.searches_weights or spec.n_timesteps < MIN_STEPS_WORTH_PROBING
+    # With masks, random actions may be forbidden ones.
+    must_stay |= algo.masked or algo.searches_weights or spec.n_timesteps < MIN_STEPS_WORTH_PROBING
     most -= spec.overlap  # the updates have a core of their own
     if must_stay or most < 2 or not _can_pickle_env(spec):
         return here, []
@@ -71,6 +75,6 @@ def _measure_step(env: Env) -> float:
 def _can_pickle_env(spec: RunSpec) -> bool:
     try:
         cloudpickle.dumps(portable_env_factory(spec))
-    except (pickle.PicklingError, TypeError):
+    except (pickle.PicklingError, TypeError, CanterError):
         return False
     return True
