@@ -26,7 +26,7 @@ from canter.training import ars_workers
 from canter.training.context import RunContext
 from canter.training.evaluation.shared_env import SharedEnv
 from canter.training.fine_tuning.freezing import freeze_layers
-from canter.training.fine_tuning.replacing import with_policy_that_reads
+from canter.training.fine_tuning.replacing import fit_inherited_policy
 from canter.training.hooks import TrainingHooks
 from canter.training.setup.checks import checked_settings
 from canter.training.setup.env_objects import fit_to_env_objects, refuse_copies, shares_its_env
@@ -80,7 +80,7 @@ def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()
         context.cleanup.enter_context(close_eval_envs)
     _make_training_envs(context, batch, recorder, adapted)
 
-    spec = with_policy_that_reads(context.spec, context.envs.observation_space)
+    spec = fit_inherited_policy(context.spec, context.envs)
     spec = policy_choice.fit_extractor(spec, context.envs.observation_space)
     context.spec, about_the_engine = resolve(spec, context.envs.observation_space, context.envs.action_space)
     context.notes.insert(0, about_the_engine)
