@@ -1,34 +1,43 @@
 """Loads a trained agent, which turns an env's raw observations into the env's actions."""
 
 import contextlib
+import copy
 import functools
+import itertools
 import os
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
+from canter.agent.batches import check_observation, join_actions, split_batch, stack_inputs
 from canter.agent.hooks import AgentHooks, Controller, Predictor
+from canter.agent.own_model import acts_by_itself, load_own_state
 from canter.agent.preprocessor import Preprocessor
 from canter.agent.wrapper_statistics import lost_statistics, needs_probing
+from canter.algos.alterations import is_foreign
 from canter.algos.auto.choice import check_device
-from canter.algos.build.model import build_policy
+from canter.algos.build.model import build_model_to_act
 from canter.algos.numpy_policy import greedy_function
 from canter.algos.registry import find_algo
 from canter.algos.spaces.actions import ChoiceActions
+from canter.algos.weights import torch_policy
 from canter.common.errors import CanterError
 from canter.common.files import expand_home
+from canter.common.random_state import keeping_random_state
 from canter.common.reading import reading
 from canter.common.spaces import RawSpaces, space_mismatch
 from canter.config.features import features_of
+from canter.config.own_algos import is_own_algo
 from canter.config.python_config import add_cwd_to_path
 from canter.config.spec import RunSpec
-from canter.runs.checkpoint import Checkpoint
+from canter.runs.checkpoint import Checkpoint, load_weights
 from canter.runs.folder import Which
 from canter.runs.search import open_checkpoint
-from canter.vec_env.outermost import observation_mismatch
 from canter.vec_env.single import make_env
 from canter.vec_env.statistics import Statistics, restore_statistics
 
@@ -57,6 +66,13 @@ class Agent:
         self._latest_env: gym.Env[Any, Any] | None = None
         self._checkpoint: Checkpoint | None = None  # that it was loaded from
         self.reset()
+
+    @property
+    def policy(self) -> BasePolicy:
+        """The SB3 policy. It takes observations that are already stacked and normalised, unlike `act` and `predict`."""
+        self._predictor, self._act_greedily = self._policy, None  # the caller may change it in any way
+        policy: BasePolicy = self._policy.policy if isinstance(self._policy, BaseAlgorithm) else self._policy  # type: ignore[assignment]
+        return policy
 
     @property
     def active_skill(self) -> str | None:
@@ -102,28 +118,91 @@ class Agent:
         :param deterministic: Whether to take the policy's best action, rather than sample one.
         :param action_masks: For MaskablePPO, which actions are valid. By default, it asks the env that it made last.
         """
-        _check_shape(raw_observation, self.observation_space)
+        check_observation(raw_observation, self.observation_space)
         if self._controller:
             decide = functools.partial(self._decide, raw_observation, deterministic, action_masks)
             return self._controller.act(raw_observation, decide)
         action = self._decide(raw_observation, deterministic, action_masks)
         return int(action) if isinstance(self.action_space, gym.spaces.Discrete) else action
 
-    def _decide(self, raw_observation: Any, deterministic: bool, action_masks: np.ndarray | None) -> Any:
-        masks = {"action_masks": self._masks(action_masks)} if self._algo.masked else {}
-        batch = self._preprocessor.to_policy(raw_observation, self._starts_episode)
-        # Epsilon is applied below, since a model's own would draw from the generator that training explores with.
-        is_greedy = deterministic or self._algo.epsilon_greedy
-        if is_greedy and self._act_greedily:
-            actions = self._act_greedily(batch)
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: np.ndarray | None = None,
+        deterministic: bool = False,
+        action_masks: np.ndarray | None = None,
+    ) -> tuple[Any, Any]:
+        """Choose actions as SB3's `predict` does, for one env or for a batch. Returns them, and the next state.
+
+        :param observation: A raw observation of `make_env()`'s env, or a batch with one for each env.
+        :param state: What the last call returned, or None at the first. It holds each env's frame stack and memory.
+        :param episode_start: Whether each env has just been reset. Only an agent that has a state needs it.
+        :param deterministic: Whether to take the policy's best actions, rather than sample them.
+        :param action_masks: For MaskablePPO, which actions are valid in each env.
+        """
+        batch = split_batch(observation, self.observation_space)
+        rows = [observation] if batch is None else batch
+        for row in rows:
+            check_observation(row, self.observation_space, "predict")
+        if action_masks is None and self._algo.masked and len(rows) > 1:
+            raise CanterError("this agent needs masks: pass action_masks=, as sb3_contrib's evaluate_policy does.")
+        masks: Any = [action_masks] * len(rows) if batch is None or action_masks is None else action_masks
+        if self._has_state():
+            state = self._agents_for(state, episode_start, len(rows))
+            actions = [agent.act(row, deterministic, mask) for agent, row, mask in zip(state, rows, masks, strict=True)]
         else:
-            actions, self._state = self._predictor.predict(
-                batch, self._state, np.array([self._starts_episode]), is_greedy, **masks
+            inputs = stack_inputs([self._preprocessor.to_policy(row, starts_episode=True) for row in rows])
+            chosen, state = self._choose(inputs, state, episode_start, deterministic, masks)
+            actions = [self._preprocessor.to_env(chosen[row : row + 1]) for row in range(len(rows))]
+        joined = join_actions(actions, self.action_space)
+        return joined[0] if batch is None else joined, state
+
+    def _has_state(self) -> bool:
+        """Whether an action depends on earlier steps. A `vec_env_wrapper` may make it so."""
+        spec = self._spec
+        return bool(self._algo.recurrent or self._controller or (spec.frame_stack or 1) > 1 or spec.vec_env_wrapper)
+
+    def _agents_for(self, state: Any, episode_start: np.ndarray | None, count: int) -> "tuple[Agent, ...]":
+        """`predict`'s state is an agent for each env."""
+        starts = None if episode_start is None else np.ravel(episode_start)
+        if starts is None or len(starts) != count or (not starts.all() if state is None else len(state) != count):
+            raise CanterError(
+                "this agent remembers earlier steps, so predict() needs an episode_start for each env, and the state "
+                "that its last call returned. For one env, act() and reset() do that for you."
             )
-        if self._algo.epsilon_greedy and not deterministic and np.random.random() < self._exploration_rate:
-            actions = np.random.randint(self._preprocessor.layers.action_space.n, size=1)  # type: ignore[attr-defined]
+        agents = state or tuple(copy.copy(self) for _ in range(count))
+        for agent in itertools.compress(agents, starts):
+            agent.reset()
+        agents[0]._latest_env = self._latest_env  # for the masks of a single env
+        return tuple(agents)
+
+    def _decide(self, raw_observation: Any, deterministic: bool, action_masks: np.ndarray | None) -> Any:
+        batch = self._preprocessor.to_policy(raw_observation, self._starts_episode)
+        starts = np.array([self._starts_episode])
+        actions, self._state = self._choose(batch, self._state, starts, deterministic, [action_masks])
         self._starts_episode = False
         return self._preprocessor.to_env(actions)
+
+    def _choose(
+        self, batch: Any, state: Any, starts: np.ndarray | None, deterministic: bool, masks: Sequence[Any]
+    ) -> tuple[np.ndarray, Any]:
+        """Return the policy's own actions for a batch of its inputs, and its next state. `masks` has one for each."""
+        allowed = {"action_masks": np.stack(list(map(self._masks, masks)))} if self._algo.masked else {}
+        # Epsilon is applied below, since a model's own would draw from the generator that training explores with.
+        adds_epsilon = self._algo.epsilon_greedy and not isinstance(self._policy, BaseAlgorithm)
+        is_greedy = deterministic or adds_epsilon
+        if is_greedy and self._act_greedily:
+            actions = self._act_greedily(batch)
+        elif isinstance(self._predictor, BaseAlgorithm):  # SB3 passes these to a model by name
+            named = {"state": state, "episode_start": starts, "deterministic": is_greedy}
+            actions, state = self._predictor.predict(batch, **named, **allowed)
+        else:
+            actions, state = self._predictor.predict(batch, state, starts, is_greedy, **allowed)
+        for row in range(len(actions)) if adds_epsilon and not deterministic else ():
+            if np.random.random() < self._exploration_rate:
+                actions[row] = np.random.randint(self._preprocessor.layers.action_space.n)  # type: ignore[attr-defined]
+        return actions, state
 
     def _masks(self, masks: np.ndarray | None) -> np.ndarray:
         if masks is None:
@@ -157,47 +236,35 @@ def spaces_of(checkpoint: Checkpoint) -> RawSpaces:
 
 
 def agent_from_checkpoint(checkpoint: Checkpoint, device: str = "cpu") -> Agent:
-    policy = policy_of(checkpoint, device)
+    predictor, spaces = predictor_of(checkpoint, device), spaces_of(checkpoint)
     with reading(checkpoint.path):
-        agent = Agent(
-            checkpoint.spec, spaces_of(checkpoint), policy, checkpoint.statistics, checkpoint.exploration_rate
-        )
+        agent = Agent(checkpoint.spec, spaces, predictor, checkpoint.statistics, checkpoint.exploration_rate)
     agent._checkpoint = checkpoint
     return agent
 
 
+def predictor_of(checkpoint: Checkpoint, device: str = "cpu") -> BasePolicy | BaseAlgorithm:
+    """Return the checkpoint's policy, or its whole model if the user's own class has a part in acting."""
+    spec = checkpoint.spec
+    envs = Preprocessor(spec, spaces_of(checkpoint)).layers
+    model = build_model_to_act(spec, envs, check_device(device), checkpoint.weights)
+    if not (is_own_algo(spec.algo) and acts_by_itself(model)):
+        load_weights(model.policy, checkpoint, spec)
+        return model.policy
+    if not checkpoint.members:  # as in a skill set
+        raise CanterError(f"only the weights of this {spec.algo_name} are here, and it needs its whole model to act.")
+    with keeping_random_state():  # which SB3's `load` would seed
+        load_own_state(model, checkpoint)
+    return model
+
+
 def policy_of(checkpoint: Checkpoint, device: str = "cpu") -> BasePolicy:
-    envs = Preprocessor(checkpoint.spec, spaces_of(checkpoint)).layers
-    policy = build_policy(checkpoint.spec, envs, check_device(device), checkpoint.weights)
-    load_weights(policy, checkpoint, checkpoint.spec)
-    return policy
-
-
-def load_weights(policy: BasePolicy, checkpoint: Checkpoint, spec: RunSpec) -> None:
-    try:
-        policy.load_state_dict(checkpoint.weights)
-    except RuntimeError as error:
-        reason = " ".join(str(error).splitlines()[1].split())[:300]
-        raise CanterError(
-            f"the weights in {checkpoint.path} do not fit {spec.algo}'s {spec.policy} on {spec.env_id}: {reason}"
-        ) from None
-
-
-def _check_shape(observation: Any, space: gym.Space[Any]) -> None:
-    is_with_info = isinstance(observation, tuple) and len(observation) == 2 and isinstance(observation[1], dict)
-    if is_with_info and not (isinstance(space, gym.spaces.Tuple) and isinstance(space[-1], gym.spaces.Dict)):
-        raise CanterError("act() takes the observation alone: write `observation, info = env.reset()`.")
-    if isinstance(space, gym.spaces.Dict):
-        if not isinstance(observation, dict) or not observation.keys() >= space.keys():
-            raise CanterError(f"act() takes a dict with the keys {list(space)}.")
-        for key, part in space.items():
-            _check_shape(observation[key], part)
-    elif isinstance(space, gym.spaces.Tuple):
-        if not isinstance(observation, tuple | list | np.ndarray) or len(observation) != len(space):
-            raise CanterError(f"act() takes a tuple of {len(space)} parts.")
-        for value, part in zip(observation, space, strict=True):
-            _check_shape(value, part)
-    elif np.shape(observation) != space.shape:
-        raise CanterError(f"act() takes one raw observation of shape {space.shape}, not {np.shape(observation)}.")
-    elif problem := observation_mismatch(observation, space):
-        raise CanterError(f"the observation that act() was given {problem}.")
+    """Return the torch policy that acts as the agent does, or refuse if there is none."""
+    found = predictor_of(checkpoint, device)
+    if isinstance(found, BasePolicy):
+        return found
+    name, overrides = checkpoint.spec.algo_name, is_foreign(type(found).predict)
+    if overrides or not list(torch_policy(found).parameters()):
+        reason = "acts through its own predict()" if overrides else "keeps no weights in torch"
+        raise CanterError(f"this needs a torch policy that acts by itself, and {name} {reason}.")
+    return found.policy

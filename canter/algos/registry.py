@@ -16,7 +16,6 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 
-from canter.algos.alterations import is_foreign
 from canter.algos.policies import beta, joint, vision
 from canter.common.errors import CanterError
 from canter.config.own_algos import constructor_parameters, find_algo_class, inherited_algo, is_own_algo
@@ -69,10 +68,6 @@ class Algo:
         """The constructor's arguments, with their defaults. A subclass that takes fewer still has its base's."""
         base = self.own_class and inherited_algo(self.own_class)
         return (ALGOS[base].defaults if base else {}) | {name: each.default for name, each in self.parameters.items()}
-
-    def overrides(self, method: str) -> bool:
-        """Whether this method of the class is the user's own, and not SB3's."""
-        return bool(self.own_class) and is_foreign(inspect.getattr_static(self.model_class, method))
 
     @property
     def policies(self) -> dict[str, type[BasePolicy]]:

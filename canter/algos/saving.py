@@ -1,8 +1,9 @@
 """Saves a model as an SB3 zip. Weights that a callback has pruned or parametrized are saved as plain ones."""
 
+import io
 import weakref
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import Any
 
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -12,7 +13,8 @@ from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
 
 from canter.algos.alterations import patched_methods
-from canter.algos.weights import borrowing_torch
+from canter.algos.own.storage import zip_of_own_model
+from canter.algos.weights import borrowing_torch, torch_policy
 
 _NAMES_AS_BUILT: "weakref.WeakKeyDictionary[BaseAlgorithm, set[str]]" = weakref.WeakKeyDictionary()
 
@@ -20,16 +22,23 @@ _NAMES_AS_BUILT: "weakref.WeakKeyDictionary[BaseAlgorithm, set[str]]" = weakref.
 def note_as_built(model: BaseAlgorithm) -> None:
     """Remember the names of the model's weights, before any callback has seen it."""
     with borrowing_torch(model):
-        _NAMES_AS_BUILT[model] = set(model.policy.state_dict())
+        _NAMES_AS_BUILT[model] = set(torch_policy(model).state_dict())
 
 
-def save_model(model: BaseAlgorithm, file: IO[bytes]) -> None:
-    """Save the model with plain weights, and without methods that a callback has replaced, which seldom pickle."""
+def zip_of_model(model: BaseAlgorithm, is_own: bool = False) -> bytes:
+    """Save the model with plain weights, and without methods that a callback has replaced, which seldom pickle.
+
+    :param is_own: Whether its class is the user's own, which may keep more state than SB3's.
+    """
     with (
         borrowing_torch(model),
-        model.policy.register_state_dict_post_hook(lambda _, weights, *rest: _fold(model, weights)),
+        torch_policy(model).register_state_dict_post_hook(lambda _, weights, *rest: _fold(model, weights)),
     ):
-        model.save(file, exclude=patched_methods(model))  # type: ignore[arg-type]
+        if is_own:
+            return zip_of_own_model(model)
+        file = io.BytesIO()  # not a file, since torch would disguise a full disk as an error of its own
+        model.save(file, exclude=patched_methods(model))
+        return file.getvalue()
 
 
 def plain_weights(model: BaseAlgorithm) -> dict[str, Tensor]:

@@ -36,6 +36,12 @@ def without_torch_compiler() -> Iterator[None]:
         yield
 
 
+def torch_policy(model: BaseAlgorithm) -> torch.nn.Module:
+    """Return the model's policy, or an empty module if the user's own class has none that is torch's."""
+    policy = getattr(model, "policy", None)
+    return policy if isinstance(policy, torch.nn.Module) else torch.nn.Module()
+
+
 def optimizers_of(model: BaseAlgorithm) -> dict[str, torch.optim.Optimizer]:
     """Return the model's optimisers, under the names of their members in a zip."""
     saved = {name: recursive_getattr(model, name) for name in model._get_torch_save_params()[0]}
@@ -45,7 +51,7 @@ def optimizers_of(model: BaseAlgorithm) -> dict[str, torch.optim.Optimizer]:
 def variables_of(model: BaseAlgorithm) -> dict[str, torch.Tensor]:
     """Return what is learned outside the policy: SAC's entropy coefficient, unless it is fixed."""
     saved = {name: recursive_getattr(model, name) for name in model._get_torch_save_params()[1]}
-    return {name: variable for name, variable in saved.items() if variable.requires_grad}
+    return {name: variable for name, variable in saved.items() if variable is not None and variable.requires_grad}
 
 
 def check_weights(model: BaseAlgorithm) -> None:
@@ -60,7 +66,7 @@ def check_weights(model: BaseAlgorithm) -> None:
 
 
 def _tensors(model: BaseAlgorithm) -> Iterator[tuple[str, torch.Tensor]]:
-    yield from model.policy.state_dict().items()
+    yield from torch_policy(model).state_dict().items()
     yield from variables_of(model).items()
     for name, optimizer in optimizers_of(model).items():
         for state in optimizer.state.values():

@@ -17,7 +17,9 @@ from canter.common.reading import Archive, reading
 from canter.common.space_json import space_from_json, space_to_json
 from canter.common.spaces import RawSpaces
 from canter.config.features import Feature, features_of
+from canter.config.own_algos import is_own_algo
 from canter.config.spec import RunSpec
+from canter.runs.trust import pickled_objects
 
 FORMAT_VERSION = 3
 HEADER = "canter/checkpoint.json"
@@ -41,6 +43,8 @@ class Checkpoint:
     exploration_rate: float  # of an epsilon-greedy algorithm
     notes: dict[str, Any] = field(default_factory=dict)  # a best model's scores, or a resume checkpoint's state
     longest_episode: int = 0  # the length of the longest recent training episode
+    members: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # all of the zip, for the user's own class
+    is_trusted: bool = False  # whether the user lets its pickles run
 
 
 class CheckpointContent(NamedTuple):
@@ -74,6 +78,8 @@ def write_checkpoint(path: Path, content: CheckpointContent, **notes: Any) -> No
         for feature in features_of(content.spec, Feature):
             for name, data in feature.members(content.spec).items():
                 archive.writestr(name, data)
+        for name, data in pickled_objects(content.spec).items():
+            archive.writestr(name, data)
     write_bytes(path, zip_bytes.getbuffer())
 
 
@@ -85,16 +91,20 @@ def read_checkpoint(path: Path) -> Checkpoint:
             )
         header = json.loads(archive.description(HEADER))
         check_version(path, header["format_version"], FORMAT_VERSION)
+        spec = restore_members(RunSpec.model_validate(header["spec"]), archive)
+        is_own = is_own_algo(spec.algo)
+        members = {name: archive.nested(name).getvalue() for name in archive.namelist()} if is_own else {}
         return Checkpoint(
             path=path,
-            spec=restore_members(RunSpec.model_validate(header["spec"]), archive),
+            spec=spec,
             step=int(header["step"]),
             spaces=RawSpaces(*(space_from_json(header[f"{role}_space"]) for role in RawSpaces._fields)),
             statistics=dict(np.load(archive.nested(STATISTICS), allow_pickle=False)),
-            weights=read_tensors(archive, "policy"),
+            weights={} if is_own and "policy.pth" not in members else read_tensors(archive, "policy"),
             exploration_rate=float(header["exploration_rate"]),
             notes=dict(header["notes"]),
             longest_episode=int(header.get("longest_episode", 0)),
+            members=members,
         )
 
 
@@ -107,3 +117,13 @@ def restore_members(spec: RunSpec, archive: Archive) -> RunSpec:
 
 def read_tensors(archive: Archive, name: str) -> dict[str, Any]:
     return dict(torch.load(archive.nested(f"{name}.pth"), map_location="cpu", weights_only=True) or {})
+
+
+def load_weights(policy: torch.nn.Module, checkpoint: Checkpoint, spec: RunSpec) -> None:
+    try:
+        policy.load_state_dict(checkpoint.weights)
+    except RuntimeError as error:
+        reason = " ".join(str(error).splitlines()[1].split())[:300]
+        raise CanterError(
+            f"the weights in {checkpoint.path} do not fit {spec.algo}'s {spec.policy} on {spec.env_id}: {reason}"
+        ) from None

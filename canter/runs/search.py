@@ -10,7 +10,7 @@ from canter.runs.checkpoint import Checkpoint, ForeignZipError, read_checkpoint
 from canter.runs.folder import RECORD, RunFolder, Which, numbered_folders
 from canter.runs.pretrained import resolve_pretrained_path
 from canter.runs.summary import find_runs
-from canter.runs.trust import check_imports, unpickle_policy
+from canter.runs.trust import check_imports, check_objects, unpickle_objects, unpickle_policy
 from canter.runs.zoo.checkpoint import read_zoo_checkpoint
 from canter.runs.zoo.layout import ZooLayout
 
@@ -60,9 +60,11 @@ def _open(path: Path, gym_packages: Sequence[str], trust: bool) -> Checkpoint:
         return read_zoo_checkpoint(path, layout, list(gym_packages), trust)
     check_imports(checkpoint.spec.model_dump(), path.parent, trust, is_run=_is_run(path.parent))
     if trust:
+        unpickle_objects(path, checkpoint.spec)
         unpickle_policy(path)
+    check_objects(checkpoint.spec, path)
     packages = list(dict.fromkeys([*gym_packages, *checkpoint.spec.gym_packages]))
-    return replace(checkpoint, spec=checkpoint.spec.model_copy(update={"gym_packages": packages}))
+    return replace(checkpoint, spec=checkpoint.spec.model_copy(update={"gym_packages": packages}), is_trusted=trust)
 
 
 def search_runs(

@@ -4,17 +4,22 @@ import base64
 import contextlib
 import json
 import pickle
+import re
 import sys
 from collections.abc import Iterator
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import Any
 
+import cloudpickle
+
 from canter.common.errors import CanterError
 from canter.common.reading import Archive, reading
 from canter.common.text import strings_in
 from canter.config.names import UNPICKLED, resolve_alias
+from canter.config.objects import find_object, has_object, hold, is_local, label_of, local_names_in
 from canter.config.settings_data import plain_data
+from canter.config.spec import RunSpec
 from canter.config.typed_values import to_data
 
 HINT = "If you trust this run, add --trust (in Python, trust=True)."
@@ -43,10 +48,53 @@ def check_imports(settings: object, folder: Path, trust: bool, is_run: bool = Tr
                 raise CanterError(f"the run names '{name}', which is code in its own folder ({file}). {HINT}")
 
 
+def pickled_objects(spec: RunSpec) -> dict[str, bytes]:
+    """Return a checkpoint's members for the model's classes and functions that no other process can import.
+
+    The objects of an env, a wrapper or a callback are never stored, since they may hold secrets.
+    """
+    members = {}
+    for name in filter(has_object, _objects_of_the_model(spec)):
+        with contextlib.suppress(Exception):  # then the user must give it again
+            members[_member_for(name)] = cloudpickle.dumps(find_object(name))
+    return members
+
+
+def unpickle_objects(path: Path, spec: RunSpec) -> None:
+    """Unpickle those of `pickled_objects` that the present script or notebook does not define. This runs their code."""
+    with reading(path), Archive(path) as archive:
+        names = [name for name in _objects_of_the_model(spec) if _member_for(name) in archive.namelist()]
+        pickles = {name: archive.member(_member_for(name)) for name in names}
+    for name, content in pickles.items():
+        is_defined = has_object(name) if name.startswith("object:") else label_of(name) in dir(sys.modules["__main__"])
+        try:
+            if not is_defined:
+                hold(name, pickle.loads(content))
+        except Exception as error:
+            raise CanterError(f"cannot unpickle the {label_of(name)} of {path}: {error}") from None
+
+
+def check_objects(spec: RunSpec, path: Path) -> None:
+    """Refuse a checkpoint whose algorithm class this process lacks, and say how to get it."""
+    if is_local(spec.algo) and not has_object(spec.algo):
+        raise CanterError(
+            f"{path} was trained with {spec.algo_name}, a class of a script or a notebook. Define that class before "
+            f"you open the run, or let Canter unpickle the stored one. {HINT}"
+        )
+
+
+def _objects_of_the_model(spec: RunSpec) -> list[str]:
+    return local_names_in([spec.algo, spec.policy, spec.hyperparams])
+
+
+def _member_for(name: str) -> str:
+    return f"canter/objects/{re.sub(r'[:#]', '.', name)}.pkl"
+
+
 def unpickle_policy(path: Path) -> dict[str, Any]:
     """Unpickle a zip's policy_class and policy_kwargs, which runs its code. Objects become names for `find_class`."""
     with reading(path), Archive(path) as archive:
-        data = json.loads(archive.description("data"))
+        data = json.loads(archive.description("data")) if "data" in archive.namelist() else {}
     found = {}
     for field in ("policy_class", "policy_kwargs"):
         value = data.get(field)

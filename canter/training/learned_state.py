@@ -3,25 +3,35 @@
 import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from canter.agent.agent import load_weights
+from canter.agent.own_model import load_own_state, start_from_own_state
 from canter.algos.registry import find_algo
-from canter.algos.weights import borrowing_torch, variables_of
+from canter.algos.weights import borrowing_torch, torch_policy, variables_of
 from canter.common.reading import Archive, reading
 from canter.config.spec import RunSpec
-from canter.runs.checkpoint import Checkpoint, read_tensors
+from canter.runs.checkpoint import Checkpoint, load_weights, read_tensors
 from canter.vec_env.statistics import restore_statistics
 
 
-def load_learned_state(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> None:
-    """Load the weights, SAC's entropy coefficient and the normalisation statistics."""
+def load_learned_state(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint, resumes: bool = False) -> None:
+    """Load the weights, SAC's entropy coefficient, the statistics, and whatever else the user's own class keeps."""
     assert model.env is not None
-    with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
-        load_weights(model.policy, checkpoint, spec)
-        saved = read_tensors(archive, "pytorch_variables") if "pytorch_variables.pth" in archive.namelist() else {}
-        for name, variable in variables_of(model).items():
-            if saved.get(name) is not None:
-                variable.data.copy_(saved[name])
+    if not (checkpoint.members and checkpoint.spec.algo == spec.algo):
+        _load_stock_state(model, spec, checkpoint)
+    elif resumes:
+        load_own_state(model, checkpoint)
+    else:
+        start_from_own_state(model, spec, checkpoint)
+    with reading(checkpoint.path):
         if find_algo(spec.algo).searches_weights:
             model.weights = torch.nn.utils.parameters_to_vector(model.policy.parameters()).detach()  # type: ignore[attr-defined]
         if checkpoint.spec.normalize or checkpoint.statistics:  # VecNormalize may be a vec_env_wrapper
             restore_statistics(model.env, checkpoint.statistics, frozen=False)
+
+
+def _load_stock_state(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> None:
+    with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
+        load_weights(torch_policy(model), checkpoint, spec)
+        saved = read_tensors(archive, "pytorch_variables") if "pytorch_variables.pth" in archive.namelist() else {}
+        for name, variable in variables_of(model).items():
+            if saved.get(name) is not None:
+                variable.data.copy_(saved[name])

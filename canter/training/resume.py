@@ -1,6 +1,7 @@
 """`--resume`: the same run, in the same folder, from its resume checkpoint."""
 
 import contextlib
+import dataclasses
 from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
 from canter.agent.agent import spaces_of
+from canter.agent.own_model import require_trust
 from canter.algos.auto.choice import for_this_machine
 from canter.algos.exploration.noise import parameter_noise_of
 from canter.algos.weights import borrowing_torch, optimizers_of
@@ -20,6 +22,7 @@ from canter.common.processes.exits import exits_as_errors
 from canter.common.processes.terminal import ignoring_closed_output, join_for_shell
 from canter.common.reading import Archive, reading
 from canter.common.spaces import space_mismatch
+from canter.config.own_algos import is_own_algo
 from canter.config.spec import RunSpec
 from canter.runs.buffer_file import read_buffer
 from canter.runs.checkpoint import Checkpoint, read_checkpoint, read_tensors, restore_members
@@ -30,7 +33,7 @@ from canter.runs.record import Record, Recording, Resumption
 from canter.runs.replay_buffer import truncate_unfinished_episodes
 from canter.runs.resume_checkpoint import COUNTERS, ResumeState, remove_leftovers
 from canter.runs.search import suggest_readable_checkpoint
-from canter.runs.trust import check_imports, unpickle_policy
+from canter.runs.trust import check_imports, check_objects, unpickle_objects, unpickle_policy
 from canter.runs.zoo import side_files
 from canter.training.callback import TrainingCallback
 from canter.training.context import RunContext
@@ -41,7 +44,7 @@ from canter.training.recording import mark_dataset, recording_of_resume
 from canter.training.refill import transitions_to_refill
 from canter.training.setup.build import build_run
 from canter.training.signals import stop_requests
-from canter.training.train import Outcome, learn_and_finish
+from canter.training.train import Outcome, learn_and_finish, learn_takes
 
 
 def open_to_resume(path: Path) -> tuple[RunFolder, Record]:
@@ -78,11 +81,13 @@ def resume(
             return Outcome(run, record)
         check_imports(record.spec.model_dump(), run.path, trust)
         with suggest_readable_checkpoint(run.path):
-            checkpoint = read_checkpoint(run.resume_checkpoint)
+            checkpoint = dataclasses.replace(read_checkpoint(run.resume_checkpoint), is_trusted=trust)
             with reading(checkpoint.path):
                 state = ResumeState.model_validate(checkpoint.notes["resume"])
             if trust:
+                unpickle_objects(checkpoint.path, record.spec)
                 unpickle_policy(checkpoint.path)
+            check_objects(record.spec, run.path)
             spec = _changed(for_this_machine(record.spec), changes, checkpoint.step)
             with reading(checkpoint.path), Archive(checkpoint.path) as archive:
                 spec = restore_members(spec, archive)  # only the bytes: what names code comes from the vetted run.json
@@ -91,6 +96,8 @@ def resume(
             features = build_run(context, callback_objects)
             seed = context.spec.seed_after_resume(len(record.resumes) + 1)
             _restore(context, checkpoint, state, seed)
+            if is_own_algo(spec.algo) and run.best_model.exists():  # which the run will load, to test it
+                require_trust(context.model, dataclasses.replace(read_checkpoint(run.best_model), is_trusted=trust))
             refill = _restore_buffer(context.model, checkpoint, state)
             stop = cleanup.enter_context(stop_requests())
             training = TrainingCallback(context, run, record, stop, refill)
@@ -157,9 +164,11 @@ def _changed(spec: RunSpec, changes: Mapping[str, Any], step: int) -> RunSpec:
 def _restore(context: RunContext, checkpoint: Checkpoint, state: ResumeState, seed: int) -> None:
     """Put the model back into the state that it was saved in, with a new seed."""
     model = context.model
+    if checkpoint.step and not learn_takes(model, "reset_num_timesteps"):
+        raise CanterError(f"{context.spec.algo_name}.learn() takes no reset_num_timesteps, so it can only start anew.")
     if misfit := space_mismatch(spaces_of(checkpoint), context.eval_envs[0]):
         raise CanterError(f"the run does not fit {context.spec.env_id} as it is now: {misfit}.")
-    load_learned_state(model, context.spec, checkpoint)
+    load_learned_state(model, context.spec, checkpoint, resumes=True)
     with borrowing_torch(model), reading(checkpoint.path), Archive(checkpoint.path) as archive:
         for name, optimizer in optimizers_of(model).items():
             optimizer.load_state_dict(read_tensors(archive, name))

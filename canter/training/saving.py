@@ -1,13 +1,12 @@
 """Gathers the plain data that `canter.runs` stores from a live model."""
 
-import io
-
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from canter.algos.exploration.noise import parameter_noise_of
-from canter.algos.saving import save_model
+from canter.algos.saving import zip_of_model
 from canter.algos.weights import check_weights
 from canter.common.finite import check_finite
+from canter.config.own_algos import is_own_algo
 from canter.runs.checkpoint import CheckpointContent
 from canter.runs.folder import RunFolder
 from canter.runs.logs import log_sizes
@@ -24,10 +23,8 @@ def pack_checkpoint(context: RunContext) -> CheckpointContent:
     statistics = copy_statistics(model.env)
     check_weights(model)
     check_finite("statistic", statistics)
-    model_zip = io.BytesIO()  # not a file, since torch would disguise a full disk as an error of its own
-    save_model(model, model_zip)
     return CheckpointContent(
-        model_zip=model_zip.getvalue(),
+        model_zip=zip_of_model(model, is_own_algo(context.spec.algo)),
         spec=context.spec,
         spaces=context.spaces,
         step=model.num_timesteps,

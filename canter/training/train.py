@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import math
 import shutil
 from collections.abc import Sequence
@@ -10,10 +11,11 @@ from typing import Any
 
 import torch
 from sb3_contrib import ARS
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 
 from canter.agent.evaluation import Evaluation
-from canter.common.errors import DivergedError, NotFiniteError, RunError, hide_credentials
+from canter.common.errors import CanterError, DivergedError, NotFiniteError, RunError, hide_credentials
 from canter.common.processes.exits import exits_as_errors
 from canter.common.processes.hangs import Rescue, exit_if_hung
 from canter.common.processes.terminal import ignoring_closed_output
@@ -66,6 +68,9 @@ def train(
         context = RunContext(spec, outputs, cleanup, outputs.recording, keeps_policy=bool(spec.trained_agent))
         features = build_run(context, callback_objects)
         spec, notes = context.spec, context.notes
+        for needed in ("callback", *(["log_interval"] if outputs.log_interval != -1 else [])):
+            if not learn_takes(context.model, needed):
+                raise CanterError(f"{spec.algo_name}.learn() must take an argument named {needed}, as SB3's does.")
         if origin:
             notes.insert(0, f"Settings: {origin}")
         if math.isfinite(limit := candidate_limit(spec)) and not has_time_limit(context.eval_envs[0]):
@@ -95,10 +100,8 @@ def train(
                 shutil.rmtree(run.path, ignore_errors=True)
             raise
         side_files.write_settings(run, spec, outputs.command)
-        outputs.say(
-            f"Training {spec.algo} on {spec.env_id} for {spec.n_timesteps:,} steps, seed {spec.seed}, in {run.path}",
-            *notes,
-        )
+        what = f"{spec.algo_name} on {spec.env_id} for {spec.n_timesteps:,} steps"
+        outputs.say(f"Training {what}, seed {spec.seed}, in {run.path}", *notes)
         return learn_and_finish(training, features)
 
 
@@ -168,10 +171,18 @@ def _learn(training: TrainingCallback, features: Sequence[TrainingHooks], cleanu
         steps = spec.n_timesteps
         if ars_workers.has_workers(spec):
             arguments["async_eval"] = cleanup.enter_context(ars_workers.candidate_workers(model, spec, training.seed))
-    learn: Learn = functools.partial(model.learn, steps, training, reset_num_timesteps=False, **arguments)
+    if learn_takes(model, "reset_num_timesteps"):
+        arguments["reset_num_timesteps"] = False
+    learn: Learn = functools.partial(model.learn, steps, callback=training, **arguments)
     for feature in features:
         learn = feature.wrap_learn(learn, training)
     learn()
+
+
+def learn_takes(model: BaseAlgorithm, argument: str) -> bool:
+    """The user's own `learn` may have fewer arguments than SB3's."""
+    parameters = inspect.signature(model.learn).parameters
+    return argument in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
 
 def _connect_engine(training: TrainingCallback) -> None:

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from canter.algos.arguments import with_defaults
 from canter.algos.auto.coverage import what_the_engine_lacks
 from canter.algos.auto.work import is_heavy, seconds_the_engine_saves
-from canter.algos.build.fit import default_policy
+from canter.algos.build.fit import check_own_arguments, default_policy
 from canter.algos.build.overruled import refuse_overruled_settings, with_usable_n_steps
 from canter.algos.policies import vision
 from canter.algos.registry import find_algo
@@ -37,6 +37,8 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
     """
     algo = find_algo(spec.algo)
     spec = spec.model_copy(update={"policy": spec.policy or default_policy(algo, observations)})
+    if algo.own_class:
+        check_own_arguments(spec)
     refuse_overruled_settings(spec)
     spec, about_n_steps = with_usable_n_steps(spec, observations)
     arguments = with_defaults(spec)
@@ -94,6 +96,10 @@ def _insists_on_overlap(spec: RunSpec) -> bool:
 def _choose_engine(
     spec: RunSpec, arguments: dict[str, Any], observations: spaces.Space[Any], actions: spaces.Space[Any]
 ) -> tuple[str, str]:
+    if find_algo(spec.algo).own_class:
+        if spec.engine == "jax":
+            raise CanterError(f"the jax engine would skip the methods of {spec.algo_name}. Use --engine sb3.")
+        return "sb3", f"{spec.algo_name} runs its own methods"
     if spec.engine == "sb3":
         return "sb3", "as set"
     gap = what_the_engine_lacks(spec, arguments, observations, actions)

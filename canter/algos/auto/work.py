@@ -42,5 +42,5 @@ def is_heavy(arguments: dict[str, Any], observations: spaces.Space[Any], actions
     if layers is None:
         layers = [256] if "train_freq" in arguments and isinstance(actions, spaces.Box) else [64]
     widths = [width for part in layers.values() for width in part] if isinstance(layers, dict) else layers
-    work = arguments.get("batch_size", 0) * max(widths, default=0) ** 2
+    work = (arguments.get("batch_size") or 0) * max(widths, default=0) ** 2
     return bool(work >= MIN_HEAVY_WORK) or any(is_image_space(leaf.space) for leaf in leaves_of(observations))

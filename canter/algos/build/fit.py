@@ -7,12 +7,14 @@ from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 
 from canter.algos.arguments import with_defaults
+from canter.algos.exploration.noise import noise_of
 from canter.algos.policies import joint, vision
 from canter.algos.policies.heads import is_small_image
 from canter.algos.registry import ALGOS, Algo, find_algo
 from canter.common.errors import CanterError, SettingError
 from canter.common.spaces import LEAF_SPACES, describe, flat_kind, is_goal_env, is_nested, leaves_of
 from canter.config.env_lookup import family_of, find_env
+from canter.config.noise import Noise
 from canter.config.spec import RunSpec
 
 STOCK_EXTRACTORS = ("torch_layers.CombinedExtractor", "heads.SmallImageExtractor")
@@ -53,6 +55,21 @@ def check_fit(spec: RunSpec, env: gym.Env[Any, Any]) -> None:
         raise SettingError("normalize", f"{spec.algo} with n_envs above 1 needs norm_obs: true, or no normalize.")
     if "HerReplayBuffer" in str(spec.hyperparams.get("replay_buffer_class")) and (lack := _her_lacks(spec, env)):
         raise SettingError("replay_buffer_class", f"HER needs {lack}.")
+
+
+def check_own_arguments(spec: RunSpec) -> None:
+    """Refuse a spec that leaves out an argument that the user's own class needs. Its policy must be resolved."""
+    parameters = find_algo(spec.algo).parameters
+    if "env" not in parameters:
+        raise CanterError(f"the constructor of {spec.algo_name} must take an argument named env, as SB3's do.")
+    if spec.policy and "policy" not in parameters and "policy" in spec.user_settings:
+        raise SettingError("policy", f"{spec.algo_name} takes no policy. Remove it.")
+    if "action_noise" not in parameters and noise_of(spec) != Noise():
+        raise SettingError("noise", f"{spec.algo_name} takes no action_noise. Remove the noise.")
+    given = {"env", "seed", "device", *spec.hyperparams, *(["policy"] if spec.policy else [])}
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in given:
+            raise CanterError(f"{spec.algo_name} has no default for {name}. Give it, as in: -params {name}:VALUE")
 
 
 def _her_lacks(spec: RunSpec, env: gym.Env[Any, Any]) -> str | None:

@@ -9,6 +9,7 @@ import torch
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from canter.algos.arguments import constructor_arguments, policy_class, with_defaults
@@ -17,11 +18,13 @@ from canter.algos.buffers.prioritized import PrioritizedDictReplayBuffer, Priori
 from canter.algos.build.overruled import n_steps_for_the_buffer
 from canter.algos.exploration.explorer import Explorer, Exploring
 from canter.algos.exploration.noise import STOCK_NOISES, explorers_for, noise_of, stock_noise
+from canter.algos.own.storage import note_layout
 from canter.algos.policies.layer_norm import with_layer_norm
 from canter.algos.registry import find_algo
 from canter.algos.saving import note_as_built
-from canter.algos.weights import borrowing_torch, without_torch_compiler
-from canter.common.errors import CanterError
+from canter.algos.weights import borrowing_torch, torch_policy, without_torch_compiler
+from canter.common.errors import CanterError, SettingError
+from canter.common.random_state import keeping_random_state
 from canter.config.spec import RunSpec
 from canter.engine.runtime import find_device
 
@@ -60,8 +63,12 @@ def build_model(
     with limiting_weights(arguments.get("policy_kwargs") or {}, learns=True):
         model = _construct(model_class, spec, env, seed=spec.seeds.train, device=device, **arguments)
     with borrowing_torch(model):
-        check_updates_fit(model, model.policy, algo.offline)
+        check_updates_fit(model, torch_policy(model), algo.offline)
     note_as_built(model)
+    if algo.own_class:
+        note_layout(model)
+        if noise.parameter_distance and not list(torch_policy(model).parameters()):
+            raise SettingError("noise", f"parameter noise needs torch's weights, and {spec.algo_name} has none.")
     if isinstance(model, Exploring):
         explorers = explorers_for(noise, env.action_space, env.num_envs, lambda: build_policy(spec, env, "cpu"))
         model.explorers = [*explorers, *extra_explorers]
@@ -94,20 +101,33 @@ def build_policy(
     :param weights: Those that are about to be loaded into it. A policy that is far larger than they are is refused.
     :param learns: Whether memory must also hold its gradients and its optimiser's state.
     """
+    return build_model_to_act(spec, env, device, weights, learns).policy
+
+
+def build_model_to_act(
+    spec: RunSpec, env: VecEnv, device: str, weights: Mapping[str, torch.Tensor] | None = None, learns: bool = False
+) -> BaseAlgorithm:
+    """Build the model around `build_policy`'s policy, from the same parameters. It cannot learn."""
     algo, arguments = find_algo(spec.algo), constructor_arguments(spec)
-    if algo.off_policy:
+    if algo.own_class:  # which may use any argument in any way, and draw from the seed what it never saves
+        arguments["seed"] = spec.seeds.train
+    elif algo.off_policy:
         about_the_buffer = ("replay_buffer_class", "replay_buffer_kwargs", "n_steps", "optimize_memory_usage")
         arguments = {name: value for name, value in arguments.items() if name not in about_the_buffer}
         arguments["buffer_size"] = 1
     elif "n_steps" in with_defaults(spec):
         arguments["n_steps"] = 2  # the rollout buffer is never filled
-    stored = None if weights is None else sum(each.numel() for each in weights.values() if torch.is_tensor(each))
+    stored = (
+        None
+        if weights is None or algo.own_class
+        else sum(each.numel() for each in weights.values() if torch.is_tensor(each))
+    )
     with (
-        torch.random.fork_rng(devices=[]),
+        keeping_random_state(),
         warnings.catch_warnings(action="ignore"),  # they are about learning with one env, which it will not do
         limiting_weights(arguments.get("policy_kwargs") or {}, learns, stored),
     ):
-        return _construct(algo.model_class, spec, env, device=device, **arguments).policy
+        return _construct(algo.model_class, spec, env, device=device, **arguments)
 
 
 def policy_for_spaces(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Space[Any]) -> BasePolicy:
@@ -118,14 +138,23 @@ def policy_for_spaces(spec: RunSpec, observations: spaces.Space[Any], actions: s
 
 
 def _construct(model_class: Any, spec: RunSpec, env: VecEnv, **arguments: Any) -> BaseAlgorithm:
-    policy = spec.policy if spec.policy in model_class.policy_aliases else policy_class(spec)
-    policy = with_layer_norm(policy_class(spec)) if spec.layer_norm else policy
+    takes = find_algo(spec.algo).parameters
+    if "policy" in takes and spec.policy:
+        policy = spec.policy if spec.policy in model_class.policy_aliases else policy_class(spec)
+        arguments["policy"] = with_layer_norm(policy_class(spec)) if spec.layer_norm else policy
+    seed = arguments.get("seed")
+    # The user's own constructor may lack these, or draw random numbers before SB3's has set the seed.
+    arguments = {name: value for name, value in arguments.items() if name in takes or name not in ("seed", "device")}
+    if seed is not None:
+        set_random_seed(seed)
     try:
         with without_torch_compiler():
-            model: BaseAlgorithm = model_class(policy, env, **arguments)
+            model: BaseAlgorithm = model_class(env=env, **arguments)
     except CanterError:
         raise
     except (AssertionError, ValueError, NotImplementedError, TypeError) as error:
         # SB3's way of refusing settings that do not go together.
         raise CanterError(f"{spec.algo} cannot be built with these settings: {' '.join(str(error).split())}") from error
+    if "seed" not in takes:
+        model.set_random_seed(seed)
     return model

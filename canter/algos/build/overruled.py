@@ -36,7 +36,7 @@ def n_steps_for_the_buffer(spec: RunSpec) -> dict[str, Any]:
 
 
 def _n_steps_in_use(arguments: dict[str, Any], observations: spaces.Space[Any]) -> tuple[Any, str]:
-    kind, given = arguments["replay_buffer_class"], arguments["replay_buffer_kwargs"] or {}
+    kind, given = arguments.get("replay_buffer_class"), arguments.get("replay_buffer_kwargs") or {}
     if "n_steps" in given and (kind or arguments["n_steps"] == 1):
         return given["n_steps"], f"replay_buffer_kwargs has n_steps: {given['n_steps']}"
     if kind and not issubclass(kind, NStepReplayBuffer):
@@ -51,7 +51,7 @@ def refuse_overruled_settings(spec: RunSpec) -> None:
     arguments, given = with_defaults(spec), spec.user_settings
     policy, buffer = (arguments.get(name) or {} for name in ("policy_kwargs", "replay_buffer_kwargs"))
     own = spec.prioritized_replay.model_dump() if spec.prioritized_replay else {}
-    if arguments.get("n_steps", 1) > 1 and "buffer_size" in arguments and not arguments["replay_buffer_class"]:
+    if arguments.get("n_steps", 1) > 1 and "buffer_size" in arguments and not arguments.get("replay_buffer_class"):
         own = {name: arguments[name] for name in ("n_steps", "gamma")}
     for name, value in own.items():
         if "replay_buffer_kwargs" in given and buffer.get(name, value) != value:

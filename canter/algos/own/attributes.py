@@ -1,0 +1,159 @@
+"""Finds the state that an algorithm class keeps in its attributes, and puts it back into a model that was built anew.
+
+Networks, optimisers, tensors, arrays and plain values are stored so that torch's `weights_only` reads them, also from
+inside the model's helper objects. What is left, such as an object that training created, can only be pickled.
+"""
+
+import enum
+import inspect
+import random
+from collections import defaultdict, deque
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+import torch
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from canter.algos.alterations import patched_methods
+from canter.config.fingerprints import fingerprint
+
+Path = tuple[Any, ...]  # an attribute of the model, and then attributes, keys and indices
+# These describe one call of `learn` in one set of envs, or a resume restores them itself.
+OF_ONE_PROCESS = {"_last_obs", "_last_original_obs", "_last_episode_starts", "_last_lstm_states", "action_noise"}
+OF_ONE_PROCESS |= {"start_time", "_total_timesteps", "_num_timesteps_at_start", "ep_info_buffer", "ep_success_buffer"}
+# A resume draws new random numbers, and a space holds a generator too.
+RANDOM_SOURCES = (np.random.Generator, np.random.RandomState, random.Random, torch.Generator, gym.Space)
+SCALARS = (type(None), bool, int, float, str, bytes)
+
+
+class Layout(NamedTuple):
+    """A model's attributes as its constructor left them."""
+
+    structure: dict[Path, Any]  # what must be the same for a value to have its place in a new model
+    values: dict[Path, str]  # the fingerprints of the plain values
+
+
+def layout_of(model: BaseAlgorithm) -> Layout:
+    parts = dict(_walk(model))
+    return Layout(_structure(parts), {path: fingerprint(part).digest for path, part in parts.items() if _is_data(part)})
+
+
+def capture(model: BaseAlgorithm, as_built: Layout) -> tuple[dict[Path, Any], list[str]]:
+    """Return the state that needs no pickle, by path, and the names of the attributes that need one."""
+    parts = dict(_walk(model))
+    now = _structure(parts)
+    changed = {path[0] for path in {*now, *as_built.structure} if now.get(path) != as_built.structure.get(path)}
+    state = {}
+    for path, part in parts.items():
+        if path[0] in changed:
+            continue
+        if _has_state_dict(part):
+            state[path] = part.state_dict()
+        elif isinstance(part, torch.Tensor):
+            state[path] = part.detach()
+        # An unchanged array may be a random draw. Any other value is left to the constructor, which may be edited.
+        elif _is_data(part) and (type(part) is np.ndarray or fingerprint(part).digest != as_built.values.get(path)):
+            state[path] = _encoded(part)
+    return state, sorted(changed & vars(model).keys())
+
+
+def restore(model: BaseAlgorithm, state: dict[Path, Any], skipped: Collection[str] = ()) -> None:
+    """Put back what `capture` returned, but for the `skipped` attributes and those that the class no longer has."""
+    parts = {(): model} | dict(_walk(model))
+    for path, saved in state.items():
+        if path[0] in skipped or path[:-1] not in parts:
+            continue
+        owner, part = parts[path[:-1]], parts.get(path)
+        if _has_state_dict(part):
+            part.load_state_dict(saved)  # type: ignore[union-attr]
+        elif isinstance(part, torch.Tensor) and part.shape == saved.shape:
+            part.data.copy_(saved)  # in place, since an optimiser may hold it
+        elif not isinstance(saved, dict) and not isinstance(owner, tuple):
+            value = saved.to(model.device) if isinstance(saved, torch.Tensor) else _decoded(saved)
+            if isinstance(part, defaultdict):
+                value = defaultdict(part.default_factory, value)
+            (owner if isinstance(owner, dict | list) else vars(owner))[path[-1]] = value
+
+
+def plain_attributes(model: BaseAlgorithm) -> set[str]:
+    """Name the attributes that are single numbers or words, such as counters."""
+    return {name for name, value in vars(model).items() if isinstance(value, (*SCALARS, np.generic))}
+
+
+def _walk(model: BaseAlgorithm) -> Iterator[tuple[Path, Any]]:
+    """Yield all that SB3 would put in a zip's `data`, and each part of that."""
+    in_own_members = {name.partition(".")[0] for names in model._get_torch_save_params() for name in names}
+    others = {*model._excluded_save_params(), *patched_methods(model), *in_own_members, *OF_ONE_PROCESS}
+    seen = {id(model), *(id(value) for name, value in vars(model).items() if name in others)}
+    pending: list[tuple[Path, Any]] = [((name,), value) for name, value in vars(model).items() if name not in others]
+    while pending:
+        path, part = pending.pop()
+        if _is_data(part):
+            yield path, part
+        elif id(part) not in seen and not isinstance(part, RANDOM_SOURCES):
+            seen.add(id(part))
+            yield path, part
+            pending += [((*path, key), inner) for key, inner in (_contents(part) or {}).items()]
+
+
+def _contents(part: Any) -> dict[Any, Any] | None:
+    """The parts of a container or a helper object, or None for anything that is stored, or compared, whole."""
+    if isinstance(part, list | tuple):
+        return dict(enumerate(part))
+    if isinstance(part, dict):
+        return part if all(type(key) in SCALARS for key in part) else None
+    is_whole = isinstance(part, torch.Tensor | deque | set) or _has_state_dict(part) or _is_code(part)
+    return None if is_whole else getattr(part, "__dict__", None)
+
+
+def _structure(parts: dict[Path, Any]) -> dict[Path, Any]:
+    structure: dict[Path, Any] = {}
+    for path, part in parts.items():
+        if _is_data(part) or (isinstance(part, torch.Tensor) and not (part.is_leaf and part.requires_grad)):
+            continue
+        if _is_code(part):
+            structure[path] = part
+        elif _contents(part) is not None or _has_state_dict(part) or isinstance(part, torch.Tensor):
+            structure[path] = type(part), len(part) if isinstance(part, list | tuple) else None
+        else:
+            structure[path] = fingerprint(part).digest
+    return structure
+
+
+def _is_code(part: Any) -> bool:
+    return isinstance(part, type | enum.Enum) or inspect.isroutine(part) or inspect.ismodule(part)
+
+
+def _has_state_dict(part: Any) -> bool:
+    return isinstance(part, torch.nn.Module | torch.optim.Optimizer | torch.optim.lr_scheduler.LRScheduler)
+
+
+def _is_data(part: Any, depth: int = 0) -> bool:
+    kind = type(part)
+    if kind is np.ndarray or isinstance(part, np.generic):
+        return bool(part.dtype.kind in "biuf")
+    if kind is dict or (kind is defaultdict and depth == 0):
+        return all(_is_data(each, depth + 1) for each in part.items())
+    if kind in (list, tuple, set, deque):
+        return depth < 32 and all(_is_data(each, depth + 1) for each in part)  # a list may hold itself
+    return kind in SCALARS
+
+
+def _encoded(data: Any) -> tuple[Any, ...]:
+    if isinstance(data, np.ndarray | np.generic):
+        return "array" if isinstance(data, np.ndarray) else "number", torch.from_numpy(np.array(data))
+    if type(data) in SCALARS:
+        return "plain", data
+    if isinstance(data, dict):
+        return "dict", list(map(_encoded, data.items()))
+    return type(data).__name__, list(map(_encoded, data)), *([data.maxlen] if isinstance(data, deque) else [])
+
+
+def _decoded(saved: tuple[Any, ...]) -> Any:
+    kind, content, *rest = saved
+    if kind in ("array", "number"):
+        return content.numpy() if kind == "array" else content.numpy()[()]
+    containers: dict[str, Any] = {each.__name__: each for each in (dict, list, tuple, set, deque)}
+    return content if kind == "plain" else containers[kind](map(_decoded, content), *rest)
