@@ -1,4 +1,5 @@
 import gc
+import importlib.metadata
 import os
 import random
 import sys
@@ -17,10 +18,11 @@ os.environ["PJRT_NPROC"] = os.environ["OMP_NUM_THREADS"] = "1"
 # Compiling takes longer than the tests' short runs. `-m slow` and `-m cluster` compile as a user's run does.
 QUICK_COMPILING = [
     "--xla_backend_optimization_level=0",
-    "--xla_cpu_use_fusion_emitters=false",
     "--xla_cpu_parallel_codegen_split_count=1",
     "--xla_llvm_disable_expensive_passes=true",
 ]
+if importlib.metadata.version("jaxlib").startswith("0.10."):  # later versions exit at this flag
+    QUICK_COMPILING.append("--xla_cpu_use_fusion_emitters=false")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

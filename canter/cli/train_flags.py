@@ -27,7 +27,7 @@ MAX_JOBS = 4096  # each has a thread in the command
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = (group := parser.add_argument_group("what to train")).add_argument
     add("--algo", type=algo_name, help="the algorithm, such as td3, or your own as module:Class (default: ppo)")
-    add("--env", help="a Gymnasium id, such as AidaBullet-v0, or module:Id (default: CartPole-v1)")
+    add("--env", help="a Gymnasium id, such as AidaBullet-v0, module:Id or module:factory (default: CartPole-v1)")
     add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, which register your envs")
     add("-n", "--n-timesteps", type=Integer(1, unset=True), help="env steps to train for (default: the preset's)")
     add("--seed", type=Integer(0, unset=True), metavar="SEED", help="the run's seed (default: random, and recorded)")
@@ -80,8 +80,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_engine_arguments(group)
     add("--workers", type=Integer(1), help="sets n_envs, which for a3c and ars is the number of processes")
     add("--num-threads", type=Integer(1, unset=True), help="CPU threads for updates (default: by the update's size)")
-    about = "run the envs in this process, split among the cores, in one process each, or on Ray. auto times the env"
-    add("--vec-env", choices=("auto", "dummy", "split", "subproc", "ray"), default="auto", help=about)
+    about = "run the envs in this process, split among the cores, in one process each, on Ray, or in their own "
+    about += "vector form. auto times the env"
+    add("--vec-env", choices=("auto", "dummy", "split", "subproc", "ray", "native"), default="auto", help=about)
 
     add = parser.add_argument_group("reporting").add_argument
     add("--verbose", type=Integer(0), default=1, help="0 prints nothing, 1 prints progress, and 2 SB3's tables too")

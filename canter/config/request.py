@@ -13,6 +13,7 @@ import pydantic
 from canter.common.errors import CanterError, SettingError, describe_validation_error, did_you_mean
 from canter.config.argument_checks import refuse_numbers_for_text, without_needless_exact_tags
 from canter.config.credentials import hide_secrets
+from canter.config.env_forms import name_of_env, preset_key
 from canter.config.env_lookup import FAMILIES, family_of, find_env
 from canter.config.own_algos import HER_HINT, base_algo_of, find_algo_class, fit_preset, is_own_algo, name_of_algo
 from canter.config.presets import Entry, Presets, read_presets
@@ -59,9 +60,10 @@ class Request:
             presets = Presets(f"the defaults of {own_class.__name__}", {"default": {}}, is_shipped=True)
         presets = presets or read_presets(self.base_algo or self.algo, None)
         family = family_of(find_env(self.env, self.gym_packages))
-        self.entry_origin, entry = self.entry or presets.entry(self.env, family.preset, self.is_encoded)
+        key = preset_key(self.env, presets.entries)
+        self.entry_origin, entry = self.entry or presets.entry(key, family.preset, self.is_encoded)
         if not self.entry:
-            presets.refuse_near_miss(self.env, family.preset, self.is_encoded)
+            presets.refuse_near_miss(key, family.preset, self.is_encoded)
         if own_class and not (self.entry or self.conf_file):
             entry, left_out = fit_preset(own_class, entry)
             self.entry_origin = self.entry_origin if self.base_algo else presets.name
@@ -90,6 +92,8 @@ class Request:
                 # RL Zoo's files hold mappings as text: "dict(net_arch=[64])".
                 if type(value) is str and "." not in name and name not in NEVER_PARSED:
                     value = parse_value(value)
+                if name == "eval_env" and value is not None:
+                    value = name_of_env(value, name)
                 if name == "callback":
                     self.callback_objects, value = _split_callbacks(value)
                 self._settings = assign(self._settings, {name: setting_to_data(name, value, exact)})

@@ -24,8 +24,8 @@ MAX_EPISODES = 1_000_000
 
 
 def without_module(env: str) -> str:
-    """Return the id in `module:Id`."""
-    return env.rpartition(":")[2]
+    """Return the id in `module:Id`, or the plain name of a class, a factory or an env object."""
+    return objects.label_of(env) if objects.is_local(env) else env.rpartition(":")[2]
 
 
 class ClassCall(Frozen):
@@ -219,7 +219,7 @@ class RunSpec(Settings):
 
     :param algo: The algorithm's name, such as `td3`, or `module:Class` for the user's own.
     :param base_algo: For the user's own class, the stock algorithm whose presets and search space it takes.
-    :param env: A Gymnasium id, or `module:Id`.
+    :param env: A Gymnasium id, `module:Id`, or the name of a class, a factory or an object (see `env_forms`).
     :param seed: The seed from which all of the run's seeds derive.
     :param hyperparams: The arguments of the algorithm's constructor.
     :param gym_packages: Modules to import, which register envs.

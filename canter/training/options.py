@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from canter.common.errors import CanterError
 from canter.common.files import absolute_dataset_name, expand_home
 from canter.config.credentials import hide_replaced_secrets
+from canter.config.env_forms import name_of_env
 from canter.config.features import load_files
 from canter.config.own_algos import find_algo_class, inherited_algo, is_own_algo, name_of_algo
 from canter.config.presets import Entry, find_config, is_yaml
@@ -54,7 +55,7 @@ class RunPlan(NamedTuple):
 
 def plan_run(
     algo: str | type | None,
-    env: str | None,
+    env: Any,
     overrides: Sequence[tuple[str, Mapping[str, Any]]],
     seed: int | None = None,
     conf_file: PathLike | None = None,
@@ -72,6 +73,7 @@ def plan_run(
     :param options: Those of `SPEC_OPTIONS` and `OUTPUT_OPTIONS`. The other parameters are flags of `canter train`.
     """
     add_cwd_to_path()
+    env = env if env is None else name_of_env(env)
     packages = [gym_packages] if isinstance(gym_packages, str) else list(gym_packages)
     spec_options = {name: value for name in SPEC_OPTIONS if (value := options.pop(name, None)) is not None}
     if trained_agent and init_from:
@@ -87,8 +89,6 @@ def plan_run(
         algo, spec_options["trained_agent"] = name_of_algo(algo or source.spec.algo), str(source.path)
         if algo != source.spec.algo and _stock_algo(algo) != (_stock_algo(source.spec.algo) or ""):
             raise CanterError(f"{source.path} was trained with {source.spec.algo}, not {algo}. {OTHER_ALGO_HINT}")
-    if not isinstance(env, str | None):
-        raise CanterError("env should be a Gymnasium id. Register yours with gym.register, and pass its id.")
 
     config = find_config(expand_home(conf_file)) if conf_file else None
     is_encoded = any(settings.get("vae_path") or settings.get("random_features") for _, settings in overrides)

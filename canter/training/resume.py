@@ -92,7 +92,7 @@ def resume(
             with reading(checkpoint.path), Archive(checkpoint.path) as archive:
                 spec = restore_members(spec, archive)  # only the bytes: what names code comes from the vetted run.json
             recording = recording_of_resume(record, outputs, trust)
-            context = RunContext(spec, outputs, cleanup, recording, keeps_policy=True)
+            context = RunContext(spec, outputs, cleanup, recording, keeps_policy=True, is_resumed=True)
             features = build_run(context, callback_objects)
             seed = context.spec.seed_after_resume(len(record.resumes) + 1)
             _restore(context, checkpoint, state, seed)

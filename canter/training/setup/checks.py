@@ -57,7 +57,6 @@ def _check_idle_settings(spec: RunSpec) -> None:
 
 def _check_single_env(spec: RunSpec) -> None:
     needs_another = {
-        "n_envs above 1": spec.n_envs > 1,
         "n_eval_envs above 1": spec.n_eval_envs > 1,
         "eval_env": spec.eval_env,
         "eval_env_kwargs": spec.eval_env_kwargs,
