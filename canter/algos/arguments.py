@@ -9,17 +9,22 @@ from typing import Annotated, Any, Literal
 import pydantic
 import torch
 from pydantic import Field
+from stable_baselines3.common.noise import ActionNoise
 from stable_baselines3.common.policies import BasePolicy
-from stable_baselines3.common.utils import LinearSchedule
 
+from canter.algos.own_arguments import own_argument, stand_in_for, stock_parameter
 from canter.algos.registry import find_algo
-from canter.common.errors import SettingError, describe_validation_error, did_you_mean
-from canter.config.classes import find_class
-from canter.config.names import UNPICKLED, resolve_alias
+from canter.algos.schedules import check_starting_rate, number_or_schedule
+from canter.common.errors import CanterError, SettingError, describe_validation_error, did_you_mean
+from canter.config.callables import naming_the_setting, with_callables
+from canter.config.classes import find_class, find_maker
+from canter.config.names import UNPICKLED, find_callable, find_named, is_path, resolve_alias
+from canter.config.objects import has_object, local_names_in
+from canter.config.own_algos import constructor_parameters
+from canter.config.parameters import takes_callable
 from canter.config.spec import RunSpec, Settings
 from canter.config.typed_values import from_data, tag_of
-from canter.config.types import Count, Fraction, Integer, Number, Positive
-from canter.config.values import as_number
+from canter.config.types import Count, Fraction, Integer, NotNegative, Number
 
 # Constructor arguments that Canter supplies, and what to use instead.
 RESERVED = {
@@ -28,12 +33,14 @@ RESERVED = {
     "device": "--device",
     "tensorboard_log": "--tensorboard-log",
     "verbose": "--verbose",
-    "action_noise": "noise, or noise_type and noise_std",
 }
 SUPPLIED_TO_POLICIES = ("observation_space", "action_space", "lr_schedule")
+REPLAY_BUFFER = ("replay_buffer_class", "replay_buffer_kwargs")
+# Mappings of arguments, and the argument beside each that names the class that they go to.
+RECEIVERS = {f"{part}_kwargs": f"{part}_class" for part in ("features_extractor", "replay_buffer", "rollout_buffer")}
+TORCH_FUNCTIONS = ("torch.nn.functional.", "torch.nn.init.")
 
 # These replace SB3's annotations that admit values that crash it later, or that it silently cannot learn with.
-NotNegative = Annotated[Number, Field(ge=0)]
 NARROWER_TYPES: dict[str, Any] = {
     "batch_size": Count,
     "beta": NotNegative,
@@ -64,59 +71,119 @@ def policy_class(spec: RunSpec) -> type[BasePolicy]:
     assert spec.policy is not None, "the spec's policy must be resolved"
     if spec.policy in aliases:
         return aliases[spec.policy]
-    if "." in spec.policy:
+    if "." in spec.policy or ":" in spec.policy:
         return find_class("policy", spec.policy, BasePolicy)  # type: ignore[type-abstract]
     hint = did_you_mean(spec.policy, aliases) or f" Choose from {', '.join(aliases)}."
     raise SettingError("policy", f"{spec.algo} has no policy '{spec.policy}'.{hint}")
 
 
-def constructor_arguments(spec: RunSpec) -> dict[str, Any]:
-    """Return the arguments that the spec sets, as fresh objects, since SB3 changes them in place."""
+def constructor_arguments(spec: RunSpec, learns: bool = True) -> dict[str, Any]:
+    """Return the arguments that the spec sets. Mappings are fresh, since SB3 changes them in place.
+
+    :param learns: False for a model that only acts. Its schedules and its noise are then not looked for.
+    """
     if name := next((name for name in spec.hyperparams if name in RESERVED), None):
         raise SettingError(name, f"{name} cannot be set here. Use {RESERVED[name]}.")
     model_class = find_algo(spec.algo).model_class
     given = spec.model_dump()["hyperparams"]
-    arguments = _checked(spec.algo, model_class, given, also_known=Settings.model_fields)
-    if isinstance(arguments.get("ent_coef"), str) and not find_algo(spec.algo).off_policy:
-        raise SettingError("ent_coef", f"ent_coef: {spec.algo} needs a number, not '{arguments['ent_coef']}'.")
+    if not learns:
+        is_whole = find_algo(spec.algo).own_class and all(map(has_object, local_names_in(given)))
+        left_out = ("action_noise", *(() if is_whole else REPLAY_BUFFER))  # the user's class may build on its buffer
+        given = {name: data for name, data in given.items() if name not in left_out}
+        parameters = constructor_parameters(model_class)
+        given = {name: stand_in_for(name, data, parameters.get(name)) for name, data in given.items()}
+    arguments = _checked(spec, spec.algo, model_class, given, also_known=Settings.model_fields)
     if arguments.get("policy_kwargs") and spec.policy:
         arguments["policy_kwargs"] = _checked(
-            spec.policy, policy_class(spec), arguments["policy_kwargs"], "policy_kwargs."
+            spec, spec.policy, policy_class(spec), given["policy_kwargs"], "policy_kwargs."
         )
-    return from_data(arguments)
+    if learns:
+        with naming_the_setting("learning_rate"):
+            check_starting_rate(model_class, arguments)
+    return arguments
 
 
-def with_defaults(spec: RunSpec) -> dict[str, Any]:
+def with_defaults(spec: RunSpec, learns: bool = True) -> dict[str, Any]:
     """Return every constructor argument's value: the spec's, or else the constructor's default."""
-    return find_algo(spec.algo).defaults | constructor_arguments(spec)
+    return find_algo(spec.algo).defaults | constructor_arguments(spec, learns)
 
 
 def _checked(
+    spec: RunSpec,
     owner: str,
-    constructor: Callable[..., Any],
+    constructor: type,
     given: Mapping[str, Any],
     prefix: str = "",
     also_known: Iterable[str] = (),
 ) -> dict[str, Any]:
-    parameters = dict(inspect.signature(constructor).parameters)
+    parameters = dict(constructor_parameters(constructor))
     if stock := getattr(constructor, "hands_arguments_to", None):  # a policy of ours, with **kwargs
-        own = {name: each for name, each in parameters.items() if each.kind is each.KEYWORD_ONLY}
-        parameters = {**inspect.signature(stock).parameters, **own}
+        parameters = {**constructor_parameters(stock), **parameters}
     known = [name for name in parameters if not name.startswith("_") and name not in SUPPLIED_TO_POLICIES]
-    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values())
-    checked = {}
-    for name, value in given.items():
+    # A policy may take any names from its **kwargs.
+    signature = inspect.signature(constructor).parameters.values()
+    takes_any = prefix and not stock and any(each.kind is each.VAR_KEYWORD for each in signature)
+    arguments = {}
+    for name, data in given.items():
         setting = prefix + name
         if name not in known and not takes_any:
             raise SettingError(setting, f"{owner} has no setting '{name}'.{did_you_mean(name, [*known, *also_known])}")
-        annotation = parameters[name].annotation if name in known else inspect.Parameter.empty
-        if not _is_usable(annotation):
-            annotation = _inherited_annotation(constructor, name)
         try:
-            checked[name] = _convert(setting, value, NARROWER_TYPES.get(setting, annotation))
+            with naming_the_setting(setting):
+                if prefix:
+                    arguments[name] = _policy_argument(spec, setting, data, constructor, parameters.get(name))
+                else:
+                    arguments[name] = _algo_argument(spec, data, constructor, parameters[name])
         except pydantic.ValidationError as error:
             raise SettingError(setting, f"{setting}: {describe_validation_error(error)}") from None
-    return checked
+    for name, receiver in RECEIVERS.items():
+        if type(arguments.get(name)) is dict and isinstance(arguments.get(receiver), type):
+            inner = constructor_parameters(arguments[receiver])
+            with naming_the_setting(prefix + name):
+                arguments[name] = {key: with_callables(part, inner.get(key)) for key, part in arguments[name].items()}
+    return arguments
+
+
+def _algo_argument(spec: RunSpec, data: Any, model_class: type, parameter: inspect.Parameter) -> Any:
+    """Check an argument that SB3 has as SB3's. Any other is the user's own, and arrives unchanged."""
+    name, stock = parameter.name, stock_parameter(model_class, parameter.name)
+    if stock is None:
+        return own_argument(data, parameter, spec.n_timesteps)
+    try:
+        return _stock_argument(spec, name, data, stock.annotation)
+    except pydantic.ValidationError:
+        # A subclass that declares it again may take more, such as a schedule for `ent_coef`.
+        is_unannotated = parameter.annotation is parameter.empty
+        is_widened = isinstance(data, str | list | dict) if is_unannotated else parameter.annotation != stock.annotation
+        if not is_widened or (type(data) in (int, float) and isinstance(parameter.annotation, str)):
+            raise
+        return own_argument(data, parameter, spec.n_timesteps)
+
+
+def _stock_argument(spec: RunSpec, name: str, data: Any, annotation: Any) -> Any:
+    if name == "action_noise":
+        noise = find_callable(data) if is_path(data) else from_data(data)
+        if not isinstance(noise, ActionNoise | None):
+            example = "NormalActionNoise(np.zeros(2), 0.1 * np.ones(2))"
+            raise CanterError(f"give one of SB3's noise objects, such as {example}, or use the setting noise.")
+        return noise
+    if name == "policy_kwargs" and type(data) is dict and not tag_of(data):
+        return data if spec.policy else from_data(data)  # the policy's own parameters decide
+    if name == "ent_coef" and annotation is float:
+        return _convert(spec, name, data, Number)
+    return from_data(_convert(spec, name, data, NARROWER_TYPES.get(name, annotation)))
+
+
+def _policy_argument(spec: RunSpec, setting: str, data: Any, policy: type, parameter: inspect.Parameter | None) -> Any:
+    name = setting.removeprefix("policy_kwargs.")
+    if parameter and takes_callable(parameter):
+        return with_callables(from_data(data), parameter, spec.n_timesteps)
+    if parameter and _is_usable(parameter.annotation):
+        annotation = parameter.annotation
+    else:
+        annotation = _inherited_annotation(policy, name)
+    converted = _convert(spec, setting, data, NARROWER_TYPES.get(setting, annotation))
+    return with_callables(from_data(converted), parameter, spec.n_timesteps)
 
 
 def _inherited_annotation(constructor: Any, name: str) -> Any:
@@ -130,7 +197,7 @@ def _is_usable(annotation: Any) -> bool:
     return annotation is not inspect.Parameter.empty and not isinstance(annotation, str)
 
 
-def _convert(setting: str, value: Any, annotation: Any) -> Any:
+def _convert(spec: RunSpec, setting: str, value: Any, annotation: Any) -> Any:
     if setting == "policy_kwargs.features_extractor_kwargs" or (annotation is Any and "." in setting):
         return _with_classes(setting, value)
     if setting == "policy_kwargs.optimizer_kwargs" and isinstance(value, dict) and isinstance(value.get("betas"), list):
@@ -144,11 +211,13 @@ def _convert(setting: str, value: Any, annotation: Any) -> Any:
     if setting.endswith("net_arch") and isinstance(value, list) and len(value) == 1 and isinstance(value[0], dict):
         value = value[0]  # the form before SB3 1.8
     if any(option is Callable or typing.get_origin(option) is Callable for option in options):
-        return _number_or_schedule(setting, value)
+        return value if "." in setting else number_or_schedule(value, spec.n_timesteps)
     for option in options:
         if typing.get_origin(option) is type:
-            return find_class(setting, str(value), typing.get_args(option)[0])
+            # SB3 only calls a policy's classes, so `lambda: nn.LeakyReLU(0.2)` serves as one.
+            return (find_maker if "." in setting else find_class)(setting, str(value), typing.get_args(option)[0])
     annotation = {int: Integer, float: Number}.get(annotation, annotation)
+    value = from_data(value) if tag_of(value) else value
     return pydantic.TypeAdapter(annotation, config={"arbitrary_types_allowed": True}).validate_python(value)
 
 
@@ -158,18 +227,8 @@ def _with_classes(setting: str, value: Any) -> Any:
         return {key: _with_classes(setting, part) for key, part in value.items()}
     if isinstance(value, list):
         return [_with_classes(setting, part) for part in value]
+    if isinstance(value, str) and resolve_alias(value).startswith(TORCH_FUNCTIONS):
+        return find_named(value)
     if isinstance(value, str) and (value in UNPICKLED or resolve_alias(value).startswith(("torch.nn.", "pickled."))):
         return find_class(setting, value, torch.nn.Module)
     return value
-
-
-def _number_or_schedule(setting: str, value: Any) -> float | LinearSchedule:
-    is_linear = isinstance(value, str) and value.startswith("lin_")
-    start = as_number(value.removeprefix("lin_") if is_linear else value)
-    if isinstance(start, str):
-        raise SettingError(
-            setting, f"{setting}: '{value}' is not a schedule. Write a number, or lin_0.001 to fall to 0."
-        )
-    number: float = pydantic.TypeAdapter(Positive if is_linear else NotNegative).validate_python(start)
-    # SB3's own class, so that the zip opens without Canter.
-    return LinearSchedule(number, 0.0, 1.0) if is_linear else number

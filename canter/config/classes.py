@@ -1,5 +1,7 @@
 """Finds the class or function that a setting names, and checks its kind before anything calls it."""
 
+import contextlib
+import functools
 import inspect
 import re
 from collections.abc import Callable, Mapping
@@ -7,12 +9,15 @@ from typing import Any, TypeVar
 
 from canter.common.errors import CanterError, SettingError, did_you_mean
 from canter.common.extras import import_if_present
-from canter.config.names import UNPICKLED, ZOO, is_in_rl_zoo, is_in_standard_library, resolve_alias
+from canter.config.callables import naming_the_setting, with_callables
+from canter.config.functions import is_in_standard_library, is_own
+from canter.config.names import UNPICKLED, ZOO, is_in_rl_zoo, resolve_alias
 from canter.config.objects import find_object, has_object, is_local
-from canter.config.sources import own_files
+from canter.config.own_algos import constructor_parameters
 from canter.config.spec import ClassCall
-from canter.config.typed_values import from_data
-from canter.config.values import as_number
+from canter.config.typed_values import Scientific, from_data
+from canter.config.values import as_computed_number
+from canter.config.zoo_imports import zoo_stand_ins
 
 T = TypeVar("T")
 
@@ -33,11 +38,23 @@ def find_class(setting: str, path: str, kind: type[T]) -> type[T]:
     return found
 
 
+def find_maker(setting: str, path: str, kind: type[T]) -> Callable[..., T]:
+    """Like `find_class`, but also accept a function of the user's own, or a partial of such a class."""
+    found = None if path in UNPICKLED else _find(setting, path)
+    function = getattr(found, "func", found)  # of a partial
+    if isinstance(found, type) or not callable(found) or isinstance(found, kind):
+        return find_class(setting, path, kind)
+    is_known = issubclass(function, kind) if isinstance(function, type) else is_own(function)
+    return found if is_known else find_class(setting, path, kind)
+
+
 def find_factory(setting: str, path: str, kind: type[T]) -> Callable[..., T]:
     """Like `find_class`, but also accept a factory function. Not just any, since a stored run may be untrusted."""
     found = _find(setting, path)
     if isinstance(found, type) and issubclass(found, kind):
         return found
+    if path.startswith("object:") and callable(found) and not isinstance(found, type):  # the user gave this very one
+        return found  # type: ignore[no-any-return]
     function = getattr(found, "func", found)  # of a partial
     is_function = callable(found) and (not isinstance(function, type) or issubclass(function, kind))
     if is_function and not is_in_standard_library(function) and (is_own(function) or _takes_an_env_first(found)):
@@ -52,12 +69,6 @@ def class_of(setting: str, path: str, kind: type[T]) -> type[T]:
     return found if isinstance(found, type) and issubclass(found, kind) else kind
 
 
-def is_own(value: object) -> bool:
-    """Whether a class or function is defined in the user's code, and not in Canter or a published package."""
-    module = str(getattr(value, "__module__", ""))
-    return module in ("__main__", "__mp_main__") or module in dict(own_files(module))
-
-
 def _takes_an_env_first(function: Callable[..., Any]) -> bool:
     try:
         return next(iter(inspect.signature(function).parameters), None) in ("env", "venv")
@@ -66,19 +77,20 @@ def _takes_an_env_first(function: Callable[..., Any]) -> bool:
 
 
 def _find(setting: str, path: str) -> Any:
-    if is_local(path) and has_object(path):
+    if is_local(path) and (has_object(path) or not (setting.startswith("policy") and path.startswith("__main__."))):
         return find_object(path)
-    module_path, _, name = resolve_alias(path).rpartition(".")
-    if not all(part.isidentifier() for part in (*module_path.split("."), name)):
+    module_path, _, name = resolve_alias(path).rpartition(":" if ":" in path else ".")
+    if not all(part.isidentifier() for part in f"{module_path}.{name}".split(".")):
         raise _error(setting, path, f"'{path}' should be a class's dotted path, as in package.module.Class.")
-    module = None if is_in_rl_zoo(module_path) else import_if_present(module_path)
+    with zoo_stand_ins():
+        module = None if is_in_rl_zoo(module_path) else import_if_present(module_path)
     if module is None and re.match(ZOO + "(wrappers|callbacks)", path):
         instead = ADVICE_FOR_ZOO_CLASSES.get(name, "Name a class of your own.")
         raise _error(setting, path, f"Canter has no stand-in for RL Zoo's {path}. {instead}")
     if module is None:
         reason = f"cannot import '{path}': there is no module '{module_path}'. Install it, or run from its folder."
         raise _error(setting, path, reason)
-    if (found := getattr(module, name, None)) is None:
+    if (found := functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)) is None:
         raise _error(setting, path, f"{module_path} has no '{name}'.{did_you_mean(name, dir(module))}")
     return found
 
@@ -116,7 +128,8 @@ def instantiate(
         signature.bind(*args, **call.kwargs)
     except TypeError as error:
         raise SettingError(setting, f"{setting}: {call.path} {error}.") from None
-    made = found(*args, **fit_to_signature(call.kwargs, signature, secrets))
+    parameters = constructor_parameters(found) if isinstance(found, type) else signature.parameters
+    made = found(*args, **_fitted(call.kwargs, parameters, secrets, f"{setting}: {call.path}: "))
     # A function may change the env and hand it back.
     expected = next((base for base in kind.__mro__ if base.__name__ in ("Env", "VecEnv")), kind)
     if not isinstance(made, expected):
@@ -130,10 +143,21 @@ def fit_to_signature(
     kwargs: Mapping[str, Any], signature: inspect.Signature, secrets: Mapping[str, Any] | None = None
 ) -> dict[str, Any]:
     """Turn a spec's stored `kwargs` into the arguments to call with, revealing any `secrets`."""
-    return {
-        name: from_data(fit_to_parameter(data, signature.parameters.get(name)), secrets)
-        for name, data in kwargs.items()
-    }
+    return _fitted(kwargs, signature.parameters, secrets)
+
+
+def _fitted(
+    kwargs: Mapping[str, Any],
+    parameters: Mapping[str, inspect.Parameter],
+    secrets: Mapping[str, Any] | None,
+    prefix: str = "",
+) -> dict[str, Any]:
+    arguments = {}
+    for name, data in kwargs.items():
+        with naming_the_setting(name, prefix):
+            parameter = parameters.get(name)
+            arguments[name] = with_callables(from_data(fit_to_parameter(data, parameter), secrets), parameter)
+    return arguments
 
 
 def fit_to_parameter(data: Any, parameter: inspect.Parameter | None) -> Any:
@@ -145,6 +169,8 @@ def fit_to_parameter(data: Any, parameter: inspect.Parameter | None) -> Any:
     if isinstance(data, list) and "tuple" in words and "list" not in words:
         return {"$tuple": data}
     if words & {"int", "float"} and not words & {"str", "any"}:
-        data = as_number(data)
+        with contextlib.suppress(CanterError):  # such as a date, which its receiver is left to judge
+            data = as_computed_number(data)
+        data = float(data) if isinstance(data, Scientific) else data
         return int(data) if "float" not in words and isinstance(data, float) and data.is_integer() else data
     return data

@@ -1,14 +1,18 @@
 """Resolves the dotted names in settings, including their short forms and RL Zoo's old ones."""
 
+import contextlib
 import enum
 import pkgutil
 import re
-import sys
 from typing import Any
 
 from canter.common.errors import CanterError
-from canter.config.objects import find_object, has_object, is_local
+from canter.config.fingerprints import fingerprint, import_path
+from canter.config.functions import RULE, is_in_standard_library, may_be_called
+from canter.config.objects import find_object, hold, is_local, name_for
+from canter.config.zoo_imports import zoo_stand_ins
 
+PATH = re.compile(r"[^\W\d]\w*([.:][^\W\d]\w*)+")
 ZOO = r"(?:rl_zoo3|utils)\."
 _OUR_WRAPPERS = (
     "FrameSkip|HistoryWrapperObsDict|(?:History|ActionNoise|ActionSmoothing|DelayedReward|TruncatedOnSuccess)Wrapper"
@@ -46,25 +50,70 @@ def is_in_rl_zoo(path: str) -> bool:
 
 
 def find_named(name: str) -> Any:
-    """Import a class, an enum member or a torch dtype, from `module:Name` or a dotted path."""
-    if (dotted := name.replace(":", ".")) in UNPICKLED:
-        return UNPICKLED[dotted]
-    if is_in_rl_zoo(current := resolve_alias(dotted)):
-        raise CanterError(f"Canter has no stand-in for RL Zoo's {dotted}.")
-    try:
-        is_held = is_local(name) and has_object(name)
-        found = find_object(name) if is_held else pkgutil.resolve_name(name if current == dotted else current)
-    except (AttributeError, ImportError, ValueError) as error:
-        raise CanterError(f"cannot import {dotted}: {error}. If it is meant as text, put it in quotes.") from None
-    if name_of(found) is None:
-        raise CanterError(f"{dotted} is not a class. If it is meant as text, put it in quotes.")
+    """Import a class, a function, an enum member or a torch dtype, from `module:Name` or a dotted path."""
+    found = _resolve(name)
+    if _is_given(name):
+        return found
+    if name_of(found) is None and not may_be_called(found):
+        raise _refusal(name, found, "is not a class or a function")
     if isinstance(found, type) and is_in_standard_library(found) and found not in BUILT_IN_CLASSES:
-        raise CanterError(f"{dotted} is in Python's standard library, whose classes a run cannot name.")
+        raise CanterError(f"{_dotted(name)} is in Python's standard library, whose classes a run cannot name.")
     return found
 
 
-def is_in_standard_library(value: object) -> bool:
-    return str(getattr(value, "__module__", None) or "builtins").partition(".")[0] in sys.stdlib_module_names
+def find_callable(name: str) -> Any:
+    """Import what a parameter that takes a function is given. Few classes pass, since it is sure to be called."""
+    found = _resolve(name)
+    if not (callable(found) if _is_given(name) else may_be_called(found)):
+        raise _refusal(name, found, "is not a function")
+    return found
+
+
+def stored_name(value: object) -> str:
+    """Return a name by which `find_named` finds this object: its path if a run may name it, or else a local name."""
+    own_name = getattr(value, "__name__", "")
+    for path in (name_of(value), import_path(value), f"{getattr(value, '__module__', None) or 'numpy'}:{own_name}"):
+        with contextlib.suppress(CanterError):
+            if path and is_path(path) and find_named(path) is value:
+                return path
+    if not import_path(value):
+        return name_for(value)
+    hold(name := f"object:{own_name}#{fingerprint(value).digest}", value)
+    return name
+
+
+def is_path(text: object) -> bool:
+    """Whether a text has the form of `module.name`, `module:name` or a local name."""
+    return isinstance(text, str) and (is_local(text) or bool(PATH.fullmatch(text)))
+
+
+def _is_given(name: str) -> bool:
+    """Whether the user gave this very object, or trusted the run that holds it."""
+    return _dotted(name) in UNPICKLED or name.startswith("object:")
+
+
+def _dotted(name: str) -> str:
+    return name.replace(":", ".")
+
+
+def _resolve(name: str) -> Any:
+    if (dotted := _dotted(name)) in UNPICKLED:
+        return UNPICKLED[dotted]
+    if is_in_rl_zoo(current := resolve_alias(dotted)):
+        raise CanterError(f"Canter has no stand-in for RL Zoo's {dotted}.")
+    if is_local(name) or name.startswith("object:"):
+        return find_object(name)
+    try:
+        with zoo_stand_ins():
+            return pkgutil.resolve_name(name if current == dotted else current)
+    except (AttributeError, ImportError, ValueError) as error:
+        raise CanterError(f"cannot import {dotted}: {error}. If it is meant as text, put it in quotes.") from None
+
+
+def _refusal(name: str, found: object, problem: str) -> CanterError:
+    if callable(found):
+        return CanterError(f"a run cannot call {_dotted(name)}. {RULE}. Call it from a function in your own module.")
+    return CanterError(f"{_dotted(name)} {problem}. If it is meant as text, put it in quotes.")
 
 
 def name_of(value: object) -> str | None:

@@ -7,17 +7,24 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from canter.common.errors import CanterError
+from canter.common.space_json import space_from_json, space_to_json
 from canter.common.text import Name
 from canter.config.credentials import SECRET, reveal
-from canter.config.names import find_named, name_of
+from canter.config.names import find_named, name_of, stored_name
+from canter.config.objects import is_local
+from canter.config.sb3_objects import Sb3Call, as_sb3_call
+from canter.config.yaml_tags import PythonObject
 
 MAX_DEPTH = 32  # levels of lists and mappings
 TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
 MAX_ARRAY_BYTES = 2**23  # since every checkpoint holds it as text
 EXACT = "$exact"  # tags an argument that `classes.fit_to_parameter` must not convert
-NAME = "$name"  # tags the name of a class, an enum member or a torch dtype
+NAME = "$name"  # tags the name of a class, a function, an enum member, a torch dtype or a local object
+SB3 = "$sb3"  # tags one of SB3's schedule or noise objects, as {class: arguments}
+SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary, spaces.Dict, spaces.Tuple)
 
 
 class Scientific(float):
@@ -30,11 +37,15 @@ def tag_of(data: object) -> str | None:
     return key if key in _READERS else None
 
 
-def to_data(value: Any, keeps_tags: bool = True, depth: int = 0) -> Any:
-    """Convert a value to JSON data. With `keeps_tags`, a dict that looks like tagged data is taken as converted."""
+def to_data(value: Any, keeps_tags: bool = True, depth: int = 0, holds_objects: bool = False) -> Any:
+    """Convert a value to JSON data. A function becomes its name, which for a lambda only this process knows.
+
+    :param keeps_tags: Whether a dict that looks like tagged data is taken as converted.
+    :param holds_objects: Whether any other object gets such a name too, or is refused.
+    """
 
     def each(items: Any) -> list[Any]:
-        return [to_data(item, keeps_tags, depth + 1) for item in items]
+        return [to_data(item, keeps_tags, depth + 1, holds_objects) for item in items]
 
     kind = type(value)
     if depth > MAX_DEPTH:
@@ -71,11 +82,15 @@ def to_data(value: Any, keeps_tags: bool = True, depth: int = 0) -> Any:
         return {"$range": [value.start, value.stop, value.step]}
     if kind is Name:
         return {NAME: str(value)}
-    if (name := name_of(value)) and "<" not in name and find_named(name) is value:
-        return {NAME: name}
+    if call := as_sb3_call(value):
+        return {SB3: {call.name: dict(zip(call.arguments, each(call.arguments.values()), strict=True))}}
+    if kind in SPACES and _is_stored_whole(value):
+        return {"$space": space_to_json(value)}
+    if callable(value) or name_of(value) or (holds_objects and kind is not PythonObject):
+        return {NAME: stored_name(value)}
     raise CanterError(
-        f"a run cannot store {' '.join(repr(value).split())[:200]}. Use numbers, text, paths, NumPy arrays, "
-        "top-level classes and enums, and lists, tuples, sets and dicts of those."
+        f"a run cannot store {' '.join(repr(value).split())[:200]}. Use numbers, text, paths, NumPy arrays, spaces, "
+        "functions, classes and enums, and lists, tuples, sets and dicts of those."
     )
 
 
@@ -83,7 +98,7 @@ def from_data(data: Any, secrets: Mapping[str, Any] | None = None, keep: Collect
     """Convert JSON data back into new objects. Anything that is not JSON data is returned unchanged.
 
     :param secrets: The spec's secrets, which replace their markers.
-    :param keep: Tags to leave unconverted.
+    :param keep: Tags to leave unconverted, for data that is to be written. Functions and objects are then left too.
     """
 
     def read(part: Any) -> Any:
@@ -95,6 +110,8 @@ def from_data(data: Any, secrets: Mapping[str, Any] | None = None, keep: Collect
             return {key: read(value) for key, value in part.items()}
         if keep and tag == "$dict" and tag_of({str(key): None for key, _ in part[tag]}):
             return part  # or it would be taken for a tag
+        if keep and (tag in (SB3, "$space") or (tag == NAME and not _names_a_class(part[tag]))):
+            return part
         try:
             return read(reveal(part[tag], secrets or {})) if tag == SECRET else _READERS[tag](read(part[tag]))
         except CanterError:
@@ -108,6 +125,22 @@ def from_data(data: Any, secrets: Mapping[str, Any] | None = None, keep: Collect
 def _is_plain_dtype(dtype: np.dtype[Any]) -> bool:
     """Whether `tolist()` gives every value of this dtype exactly, as a number or a string."""
     return dtype.kind in "biufcUS" and dtype.char not in "gG"
+
+
+def _names_a_class(name: str) -> bool:
+    return not is_local(name) and name_of(find_named(name)) is not None
+
+
+def _is_stored_whole(space: spaces.Space[Any]) -> bool:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        parts = space.values() if isinstance(space, spaces.Dict) else space.spaces
+        return all(type(part) in SPACES and _is_stored_whole(part) for part in parts)
+    return True
+
+
+def _sb3_object(call: dict[str, Any]) -> Any:
+    ((name, arguments),) = call.items()
+    return Sb3Call.of(name, **arguments).make()
 
 
 def _array(fields: dict[str, Any]) -> Any:
@@ -131,7 +164,9 @@ _READERS: dict[str, Callable[[Any], Any]] = {
     "$path": Path,
     "$numpy": _array,
     "$dtype": lambda name: np.dtype(str(name)),
+    "$space": space_from_json,
     NAME: find_named,
+    SB3: _sb3_object,
     EXACT: lambda value: value,
     SECRET: lambda marker: marker,
 }

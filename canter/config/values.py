@@ -1,26 +1,25 @@
 """Parses values as people type them, without `eval`. Nothing that they name is imported."""
 
-import ast
 import contextlib
 import re
-import warnings
-from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
+from collections.abc import Iterable, Mapping
 from typing import Any
-
-import numpy as np
 
 from canter.common.errors import CanterError, is_secret_name
 from canter.common.text import Name
-from canter.config.typed_values import MAX_DEPTH, NAME, TOO_DEEP, Scientific, tag_of
+from canter.config.expressions import CLASS_NAME as CLASS_NAME
+from canter.config.expressions import read_expression, read_word
+from canter.config.typed_values import MAX_DEPTH, TOO_DEEP, Scientific, tag_of
 
 NUMBER = re.compile(r"[-+]?(\d+(_\d+)*(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
-WORDS = {"true": True, "false": False, "none": None, "null": None}
-# What RL Zoo would evaluate: a literal, a call or arithmetic. It must not be mistaken for text.
-EXPRESSION = re.compile(r"""[\[{('"]|dict\(|[A-Za-z_][\w.]*\(.*\)$|-?[\d.e]*\d *(\*\*?|/) *-?\d[\d.e]*$""", re.DOTALL)
-CLASS_NAME = re.compile(r"(nn|th|torch|np|numpy)(\.\w+)+")  # any other dotted word may be a file's name
-CONSTANTS = {f"{home}.{name}": getattr(np, name) for home in ("np", "numpy", "math") for name in ("inf", "nan", "pi")}
-ALLOWED_CALLS: dict[str, Any] = {"float": float, "set": set, "Path": Path, "pathlib.Path": Path}
+# What RL Zoo would evaluate: a literal, a call or arithmetic. It must not be mistaken for text, nor a date for it.
+EXPRESSION = re.compile(
+    rf"""[\[{{('"]|dict\(|[A-Za-z_][\w.]*\(.*\)$|{NUMBER.pattern} *(\*\*?|/) *{NUMBER.pattern}$"""
+    rf"|(-|{NUMBER.pattern} *[-+*/] *)(np|numpy|math)\.\w+\(|(np|numpy|math)\.\w+\(|\d+ *\* *[\[(]",
+    re.DOTALL,
+)
+# Longer arithmetic, which counts only where a number is expected. Elsewhere 1-2 and 3*3*3 may be names.
+ARITHMETIC = re.compile(r"(?=.*[\d)i] *[-+*/])([-+*/(). _\deE]|(np|numpy|math)\.\w+\b)+")
 MAX_DIGITS = 1000  # Python refuses to read far longer ones
 
 
@@ -44,94 +43,20 @@ def as_typed_number(text: str) -> int | float | str:
     return Scientific(number) if isinstance(number, float) and number.is_integer() and "e" in text.lower() else number
 
 
+def as_computed_number(value: Any) -> Any:
+    """Like `as_number`, but also compute arithmetic, such as `2*10**5`. Call it only where a number is expected."""
+    is_text = isinstance(value := as_number(value), str) and len(value) <= MAX_DIGITS
+    return read_expression(value.strip()) if is_text and ARITHMETIC.fullmatch(value) else value
+
+
+def is_expression(value: Any) -> bool:
+    return type(value) is str and bool(EXPRESSION.match(value.strip()))
+
+
 def parse_value(text: str) -> Any:
-    """Parse a number, a boolean, a Python literal, `dict(...)` or `np.array(...)`. Anything else stays text."""
+    """Parse a number, a boolean, a Python literal, arithmetic or a call such as `dict(...)`. The rest stays text."""
     stripped = text.strip()
-    if not EXPRESSION.match(stripped):
-        return _word(stripped, as_typed_number(text))
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about backslashes, as in a Windows path
-            value = _literal(ast.parse(stripped, mode="eval").body, stripped.encode().splitlines())
-    except CanterError:
-        raise
-    except (ArithmeticError, SyntaxError, TypeError, ValueError) as error:
-        raise CanterError(f"cannot read {stripped[:200]!r}: {getattr(error, 'msg', error)}") from None
-    except (RecursionError, MemoryError):  # what ast.parse raises for deep nesting
-        raise CanterError(TOO_DEEP) from None
-    if _depth(value) > MAX_DEPTH:
-        raise CanterError(TOO_DEEP)
-    return value
-
-
-def _word(word: str, otherwise: Any) -> Any:
-    if word.removeprefix("-") in CONSTANTS:
-        return -CONSTANTS[word[1:]] if word[0] == "-" else CONSTANTS[word]
-    return Name(word) if CLASS_NAME.fullmatch(word) else WORDS.get(word.lower(), otherwise)
-
-
-def _depth(value: Any) -> int:
-    if not isinstance(value, dict | list | tuple):
-        return 1
-    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
-
-
-def _literal(node: ast.expr | None, lines: list[bytes]) -> Any:
-    def each(nodes: Iterable[ast.expr | None]) -> list[Any]:
-        return [_literal(part, lines) for part in nodes]
-
-    match node:
-        case ast.Constant(value=float() as value) if value.is_integer():
-            return as_typed_number(lines[node.lineno - 1][node.col_offset : node.end_col_offset].decode())
-        case ast.Constant(value=None | bool() | int() | float() | str() | bytes() as value):
-            return value
-        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=ast.Constant() | ast.Attribute() as operand):
-            number = _literal(operand, lines)
-            return type(number)(-number if isinstance(sign, ast.USub) else +number)
-        case ast.List(elts=items):
-            return each(items)
-        case ast.Tuple(elts=items):
-            return tuple(each(items))
-        case ast.Set(elts=items):
-            return set(each(items))
-        case ast.Dict(keys=keys, values=values) if None not in keys:
-            mapping = _mapping(each(keys), each(values))
-            return Name(mapping[NAME]) if tag_of(mapping) == NAME else mapping
-        case ast.Call(func=ast.Name() | ast.Attribute() as function, args=args, keywords=keywords):
-            names = [word.arg for word in keywords]
-            call = _call_named(ast.unparse(function), len(args))
-            if call and all(names):
-                return call(*each(args), **_mapping(names, each(word.value for word in keywords)))
-        case ast.Name() | ast.Attribute() if re.fullmatch(r"[\w.]+", word := ast.unparse(node)):
-            return _word(word, word)
-    raise CanterError(
-        f"cannot read {ast.unparse(node) if node else ''!r}: write numbers, names, lists, tuples, dict(...) and "
-        "np.array(...), with no arithmetic or other calls. Text goes in quotes"
-    )
-
-
-def _call_named(name: str, positional: int) -> Callable[..., Any] | None:
-    module, _, last = name.partition(".")
-    if module in ("np", "numpy") and last == "array":
-        return lambda values, dtype=None: np.array(values, _dtype(dtype) if dtype else dtype)
-    if module in ("np", "numpy") and re.fullmatch(r"(u?int|float)(8|16|32|64)|bool_?", last):
-        return _dtype(last).type
-    return dict if name == "dict" and not positional else ALLOWED_CALLS.get(name)
-
-
-def _dtype(name: object) -> np.dtype[Any]:
-    dtype = np.dtype(str(name).rpartition(".")[2])
-    if dtype.kind not in "biuf":
-        raise ValueError(f"{name} is not a numeric dtype")
-    return dtype
-
-
-def _mapping(keys: list[Any], values: list[Any]) -> dict[Any, Any]:
-    mapping = {}
-    for key, value in zip(keys, values, strict=True):
-        if key in mapping:
-            raise CanterError(f"'{key}' is given twice")
-        mapping[key] = value
-    return mapping
+    return read_expression(stripped) if is_expression(stripped) else read_word(stripped, as_typed_number(text))
 
 
 def parse_assignments(words: Iterable[str]) -> dict[str, Any]:

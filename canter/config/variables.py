@@ -6,7 +6,8 @@ from typing import Any
 
 from canter.common.errors import CanterError, is_secret_name
 from canter.config.credentials import to_hide
-from canter.config.values import WORDS, as_typed_number, parse_value
+from canter.config.expressions import WORDS
+from canter.config.values import as_typed_number, parse_value
 
 VARIABLE = re.compile(r"\$(\$?)\{([A-Za-z_]\w*)\}")  # $${NAME} is the text ${NAME}
 # As numbers, 007 and 1.10 would lose digits. They stay text, unless their parameter wants a number.

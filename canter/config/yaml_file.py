@@ -141,7 +141,7 @@ def read_document(path: Path) -> Document:
         raise CanterError(f"cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
-        line, hint = (f", line {mark.line + 1}", _whitespace_hint(content, mark.line)) if mark else ("", "")
+        line, hint = (f", line {mark.line + 1}", _hint(content, mark.line)) if mark else ("", "")
         raise CanterError(f"{path}{line}: {error.problem}.{hint}") from None
     except yaml.reader.ReaderError as error:
         raise CanterError(f"{path} is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
@@ -161,9 +161,12 @@ def _document(path: Path, loader: _Loader) -> Document:
     return Document(path, loader.construct_document(root), loader.repeats.get(root), lines, repeats, anchored)
 
 
-def _whitespace_hint(content: bytes, line: int) -> str:
-    """Look for odd whitespace on this line and the one before, since the parser may fail a line late."""
+def _hint(content: bytes, line: int) -> str:
+    """Look for a common slip on this line and the one before, since the parser may fail a line late."""
     lines = list(enumerate(content.splitlines(), 1))[max(line - 1, 0) : line + 1]
+    for number, text in lines:
+        if re.search(rb": *\[.*\] *[*+]", text):
+            return f" Put the arithmetic on line {number} in quotes."
     for (number, text), (name, blank) in itertools.product(lines, ODD_BLANKS.items()):
         if blank.encode() in text:
             return f" Line {number} holds {name}: use plain spaces."

@@ -38,7 +38,7 @@ def test_plain_data_becomes_what_sb3_expects():
     [
         ({"learning_rat": 1}, "td3 has no setting 'learning_rat'. Did you mean 'learning_rate'?"),
         ({"n_env": 1}, "Did you mean 'n_envs'"),
-        ({"learning_rate": "cos_0.1"}, "'cos_0.1' is not a schedule"),
+        ({"learning_rate": "exp_0.1"}, "'exp_0.1' is not a schedule"),
         ({"learning_rate": -1}, "learning_rate: .*0"),
         ({"gamma": 99}, "gamma: .*1"),
         ({"batch_size": 0}, "batch_size: .*greater than 0"),

@@ -174,9 +174,7 @@ def test_a_run_of_rl_zoo_gets_the_values_that_it_was_trained_with(heard, cli):
 @pytest.mark.parametrize(
     "value",
     [
-        len,
         object(),
-        type("Local", (), {}),
         collections.namedtuple("Pair", "a b")(1, 2),
         collections.defaultdict(int),
         np.array([None]),
@@ -193,8 +191,8 @@ def test_what_cannot_be_stored_is_refused_before_there_is_a_run(value, cli):
 
 
 @pytest.mark.parametrize("name", ["os:system", "subprocess:Popen", "torch:load", "echoes:os.popen", "echoes:Path"])
-def test_a_stored_value_cannot_name_a_function_or_the_standard_library(name):
-    with pytest.raises(CanterError, match=r"is not a class|standard library"):
+def test_a_stored_value_cannot_name_a_library_function_or_the_standard_library(name):
+    with pytest.raises(CanterError, match=r"cannot call|standard library"):
         from_data({"$name": name})
 
 
@@ -212,7 +210,7 @@ def test_a_function_is_a_wrapper(wrapper, reward, cli):
         ("echoes.unwrapping", "must return the env it is given, or a gym.Wrapper of it"),
         ("timeit.timeit", "not a subclass of"),
         ("torch.load", "not a subclass of"),
-        (lambda env: env, "cannot store"),
+        (lambda env: 1, "returned 1"),
     ],
 )
 def test_other_callables_are_refused(wrapper, message, cli):

@@ -59,14 +59,13 @@ def test_plain_data_is_read_back_from_its_repr(value):
     "text",
     [
         "[print(1)]",
-        "[1 + 1]",
+        "[a + 1]",
         "dict(**a)",
         "[a().b]",
         "[x for x in y]",
         "dict(a=1",
         "{a: 1, a: 2}",
-        "2*3",
-        "1/3",
+        "[1 << 3]",
         "f(1)",
     ],
 )

@@ -7,7 +7,12 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.noise import ActionNoise, NormalActionNoise, OrnsteinUhlenbeckActionNoise
+from stable_baselines3.common.noise import (
+    ActionNoise,
+    NormalActionNoise,
+    OrnsteinUhlenbeckActionNoise,
+    VectorizedActionNoise,
+)
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 
@@ -26,6 +31,9 @@ SMOOTHNESS = 0.85  # the correlation of one step's noise with the next
 
 def noise_of(spec: RunSpec) -> Noise:
     """Read a run's noise from either form: `noise`, or RL Zoo's `noise_type` and `noise_std`."""
+    has_another = spec.noise_type or parse_noise(spec.noise or "none").action != "none"
+    if has_another and spec.hyperparams.get("action_noise") is not None:
+        raise SettingError("action_noise", f"give action_noise or {'noise' if spec.noise else 'noise_type'}, not both.")
     if spec.noise_type is None:
         return parse_noise(spec.noise or "none")
     if "action_noise" not in with_defaults(spec):
@@ -41,6 +49,28 @@ def stock_noise(noise: Noise, space: spaces.Space[Any]) -> ActionNoise | None:
         return None
     assert space.shape is not None
     return STOCK_NOISES[noise.action](np.zeros(space.shape), np.full(space.shape, noise.std))
+
+
+def check_action_noise(noise: ActionNoise | None, space: spaces.Space[Any], n_envs: int) -> None:
+    """Refuse one of SB3's noise objects if it does not fit the actions or the number of envs."""
+    if isinstance(noise, VectorizedActionNoise) and noise.n_envs != n_envs:
+        raise SettingError(
+            "action_noise", f"action_noise is vectorized for {noise.n_envs} envs, and n_envs is {n_envs}."
+        )
+    for each in noise.noises if isinstance(noise, VectorizedActionNoise) else [noise]:
+        if type(each) not in STOCK_NOISES.values():
+            continue
+        mean, sigma = vars(each)["_mu"], vars(each)["_sigma"]
+        shapes = {np.shape(mean), np.shape(sigma)}
+        # One number may stand for all, but each action must get a draw of its own.
+        draws = shapes if type(each) is NormalActionNoise else {getattr(mean, "shape", None)}
+        if space.shape not in draws or not shapes <= {(), (1,), space.shape}:
+            found = f"its mean has the shape {np.shape(mean)} and its sigma {np.shape(sigma)}"
+            raise SettingError(
+                "action_noise", f"action_noise needs arrays of the actions' shape {space.shape}: {found}."
+            )
+        if not (np.isfinite(mean).all() and np.isfinite(sigma).all() and np.min(sigma) >= 0):
+            raise SettingError("action_noise", "action_noise needs a finite mean, and a finite sigma from 0 upwards.")
 
 
 def explorers_for(
