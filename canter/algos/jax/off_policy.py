@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.noise import ActionNoise, NormalActionNoise, VectorizedActionNoise
+from stable_baselines3.common.noise import ActionNoise, VectorizedActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import RolloutReturn, TrainFreq, TrainFrequencyUnit
 from stable_baselines3.common.utils import should_collect_more_steps
@@ -21,6 +21,7 @@ from canter.algos.jax.stock_loop import StandIn, run_stock_loop
 from canter.algos.jax.torch_random import normal
 from canter.algos.jax.weight_sync import WeightSync
 from canter.algos.numpy_policy import in_env_units, in_unit_range
+from canter.config.sb3_objects import is_one_gaussian
 from canter.engine.burst import MAX_UPDATES_PER_CALL, Table, capacity_for, padded, read_tables, run_burst
 from canter.engine.train_state import TrainState
 
@@ -112,9 +113,9 @@ class OffPolicyAdapter(Adapter, OffPolicyAlgorithm):
         return in_env_units(space, actions), actions
 
     def _draw_noise(self, noise: ActionNoise, shape: tuple[int, ...]) -> np.ndarray:
-        base = getattr(noise, "base_noise", noise)
-        if self.engine.has_callbacks or type(base) is not NormalActionNoise:
+        if self.engine.has_callbacks or not self.engine.schedule.has_one_gaussian:
             return noise()
+        base: Any = getattr(noise, "base_noise", noise)
         # The same numbers as from one call for each env.
         return np.asarray(base._mu + base._sigma * np.random.standard_normal(shape), base._dtype)
 
@@ -165,6 +166,7 @@ class OffPolicySchedule(UpdateSchedule):
     def start(self) -> None:
         self.pending: list[tuple[Table, int]] = []  # bursts that have not been awaited, with their counts
         self.has_started_early = False
+        self.has_one_gaussian = is_one_gaussian(self._model.action_noise)
         self.was_written = False  # by a callback, to the acting weights, since the last burst
         self._copied_at: int | None = None  # the count of updates when the targets last became copies
 
