@@ -17,14 +17,17 @@ from canter.config.env_forms import name_of_env, preset_key
 from canter.config.env_lookup import FAMILIES, family_of, find_env
 from canter.config.own_algos import HER_HINT, base_algo_of, find_algo_class, fit_preset, is_own_algo, name_of_algo
 from canter.config.presets import Entry, Presets, read_presets
-from canter.config.settings_data import CLASS_CALL_SETTINGS, ENV_ARGUMENTS, Exact, setting_to_data
+from canter.config.settings_data import CLASS_CALL_SETTINGS, ENV_ARGUMENTS, Exact, parse_setting, setting_to_data
 from canter.config.spec import RunSpec, Settings
-from canter.config.values import as_list, assign, parse_value
+from canter.config.values import as_list, assign
 
-NEVER_PARSED = ("vae_path", "dataset", "skillset", "noise", "eval_env")
 SYNONYMS = {"workers": "n_envs"}
-# Two forms of one setting. Whichever is given later replaces the other.
-ALTERNATIVES = {"noise": ("noise_type", "noise_std"), "noise_type": ("noise",)}
+# Forms of one setting. Whichever is given later replaces the others.
+ALTERNATIVES = {
+    "noise": ("noise_type", "noise_std", "action_noise"),
+    "noise_type": ("noise", "action_noise"),
+    "action_noise": ("noise", "noise_type", "noise_std"),
+}
 
 
 @dataclass
@@ -89,9 +92,7 @@ class Request:
                 if other not in assignments:
                     self._settings.pop(other, None)
             try:
-                # RL Zoo's files hold mappings as text: "dict(net_arch=[64])".
-                if type(value) is str and "." not in name and name not in NEVER_PARSED:
-                    value = parse_value(value)
+                value = parse_setting(name, value, exact)
                 if name == "eval_env" and value is not None:
                     value = name_of_env(value, name)
                 if name == "callback":

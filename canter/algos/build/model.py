@@ -17,11 +17,12 @@ from canter.algos.buffers.memory import check_buffer_fits, check_updates_fit, li
 from canter.algos.buffers.prioritized import PrioritizedDictReplayBuffer, PrioritizedDQN, PrioritizedReplayBuffer
 from canter.algos.build.overruled import n_steps_for_the_buffer
 from canter.algos.exploration.explorer import Explorer, Exploring
-from canter.algos.exploration.noise import STOCK_NOISES, explorers_for, noise_of, stock_noise
+from canter.algos.exploration.noise import STOCK_NOISES, check_action_noise, explorers_for, noise_of, stock_noise
 from canter.algos.own.storage import note_layout
 from canter.algos.policies.layer_norm import with_layer_norm
 from canter.algos.registry import find_algo
 from canter.algos.saving import note_as_built
+from canter.algos.schedules import with_clamped_progress
 from canter.algos.weights import borrowing_torch, torch_policy, without_torch_compiler
 from canter.common.errors import CanterError, SettingError
 from canter.common.random_state import keeping_random_state
@@ -46,6 +47,7 @@ def build_model(
     """
     check_buffer_fits(with_defaults(spec), env)
     algo, arguments, noise = find_algo(spec.algo), constructor_arguments(spec), noise_of(spec)
+    check_action_noise(arguments.get("action_noise"), env.action_space, env.num_envs)
     if action_noise := stock_noise(noise, env.action_space):
         arguments["action_noise"] = action_noise
     arguments |= n_steps_for_the_buffer(spec)
@@ -56,6 +58,7 @@ def build_model(
         arguments["replay_buffer_class"] = PrioritizedDictReplayBuffer if is_dict else PrioritizedReplayBuffer
         arguments["replay_buffer_kwargs"] = given | spec.prioritized_replay.model_dump()
     arguments |= extra_arguments or {}
+    model_class = with_clamped_progress(model_class, arguments)
     if extra_explorers or noise.parameter_distance or noise.action not in ("none", *STOCK_NOISES):
         model_class = type(model_class.__name__, (Exploring, model_class), {})
     # On the engine torch stays on the CPU, which leaves a GPU's memory to JAX.
@@ -108,14 +111,14 @@ def build_model_to_act(
     spec: RunSpec, env: VecEnv, device: str, weights: Mapping[str, torch.Tensor] | None = None, learns: bool = False
 ) -> BaseAlgorithm:
     """Build the model around `build_policy`'s policy, from the same parameters. It cannot learn."""
-    algo, arguments = find_algo(spec.algo), constructor_arguments(spec)
+    algo, arguments = find_algo(spec.algo), constructor_arguments(spec, learns=False)
     if algo.own_class:  # which may use any argument in any way, and draw from the seed what it never saves
         arguments["seed"] = spec.seeds.train
     elif algo.off_policy:
         about_the_buffer = ("replay_buffer_class", "replay_buffer_kwargs", "n_steps", "optimize_memory_usage")
         arguments = {name: value for name, value in arguments.items() if name not in about_the_buffer}
         arguments["buffer_size"] = 1
-    elif "n_steps" in with_defaults(spec):
+    elif "n_steps" in algo.defaults:
         arguments["n_steps"] = 2  # the rollout buffer is never filled
     stored = (
         None
