@@ -54,9 +54,12 @@ def options_of_zoo_trial(
     entry = None
     if not options["conf_file"]:
         entry = zoo_preset(stock, env, family_of(find_env(env, options["gym_packages"])).preset)
+        given = _names_in(options["hyperparams"])
+        if "n_sampled_goal" in trial.parameters and "replay_buffer_class" not in (*entry.settings, *given):
+            raise CanterError(f"{about} used HER, and {entry.origin} does not. Give the study's config with -conf.")
         is_as_tuned = (stock, without_module(env)) == (_word(study, "algo"), without_module(_word(study, "env")))
         if is_as_tuned and not {"conf_file", "hyperparams"} & set(had):
-            _refuse_another_preset(study, stock, entry, [*settings, *_names_in(options["hyperparams"])])
+            _refuse_another_preset(study, stock, entry, [*settings, *given])
     if options["verbose"]:
         rest = entry.origin if entry else options["conf_file"]
         print(f"Training {about}. The settings that it did not search come from {rest}.", file=sys.stderr)
