@@ -16,6 +16,7 @@ from canter.common.errors import CanterError
 from canter.common.files import atomic_path, prepare_output, writing
 from canter.runs.curves import Curve, read_episodes, read_mean_returns, read_terms
 from canter.runs.folder import RunFolder
+from canter.runs.hub.reference import cached_reference
 
 FORMATS = (".png", ".svg", ".pdf", ".jpg")
 TERM_COLUMNS = 4
@@ -80,5 +81,6 @@ def _trailing_mean(values: np.ndarray) -> np.ndarray:
 def _labels(runs: Sequence[RunFolder]) -> list[str]:
     """Label each run with enough of its path to tell it apart, and at least the algorithm's folder."""
     paths = [run.path.resolve() for run in runs]
-    shared = os.path.commonpath([path.parent.parent for path in paths])
-    return [str(path.relative_to(shared)) for path in paths]
+    from_hub = {path: f"hf:{found.repo}@{path.name[:8]}" for path in paths if (found := cached_reference(path))}
+    shared = os.path.commonpath([path.parent.parent for path in paths if path not in from_hub] or paths)
+    return [from_hub.get(path) or str(path.relative_to(shared)) for path in paths]
