@@ -11,8 +11,8 @@ from typing import Any
 def as_csv(rows: Sequence[Mapping[str, Any]]) -> str:
     columns = list(dict.fromkeys(name for row in rows for name in row))
     writer = csv.writer(text := io.StringIO())
-    writer.writerow(map(_no_formula, columns))
-    writer.writerows([_no_formula(row.get(name)) for name in columns] for row in rows)
+    writer.writerow(map(no_formula, columns))
+    writer.writerows([no_formula(row.get(name)) for name in columns] for row in rows)
     return text.getvalue()
 
 
@@ -27,6 +27,6 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\|`*~$]|\b_|_\b|(?<=\])[(\[:]", r"\\\g<0>", html.escape(" ".join(text.split()), quote=False))
 
 
-def _no_formula(cell: object) -> object:
+def no_formula(cell: object) -> object:
     """Quote text that a spreadsheet would run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -2,19 +2,15 @@
 
 import csv
 import itertools
-import json
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from canter.common.errors import DamagedFileError
 from canter.common.reading import reading
+from canter.runs.spreadsheet import DELIMITERS, decimal_mark, decoded, plain_number
 
-COLUMNS, DELIMITERS = ("r", "l", "t"), ",;\t|"
-# The thousands separators that can go with each decimal mark.
-THOUSANDS = {mark: re.compile(rf"(?<=\d)[\s'{other}](?=\d{{3}}(?!\d))") for mark, other in {".": ",", ",": "."}.items()}
-SWAP_MARKS = str.maketrans(".,", ",.")
+COLUMNS = ("r", "l", "t")
 
 
 class MonitorRow(NamedTuple):
@@ -25,8 +21,8 @@ class MonitorRow(NamedTuple):
 
 def read_monitor(path: Path) -> list[MonitorRow]:
     with reading(path):
-        cells = _cells(path, _text(path.read_bytes()).splitlines(keepends=True))
-    mark = _decimal_mark(cell for row in cells.values() for cell in row)
+        cells = _cells(path, decoded(path.read_bytes()).splitlines(keepends=True))
+    mark = decimal_mark(cell for row in cells.values() for cell in row)
     rows = [[_number(path, line, cell, mark) for cell in row] for line, row in cells.items()]
     for line, (_, length, _) in zip(cells, rows, strict=True):
         if not (length >= 0 and length.is_integer()):
@@ -39,14 +35,10 @@ def read_monitor(path: Path) -> list[MonitorRow]:
 def read_monitor_start(path: Path) -> float | None:
     try:
         with path.open("rb") as file:
-            found = re.search(r't_start"+: *(\d+(?:\.\d+)?)', _text(file.read(10_000)))
+            found = re.search(r't_start"+: *(\d+(?:\.\d+)?)', decoded(file.read(10_000)))
     except OSError:
         return None
     return float(found[1]) if found else None
-
-
-def _text(content: bytes) -> str:
-    return content.decode(json.detect_encoding(content), errors="replace")  # which tells UTF-16 from UTF-8
 
 
 def _cells(path: Path, lines: list[str]) -> dict[int, list[str]]:
@@ -83,25 +75,13 @@ def _lost_digits(before: list[str], last: list[str]) -> bool:
     return not re.search(r"[.,]\d", last[2]) and bool(re.search(r"[.,]\d", before[2]))
 
 
-def _decimal_mark(cells: Iterable[str]) -> str | None:
-    """Return "." or ",", or None if commas appear only in numbers such as 1,234, which can be read both ways."""
-    has_comma = False
-    for cell in cells:
-        marks = re.findall(r"[.,]", cell)
-        if len(set(marks)) == 2 or (len(marks) == 1 and not re.fullmatch(r"-?[1-9]\d{0,2}[.,]\d{3}", cell)):
-            return str(marks[-1])
-        has_comma |= "," in marks
-    return None if has_comma else "."
-
-
 def _number(path: Path, line: int, cell: str, mark: str | None) -> float:
     if mark is None and "," in cell:
         raise DamagedFileError(
             f"{path}, line {line}: the comma in {cell} may mark decimals or thousands. Save it with decimal points."
         )
-    plain = THOUSANDS[mark or "."].sub("", cell).replace("\N{MINUS SIGN}", "-")
     try:
-        return float(plain.translate(SWAP_MARKS) if mark == "," else plain)
+        return float(plain_number(cell, mark or "."))
     except ValueError:
         kind = "commas" if mark == "," else "points"
         raise DamagedFileError(f"{path}, line {line}: '{cell}' is not a number with decimal {kind}.") from None

@@ -1,9 +1,10 @@
 """The callback that evaluates a model, saves it and keeps its run's record, each when it is due."""
 
+import contextlib
 import functools
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -25,8 +26,10 @@ from canter.runs.zoo import side_files
 from canter.training.context import RunContext
 from canter.training.evaluation.evaluator import Evaluator
 from canter.training.evaluation.shared_env import SharedEnv
+from canter.training.metrics import MetricsLog
 from canter.training.refill import Refill
 from canter.training.saving import pack_checkpoint, resume_state
+from canter.training.scores_note import ScoresNote
 from canter.training.signals import StopLearning, StopRequest
 from canter.vec_env.time_limits import evaluation_limit
 
@@ -53,7 +56,9 @@ class TrainingCallback(CallbackList):
         self.evaluator = Evaluator(context, run, record, stop.check)
         self.on_evaluation_due: Callable[[], None] = self.evaluate  # a feature may evaluate elsewhere
         silent = not (outputs.verbose or outputs.progress)
-        self.progress = ProgressDisplay(spec.n_timesteps, silent=silent, first_step=model.num_timesteps)
+        self._scores = ScoresNote(model, record)
+        self.progress = ProgressDisplay(spec.n_timesteps, None, silent, model.num_timesteps, note=self._scores)
+        self.metrics = MetricsLog(context, run, record.reporting.log_interval)
         self.refill = Refill(model, refill)
         self.is_called_off = False  # by a study's pruner or by a person, so that there are no final scores
         self._warned_of_buffer = self._warned_of_cut = False
@@ -81,6 +86,16 @@ class TrainingCallback(CallbackList):
         """How long the run has trained, before any resume too."""
         return round(self.outputs.observer.clock() - self._started, 1)
 
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Show the progress bar and write progress.csv."""
+        with self.progress, self.metrics.writing():
+            yield
+
+    def _on_training_start(self) -> None:
+        super()._on_training_start()
+        self.metrics.follow_logger()
+
     def _on_rollout_start(self) -> None:
         """Every step so far is stored and learned from, so this is the place to stop or to save a resume checkpoint."""
         self.stop.is_updating = False
@@ -93,7 +108,7 @@ class TrainingCallback(CallbackList):
         if self.context.has_external_episodes:
             self._evaluate_if_due()
         if time.monotonic() >= self._next_resume_checkpoint:
-            self.save_resume_checkpoint()
+            self._write_resume_checkpoint()
         super()._on_rollout_start()
 
     def _on_step(self) -> bool:
@@ -104,8 +119,9 @@ class TrainingCallback(CallbackList):
             self._save_model(self.run.periodic_model(step))
         if self._evaluates_at_any_step:
             self._evaluate_if_due()
-        if time.monotonic() - self._recorded > SECONDS_BETWEEN_RECORDS:
+        if (now := time.monotonic()) - self._recorded > SECONDS_BETWEEN_RECORDS:
             self.write_record()
+        self.metrics.on_step(step, now)
         self.progress.advance_to(step)
         self.outputs.observer.on_step()
         if not goes_on:
@@ -118,6 +134,7 @@ class TrainingCallback(CallbackList):
 
     def _on_rollout_end(self) -> None:
         super()._on_rollout_end()
+        self.metrics.follow_logger()
         self.refill.hold_updates()
         self.stop.is_updating = True
 
@@ -155,9 +172,7 @@ class TrainingCallback(CallbackList):
     def report_evaluation(self, result: Evaluation) -> None:
         """Show a result to the user and to the run's observer, which may call the run off."""
         self.write_record()
-        record = self.record
-        cut = result.is_cut, record.best_score_cut
-        self.progress.set_scores(result.mean_return, record.best_score or 0.0, record.held_out_loss, cut)
+        self._scores.last_evaluation = result
         if result.is_cut and not self._warned_of_cut:
             self._warned_of_cut = True
             self.outputs.say(
@@ -177,11 +192,18 @@ class TrainingCallback(CallbackList):
             self.save_resume_checkpoint()
 
     def save_resume_checkpoint(self) -> None:
+        """Save it before learning starts, or after it has ended."""
+        self.metrics.add_last_row()
+        self._write_resume_checkpoint()
+
+    def _write_resume_checkpoint(self) -> None:
         started = time.monotonic()
+        self.metrics.flush()  # first, since a resume takes the rows up to its step for granted
         if self.outputs.resumable:
             with saving():
                 content = pack_checkpoint(self.context)
                 state = resume_state(self.model, self.run, self.refill.transitions)
+                state = state.model_copy(update={"unwritten_metrics": self.metrics.unwritten()})
                 failure = write_resume_checkpoint(self.run, content, state, getattr(self.model, "replay_buffer", None))
             if failure and not self._warned_of_buffer:
                 self.outputs.warn(
@@ -206,6 +228,7 @@ class TrainingCallback(CallbackList):
                 write_replay_buffer(self.run.replay_buffer, buffer)
 
     def write_record(self) -> None:
+        self.metrics.flush()
         self._recorded = time.monotonic()
         self.record.step, self.record.seconds = self.model.num_timesteps, self.seconds
         write_freeing_space(self.run, functools.partial(self.record.write, self.run.record))

@@ -16,6 +16,7 @@ from stable_baselines3.common.logger import HumanOutputFormat, KVWriter, Logger,
 from canter.algos.registry import find_algo
 from canter.common.errors import CanterError
 from canter.common.extras import import_if_present, missing_extra
+from canter.config.own_algos import is_own_algo
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder, env_name, make_numbered_folder
 from canter.runs.record import Reporting, Tracking
@@ -40,11 +41,12 @@ def plan_reporting(outputs: Outputs, spec: RunSpec) -> Reporting:
     reporting = Reporting(log_interval=outputs.log_interval, resume_interval=outputs.resume_interval)
     reporting.recording = outputs.recording
     if outputs.tensorboard_log:
-        reporting.tensorboard = str(_new_tensorboard_folder(outputs.tensorboard_log / env_name(spec.env), spec))
+        parent = outputs.tensorboard_log / env_name(spec.env)
+        reporting.tensorboard = str(_new_tensorboard_folder(parent, spec, outputs.tensorboard_name))
     if outputs.track:
         reporting.wandb = Tracking(
             id=secrets.token_hex(6),
-            name=f"{spec.env_id}__{spec.algo}__{spec.seed}__{int(time.time())}",
+            name=f"{spec.env_id}__{spec.algo_name}__{spec.seed}__{int(time.time())}",
             project=outputs.wandb_project_name,
             entity=outputs.wandb_entity,
             group=outputs.wandb_group,
@@ -82,12 +84,23 @@ def _purge_after(step: int, writer: Any) -> None:
     writer.flush()
 
 
-def _new_tensorboard_folder(parent: Path, spec: RunSpec) -> Path:
-    """Make a folder with the name that SB3 would give it, such as PPO_1."""
+def _new_tensorboard_folder(parent: Path, spec: RunSpec, name: str | None) -> Path:
+    """Make a folder of that name, numbered only if it is taken. Without a name, it gets SB3's, such as PPO_1."""
+    if name is None:
+        return make_numbered_folder(parent, _algo_in_tensorboard(spec)).absolute()
+    try:
+        (parent / name).mkdir(parents=True)
+    except OSError:
+        return make_numbered_folder((parent / name).parent, f"{Path(name).name}_repeat").absolute()
+    return (parent / name).absolute()
+
+
+def _algo_in_tensorboard(spec: RunSpec) -> str:
+    if is_own_algo(spec.algo):  # its `learn` may have its base's name, or none
+        return spec.algo_name
     algo = find_algo(spec.algo)
-    name = inspect.signature(algo.model_class.learn).parameters["tb_log_name"].default
-    name = algo.model_class.__name__ if algo.offline else name
-    return make_numbered_folder(parent, name).absolute()
+    name: str = inspect.signature(algo.model_class.learn).parameters["tb_log_name"].default
+    return algo.model_class.__name__ if algo.offline else name
 
 
 def _start_wandb(tracking: Tracking, spec: RunSpec, run: RunFolder) -> Any:

@@ -62,6 +62,7 @@ class Outputs:
     wandb_tags: Sequence[str] = ()
     # For the runs of a study or a benchmark.
     run_folder: Path | None = None  # in place of a numbered one
+    tensorboard_name: str | None = None  # of the run's folder under the env's, in place of PPO_1
     resumable: bool = True
     observer: RunObserver = field(default_factory=RunObserver)
 
@@ -91,7 +92,7 @@ class Outputs:
     def new_run_folder(self, spec: RunSpec) -> Iterator[RunFolder]:
         """Make the run's folder, and hold its lock until the block ends."""
         if self.run_folder is None:
-            with create_locked_run(self.log_folder, spec.algo, spec.env, self.uuid) as run:
+            with create_locked_run(self.log_folder, spec.algo_name, spec.env, self.uuid) as run:
                 yield run
             return
         with writing(self.run_folder):
