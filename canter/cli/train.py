@@ -62,9 +62,9 @@ def run(args: argparse.Namespace) -> int:
 
 def _resume(run: Path | bool, options: dict[str, Any], chosen: dict[str, Any]) -> "Outcome":
     folder, algo, env, _ = map(options.pop, ("log_folder", "algo", "env", "command"))
-    if isinstance(run, Path) and (algo or env):
-        raise CanterError("choose the run to resume by its path or by --algo and --env, not both.")
-    if not isinstance(run, Path):
+    if isinstance(run, Path):  # they then stand for a class or an env that the run could not store
+        options |= {"algo": algo, "env": env}
+    else:
         runs = find_runs(folder, note, algo, env)
         unfinished = [summary.run.path for summary in runs if summary.status in UNFINISHED]
         if not unfinished:

@@ -96,7 +96,7 @@ class Request:
                 if name == "eval_env" and value is not None:
                     value = name_of_env(value, name)
                 if name == "callback":
-                    self.callback_objects, value = _split_callbacks(value)
+                    self.callback_objects, value = split_callbacks(value)
                 self._settings = assign(self._settings, {name: setting_to_data(name, value, exact)})
             except CanterError as error:
                 raise CanterError(f"{origin}: {name}: {error}") from None
@@ -143,10 +143,14 @@ class Request:
 
 
 def callback_objects_in(python_config: Path, spec: RunSpec) -> list[Any]:
-    """Run a config for its callback objects. The env is not imported, since the run may not be trusted yet."""
+    return split_callbacks(settings_in(python_config, spec).get("callback"))[0]
+
+
+def settings_in(python_config: Path, spec: RunSpec) -> dict[str, Any]:
+    """Run a config for its settings of a stored run. The env is not imported, since the run may not be trusted yet."""
     presets = read_presets("", python_config)
     shared = next((family.preset for family in FAMILIES if re.fullmatch(family.ids, spec.env_id)), None)
-    return _split_callbacks(presets.entry(spec.env, shared, spec.is_encoded).settings.get("callback"))[0]
+    return presets.entry(preset_key(spec.env, presets.entries), shared, spec.is_encoded).settings
 
 
 def _refuse_secrets_in(settings: Mapping[str, Any]) -> None:
@@ -164,7 +168,7 @@ def _refuse_secrets_in(settings: Mapping[str, Any]) -> None:
         )
 
 
-def _split_callbacks(value: Any) -> tuple[list[Any], list[Any]]:
+def split_callbacks(value: Any) -> tuple[list[Any], list[Any]]:
     """Split the `callback` setting into callback objects and descriptions of callbacks."""
     items = as_list(value)
     objects = [item for item in items if hasattr(item, "on_step") and not isinstance(item, type)]

@@ -5,25 +5,21 @@ torch is imported late, so that a mistake in the settings does not wait for it.
 
 import dataclasses
 import os
-import shlex
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from canter.common.errors import CanterError
 from canter.common.files import absolute_dataset_name, expand_home
-from canter.config.credentials import hide_replaced_secrets
 from canter.config.env_forms import name_of_env
 from canter.config.features import load_files
 from canter.config.own_algos import find_algo_class, inherited_algo, is_own_algo, name_of_algo
 from canter.config.presets import Entry, find_config, is_yaml
 from canter.config.python_config import add_cwd_to_path
-from canter.config.request import Request, callback_objects_in
+from canter.config.request import Request
 from canter.config.settings_data import ENV_ARGUMENTS
 from canter.config.spec import RunSpec
-from canter.config.typed_values import to_data
-from canter.config.values import assign, parse_assignments
-from canter.runs.record import Record
+from canter.runs.trust import check_imports
+from canter.training.given_again import KEEPS, callback_objects_again, config_again, objects_again, secrets_again
 from canter.training.outputs import Outputs
 
 if TYPE_CHECKING:
@@ -128,56 +124,22 @@ def start_run(run: RunPlan) -> "Outcome":
 def resume_run(
     path: PathLike, conf_file: PathLike | None = None, callback: Any = None, trust: bool = False, **options: Any
 ) -> "Outcome":
-    """Resume the run at `path`. `options` are those of `CHANGEABLE` and `OUTPUTS_OF_A_RESUME`, and any secrets."""
+    """Resume the run at `path`. `options` are those of `CHANGEABLE` and `OUTPUTS_OF_A_RESUME`, or `given_again`'s."""
     from canter.training.resume import open_to_resume, resume
 
     add_cwd_to_path()
     run, record = open_to_resume(expand_home(path))
     changes = {name: value for name in CHANGEABLE if (value := options.pop(name, None)) is not None}
-    if secrets := _secrets_again(record.spec, {name: options.pop(name, None) or {} for name in ENV_ARGUMENTS}):
+    if secrets := secrets_again(record.spec, {name: options.pop(name, None) or {} for name in ENV_ARGUMENTS}):
         changes["secrets"] = secrets
     if moved := changes.get("dataset"):
         changes["dataset"] = list(map(absolute_dataset_name, moved if isinstance(moved, list | tuple) else [moved]))
-    if fixed := sorted(options.keys() - OUTPUTS_OF_A_RESUME):
-        raise CanterError(
-            f"a resumed run keeps its {fixed[0]}. For a new run from its weights, use -i (trained_agent)."
-        )
-    options |= {name: expand_home(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
     config = expand_home(conf_file) if conf_file else None
-    callbacks = _callback_objects(record, config, callback)
+    from_config = config_again(record, config)
+    check_imports(record.spec.model_dump(), run.path, trust)
+    changes |= objects_again(record.spec, options, from_config)
+    if fixed := sorted(options.keys() - OUTPUTS_OF_A_RESUME):
+        raise CanterError(KEEPS.format(fixed[0]))
+    options |= {name: expand_home(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
+    callbacks = callback_objects_again(record, callback, from_config)
     return resume(run, changes, Outputs(**options, python_config=str(config) if config else None), callbacks, trust)
-
-
-def _secrets_again(spec: RunSpec, given: Mapping[str, Any]) -> dict[str, Any]:
-    """The secrets among the given env arguments, which the run could not store. Any other change is refused."""
-    secrets = dict(spec.secrets)
-    for setting, values in given.items():
-        arguments = stored = getattr(spec, setting)
-        for key, value in (parse_assignments(values) if isinstance(values, list) else values).items():
-            arguments = assign(arguments, {key: to_data(value)})
-        if hide_replaced_secrets(arguments, stored, setting, secrets) != stored:
-            raise CanterError(
-                f"a resumed run keeps its {setting}, and takes only its secrets again, a nested one by its dotted "
-                "name. For a new run from its weights, use -i (trained_agent)."
-            )
-    return secrets
-
-
-def _callback_objects(record: Record, config: Path | None, given: Any) -> list[Any]:
-    """The callback objects of a resume: those that are given, or else those of the run's Python config."""
-    if config and is_yaml(config):
-        raise CanterError(f"a resumed run keeps its settings, so {config} would be ignored. Leave -conf out.")
-    if record.python_config and not config:
-        raise CanterError(
-            "this run was made from a Python config, which runs only if you name it again. "
-            f"Add: {shlex.join(['-conf', record.python_config])}"
-        )
-    from_config = callback_objects_in(config, record.spec) if config else []
-    if given is None and record.has_callback_objects and not from_config:
-        raise CanterError(
-            "this run had callback objects, which a run cannot store. "
-            "Pass them again with canter.resume(run, callback=...), or callback=[] to go on without."
-        )
-    if given is None:
-        return from_config
-    return list(given) if isinstance(given, list | tuple) else [given]

@@ -67,7 +67,7 @@ def resume(
     """Continue a run. Nothing in its folder is changed until all of it has been read.
 
     :param run: The run's folder.
-    :param changes: New values for fields of the spec, out of `options.CHANGEABLE`.
+    :param changes: New values for fields of the spec, out of `options.CHANGEABLE`, or objects that are given again.
     :param outputs: How the run reports from now on.
     :param callback_objects: Callback objects, which a run cannot store.
     :param trust: Whether code that is stored in the run may run.
@@ -87,8 +87,8 @@ def resume(
             if trust:
                 unpickle_objects(checkpoint.path, record.spec)
                 unpickle_policy(checkpoint.path)
-            check_objects(record.spec, run.path)
             spec = _changed(for_this_machine(record.spec), changes, checkpoint.step)
+            check_objects(spec, run.path)
             with reading(checkpoint.path), Archive(checkpoint.path) as archive:
                 spec = restore_members(spec, archive)  # only the bytes: what names code comes from the vetted run.json
             recording = recording_of_resume(record, outputs, trust)
