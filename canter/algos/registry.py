@@ -18,7 +18,8 @@ from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 
 from canter.algos.policies import beta, joint, vision
 from canter.common.errors import CanterError
-from canter.config.own_algos import constructor_parameters, find_algo_class, inherited_algo, is_own_algo
+from canter.config.own_algos import find_algo_class, inherited_algo, is_own_algo
+from canter.config.signatures import constructor_parameters
 
 Spaces = tuple[type[spaces.Space[Any]], ...]
 BOX: Spaces = (spaces.Box,)

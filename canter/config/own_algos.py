@@ -1,12 +1,8 @@
 """The user's own algorithm class: its name in a spec, its nearest known base, and the arguments that it takes."""
 
-import ast
-import contextlib
-import functools
 import importlib
 import inspect
 import sys
-import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +12,7 @@ from canter.config.names import resolve_alias
 from canter.config.objects import find_object, is_local, label_of, name_for
 from canter.config.presets import preset_algos
 from canter.config.settings_data import plain_data
+from canter.config.signatures import constructor_parameters
 from canter.config.spec import Settings
 from canter.config.values import parse_value
 
@@ -96,31 +93,6 @@ def _is_stock(model_class: type) -> bool:
 def _stock_name(model_class: type) -> str | None:
     name = NAMES_OF_CLASSES.get(model_class.__name__, model_class.__name__.lower())
     return name if name in preset_algos() else None
-
-
-@functools.lru_cache(256)
-def constructor_parameters(owner: type) -> Mapping[str, inspect.Parameter]:
-    """Return a constructor's named parameters, with those that its `**kwargs` hands on to its bases."""
-    found: dict[str, inspect.Parameter] = {}
-    fixed: set[str] = set()
-    for base in owner.__mro__[:-1]:
-        if constructor := vars(base).get("__init__"):
-            _, *parameters = inspect.signature(constructor).parameters.values()
-            named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
-            found |= {each.name: each for each in named if each.name not in {*found, *fixed}}
-            if not any(each.kind is each.VAR_KEYWORD for each in parameters):
-                break
-            fixed |= _keywords_for_the_base(constructor)
-    return found
-
-
-def _keywords_for_the_base(constructor: Any) -> set[str]:
-    """The names in `super().__init__(gamma=0.9, **kwargs)`, which `kwargs` then cannot hold."""
-    with contextlib.suppress(OSError, SyntaxError, TypeError):  # it has no source
-        nodes = ast.walk(ast.parse(textwrap.dedent(inspect.getsource(constructor))))
-        calls = [node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "attr", "") == "__init__"]
-        return {keyword.arg for call in calls for keyword in call.keywords if keyword.arg}
-    return set()
 
 
 def fit_preset(model_class: Any, preset: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
