@@ -101,7 +101,7 @@ def _load_training_state(
     model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint, replacement: Replacement
 ) -> list[str]:
     """For `-i`: load the optimisers' state and the replay buffer. Returns the names of all that was loaded."""
-    carried = ["weights", "optimiser state"] if load_optimizers(model, checkpoint, replacement.names) else ["weights"]
+    carried = ["weights", "optimiser state"] if load_optimizers(model, checkpoint, replacement) else ["weights"]
     if checkpoint.statistics and model.get_vec_normalize_env():
         carried.append("statistics")
     saved_buffer = RunFolder(checkpoint.path.parent, "").replay_buffer

@@ -52,7 +52,3 @@ class ShrinkingTD3(TD3):
         with torch.no_grad():
             for weight in self.actor.parameters():
                 weight *= 0.99
-
-
-class PoliteTD3(TD3):
-    pass

@@ -4,24 +4,23 @@ A target network is left alone: it goes on following its source, and so settles 
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 from sb3_contrib import TRPO
 from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import Tensor, nn
 
 from canter.algos.registry import find_algo
-from canter.algos.weights import borrowing_torch
+from canter.algos.weights import borrowing_torch, torch_policy
 from canter.common.errors import SettingError, did_you_mean
 from canter.config.spec import RunSpec
 from canter.training.context import RunContext
 from canter.training.fine_tuning.layers import (
+    freeze_tensors,
     matching,
     paths_to,
     shortest_names,
     source_of,
     tensors_of,
-    torch_policy,
     trained_layers_of,
 )
 from canter.training.fine_tuning.own_updates import FrozenWeightCheck, adapt_updates
@@ -39,17 +38,13 @@ def freeze_layers(context: RunContext) -> None:
         policy = torch_policy(model)
         if not list(policy.parameters()):
             raise _refusal(f"{spec.algo_name} keeps no torch weights in its policy, so Canter cannot freeze any.")
-        names, tensors = frozen_names(spec, policy), tensors_of(policy)
-        for name in names:
-            if isinstance(tensors[name], nn.Parameter):
-                tensors[name].requires_grad_(False)
-            elif spec.engine != "jax":  # whose layers keep no running statistics
-                policy.get_submodule(name.rpartition(".")[0]).register_forward_pre_hook(_use_stored_statistics)
+        names = frozen_names(spec, policy)
+        freeze_tensors(policy, names, has_statistics=spec.engine != "jax")
         _check_something_learns(spec, model, policy)
         context.notes.append(_describe(names, policy, is_trained=bool(spec.trained_agent or spec.init_from)))
     adapt_updates(model)
     if find_algo(spec.algo).own_class:
-        context.callbacks.append(FrozenWeightCheck(spec.algo_name, names, may_thaw=bool(context.callbacks)))
+        context.callbacks.insert(0, FrozenWeightCheck(spec.algo_name, policy, names, may_thaw=bool(context.callbacks)))
 
 
 def frozen_names(spec: RunSpec, policy: nn.Module) -> list[str]:
@@ -61,11 +56,6 @@ def frozen_names(spec: RunSpec, policy: nn.Module) -> list[str]:
             raise _refusal(_why_nothing_matches(pattern, policy))
         names += found
     return list(dict.fromkeys(names))
-
-
-def _use_stored_statistics(module: nn.Module, _inputs: Any) -> None:
-    """A frozen batch norm computes as in evaluation, whichever mode the algorithm has just set."""
-    module.training = False
 
 
 def _why_nothing_matches(pattern: str, policy: nn.Module) -> str:

@@ -4,14 +4,7 @@ import fnmatch
 import itertools
 from collections.abc import Collection, Iterable
 
-from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import Tensor, nn
-
-
-def torch_policy(model: BaseAlgorithm) -> nn.Module:
-    """Return the model's policy, or an empty module if a user's algorithm has none in torch."""
-    policy = getattr(model, "policy", None)
-    return policy if isinstance(policy, nn.Module) else nn.Module()
 
 
 def tensors_of(policy: nn.Module) -> dict[str, Tensor]:
@@ -64,3 +57,18 @@ def shortest_names(chosen: Collection[str], policy: nn.Module) -> list[str]:
     partly = {path for name, each in tensors.items() if id(each) not in taken for path in paths_to(name)}
     names = (name for layer in trained_layers_of(policy).values() for name in layer if id(tensors[name]) in taken)
     return list(dict.fromkeys(next(path for path in paths_to(name) if path not in partly) for name in names))
+
+
+def freeze_tensors(policy: nn.Module, names: Iterable[str], has_statistics: bool = True) -> None:
+    """Freeze parameters and running statistics. The engine's layers have none of those, and take no hooks."""
+    tensors = tensors_of(policy)
+    for name in names:
+        if isinstance(tensors[name], nn.Parameter):
+            tensors[name].requires_grad_(False)
+        elif has_statistics:
+            policy.get_submodule(name.rpartition(".")[0]).register_forward_pre_hook(_use_stored_statistics)
+
+
+def _use_stored_statistics(module: nn.Module, _inputs: object) -> None:
+    """A frozen batch norm computes as in evaluation, whichever mode the algorithm has just set."""
+    module.training = False

@@ -1,6 +1,5 @@
 """Carries an agent's optimiser state, such as Adam's moments, into a new run."""
 
-from collections.abc import Collection
 from operator import attrgetter
 from typing import Any
 
@@ -10,40 +9,38 @@ from torch import Tensor, nn
 
 from canter.agent.agent import policy_of
 from canter.agent.evaluation import isolated_seed
-from canter.algos.weights import borrowing_torch, optimizers_of, variables_of
+from canter.algos.weights import borrowing_torch, optimizers_of, torch_policy, variables_of
 from canter.common.errors import CanterError
 from canter.common.reading import Archive, reading
 from canter.runs.checkpoint import Checkpoint, read_tensors
-from canter.training.fine_tuning.layers import torch_policy
-from canter.training.fine_tuning.misfits import shapes_of
+from canter.training.fine_tuning.replacing import Replacement
 
 State = dict[int, dict[str, Any]]  # each parameter's moments, by its place in the optimiser
 
 
-def load_optimizers(model: BaseAlgorithm, source: Checkpoint, replaced: Collection[str] = ()) -> bool:
-    """Load the optimisers' moments where they fit, but not their learning rates. Returns whether any did.
-
-    :param replaced: The names of the parameters that start anew, and so get no moments.
-    """
+def load_optimizers(model: BaseAlgorithm, source: Checkpoint, replacement: Replacement) -> bool:
+    """Load the optimisers' moments where they fit, but not their learning rates. Returns whether any did."""
     if not source.weights:  # an algorithm that saves itself has loaded its optimisers too
         return False
-    loaded = False
+    loaded, fresh = False, replacement.names
     with borrowing_torch(model), reading(source.path), Archive(source.path) as archive:
         policy = torch_policy(model)
         names = _names_in(policy) | {each: name for name, each in variables_of(model).items()}
-        has_other_layers = list(shapes_of(source.weights)) != list(shapes_of(policy.state_dict()))
-        their_policy = _policy_if_it_builds(source) if has_other_layers else None
+        is_reordered = list(source.weights) != list(policy.state_dict())
+        their_policy = _policy_if_it_builds(source) if is_reordered else None
         for name, optimizer in optimizers_of(model).items():
-            if f"{name}.pth" not in archive.namelist():
+            parameters = _parameters_of(optimizer)
+            is_left_behind = replacement.has_other_layers and not all(each in names for each in parameters)
+            if f"{name}.pth" not in archive.namelist() or is_left_behind:
                 continue
-            saved, parameters = read_tensors(archive, name), _parameters_of(optimizer)
+            saved = read_tensors(archive, name)
             ours = theirs = [names.get(each, str(place)) for place, each in enumerate(parameters)]
-            if has_other_layers and parameters[0] in _names_in(policy):
+            if is_reordered and parameters[0] in _names_in(policy):
                 theirs = _order_in(their_policy, name)
             places = [place for group in saved["param_groups"] for place in group["params"]]
             is_same_kind = saved["param_groups"][0].keys() <= optimizer.param_groups[0].keys()
             if is_same_kind and places == list(range(len(theirs))):
-                kept = {theirs[place]: each for place, each in saved["state"].items() if theirs[place] not in replaced}
+                kept = {theirs[place]: each for place, each in saved["state"].items() if theirs[place] not in fresh}
                 loaded |= _load(optimizer, {place: kept[each] for place, each in enumerate(ours) if each in kept})
     return loaded
 

@@ -10,7 +10,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 from torch import Tensor, nn
 
 from canter.common.errors import RunError
-from canter.training.fine_tuning.layers import tensors_of
+from canter.training.fine_tuning.layers import freeze_tensors, tensors_of
 
 STEPS_BETWEEN_CHECKS = 100
 
@@ -62,15 +62,18 @@ class FrozenWeightCheck(BaseCallback):
     """Stops a run whose algorithm is the user's own, if that changes a frozen weight all the same.
 
     :param algo: The algorithm's name, for the message.
+    :param policy: The one that was frozen.
     :param names: The frozen tensors.
     :param may_thaw: Whether the run has callbacks, which are free to unfreeze a weight.
     """
 
-    def __init__(self, algo: str, names: list[str], may_thaw: bool) -> None:
+    def __init__(self, algo: str, policy: nn.Module, names: list[str], may_thaw: bool) -> None:
         super().__init__()
-        self._algo, self._names, self._may_thaw = algo, names, may_thaw
+        self._algo, self._policy, self._names, self._may_thaw = algo, policy, names, may_thaw
 
     def _on_training_start(self) -> None:
+        if self.model.policy is not self._policy:  # the class's own `load` has built another
+            freeze_tensors(self.model.policy, self._names)
         tensors = tensors_of(self.model.policy)
         self._values = {name: tensors[name].detach().clone() for name in self._names}
 

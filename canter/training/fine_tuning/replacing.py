@@ -1,6 +1,7 @@
 """`--replace-layers`: an agent's layers are kept where they fit the new run's policy, and start anew elsewhere."""
 
 import dataclasses
+from collections.abc import Sequence, Set
 from typing import Any, NamedTuple
 
 from gymnasium import spaces
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 from canter.agent.agent import spaces_of
 from canter.algos.build.fit import default_policy, policy_kwargs_of
 from canter.algos.registry import find_algo
-from canter.algos.weights import borrowing_torch, variables_of
+from canter.algos.weights import borrowing_torch, torch_policy, variables_of
 from canter.common.errors import CanterError, SettingError
 from canter.common.spaces import RawSpaces, is_nested
 from canter.config.spec import RunSpec
@@ -22,7 +23,6 @@ from canter.training.fine_tuning.layers import (
     shortest_names,
     source_of,
     tensors_of,
-    torch_policy,
     trained_layers_of,
 )
 from canter.training.fine_tuning.misfits import layout_of, reasons_to_replace, shapes_of
@@ -40,47 +40,43 @@ def fit_inherited_policy(spec: RunSpec, envs: VecEnv) -> RunSpec:
     if spec.hyperparams.get("use_sde") and not can_have_sde and "use_sde" not in spec.user_settings:
         network = {name: value for name, value in policy_kwargs_of(spec).items() if name != "squash_output"}
         spec = spec.model_copy(update={"hyperparams": spec.hyperparams | {"use_sde": False, "policy_kwargs": network}})
-    return with_policy_that_reads(spec, envs.observation_space)
-
-
-def with_policy_that_reads(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
-    """Swap an inherited Mlp, Cnn or MultiInput policy for another of them, if it cannot read the new observations."""
-    algo, policy = find_algo(spec.algo), str(spec.policy)
-    if not (spec.trained_agent or spec.init_from) or "policy" in spec.user_settings:
-        return spec
-    if is_nested(observations):
-        unfit: tuple[str, ...] = ("Mlp", "Cnn")
-    else:
-        unfit = ("MultiInput",) if len(observations.shape or ()) == 3 else ("MultiInput", "Cnn")
-    if policy in algo.model_class.policy_aliases and policy.startswith(unfit):
-        return spec.model_copy(update={"policy": default_policy(algo, observations) or policy})
+    algo, policy, observations = find_algo(spec.algo), str(spec.policy), envs.observation_space
+    is_inherited = policy in algo.model_class.policy_aliases and "policy" not in spec.user_settings
+    if is_inherited and policy.startswith(_policies_that_cannot_read(observations)):
+        spec = spec.model_copy(update={"policy": default_policy(algo, observations) or policy})
     return spec
 
 
+def _policies_that_cannot_read(observations: spaces.Space[Any]) -> tuple[str, ...]:
+    if is_nested(observations):
+        return "Mlp", "Cnn"
+    return ("MultiInput",) if len(observations.shape or ()) == 3 else ("MultiInput", "Cnn")
+
+
 class Replacement(NamedTuple):
-    names: set[str]  # of the tensors that start anew
-    has_other_spaces: bool
-    notes: list[str]  # for the user
+    names: Set[str] = frozenset()  # of the tensors that start anew
+    has_other_layers: bool = False
+    has_other_spaces: bool = False
+    notes: Sequence[str] = ()  # for the user
 
 
 def load_all(model: BaseAlgorithm, spec: RunSpec, source: Checkpoint) -> Replacement:
     """Without `--replace-layers`, every layer must fit."""
     try:
         load_learned_state(model, spec, source)
-    except CanterError:
+    except ValueError as error:  # a CanterError, or SB3's refusal of other spaces in a class's own `load`
         with borrowing_torch(model):
             ours, theirs = shapes_of(torch_policy(model).state_dict()), shapes_of(source.weights)
-        if (
-            ours
-            and theirs
-            and (name := next((each for each in ours | theirs if ours.get(each) != theirs.get(each)), None))
-        ):
+        name = next((each for each in ours | theirs if ours.get(each) != theirs.get(each)), None)
+        if name and ours and theirs:
             raise CanterError(
                 f"the weights in {source.path} do not fit {spec.algo_name}'s {spec.policy} on {spec.env_id}: "
                 f"{name} is {theirs.get(name, 'absent')} there, and {ours.get(name, 'absent')} here. {ADVICE}"
             ) from None
-        raise
-    return Replacement(set(), False, [])
+        if isinstance(error, CanterError):
+            raise
+        raise CanterError(f"{spec.algo_name} cannot load {source.path} on {spec.env_id}: {error}") from error
+    return Replacement()
 
 
 def load_what_fits(model: BaseAlgorithm, spec: RunSpec, now: RawSpaces, source: Checkpoint) -> Replacement:
@@ -110,7 +106,11 @@ def load_what_fits(model: BaseAlgorithm, spec: RunSpec, now: RawSpaces, source: 
         initial = {name: (each, each.detach().clone()) for name, each in variables_of(model).items() if new_actions}
 
     statistics, misfits = _merged_statistics(copy_statistics(model.env), source.statistics, new_inputs)
-    load_learned_state(model, spec, dataclasses.replace(source, weights=weights, statistics=statistics))
+    has_other_layers = bool(replaced or unused)
+    members = {} if has_other_layers else source.members  # what a class of the user's keeps beside its policy
+    load_learned_state(
+        model, spec, dataclasses.replace(source, weights=weights, statistics=statistics, members=members)
+    )
     for name, (variable, value) in initial.items():
         variable.data.copy_(value)
         reasons[name] = "it was for other actions"
@@ -119,7 +119,9 @@ def load_what_fits(model: BaseAlgorithm, spec: RunSpec, now: RawSpaces, source: 
     notes += [f"Replaced the normalisation statistics of {name}" for name in misfits]
     if unused:
         notes.append(f"Left out, since this run's policy lacks them: {', '.join(unused)}")
-    return Replacement(replaced | initial.keys(), new_inputs or new_actions, notes)
+    if source.members and not members:
+        notes.append(f"Whatever else {source.spec.algo_name} keeps beside its policy starts anew.")
+    return Replacement(replaced | initial.keys(), has_other_layers, new_inputs or new_actions, notes)
 
 
 def _merged_weights(policy: nn.Module, source: Checkpoint, replaced: set[str]) -> dict[str, Tensor]:

@@ -42,7 +42,8 @@ CASES = {
     },
     "the whole actor": {"algo": "tqc", "freeze": ["actor"]},
     "parameter noise": {"freeze": ["actor.mu.0"], "noise": "adaptive-param_0.2"},
-    "an algorithm of the user's": {"algo": "resizable:PoliteTD3", "freeze": ["actor.mu.0"]},
+    "an algorithm of the user's": {"algo": "own_algos:MySAC", "freeze": ["actor.latent_pi"]},
+    "one that loads itself": {"algo": "own_algos:SideFile", "freeze": ["actor.latent_pi"]},
     "ppo on the engine": {"algo": "ppo", "engine": "jax", "freeze": HIDDEN, "hyperparams": {"policy_kwargs": DECAY}},
     "td3 on the engine, with overlap": {
         "engine": "jax",
@@ -54,11 +55,11 @@ CASES = {
 
 
 def train_in(folder, spec):
-    return harness.train_in(folder, spec) if spec.algo in ALGOS else train(spec, Outputs(log_folder=folder))
+    return harness.train_in(folder, spec) if spec.algo in ALGOS else train(spec, Outputs(log_folder=folder), trust=True)
 
 
 def spec_of(algo="td3", **fields):
-    base = "td3" if ":" in algo else algo
+    base = ("td3" if "TD3" in algo else "sac") if ":" in algo else algo
     return small_spec(**{"env": ENV, "n_timesteps": 64, "eval_episodes": 1} | fields, algo=base).model_copy(
         update={"algo": algo, "base_algo": base if ":" in algo else None}
     )
@@ -78,7 +79,7 @@ def test_frozen_weights_stay_as_the_agent_had_them_through_a_resume_while_the_ot
     agent = train_in(tmp_path / "first", spec.model_copy(update={"freeze": [], "engine": "sb3"})).run.final_model
     outcome = train_in(tmp_path / "second", spec.model_copy(update={"trained_agent": str(agent)}))
     stages = [read_checkpoint(agent).weights, read_checkpoint(outcome.run.final_model).weights]
-    canter.resume(outcome.run.path, n_timesteps=outcome.record.step + 64)
+    canter.resume(outcome.run.path, n_timesteps=outcome.record.step + 64, trust=True)
     stages.append(read_checkpoint(outcome.run.final_model).weights)
 
     online = [name for name in stages[0] if "_target." not in name]

@@ -223,3 +223,17 @@ def test_the_new_run_learns_resumes_and_plays(engine, agent, cli, tmp_path):
     assert not torch.equal(after["actor.mu.0.weight"], before["actor.mu.0.weight"])
     assert torch.equal(after["actor.mu.2.weight"], read_checkpoint(agent("td3")).weights["actor.mu.2.weight"])
     assert canter.load(run).act(np.zeros(4, np.float32)).shape == (1,)
+
+
+@pytest.mark.parametrize("algo", ["own_algos:Curious", "own_algos:SideFile"])
+def test_a_class_of_the_users_keeps_the_layers_of_its_policy_and_says_that_the_rest_is_new(algo, cli, tmp_path):
+    small = ["eval_episodes:1", "n_envs:1", "n_steps:8" if "Curious" in algo else "buffer_size:50", "batch_size:8"]
+    assert cli("train", "--algo", algo, "--env", ENV, "-n", 8, "-params", *small)[0] == 0
+    (agent,) = tmp_path.glob("logs/*/*/Resizable-v0.zip")
+    words = ["train", "-i", agent, "--trust", "--env-kwargs", "action:3", "-n", 8, "-f", "new", "-params", *small]
+    assert "add --replace-layers" in cli(*words)[2]
+    status, out, _ = cli(*words, "learning_rate:0", "--replace-layers")
+    assert (status, "beside its policy starts anew" in out) == (0, True)
+    before, after = (read_checkpoint(path).weights for path in (agent, *tmp_path.glob("new/*/*/Resizable-v0.zip")))
+    hidden = "mlp_extractor.policy_net.2.weight" if "Curious" in algo else "actor.latent_pi.2.weight"
+    assert torch.equal(before[hidden], after[hidden])
