@@ -2,16 +2,15 @@
 
 import contextlib
 import itertools
-import random
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 from stable_baselines3.common.utils import set_random_seed
 
 from canter.agent.rollout import Episode, Player, play
 from canter.agent.stuck import StuckRule, stuck_rule
+from canter.common.random_state import keeping_random_state
 from canter.config.env_lookup import family_of, find_env
 from canter.config.spec import RunSpec
 from canter.vec_env.time_limits import evaluation_limit
@@ -130,11 +129,6 @@ def is_scored_deterministically(spec: RunSpec) -> bool:
 @contextlib.contextmanager
 def isolated_seed(seed: int) -> Iterator[None]:
     """Seed the global generators, then put them back, so that evaluating never changes what is learned."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    try:
-        with torch.random.fork_rng(devices=range(torch.cuda.device_count()) if torch.cuda.is_initialized() else []):
-            set_random_seed(seed % 2**32)
-            yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)
+    with keeping_random_state():
+        set_random_seed(seed % 2**32)
+        yield

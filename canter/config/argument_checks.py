@@ -8,8 +8,9 @@ from typing import Any
 from gymnasium.envs.registration import load_env_creator
 
 from canter.common.errors import SettingError
-from canter.config.classes import find_factory, fit_to_parameter, is_own
+from canter.config.classes import find_factory, fit_to_parameter
 from canter.config.env_lookup import find_env
+from canter.config.functions import is_own
 from canter.config.settings_data import CLASS_CALL_SETTINGS, ENV_ARGUMENTS
 from canter.config.spec import RunSpec
 from canter.config.typed_values import EXACT, tag_of

@@ -11,8 +11,8 @@ from gymnasium.envs.registration import EnvSpec
 
 from canter.common.errors import CanterError
 from canter.config import objects
-from canter.config.classes import is_own
 from canter.config.fingerprints import fingerprint, import_path
+from canter.config.functions import is_own
 from canter.config.sources import own_files
 from canter.config.spec import RunSpec, without_module
 

@@ -1,5 +1,6 @@
 """Finds an env by its name in a spec, importing the package that registers or defines it."""
 
+import functools
 import importlib.util
 import re
 import sys
@@ -11,7 +12,7 @@ from gymnasium.envs.registration import EnvSpec, parse_env_id
 
 from canter.common.errors import CanterError, did_you_mean
 from canter.common.extras import import_if_present, missing_extra
-from canter.config.env_forms import find_given, is_env, layers_of, registration_of
+from canter.config.env_forms import find_given, is_env, is_vector_class, layers_of, registration_of
 from canter.config.objects import is_local, label_of
 
 
@@ -83,6 +84,8 @@ def _describe_given(name: str, given: Any) -> EnvSpec:
     if is_env(given):  # its class gives its family, and is never called
         made_from = registration_of(given)
         creator = (made_from and made_from.entry_point) or type(layers_of(given)[-1])
+    elif isinstance(given, type) and is_vector_class(given):
+        creator = functools.partial(given)  # which hides its family, whose preset is for single envs
     registration = EnvSpec("Given", creator)
     registration.id = label_of(name)  # which need not be a valid id
     return registration

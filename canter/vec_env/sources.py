@@ -17,7 +17,7 @@ from canter.config.spec import RunSpec
 from canter.config.typed_values import from_data
 from canter.envs.mujoco_gl import make_with_opengl
 from canter.envs.walkers import batch_walker_calls
-from canter.vec_env.native.atari import WrappedAtariBatch
+from canter.vec_env.native.atari import AtariBatch, WrappedAtariBatch
 from canter.vec_env.native.batch import Batch
 from canter.vec_env.native.gymnasium_batch import EnvPoolBatch, GymnasiumBatch
 from canter.vec_env.native.sb3_batch import SB3Batch
@@ -177,10 +177,8 @@ class Source:
                 return Borrowed(made)
             batch_walker_calls(made)
             return made  # type: ignore[no-any-return]
-        is_env_pool = hasattr(layers_of(made)[-1], "all_env_ids") and not is_sb3_vec_env(made)
-        kind = SB3Batch if is_sb3_vec_env(made) else EnvPoolBatch if is_env_pool else GymnasiumBatch
         try:
-            return kind(made, self._name, self.is_object)
+            return _batch_class(made)(made, self._name, self.is_object)
         except BaseException:
             if not self.is_object:
                 made.close()
@@ -197,6 +195,13 @@ class Source:
         """Assume that a creator without metadata, such as a function, can render."""
         metadata = getattr(self._creator, "metadata", {})
         return not isinstance(metadata, dict) or "rgb_array" in metadata.get("render_modes", ("rgb_array",))
+
+
+def _batch_class(env: Any) -> type[Batch]:
+    if is_sb3_vec_env(env):
+        return SB3Batch
+    bare = layers_of(env)[-1]
+    return EnvPoolBatch if hasattr(bare, "all_env_ids") else AtariBatch if hasattr(bare, "ale") else GymnasiumBatch
 
 
 def _restore_entry_point(env: Env, registration: EnvSpec) -> None:

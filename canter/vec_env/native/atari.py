@@ -23,6 +23,19 @@ SHARED_ARGUMENTS = ("game", "repeat_action_probability", "full_action_space", "m
 REQUIRED_ARGUMENTS = {"frameskip": 1, "obs_type": "rgb"}
 
 
+class AtariBatch(GymnasiumBatch):
+    """An `AtariVectorEnv` of the user's own. It reports neither its settings nor the rewards that it has clipped."""
+
+    def __init__(self, env: Any, name: str, is_borrowed: bool) -> None:
+        super().__init__(env, name, is_borrowed)
+        made_with = self.registration.kwargs if self.registration else {}
+        if made_with.get("reward_clipping", True) or made_with.get("episodic_life"):
+            self.notes = [
+                "Returns are the game's scores only if AtariVectorEnv was made with reward_clipping=False and "
+                "episodic_life=False. To train with both and score without, pass the game's id and --vec-env native."
+            ]
+
+
 class WrappedAtariBatch(GymnasiumBatch):
     has_env_wrappers = True
 
@@ -42,6 +55,10 @@ class WrappedAtariBatch(GymnasiumBatch):
 
     def _copied(self, observations: Any, space: Any = None) -> Any:
         return super()._copied(np.moveaxis(observations, 1, -1))
+
+    def _reset_some(self, mask: np.ndarray, actions: Any) -> tuple[Any, Any]:
+        observations, infos = super()._reset_some(mask, actions)
+        return self._copied(observations), infos
 
     def _reset(self, seed: int | None, options: Info | None) -> Any:
         observations = super()._reset(seed, options)

@@ -26,8 +26,8 @@ class GymnasiumBatch(Batch):
         declared = getattr(bare, "autoreset_mode", None) or self.metadata.get("autoreset_mode")
         self.mode = AutoresetMode(declared or AutoresetMode.NEXT_STEP)
         self._holds_envs = isinstance(bare, SyncVectorEnv | AsyncVectorEnv)
-        self._has_lives = self._holds_envs and self.has("episode_returns") and self.has("was_real_done")
-        self.has_own_scores = self._holds_envs and self.has("episode_returns")
+        self.has_own_scores = self._is_in_each_env("episode_returns")  # as in a Monitor
+        self._has_lives = self.has_own_scores and self._is_in_each_env("was_real_done")
         self._refuse_what_cannot_work()
 
     @functools.cached_property
@@ -66,7 +66,7 @@ class GymnasiumBatch(Batch):
         return self._copied(observations)
 
     def _step(self, actions: Any) -> BatchStep:
-        observations, rewards, terminated, truncated, batched = self.env.step(actions)
+        observations, rewards, terminated, truncated, batched = self.env.step(map_arrays(np.array, actions))
         observations, rewards = self._copied(observations), self._one_each("rewards", rewards, np.float64)
         terminated, truncated = self._one_each("ends", terminated, bool), self._one_each("ends", truncated, bool)
         infos = split_infos(batched, self.num_envs) if batched else None
@@ -95,7 +95,7 @@ class GymnasiumBatch(Batch):
     def _restart(self, step: BatchStep, ended: np.ndarray, rows: list[int], actions: Any) -> None:
         for row in rows:
             step.last_observations[row] = row_of(step.observations, row)
-        first, infos = self.env.reset() if len(rows) == self.num_envs else self._reset_some(ended, actions)
+        first, infos = self._reset_some(ended, actions)
 
         def put(target: np.ndarray, source: Any) -> None:
             source = np.asarray(source)
@@ -108,11 +108,13 @@ class GymnasiumBatch(Batch):
                 self.reset_infos[row] = each[row]
 
     def _reset_some(self, mask: np.ndarray, actions: Any) -> tuple[Any, Any]:
-        return self._partial_reset(mask, actions)
+        return self.env.reset() if mask.all() else self._partial_reset(mask, actions)
 
     def has(self, name: str) -> bool:
-        is_in_each = self._holds_envs and all(self.bare.call("has_wrapper_attr", name))
-        return is_in_each or self._owner(name) is not None
+        return self._owner(name) is not None or self._is_in_each_env(name)
+
+    def _is_in_each_env(self, name: str) -> bool:
+        return self._holds_envs and all(self.bare.call("has_wrapper_attr", name))
 
     def get(self, name: str, row: int) -> Any:
         if (owner := self._owner(name)) is not None:
