@@ -28,6 +28,7 @@ class ResumeState(BaseModel):
     recent_episodes: list[dict[str, float]]  # SB3's ep_info_buffer
     recent_successes: list[float]
     log_sizes: dict[str, int]  # of the monitor and term files
+    unwritten_metrics: dict[str, str] = {}  # recorded for the next row of progress.csv
     buffer: Annotated[str, Field(pattern=rf"^{BUFFER_PREFIX}\w+\.npz$")] | None
     noise_scale: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None  # of parameter noise
     refill: Annotated[int, Field(ge=0)] = 0  # transitions that a lost buffer must hold again before the next update

@@ -115,6 +115,7 @@ def resume(
             mark_dataset(record)
         remove_leftovers(run, state.buffer)
         rewind_logs(run, state.log_sizes, outputs.warn)
+        training.metrics.rewind(state.unwritten_metrics)
         training.evaluator.repair_log(outputs.warn)
         record.resumes[-1].episodes = open_logs(run, context.envs)
         side_files.write_settings(run, context.spec, record.command)

@@ -110,7 +110,7 @@ def learn_and_finish(training: TrainingCallback, features: Sequence[TrainingHook
     run, record, stop = training.run, training.record, training.stop
     with exit_if_hung(Rescue(lambda: stop.is_between_updates, functools.partial(_save_a_hung_run, training))):
         try:
-            with exits_as_errors(), training.progress:
+            with exits_as_errors(), training.reporting():
                 _learn_or_fail(training, features)
                 training.save_final()
                 is_finished, test = _final_scores(training)
