@@ -6,6 +6,7 @@ from pathlib import Path
 from canter.cli.parsing import Integer, path
 from canter.common.errors import CanterError
 from canter.common.shell import command_to_type
+from canter.config.presets import preset_algos
 from canter.runs.folder import env_name
 from canter.runs.hub.reference import Reference
 
@@ -27,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    algo = args.algo if "." in (args.algo or ".") else args.algo.lower()  # a class's path keeps its case
+    algo = args.algo and args.algo.replace(":", ".")
+    algo = algo.lower() if algo and algo.lower() in preset_algos() else algo  # a class's name keeps its case
     reference = _reference(args, algo)
 
     from huggingface_hub.utils import disable_progress_bars

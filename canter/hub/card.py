@@ -11,7 +11,7 @@ import yaml
 
 from canter.agent.evaluation import Evaluation
 from canter.config.credentials import SECRET, variable_for
-from canter.config.objects import label_of
+from canter.config.objects import is_local
 from canter.config.own_algos import is_own_algo
 from canter.config.spec import RunSpec
 from canter.hub.zoo_files import dump_yaml
@@ -93,13 +93,16 @@ class Card:
             ["canter", "pull", name],
         ]
         load = f"import canter\n\nagent = canter.load({name!r}{', trust=True' if trust else ''})"
+        commands = commands[-1:] if is_local(self.spec.env) else commands
         parts = [_block("\n".join(map(shlex.join, commands)), "sh"), _block(load, "python")]
         if trust:
             parts.append("Opening it with `--trust` runs code that is stored in it.")
         if is_own_algo(self.spec.algo):
             parts.append(f"Its algorithm is {_code(self.spec.algo_name)}, which does not come with Canter.")
-        if self.spec.gym_packages or ":" in self.spec.env:
-            parts.append(f"Its env, {_code(label_of(self.spec.env))}, does not come with this repository.")
+        if is_local(self.spec.env):
+            parts.append("Its env was a Python object, which is not stored. Call `agent.act` in your own env.")
+        elif self.spec.gym_packages or ":" in self.spec.env:
+            parts.append(f"Its env, {_code(self.spec.env)}, does not come with this repository.")
         if withheld := sorted(_markers_in(self.spec.model_dump(exclude={"callback", "skills"}))):
             parts.append("These arguments were secrets or local paths. Give your own in the environment variables:")
             parts.append("\n".join(f"- {_code(name)}: {_code(variable_for(name))}" for name in withheld))

@@ -12,7 +12,7 @@ import numpy as np
 from canter.common.errors import is_secret_name
 from canter.common.reading import read_arrays, reading
 from canter.hub.leaks import Leaks
-from canter.hub.redaction import zip_of
+from canter.hub.model_zip import zip_of
 from canter.runs.folder import RunFolder
 from canter.runs.monitor_file import read_monitor, read_monitor_start
 

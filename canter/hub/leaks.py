@@ -3,6 +3,7 @@
 import contextlib
 import getpass
 import io
+import json
 import os
 import re
 import socket
@@ -77,6 +78,16 @@ class Leaks:
         if found := _first(map(self.in_text, strings_in(_without_markers(data), with_keys=True))):
             return found
         return A_NAME if with_names and any(map(self._names_us, strings_in(_without_markers(data)))) else None
+
+    def in_file(self, content: bytes) -> str | None:
+        """Look in a file of any kind: as a setting if it is JSON, and else line by line if it is text."""
+        try:
+            text = content.decode()
+        except UnicodeDecodeError:
+            return self.in_bytes(content)
+        with contextlib.suppress(ValueError):
+            return self.in_setting("", json.loads(text), with_names=False)
+        return _first(map(self.in_text, text.splitlines()))
 
     def in_pickle(self, content: bytes) -> str | None:
         if any(is_secret_name(name) and value for name, value in named_texts_in(content)):

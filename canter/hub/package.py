@@ -16,12 +16,15 @@ from canter.algos.registry import find_algo
 from canter.common.errors import CanterError
 from canter.common.reading import Archive
 from canter.common.text import strings_in
+from canter.config.names import UNPICKLED
 from canter.config.objects import has_object, is_local, local_names_in
+from canter.config.own_algos import is_own_algo
 from canter.config.spec import RunSpec
 from canter.hub import zoo_files
 from canter.hub.card import VIDEO, Card
 from canter.hub.curves import curves_zip
 from canter.hub.leaks import Leaks
+from canter.hub.model_zip import ModelZip
 from canter.hub.playing import Playing, act_the_same, record, score
 from canter.hub.redaction import Redactor
 from canter.runs.checkpoint import HEADER, Checkpoint
@@ -66,7 +69,8 @@ def make_package(checkpoint: Checkpoint, repo: str, playing: Playing, trust: boo
     run, zoo = _run_of(checkpoint), _zoo_layout_of(checkpoint)
     obstacle, config = zoo_files.zoo_obstacle(spec, spaces), zoo_files.config_of(spec, zoo, redactor)
     args = zoo_files.args_of(spec, zoo, agent.env if is_local(spec.env) else spec.env, obstacle)
-    files = {agent.zip: redactor.model_zip(checkpoint.path, spec)}
+    model = ModelZip(checkpoint.path, spec, redactor)
+    files = {agent.zip: model.content}
     for name, settings in {ARGS: args, CONFIG: config, ENV_KWARGS: spec.env_kwargs}.items():
         files[name] = zoo_files.dump_yaml(settings).encode()
     if spec.normalize:
@@ -84,7 +88,7 @@ def make_package(checkpoint: Checkpoint, repo: str, playing: Playing, trust: boo
         files[RESULTS] = _results(result, is_deterministic).encode()
     if playing.video_steps and (video := _video(scored, playing, note)):
         files[VIDEO] = video
-    names = [*redactor.pickled_names, *strings_in([config.get(name) for name in zoo_files.WRAPPERS], with_keys=True)]
+    names = [*model.pickled_names, *strings_in([config.get(name) for name in zoo_files.WRAPPERS], with_keys=True)]
     card = Card(
         repo=repo,
         agent=agent,
@@ -98,7 +102,7 @@ def make_package(checkpoint: Checkpoint, repo: str, playing: Playing, trust: boo
         has_video=VIDEO in files,
         obstacle=obstacle,
         names_canter=any(name.startswith("canter.") for name in names),
-        needs_trust=trust,
+        needs_trust=trust and _has_code_in_pickles(spec),
     )
     files[CARD] = card.text().encode()
     for name, content in files.items():
@@ -117,6 +121,11 @@ def _run_of(checkpoint: Checkpoint) -> RunFolder | None:
 def _zoo_layout_of(checkpoint: Checkpoint) -> ZooLayout | None:
     with Archive(checkpoint.path) as archive:
         return None if HEADER in archive.namelist() else ZooLayout.find(checkpoint.path.parent, checkpoint.path.stem)
+
+
+def _has_code_in_pickles(spec: RunSpec) -> bool:
+    names = strings_in([spec.policy, spec.hyperparams])
+    return is_own_algo(spec.algo) or any(is_local(name) or name in UNPICKLED for name in names)
 
 
 def _can_make_env(spec: RunSpec) -> bool:

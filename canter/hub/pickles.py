@@ -1,5 +1,6 @@
 """Reads and edits the text in a pickle, opcode by opcode. Nothing in it is run."""
 
+import contextlib
 import itertools
 import pickle
 import pickletools
@@ -12,7 +13,11 @@ _MARK = object()
 
 
 def is_pickle(content: bytes) -> bool:
-    return content[:1] == pickle.PROTO and content[-1:] == pickle.STOP
+    """Whether the bytes are one whole pickle, and nothing more."""
+    with contextlib.suppress(ValueError):
+        if content[:1] == pickle.PROTO:
+            return max(start or 0 for _, _, start in pickletools.genops(content)) == len(content) - 1
+    return False
 
 
 def without_source_folders(content: bytes) -> bytes:

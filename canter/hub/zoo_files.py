@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+import gymnasium as gym
 import yaml
 from stable_baselines3.common.vec_env import VecTransposeImage, unwrap_vec_normalize
 
@@ -14,6 +15,7 @@ from canter.common.errors import CanterError
 from canter.common.spaces import RawSpaces
 from canter.common.text import Name
 from canter.config.credentials import SECRET
+from canter.config.env_lookup import find_env
 from canter.config.objects import is_local, local_names_in
 from canter.config.spec import ZOO_LAYER_ORDER, ClassCall, RunSpec
 from canter.config.typed_values import EXACT, NAME, from_data, tag_of, to_data
@@ -42,6 +44,8 @@ def zoo_obstacle(spec: RunSpec, spaces: RawSpaces) -> str | None:
         return "it acts through an encoder" if spec.is_encoded else "its actions are skills"
     if local_names_in(for_acting):
         return "its env or a wrapper was a Python object, which is not stored"
+    if not _has_plain_id(spec):
+        return "its env has no Gymnasium id that makes a single env"
     if tags := set(tags_in(for_acting)) - PLAIN_TAGS - {NAME}:
         return (
             f"an argument of its env or a wrapper is {'withheld' if SECRET in tags else 'one that only Canter reads'}"
@@ -98,6 +102,14 @@ def tags_in(data: Any) -> Iterator[str]:
     if isinstance(data, dict | list):
         for part in data.values() if isinstance(data, dict) else data:
             yield from tags_in(part)
+
+
+def _has_plain_id(spec: RunSpec) -> bool:
+    try:
+        registration = find_env(spec.env, spec.gym_packages)
+    except CanterError:  # it is not installed here
+        return ":" not in spec.env
+    return registration.id in gym.registry and registration.entry_point is not None
 
 
 def _fits_zoo_order(spec: RunSpec, spaces: RawSpaces) -> bool:

@@ -50,6 +50,7 @@ def set_fields(model, **objects):
 
 def function_from(file, **names):
     exec(compile(f"def rate(left): return left * 0.5 if {' and '.join(names) or 1} else 0", file, "exec"), names)
+    names["__file__"] = file
     return names["rate"]
 
 
@@ -69,7 +70,8 @@ def test_no_uploaded_byte_holds_a_secret_or_a_local_path(cli, hub, tmp_path, pla
         map(str, private)
     )
 
-    status, out, err = cli("push", run.path, "me/agent", *QUICK)
+    monkeypatch.setenv("CANTER_SECRET_SERVER", env_kwargs["server"])
+    status, out, err = cli("push", run.path, "me/agent", "--env-kwargs", "password:open-sesame-1", *QUICK)
     assert status == 0, err
     assert found_in(sent_to(hub), *private, "open-sesame-1", "pass-5678", TOKEN, sys.prefix, ROOT) == []
     assert found_in(sent_to(hub), "train.py", "train/loss", "shift: 2.0") == ["train.py", "train/loss", "shift: 2.0"]
@@ -124,6 +126,29 @@ def test_what_the_agent_may_need_is_refused_and_not_removed(cli, hub, plain_run,
     assert message in err
 
 
+@pytest.mark.parametrize("name", ["Logging", "SideFile"])
+def test_a_users_own_algorithm_is_cleaned_and_acts_the_same(cli, hub, tmp_path, name):
+    algo, settings = ("hub_files:Logging", {"folder": "/nfs/logs", "api_key": "key-2468"})
+    algo, settings = (algo, settings) if name == "Logging" else ("own_algos:SideFile", {})
+    options = {"learning_starts": 10, "batch_size": 8, "policy_kwargs": {"net_arch": [8]}, "eval_episodes": 0}
+    run = canter.train(algo, "toys:Aim-v0", 20, **options, **settings)
+    trust = ["--trust"] if name == "SideFile" else []
+    status, _, err = cli("push", run, "-orga", "me", *trust, *QUICK)
+    assert status == 0, err
+    assert found_in(sent_to(hub), "/nfs", "key-2468", ROOT, tmp_path) == []
+    repo = f"me/{algo.replace(':', '.')}-Aim-v0"
+    assert (b"--trust" in hub.repos[repo].files["README.md"]) == bool(trust)
+    pulled = cli("pull", "--algo", algo, "--env", "Aim-v0", "-orga", "me", "--verbose", 0)[1].strip()
+    assert actions_of(canter.load(pulled, trust=True)) == actions_of(canter.load(run, trust=True))
+
+
+def test_an_agent_that_acts_by_a_local_path_is_refused(cli, hub):
+    options = {"learning_starts": 10, "batch_size": 8, "policy_kwargs": {"net_arch": [8]}, "eval_episodes": 0}
+    run = canter.train("hub_files:Calibrated", "toys:Aim-v0", 8, folder="/nfs/calibration", **options)
+    assert "it acts differently" in cli("push", run, "me/agent", *QUICK)[2]
+    assert hub.repos == {}
+
+
 def test_a_runs_text_stays_text_in_the_card(cli, hub, tmp_path):
     title = "```\n---\n# Heading <script>x</script> [link](https://example.org)\n````"
     spec = small_spec(env="hub_files:Remote-v0", env_kwargs={"title": title}, n_timesteps=8, eval_episodes=0)
@@ -169,7 +194,7 @@ def test_a_pickle_means_the_same_without_its_source_folders(protocol):
     content = without_source_folders(cloudpickle.dumps(value, protocol))
     loaded = pickle.loads(content)
     assert b"/nfs" not in content
-    assert (loaded[2](1), loaded[2].__code__.co_filename) == (0.5, "train.py")
+    assert (loaded[2](1), loaded[2].__globals__["__file__"]) == (0.5, "train.py")
     assert loaded[:2] + loaded[3:] == value[:2] + value[3:]
     assert ("token", shared) in named_texts_in(content)
     assert ("password", "a name") not in named_texts_in(content)

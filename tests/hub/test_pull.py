@@ -47,7 +47,18 @@ def test_what_the_zoos_push_changed_for_its_video_is_not_inherited(zoo_files):
 
 def test_a_pulled_agent_is_the_newest_run(cli, zoo_files):
     cli(
-        "train", "--algo", "ppo", "--env", "Pendulum-v1", "-n", 8, "-params", "n_steps:8", "n_envs:1", "eval_episodes:0"
+        "train",
+        "--algo",
+        "ppo",
+        "--env",
+        "Pendulum-v1",
+        "-n",
+        8,
+        "-params",
+        "n_steps:8",
+        "batch_size:8",
+        "n_envs:1",
+        "eval_episodes:0",
     )
     assert cli("pull", AGENT, "--verbose", 0)[1] == "logs/ppo/Pendulum-v1_2\n"
     assert "Pendulum-v1_2" in cli("eval", "--algo", "ppo", "--env", "Pendulum-v1", "--episodes", 1)[1]

@@ -5,11 +5,12 @@ import json
 import pickle
 from pathlib import Path
 
+import gymnasium as gym
 import numpy as np
 import pytest
 import stable_baselines3 as sb3
 import yaml
-from harness import python, small_spec, train_in, zoo_package
+from harness import plain_python, python, small_spec, train_in, zoo_package
 from hub_files import actions_of, unzipped
 from huggingface_hub import ModelCard
 
@@ -75,7 +76,7 @@ def test_rl_zoo_downloads_and_plays_it_the_same(cli, hub, run):
     files = hub.repos["me/ppo-Pendulum-v1"].files
     pull, enjoy = (line.split()[1:] for line in files["README.md"].decode().splitlines() if "rl_zoo3." in line)
     python(*pull, TRUST_REMOTE_CODE="True")
-    out = python(*enjoy, "--no-render", "-n", 200, "--seed", 0).stdout
+    out = plain_python(*enjoy, "--no-render", "-n", 200, "--seed", 0).stdout
     assert f"Episode Reward: {json.loads(files['results.json'])['mean_reward']:.2f}" in out
 
 
@@ -86,6 +87,7 @@ def test_rl_zoo_downloads_and_plays_it_the_same(cli, hub, run):
         ({"env": "toys:AimInImage-v0", "normalize": True}, "transposing"),
         ({"env": "hub_files:Remote-v0", "env_kwargs": {"password": "open-sesame-1"}}, "withheld"),
         ({"env": "hub_files:Unbounded-v0"}, "converts its env's observations or actions"),
+        ({"env": "toys:Aim"}, "no Gymnasium id"),
         ({"algo": "bc"}, "does not have its algorithm"),
         ({"normalize": {"norm_obs": False}, "frame_stack": 2}, None),
     ],
@@ -146,6 +148,15 @@ def test_the_agent_keeps_the_env_kwargs_that_it_was_scored_with(cli, hub, run):
     mean = json.loads(hub.repos["me/agent"].files["results.json"])["mean_reward"]
     assert f"return {mean:,.1f} +/-" in cli("eval", run, "--env-kwargs", "g:12.0", "--seed", 0)[1]
     assert canter.load("hf:me/agent").make_env().unwrapped.g == 12
+
+
+def test_an_agent_whose_env_cannot_be_made_again_is_pushed_without_a_score(cli, hub, monkeypatch):
+    options = {"n_steps": 8, "batch_size": 8, "n_envs": 1, "eval_episodes": 0}
+    trained = canter.train("ppo", lambda: gym.make("Pendulum-v1"), 8, **options)
+    monkeypatch.setattr("canter.config.objects._held", {})
+    assert "no score and no video" in cli("push", trained, "me/agent")[2]
+    assert b"model-index" not in hub.repos["me/agent"].files["README.md"]
+    assert actions_of(canter.load("hf:me/agent")) == actions_of(canter.load(trained))
 
 
 def test_an_env_that_cannot_render_gives_a_card_without_a_video(cli, hub, tmp_path):

@@ -8,6 +8,7 @@ import zipfile
 
 import gymnasium as gym
 import numpy as np
+from stable_baselines3 import SAC
 from toys import Aim, Pick
 
 
@@ -33,6 +34,22 @@ class Blind(Pick):
 
 for toy in (Remote, Unbounded, Blind):
     gym.register(f"{toy.__name__}-v0", toy, max_episode_steps=10)
+
+
+class Logging(SAC):
+    def __init__(self, *args, folder="logs", api_key=None, **kwargs):
+        self.folder, self.api_key, self.latest = folder, api_key, None
+        super().__init__(*args, **kwargs)
+
+    def train(self, *args, **kwargs):
+        self.latest = f"{self.folder}/{self.num_timesteps}.log"
+        super().train(*args, **kwargs)
+
+
+class Calibrated(Logging):
+    def predict(self, *args, **kwargs):
+        actions, state = super().predict(*args, **kwargs)
+        return actions / len(self.folder), state
 
 
 def zipped(members):
