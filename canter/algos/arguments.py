@@ -20,11 +20,13 @@ from canter.config.callables import naming_the_setting, with_callables
 from canter.config.classes import find_class, find_maker
 from canter.config.names import UNPICKLED, find_callable, find_named, is_path, resolve_alias
 from canter.config.objects import has_object, local_names_in
-from canter.config.own_algos import constructor_parameters
 from canter.config.parameters import takes_callable
+from canter.config.settings_data import KNOWN_TYPES
+from canter.config.signatures import constructor_parameters
 from canter.config.spec import RunSpec, Settings
 from canter.config.typed_values import from_data, tag_of
 from canter.config.types import Count, Fraction, Integer, NotNegative, Number
+from canter.config.values import as_fitted_number, is_expression
 
 # Constructor arguments that Canter supplies, and what to use instead.
 RESERVED = {
@@ -182,6 +184,8 @@ def _policy_argument(spec: RunSpec, setting: str, data: Any, policy: type, param
         annotation = parameter.annotation
     else:
         annotation = _inherited_annotation(policy, name)
+    if annotation is Any and name in KNOWN_TYPES and is_path(data):  # these are stored without a tag
+        return find_named(data)
     converted = _convert(spec, setting, data, NARROWER_TYPES.get(setting, annotation))
     return with_callables(from_data(converted), parameter, spec.n_timesteps)
 
@@ -200,8 +204,9 @@ def _is_usable(annotation: Any) -> bool:
 def _convert(spec: RunSpec, setting: str, value: Any, annotation: Any) -> Any:
     if setting == "policy_kwargs.features_extractor_kwargs" or (annotation is Any and "." in setting):
         return _with_classes(setting, value)
-    if setting == "policy_kwargs.optimizer_kwargs" and isinstance(value, dict) and isinstance(value.get("betas"), list):
-        return value | {"betas": tuple(value["betas"])}
+    if setting == "policy_kwargs.optimizer_kwargs" and isinstance(value, dict) and not tag_of(value):
+        value = {name: as_fitted_number(part) if is_expression(part) else part for name, part in value.items()}
+        return value | {"betas": tuple(value["betas"])} if isinstance(value.get("betas"), list) else value
     if tag_of(value) and "." in setting:  # it came with its type
         return value
     is_union = typing.get_origin(annotation) in (types.UnionType, typing.Union)

@@ -1,6 +1,5 @@
 """Finds the class or function that a setting names, and checks its kind before anything calls it."""
 
-import contextlib
 import functools
 import inspect
 import re
@@ -13,10 +12,10 @@ from canter.config.callables import naming_the_setting, with_callables
 from canter.config.functions import is_in_standard_library, is_own
 from canter.config.names import UNPICKLED, ZOO, is_in_rl_zoo, resolve_alias
 from canter.config.objects import find_object, has_object, is_local
-from canter.config.own_algos import constructor_parameters
+from canter.config.signatures import constructor_parameters
 from canter.config.spec import ClassCall
 from canter.config.typed_values import Scientific, from_data
-from canter.config.values import as_computed_number
+from canter.config.values import as_fitted_number
 from canter.config.zoo_imports import zoo_stand_ins
 
 T = TypeVar("T")
@@ -169,8 +168,7 @@ def fit_to_parameter(data: Any, parameter: inspect.Parameter | None) -> Any:
     if isinstance(data, list) and "tuple" in words and "list" not in words:
         return {"$tuple": data}
     if words & {"int", "float"} and not words & {"str", "any"}:
-        with contextlib.suppress(CanterError):  # such as a date, which its receiver is left to judge
-            data = as_computed_number(data)
+        data = as_fitted_number(data)
         data = float(data) if isinstance(data, Scientific) else data
         return int(data) if "float" not in words and isinstance(data, float) and data.is_integer() else data
     return data

@@ -6,7 +6,7 @@ import pkgutil
 import re
 from typing import Any
 
-from canter.common.errors import CanterError
+from canter.common.errors import CanterError, did_you_mean
 from canter.config.fingerprints import fingerprint, import_path
 from canter.config.functions import RULE, is_in_standard_library, may_be_called
 from canter.config.objects import find_object, hold, is_local, name_for
@@ -35,6 +35,7 @@ ALIASES = {
 }
 # The only standard classes that a run may name. An untrusted run could pass Popen to a wrapper that calls it.
 BUILT_IN_CLASSES = (bool, int, float, complex, str, bytes, list, tuple, set, frozenset, dict)
+AS_TEXT = " If it is meant as text, put it in quotes."
 # The objects that --trust loaded from a run's pickles, by the names that they have in its spec.
 UNPICKLED: dict[str, Any] = {}
 
@@ -51,11 +52,11 @@ def is_in_rl_zoo(path: str) -> bool:
 
 def find_named(name: str) -> Any:
     """Import a class, a function, an enum member or a torch dtype, from `module:Name` or a dotted path."""
-    found = _resolve(name)
+    found = _resolve(name, AS_TEXT)
     if _is_given(name):
         return found
     if name_of(found) is None and not may_be_called(found):
-        raise _refusal(name, found, "is not a class or a function")
+        raise _refusal(name, found, f"is not a class or a function.{AS_TEXT}")
     if isinstance(found, type) and is_in_standard_library(found) and found not in BUILT_IN_CLASSES:
         raise CanterError(f"{_dotted(name)} is in Python's standard library, whose classes a run cannot name.")
     return found
@@ -65,7 +66,7 @@ def find_callable(name: str) -> Any:
     """Import what a parameter that takes a function is given. Few classes pass, since it is sure to be called."""
     found = _resolve(name)
     if not (callable(found) if _is_given(name) else may_be_called(found)):
-        raise _refusal(name, found, "is not a function")
+        raise _refusal(name, found, "is not a function.")
     return found
 
 
@@ -96,7 +97,7 @@ def _dotted(name: str) -> str:
     return name.replace(":", ".")
 
 
-def _resolve(name: str) -> Any:
+def _resolve(name: str, hint: str = "") -> Any:
     if (dotted := _dotted(name)) in UNPICKLED:
         return UNPICKLED[dotted]
     if is_in_rl_zoo(current := resolve_alias(dotted)):
@@ -106,14 +107,17 @@ def _resolve(name: str) -> Any:
     try:
         with zoo_stand_ins():
             return pkgutil.resolve_name(name if current == dotted else current)
-    except (AttributeError, ImportError, ValueError) as error:
-        raise CanterError(f"cannot import {dotted}: {error}. If it is meant as text, put it in quotes.") from None
+    except AttributeError as error:
+        nearest = did_you_mean(error.name or "", dir(error.obj))
+        raise CanterError(f"cannot import {dotted}: {error}.{nearest or hint}") from None
+    except (ImportError, ValueError) as error:
+        raise CanterError(f"cannot import {dotted}: {error}.{hint}") from None
 
 
 def _refusal(name: str, found: object, problem: str) -> CanterError:
     if callable(found):
         return CanterError(f"a run cannot call {_dotted(name)}. {RULE}. Call it from a function in your own module.")
-    return CanterError(f"{_dotted(name)} {problem}. If it is meant as text, put it in quotes.")
+    return CanterError(f"{_dotted(name)} {problem}")
 
 
 def name_of(value: object) -> str | None:

@@ -61,10 +61,10 @@ def make_schedule(schedule: Schedule, n_timesteps: int | None = None) -> Callabl
     """
     shape, start, end, warmup = schedule
     if not all(0 <= number < math.inf for number in (start, end, warmup)) or not (start or end):
-        raise CanterError(f"the numbers in '{schedule}' should be finite, not negative, and not all 0")
+        raise CanterError(f"the numbers in '{schedule}' should be finite, not negative, and not all 0.")
     if warmup >= 1 and (not n_timesteps or warmup % 1):
         steps = ", or a whole number of steps" if n_timesteps else ""
-        raise CanterError(f"the warm-up in '{schedule}' should be a fraction of the run, such as 0.05{steps}")
+        raise CanterError(f"the warm-up in '{schedule}' should be a fraction of the run, such as 0.05{steps}.")
     if shape == "lin" and not warmup:
         linear: Callable[[float], float] = find_sb3_class("LinearSchedule")(start, end, 1.0)
         return linear

@@ -13,7 +13,7 @@ from canter.config.sb3_objects import Sb3Call, as_sb3_call
 from canter.config.schedules import STOCK_SCHEDULES, Schedule, parse_schedule
 from canter.config.spec import Settings
 from canter.config.typed_values import EXACT, NAME, Scientific, tag_of, to_data
-from canter.config.values import as_computed_number, as_list, as_number, is_expression, parse_value
+from canter.config.values import as_computed_number, as_fitted_number, as_list, is_expression, parse_value
 
 ENV_ARGUMENTS = ("env_kwargs", "eval_env_kwargs")
 CLASS_CALL_SETTINGS = ("env_wrapper", "vec_env_wrapper", "callback")  # the settings that hold a list of ClassCall
@@ -148,7 +148,7 @@ def _argument(value: Any, exact: tuple[type, ...], is_nested: bool = False, hold
     keeps_tags = exact != Exact.kinds  # in Python, a dict is only ever a dict
     data = to_data(value, keeps_tags, holds_objects=holds_objects)
     is_whole_float = type(data) is float and data.is_integer()
-    might_be_fitted = isinstance(data, list) or as_number(data) is not data or is_whole_float
+    might_be_fitted = isinstance(data, list) or as_fitted_number(data) is not data or is_whole_float
     return {EXACT: data} if type(value) in exact and might_be_fitted and not is_nested else data
 
 
@@ -168,11 +168,21 @@ def _call(item: Any, exact: tuple[type, ...]) -> Any:
 
 def _model_argument(name: str, value: Any) -> Any:
     """Convert a part of `policy_kwargs` or `replay_buffer_kwargs`. `name` is its dotted name within them."""
+    if name.partition(".")[0] == "net_arch":
+        value = _with_arithmetic(value)
     if name in KNOWN_TYPES:
-        return plain_data(parse_value(value) if name == "net_arch" and is_expression(value) else value)
+        return plain_data(value)
     if isinstance(value, Mapping) and not tag_of(value) and name in KEYWORD_MAPPINGS:
         return {_key(key): _model_argument(f"{name}.{key}".lstrip("."), part) for key, part in value.items()}
     return _with_layers_as_text(to_data(value, holds_objects=True))
+
+
+def _with_arithmetic(sizes: Any) -> Any:
+    if type(sizes) is dict:
+        return {key: _with_arithmetic(part) for key, part in sizes.items()}
+    if type(sizes) is list:
+        return list(map(_with_arithmetic, sizes))
+    return parse_value(sizes) if is_expression(sizes) else sizes
 
 
 def _with_layers_as_text(data: Any) -> Any:

@@ -12,14 +12,17 @@ from canter.config.expressions import read_expression, read_word
 from canter.config.typed_values import MAX_DEPTH, TOO_DEEP, Scientific, tag_of
 
 NUMBER = re.compile(r"[-+]?(\d+(_\d+)*(\.\d*)?|\.\d+)([eE][-+]?\d+)?")
-# What RL Zoo would evaluate: a literal, a call or arithmetic. It must not be mistaken for text, nor a date for it.
+_NUMPY = r"(np|numpy|math)\.\w+\b"
+_ARITHMETIC = rf"([-+*/(). _\deE]|{_NUMPY})+"
+# What RL Zoo would evaluate: a literal, a call or arithmetic. It must not be mistaken for text.
 EXPRESSION = re.compile(
-    rf"""[\[{{('"]|dict\(|[A-Za-z_][\w.]*\(.*\)$|{NUMBER.pattern} *(\*\*?|/) *{NUMBER.pattern}$"""
-    rf"|(-|{NUMBER.pattern} *[-+*/] *)(np|numpy|math)\.\w+\(|(np|numpy|math)\.\w+\(|\d+ *\* *[\[(]",
+    rf"""[\[{{('"]|dict\(|[A-Za-z_][\w.]*\(.*\)$|{NUMBER.pattern} */ *{NUMBER.pattern}$|\d+ *\* *\["""
+    rf"|(?=-?(\.?\d|{_NUMPY}))(?=[^*]*\*|.*\.pi\b */){_ARITHMETIC}(?<=[\d).i])$"
+    rf"|(-|{NUMBER.pattern} *[-+*/] *)?{_NUMPY}\(",
     re.DOTALL,
 )
-# Longer arithmetic, which counts only where a number is expected. Elsewhere 1-2 and 3*3*3 may be names.
-ARITHMETIC = re.compile(r"(?=.*[\d)i] *[-+*/])([-+*/(). _\deE]|(np|numpy|math)\.\w+\b)+")
+# This counts only where a number is expected. Elsewhere, 1-2 and 1/2/3 are more likely a name and a date.
+ARITHMETIC = re.compile(rf"(?=.*[\d).i] *[-+*/]){_ARITHMETIC}")
 MAX_DIGITS = 1000  # Python refuses to read far longer ones
 
 
@@ -51,6 +54,14 @@ def as_computed_number(value: Any) -> Any:
 
 def is_expression(value: Any) -> bool:
     return type(value) is str and bool(EXPRESSION.match(value.strip()))
+
+
+def as_fitted_number(value: Any) -> Any:
+    """Like `as_number`, but also compute what can only be arithmetic. What cannot be computed stays text."""
+    with contextlib.suppress(CanterError):
+        if is_expression(value):
+            return as_computed_number(value)
+    return as_number(value)
 
 
 def parse_value(text: str) -> Any:
