@@ -14,6 +14,7 @@ from canter.benchmarking.manifest import MANIFEST, Manifest
 from canter.benchmarking.results import Result
 from canter.benchmarking.scoring import digest, with_secrets_in_place
 from canter.common.errors import CanterError
+from canter.common.wording import worded
 from canter.config.own_code import Code, Digests, changed_modules
 from canter.runs.folder import RECORD, env_name
 from canter.runs.record import Record
@@ -80,7 +81,7 @@ class Layout:
         with self._lock:
             if line not in self._said:
                 self._said.add(line)
-                print(line, ACCEPT_HINT, file=sys.stderr, flush=True)
+                print(line, worded(ACCEPT_HINT), file=sys.stderr, flush=True)
 
     def _accept(self, path: Path, code: Code) -> Path:
         with self._lock:

@@ -29,7 +29,7 @@ def write_report(comparison: Comparison, folder: Path) -> Table:
         "improvements": analysis.head_to_head(),
     }
     csv_file, markdown_file, html_file = (folder / name for name in FILES)
-    write_text(csv_file, as_csv([_row(result, comparison) for result in comparison.results]))
+    write_text(csv_file, as_csv(rows_of(comparison)))
     sections = [
         f"## {table.title}\n\n{as_markdown(table.headings, table.rows)}\n{markdown_text(table.caption)}\n"
         for table in tables.values()
@@ -42,6 +42,10 @@ def write_report(comparison: Comparison, folder: Path) -> Table:
     about = {"comparison": comparison, "warnings": warnings, "stratified": STRATIFIED, "version": __version__}
     write_text(html_file, template.render(tables=tables, charts=charts, **about))
     return tables["by_env"]
+
+
+def rows_of(comparison: Comparison) -> list[dict[str, Any]]:
+    return [_row(result, comparison) for result in comparison.results]
 
 
 def _row(result: Result, comparison: Comparison) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from canter.benchmarking.benchmark import BenchmarkOptions
 from canter.benchmarking.cells import Cell
 from canter.benchmarking.collect import announce, call_for, fill_in, recording_failure, score_baselines
 from canter.benchmarking.layout import DATA, RUNS, Layout
@@ -42,9 +43,9 @@ class SuiteRunner:
     """Trains and scores cells in the layout's folder. Finished runs are skipped, and interrupted ones are resumed."""
 
     def __init__(
-        self, cells: Sequence[Cell], suite: Suite, pool: Pool, layout: Layout, command: str, ledger: Ledger | None
+        self, cells: Sequence[Cell], suite: Suite, pool: Pool, layout: Layout, ledger: Ledger | None, options: BenchmarkOptions
     ) -> None:
-        self._suite, self._pool, self._layout, self._command, self._ledger = suite, pool, layout, command, ledger
+        self._suite, self._pool, self._layout, self._ledger, self._options = suite, pool, layout, ledger, options
         self._cache = ScoreCache(layout.folder)
         self._comparison = comparison_of(cells, suite)
         self._states: dict[tuple[str, str, int], _CellState] = {}
@@ -130,7 +131,8 @@ class SuiteRunner:
                 result.status = "finished"
             else:
                 self._train(state)
-            announce(result, self._comparison)
+            if self._options.verbose:
+                announce(result, self._comparison)
         if self._ledger:
             self._ledger.add(result, self._comparison)
 
@@ -155,7 +157,7 @@ class SuiteRunner:
         try:
             if not (score := self._stored_score(path, result)):
                 self._layout.save()  # so that the run has its method, however this command ends
-                score = call_for(result, self._pool, train_and_score, path, episodes=episodes, command=self._command)
+                score = call_for(result, self._pool, train_and_score, path, episodes=episodes, command=self._options.command)
             result.score = score
         finally:
             if run := RunFolder.find(path):

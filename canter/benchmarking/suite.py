@@ -145,11 +145,12 @@ class Suite(Frozen):
         return list(range(self.seeds)) if isinstance(self.seeds, int) else self.seeds
 
 
-def read_suite(name: Path | None, given: Mapping[str, Any], policies: Sequence[str] = ()) -> Suite:
-    """Read a suite's file, or a shipped suite by name. `given` overrides its keys, and `policies` adds heuristics."""
+def read_suite(source: Path | Mapping[str, Any] | None, given: Mapping[str, Any], policies: Sequence[str] = ()) -> Suite:
+    """Read a suite, its file, or a shipped one by name. `given` overrides its keys, and `policies` adds heuristics."""
+    name, content = (None, dict(source)) if isinstance(source, Mapping) else (source, {})
     shipped = {path.stem: path for path in SUITES.glob("*.yml")}
     file = shipped[str(name)] if name and not name.is_file() and str(name) in shipped else name
-    content = with_variables(read_yaml(file), str(name)) if file else {}
+    content = with_variables(read_yaml(file), str(name)) if file else content
     try:
         if not isinstance(content, dict):
             raise CanterError("it holds no suite. Write 'algos: [td3, sac]' and 'envs: [Pendulum-v1]'.")

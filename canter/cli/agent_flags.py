@@ -1,21 +1,18 @@
 """The flags with which `enjoy`, `eval` and `export` choose an agent, and those that say how it plays."""
 
 import argparse
-import dataclasses
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from canter.cli.env_flags import add_frame_skip, env_or_run, open_zip, with_env_kwargs, with_frame_skip
-from canter.cli.parsing import Integer, add_assignments, add_trust, note, path, probability
+from canter.cli.env_flags import add_frame_skip, env_or_run, open_zip
+from canter.cli.parsing import Integer, add_assignments, add_trust, assignments, note, path, probability
 from canter.common.errors import CanterError
 from canter.config.python_config import read_python_config
 from canter.config.spec import RunSpec
 from canter.runs.pretrained import find_pretrained, resolve_pretrained_path
 
 if TYPE_CHECKING:
-    from canter.agent.rollout import Player
-    from canter.agent.stuck import StuckRule
+    from canter.agent.players import PlayOptions
     from canter.runs.checkpoint import Checkpoint
 
 DEFAULT_FOLDERS = (Path("logs"), Path("rl-trained-agents"))  # the second is RL Zoo's
@@ -53,18 +50,6 @@ def add_sampling_arguments(parser: argparse._ActionsContainer) -> None:
     add("--stochastic", action="store_true", help="sample actions from the policy")
 
 
-def stuck_rule_for(checkpoint: "Checkpoint", args: argparse.Namespace) -> "StuckRule | None":
-    from canter.agent.stuck import stuck_rule
-
-    spec = checkpoint.spec
-    if args.stuck_after == 0:
-        return None
-    if args.stuck_after == 1:
-        raise CanterError("--stuck-after should be at least 2, or 0 for never.")
-    tolerance = spec.stuck_tolerance if args.stuck_tolerance is None else args.stuck_tolerance
-    return stuck_rule(args.stuck_after or spec.stuck_after, tolerance)
-
-
 def add_heuristic_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("in place of an agent").add_argument
     add("--policy", metavar="NAME", help="play a heuristic: random, one that the env ships, or module:function")
@@ -92,11 +77,9 @@ def choose_player(args: argparse.Namespace, or_pretrained: bool = False) -> "Che
     if not args.env:
         raise CanterError("--policy needs --env.")
 
-    from canter.runs.checkpoint import Checkpoint
+    from canter.agent.players import heuristic_checkpoint
 
-    spec, _ = env_or_run(args)
-    name = re.sub(r"[^\w-]", "_", f"{spec.env_id}-{args.policy}")
-    return Checkpoint(Path(name), spec, 0, None, {}, {}, 0.0, {"policy": args.policy})
+    return heuristic_checkpoint(env_or_run(args)[0], args.policy)
 
 
 def choose_checkpoint(args: argparse.Namespace, or_pretrained: bool = False) -> "Checkpoint":
@@ -129,27 +112,15 @@ def choose_checkpoint(args: argparse.Namespace, or_pretrained: bool = False) -> 
     )
 
 
-def load_player(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Player":
-    import torch
+def play_options(args: argparse.Namespace) -> "PlayOptions":
+    from canter.agent.players import PlayOptions
 
-    from canter.agent.agent import agent_from_checkpoint
-    from canter.agent.heuristics import Heuristic
-
-    torch.set_num_threads(args.num_threads or 1)
-    spec = with_frame_skip(with_env_kwargs(checkpoint.spec, args), args)
-    if args.policy:
-        return Heuristic(spec, args.policy, args.epsilon)
-    agent = agent_from_checkpoint(dataclasses.replace(checkpoint, spec=spec), args.device)
-    return Heuristic(spec, agent, args.epsilon) if args.epsilon else agent
+    deterministic = False if args.stochastic else (args.deterministic or None)
+    env_kwargs = assignments("--env-kwargs", args.env_kwargs)
+    return PlayOptions.take(vars(args) | {"deterministic": deterministic, "env_kwargs": env_kwargs})
 
 
 def is_deterministic(spec: RunSpec, args: argparse.Namespace) -> bool:
     from canter.agent.evaluation import is_scored_deterministically
 
     return not args.stochastic and (args.deterministic or is_scored_deterministically(spec))
-
-
-def describe(checkpoint: "Checkpoint") -> str:
-    if not checkpoint.weights:
-        return f"{checkpoint.notes['policy']} on {checkpoint.spec.env_id}"
-    return f"{checkpoint.path} ({checkpoint.spec.algo} on {checkpoint.spec.env_id}, step {checkpoint.step:,})"

@@ -3,14 +3,12 @@
 import argparse
 from pathlib import Path
 
+from canter.benchmarking.benchmark import SUITE_OPTIONS, run_benchmark
 from canter.benchmarking.suite import read_suite
 from canter.cli import report
 from canter.cli.parsing import Integer, add_assignments, path
-from canter.cli.train_flags import add_engine_arguments, add_worker_arguments, take_overrides, take_pool_config
+from canter.cli.train_flags import add_engine_arguments, add_worker_arguments, take_overrides
 from canter.common.errors import CanterError
-from canter.common.files import prepare_output
-
-SUITE_FLAGS = ("algos", "envs", "seeds", "episodes", "score", "gym_packages")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,33 +41,9 @@ def run(args: argparse.Namespace) -> int:
     options = dict(vars(args))
     if not args.suite and not ((args.algos or args.policies) and args.envs):
         raise CanterError("name a suite, or give both --algos and --envs.")
-    pool_config = take_pool_config(options)
     overrides = take_overrides(options)
-    given = {name: options[name] for name in SUITE_FLAGS if options[name]}
+    given = {name: options[name] for name in SUITE_OPTIONS if options[name]}
     if len(args.seeds or ()) == 1:
         given["seeds"] = args.seeds[0]
-
     suite = read_suite(args.suite, given, args.policies)
-    if pool_config.ray and any(method.needs for method in suite.algos):
-        raise CanterError("data_from and init_from do not work on Ray, whose workers share no folder with this one.")
-    if args.ledger and any(method.needs for method in suite.algos):
-        raise CanterError("data_from and init_from need agents, and a ledger keeps only figures. Leave --ledger out.")
-
-    from canter.benchmarking.cells import cells_of
-    from canter.benchmarking.layout import Layout
-    from canter.benchmarking.ledger import Ledger
-    from canter.benchmarking.running import SuiteRunner
-
-    computing = {name: options[name] for name in ("engine", "device", "num_threads")}
-    cells = cells_of(suite, str(args.suite), overrides, args.conf_file, **computing)
-    if any(cell.spec.single_env for cell in cells) and (pool_config.n_jobs or 1) > 1 and not pool_config.ray:
-        raise CanterError("single_env allows one env, so --n-jobs must be 1.")
-    cells = [cell._replace(python_config=pool_config.config_for_workers(cell.python_config)) for cell in cells]
-    ledger = args.ledger and Ledger(args.ledger)
-    if ledger:
-        prepare_output(args.ledger)
-    with report.output_folder(args.output), pool_config.pool(len(cells), [cell.code for cell in cells]) as pool:
-        print(f"Runs: {len(cells)}, {pool.size} at a time, in {args.output / 'runs'}", flush=True)
-        layout = Layout(args.output, [method.title for method in suite.algos], args.accept_code_changes)
-        comparison = SuiteRunner(cells, suite, pool, layout, args.command, ledger).run()
-        return report.finish(comparison, pool, args.output)
+    return report.finish(run_benchmark(suite, str(args.suite), overrides, options))

@@ -1,20 +1,14 @@
 """Watch an agent play: in a window, as a GIF or as a video."""
 
 import argparse
-import contextlib
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from canter.cli import agent_flags, env_flags
 from canter.cli.parsing import Integer, add_stuck_arguments, path
 from canter.common.errors import CanterError
 from canter.common.files import prepare_output
 from canter.envs.display import has_display
-from canter.runs.folder import RunFolder
-from canter.runs.pretrained import output_folder, resolve_pretrained_path
-
-if TYPE_CHECKING:
-    from canter.runs.checkpoint import Checkpoint
+from canter.runs.pretrained import resolve_pretrained_path
 
 SUFFIXES = {"gif": ".gif", "video": ".mp4"}
 
@@ -53,24 +47,24 @@ def run(args: argparse.Namespace) -> int:
         raise CanterError(
             f"--reward-log would replace the training log of the run {args.reward_log}. Name a subfolder."
         )
-    videos = [_video_path(args, flag, checkpoint) for flag in SUFFIXES if getattr(args, flag)]
+
+    from canter.agent.playback import Playback, in_order_of_learning, play_checkpoints
+    from canter.agent.players import describe
+
+    playback = Playback.take(dict(vars(args)))
+    names = {suffix: name for flag, suffix in SUFFIXES.items() if (name := getattr(args, flag))}
+    videos = [playback.usual_video(checkpoint, suffix) if name is True else name for suffix, name in names.items()]
+    for video in videos:
+        prepare_output(video)
     if args.verbose:
-        played = checkpoint.path.parent if args.all_checkpoints else agent_flags.describe(checkpoint)
-        print(f"Playing {played}", flush=True)
-    rendering: dict[str, Any] = {}
-    if videos or (not args.no_render and has_display()):
-        rendering["render_mode"] = "rgb_array" if videos else "human"
-    elif not args.no_render and args.verbose:
+        print(f"Playing {checkpoint.path.parent if args.all_checkpoints else describe(checkpoint)}", flush=True)
+    in_a_window = not (videos or args.no_render) and has_display()
+    if args.verbose and not (videos or args.no_render or in_a_window):
         print("There is no display, so only scores are printed. Add --gif or --video to see the agent.")
-
-    from canter.cli.playing import play_checkpoints
-
-    agent = agent_flags.load_player(checkpoint, args)
-    with contextlib.ExitStack() as cleanup:
-        envs = [cleanup.enter_context(agent.make_env(**rendering))]
-        envs += [cleanup.enter_context(agent.make_env()) for _ in range(args.n_envs - 1)]
-        checkpoints = _in_order_of_learning(checkpoint, args) if args.all_checkpoints else [checkpoint]
-        play_checkpoints(checkpoints, envs, videos, args)
+    checkpoints = [checkpoint]
+    if args.all_checkpoints:
+        checkpoints = in_order_of_learning(checkpoint, lambda path: env_flags.open_zip(path, args))
+    play_checkpoints(checkpoints, videos, in_a_window, agent_flags.play_options(args), playback)
     for video in videos:
         print(f"Wrote {video}")
     return 0
@@ -85,21 +79,3 @@ def _check_video_name(args: argparse.Namespace, flag: str) -> None:
         raise CanterError(f"--{flag} takes a file name that ends in {suffix}, and '{name}' is neither that nor a run.")
     args.run = name
     setattr(args, flag, True)
-
-
-def _video_path(args: argparse.Namespace, flag: str, checkpoint: "Checkpoint") -> Path:
-    video = getattr(args, flag)
-    if not isinstance(video, Path):
-        name = "training" if args.all_checkpoints else checkpoint.path.stem
-        video = output_folder(checkpoint.path) / "videos" / (name + SUFFIXES[flag])
-    prepare_output(video)
-    return video
-
-
-def _in_order_of_learning(checkpoint: "Checkpoint", args: argparse.Namespace) -> list["Checkpoint"]:
-    paths = RunFolder.open(checkpoint.path.parent).checkpoints()
-    numbered = [path for which, path in paths.items() if isinstance(which, int)]
-    if not numbered:
-        raise CanterError(f"{checkpoint.path.parent} has no numbered checkpoints. Train with --save-freq.")
-    opened = (env_flags.open_zip(path, args) for path in [*numbered, paths.get("final")] if path)
-    return [each for _, each in sorted({each.step: each for each in opened}.items())]

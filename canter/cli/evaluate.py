@@ -1,13 +1,11 @@
 """Evaluate an agent on whole episodes, and print its scores."""
 
 import argparse
-import dataclasses
 import json
 import os
 import sys
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import TYPE_CHECKING, TextIO
 
-import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -15,7 +13,6 @@ from rich.text import Text
 
 from canter.cli import agent_flags
 from canter.cli.parsing import Integer, add_stuck_arguments
-from canter.config.spec import RunSpec
 
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
@@ -42,25 +39,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     json_output = _reserve_stdout() if args.json else None
     checkpoint = agent_flags.choose_player(args)
-    checkpoint = dataclasses.replace(checkpoint, spec=checkpoint.spec.for_evaluation())
-    agent = agent_flags.load_player(checkpoint, args)
 
-    from canter.agent.evaluation import evaluate
+    from canter.agent.players import Episodes, describe, evaluate_checkpoint, for_evaluation
 
-    print(f"Evaluating {agent_flags.describe(checkpoint)}", flush=True)
-    episodes = args.episodes or checkpoint.spec.eval_episodes or RunSpec.model_fields["eval_episodes"].default
-    seed = _first_seed(args.seed, checkpoint.spec)
+    checkpoint = for_evaluation(checkpoint)
+    print(f"Evaluating {describe(checkpoint)}", flush=True)
     if args.seed == "evaluation" and "scores" in checkpoint.notes:
         print("These episodes include those that chose this model. For fresh ones, leave --seed out.")
-    deterministic = agent_flags.is_deterministic(checkpoint.spec, args)
-    stuck = agent_flags.stuck_rule_for(checkpoint, args)
-    as_in_training = args.seed in RECORDED_SEEDS and not args.episodes
-    limits: dict[str, Any] = {"longest_seen": checkpoint.longest_episode, "gives_up": as_in_training}
-    with agent.make_env() as env:
-        result = evaluate(agent, [env], episodes, seed, deterministic, stuck=stuck, **limits)
+    result, seed = evaluate_checkpoint(checkpoint, agent_flags.play_options(args), Episodes.take(dict(vars(args))))
     if json_output:
         fields = ["returns", "lengths", "mean_return", "success_rate"]
-        if stuck:
+        if result.stuck is not None:
             fields.append("stuck")
         if result.is_cut:
             fields.append("cut")
@@ -69,12 +58,6 @@ def run(args: argparse.Namespace) -> int:
         Console().print(_table(result, seed))
         print(f"Mean of {len(result.episodes)}: {result}")
     return 0
-
-
-def _first_seed(given: int | str | None, spec: RunSpec) -> int:
-    if given is None:  # a run draws three seeds, and this is the fourth, so the same command gives the same score
-        return int(np.random.SeedSequence(spec.seed).generate_state(4)[-1] >> 1)
-    return int(getattr(spec.seeds, given)) if isinstance(given, str) else given
 
 
 def _reserve_stdout() -> TextIO:

@@ -1,26 +1,17 @@
 """Score and compare the runs in some folders, Canter's and RL Zoo's, and write a report."""
 
 import argparse
-import contextlib
-from collections.abc import Iterator
-from pathlib import Path
-from typing import TYPE_CHECKING
 
-import filelock
 from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
+from canter.benchmarking.benchmark import Report, output_folder, report_on
 from canter.benchmarking.suite import DEFAULT_EPISODES, MAX_EPISODES
 from canter.cli.parsing import Integer, add_trust, note, path, print_table
 from canter.common.errors import CanterError
-from canter.common.files import prepare_output
 from canter.runs.summary import find_runs
 from canter.training.pools.jobs import PoolConfig
-from canter.training.pools.pool import Pool
-
-if TYPE_CHECKING:
-    from canter.benchmarking.results import Comparison
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -72,37 +63,24 @@ def run(args: argparse.Namespace) -> int:
         for message in comparison.notes:
             note(message)
         comparison.notes += passed_over
-        return finish(comparison, pool, output)
+        return finish(report_on(comparison, pool, output))
 
 
-@contextlib.contextmanager
-def output_folder(folder: Path) -> Iterator[None]:
-    prepare_output(lock := folder / ".writing")
-    try:
-        held = filelock.FileLock(lock).acquire(blocking=False)
-    except filelock.Timeout:
-        raise CanterError(f"another command is writing to {folder}. Wait for it, or choose another with -o.") from None
-    with held:
-        yield
-
-
-def finish(comparison: "Comparison", pool: Pool, folder: Path) -> int:
-    """Write the report, and return the exit status."""
-    if pool.signal:
+def finish(report: Report) -> int:
+    """Print the report's main table, and return the exit status."""
+    if (main := report.table) is None:
         print("Interrupted. Repeat the command to go on.")
-        return 128 + pool.signal
+        return 128 + (report.signal or 0)
 
-    from canter.benchmarking.report import FILES, write_report  # slow to import, so not for an interrupted command
+    from canter.benchmarking.report import FILES
 
-    main = write_report(comparison, folder)
     figures = (Column(heading, justify="right") for heading in main.headings[2:5])
     table = Table(*main.headings[:2], *figures, box=box.SIMPLE_HEAD)
     for row in main.rows:
         table.add_row(*map(Text, row[:5]))
     print_table(table)
     print("In brackets: 95% bootstrap intervals over seeds.")
-    print(f"Wrote {', '.join(str(folder / name) for name in FILES)}")
-    failed = sum(result.score is None for result in comparison.results)
-    if failed:
-        note(f"error: {failed} of {len(comparison.results)} runs have no score. Each counts as the worst on its env.")
-    return 1 if failed else 0
+    print(f"Wrote {', '.join(str(report.folder / name) for name in FILES)}")
+    if report.failures:
+        note(f"error: {report.failures}")
+    return 1 if report.failures else 0

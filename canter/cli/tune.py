@@ -6,19 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from canter.cli import train_flags
 from canter.cli.parsing import note
-from canter.cli.train_flags import DEFINITION_FLAGS, SEARCH_FLAGS, flag, given, take_overrides, take_pool_config
+from canter.cli.train_flags import flag, given, take_overrides
 from canter.common.errors import CanterError
 from canter.common.processes.terminal import join_for_shell
 from canter.common.shell import command_to_type
 from canter.common.text import counted
 from canter.config.own_code import edited_modules
-from canter.training.options import plan_run
+from canter.tuning.options import FOR_A_SINGLE_RUN, start_study
 
 if TYPE_CHECKING:
     from canter.tuning.tune import TuningResult
 
-NOT_IN_A_STUDY = ("resume", "trial_id", "track", "uuid", "teleop", "record_folder", "record", "flatten_actions")
-MAX_SEEDS = 1000
+NOT_IN_A_STUDY = ("resume", "trial_id", *FOR_A_SINGLE_RUN)
 add_arguments = train_flags.add_arguments
 
 
@@ -27,28 +26,9 @@ def run(args: argparse.Namespace) -> int:
     if refused := list(given({name: options.pop(name) for name in NOT_IN_A_STUDY})):
         hint = "Drop it, or drop -optimize. Repeating a study continues it."
         raise CanterError(f"{flag(refused[0])} is for a single run. {hint}")
-    if args.eval_freq is not None:
-        note("--eval-freq has no effect on trials: --n-evaluations spaces their evaluations.")
-    pool_config = take_pool_config(options)
+    del options["optimize_hyperparameters"]
     overrides = take_overrides(options)
-    if pool_config.ray and (args.trained_agent or args.init_from or args.tensorboard_log or args.vec_env == "ray"):
-        raise CanterError(
-            "-i, --init-from, -tb and --vec-env ray do not work in trials on Ray, which share no folder with this one."
-        )
-    search = {name: options.pop(name) for name in (*SEARCH_FLAGS, "storage", "study_name")}
-    for name in (*DEFINITION_FLAGS, "optimize_hyperparameters"):
-        del options[name]
-    for name in ("n_seeds", "n_final_seeds"):
-        if getattr(args, name) > MAX_SEEDS:
-            raise CanterError(f"{flag(name)} should be at most {MAX_SEEDS:,}.")
-    preset = plan_run(overrides=overrides, **options)
-
-    from canter.tuning.study import Search
-    from canter.tuning.tune import define, tune
-
-    objective = "success_rate" if args.objective in ("success", "success-rate") else args.objective
-    definition = define(preset, args.space, objective, args.n_seeds, args.n_evaluations)
-    tuned = tune(preset, definition, Search(preset.spec.seed, **search), pool_config)
+    tuned = start_study(overrides, **options)
     if tuned.winner is None:
         print("Interrupted. Repeat the command to go on.")
         return 128 + (tuned.signal or 0)

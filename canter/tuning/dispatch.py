@@ -11,9 +11,10 @@ import optuna
 import psutil
 from optuna.trial import FrozenTrial, TrialState
 
+from canter.tuning.options import Search
 from canter.tuning.sampling import FixedSampler, propose
 from canter.tuning.space import ABSENT, current_value
-from canter.tuning.study import Search, Study
+from canter.tuning.study import Study
 
 # Optuna's own heartbeats work neither with ask and tell, nor in a journal.
 SECONDS_BETWEEN_HEARTBEATS, SECONDS_UNTIL_DEAD = 20.0, 180.0
@@ -21,8 +22,8 @@ NOT_COUNTED = ("error", "lost")  # outcomes that say nothing about a trial's set
 
 
 class Dispatcher:
-    def __init__(self, study: Study, search: Search) -> None:
-        self._study, self._search = study, search
+    def __init__(self, study: Study, search: Search, seed: int) -> None:
+        self._study, self._search, self._seed = study, search, seed
         self._taken = 0
         self._mine: dict[int, optuna.Trial] = {}
 
@@ -93,7 +94,7 @@ class Dispatcher:
             if is_preset:
                 params = {name: space[name].param_of(current_value(definition.preset, name)) for name in space}
             else:
-                params = propose(search.sampler, search.n_startup_trials, [search.seed, trial.number], space, past)
+                params = propose(search.sampler, search.n_startup_trials, [self._seed, trial.number], space, past)
             study.sampler = FixedSampler(params)
             chosen = {name: space[name].suggest(trial, name) for name in space if params[name] is not ABSENT}
             values = {} if is_preset else {name: space[name].value_of(chosen[name]) for name in space}

@@ -4,6 +4,7 @@ import io
 import json
 import statistics
 import warnings
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +62,15 @@ def write_best(path: Path, study: Study, winner: FrozenTrial) -> None:
 
 
 def write_trials(path: Path, study: Study, finals: Finals) -> None:
+    write_text(path, as_csv(trial_rows(study, finals, _as_cell)))
+
+
+def _as_cell(data: Any) -> Any:
+    return as_text(data) if isinstance(data, list | dict) else data
+
+
+def trial_rows(study: Study, finals: Finals, convert: Callable[[Any], Any]) -> list[dict[str, Any]]:
+    """A row for each trial. `convert` is applied to the stored value of each searched setting."""
     definition = study.definition
     preset = {name: current_value(definition.preset, name) for name in definition.space}
     preset = {name: "default" if value is ABSENT else value for name, value in preset.items()}
@@ -74,12 +84,12 @@ def write_trials(path: Path, study: Study, finals: Finals) -> None:
             "value": trial.value if notes.get("outcome") == "complete" else None,
             "value_on_fresh_seeds": final_mean(finals.get(trial.number, [])),
             "seconds": trial.duration and round(trial.duration.total_seconds(), 1),
-            **{name: as_text(each) if isinstance(each, list | dict) else each for name, each in values.items()},
+            **{name: convert(each) for name, each in values.items()},
             "error": notes.get("error", "").rpartition("\n")[2],
             "is_cut": notes.get("is_cut"),
         }
 
-    write_text(path, as_csv([row(trial) for trial in study.optuna.trials]))
+    return [row(trial) for trial in study.optuna.trials]
 
 
 def write_plots(folder: Path, study: Study) -> None:

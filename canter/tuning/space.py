@@ -14,7 +14,7 @@ from canter.common.errors import CanterError, describe_validation_error
 from canter.config.credentials import hide_secrets
 from canter.config.presets import PRESETS, Entry
 from canter.config.request import Request
-from canter.config.settings_data import CLASS_CALL_SETTINGS, plain_data, setting_to_data
+from canter.config.settings_data import CLASS_CALL_SETTINGS, Exact, plain_data, setting_to_data
 from canter.config.spec import RunSpec, Settings
 from canter.config.typed_values import EXACT, tag_of
 from canter.config.types import Frozen, Number, Positive
@@ -97,24 +97,28 @@ class Dimension(Frozen):
 Space = dict[str, Dimension]
 
 
-def read_space(file: Path | None, spec: RunSpec) -> tuple[str, Space]:
-    """Read `file`, or the algorithm's shipped space. Returns its name for messages, and its dimensions by setting."""
-    origin = str(file or f"hyperparams/spaces/{spec.algo}.yml")
-    content = read_yaml(file or SPACES / f"{spec.algo}.yml")
+def read_space(source: Path | Mapping[str, Any] | None, spec: RunSpec) -> tuple[str, Space]:
+    """Read a space, by default the algorithm's own. Returns its name for messages, and its dimensions by setting."""
+    is_shipped, exact = source is None, Exact.kinds if isinstance(source, Mapping) else ()
+    if isinstance(source, Mapping):
+        origin, content = "space", dict(source)
+    else:
+        origin = str(source or f"hyperparams/spaces/{spec.algo}.yml")
+        content = read_yaml(source or SPACES / f"{spec.algo}.yml")
     if isinstance(content, dict):  # it may have an entry for each env
         content = next((content[key] for key in (spec.env, spec.env_id, "default") if key in content), content)
     if not content or not isinstance(content, dict):
         raise CanterError(f"{origin} holds no search space. Write, say, 'gamma: {{low: 0.9, high: 0.99}}'.")
     space: Space = {}
-    for name, description in _flattened(with_variables(content, origin)):
-        if not file and name.startswith("policy_kwargs.") and (spec.init_from or spec.trained_agent):
+    for name, description in _flattened(content if exact else with_variables(content, origin)):
+        if is_shipped and name.startswith("policy_kwargs.") and (spec.init_from or spec.trained_agent):
             continue  # the agent to start from fixes the network
-        if not file and name in ("noise_type", "noise_std") and spec.noise:
+        if is_shipped and name in ("noise_type", "noise_std") and spec.noise:
             continue
         try:
             if any(f"{name}.".startswith(f"{other}.") or other.startswith(f"{name}.") for other in space):
                 raise CanterError("it is searched twice.")
-            space[name] = _typed(name, Dimension.model_validate(_as_data(name, description)), spec)
+            space[name] = _typed(name, Dimension.model_validate(_as_data(name, description, exact)), spec)
         except pydantic.ValidationError as error:
             raise CanterError(f"{origin}: {name}: {describe_validation_error(error)}") from None
         except CanterError as error:
@@ -130,12 +134,17 @@ def current_value(spec: RunSpec, name: str) -> Any:
     return value[EXACT] if tag_of(value) == EXACT else value
 
 
+def as_setting(preset: RunSpec, name: str, dimension: Dimension, value: Any) -> Any:
+    """What a sampled value sets. A range for a setting that has a linear schedule searches the schedule's start."""
+    is_schedule = not dimension.choices and str(preset.hyperparams.get(name)).startswith("lin_")
+    return f"lin_{value}" if is_schedule else value
+
+
 def apply(spec: RunSpec, space: Space, values: Mapping[str, Any], origin: str) -> RunSpec:
     """The spec with the sampled values in place of its own. Errors name `origin`."""
     request = Request(spec.algo, spec.env, None, spec.gym_packages, Entry("the preset", spec.as_preset()))
     for name, value in values.items():
-        is_schedule = not space[name].choices and str(spec.hyperparams.get(name)).startswith("lin_")
-        request.override(origin, {name: f"lin_{value}" if is_schedule else value})
+        request.override(origin, {name: as_setting(spec, name, space[name], value)})
     changed = request.spec(spec.seed)
     # Evaluation keeps the preset's env arguments, or a trial could win by raising its own reward weights.
     hidden = {key for name in values if not space[name].also_scored for key in _env_arguments(name, values[name], spec)}
@@ -166,18 +175,18 @@ def _flattened(mapping: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str,
             yield f"{prefix}{key}", value
 
 
-def _as_data(name: str, description: dict[Any, Any]) -> dict[str, Any]:
+def _as_data(name: str, description: dict[Any, Any], exact: tuple[type, ...]) -> dict[str, Any]:
     choices = description.get("choices")
     if not isinstance(choices, list | tuple):
         return dict(plain_data(description))
     rest = {key: value for key, value in description.items() if key != "choices"}
-    return {**plain_data(rest), "choices": [_choice(name, each) for each in choices]}
+    return {**plain_data(rest), "choices": [_choice(name, each, exact) for each in choices]}
 
 
-def _choice(name: str, value: Any) -> Any:
+def _choice(name: str, value: Any, exact: tuple[type, ...]) -> Any:
     is_parsed = type(value) is str and "." not in name  # as in -params, only a top-level setting is parsed
     value = parse_value(value) if is_parsed else value
-    data = setting_to_data(name, value)
+    data = setting_to_data(name, value, exact)
     if hide_secrets(data, name, {}) != data:
         raise CanterError("a study stores its choices, so none may hold a secret. Give that outside the space.")
     is_one_call = name in CLASS_CALL_SETTINGS and value is not None and not isinstance(value, list | tuple)

@@ -3,7 +3,7 @@
 import itertools
 import json
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import optuna
@@ -12,12 +12,14 @@ import pydantic
 from canter.common.errors import CanterError, describe_validation_error, did_you_mean
 from canter.common.files import check_version, prepare_output, write_text
 from canter.common.reading import read_metadata, reading
+from canter.common.wording import worded
 from canter.config.own_code import Code, changed_modules
 from canter.config.spec import without_module
 from canter.runs.folder import env_name
 from canter.training.pools.jobs import ACCEPT_HINT
 from canter.training.pools.names import folder_name, names_in, quoted
 from canter.tuning.definition import FORMAT_VERSION, Definition
+from canter.tuning.options import Search
 from canter.tuning.storage import Storage
 
 KEY = "canter"  # the user attribute of a study that holds its definition
@@ -34,25 +36,6 @@ class Study:
     @property
     def name(self) -> str:
         return self.optuna.study_name
-
-
-@dataclass(frozen=True)
-class Search:
-    """The flags of one `canter tune` command that are not part of the study's definition."""
-
-    seed: int
-    storage: str | None
-    study_name: str | None
-    n_trials: int
-    max_total_trials: int | None
-    sampler: str
-    pruner: str
-    n_startup_trials: int
-    n_finalists: int
-    n_final_seeds: int
-    optimization_log_path: Path | None
-    no_optim_plots: bool
-    accept_code_changes: bool
 
 
 def open_study(wanted: Definition, code: Code, log_folder: Path, search: Search) -> tuple[Study, Path]:
@@ -72,7 +55,7 @@ def open_study(wanted: Definition, code: Code, log_folder: Path, search: Search)
         if not name and (folder / POINTER).exists() and (folder / DATABASE).exists() == bool(shared):
             continue  # a study in another storage writes its results there
         if of_other_code and accepts_changes and not _exists(candidate, folder, shared):
-            return open_study(wanted, code, log_folder, replace(search, study_name=of_other_code))
+            return open_study(wanted, code, log_folder, search.model_copy(update={"study_name": of_other_code}))
         storage = shared or Storage(str(folder / DATABASE))
         with storage.wrapping_errors(), storage.exclusive():
             found = optuna.create_study(
@@ -100,7 +83,7 @@ def open_study(wanted: Definition, code: Code, log_folder: Path, search: Search)
             hint = f"Choose another --study-name. {ACCEPT_HINT}"
             raise CanterError(f"your {about_code}, so scores would not compare. {hint}")
     if is_new and of_other_code:
-        hint = f"{ACCEPT_HINT} Name it with --study-name."
+        hint = worded(f"{ACCEPT_HINT} Name it with --study-name.")
         print(f"Your {about_code}, so its trials are not used. {hint}", file=sys.stderr)
     pointer = {"format_version": FORMAT_VERSION, "name": candidate, "algo": preset.algo, "env": preset.env_id}
     prepare_output(folder / POINTER)

@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -26,12 +26,11 @@ from canter.training.setup.checks import checked_settings
 from canter.training.setup.envs import policy_env
 from canter.tuning import results
 from canter.tuning.definition import Definition
+from canter.tuning.options import Search
 from canter.tuning.space import read_space
-from canter.tuning.study import Search, Study, open_study
+from canter.tuning.study import Study, open_study
 from canter.tuning.tuner import Finals, Tuner, ranked
 from canter.vec_env.single import make_env
-
-optuna.logging.set_verbosity(optuna.logging.ERROR)
 
 
 class TuningResult(NamedTuple):
@@ -43,11 +42,13 @@ class TuningResult(NamedTuple):
     signal: int | None  # that interrupted the study
 
 
-def define(run: RunPlan, space_file: Path | None, objective: str, n_seeds: int, n_evaluations: int) -> Definition:
+def define(
+    run: RunPlan, source: Path | Mapping[str, Any] | None, objective: str, n_seeds: int, n_evaluations: int
+) -> Definition:
     """Build the study's definition, and check each bound and choice of its space before a study exists."""
     with run.request.naming_origins():
         _check(run.spec, run.spec)
-    origin, space = read_space(space_file, run.spec)
+    origin, space = read_space(source, run.spec)
     definition = Definition(
         preset=run.spec, space=space, objective=objective, n_seeds=n_seeds, n_evaluations=n_evaluations
     )
@@ -83,13 +84,13 @@ def tune(run: RunPlan, definition: Definition, search: Search, workers: PoolConf
     choices = [{setting: choice} for setting, each in definition.space.items() for choice in each.choices or ()]
     code = own_code([run.spec, *map(definition.settings, choices)], run.outputs.python_config)
     n_runs = max(search.max_total_trials or search.n_trials, (search.n_finalists + 1) * search.n_final_seeds)
-    with workers.pool(n_runs, [code]) as pool:
+    with _quiet_optuna(), workers.pool(n_runs, [code]) as pool:
         study, folder = open_study(definition, code, outputs.log_folder, search)
         outputs.say(
             f"Study {study.name} in {folder}, seed {study.definition.preset.seed}, {pool.size} at a time. It searches:",
             *(f"  {setting}: {dimension}" for setting, dimension in definition.space.items()),
         )
-        tuner = Tuner(study, search, pool, outputs)
+        tuner = Tuner(study, search, run.spec.seed, pool, outputs)
         winner, finals = None, {}
         with study.storage.wrapping_errors():
             tuner.run_trials()
@@ -107,6 +108,16 @@ def tune(run: RunPlan, definition: Definition, search: Search, workers: PoolConf
         counts = ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
         raise RunError(f"no trial finished ({counts}), so there is no winner. {folder / 'trials.csv'} has each reason.")
     return TuningResult(study, folder, winner, finals, len(tuner.errors), pool.signal)
+
+
+@contextlib.contextmanager
+def _quiet_optuna() -> Iterator[None]:
+    usual = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    try:
+        yield
+    finally:
+        optuna.logging.set_verbosity(usual)
 
 
 @contextlib.contextmanager

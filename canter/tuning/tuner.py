@@ -23,8 +23,9 @@ from canter.training.pools.jobs import with_code_check
 from canter.training.pools.names import as_text
 from canter.training.pools.pool import Answer, JobError, Pool, StoppedError
 from canter.tuning.dispatch import NOT_COUNTED, Dispatcher, preset_trials
+from canter.tuning.options import Search
 from canter.tuning.sampling import has_inflated_score, make_pruner
-from canter.tuning.study import Search, Study
+from canter.tuning.study import Study
 from canter.tuning.trial import ObjectiveError, SeedResult, run_trial
 
 MAX_ERRORS_IN_A_ROW = 3
@@ -38,6 +39,7 @@ Finals = dict[int, list[float | None]]  # by trial number, the score on each fre
 class Tuner:
     study: Study
     search: Search
+    seed: int  # of the sampler
     pool: Pool
     outputs: Outputs
     errors: list[JobError] = field(default_factory=list)
@@ -45,7 +47,7 @@ class Tuner:
 
     def run_trials(self) -> None:
         search = self.search
-        dispatcher = Dispatcher(self.study, search)
+        dispatcher = Dispatcher(self.study, search, self.seed)
         n_evaluations = self.study.definition.n_evaluations
         self.study.optuna.pruner = make_pruner(search.pruner, search.n_startup_trials, n_evaluations)
 

@@ -8,12 +8,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from canter.common.errors import CanterError
-from canter.common.machine import usable_memory
+from canter.common.machine import usable_cores, usable_memory
 from canter.common.processes.signals import handling_stop_signals
+from canter.config.options import Options
 from canter.config.own_code import Code, Digests, edited_modules
 from canter.config.python_config import add_cwd_to_path, module_name_of
 from canter.config.request import callback_objects_in
 from canter.config.spec import RunSpec
+from canter.config.types import Count, Integer, Positive
 from canter.runs.folder import RunFolder
 from canter.training.outputs import Outputs, RunObserver
 from canter.training.pools.compile_clock import ClockWithoutCompiling
@@ -27,7 +29,18 @@ if TYPE_CHECKING:
 
 ACCEPT_HINT = "If the change cannot matter to them, add --accept-code-changes."
 WORKER_MEMORY = 250 * 2**20  # the least that a worker takes, with torch loaded
+MAX_JOBS = 4096  # each has a thread in the command
 GoesOn = Callable[["Evaluation"], bool]  # is asked after each evaluation
+
+
+class _PoolOptions(Options):
+    n_jobs: Integer | None = None
+    ray: str | None = None
+    gpus_per_job: Positive | None = None
+    num_threads: Count = 1  # so that runs do not compete
+
+
+POOL_OPTIONS = tuple(_PoolOptions.model_fields)
 
 
 @dataclass(frozen=True)
@@ -36,6 +49,17 @@ class PoolConfig:
     ray: str | None = None  # the cluster's address
     threads: int = 1  # of each job; on a cluster, also the CPUs that it asks for
     gpus_per_job: float = 0.0
+
+    @classmethod
+    def take(cls, options: dict[str, Any]) -> "PoolConfig":
+        """Remove the pool's options from `options`, and set `num_threads` there for its runs."""
+        given = _PoolOptions.take(options)
+        n_jobs, options["num_threads"] = given.n_jobs, given.num_threads
+        if n_jobs == -1:
+            n_jobs = None if given.ray else max(usable_cores() // given.num_threads, 1)
+        elif n_jobs is not None and not 1 <= n_jobs <= MAX_JOBS:
+            raise CanterError(f"--n-jobs should be from 1 to {MAX_JOBS:,}, or -1 for one per core.")
+        return cls(n_jobs, given.ray, given.num_threads, given.gpus_per_job or 0.0)
 
     @contextlib.contextmanager
     def pool(self, n_runs: int, code: Sequence[Code] = ()) -> Iterator[Pool]:

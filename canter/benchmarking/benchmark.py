@@ -1,0 +1,102 @@
+"""Runs a benchmark from its suite to its report, for `canter benchmark` and `canter.benchmark`."""
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import filelock
+
+from canter.benchmarking.suite import Suite
+from canter.common.errors import CanterError
+from canter.common.files import prepare_output
+from canter.config.options import FilePath, NonNegative, Options
+from canter.training.pools.jobs import PoolConfig
+from canter.training.pools.pool import Pool
+
+if TYPE_CHECKING:
+    from canter.benchmarking.analysis import Table
+    from canter.benchmarking.results import Comparison
+
+SUITE_OPTIONS = ("algos", "envs", "seeds", "episodes", "score", "gym_packages")
+COMPUTING_OPTIONS = ("engine", "device", "num_threads")
+
+
+class BenchmarkOptions(Options):
+    output: FilePath = Path("results")
+    ledger: FilePath | None = None
+    conf_file: FilePath | None = None
+    accept_code_changes: bool = False
+    trust: bool = False
+    verbose: NonNegative = 1
+    command: str = ""
+
+
+class Report(NamedTuple):
+    comparison: "Comparison"
+    folder: Path
+    table: "Table | None"  # the main one. None after a signal, when no report is written
+    signal: int | None = None
+
+    @property
+    def failures(self) -> str | None:
+        results = self.comparison.results
+        if failed := sum(result.score is None for result in results):
+            return f"{failed} of {len(results)} runs have no score. Each counts as the worst on its env."
+        return None
+
+
+def run_benchmark(
+    suite: Suite, origin: str, overrides: Sequence[tuple[str, Mapping[str, Any]]], options: dict[str, Any]
+) -> Report:
+    """Train and score what the output folder and the ledger still lack, and write the report.
+
+    :param origin: The suite's name, for error messages.
+    :param overrides: Groups of settings for every run, each with the name of its origin.
+    :param options: Those of `BenchmarkOptions`, of `COMPUTING_OPTIONS` and of the pool.
+    """
+    workers, given = PoolConfig.take(options), BenchmarkOptions.take(options)
+    if workers.ray and any(method.needs for method in suite.algos):
+        raise CanterError("data_from and init_from do not work on Ray, whose workers share no folder with this one.")
+    if given.ledger and any(method.needs for method in suite.algos):
+        raise CanterError("data_from and init_from need agents, and a ledger keeps only figures. Leave --ledger out.")
+
+    from canter.benchmarking.cells import cells_of
+    from canter.benchmarking.layout import Layout
+    from canter.benchmarking.ledger import Ledger
+    from canter.benchmarking.running import SuiteRunner
+
+    computing = {name: options.get(name) for name in COMPUTING_OPTIONS}
+    cells = cells_of(suite, origin, overrides, given.conf_file, **computing)
+    if any(cell.spec.single_env for cell in cells) and (workers.n_jobs or 1) > 1 and not workers.ray:
+        raise CanterError("single_env allows one env, so --n-jobs must be 1.")
+    cells = [cell._replace(python_config=workers.config_for_workers(cell.python_config)) for cell in cells]
+    ledger = Ledger(given.ledger) if given.ledger else None
+    if ledger:
+        prepare_output(ledger.path)
+    with output_folder(given.output), workers.pool(len(cells), [cell.code for cell in cells]) as pool:
+        if given.verbose:
+            print(f"Runs: {len(cells)}, {pool.size} at a time, in {given.output / 'runs'}", flush=True)
+        layout = Layout(given.output, [method.title for method in suite.algos], given.accept_code_changes)
+        return report_on(SuiteRunner(cells, suite, pool, layout, ledger, given).run(), pool, given.output)
+
+
+@contextlib.contextmanager
+def output_folder(folder: Path) -> Iterator[None]:
+    prepare_output(lock := folder / ".writing")
+    try:
+        held = filelock.FileLock(lock).acquire(blocking=False)
+    except filelock.Timeout:
+        raise CanterError(f"another command is writing to {folder}. Wait for it, or choose another with -o.") from None
+    with held:
+        yield
+
+
+def report_on(comparison: "Comparison", pool: Pool, folder: Path) -> Report:
+    """Write the report, unless a signal has stopped the pool."""
+    if pool.signal:
+        return Report(comparison, folder, None, pool.signal)
+
+    from canter.benchmarking.report import write_report  # slow to import, so not for an interrupted command
+
+    return Report(comparison, folder, write_report(comparison, folder))
