@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from canter.agent.agent import agent_from_checkpoint
+from canter.agent.agent import Agent, agent_from_checkpoint
 from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically
 from canter.agent.heuristics import Heuristic
 from canter.agent.rollout import Player
@@ -16,6 +16,7 @@ from canter.agent.stuck import StuckRule, stuck_rule
 from canter.common.errors import CanterError
 from canter.common.threads import torch_threads
 from canter.config.env_overrides import with_env_overrides
+from canter.config.objects import is_local, label_of
 from canter.config.options import NonNegative, Options
 from canter.config.spec import RunSpec
 from canter.config.types import Count, Fraction, Number
@@ -72,14 +73,22 @@ class Evaluated(NamedTuple):
 
 def heuristic_checkpoint(spec: RunSpec, policy: str) -> Checkpoint:
     """Return a checkpoint without weights, which stands for a heuristic on the spec's env."""
-    name = re.sub(r"[^\w-]", "_", f"{spec.env_id}-{policy}")
+    name = re.sub(r"[^\w-]", "_", f"{spec.env_id}-{label_of(policy) if is_local(policy) else policy}")
     return Checkpoint(Path(name), spec, 0, None, {}, {}, 0.0, {"policy": policy})
+
+
+def checkpoint_of(agent: Agent) -> Checkpoint:
+    """Return the checkpoint that an agent was loaded from, with any change that its user has made to the weights."""
+    checkpoint, policy = agent._checkpoint, agent._policy
+    assert checkpoint is not None
+    weights = getattr(policy, "policy", policy).state_dict() if checkpoint.weights else {}
+    return dataclasses.replace(checkpoint, weights={name: each.cpu() for name, each in weights.items()})
 
 
 def describe(checkpoint: Checkpoint) -> str:
     if policy := _heuristic_of(checkpoint):
         return f"{policy} on {checkpoint.spec.env_id}"
-    return f"{checkpoint.path} ({checkpoint.spec.algo} on {checkpoint.spec.env_id}, step {checkpoint.step:,})"
+    return f"{checkpoint.path} ({checkpoint.spec.algo_name} on {checkpoint.spec.env_id}, step {checkpoint.step:,})"
 
 
 def for_evaluation(checkpoint: Checkpoint) -> Checkpoint:
@@ -99,4 +108,4 @@ def evaluate_checkpoint(checkpoint: Checkpoint, options: PlayOptions, wanted: Ep
 
 
 def _heuristic_of(checkpoint: Checkpoint) -> str | None:
-    return None if checkpoint.weights or checkpoint.step else checkpoint.notes.get("policy")
+    return None if checkpoint.spaces else checkpoint.notes.get("policy")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from canter.algos.arguments import constructor_arguments
 from canter.benchmarking.suite import Method, Suite
 from canter.common.errors import CanterError
+from canter.config.callback_objects import with_callbacks_named
 from canter.config.own_code import Code, own_code
 from canter.config.presets import Entry
 from canter.config.settings_data import Exact, FromYaml
@@ -47,9 +48,10 @@ def _cell(
 ) -> Cell:
     steps = suite.n_timesteps.get(env) if isinstance(suite.n_timesteps, dict) else suite.n_timesteps
     own = {"n_timesteps": steps} if steps else {}
-    own_kwargs = {f"env_kwargs.{name}": value for name, value in suite.env_kwargs.items()}
+    own_kwargs = type(suite.env_kwargs)({f"env_kwargs.{name}": value for name, value in suite.env_kwargs.items()})
     parts = suite.hyperparams, own_kwargs, own, method.hyperparams
-    layers = [*((origin, FromYaml(part)) for part in parts), *overrides]
+    layers = [*((origin, part if isinstance(part, Exact) else FromYaml(part)) for part in parts), *overrides]
+    layers = [(name, with_callbacks_named(part)) for name, part in layers]
     if method.engine:
         options["engine"] = method.engine
     if method.policy:  # a heuristic takes only the env's arguments

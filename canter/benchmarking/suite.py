@@ -9,7 +9,9 @@ from pydantic import Field
 
 from canter.common.errors import CanterError, describe_validation_error, did_you_mean
 from canter.common.files import expand_home
+from canter.config import objects
 from canter.config.presets import PRESETS
+from canter.config.settings_data import Exact
 from canter.config.spec import Engine
 from canter.config.types import Count, Fraction, Frozen, Integer, Number
 from canter.config.variables import with_variables
@@ -17,7 +19,10 @@ from canter.config.yaml_file import read_yaml
 
 SUITES = PRESETS / "suites"
 Name = Annotated[str, Field(min_length=1, coerce_numbers_to_str=True)]
-Arguments = dict[str, Any]  # as the user wrote them. Each run's `Request` converts and checks them.
+# As the user wrote them. Each run's `Request` converts and checks them. Those from Python stay marked as `Exact`.
+Arguments = Annotated[
+    dict[str, Any], pydantic.WrapValidator(lambda value, check: value if isinstance(value, Exact) else check(value))
+]
 Measure = Literal["return", "steps", "success"]
 MEASURES = {"return": "return", "steps": "steps to finish", "success": "success rate"}
 BY_ENV = ("n_timesteps", "targets")  # the keys of a suite that can have a value for each env
@@ -37,7 +42,7 @@ def _as_list(value: Any) -> list[Any]:
 class Method(Frozen):
     """An algorithm, a named variant of one, or a heuristic."""
 
-    algo: Annotated[str, pydantic.AfterValidator(str.lower)] | None = None
+    algo: Annotated[str, pydantic.AfterValidator(lambda name: name if set(name) & set(":.") else name.lower())] | None = None
     name: Name | None = None
     envs: Annotated[list[str], Field(min_length=1), pydantic.BeforeValidator(_as_list)] | None = None  # a subset
     conf_file: str | None = None
@@ -60,10 +65,20 @@ class Method(Frozen):
             raise ValueError("data_episodes needs data_from")
         return self
 
+    def __getstate__(self) -> dict[Any, Any]:
+        """A pickled method takes along a heuristic that its worker could not import. Specs hold the settings."""
+        state = super().__getstate__() | {"objects": objects.pack(self.policy)}
+        return state | {"__dict__": vars(self) | {"hyperparams": {}}}
+
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        objects.receive(state.pop("objects"))
+        super().__setstate__(state)
+
     @property
     def title(self) -> str:
-        policy = f"{self.policy} ({self.epsilon:.0%} random)" if self.epsilon else str(self.policy)
-        return self.name or self.algo or policy
+        kind = self.algo or str(self.policy)
+        kind = objects.label_of(kind) if objects.is_local(kind) else kind
+        return self.name or (f"{kind} ({self.epsilon:.0%} random)" if self.epsilon else kind)
 
     @property
     def needs(self) -> list[str]:

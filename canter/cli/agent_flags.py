@@ -1,12 +1,14 @@
 """The flags with which `enjoy`, `eval` and `export` choose an agent, and those that say how it plays."""
 
 import argparse
+import dataclasses
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from canter.cli.env_flags import add_frame_skip, env_or_run, open_zip
-from canter.cli.parsing import Integer, add_assignments, add_trust, assignments, note, path, probability
+from canter.cli.parsing import Integer, add_assignments, add_trust, algo_name, assignments, note, path, probability
 from canter.common.errors import CanterError
+from canter.config.env_overrides import on_env
 from canter.config.python_config import read_python_config
 from canter.config.spec import RunSpec
 from canter.runs.pretrained import find_pretrained, resolve_pretrained_path
@@ -22,8 +24,8 @@ def add_choice_arguments(parser: argparse.ArgumentParser) -> None:
     add = (group := parser.add_argument_group("which agent")).add_argument
     add("run", nargs="?", type=path, metavar="RUN", help="a run's folder or a checkpoint zip (default: the newest run)")
     add("-f", "--folder", type=path, metavar="DIR", help="where to look for runs (default: logs)")
-    add("--algo", type=str.lower, help="choose among the runs of this algorithm")
-    add("--env", help="choose among the runs on this env")
+    add("--algo", type=algo_name, help="choose among the runs of this algorithm")
+    add("--env", help="choose among the runs on this env. With RUN, play this env, an id or module:factory")
     add("--exp-id", type=Integer(-1), default=0, help="the number in the run's name (default: 0, for the newest)")
     add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, besides the run's own")
     add("-conf", "--conf-file", type=path, metavar="FILE", help="a Python config that defines the run's classes or env")
@@ -84,8 +86,8 @@ def choose_player(args: argparse.Namespace, or_pretrained: bool = False) -> "Che
 
 def choose_checkpoint(args: argparse.Namespace, or_pretrained: bool = False) -> "Checkpoint":
     """The checkpoint that the flags choose. With `or_pretrained`, a shipped agent stands in if there is no run."""
-    if args.run and (args.algo or args.env or args.exp_id):
-        raise CanterError("choose a run by its path or by --algo, --env and --exp-id, not both.")
+    if args.run and (args.algo or args.exp_id):
+        raise CanterError("choose a run by its path or by --algo and --exp-id, not both.")
     if args.run and resolve_pretrained_path(args.run).is_file() and args.which is not None:
         raise CanterError(f"{args.run} is one checkpoint. To choose among a run's, name its folder.")
 
@@ -94,7 +96,7 @@ def choose_checkpoint(args: argparse.Namespace, or_pretrained: bool = False) -> 
     if args.conf_file:
         read_python_config(args.conf_file)
     if args.run:
-        return open_checkpoint(args.run, args.which, args.gym_packages, args.trust)
+        return on_given_env(open_checkpoint(args.run, args.which, args.gym_packages, args.trust), args)
     folders = [args.folder] if args.folder else DEFAULT_FOLDERS
     for folder in folders:
         if runs := search_runs(folder, args.algo, args.env, args.exp_id, note):
@@ -110,6 +112,11 @@ def choose_checkpoint(args: argparse.Namespace, or_pretrained: bool = False) -> 
     raise CanterError(
         f"there is no trained agent{wanted} in {folders[0]}. Name a run or its folder (-f), or train one: {command}"
     )
+
+
+def on_given_env(checkpoint: "Checkpoint", args: argparse.Namespace) -> "Checkpoint":
+    """Beside a RUN, `--env` replaces the run's env. Otherwise it has only chosen the run."""
+    return dataclasses.replace(checkpoint, spec=on_env(checkpoint.spec, args.env if args.run else None))
 
 
 def play_options(args: argparse.Namespace) -> "PlayOptions":

@@ -1,6 +1,7 @@
 """Score and compare the runs in some folders, Canter's and RL Zoo's, and write a report."""
 
 import argparse
+from pathlib import Path
 
 from rich import box
 from rich.table import Column, Table
@@ -10,6 +11,7 @@ from canter.benchmarking.benchmark import Report, output_folder, report_on
 from canter.benchmarking.suite import DEFAULT_EPISODES, MAX_EPISODES
 from canter.cli.parsing import Integer, add_trust, note, path, print_table
 from canter.common.errors import CanterError
+from canter.runs.hub.reference import cached_repo, resolve_reference
 from canter.runs.summary import find_runs
 from canter.training.pools.jobs import PoolConfig
 
@@ -31,6 +33,7 @@ def add_score(parser: argparse._ActionsContainer) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    args.folders = list(map(resolve_reference, args.folders))
     passed_over: list[str] = []
     found = {each.run.path.resolve(): each for folder in args.folders for each in find_runs(folder, passed_over.append)}
     for message in passed_over:
@@ -52,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     latest = next((each[0] for each in rows.values() if each), None)
     episodes, measure = (latest.episodes, latest.measure) if latest else (DEFAULT_EPISODES, "return")
     comparison = Comparison([], args.episodes or episodes, args.score or measure)
-    first = args.folders[0]
+    first = Path("logs", "hub", repo) if (repo := cached_repo(args.folders[0])) else args.folders[0]  # never a cache
     output = args.output or (first / "report" if is_benchmark(first) else first)  # the benchmark's own report stays
     add_found(comparison, list(found.values()), args.folders, args.gym_packages, args.trust)
     if not comparison.results:

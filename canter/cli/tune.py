@@ -10,7 +10,6 @@ from canter.cli.train_flags import flag, given, take_overrides
 from canter.common.errors import CanterError
 from canter.common.processes.terminal import join_for_shell
 from canter.common.shell import command_to_type
-from canter.common.text import counted
 from canter.config.own_code import edited_modules
 from canter.tuning.options import FOR_A_SINGLE_RUN, start_study
 
@@ -33,8 +32,8 @@ def run(args: argparse.Namespace) -> int:
         print("Interrupted. Repeat the command to go on.")
         return 128 + (tuned.signal or 0)
     _print_summary(tuned)
-    if tuned.errors:
-        note(f"error: {counted(tuned.errors, 'run')} failed, as shown above. A failed run does not count as a trial.")
+    if tuned.failures:
+        note(f"error: {tuned.failures}")
     return 1 if tuned.errors else 0
 
 
@@ -44,7 +43,10 @@ def options_of_trial(
     """The options that repeat a trial, overridden by those that the user gave, and a line about the trial's score."""
     from canter.tuning.study import find_study
     from canter.tuning.tune import options_to_repeat, trial_of
+    from canter.tuning.zoo.trials import options_of_zoo_trial
 
+    if of_the_zoo := options_of_zoo_trial(options, storage, name, number):
+        return of_the_zoo
     study = find_study(options["log_folder"], storage, name, options["algo"], options["env"])
     trial = trial_of(study, number)
     stored = options_to_repeat(study, trial)

@@ -1,14 +1,20 @@
-"""Changes to the env of a run that is played again: its arguments, and its frame skip."""
+"""Changes to the env of a run that is played again: another env, its arguments, and its frame skip."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from canter.common.errors import CanterError
 from canter.config.argument_checks import without_needless_exact_tags
+from canter.config.env_forms import with_env
 from canter.config.names import resolve_alias
 from canter.config.settings_data import Exact, setting_to_data
 from canter.config.spec import ClassCall, RunSpec
 from canter.config.values import assign
+
+
+def on_env(spec: RunSpec, env: object) -> RunSpec:
+    """Put another env, in any form, in place of both the training and the evaluation env. None keeps them."""
+    return spec if env is None else with_env(spec.model_copy(update={"eval_env": None}), env)
 
 
 def merged_env_kwargs(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:

@@ -9,15 +9,17 @@ from typing import Any
 
 from canter.common.errors import CanterError
 from canter.common.extras import import_if_present
+from canter.config.zoo_imports import zoo_stand_ins
 
 
 def read_python_config(name: Path) -> Any:
     """Return the `hyperparams` of a .py file or a module. This runs the user's code."""
     module = None
-    if name.suffix.lower() == ".py":
-        module = _run_file(name)
-    elif all(part.isidentifier() for part in str(name).split(".")):
-        module = import_if_present(str(name))
+    with zoo_stand_ins():
+        if name.suffix.lower() == ".py":
+            module = _run_file(name)
+        elif all(part.isidentifier() for part in str(name).split(".")):
+            module = import_if_present(str(name))
     if module is None:
         raise CanterError(f"cannot read {name}: it is neither a .yml, .yaml or .py file, nor a module.")
     if not hasattr(module, "hyperparams"):

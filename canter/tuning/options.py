@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator
 
 from canter.common.errors import CanterError
 from canter.common.files import expand_home
 from canter.common.wording import worded
+from canter.config.callback_objects import with_callbacks_named
 from canter.config.options import FilePath, NonNegative, Options
 from canter.config.types import Count
 from canter.training.options import plan_run
@@ -33,7 +34,7 @@ class Search(Options):
     pruner: Literal["median", "halving", "hyperband", "none"] = "median"
     n_startup_trials: NonNegative = 10
     n_finalists: NonNegative = 3
-    n_final_seeds: Annotated[Count, Field(le=MAX_SEEDS)] = 2
+    n_final_seeds: Count = 2
     optimization_log_path: FilePath | None = None
     no_optim_plots: bool = False
     accept_code_changes: bool = False
@@ -43,7 +44,7 @@ class Scoring(Options):
     """The options that say how a trial is scored."""
 
     objective: str = "return"
-    n_seeds: Annotated[Count, Field(le=MAX_SEEDS)] = 1
+    n_seeds: Count = 1
     n_evaluations: Count = 4
 
 
@@ -68,7 +69,10 @@ def start_study(
             "-i, --init-from, -tb and --vec-env ray do not work in trials on Ray, which share no folder with this one."
         )
     search, scoring = Search.take(options), Scoring.take(options)
-    preset = plan_run(overrides=overrides, **options)
+    for flag, count in (("--n-seeds", scoring.n_seeds), ("--n-final-seeds", search.n_final_seeds)):
+        if count > MAX_SEEDS:
+            raise CanterError(f"{flag} should be at most {MAX_SEEDS:,}.")
+    preset = plan_run(overrides=[(origin, with_callbacks_named(part)) for origin, part in overrides], **options)
 
     from canter.tuning.tune import define, tune
 

@@ -14,11 +14,12 @@ from canter.common.errors import CanterError, describe_validation_error
 from canter.config.credentials import hide_secrets
 from canter.config.presets import PRESETS, Entry
 from canter.config.request import Request
-from canter.config.settings_data import CLASS_CALL_SETTINGS, Exact, plain_data, setting_to_data
+from canter.config.schedules import STOCK_SCHEDULES, is_custom_schedule, parse_schedule
+from canter.config.settings_data import CLASS_CALL_SETTINGS, Exact, parse_setting, plain_data, setting_to_data
 from canter.config.spec import RunSpec, Settings
 from canter.config.typed_values import EXACT, tag_of
 from canter.config.types import Frozen, Number, Positive
-from canter.config.values import as_number, parse_value
+from canter.config.values import as_number
 from canter.config.variables import with_variables
 from canter.config.yaml_file import read_yaml
 from canter.training.pools.names import as_text
@@ -79,7 +80,7 @@ class Dimension(Frozen):
         """Optuna's param for a setting's value, or ABSENT if the value lies outside this dimension."""
         if self.choices:
             return next((_as_param(choice) for choice in self.choices if choice == value), ABSENT)
-        number = as_number(value.removeprefix("lin_") if isinstance(value, str) else value)
+        number = schedule.start if (schedule := parse_schedule(value)) else as_number(value)
         is_inside = type(number) in (int, float) and self.distribution._contains(number)
         return (int(number) if self.type == "int" else float(number)) if is_inside else ABSENT
 
@@ -113,8 +114,10 @@ def read_space(source: Path | Mapping[str, Any] | None, spec: RunSpec) -> tuple[
     for name, description in _flattened(content if exact else with_variables(content, origin)):
         if is_shipped and name.startswith("policy_kwargs.") and (spec.init_from or spec.trained_agent):
             continue  # the agent to start from fixes the network
-        if is_shipped and name in ("noise_type", "noise_std") and spec.noise:
+        if is_shipped and name in ("noise_type", "noise_std") and (spec.noise or "action_noise" in spec.hyperparams):
             continue
+        if is_shipped and name in STOCK_SCHEDULES and is_custom_schedule(spec.hyperparams.get(name)):
+            continue  # a sampled number would replace it
         try:
             if any(f"{name}.".startswith(f"{other}.") or other.startswith(f"{name}.") for other in space):
                 raise CanterError("it is searched twice.")
@@ -135,9 +138,9 @@ def current_value(spec: RunSpec, name: str) -> Any:
 
 
 def as_setting(preset: RunSpec, name: str, dimension: Dimension, value: Any) -> Any:
-    """What a sampled value sets. A range for a setting that has a linear schedule searches the schedule's start."""
-    is_schedule = not dimension.choices and str(preset.hyperparams.get(name)).startswith("lin_")
-    return f"lin_{value}" if is_schedule else value
+    """What a sampled value sets. A range for a setting that has a schedule searches the schedule's start."""
+    schedule = None if dimension.choices else parse_schedule(preset.hyperparams.get(name))
+    return str(schedule.starting_at(value)) if schedule else value
 
 
 def apply(spec: RunSpec, space: Space, values: Mapping[str, Any], origin: str) -> RunSpec:
@@ -184,8 +187,7 @@ def _as_data(name: str, description: dict[Any, Any], exact: tuple[type, ...]) ->
 
 
 def _choice(name: str, value: Any, exact: tuple[type, ...]) -> Any:
-    is_parsed = type(value) is str and "." not in name  # as in -params, only a top-level setting is parsed
-    value = parse_value(value) if is_parsed else value
+    value = parse_setting(name, value, exact)
     data = setting_to_data(name, value, exact)
     if hide_secrets(data, name, {}) != data:
         raise CanterError("a study stores its choices, so none may hold a secret. Give that outside the space.")

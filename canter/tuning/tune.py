@@ -15,6 +15,7 @@ from canter.algos.arguments import constructor_arguments
 from canter.algos.build.fit import check_fit
 from canter.algos.registry import find_algo
 from canter.common.errors import CanterError, RunError, SettingError
+from canter.common.text import counted
 from canter.config.features import load_files
 from canter.config.own_code import own_code
 from canter.config.presets import Entry
@@ -30,6 +31,7 @@ from canter.tuning.options import Search
 from canter.tuning.space import read_space
 from canter.tuning.study import Study, open_study
 from canter.tuning.tuner import Finals, Tuner, ranked
+from canter.tuning.zoo.trials import refuse_to_continue
 from canter.vec_env.single import make_env
 
 
@@ -40,6 +42,12 @@ class TuningResult(NamedTuple):
     finals: Finals
     errors: int  # the number of runs that failed
     signal: int | None  # that interrupted the study
+
+    @property
+    def failures(self) -> str | None:
+        if not self.errors:
+            return None
+        return f"{counted(self.errors, 'run')} failed, as shown above. A failed run does not count as a trial."
 
 
 def define(
@@ -78,6 +86,7 @@ def _check(spec: RunSpec, preset: RunSpec) -> None:
 
 def tune(run: RunPlan, definition: Definition, search: Search, workers: PoolConfig) -> TuningResult:
     """Open the study, run its trials and its finalists, and write the results."""
+    refuse_to_continue(search.storage, search.study_name)
     if run.spec.single_env and (workers.n_jobs or 1) > 1 and not workers.ray:
         raise SettingError("single_env", "single_env allows one env, so --n-jobs must be 1.")
     outputs = dataclasses.replace(run.outputs, python_config=workers.config_for_workers(run.outputs.python_config))

@@ -1,0 +1,66 @@
+"""What the functions of the API share: sorting their keywords, wording their errors, and passing on a signal."""
+
+import contextlib
+import signal
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any, NoReturn
+
+from canter.common.errors import CanterError, did_you_mean
+from canter.common.processes.terminal import ignoring_closed_output
+from canter.common.wording import worded_for_python
+from canter.config.python_config import add_cwd_to_path
+from canter.config.settings_data import ENV_ARGUMENTS, Exact
+
+Overrides = list[tuple[str, Mapping[str, Any]]]
+
+
+@contextlib.contextmanager
+def api_call() -> Iterator[None]:
+    add_cwd_to_path()
+    with worded_for_python():
+        yield
+
+
+def take_overrides(origin: str, options: dict[str, Any], kept: Collection[str], n_timesteps: Any = None) -> Overrides:
+    """Remove the settings from `options`, and return them in groups, each with its name for error messages.
+
+    :param origin: The function's name.
+    :param kept: The names that are not settings.
+    """
+    overrides: Overrides = [("hyperparams", Exact(_take_mapping(options, "hyperparams")))]
+    for name in ENV_ARGUMENTS:
+        arguments = _take_mapping(options, name)
+        overrides.append((name, Exact({f"{name}.{key}": value for key, value in arguments.items()})))
+    settings = {name: options.pop(name) for name in list(options) if name not in kept}
+    if n_timesteps is not None:
+        settings["n_timesteps"] = n_timesteps
+    return [*overrides, (origin, Exact(settings))]
+
+
+def _take_mapping(options: dict[str, Any], name: str) -> Mapping[str, Any]:
+    value = options.pop(name, None) or {}
+    if not isinstance(value, Mapping):
+        raise CanterError(f"{name} should be a dict, not a {type(value).__name__}.")
+    return value
+
+
+def refuse_unknown(function: str, options: Collection[str], known: Collection[str]) -> None:
+    for name in options:
+        if name not in known:
+            raise CanterError(f"{function} has no option '{name}'.{did_you_mean(name, known)}")
+
+
+def command_of(function: str, *arguments: object) -> str:
+    """The call, for a run's record. An object shows only as its class, since its repr may hold a secret."""
+    shown = (
+        repr(each) if isinstance(each, str) else getattr(each, "__name__", type(each).__name__) for each in arguments
+    )
+    return f"canter.{function}({', '.join([*shown, '...'])})"
+
+
+def raise_signal(number: int, advice: str | None) -> NoReturn:
+    """A signal that stopped the work was meant for the whole program, so it is raised now that the work is saved."""
+    if advice:
+        with ignoring_closed_output():
+            print(advice)
+    raise KeyboardInterrupt if number == signal.SIGINT else SystemExit(128 + number)
