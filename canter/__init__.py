@@ -10,7 +10,20 @@ from canter.envs import register_envs
 
 if TYPE_CHECKING:
     from canter.agent import Agent
-    from canter.api import Benchmark, Evaluation, Run, Study, benchmark, evaluate, export, load, record_video, resume, train, tune
+    from canter.api import (
+        Benchmark,
+        Evaluation,
+        Run,
+        Study,
+        benchmark,
+        evaluate,
+        export,
+        load,
+        record_video,
+        resume,
+        train,
+        tune,
+    )
 
 __all__ = ["Agent", "Benchmark", "CanterError", "Evaluation", "Run", "RunError", "Study", "__version__"]
 __all__ += ["benchmark", "evaluate", "export", "load", "record_video", "resume", "train", "tune"]

@@ -59,7 +59,11 @@ def in_order_of_learning(checkpoint: Checkpoint, open_zip: Callable[[Path], Chec
 
 
 def play_checkpoints(
-    checkpoints: Sequence[Checkpoint], videos: Sequence[Path], in_a_window: bool, options: PlayOptions, playback: Playback
+    checkpoints: Sequence[Checkpoint],
+    videos: Sequence[Path],
+    in_a_window: bool,
+    options: PlayOptions,
+    playback: Playback,
 ) -> None:
     rendering: dict[str, Any] = {"render_mode": "rgb_array" if videos else "human"} if videos or in_a_window else {}
     player = options.player(checkpoints[0])
@@ -70,7 +74,11 @@ def play_checkpoints(
 
 
 def _play_in(
-    envs: Sequence[Env], checkpoints: Sequence[Checkpoint], videos: Sequence[Path], options: PlayOptions, playback: Playback
+    envs: Sequence[Env],
+    checkpoints: Sequence[Checkpoint],
+    videos: Sequence[Path],
+    options: PlayOptions,
+    playback: Playback,
 ) -> None:
     seconds = SECONDS_PER_CHECKPOINT if playback.all_checkpoints else VIDEO_SECONDS
     steps = playback.n_timesteps or (math.ceil(seconds * steps_per_second(envs[0])) if videos else DEFAULT_STEPS)

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from canter.agent.agent import Agent, agent_from_checkpoint
+from canter.agent.agent import Agent, agent_from_checkpoint, spaces_of
 from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically
 from canter.agent.heuristics import Heuristic
 from canter.agent.rollout import Player
@@ -23,10 +23,15 @@ from canter.config.types import Count, Fraction, Number
 from canter.runs.checkpoint import Checkpoint
 
 
+@dataclasses.dataclass
+class _OfAnAgent(Checkpoint):
+    agent: Agent | None = None
+
+
 class PlayOptions(Options):
     """The flags of the same names. None means that the run decides."""
 
-    env_kwargs: dict[str, Any] = {}
+    env_kwargs: dict[str, Any] = Field(default_factory=dict)
     frame_skip: Count | None = None
     deterministic: bool | None = None
     epsilon: Fraction = 0.0
@@ -39,7 +44,12 @@ class PlayOptions(Options):
         spec = with_env_overrides(checkpoint.spec, self.env_kwargs, self.frame_skip)
         if policy := _heuristic_of(checkpoint):
             return Heuristic(spec, policy, self.epsilon)
-        agent = agent_from_checkpoint(dataclasses.replace(checkpoint, spec=spec), self.device)
+        if isinstance(checkpoint, _OfAnAgent) and (given := checkpoint.agent):
+            agent = Agent(
+                spec, spaces_of(checkpoint), given._policy, checkpoint.statistics, checkpoint.exploration_rate
+            )
+        else:
+            agent = agent_from_checkpoint(dataclasses.replace(checkpoint, spec=spec), self.device)
         return Heuristic(spec, agent, self.epsilon) if self.epsilon else agent
 
     def is_deterministic(self, spec: RunSpec) -> bool:
@@ -78,11 +88,11 @@ def heuristic_checkpoint(spec: RunSpec, policy: str) -> Checkpoint:
 
 
 def checkpoint_of(agent: Agent) -> Checkpoint:
-    """Return the checkpoint that an agent was loaded from, with any change that its user has made to the weights."""
+    """Return the checkpoint that an agent was loaded from, with any change that its user has made to its policy."""
     checkpoint, policy = agent._checkpoint, agent._policy
     assert checkpoint is not None
     weights = getattr(policy, "policy", policy).state_dict() if checkpoint.weights else {}
-    return dataclasses.replace(checkpoint, weights={name: each.cpu() for name, each in weights.items()})
+    return _OfAnAgent(**vars(checkpoint) | {"weights": weights}, agent=agent)
 
 
 def describe(checkpoint: Checkpoint) -> str:

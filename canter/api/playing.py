@@ -117,7 +117,9 @@ def record_video(
         raise CanterError("all_checkpoints needs a run.")
     checkpoints = [first := _choose(agent, options)]
     if playback.all_checkpoints:
-        checkpoints = in_order_of_learning(first, lambda each: _trusted(_choose(each, options | {"which": None}), agent))
+        checkpoints = in_order_of_learning(
+            first, lambda each: _trusted(_choose(each, options | {"which": None}), agent)
+        )
     prepare_output(video := video or playback.usual_video(first, ".gif"))
     play_checkpoints(checkpoints, [video], False, playing, playback)
     return video
@@ -125,7 +127,12 @@ def record_video(
 
 @api_call()
 def export(
-    agent: "Agent | PathLike", path: PathLike | None = None, *, policy_only: bool = False, verbose: int = 1, **options: Any
+    agent: "Agent | PathLike",
+    path: PathLike | None = None,
+    *,
+    policy_only: bool = False,
+    verbose: int = 1,
+    **options: Any,
 ) -> Path:
     """Write an agent as an ONNX file, which takes the unwrapped env's observation. Returns the file's path.
 

@@ -80,7 +80,10 @@ class Run(os.PathLike[str]):
         """Its settings, from the preset and from you. The algorithm's own defaults are not among them."""
         if zoo := self._folder.zoo:
             total = zoo.args.get("n_timesteps")
-            given = {"n_timesteps": total if isinstance(total, int) and total > 0 else None, "env_kwargs": zoo.env_kwargs}
+            given = {
+                "n_timesteps": total if isinstance(total, int) and total > 0 else None,
+                "env_kwargs": zoo.env_kwargs,
+            }
             return dict(plain_value(zoo.config | {name: value for name, value in given.items() if value}))
         spec = Record.read(self._folder.record).spec
         usual = spec.model_dump(include=Settings.model_fields.keys() - CLASS_CALL_SETTINGS)

@@ -43,7 +43,13 @@ class SuiteRunner:
     """Trains and scores cells in the layout's folder. Finished runs are skipped, and interrupted ones are resumed."""
 
     def __init__(
-        self, cells: Sequence[Cell], suite: Suite, pool: Pool, layout: Layout, ledger: Ledger | None, options: BenchmarkOptions
+        self,
+        cells: Sequence[Cell],
+        suite: Suite,
+        pool: Pool,
+        layout: Layout,
+        ledger: Ledger | None,
+        options: BenchmarkOptions,
     ) -> None:
         self._suite, self._pool, self._layout, self._ledger, self._options = suite, pool, layout, ledger, options
         self._cache = ScoreCache(layout.folder)
@@ -157,7 +163,9 @@ class SuiteRunner:
         try:
             if not (score := self._stored_score(path, result)):
                 self._layout.save()  # so that the run has its method, however this command ends
-                score = call_for(result, self._pool, train_and_score, path, episodes=episodes, command=self._options.command)
+                score = call_for(
+                    result, self._pool, train_and_score, path, episodes=episodes, command=self._options.command
+                )
             result.score = score
         finally:
             if run := RunFolder.find(path):

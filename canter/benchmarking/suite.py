@@ -42,7 +42,9 @@ def _as_list(value: Any) -> list[Any]:
 class Method(Frozen):
     """An algorithm, a named variant of one, or a heuristic."""
 
-    algo: Annotated[str, pydantic.AfterValidator(lambda name: name if set(name) & set(":.") else name.lower())] | None = None
+    algo: (
+        Annotated[str, pydantic.AfterValidator(lambda name: name if set(name) & set(":.") else name.lower())] | None
+    ) = None
     name: Name | None = None
     envs: Annotated[list[str], Field(min_length=1), pydantic.BeforeValidator(_as_list)] | None = None  # a subset
     conf_file: str | None = None
@@ -160,7 +162,9 @@ class Suite(Frozen):
         return list(range(self.seeds)) if isinstance(self.seeds, int) else self.seeds
 
 
-def read_suite(source: Path | Mapping[str, Any] | None, given: Mapping[str, Any], policies: Sequence[str] = ()) -> Suite:
+def read_suite(
+    source: Path | Mapping[str, Any] | None, given: Mapping[str, Any], policies: Sequence[str] = ()
+) -> Suite:
     """Read a suite, its file, or a shipped one by name. `given` overrides its keys, and `policies` adds heuristics."""
     name, content = (None, dict(source)) if isinstance(source, Mapping) else (source, {})
     shipped = {path.stem: path for path in SUITES.glob("*.yml")}

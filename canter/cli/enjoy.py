@@ -63,7 +63,9 @@ def run(args: argparse.Namespace) -> int:
         print("There is no display, so only scores are printed. Add --gif or --video to see the agent.")
     checkpoints = [checkpoint]
     if args.all_checkpoints:
-        checkpoints = in_order_of_learning(checkpoint, lambda path: agent_flags.on_given_env(env_flags.open_zip(path, args), args))
+        checkpoints = in_order_of_learning(
+            checkpoint, lambda path: agent_flags.on_given_env(env_flags.open_zip(path, args), args)
+        )
     play_checkpoints(checkpoints, videos, in_a_window, agent_flags.play_options(args), playback)
     for video in videos:
         print(f"Wrote {video}")
