@@ -61,7 +61,7 @@ def test_classes_and_callback_objects_can_be_passed(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("settings", "message"), [({"gama": 1}, "Did you mean 'gamma'"), ({"learning_rate": object()}, "valid number")]
+    ("settings", "message"), [({"gama": 1}, "Did you mean 'gamma'"), ({"learning_rate": object()}, "is not a function")]
 )
 def test_a_mistake_raises(settings, message, tmp_path):
     with pytest.raises(canter.CanterError, match=message):

@@ -79,4 +79,6 @@ def _print_summary(tuned: "TuningResult") -> None:
     print(f"Browse: {install}{join_for_shell(['optuna-dashboard', study.storage.name])}")
     packages = ["--gym-packages", *preset.gym_packages] if preset.gym_packages else []
     words = ["--algo", preset.algo, "--env", preset.env, *packages, "-conf", tuned.folder / "best.yml"]
+    if agent := preset.trained_agent or preset.init_from:
+        words += ["-i" if preset.trained_agent else "--init-from", agent, *["--replace-layers"] * preset.replace_layers]
     print(f"Next: {command_to_type('train', *words)}")

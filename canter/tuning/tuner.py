@@ -20,7 +20,7 @@ from canter.common.files import writing
 from canter.common.text import counted
 from canter.training.outputs import Outputs
 from canter.training.pools.jobs import with_code_check
-from canter.training.pools.names import as_text
+from canter.training.pools.names import as_text, folder_name, quoted
 from canter.training.pools.pool import Answer, JobError, Pool, StoppedError
 from canter.tuning.dispatch import NOT_COUNTED, Dispatcher, preset_trials
 from canter.tuning.options import Search
@@ -138,10 +138,12 @@ class Tuner:
         except CanterError as error:
             raise JobError("invalid", str(error)) from None
         logging: dict[str, Any] = {"tensorboard_log": self.outputs.tensorboard_log, "command": self.outputs.command}
+        name = f"trial_{number}" + (f"_seed_{spec.seed}" if seed_index else "")
+        logging["tensorboard_name"] = f"{folder_name(self.study.name, quoted(self.study.name), ())}/{name}"
         job = functools.partial(
             run_trial, spec=spec, objective=definition.objective, python_config=self.outputs.python_config, **logging
         )
-        with self._folder(f"trial_{number}" + (f"_seed_{spec.seed}" if seed_index else "")) as folder:
+        with self._folder(name) as folder:
             return self.pool.call(
                 with_code_check(job, definition.code or {}, self.outputs.python_config), folder, answer
             )
