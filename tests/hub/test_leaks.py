@@ -126,13 +126,13 @@ def test_what_the_agent_may_need_is_refused_and_not_removed(cli, hub, plain_run,
     assert message in err
 
 
-@pytest.mark.parametrize("name", ["Logging", "SideFile"])
-def test_a_users_own_algorithm_is_cleaned_and_acts_the_same(cli, hub, tmp_path, name):
-    algo, settings = ("hub_files:Logging", {"folder": "/nfs/logs", "api_key": "key-2468"})
-    algo, settings = (algo, settings) if name == "Logging" else ("own_algos:SideFile", {})
+@pytest.mark.parametrize(
+    ("algo", "settings", "trust"),
+    [("hub_files:Logging", {"folder": "/nfs/logs"}, []), ("own_algos:SideFile", {}, ["--trust"])],
+)
+def test_a_users_own_algorithm_is_cleaned_and_acts_the_same(cli, hub, tmp_path, algo, settings, trust):
     options = {"learning_starts": 10, "batch_size": 8, "policy_kwargs": {"net_arch": [8]}, "eval_episodes": 0}
     run = canter.train(algo, "toys:Aim-v0", 20, **options, **settings)
-    trust = ["--trust"] if name == "SideFile" else []
     status, _, err = cli("push", run, "-orga", "me", *trust, *QUICK)
     assert status == 0, err
     assert found_in(sent_to(hub), "/nfs", "key-2468", ROOT, tmp_path) == []

@@ -19,6 +19,7 @@ from canter.runs.search import open_checkpoint
 REPO = "sb3/ppo-Pendulum-v1"
 AGENT = f"hf:{REPO}"
 RUN = Path("logs/ppo/Pendulum-v1_1")
+SMALL = ["-n", 8, "-params", "n_steps:8", "n_envs:1", "eval_episodes:0"]
 
 
 def files_under(folder):
@@ -46,20 +47,7 @@ def test_what_the_zoos_push_changed_for_its_video_is_not_inherited(zoo_files):
 
 
 def test_a_pulled_agent_is_the_newest_run(cli, zoo_files):
-    cli(
-        "train",
-        "--algo",
-        "ppo",
-        "--env",
-        "Pendulum-v1",
-        "-n",
-        8,
-        "-params",
-        "n_steps:8",
-        "batch_size:8",
-        "n_envs:1",
-        "eval_episodes:0",
-    )
+    cli("train", "--algo", "ppo", "--env", "Pendulum-v1", *SMALL, "batch_size:8")
     assert cli("pull", AGENT, "--verbose", 0)[1] == "logs/ppo/Pendulum-v1_2\n"
     assert "Pendulum-v1_2" in cli("eval", "--algo", "ppo", "--env", "Pendulum-v1", "--episodes", 1)[1]
 
@@ -193,7 +181,6 @@ def test_a_cached_agent_opens_while_the_hub_is_down(cli, hub, zoo_files):
 def test_commands_take_the_name_and_write_nothing_into_the_cache(cli, hub, zoo_files, inline):
     canter.load(AGENT)
     cached = files_under(hub.home)
-    small = ["-n", 8, "-params", "n_steps:8", "n_envs:1", "eval_episodes:0"]
     for words in [
         ["enjoy", "--gif", AGENT, "-n", 2],
         ["enjoy", "--policy", AGENT, "-n", 2],
@@ -201,8 +188,8 @@ def test_commands_take_the_name_and_write_nothing_into_the_cache(cli, hub, zoo_f
         ["runs", AGENT],
         ["report", AGENT, "--episodes", 1],
         ["record", AGENT, "--episodes", 1, "-o", "data"],
-        ["train", "-i", AGENT, *small],
-        ["train", "--algo", "a2c", "--init-from", AGENT, *small],
+        ["train", "-i", AGENT, *SMALL, "batch_size:8"],
+        ["train", "--algo", "a2c", "--init-from", AGENT, *SMALL],
     ]:
         status, _, err = cli(*words)
         assert status == 0, (words, err)

@@ -37,8 +37,8 @@ for toy in (Remote, Unbounded, Blind):
 
 
 class Logging(SAC):
-    def __init__(self, *args, folder="logs", api_key=None, **kwargs):
-        self.folder, self.api_key, self.latest = folder, api_key, None
+    def __init__(self, *args, folder="logs", **kwargs):
+        self.folder, self.api_key, self.latest = folder, "key-2468", None
         super().__init__(*args, **kwargs)
 
     def train(self, *args, **kwargs):
