@@ -22,11 +22,14 @@ from canter.runs.metrics_file import MetricsFile, text_cell
 from canter.training.context import RunContext
 
 FORMAT = "csv"  # its name in SB3's `exclude`
+WRITTEN = "written to progress.csv"  # joins a key's `exclude` until the key is recorded again
 NUMBERS = frozenset({float, int, np.float32, np.float64, np.int32, np.int64})
 # Rows are written in batches this far apart, or further where that keeps writing them to this share of the time.
 SECONDS_BETWEEN_WRITES, SHARE_OF_TIME = 1.0, 0.005
 # Where SB3 waits for episodes to end, rows are at most this far apart, or this share of the run if that is more.
 STEPS_BETWEEN_ROWS, SHARE_OF_STEPS = 1000, 0.001
+
+Values = dict[str, object]  # numbers, which become text only when a whole batch is written, and text
 
 
 class MetricsLog(KVWriter):
@@ -41,9 +44,9 @@ class MetricsLog(KVWriter):
         self._model, self._spec, self._warn = context.model, context.spec, context.outputs.warn
         self._file = MetricsFile(run.path / PROGRESS, self._warn)
         self._logger: Logger | None = None  # the one that this writes for, while the run learns
-        self._rows: list[Row] = []  # not yet in the file
-        self._carried: Row = {}  # recorded before the resume checkpoint, for the next row
-        self._own_row: Row | None = None  # the latest that no dump asked for
+        self._rows: list[Values] = []  # not yet in the file
+        self._carried: Values = {}  # recorded before the resume checkpoint, for the next row
+        self._own_row: Values | None = None  # the latest that no dump asked for
         self._first_step = self._last_step = self._model.num_timesteps
         self._keys_at_last_step: set[str] = set()
         self._keys_before_resume: set[str] = set()  # those that the file has at the first step
@@ -85,7 +88,7 @@ class MetricsLog(KVWriter):
     def write(self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0) -> None:
         # `step` is 0 where a callback gives none. An evaluation in the background records its own, earlier step.
         recorded = key_values.get(STEP)
-        self._add(_cells(key_values, key_excluded), recorded if type(recorded) is int else self._model.num_timesteps)
+        self._add(_values(key_values, key_excluded), recorded if type(recorded) is int else self._model.num_timesteps)
 
     def close(self) -> None:
         self.flush()
@@ -99,19 +102,19 @@ class MetricsLog(KVWriter):
     def unwritten(self) -> Row:
         """Return what has been recorded since the last row."""
         logger = self._logger
-        return self._carried | _cells(logger.name_to_value, logger.name_to_excluded) if logger else {}
+        return _as_row(self._carried | _values(logger.name_to_value, logger.name_to_excluded)) if logger else {}
 
     def add_row(self) -> None:
         """Add a row with what has been recorded since the last one, and the means over recent episodes."""
         logger, step = self._logger, self._model.num_timesteps
         if logger is None:
             return
-        cells = self.unwritten()
+        cells = _values(logger.name_to_value, logger.name_to_excluded)
         for key, excluded in list(logger.name_to_excluded.items()):  # other writers still get them with the next dump
-            logger.name_to_excluded[key] = excluded if FORMAT in excluded else (*excluded, FORMAT)
+            logger.name_to_excluded[key] = excluded if WRITTEN in excluded else (*excluded, WRITTEN)
         if step > self._first_step:
             known = self._keys_at_last_step if step == self._last_step else ()
-            cells = {key: str(value) for key, value in self._usual_values().items() if key not in known} | cells
+            cells = {key: value for key, value in self._usual_values().items() if key not in known} | cells
         self._own_row = self._add(cells, step)
 
     def add_last_row(self) -> None:
@@ -127,7 +130,7 @@ class MetricsLog(KVWriter):
         if self._rows:
             self._write_rows()
 
-    def _add(self, cells: Row, step: int) -> Row | None:
+    def _add(self, cells: Values, step: int) -> Values | None:
         if self._carried:
             cells, self._carried = self._carried | cells, {}
         if step == self._first_step:  # a run that stopped after its last evaluation repeats it
@@ -139,7 +142,7 @@ class MetricsLog(KVWriter):
             self._last_step, self._keys_at_last_step = step, set()
         if step == self._last_step:
             self._keys_at_last_step.update(cells)
-        cells[STEP] = str(step)
+        cells[STEP] = step
         own_row, self._own_row = self._own_row, None
         if self._rows and self._rows[-1] is own_row and own_row[STEP] == cells[STEP]:  # it came just before this one
             self._rows[-1].update(cells)
@@ -150,7 +153,7 @@ class MetricsLog(KVWriter):
     def _write_rows(self) -> None:
         """Learning does not need the file, so rows that cannot be written wait for the next time."""
         with self._lock:
-            started, rows = time.monotonic(), list(self._rows)
+            started, rows = time.monotonic(), list(map(_as_row, self._rows))
             try:
                 self._file.append(rows)
                 del self._rows[: len(rows)]
@@ -179,18 +182,26 @@ def recent_mean(model: BaseAlgorithm, key: str) -> float | None:
     return float(np.mean(values)) if values else None
 
 
-def _cells(values: Mapping[str, Any], excluded: Mapping[str, tuple[str, ...]]) -> Row:
-    return {
-        str(key).strip(): cell
-        for key, value in values.items()
-        if FORMAT not in (excluded.get(key) or ()) and (cell := str(value) if type(value) in NUMBERS else _cell(value))
-    }
+def _values(recorded: Mapping[str, Any], excluded: Mapping[str, tuple[str, ...]]) -> Values:
+    """Copy what belongs in the file, since the logger is cleared and a tensor may change."""
+    values = dict(recorded)
+    for key, formats in excluded.items():
+        if formats and (FORMAT in formats or WRITTEN in formats):
+            values.pop(key, None)
+    if NUMBERS.issuperset(map(type, values.values())):
+        return values
+    return {key: cell for key, value in values.items() if (cell := _cell(value))}
+
+
+def _as_row(values: Values) -> Row:
+    return {str(key).strip(): str(value) for key, value in values.items()}
 
 
 def _cell(value: object) -> str:
     """Media and arrays of several numbers fit no cell, so only TensorBoard gets them."""
     if isinstance(value, torch.Tensor | np.ndarray | np.generic):
-        value = value.item() if math.prod(value.shape) == 1 else None
+        if type(value) not in NUMBERS:  # a float32 would gain digits
+            value = value.item() if math.prod(value.shape) == 1 else None
     elif hasattr(value, "shape") and hasattr(value, "__array__"):  # such as JAX's arrays
         return _cell(np.asarray(value))
     if value is None or isinstance(value, Video | Figure | Image | HParam):
