@@ -15,6 +15,7 @@ from canter.common.errors import SettingError, did_you_mean
 from canter.config.spec import RunSpec
 from canter.training.context import RunContext
 from canter.training.fine_tuning.layers import (
+    VALUE_FUNCTION,
     freeze_tensors,
     matching,
     paths_to,
@@ -26,7 +27,6 @@ from canter.training.fine_tuning.layers import (
 from canter.training.fine_tuning.own_updates import FrozenWeightCheck, adapt_updates
 
 MOST_LAYERS_LISTED = 24
-VALUE_FUNCTION = "value_net", "mlp_extractor.value_net", "vf_features_extractor"
 
 
 def freeze_layers(context: RunContext) -> None:

@@ -6,6 +6,9 @@ from collections.abc import Collection, Iterable
 
 from torch import Tensor, nn
 
+# In SB3's policies, the parts that have no say in the action.
+VALUE_FUNCTION = "value_net", "mlp_extractor.value_net", "vf_features_extractor", "lstm_critic", "critic"
+
 
 def tensors_of(policy: nn.Module) -> dict[str, Tensor]:
     """Return the policy's own parameters and statistics. One that several networks share has each of its names."""

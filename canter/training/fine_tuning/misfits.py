@@ -1,6 +1,6 @@
 """Finds the layers of a trained agent that do not fit another policy, or another env's spaces."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import torch
@@ -10,11 +10,12 @@ from torch import nn
 
 from canter.algos.policies.vision import StateAndImages, is_image_like
 from canter.common.spaces import Leaf, RawSpaces, leaves_of
-from canter.training.fine_tuning.layers import matching, trained_layers_of
+from canter.training.fine_tuning.layers import VALUE_FUNCTION, matching, trained_layers_of
 
 Shapes = dict[str, tuple[int, ...]]
 # In SB3's policies, the last layer of each of these has an output for each action.
 ACTION_HEADS = "action_net", "actor.mu", "q_net.q_net", "quantile_net.quantile_net"
+EXPLORES_ANEW = "the changed actor must explore again"
 
 
 def shapes_of(weights: Mapping[str, Any]) -> Shapes:
@@ -56,7 +57,16 @@ def reasons_to_replace(policy: nn.Module, theirs: Shapes, before: RawSpaces, now
         heads = [layer for head in ACTION_HEADS for layer in matching(head, layers)[-1:]]
         for layer in (*heads, *matching("*log_std", layers), *_first_of_each_critic(policy, list(layers))):
             reasons.setdefault(layer, "it was for other actions")
+    if changes_the_actor(reasons):
+        for layer, names in layers.items():
+            if names[0].endswith("log_std"):  # a plain parameter. SAC's is a layer, which its entropy bonus corrects.
+                reasons.setdefault(layer, EXPLORES_ANEW)
     return {layer: reasons[layer] for layer in layers if layer in reasons}
+
+
+def changes_the_actor(replaced: Collection[str]) -> bool:
+    """An actor with a new layer no longer acts as it learned to, and a trained agent's noise is too small for it."""
+    return bool(set(replaced) - {layer for part in VALUE_FUNCTION for layer in matching(part, replaced)})
 
 
 def _reading_observations(policy: nn.Module, layers: list[str]) -> list[str]:

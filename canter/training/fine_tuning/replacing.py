@@ -2,22 +2,19 @@
 
 import dataclasses
 from collections.abc import Sequence, Set
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor, nn
 
 from canter.agent.agent import spaces_of
-from canter.algos.build.fit import default_policy, policy_kwargs_of
-from canter.algos.registry import find_algo
 from canter.algos.weights import borrowing_torch, torch_policy, variables_of
 from canter.common.errors import CanterError, SettingError
-from canter.common.spaces import RawSpaces, is_nested
+from canter.common.spaces import RawSpaces
 from canter.config.spec import RunSpec
 from canter.runs.checkpoint import Checkpoint
 from canter.training.fine_tuning.freezing import frozen_names
+from canter.training.fine_tuning.inherited import fit_inherited_policy  # noqa: F401
 from canter.training.fine_tuning.layers import (
     layers_of,
     shortest_names,
@@ -25,32 +22,17 @@ from canter.training.fine_tuning.layers import (
     tensors_of,
     trained_layers_of,
 )
-from canter.training.fine_tuning.misfits import layout_of, reasons_to_replace, shapes_of
+from canter.training.fine_tuning.misfits import (
+    EXPLORES_ANEW,
+    changes_the_actor,
+    layout_of,
+    reasons_to_replace,
+    shapes_of,
+)
 from canter.training.learned_state import load_learned_state
 from canter.vec_env.statistics import Statistics, copy_statistics
 
 ADVICE = "To keep the layers that fit and start the others anew, add --replace-layers."
-
-
-def fit_inherited_policy(spec: RunSpec, envs: VecEnv) -> RunSpec:
-    """Change what a run took over from its agent, where that cannot serve the new env's kind of spaces at all."""
-    if not (spec.trained_agent or spec.init_from):
-        return spec
-    can_have_sde = isinstance(envs.action_space, spaces.Box)
-    if spec.hyperparams.get("use_sde") and not can_have_sde and "use_sde" not in spec.user_settings:
-        network = {name: value for name, value in policy_kwargs_of(spec).items() if name != "squash_output"}
-        spec = spec.model_copy(update={"hyperparams": spec.hyperparams | {"use_sde": False, "policy_kwargs": network}})
-    algo, policy, observations = find_algo(spec.algo), str(spec.policy), envs.observation_space
-    is_inherited = policy in algo.model_class.policy_aliases and "policy" not in spec.user_settings
-    if is_inherited and policy.startswith(_policies_that_cannot_read(observations)):
-        spec = spec.model_copy(update={"policy": default_policy(algo, observations) or policy})
-    return spec
-
-
-def _policies_that_cannot_read(observations: spaces.Space[Any]) -> tuple[str, ...]:
-    if is_nested(observations):
-        return "Mlp", "Cnn"
-    return ("MultiInput",) if len(observations.shape or ()) == 3 else ("MultiInput", "Cnn")
 
 
 class Replacement(NamedTuple):
@@ -102,8 +84,8 @@ def load_what_fits(model: BaseAlgorithm, spec: RunSpec, now: RawSpaces, source: 
         replaced = {name for name, each in tensors.items() if id(each) in fresh}
         _refuse_frozen(spec, policy, replaced)
         weights, unused = _merged_weights(policy, source, replaced), _unused_layers(policy, source)
-        # The entropy that a coefficient was learned for depends on the number of actions.
-        initial = {name: (each, each.detach().clone()) for name, each in variables_of(model).items() if new_actions}
+        variables = variables_of(model) if changes_the_actor(reasons) else {}  # SAC's entropy coefficient
+        initial = {name: (each, each.detach().clone()) for name, each in variables.items()}
 
     statistics, misfits = _merged_statistics(copy_statistics(model.env), source.statistics, new_inputs)
     has_other_layers = bool(replaced or unused)
@@ -113,7 +95,7 @@ def load_what_fits(model: BaseAlgorithm, spec: RunSpec, now: RawSpaces, source: 
     )
     for name, (variable, value) in initial.items():
         variable.data.copy_(value)
-        reasons[name] = "it was for other actions"
+        reasons[name] = EXPLORES_ANEW
     notes = [f"Kept {len(layers) - len(reasons.keys() & layers)} of {len(layers)} layers."]
     notes += [f"Replaced {layer}: {reason}" for layer, reason in reasons.items()]
     notes += [f"Replaced the normalisation statistics of {name}" for name in misfits]

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pytest
 import torch
-from harness import small_spec, train_in
+from harness import record_of, small_spec, train_in
 from stable_baselines3.common.callbacks import BaseCallback
 
 import canter
@@ -17,6 +17,7 @@ from canter.runs.checkpoint import read_checkpoint
 ENV = "resizable:Resizable-v0"
 TWO = {"policy_kwargs": {"net_arch": [8, 6]}}
 PPO_FIRST = ["mlp_extractor.policy_net.0", "mlp_extractor.value_net.0"]
+PPO_INPUTS = ["log_std", *PPO_FIRST]
 CRITICS = ["critic.qf0.0", "critic.qf1.0"]
 AGENTS = {
     "ppo": {"algo": "ppo", "normalize": True},
@@ -26,6 +27,12 @@ AGENTS = {
         "algo": "ppo",
         "policy": "MultiInputPolicy",
         "normalize": True,
+        "env_kwargs": {"observation": {"a": 2, "b": 3}},
+    },
+    "keys": {
+        "algo": "ppo",
+        "policy": "MultiInputPolicy",
+        "normalize": {"norm_obs_keys": ["a", "b"]},
         "env_kwargs": {"observation": {"a": 2, "b": 3}},
     },
     "cnn": {
@@ -74,12 +81,12 @@ class Start(BaseCallback):
 
 @pytest.fixture
 def start_from(agent, tmp_path, capsys):
-    def start(name, flag="trained_agent", **settings):
+    def start(name, flag="trained_agent", env=ENV, **settings):
         callback, options = Start(), {"log_folder": tmp_path, "engine": "sb3", "eval_episodes": 0, "verbose": 1}
         options |= {flag: agent(name), "replace_layers": True, "n_envs": 1}
         options |= {"buffer_size": 100} if AGENTS[name]["algo"] in ("td3", "sac", "crossq", "dqn") else {}
         capsys.readouterr()
-        callback.run = canter.train(AGENTS[name]["algo"], ENV, 1, callback=callback, **options | settings)
+        callback.run = canter.train(AGENTS[name]["algo"], env, 1, callback=callback, **options | settings)
         callback.out = capsys.readouterr().out
         return callback
 
@@ -104,30 +111,33 @@ def stock_moments(path):
     [
         ("ppo", {}, []),
         ("ppo", sizes(action=3), ["log_std", "action_net"]),
-        ("ppo", sizes(observation=5), PPO_FIRST),
-        ("ppo", {"frame_stack": 2}, PPO_FIRST),
-        ("ppo", sizes(observation={"a": 2, "b": 2}), PPO_FIRST),
+        ("ppo", sizes(observation=5), PPO_INPUTS),
+        ("ppo", {"frame_stack": 2}, PPO_INPUTS),
+        ("ppo", sizes(observation={"a": 2, "b": 2}), PPO_INPUTS),
         ("ppo", sizes(choices=True), ["action_net"]),
         ("choices", sizes(choices=False), ["log_std", "action_net"]),
-        ("ppo", {"policy_kwargs.net_arch": [8, 6, 6]}, [name[:-1] + "4" for name in PPO_FIRST]),
-        ("ppo", {"policy_kwargs.net_arch": [8]}, ["action_net", "value_net"]),
+        ("ppo", {"policy_kwargs.net_arch": [8, 6, 6]}, ["log_std", *(name[:-1] + "4" for name in PPO_FIRST)]),
+        ("ppo", {"policy_kwargs.net_arch": [8]}, ["log_std", "action_net", "value_net"]),
         ("ppo", {"use_sde": True}, ["log_std"]),
         ("gsde", sizes(choices=True), ["action_net"]),
         ("gsde", sizes(action=1), ["log_std", "action_net"]),
-        ("dict", sizes(observation={"a": 2, "b": 3, "c": 1}), PPO_FIRST),
-        ("dict", sizes(observation={"b": 3, "c": 2}), PPO_FIRST),
-        ("cnn", sizes(observation=[48, 48, 1]), ["features_extractor.linear.0"]),
-        ("cnn", sizes(observation=[36, 36, 3]), ["features_extractor.cnn.0"]),
-        ("lstm", sizes(observation=4), ["lstm_actor", "lstm_critic"]),
+        ("dict", sizes(observation={"a": 2, "b": 3, "c": 1}), PPO_INPUTS),
+        ("dict", sizes(observation={"b": 3, "c": 2}), PPO_INPUTS),
+        ("cnn", sizes(observation=[48, 48, 1]), ["log_std", "features_extractor.linear.0"]),
+        ("cnn", sizes(observation=[36, 36, 3]), ["log_std", "features_extractor.cnn.0"]),
+        ("lstm", sizes(observation=4), ["log_std", "lstm_actor", "lstm_critic"]),
         ("ars", sizes(action=1), ["action_net.4"]),
         ("td3", sizes(action=1), ["actor.mu.4", *CRITICS]),
         ("td3", sizes(observation=4, action=1), ["actor.mu.0", "actor.mu.4", *CRITICS]),
         ("sac", sizes(action=3), ["actor.mu", "actor.log_std", *CRITICS, "log_ent_coef"]),
-        ("sac", sizes(observation=2), ["actor.latent_pi.0", *CRITICS]),
+        ("sac", sizes(observation=2), ["actor.latent_pi.0", *CRITICS, "log_ent_coef"]),
+        ("sac", {"policy_kwargs.n_critics": 3}, [f"critic.qf2.{index}" for index in (0, 2, 4)]),
+        ("ppo", {"policy_kwargs.net_arch": {"pi": [8, 6], "vf": [8]}}, ["value_net"]),
         (
             "crossq",
             sizes(observation=2),
-            [f"{part}.{index}" for part in ("actor.latent_pi", "critic.qf0", "critic.qf1") for index in (0, 1)],
+            [f"{part}.{index}" for part in ("actor.latent_pi", "critic.qf0", "critic.qf1") for index in (0, 1)]
+            + ["log_ent_coef"],
         ),
         ("dqn", sizes(action=4), ["q_net.q_net.4"]),
     ],
@@ -143,7 +153,9 @@ def test_the_listed_layers_start_anew_and_the_others_keep_their_weights_and_mome
         return any(f"{name}.".removeprefix("pi_").removeprefix("vf_").startswith(f"{each}.") for each in replaced)
 
     for key, value in start.weights.items():
-        if "_target." in key:
+        if "_target." in key and not any(each.startswith(key.partition("_target")[0]) for each in replaced):
+            assert torch.equal(value, before[key])
+        elif "_target." in key:
             assert torch.equal(value, start.weights[key.replace("_target.", ".")])
         else:
             assert (key in before and torch.equal(value, before[key])) != is_new(key), key
@@ -170,6 +182,23 @@ def test_the_replay_buffer_comes_along_only_if_its_transitions_fit(start_from, m
     assert "since frame_stack differs" in start_from("td3", frame_stack=2).out
     monkeypatch.setattr("resizable.Resizable.__init__.__defaults__", (4, 2, False))  # the env's code was edited
     assert "since a space differs" in start_from("td3").out
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "policy"),
+    [
+        ("keys", sizes(observation={"b": 3}), "MultiInputPolicy"),
+        ("keys", sizes(observation=4), "MlpPolicy"),
+        ("cnn", sizes(observation=4), "MlpPolicy"),
+        ("ppo", {"env": "crates:Throw-v0"}, "JointPolicy"),
+    ],
+    ids=str,
+)
+def test_inherited_settings_give_way_to_another_kind_of_space(name, settings, policy, start_from):
+    run = start_from(name, **settings).run
+    assert record_of(run.path)["spec"]["policy"] == policy
+    agent = canter.load(run.path)
+    assert agent.action_space.contains(agent.act(agent.make_env().reset(seed=0)[0]))
 
 
 def test_a_layer_that_is_dropped_is_named(start_from):
