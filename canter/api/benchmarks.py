@@ -32,7 +32,7 @@ class Benchmark:
         return f"{self._table}\nIn brackets: 95% bootstrap intervals over seeds. The report is {self.report}"
 
 
-@api_call()
+@api_call(trains=True)
 def benchmark(
     suite: Mapping[str, Any] | str | os.PathLike[str] | None = None,
     *,

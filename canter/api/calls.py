@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NoReturn
 
 from canter.common.errors import CanterError, did_you_mean
+from canter.common.processes.script import note_where_work_starts
 from canter.common.processes.terminal import ignoring_closed_output
 from canter.common.wording import worded_for_python
 from canter.config.python_config import add_cwd_to_path
@@ -15,7 +16,9 @@ Overrides = list[tuple[str, Mapping[str, Any]]]
 
 
 @contextlib.contextmanager
-def api_call() -> Iterator[None]:
+def api_call(trains: bool = False) -> Iterator[None]:
+    if trains:
+        note_where_work_starts()
     add_cwd_to_path()
     with worded_for_python():
         yield

@@ -47,7 +47,7 @@ class Study:
         return f"{heading}\n{as_table(columns, [[row.get(name) for name in columns] for row in rows])}"
 
 
-@api_call()
+@api_call(trains=True)
 def tune(
     algo: str | type,
     env: Any,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:  # it imports torch
 OPTIONS = ("seed", "conf_file", "gym_packages", "trained_agent", "init_from", "trust", *SPEC_OPTIONS, *OUTPUT_OPTIONS)
 
 
-@api_call()
+@api_call(trains=True)
 def train(algo: str | type, env: Any, n_timesteps: float | None = None, **options: Any) -> Run:
     """Train an agent in a new run folder.
 
@@ -30,7 +30,7 @@ def train(algo: str | type, env: Any, n_timesteps: float | None = None, **option
     return _ended(start_run(plan_run(algo, env, overrides, **options)), is_own=True)
 
 
-@api_call()
+@api_call(trains=True)
 def resume(run: str | os.PathLike[str], n_timesteps: float | None = None, **options: Any) -> Run:
     """Continue a run in its own folder, from its resume checkpoint.
 

@@ -77,7 +77,8 @@ def _check_video_name(args: argparse.Namespace, flag: str) -> None:
     name, suffix = getattr(args, flag), SUFFIXES[flag]
     if not isinstance(name, Path) or (name.suffix.lower() == suffix and not name.is_dir()):
         return
-    if args.run or not (name.is_dir() or (resolve_pretrained_path(name).is_file() and name.suffix == ".zip")):
+    found = resolve_pretrained_path(name)
+    if args.run or not (found.is_dir() or (found.is_file() and name.suffix == ".zip")):
         raise CanterError(f"--{flag} takes a file name that ends in {suffix}, and '{name}' is neither that nor a run.")
     args.run = name
     setattr(args, flag, True)

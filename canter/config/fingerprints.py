@@ -4,6 +4,9 @@ A pickle would not do, since it holds file names, line numbers and random ids. W
 fingerprint is unique to it. So two fingerprints may differ needlessly, but equal ones mean equal code and data.
 """
 
+import contextlib
+import dis
+import functools
 import hashlib
 import sys
 import uuid
@@ -11,17 +14,21 @@ from collections.abc import Iterator
 from types import CodeType, FunctionType, MappingProxyType, ModuleType
 from typing import Any, NamedTuple
 
+import gymnasium as gym
+
 SCRIPTS = ("__main__", "__mp_main__")  # the second is what a worker process calls the script that started it
 PLAIN_TYPES = (type(None), bool, int, float, complex, str, type(Ellipsis))
 # What Python puts in a class, and what tells only where and how it was written.
 NOT_BEHAVIOUR = {"__dict__", "__weakref__", "__doc__", "__module__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 NOT_BEHAVIOUR |= {"__annotations__", "__annotate_func__", "__annotations_cache__", "__dataclass_fields__"}
+READING_A_GLOBAL = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
 _THIS_PROCESS = uuid.uuid4().hex
 
 
 class Fingerprint(NamedTuple):
     digest: str
     modules: tuple[str, ...]  # those that it uses by name. Their contents are not in the digest
+    env_ids: tuple[str, ...] = ()  # those among its strings. Nor are their registrations
 
 
 def import_path(value: object) -> str | None:
@@ -37,13 +44,14 @@ def import_path(value: object) -> str | None:
 
 def fingerprint(value: object) -> Fingerprint:
     """Digest an object's code and data, and those of all that it refers to in its script or notebook."""
-    digest, modules = hashlib.sha256(), set[str]()
+    digest, modules, env_ids = hashlib.sha256(), set[str](), set[str]()
     seen: dict[int, tuple[int, object]] = {}  # it holds each object, or another could take its id
     pending = [value]
     while pending:
         part = pending.pop()
         if type(part) in PLAIN_TYPES:
             digest.update(ascii(part).encode())
+            env_ids.update([part] if part in gym.registry else ())
         elif type(part) in (bytes, bytearray):
             digest.update(hashlib.sha256(part).digest())  # type: ignore[arg-type]
         elif name := _name_in_a_module(part):
@@ -54,9 +62,10 @@ def fingerprint(value: object) -> Fingerprint:
         else:
             seen.setdefault(id(part), (len(seen), part))
             pending += (parts := _parts_of(part))
+            modules.update(_imports_in(part) if isinstance(part, CodeType) else ())
             digest.update(f"{type(part).__name__}({len(parts)})".encode())
         digest.update(b",")
-    return Fingerprint(digest.hexdigest()[:16], tuple(sorted(modules)))
+    return Fingerprint(digest.hexdigest()[:16], tuple(sorted(modules)), tuple(sorted(env_ids)))
 
 
 def _name_in_a_module(value: object) -> str | None:
@@ -87,20 +96,36 @@ def _parts_of(value: Any) -> list[Any]:
         return [value.fget, value.fset]
     if isinstance(value, staticmethod | classmethod):
         return [value.__func__]
+    if isinstance(value, functools.cached_property):
+        return [value.func]
+    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):  # its pickle holds an address
+        with contextlib.suppress(TypeError):  # NumPy lacks its dtype or its layout
+            return [type(value), value.requires_grad, value.numpy(force=True)]
     try:
         reduced = value.__reduce_ex__(4)
     except Exception:  # a lock, a socket or a simulator's handle
         return [type(value), _THIS_PROCESS, id(value)]
     if isinstance(reduced, str):
-        return [reduced]
+        return [reduced, getattr(value, "__wrapped__", None)]  # such as a function under `functools.cache`
     return [list(part) if isinstance(part, Iterator) else part for part in reduced]
 
 
 def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+    """Yield the global names that code reads. `self.model` must not bring in a notebook's variable `model`."""
+    yield from (each.argval for each in dis.get_instructions(code) if each.opname in READING_A_GLOBAL)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _names_in(constant)
+
+
+def _imports_in(code: CodeType) -> Iterator[str]:
+    """Yield what a function imports in its body. Not every name after `from module import` is a module."""
+    module = ""
+    for each in dis.get_instructions(code):
+        if each.opname == "IMPORT_NAME":
+            yield (module := each.argval)
+        elif each.opname == "IMPORT_FROM":
+            yield f"{module}.{each.argval}"
 
 
 def _contents(cell: Any) -> Any:

@@ -15,6 +15,7 @@ import cloudpickle
 
 from canter.common.errors import CanterError
 from canter.common.text import strings_in
+from canter.config import registrations
 from canter.config.fingerprints import Fingerprint, fingerprint, import_path
 
 LOCAL_NAME = re.compile(r"__main__[.:]\w+(\.\w+)*|object:\w+#[0-9a-f]{16}")
@@ -34,8 +35,13 @@ class MissingObjectError(CanterError):
 class Packed(NamedTuple):
     """An object on its way to a worker."""
 
-    content: bytes
+    content: bytes  # of all that travel together, by name, so that they still share their variables
     fingerprint: Fingerprint  # of the original, since pickling may change a detail
+
+
+class Parcel(NamedTuple):
+    objects: dict[str, Packed]
+    registrations: dict[str, registrations.Packed]
 
 
 _held: dict[str, Any] = {}
@@ -46,7 +52,7 @@ _unpacked: dict[str, Any] = {}
 
 def name_for(value: object) -> str:
     """Return the name by which `find_object` or an import finds this object again."""
-    if path := import_path(value):
+    if path := import_path(value) or next((key for key, each in _unpacked.items() if each is value), None):
         return path
     inner = value.func if isinstance(value, functools.partial) else getattr(value, "unwrapped", value)
     label = re.sub(r"\W", "", getattr(inner, "__name__", type(inner).__name__))
@@ -69,7 +75,7 @@ def find_object(name: str) -> Any:
     key = _key(name)
     if key in _received:  # a worker's own `__main__` has not run the script's guarded part
         if key not in _unpacked:
-            _unpacked[key] = pickle.loads(_received[key].content)
+            _unpack(key)
         return _unpacked[key]
     if key.startswith("__main__:"):
         found: Any = sys.modules["__main__"]
@@ -104,28 +110,40 @@ def fingerprint_of(name: str) -> Fingerprint:
     return packed.fingerprint if packed else fingerprint(find_object(name))
 
 
-def pack(settings: object) -> dict[str, Packed]:
-    """Pickle the objects that the settings name, for a worker. Those that this process lacks are left out."""
-    packed = {}
-    for key in map(_key, filter(has_object, local_names_in(settings))):
-        if key not in _received:
-            _sent.add(key)
-        packed[key] = _received.get(key) or Packed(_pickled(key), fingerprint_of(key))
-    return packed
+def pack(settings: object) -> Parcel:
+    """Pickle the objects and the env ids that the settings name, for a worker. What this process lacks is left out."""
+    keys = list(map(_key, filter(has_object, local_names_in(settings))))
+    _sent.update(originals := [key for key in keys if key not in _received])
+    content = _pickled(originals) if originals else b""
+    packed = {key: _received.get(key) or Packed(content, fingerprint_of(key)) for key in keys}
+    used = (env_id for each in packed.values() for env_id in each.fingerprint.env_ids)
+    return Parcel(packed, registrations.pack([*strings_in(settings), *used]))
 
 
-def receive(packed: dict[str, Packed]) -> None:
+def receive(parcel: Parcel) -> None:
     """Take in what `pack` gave. Each arrival gives new copies, so that no job sees what an earlier one changed."""
-    for key in packed.keys() - _sent:  # a spec that comes back must not replace the originals
-        _received[key] = packed[key]
+    registrations.receive(parcel.registrations)
+    for key in parcel.objects.keys() - _sent:  # a spec that comes back must not replace the originals
+        _received[key] = parcel.objects[key]
         _unpacked.pop(key, None)
 
 
-def _pickled(name: str) -> bytes:
+def _pickled(names: list[str]) -> bytes:
     try:
-        return bytes(cloudpickle.dumps(find_object(name)))
+        return bytes(cloudpickle.dumps({name: find_object(name) for name in names}))
     except Exception as error:
-        raise CanterError(f"cannot send {label_of(name)} to a worker process: {error}.") from None
+        for name in names if len(names) > 1 else ():
+            _pickled([name])  # which names the one at fault
+        raise CanterError(f"cannot send {label_of(names[0])} to a worker process: {error}.") from None
+
+
+def _unpack(key: str) -> None:
+    content = _received[key].content
+    try:
+        copies = pickle.loads(content)
+    except Exception as error:
+        raise CanterError(f"{label_of(key)} did not survive the way to a worker process: {error}.") from error
+    _unpacked.update({name: each for name, each in copies.items() if name in _received and name not in _unpacked})
 
 
 def _key(name: str) -> str:

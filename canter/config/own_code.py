@@ -1,4 +1,4 @@
-"""Digests of the user's own modules that a run depends on. They are equal in any process, folder or machine."""
+"""Digests of the user's modules and objects that a run depends on. They are equal in any process, folder or machine."""
 
 import contextlib
 import functools
@@ -14,13 +14,15 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from canter.common.text import strings_in
+from canter.config import objects, registrations
+from canter.config.fingerprints import SCRIPTS, Fingerprint, fingerprint
 from canter.config.names import resolve_alias
 from canter.config.skills import PackedSkills
 from canter.config.sources import Source, own_files, read_source
 from canter.config.spec import RunSpec, without_module
 
 CONFIG = "the Python config"  # its key in the digests, since its module name depends on the working folder
-Digests = dict[str, str]  # by module
+Digests = dict[str, str]  # by module, or by the name of an object that has none, such as a script's class
 
 _read: Callable[[Path], Source] = read_source
 _read_once = functools.cache(read_source)
@@ -45,7 +47,8 @@ class Code(NamedTuple):
     def is_untouched_since(self, moment: datetime) -> bool:
         """Check the files' times, for old results that have no digests. Copying or moving a file counts as a touch."""
         statuses = [file.stat() for file in self.files.values()]
-        return all(max(status.st_mtime, status.st_ctime) < moment.timestamp() for status in statuses)
+        has_only_files = self.digests.keys() <= self.files.keys()
+        return has_only_files and all(max(status.st_mtime, status.st_ctime) < moment.timestamp() for status in statuses)
 
 
 def digest_of(digests: Mapping[str, str]) -> str:
@@ -74,18 +77,46 @@ def own_code(specs: Iterable[RunSpec], python_config: str | None = None, others:
     """
     names = _imported(name for each in others for name in _modules_of(each))
     arguments: list[str] = []
+    settings: list[object] = [others]
     for spec in specs:
         calls = [*spec.env_wrapper, *spec.vec_env_wrapper, *spec.callback]
         envs = [env for env in (spec.env, spec.eval_env) if env]
+        envs = [env for env in envs if not objects.is_local(env)]
+        settings.append(spec.model_dump(exclude={"skills", "encoder"}))
         names += _imported([*spec.gym_packages, *(env.rpartition(":")[0] for env in envs)])
         names += _imported(name for env in envs for name in _modules_of_env(env))
-        names += _imported(_names_in([spec.policy, [call.path for call in calls]]))
+        names += _imported(_names_in([spec.algo, spec.policy, [call.path for call in calls]]))
         names += _names_in(spec.hyperparams)
         if spec.skills:
             names += names_in_skills(spec.skills, ("function", "aim", "observation", "action", "stop", "success"))
             names += _imported(_names_in(spec.skills.definition.score))
         arguments += strings_in([spec.env_kwargs, spec.eval_env_kwargs, [call.kwargs for call in calls]])
-    return code_of([*names, *_names_in(arguments)], python_config, arguments)
+    local = _fingerprints(settings, [type(each) for each in others if type(each).__module__ in SCRIPTS])
+    for each in local.values():
+        names += [*each.modules, *(name for env in each.env_ids for name in _modules_of_env(env))]
+    code = code_of([*names, *_names_in(arguments)], python_config, arguments)
+    digests: Digests = {}
+    for name, each in sorted(local.items()):  # an edited lambda keeps its key, and two lambdas share one
+        key, _, in_the_name = name.replace("__main__:", "__main__.").partition("#")
+        digests[key] = "+".join(filter(None, [digests.get(key), in_the_name or each.digest]))
+    return Code(dict(sorted((code.digests | digests).items())), code.files)
+
+
+def _fingerprints(settings: object, classes: Sequence[type]) -> dict[str, Fingerprint]:
+    """Digest what a run takes from a script or a notebook, so that an edit elsewhere in it changes nothing."""
+    found = {f"__main__:{each.__qualname__}": fingerprint(each) for each in classes}
+    for name in objects.local_names_in(settings):
+        if objects.has_object(name):
+            found[name.replace("__main__.", "__main__:", 1)] = objects.fingerprint_of(name)
+        elif "#" in name:
+            found[name] = Fingerprint("", ())
+    pending = [*strings_in(settings), *(env for each in found.values() for env in each.env_ids)]
+    while pending:
+        env = without_module(pending.pop())
+        if (key := f"gym.register({env})") not in found and (registration := registrations.fingerprint_of(env)):
+            found[key] = registration
+            pending += registration.env_ids
+    return found
 
 
 def names_in_skills(skills: PackedSkills, roles: Sequence[str]) -> list[str]:
@@ -111,7 +142,7 @@ def code_of(names: Iterable[str], python_config: str | None = None, arguments: S
         pending += _imported_by(source, "", config, arguments)
     while pending:
         for name, file in own_files(pending.pop()):
-            if name not in code.files and file != code.files.get(CONFIG):
+            if name not in code.files and name not in SCRIPTS and file != code.files.get(CONFIG):
                 source = _read(file)
                 code.digests[name], code.files[name] = source.digest, file
                 package = name if file.stem == "__init__" else name.rpartition(".")[0]
@@ -140,7 +171,8 @@ def _imported_by(source: Source, package: str, file: Path, arguments: Sequence[s
 def _modules_of_env(env: str) -> Iterator[str]:
     yield env.rpartition(":")[0]
     if registration := gym.registry.get(without_module(env)):
-        for creator in (registration.entry_point, *(each.entry_point for each in registration.additional_wrappers)):
+        wrappers = (each.entry_point for each in registration.additional_wrappers)
+        for creator in (registration.entry_point, registration.vector_entry_point, *wrappers):
             yield from _modules_of(creator)
 
 

@@ -7,7 +7,7 @@ import importlib.metadata
 import importlib.util
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from typing import NamedTuple
 STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 CANTER = Path(__file__).resolve().parents[1]
 INSTALLED_IN = {"site-packages", "dist-packages"}
+COMPUTED = "*"  # stands for an id that is not written out
 IMPORTING_CALLS = {"import_module", "__import__", "load_env_creator", "resolve_name", "iter_modules", "walk_packages"}
 
 
@@ -24,6 +25,7 @@ class Source(NamedTuple):
     env_ids: list[str]  # those that it passes to `make` or `make_vec`
     texts: list[str] | None  # its strings, if it imports by a name that it computes
     is_data: bool = False  # whether it only imports, and assigns constant values
+    registered: Sequence[str] = ()  # the ids that it passes to Gymnasium's `register`, or COMPUTED
 
 
 def own_files(name: str) -> Iterator[tuple[str, Path]]:
@@ -84,17 +86,17 @@ def read_source(file: Path) -> Source:
     content = file.read_bytes()
     if file.suffix.lower() != ".py":  # compiled
         return Source(_digest(content), [], [], None)
-    return _parsed(content.replace(b"\r\n", b"\n"))  # so that the digest does not depend on line endings
+    return parse_source(content.replace(b"\r\n", b"\n"))  # so that the digest does not depend on line endings
 
 
 @functools.lru_cache(1024)
-def _parsed(content: bytes) -> Source:
+def parse_source(content: bytes) -> Source:
     """Parse a module. Imports inside functions count too, so the result does not depend on what has run so far."""
     try:
         nodes = list(ast.walk(ast.parse(content)))
     except (SyntaxError, ValueError):  # importing it will report the error
         nodes = []
-    imports, env_ids, computes_names = [], [], False
+    imports, env_ids, registered, computes_names = [], [], [], False
     for node in nodes:
         if isinstance(node, ast.Import):
             imports += [alias.name for alias in node.names]
@@ -104,10 +106,13 @@ def _parsed(content: bytes) -> Source:
         elif isinstance(node, ast.Call):
             called = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
             computes_names |= called in IMPORTING_CALLS
+            ids = _strings([*node.args[:1], *(each.value for each in node.keywords if each.arg == "id")])
             if called in ("make", "make_vec"):
-                env_ids += _strings([*node.args[:1], *(each.value for each in node.keywords if each.arg == "id")])
+                env_ids += ids
+            elif called == "register" and (node.keywords or len(node.args) > 1):  # unlike `atexit.register(close)`
+                registered += ids or [COMPUTED]
     texts = _strings(nodes) if computes_names else None
-    return Source(_digest(content), imports, env_ids, texts, bool(nodes) and all(map(_is_data, nodes)))
+    return Source(_digest(content), imports, env_ids, texts, bool(nodes) and all(map(_is_data, nodes)), registered)
 
 
 def _is_data(node: ast.AST) -> bool:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from canter.common.errors import ProcessDiedError
 from canter.common.processes import watchdog
 from canter.common.processes.hangs import exit_at_once, repeat_signal
+from canter.common.processes.script import starting_a_worker
 from canter.common.processes.signals import STOP_SIGNALS, signals_to_handle
 
 SECONDS_TO_CLOSE = 5.0
@@ -61,7 +62,8 @@ class WorkerProcess:
         stop_requests, self._stop_pipe = _PROCESSES.Pipe(duplex=False)
         # The child is not a daemon, since it may start processes of its own.
         self._process = _PROCESSES.Process(target=_run, args=(stop_requests, serve, far_end, *arguments))
-        self._process.start()
+        with starting_a_worker():
+            self._process.start()
         _WORKERS.add_or_remove(self._process.pid)
         far_end.close()
         stop_requests.close()
