@@ -1,5 +1,6 @@
 """Saves a model as an SB3 zip. Weights that a callback has pruned or parametrized are saved as plain ones."""
 
+import contextlib
 import io
 import weakref
 from collections.abc import Iterator
@@ -30,10 +31,10 @@ def zip_of_model(model: BaseAlgorithm, is_own: bool = False) -> bytes:
 
     :param is_own: Whether its class is the user's own, which may keep more state than SB3's.
     """
-    with (
-        borrowing_torch(model),
-        torch_policy(model).register_state_dict_post_hook(lambda _, weights, *rest: _fold(model, weights)),
-    ):
+    with borrowing_torch(model), contextlib.ExitStack() as cleanup:
+        if "policy" in model._get_torch_save_params()[0]:  # a policy that is pickled would take the hook along
+            hook = torch_policy(model).register_state_dict_post_hook(lambda _, weights, *rest: _fold(model, weights))
+            cleanup.enter_context(hook)
         if is_own:
             return zip_of_own_model(model)
         file = io.BytesIO()  # not a file, since torch would disguise a full disk as an error of its own

@@ -10,7 +10,7 @@ from canter.runs.checkpoint import Checkpoint, ForeignZipError, read_checkpoint
 from canter.runs.folder import RECORD, RunFolder, Which, numbered_folders
 from canter.runs.pretrained import resolve_pretrained_path
 from canter.runs.summary import find_runs
-from canter.runs.trust import check_imports, check_objects, unpickle_objects, unpickle_policy
+from canter.runs.trust import check_algo_class, check_imports, unpickle_objects, unpickle_policy
 from canter.runs.zoo.checkpoint import read_zoo_checkpoint
 from canter.runs.zoo.layout import ZooLayout
 
@@ -62,7 +62,7 @@ def _open(path: Path, gym_packages: Sequence[str], trust: bool) -> Checkpoint:
     if trust:
         unpickle_objects(path, checkpoint.spec)
         unpickle_policy(path)
-    check_objects(checkpoint.spec, path)
+    check_algo_class(checkpoint.spec, path)
     packages = list(dict.fromkeys([*gym_packages, *checkpoint.spec.gym_packages]))
     return replace(checkpoint, spec=checkpoint.spec.model_copy(update={"gym_packages": packages}), is_trusted=trust)
 

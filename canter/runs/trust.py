@@ -74,13 +74,23 @@ def unpickle_objects(path: Path, spec: RunSpec) -> None:
             raise CanterError(f"cannot unpickle the {label_of(name)} of {path}: {error}") from None
 
 
-def check_objects(spec: RunSpec, path: Path) -> None:
+def check_algo_class(spec: RunSpec, path: Path) -> None:
     """Refuse a checkpoint whose algorithm class this process lacks, and say how to get it."""
     if is_local(spec.algo) and not has_object(spec.algo):
         raise CanterError(
             f"{path} was trained with {spec.algo_name}, a class of a script or a notebook. Define that class before "
             f"you open the run, or let Canter unpickle the stored one. {HINT}"
         )
+
+
+def check_objects_to_learn(spec: RunSpec) -> None:
+    """Refuse to resume a run whose model needs a function or an object that this process lacks."""
+    for setting, data in spec.hyperparams.items():
+        if missing := [name for name in local_names_in(data) if not has_object(name)]:
+            raise CanterError(
+                f"the run's {setting} holds {label_of(missing[0])}, from a script or a notebook. Pass it again, as in "
+                f"canter.resume(run, {setting}=...), or let Canter unpickle the stored one. {HINT}"
+            )
 
 
 def _objects_of_the_model(spec: RunSpec) -> list[str]:
@@ -94,7 +104,7 @@ def _member_for(name: str) -> str:
 def unpickle_policy(path: Path) -> dict[str, Any]:
     """Unpickle a zip's policy_class and policy_kwargs, which runs its code. Objects become names for `find_class`."""
     with reading(path), Archive(path) as archive:
-        data = json.loads(archive.description("data")) if "data" in archive.namelist() else {}
+        data = json.loads(archive.member("data")) if "data" in archive.namelist() else {}
     found = {}
     for field in ("policy_class", "policy_kwargs"):
         value = data.get(field)

@@ -33,7 +33,7 @@ from canter.runs.record import Record, Recording, Resumption
 from canter.runs.replay_buffer import truncate_unfinished_episodes
 from canter.runs.resume_checkpoint import COUNTERS, ResumeState, remove_leftovers
 from canter.runs.search import suggest_readable_checkpoint
-from canter.runs.trust import check_imports, check_objects, unpickle_objects, unpickle_policy
+from canter.runs.trust import check_algo_class, check_imports, check_objects_to_learn, unpickle_objects, unpickle_policy
 from canter.runs.zoo import side_files
 from canter.training.callback import TrainingCallback
 from canter.training.context import RunContext
@@ -88,7 +88,8 @@ def resume(
                 unpickle_objects(checkpoint.path, record.spec)
                 unpickle_policy(checkpoint.path)
             spec = _changed(for_this_machine(record.spec), changes, checkpoint.step)
-            check_objects(spec, run.path)
+            check_algo_class(spec, run.path)
+            check_objects_to_learn(spec)
             with reading(checkpoint.path), Archive(checkpoint.path) as archive:
                 spec = restore_members(spec, archive)  # only the bytes: what names code comes from the vetted run.json
             recording = recording_of_resume(record, outputs, trust)

@@ -143,3 +143,19 @@ class QTable(BaseAlgorithm):
                 break
         callback.on_training_end()
         return self
+
+
+class PicklesItsPolicy(SAC):
+    """As SBX's classes do."""
+
+    def _setup_model(self):
+        loaded = vars(self).get("policy")
+        super()._setup_model()
+        self.policy = loaded or self.policy
+        self._create_aliases()
+
+    def _get_torch_save_params(self):
+        return [], []
+
+    def _excluded_save_params(self):
+        return [name for name in super()._excluded_save_params() if name != "policy"]

@@ -170,6 +170,15 @@ def test_a_class_with_its_own_load_goes_through_it_and_needs_trust(train):
         train(own_algos.SideFile, renamed=2, **start)
 
 
+def test_a_pickled_policy_needs_trust_and_takes_no_replay_buffer_along(train):
+    run = train(own_algos.PicklesItsPolicy, buffer_size=100_000, callback=(watch := Watch()))
+    assert (run.path / "best_model.zip").stat().st_size < watch.model.replay_buffer.observations.nbytes
+    with pytest.raises(canter.CanterError, match="--trust"):
+        canter.load(run.path)
+    agent = canter.load(run.path, "final", trust=True)
+    torch.testing.assert_close(agent.policy.state_dict(), watch.model.policy.state_dict())
+
+
 def test_an_algorithm_from_scratch_learns_resumes_and_plays(train):
     run = train(own_algos.QTable, 4000, "FrozenLake-v1", env_kwargs={"is_slippery": False}, rate=1.0, eval_freq=1000)
     assert run.test_score == 1
