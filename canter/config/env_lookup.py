@@ -14,6 +14,7 @@ from canter.common.errors import CanterError, did_you_mean
 from canter.common.extras import import_if_present, missing_extra
 from canter.config.env_forms import find_given, is_env, is_vector_class, layers_of, registration_of
 from canter.config.objects import is_local, label_of
+from canter.config.registrations import register_received
 
 
 class Family(NamedTuple):
@@ -63,6 +64,7 @@ def find_env(name: str, gym_packages: Iterable[str] = ()) -> EnvSpec:
     A class, a factory or an env object gets one that only describes it, and that is not in Gymnasium's registry.
     """
     env_id = _import_for(name, gym_packages)
+    register_received()
     if (given := find_given(name)) is not None:
         return _describe_given(name, given)
     if env_id not in gym.registry:

@@ -26,7 +26,7 @@ from canter.training import ars_workers
 from canter.training.context import RunContext
 from canter.training.evaluation.shared_env import SharedEnv
 from canter.training.fine_tuning.freezing import freeze_layers
-from canter.training.fine_tuning.replacing import fit_inherited_policy
+from canter.training.fine_tuning.inherited import fit_inherited_policy, fit_inherited_settings
 from canter.training.hooks import TrainingHooks
 from canter.training.setup.checks import checked_settings
 from canter.training.setup.env_objects import fit_to_env_objects, refuse_copies, shares_its_env
@@ -101,6 +101,7 @@ def _fit_policy(context: RunContext) -> AdaptSpaces:
     spec, observations = context.spec, context.spaces.observation
     env = policy_env(spec, context.eval_envs[0])
     check_fit(spec, env)
+    spec = fit_inherited_settings(spec, env)
     if not context.keeps_policy:
         spec, notes = policy_choice.choose_policy(spec, env)
         context.notes += notes
