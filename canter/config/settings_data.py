@@ -9,7 +9,7 @@ import numpy as np
 from canter.common.errors import CanterError
 from canter.common.text import Name
 from canter.config.names import is_path, resolve_alias, stored_name
-from canter.config.sb3_objects import Sb3Call, as_sb3_call
+from canter.config.sb3_objects import as_sb3_call
 from canter.config.schedules import STOCK_SCHEDULES, Schedule, parse_schedule
 from canter.config.spec import Settings
 from canter.config.typed_values import EXACT, NAME, Scientific, tag_of, to_data
@@ -119,12 +119,14 @@ def _is_scalar(value: Any) -> bool:
 
 def _schedule(value: Any) -> Any:
     """Store a schedule in one form, however it was given."""
-    match as_sb3_call(value):
-        case Sb3Call("LinearSchedule", {"start": float(start), "end": float(end), "end_fraction": 1}) if start > 0:
+    if (call := as_sb3_call(value)) and call.name == "LinearSchedule":
+        start, end, fraction = numbers = list(call.arguments.values())
+        is_plain = all(isinstance(number, int | float) and 0 <= number < 1e308 for number in numbers)
+        if is_plain and start and fraction == 1:
             return str(Schedule("lin", start, end))
     if schedule := parse_schedule(value):
         is_zoos = schedule.shape == "lin" and value.count("_") == 1  # which stored runs have as it was typed
-        return value if is_zoos else str(schedule)
+        return str(schedule) if not is_zoos and parse_schedule(str(schedule)) else value
     if _is_scalar(value):
         return _dotted(value) if is_path(value) else plain_data(as_computed_number(value))
     data = to_data(value, holds_objects=True)
