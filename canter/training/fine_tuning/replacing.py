@@ -14,7 +14,6 @@ from canter.common.spaces import RawSpaces
 from canter.config.spec import RunSpec
 from canter.runs.checkpoint import Checkpoint
 from canter.training.fine_tuning.freezing import frozen_names
-from canter.training.fine_tuning.inherited import fit_inherited_policy  # noqa: F401
 from canter.training.fine_tuning.layers import (
     layers_of,
     shortest_names,
