@@ -45,14 +45,13 @@ def run(args: argparse.Namespace) -> int:
     _check_arguments(args)
     checkpoint = _with_env_kwargs(agent_flags.choose_checkpoint(args), args)
 
-    import torch
     from huggingface_hub.utils import disable_progress_bars
 
+    from canter.agent.players import describe
     from canter.hub.package import agent_name, leaks_of, make_package
     from canter.hub.playing import Playing
     from canter.hub.upload import Destination, find_destination, upload
 
-    torch.set_num_threads(args.num_threads or 1)
     if not args.verbose:
         disable_progress_bars()
     name = "-".join(agent_name(checkpoint.spec))
@@ -61,9 +60,9 @@ def run(args: argparse.Namespace) -> int:
     if leak := leaks_of(checkpoint).in_text(message):
         raise CanterError(f"there is {leak} in the commit message. Leave it out.")
     destination = Destination(repo, args.public) if args.dry_run else find_destination(repo, args.public)
-    print(f"Preparing {agent_flags.describe(checkpoint)}", flush=True)
-    deterministic = False if args.stochastic else args.deterministic or None
-    playing = Playing(args.episodes, 0 if args.no_render else args.n_timesteps, args.seed, deterministic, args.device)
+    print(f"Preparing {describe(checkpoint)}", flush=True)
+    options = agent_flags.play_options(args).model_copy(update={"env_kwargs": {}})  # the checkpoint has them
+    playing = Playing(args.episodes, 0 if args.no_render else args.n_timesteps, args.seed, options)
     package = make_package(checkpoint, repo, playing, args.trust, note)
     _print_contents(package, destination)
     if args.output:

@@ -81,9 +81,9 @@ def make_package(checkpoint: Checkpoint, repo: str, playing: Playing, trust: boo
     scored = replace(checkpoint, spec=checkpoint.spec.for_evaluation())
     if not _can_make_env(scored.spec):
         note("The agent's env was a Python object, and cannot be made again. The card has no score and no video.")
-        playing = replace(playing, episodes=0, video_steps=0, deterministic=True)
+        playing = replace(playing, episodes=0, video_steps=0)
     result = score(scored, playing) if playing.episodes else None
-    is_deterministic = not result or playing.is_deterministic(scored)
+    is_deterministic = not result or playing.options.is_deterministic(scored.spec)
     if result:
         files[RESULTS] = _results(result, is_deterministic).encode()
     if playing.video_steps and (video := _video(scored, playing, note)):

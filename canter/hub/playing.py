@@ -10,13 +10,14 @@ import numpy as np
 from gymnasium import spaces
 
 from canter.agent.agent import Agent, agent_from_checkpoint
-from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically, isolated_seed
+from canter.agent.evaluation import Evaluation, isolated_seed
+from canter.agent.players import Episodes, PlayOptions, evaluate_checkpoint
 from canter.agent.rollout import play
-from canter.agent.stuck import stuck_rule
 from canter.agent.video import recording_video
 from canter.algos.registry import find_algo
 from canter.algos.spaces.actions import ChoiceActions, action_adapter
 from canter.common.spaces import leaves_of
+from canter.common.threads import torch_threads
 from canter.runs.checkpoint import Checkpoint
 
 OBSERVATIONS_TO_COMPARE = 20
@@ -29,36 +30,30 @@ class Playing:
     :param episodes: The episodes to score it on. With 0 it has no score.
     :param video_steps: The env steps of its video. With 0 it has no video.
     :param seed: Episode i is seeded with `seed + i`.
-    :param deterministic: Whether it takes its likeliest actions. By default, it does as in its run's evaluations.
-    :param device: The torch device for the policy.
+    :param options: Its kind of actions, its device and its threads.
     """
 
-    episodes: int = 10
-    video_steps: int = 1000
-    seed: int = 0
-    deterministic: bool | None = None
-    device: str = "cpu"
-
-    def is_deterministic(self, checkpoint: Checkpoint) -> bool:
-        return is_scored_deterministically(checkpoint.spec) if self.deterministic is None else self.deterministic
+    episodes: int
+    video_steps: int
+    seed: int
+    options: PlayOptions
 
 
 def score(checkpoint: Checkpoint, playing: Playing) -> Evaluation:
-    agent, spec = agent_from_checkpoint(checkpoint, playing.device), checkpoint.spec
-    limits: dict[str, Any] = {"longest_seen": checkpoint.longest_episode}
-    limits["stuck"] = stuck_rule(spec.stuck_after, spec.stuck_tolerance)
-    with agent.make_env() as env:
-        return evaluate(agent, [env], playing.episodes, playing.seed, playing.is_deterministic(checkpoint), **limits)
+    return evaluate_checkpoint(
+        checkpoint, playing.options, Episodes(episodes=playing.episodes, seed=playing.seed)
+    ).result
 
 
 def record(checkpoint: Checkpoint, playing: Playing, path: Path) -> None:
-    agent, steps = agent_from_checkpoint(checkpoint, playing.device), playing.video_steps
+    agent, steps = playing.options.player(checkpoint), playing.video_steps
     with (
         agent.make_env(render_mode="rgb_array") as env,
         recording_video(env, path, steps) as camera,
+        torch_threads(playing.options.num_threads),
         isolated_seed(playing.seed),
     ):
-        game = play(agent, env, itertools.count(playing.seed), playing.is_deterministic(checkpoint))
+        game = play(agent, env, itertools.count(playing.seed), playing.options.is_deterministic(checkpoint.spec))
         for step in itertools.islice(game, steps):
             camera.after_step(step.skill or "")
 
@@ -66,7 +61,7 @@ def record(checkpoint: Checkpoint, playing: Playing, path: Path) -> None:
 def act_the_same(original: Checkpoint, copied: Checkpoint) -> bool:
     """Compare two agents on random observations, which needs no env."""
     actions = [_actions(agent_from_checkpoint(each), each) for each in (original, copied)]
-    return all(np.array_equal(*pair, equal_nan=True) for pair in zip(*actions, strict=True))
+    return all(np.array_equal(first, second, equal_nan=True) for first, second in zip(*actions, strict=True))
 
 
 def _actions(agent: Agent, checkpoint: Checkpoint) -> list[np.ndarray]:

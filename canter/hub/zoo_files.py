@@ -74,7 +74,12 @@ def config_of(spec: RunSpec, zoo: ZooLayout | None, redactor: Redactor) -> dict[
 def args_of(spec: RunSpec, zoo: ZooLayout | None, env: str, obstacle: str | None) -> dict[str, Any]:
     """Return the content of args.yml, with only those flags that say nothing of the machine."""
     flags = {name: zoo.args.get(name) if zoo else getattr(spec, name) for name in FLAGS}
-    args = {"algo": spec.algo_name, "env": env, "env_kwargs": spec.env_kwargs, "gym_packages": spec.gym_packages}
+    args: dict[str, Any] = {
+        "algo": spec.algo_name,
+        "env": env,
+        "env_kwargs": spec.env_kwargs,
+        "gym_packages": spec.gym_packages,
+    }
     args |= {name: value for name, value in flags.items() if isinstance(value, int)}
     if trained_agent := spec.trained_agent or (zoo and zoo.args.get("trained_agent") and "removed"):
         args["trained_agent"] = trained_agent
