@@ -14,19 +14,19 @@ class DelayedRewardWrapper(Wrapper):
     def __init__(self, env: Env, delay: int = 10) -> None:
         super().__init__(env)
         self.delay = delay
-        self._pending: list[float] = []
+        self._steps, self._held = 0, 0.0
 
     def reset(self, **kwargs: Any) -> Reset:
-        self._pending = []
+        self._steps, self._held = 0, 0.0
         return self.env.reset(**kwargs)
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(action)
-        self._pending.append(float(reward))
-        if not (len(self._pending) >= self.delay or terminated or truncated):
+        self._steps += 1
+        self._held += float(reward)  # not sum(), which rounds differently since Python 3.12
+        if not (self._steps >= self.delay or terminated or truncated):
             return observation, 0.0, terminated, truncated, info
-        total = sum(self._pending)
-        self._pending = []
+        total, self._steps, self._held = self._held, 0, 0.0
         return observation, total, terminated, truncated, info
 
 
