@@ -1,6 +1,8 @@
 import time
 
 import psutil
+import pytest
+import threadpoolctl
 import torch
 
 from canter.common import threads
@@ -15,6 +17,9 @@ def comes_true(condition):
 
 
 def test_a_spare_team_stands_only_while_the_cores_are_crowded(monkeypatch):
+    if any(library["prefix"] in ("libomp", "libiomp") for library in threadpoolctl.threadpool_info()):
+        pytest.skip("the spare team is for libgomp. LLVM's OpenMP, as in conda's torch, keeps and reuses its threads")
+
     def thread_ids():
         return {thread.id for thread in psutil.Process().threads()}
 
