@@ -1,5 +1,6 @@
-PYTHON ?= python3
-BIN := .venv/bin
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+# Once the environment exists, its own Python is the default.
+PYTHON ?= $(or $(realpath $(BIN)/python),python3)
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
 LOWEST ?= .venv/lowest
 LOWEST_PIP := $(LOWEST)/bin/pip install --quiet --disable-pip-version-check -c $(LOWEST)/bounds.txt
@@ -11,14 +12,22 @@ install: .venv/has-canter
 
 setup: .venv/has-dev
 
-# torch goes first and alone, so that pip keeps to the pinned build.
+# Where pip compiles PyBullet, the build must see NumPy, or camera images come as tuples, which is slow.
+# Its old copy of zlib defines fdopen away on macOS, which clang 17 and later refuse.
+# torch goes alone, so that pip keeps to the pinned build.
 .venv/has-canter: pyproject.toml constraints.txt
+	@$(PYTHON) utils/check_install.py .venv
 	$(PYTHON) -m venv .venv
+	$(PIP) numpy setuptools wheel
+	CPPFLAGS="$$CPPFLAGS -Dfdopen=fdopen" $(PIP) --no-build-isolation pybullet
 	$(PIP) torch
 	$(PIP) -e .
 	touch $@
 
+# On Python 3.14 pip compiles Box2D, whose build runs swig and does not ask for it.
 .venv/has-dev: .venv/has-canter
+	$(PIP) 'swig; python_version >= "3.14"'
+	PATH="$(abspath $(BIN)):$$PATH" $(PIP) --no-build-isolation 'box2d-py; python_version >= "3.14"'
 	$(PIP) -e '.[dev,atari,box2d,minari,postgres,ray,wandb]'
 	touch $@
 
