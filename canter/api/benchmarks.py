@@ -9,7 +9,7 @@ from typing import Any
 
 from canter.api.calls import api_call, command_of, raise_signal, take_overrides
 from canter.api.results import as_table
-from canter.api.suites import SuiteNames
+from canter.api.suites import SuiteNames, name_of_shared_env
 from canter.benchmarking.benchmark import COMPUTING_OPTIONS, SUITE_OPTIONS, BenchmarkOptions, run_benchmark
 from canter.benchmarking.suite import read_suite
 from canter.common.errors import CanterError, RunError
@@ -66,6 +66,8 @@ def benchmark(
     given = {name: value for name in SUITE_OPTIONS if (value := options.pop(name, None)) is not None}
     if suite is None and ((algos is None and not policies) or envs is None):
         raise CanterError("name a suite, or give both algos and envs.")
+    if options.get("eval_env") is not None:
+        options["eval_env"] = name_of_shared_env(options["eval_env"], "eval_env")
     overrides = take_overrides("canter.benchmark", options, OPTIONS, n_timesteps)
     source = names.in_suite(suite) if isinstance(suite, Mapping) else suite and expand_home(suite)
     options |= {"output": output, "n_jobs": n_jobs, "command": options.get("command") or command_of("benchmark")}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from canter.api.calls import api_call, command_of, raise_signal, take_overrides
 from canter.api.results import as_table, plain_value
+from canter.api.suites import name_of_shared_env
 from canter.api.training import OPTIONS
 from canter.common.errors import CanterError
 from canter.common.text import counted
@@ -78,9 +79,17 @@ def tune(
         raise CanterError(f"space should be a dict or the path of a YAML file, not a {type(space).__name__}.")
     kept = (*OPTIONS, *STUDY_OPTIONS, *POOL_OPTIONS)
     given = {name: value for name, value in options.items() if name in OF_THE_SETTINGS or name not in kept}
+    if options.get("eval_env") is not None:
+        options["eval_env"] = name_of_shared_env(options["eval_env"], "eval_env")
     overrides = take_overrides("canter.tune", options, kept, n_timesteps)
     options.setdefault("command", command_of("tune", algo, env))
-    options |= {"algo": algo, "env": env, "n_trials": n_trials, "objective": objective, "n_jobs": n_jobs}
+    options |= {
+        "algo": algo,
+        "env": name_of_shared_env(env),
+        "n_trials": n_trials,
+        "objective": objective,
+        "n_jobs": n_jobs,
+    }
     tuned = start_study(overrides, space, **options)
     if tuned.signal:
         raise_signal(tuned.signal, "Interrupted. Repeat the call to go on.")

@@ -10,12 +10,14 @@ import numpy as np
 from canter.benchmarking.suite import BY_ENV
 from canter.common.errors import CanterError
 from canter.config import objects
-from canter.config.env_forms import name_of_env
+from canter.config.env_forms import check_copyable, is_env, name_of_env
 from canter.config.fingerprints import fingerprint
 from canter.config.names import stored_name
 from canter.config.own_algos import name_of_algo
 from canter.config.settings_data import Exact
 from canter.config.spec import without_module
+
+_names_before_the_check: dict[str, str] = {}
 
 
 class SuiteNames:
@@ -63,7 +65,17 @@ class SuiteNames:
         return names
 
     def _of_env(self, env: Any) -> str:
-        return self._envs.get(env if isinstance(env, str) else id(env)) or name_of_env(env)
+        return self._envs.get(env if isinstance(env, str) else id(env)) or name_of_shared_env(env)
+
+
+def name_of_shared_env(env: Any, setting: str = "env") -> str:
+    """Name an env that workers get copies of. The check of a copy plays the env, which must not rename it."""
+    name = name_of_env(env, setting)
+    if is_env(env):
+        check_copyable(name := _names_before_the_check.get(name, name))
+        _names_before_the_check[name_of_env(env, setting)] = name
+        objects.hold(name, env)
+    return name
 
 
 def name_of_policy(policy: Any) -> str:
@@ -79,7 +91,7 @@ def _labelled(label: Any, env: Any) -> str:
         return env
     if not (isinstance(label, str) and re.fullmatch(r"\w+", label)):
         raise CanterError(f"envs: a name may have only letters, digits and _, unlike {label!r}.")
-    digest = name_of_env(env).partition("#")[2] or fingerprint(env).digest
+    digest = name_of_shared_env(env).partition("#")[2] or fingerprint(env).digest
     objects.hold(name := f"object:{label}#{digest}", env)
     return name
 

@@ -10,8 +10,9 @@ import filelock
 from canter.benchmarking.suite import Suite
 from canter.common.errors import CanterError
 from canter.common.files import prepare_output
+from canter.config import objects
 from canter.config.options import FilePath, NonNegative, Options
-from canter.training.pools.jobs import PoolConfig
+from canter.training.pools.jobs import PoolConfig, check_sendable
 from canter.training.pools.pool import Pool
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     from canter.benchmarking.results import Comparison
 
 SUITE_OPTIONS = ("algos", "envs", "seeds", "episodes", "score", "gym_packages")
-COMPUTING_OPTIONS = ("engine", "device", "num_threads")
+COMPUTING_OPTIONS = ("engine", "device", "num_threads", "vec_env")
 
 
 class BenchmarkOptions(Options):
@@ -70,6 +71,12 @@ def run_benchmark(
     cells = cells_of(suite, origin, overrides, given.conf_file, **computing)
     if any(cell.spec.single_env for cell in cells) and (workers.n_jobs or 1) > 1 and not workers.ray:
         raise CanterError("single_env allows one env, so --n-jobs must be 1.")
+    if computing["vec_env"] == "ray":
+        raise CanterError("--vec-env ray is for a single run. To spread a benchmark's runs, use --ray.")
+    for cell in cells:
+        if cell.spec.seed == suite.seed_list[0]:
+            check_sendable(cell.spec)
+            objects.pack(cell.method.policy)
     cells = [cell._replace(python_config=workers.config_for_workers(cell.python_config)) for cell in cells]
     ledger = Ledger(given.ledger) if given.ledger else None
     if ledger:

@@ -56,17 +56,19 @@ class Result:
 
     @classmethod
     def of(cls, spec: RunSpec, **fields: Any) -> "Result":
-        settings = spec.model_dump(exclude={*INCIDENTAL, "algo", "env"})
+        settings = spec.model_dump(exclude={*INCIDENTAL, "algo", "base_algo", "env"})
         settings |= settings.pop("hyperparams")
         encoder = settings.pop("encoder", None)
         if encoder and not spec.random_features:  # a random encoder differs by seed
             settings["encoder"] = encoder["sha256"]
         if spec.skills:
             settings["skills"] = digest(settings["skills"])
+        if spec.vec_env == "native":  # which is another env, and not only another place
+            settings["vec_env"] = spec.vec_env
         if spec.eval_env:
             settings["trained_on"] = spec.env_id
         scored = spec.for_evaluation()
-        return cls(spec.algo, scored.env_id, spec.seed, settings, scored.env_kwargs, spec, **fields)
+        return cls(spec.algo_name, scored.env_id, spec.seed, settings, scored.env_kwargs, spec, **fields)
 
     @property
     def cause(self) -> str:

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from canter.benchmarking.benchmark import BenchmarkOptions
 from canter.benchmarking.cells import Cell
@@ -30,6 +31,7 @@ class _CellState:
     row: Row
     code: Code
     data: Path | None = None
+    is_new: bool = False  # whether this command began its run, which may then be unpickled
 
 
 def comparison_of(cells: Sequence[Cell], suite: Suite) -> Comparison:
@@ -103,7 +105,8 @@ class SuiteRunner:
         path, students = order
         method = students[0].cell.method
         teacher = self._source(students[0], str(method.data_from))
-        playing = {"spec": teacher.cell.spec, "method": teacher.cell.method, "run": teacher.result.run}
+        playing: dict[str, Any] = {"spec": teacher.cell.spec, "method": teacher.cell.method, "run": teacher.result.run}
+        playing |= {"trust": self._options.trust, "is_new": teacher.is_new}
         with recording_failure(*(state.result for state in students)):
             if not path.exists():
                 partial = path.with_name(f"{PARTIAL}{path.name}")
@@ -159,12 +162,19 @@ class SuiteRunner:
     def _train(self, state: _CellState) -> None:
         result, episodes = state.result, self._suite.episodes
         path = self._layout.path(RUNS, result, state.code, result.settings)
-        state.row.run = self._layout.relative(path)
+        state.row.run, state.is_new = self._layout.relative(path), RunFolder.find(path) is None
+        trusting: dict[str, Any] = {"trust": self._options.trust, "is_new": state.is_new}
         try:
             if not (score := self._stored_score(path, result)):
                 self._layout.save()  # so that the run has its method, however this command ends
                 score = call_for(
-                    result, self._pool, train_and_score, path, episodes=episodes, command=self._options.command
+                    result,
+                    self._pool,
+                    train_and_score,
+                    path,
+                    episodes=episodes,
+                    command=self._options.command,
+                    **trusting,
                 )
             result.score = score
         finally:

@@ -10,7 +10,7 @@ import itertools
 import json
 import shutil
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +25,7 @@ from canter.common.reading import read_metadata, reading
 from canter.common.spaces import cast_to_space, leaves_of, nest
 from canter.config.credentials import SECRET
 from canter.config.own_code import Digests
+from canter.config.python_config import add_cwd_to_path
 from canter.config.spec import RunSpec
 from canter.config.typed_values import tag_of
 from canter.runs.folder import RunFolder
@@ -42,7 +43,6 @@ BASELINES = ("random", "do nothing")
 # Doing nothing never ends an episode in an env without a time limit.
 LONGEST_BASELINE_EPISODE = 10_000
 DATA_SEED_OFFSET = 10**6  # keeps recorded episodes apart from those that the run trained on
-Secrets = Mapping[str, Any]
 
 
 def steps_to_finish(lengths: list[int], successes: list[bool], time_limit: int | None) -> float | None:
@@ -129,24 +129,29 @@ def key_of_run(run: RunFolder, episodes: int, code: Digests | None = None) -> st
     return with_code(key, code or {})
 
 
-def score_run(
-    folder: Path, _: JobChannel, episodes: int, gym_packages: list[str], trust: bool, secrets: Secrets | None = None
-) -> Score:
-    """Score the run's best model, or the final one of an RL Zoo run, from the run's test seed."""
+def score_run(folder: Path, _: JobChannel, episodes: int, gym_packages: list[str], trust: bool) -> Score:
+    """Score the best model of a run that was found, or the final one of an RL Zoo run."""
+    from canter.runs.search import open_checkpoint
+
+    add_cwd_to_path()
+    return _score_checkpoint(open_checkpoint(folder, None, gym_packages, trust), episodes)
+
+
+def _score_checkpoint(checkpoint: "Checkpoint", episodes: int) -> Score:
     from canter.agent.agent import agent_from_checkpoint
 
-    checkpoint = _checkpoint_of(folder, gym_packages, trust, secrets or {})
     spec = checkpoint.spec.for_evaluation()
     agent = agent_from_checkpoint(dataclasses.replace(checkpoint, spec=spec))
     return score_player(agent, spec, episodes, spec.seeds.test, checkpoint.longest_episode)
 
 
-def _checkpoint_of(folder: Path, gym_packages: list[str], trust: bool, secrets: Secrets) -> "Checkpoint":
+def _checkpoint_of(folder: Path, spec: RunSpec, trust: bool, is_new: bool) -> "Checkpoint":
+    """Open the run of a cell. If this command began it, an algorithm's own `load` may unpickle it."""
     from canter.runs.search import open_checkpoint
 
-    checkpoint = open_checkpoint(folder, None, gym_packages, trust)
-    spec = checkpoint.spec.model_copy(update={"secrets": {**checkpoint.spec.secrets, **secrets}})
-    return dataclasses.replace(checkpoint, spec=spec)
+    checkpoint = open_checkpoint(folder, None, spec.gym_packages, trust)
+    stored = checkpoint.spec.model_copy(update={"secrets": {**checkpoint.spec.secrets, **spec.secrets}})
+    return dataclasses.replace(checkpoint, spec=stored, is_trusted=trust or is_new)
 
 
 def score_heuristic(
@@ -170,10 +175,18 @@ def score_player(player: "Player", spec: RunSpec, episodes: int, seed: int, long
 
 
 def train_and_score(
-    folder: Path, channel: JobChannel, *, spec: RunSpec, python_config: str | None, episodes: int, **outputs: Any
+    folder: Path,
+    channel: JobChannel,
+    *,
+    spec: RunSpec,
+    python_config: str | None,
+    episodes: int,
+    trust: bool,
+    is_new: bool,
+    **outputs: Any,
 ) -> Score:
-    train_or_resume(folder, channel, spec, python_config, **outputs)
-    return score_run(folder, channel, episodes, spec.gym_packages, trust=False, secrets=spec.secrets)
+    train_or_resume(folder, channel, spec, python_config, trust=trust, is_new=is_new, **outputs)
+    return _score_checkpoint(_checkpoint_of(folder, spec, trust, is_new), episodes)
 
 
 def score_baseline(
@@ -213,6 +226,8 @@ def record_data(
     method: Method,
     run: RunFolder | None,
     episodes: int,
+    trust: bool,
+    is_new: bool,
 ) -> None:
     """Record episodes of the run's agent, or else of the method's heuristic, as another method's dataset."""
     from canter.agent.agent import agent_from_checkpoint
@@ -223,7 +238,7 @@ def record_data(
 
     prepare_imports(spec, python_config)
     if run:
-        checkpoint = _checkpoint_of(run.path, spec.gym_packages, trust=False, secrets=spec.secrets)
+        checkpoint = _checkpoint_of(run.path, spec, trust, is_new)
         player, longest_seen = Heuristic(checkpoint.spec, agent_from_checkpoint(checkpoint)), checkpoint.longest_episode
     else:
         player, longest_seen = Heuristic(spec, str(method.policy), method.epsilon), 0

@@ -6,7 +6,7 @@ from pathlib import Path
 from canter.benchmarking.benchmark import SUITE_OPTIONS, run_benchmark
 from canter.benchmarking.suite import read_suite
 from canter.cli import report
-from canter.cli.parsing import Integer, add_assignments, path
+from canter.cli.parsing import Integer, add_assignments, add_trust, path
 from canter.cli.train_flags import add_engine_arguments, add_worker_arguments, take_overrides
 from canter.common.errors import CanterError
 
@@ -14,9 +14,9 @@ from canter.common.errors import CanterError
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = (group := parser.add_argument_group("what to compare")).add_argument
     add("suite", nargs="?", type=path, metavar="SUITE", help="a suite's YAML file or name. The flags override it")
-    add("--algos", nargs="+", metavar="ALGO", help="the algorithms, such as td3 sac")
+    add("--algos", nargs="+", metavar="ALGO", help="the algorithms, such as td3 sac my_module:MySAC")
     add("--policies", nargs="+", default=[], metavar="NAME", help="heuristics to compare too, as in eval --policy")
-    add("--envs", nargs="+", metavar="ENV", help="Gymnasium ids. With a suite, run only its part for these envs")
+    add("--envs", nargs="+", metavar="ENV", help="ids, or module:factory. With a suite, run only its part for them")
     add("--seeds", nargs="+", type=Integer(0), help="the number of seeds, from 0 on (default: 5), or a list of seeds")
     add("-n", "--n-timesteps", type=Integer(1), help="env steps for every run (default: each preset's)")
     add("--episodes", type=Integer(1), help="fresh episodes to score each run on (default: 20)")
@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--output", type=path, default=Path("results"), metavar="DIR", help="where the runs and the report go")
     add("--ledger", type=path, metavar="FILE", help="add each run's results to this file, and skip runs that it has")
     add("--accept-code-changes", action="store_true", help="reuse earlier results although your modules have changed")
+    add_trust(group)
 
     add = (group := parser.add_argument_group("for every run, as in train")).add_argument
     add("-c", "-conf", "--conf-file", type=path, metavar="FILE", help="a YAML or Python config in place of the presets")
@@ -33,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--eval-freq", type=Integer(-1), help="env steps between evaluations (default: a tenth of the run)")
     add("--eval-episodes", type=Integer(0), help="episodes in each evaluation; 0 for no evaluation")
     add_engine_arguments(group)
+    add("--vec-env", choices=("dummy", "native"), help="native takes each env's own vector form (default: dummy)")
     add("--num-threads", type=Integer(1), help="CPU threads for each run's updates (default: 1)")
     add_worker_arguments(parser)
 

@@ -7,6 +7,7 @@ from canter.cli import agent_flags, env_flags
 from canter.cli.parsing import Integer, add_stuck_arguments, path
 from canter.common.errors import CanterError
 from canter.common.files import prepare_output
+from canter.config.env_forms import is_env_object
 from canter.envs.display import has_display
 from canter.runs.pretrained import resolve_pretrained_path
 
@@ -43,6 +44,8 @@ def run(args: argparse.Namespace) -> int:
         raise CanterError("a --policy has no checkpoints. Leave --all-checkpoints out.")
     if checkpoint.spec.single_env and args.n_envs > 1:
         raise CanterError("this run has single_env, so --n-envs must be 1.")
+    if args.n_envs > 1 and is_env_object(checkpoint.spec.env):
+        raise CanterError("the env is one object, so --n-envs must be 1. Name a function that makes it.")
     if args.reward_log and Path(args.reward_log, "run.json").exists():
         raise CanterError(
             f"--reward-log would replace the training log of the run {args.reward_log}. Name a subfolder."

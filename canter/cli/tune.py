@@ -10,6 +10,7 @@ from canter.cli.train_flags import flag, given, take_overrides
 from canter.common.errors import CanterError
 from canter.common.processes.terminal import join_for_shell
 from canter.common.shell import command_to_type
+from canter.config.own_algos import matches_algo
 from canter.config.own_code import edited_modules
 from canter.tuning.options import FOR_A_SINGLE_RUN, start_study
 
@@ -50,14 +51,14 @@ def options_of_trial(
     study = find_study(options["log_folder"], storage, name, options["algo"], options["env"])
     trial = trial_of(study, number)
     stored = options_to_repeat(study, trial)
-    if options["algo"] not in (None, stored["algo"]):
+    if options["algo"] and not matches_algo(options["algo"], stored["algo"]):
         raise CanterError(f"the study '{study.name}' is of {stored['algo']}, not {options['algo']}.")
     scores = trial.user_attrs.get("scores")
     score = f"{study.definition.objective} {scores[0]:,.6g}" if scores else "no score"
     line = f"In the study {study.name}, trial {trial.number} had {score} on seed {stored['seed']}."
     if edited := edited_modules(study.definition.code or {}):
         line += f" {', '.join(edited)} has changed since the study began."
-    return options | stored | given(options), line
+    return options | stored | given(options) | {"algo": stored["algo"]}, line
 
 
 def _print_summary(tuned: "TuningResult") -> None:

@@ -30,6 +30,7 @@ class Definition(Frozen):
 
     def _compared_fields(self) -> dict[str, Any]:
         preset = self.preset.model_dump(exclude=LOCAL_FIELDS)
+        preset["vec_env"] = self.preset.vec_env == "native"  # which is another env, and not only another place
         return self.model_dump(exclude={"preset", "format_version", "code"}) | preset.pop("hyperparams") | preset
 
     def settings(self, values: dict[str, Any], origin: str = "the search space") -> RunSpec:

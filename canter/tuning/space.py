@@ -12,6 +12,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from canter.algos.registry import find_algo
 from canter.common.errors import CanterError, describe_validation_error
 from canter.config.credentials import hide_secrets
+from canter.config.own_algos import is_own_algo
 from canter.config.presets import PRESETS, Entry
 from canter.config.request import Request
 from canter.config.schedules import STOCK_SCHEDULES, is_custom_schedule, parse_schedule
@@ -104,8 +105,11 @@ def read_space(source: Path | Mapping[str, Any] | None, spec: RunSpec) -> tuple[
     if isinstance(source, Mapping):
         origin, content = "space", dict(source)
     else:
-        origin = str(source or f"hyperparams/spaces/{spec.algo}.yml")
-        content = read_yaml(source or SPACES / f"{spec.algo}.yml")
+        stock = spec.base_algo or spec.algo
+        if is_shipped and is_own_algo(stock):
+            raise CanterError(f"{spec.algo_name} inherits no algorithm that has a search space. Give one with --space.")
+        origin = str(source or f"hyperparams/spaces/{stock}.yml")
+        content = read_yaml(source or SPACES / f"{stock}.yml")
     if isinstance(content, dict):  # it may have an entry for each env
         content = next((content[key] for key in (spec.env, spec.env_id, "default") if key in content), content)
     if not content or not isinstance(content, dict):
@@ -170,12 +174,20 @@ def _env_arguments(name: str, value: Any, spec: RunSpec) -> list[str]:
 
 def _flattened(mapping: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in mapping.items():
-        if tag_of(value) or not isinstance(value, dict):
+        if isinstance(value, BaseDistribution):
+            yield f"{prefix}{key}", _description_of(value)
+        elif tag_of(value) or not isinstance(value, dict):
             yield f"{prefix}{key}", {"choices": value if isinstance(value, list) else [value]}
         elif value and not value.keys() & Dimension.model_fields:
             yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", value
+
+
+def _description_of(distribution: BaseDistribution) -> dict[str, Any]:
+    if isinstance(distribution, IntDistribution):
+        return vars(distribution) | {"type": "int", "step": None if distribution.log else distribution.step}
+    return vars(distribution) | ({"type": "float"} if isinstance(distribution, FloatDistribution) else {})
 
 
 def _as_data(name: str, description: dict[Any, Any], exact: tuple[type, ...]) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from canter.common.errors import CanterError, describe_validation_error, did_you
 from canter.common.files import check_version, prepare_output, write_text
 from canter.common.reading import read_metadata, reading
 from canter.common.wording import worded
+from canter.config.own_algos import matches_algo
 from canter.config.own_code import Code, changed_modules
 from canter.config.spec import without_module
 from canter.runs.folder import env_name
@@ -48,8 +49,8 @@ def open_study(wanted: Definition, code: Code, log_folder: Path, search: Search)
     shared = Storage(search.storage) if search.storage else None
     wanted = wanted.model_copy(update={"code": code.digests})
     of_other_code, about_code = None, ""  # the latest study that differs only in its code, and how it does
-    numbered = (f"{preset.algo}-{env_name(preset.env)}-{number}" for number in itertools.count(1))
-    parent = log_folder / preset.algo
+    numbered = (f"{preset.algo_name}-{env_name(preset.env)}-{number}" for number in itertools.count(1))
+    parent = log_folder / preset.algo_name
     for candidate in [name] if name else numbered:
         folder = parent / folder_name(candidate, PREFIX + quoted(candidate), names_in(parent), PREFIX)
         if not name and (folder / POINTER).exists() and (folder / DATABASE).exists() == bool(shared):
@@ -117,7 +118,7 @@ def find_study(
 ) -> Study:
     """Open a study that exists. Without a storage, it is the newest one in the log folder that matches."""
     if storage_name is None:
-        storage_name, name = _latest_in(log_folder, {"name": name, "algo": algo, "env": env and without_module(env)})
+        storage_name, name = _latest_in(log_folder, algo, {"name": name, "env": env and without_module(env)})
     storage = Storage(storage_name, must_exist=True)
     with storage.wrapping_errors():
         names = optuna.get_all_study_names(storage.backend)
@@ -128,12 +129,13 @@ def find_study(
         return Study(found, storage, _definition_of(found))
 
 
-def _latest_in(log_folder: Path, wanted: dict[str, str | None]) -> tuple[str, str]:
+def _latest_in(log_folder: Path, algo: str | None, wanted: dict[str, str | None]) -> tuple[str, str]:
     for path in sorted(log_folder.glob(f"*/{PREFIX}*/{POINTER}"), key=lambda path: path.stat().st_mtime, reverse=True):
         with reading(path):
             pointer = json.loads(read_metadata(path))
             check_version(path, pointer["format_version"], FORMAT_VERSION)
-            if all(value in (None, pointer[key]) for key, value in wanted.items()):
+            is_of_algo = algo is None or matches_algo(algo, pointer["algo"])
+            if is_of_algo and all(value in (None, pointer[key]) for key, value in wanted.items()):
                 return pointer["storage"] or str(path.with_name(DATABASE)), pointer["name"]
     raise CanterError(f"there is no such study in {log_folder}. Name its folder with -f, or give --storage.")
 

@@ -17,18 +17,20 @@ from canter.algos.registry import find_algo
 from canter.common.errors import CanterError, RunError, SettingError
 from canter.common.text import counted
 from canter.config.features import load_files
+from canter.config.own_algos import find_algo_class, fit_preset, is_own_algo
 from canter.config.own_code import own_code
 from canter.config.presets import Entry
 from canter.config.spec import RunSpec
+from canter.config.values import assign
 from canter.training.options import SPEC_OPTIONS, RunPlan
-from canter.training.pools.jobs import PoolConfig
+from canter.training.pools.jobs import PoolConfig, check_sendable
 from canter.training.pools.pool import Pool
 from canter.training.setup.checks import checked_settings
 from canter.training.setup.envs import policy_env
 from canter.tuning import results
 from canter.tuning.definition import Definition
 from canter.tuning.options import Search
-from canter.tuning.space import read_space
+from canter.tuning.space import Space, read_space
 from canter.tuning.study import Study, open_study
 from canter.tuning.tuner import Finals, Tuner, ranked
 from canter.tuning.zoo.trials import refuse_to_continue
@@ -57,6 +59,8 @@ def define(
     with run.request.naming_origins():
         _check(run.spec, run.spec)
     origin, space = read_space(source, run.spec)
+    if source is None and is_own_algo(run.spec.algo):
+        space = _fitted_to_own_class(space, origin, run)
     definition = Definition(
         preset=run.spec, space=space, objective=objective, n_seeds=n_seeds, n_evaluations=n_evaluations
     )
@@ -68,6 +72,23 @@ def define(
             except CanterError as error:
                 raise CanterError(str(error) if str(error).startswith(origin) else f"{origin}: {error}") from None
     return definition
+
+
+def _fitted_to_own_class(space: Space, origin: str, run: RunPlan) -> Space:
+    """Leave out what its base's space searches and the user's class cannot take."""
+    own_class = find_algo_class(run.spec.algo)
+    kept = {
+        name: dimension
+        for name, dimension in space.items()
+        if not any(
+            fit_preset(own_class, assign({}, {name: value}))[1] for value in dimension.choices or [dimension.low]
+        )
+    }
+    if not kept:
+        raise CanterError(f"{run.spec.algo_name} takes none of the settings in {origin}. Give your own with --space.")
+    if left_out := ", ".join(name for name in space if name not in kept):
+        run.outputs.warn(f"{origin} also searches {left_out}, which {run.spec.algo_name} does not take.")
+    return kept
 
 
 def _check(spec: RunSpec, preset: RunSpec) -> None:
@@ -91,7 +112,10 @@ def tune(run: RunPlan, definition: Definition, search: Search, workers: PoolConf
         raise SettingError("single_env", "single_env allows one env, so --n-jobs must be 1.")
     outputs = dataclasses.replace(run.outputs, python_config=workers.config_for_workers(run.outputs.python_config))
     choices = [{setting: choice} for setting, each in definition.space.items() for choice in each.choices or ()]
-    code = own_code([run.spec, *map(definition.settings, choices)], run.outputs.python_config)
+    specs = [run.spec, *map(definition.settings, choices)]
+    for spec in specs:
+        check_sendable(spec)
+    code = own_code(specs, run.outputs.python_config)
     n_runs = max(search.max_total_trials or search.n_trials, (search.n_finalists + 1) * search.n_final_seeds)
     with _quiet_optuna(), workers.pool(n_runs, [code]) as pool:
         study, folder = open_study(definition, code, outputs.log_folder, search)
@@ -99,7 +123,7 @@ def tune(run: RunPlan, definition: Definition, search: Search, workers: PoolConf
             f"Study {study.name} in {folder}, seed {study.definition.preset.seed}, {pool.size} at a time. It searches:",
             *(f"  {setting}: {dimension}" for setting, dimension in definition.space.items()),
         )
-        tuner = Tuner(study, search, run.spec.seed, pool, outputs)
+        tuner = Tuner(study, search, run.spec.seed, pool, outputs, run.trust)
         winner, finals = None, {}
         with study.storage.wrapping_errors():
             tuner.run_trials()

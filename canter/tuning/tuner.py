@@ -42,6 +42,7 @@ class Tuner:
     seed: int  # of the sampler
     pool: Pool
     outputs: Outputs
+    trust: bool  # in the run that the trials start from
     errors: list[JobError] = field(default_factory=list)
     _errors_in_a_row: int = 0
 
@@ -141,7 +142,12 @@ class Tuner:
         name = f"trial_{number}" + (f"_seed_{spec.seed}" if seed_index else "")
         logging["tensorboard_name"] = f"{folder_name(self.study.name, quoted(self.study.name), ())}/{name}"
         job = functools.partial(
-            run_trial, spec=spec, objective=definition.objective, python_config=self.outputs.python_config, **logging
+            run_trial,
+            spec=spec,
+            objective=definition.objective,
+            trust=self.trust,
+            python_config=self.outputs.python_config,
+            **logging,
         )
         with self._folder(name) as folder:
             return self.pool.call(

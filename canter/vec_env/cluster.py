@@ -5,15 +5,17 @@ import importlib
 import logging
 import os
 import shutil
+import signal
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from canter.common.errors import CanterError
 from canter.common.extras import import_if_present, missing_extra
 from canter.common.patching import replaced
+from canter.common.processes.signals import is_main_thread
 from canter.config.own_code import CONFIG, Code, own_code
 from canter.config.sources import own_files
 from canter.config.spec import RunSpec
@@ -46,6 +48,27 @@ def connect(address: str | None, specs: Sequence[RunSpec] = (), code: Sequence[C
             ray.init(address, runtime_env={"py_modules": modules}, logging_level=logging.ERROR, **options)
         except (ConnectionError, ValueError) as error:
             raise CanterError(f"cannot connect to Ray at {address}: {error}") from None
+
+
+@contextlib.contextmanager
+def connection(address: str, code: Sequence[Code]) -> Iterator[None]:
+    """Connect for the length of a block, then undo what Ray did to this process. A user's own connection stays."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        yield
+        return
+    variables, hook, handler = dict(os.environ), sys.excepthook, signal.getsignal(signal.SIGTERM)
+    try:
+        connect(address, code=code)
+        yield
+    finally:
+        if "ray" in sys.modules:
+            sys.modules["ray"].shutdown()
+        for name in os.environ.keys() - variables.keys():
+            del os.environ[name]
+        os.environ.update(variables)
+        sys.excepthook = hook
+        if is_main_thread():
+            signal.signal(signal.SIGTERM, handler or signal.SIG_DFL)
 
 
 def without_dashboard() -> contextlib.AbstractContextManager[None]:

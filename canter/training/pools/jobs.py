@@ -10,7 +10,10 @@ from typing import TYPE_CHECKING, Any
 from canter.common.errors import CanterError
 from canter.common.machine import usable_cores, usable_memory
 from canter.common.processes.signals import handling_stop_signals
+from canter.config import objects
+from canter.config.env_forms import check_copyable
 from canter.config.options import Options
+from canter.config.own_algos import is_own_algo
 from canter.config.own_code import Code, Digests, edited_modules
 from canter.config.python_config import add_cwd_to_path, module_name_of
 from canter.config.request import callback_objects_in
@@ -64,22 +67,24 @@ class PoolConfig:
     @contextlib.contextmanager
     def pool(self, n_runs: int, code: Sequence[Code] = ()) -> Iterator[Pool]:
         """Open a pool for at most `n_runs` runs at once. `code` is the user's modules, which a cluster is sent."""
-        pool: Pool
-        if self.ray:
-            cluster.connect(self.ray, code=code)
+        with contextlib.ExitStack() as cleanup:
+            if self.ray:
+                cleanup.enter_context(cluster.connection(self.ray, code))
+            pool = self._new_pool(n_runs)
+            with pool.stopping_on_signals(), contextlib.closing(pool):
+                yield pool
 
+    def _new_pool(self, n_runs: int) -> Pool:
+        if self.ray:
             from canter.training.pools.ray_pool import RayPool
 
-            pool = RayPool(self.n_jobs, self.threads, self.gpus_per_job)
-        elif self.gpus_per_job:
+            return RayPool(self.n_jobs, self.threads, self.gpus_per_job)
+        if self.gpus_per_job:
             raise CanterError("--gpus-per-job is a request to Ray. Add --ray, or use --device.")
-        else:
-            size, memory = max(min(self.n_jobs or 1, n_runs), 1), usable_memory()
-            if size > (room := max(memory // WORKER_MEMORY, 1)):
-                raise CanterError(f"--n-jobs {self.n_jobs}: {memory / 2**30:.1f} GB hold {room} workers at the most.")
-            pool = LocalPool(size)
-        with pool.stopping_on_signals(), contextlib.closing(pool):
-            yield pool
+        size, memory = max(min(self.n_jobs or 1, n_runs), 1), usable_memory()
+        if size > (room := max(memory // WORKER_MEMORY, 1)):
+            raise CanterError(f"--n-jobs {self.n_jobs}: {memory / 2**30:.1f} GB hold {room} workers at the most.")
+        return LocalPool(size)
 
     def config_for_workers(self, python_config: str | None) -> str | None:
         """The name by which workers find a Python config. On a cluster it arrives as a module."""
@@ -102,6 +107,13 @@ class _Reporter(RunObserver):
 
     def on_evaluation(self, result: "Evaluation") -> bool:
         return self._goes_on is None or self._goes_on(result)
+
+
+def check_sendable(spec: RunSpec) -> None:
+    """Refuse, before any work starts, an object that would not reach a worker as it is."""
+    for env in filter(None, (spec.env, spec.eval_env)):
+        check_copyable(env)
+    objects.pack(spec.model_dump())
 
 
 def with_code_check(job: Job[T], code: Digests, python_config: str | None) -> Job[T]:
@@ -128,9 +140,15 @@ def train_or_resume(
     spec: RunSpec,
     python_config: str | None,
     goes_on: GoesOn | None = None,
+    trust: bool = False,
+    is_new: bool = False,
     **outputs: Any,
 ) -> "Outcome":
-    """Train a run in `folder`, or resume the one that is there. The run ends early if `goes_on` returns False."""
+    """Train a run in `folder`, or resume the one that is there. The run ends early if `goes_on` returns False.
+
+    :param trust: Whether the user trusts the run that is there, or the one that the spec starts from.
+    :param is_new: Whether this command began the run, so that only an earlier attempt of it can be there.
+    """
     from canter.training.resume import resume
     from canter.training.train import train
 
@@ -140,7 +158,11 @@ def train_or_resume(
     listening = contextlib.nullcontext() if spec.engine == "sb3" else observer.without_compiling.listening()
     # Ignore a signal that comes while the run makes or closes its envs, and has no handler. The pool repeats it.
     with listening, handling_stop_signals(lambda *_: None):
-        outcome = resume(run, {"secrets": spec.secrets}, quiet, callbacks) if run else train(spec, quiet, callbacks)
+        if run:
+            trust = trust or (is_new and is_own_algo(spec.algo))  # whose `save` may use pickles
+            outcome = resume(run, {"secrets": spec.secrets}, quiet, callbacks, trust)
+        else:
+            outcome = train(spec, quiet, callbacks, trust)
     if outcome.signal and outcome.record.status != "finished":
         raise StoppedError
     return outcome

@@ -54,7 +54,7 @@ class RayPool(Pool):
         self._mailbox: Any = ray.remote(_Mailbox).options(num_cpus=0, resources=ON_THE_HEAD).remote()
 
     def close(self) -> None:
-        ray.shutdown()
+        self._mailbox = None  # Ray ends an actor that nothing refers to
 
     def _attempt(self, job: Job[T], folder: Path | None, answer: Answer) -> T | JobError | StoppedError:
         box, mailbox = uuid.uuid4().hex, self._mailbox
