@@ -2,11 +2,12 @@
 
 import dataclasses
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, ValidationError, field_validator
 
 from canter.agent.agent import Agent, agent_from_checkpoint, spaces_of
 from canter.agent.evaluation import Evaluation, evaluate, is_scored_deterministically
@@ -69,6 +70,14 @@ class Episodes(Options):
 
     episodes: Count | None = None
     seed: NonNegative | Literal["evaluation", "test"] | None = None
+
+    @field_validator("seed", mode="wrap")
+    @classmethod
+    def _with_one_message(cls, value: Any, check: Callable[[Any], Any]) -> Any:
+        try:
+            return check(value)
+        except ValidationError:
+            raise ValueError(f"give a whole number from 0 on, 'evaluation' or 'test', not {value!r}") from None
 
     def first_seed(self, spec: RunSpec) -> int:
         if self.seed is None:  # a run draws three seeds, and this is the fourth, so the same call gives the same score

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from canter.api.calls import api_call, command_of, raise_signal, take_overrides
+from canter.api import training
+from canter.api.calls import api_call, command_of, raise_signal, refuse_unknown, suggesting_options, take_overrides
 from canter.api.results import as_table
 from canter.api.suites import SuiteNames, name_of_shared_env
 from canter.benchmarking.benchmark import COMPUTING_OPTIONS, SUITE_OPTIONS, BenchmarkOptions, run_benchmark
@@ -60,6 +61,8 @@ def benchmark(
     """
     if not isinstance(suite, Mapping | str | os.PathLike | None):
         raise CanterError("suite should be a dict, a file or a name. Give lists as algos=[...] and envs=[...].")
+    known = (*OPTIONS, *SUITE_OPTIONS, "policies")
+    refuse_unknown("canter.benchmark", options.keys() & {*training.OPTIONS, "algo", "env"}, known)
     names = SuiteNames()
     policies = names.of_policies(options.pop("policies", None))
     options |= {"algos": algos, "envs": envs, "seeds": seeds}
@@ -72,7 +75,8 @@ def benchmark(
     source = names.in_suite(suite) if isinstance(suite, Mapping) else suite and expand_home(suite)
     options |= {"output": output, "n_jobs": n_jobs, "command": options.get("command") or command_of("benchmark")}
     origin = str(source) if isinstance(source, Path) else "suite"
-    report = run_benchmark(read_suite(source or None, names.in_suite(given), policies), origin, overrides, options)
+    with suggesting_options("canter.benchmark", known, overrides):
+        report = run_benchmark(read_suite(source or None, names.in_suite(given), policies), origin, overrides, options)
     if report.table is None:
         raise_signal(report.signal or 0, "Interrupted. Repeat the call to go on.")
 

@@ -1,6 +1,8 @@
 """What the functions of the API share: sorting their keywords, wording their errors, and passing on a signal."""
 
 import contextlib
+import os
+import re
 import signal
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NoReturn
@@ -13,6 +15,14 @@ from canter.config.python_config import add_cwd_to_path
 from canter.config.settings_data import ENV_ARGUMENTS, Exact
 
 Overrides = list[tuple[str, Mapping[str, Any]]]
+# What Canter sets for JAX and MuJoCo to read as they start, and what torch sets as it builds an optimiser.
+BORROWED_VARIABLES: tuple[str, ...] = (
+    "PJRT_NPROC",
+    "XLA_PYTHON_CLIENT_PREALLOCATE",
+    "JAX_SKIP_CUDA_CONSTRAINTS_CHECK",
+    "MUJOCO_GL",
+)
+BORROWED_VARIABLES += ("TORCHINDUCTOR_CACHE_DIR",)
 
 
 @contextlib.contextmanager
@@ -20,8 +30,28 @@ def api_call(trains: bool = False) -> Iterator[None]:
     if trains:
         note_where_work_starts()
     add_cwd_to_path()
-    with worded_for_python():
+    before = {name: os.environ[name] for name in BORROWED_VARIABLES if name in os.environ}
+    try:
+        with worded_for_python():
+            yield
+    finally:
+        for name in set(BORROWED_VARIABLES) - before.keys():
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@contextlib.contextmanager
+def suggesting_options(function: str, known: Collection[str], overrides: Overrides) -> Iterator[None]:
+    """A misspelt option is taken for a setting. If the algorithm has no such setting either, name the option."""
+    try:
         yield
+    except CanterError as error:
+        for name in overrides[-1][1]:
+            if f"has no setting '{name}'." in str(error):
+                settings = re.findall(r"Did you mean '(\w+)'", str(error))
+                if (hint := did_you_mean(name, [*known, *settings])) and hint not in str(error):
+                    raise CanterError(f"{function} has no option '{name}'.{hint}") from None
+        raise
 
 
 def take_overrides(origin: str, options: dict[str, Any], kept: Collection[str], n_timesteps: Any = None) -> Overrides:

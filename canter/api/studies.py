@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from canter.api.calls import api_call, command_of, raise_signal, take_overrides
+from canter.api.calls import api_call, command_of, raise_signal, suggesting_options, take_overrides
 from canter.api.results import as_table, plain_value
 from canter.api.suites import name_of_shared_env
 from canter.api.training import OPTIONS
@@ -90,7 +90,8 @@ def tune(
         "objective": objective,
         "n_jobs": n_jobs,
     }
-    tuned = start_study(overrides, space, **options)
+    with suggesting_options("canter.tune", [*kept, "space"], overrides):
+        tuned = start_study(overrides, space, **options)
     if tuned.signal:
         raise_signal(tuned.signal, "Interrupted. Repeat the call to go on.")
     if tuned.failures:

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING, Any
 
-from canter.api.calls import api_call, command_of, raise_signal, take_overrides
+from canter.api.calls import api_call, command_of, raise_signal, suggesting_options, take_overrides
 from canter.api.run import Run
 from canter.config.own_algos import is_own_algo
 from canter.training.options import OUTPUT_OPTIONS, SPEC_OPTIONS, plan_run, resume_run, start_run
@@ -27,7 +27,8 @@ def train(algo: str | type, env: Any, n_timesteps: float | None = None, **option
     overrides = take_overrides("canter.train", options, OPTIONS, n_timesteps)
     options.setdefault("command", command_of("train", algo, env))
     options.setdefault("trust", _needs_own_pickles(options.get("trained_agent") or options.get("init_from")))
-    return _ended(start_run(plan_run(algo, env, overrides, **options)), is_own=True)
+    with suggesting_options("canter.train", OPTIONS, overrides):
+        return _ended(start_run(plan_run(algo, env, overrides, **options)), is_own=True)
 
 
 @api_call(trains=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import optuna
 import pydantic
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
@@ -115,6 +116,9 @@ def read_space(source: Path | Mapping[str, Any] | None, spec: RunSpec) -> tuple[
     if not content or not isinstance(content, dict):
         raise CanterError(f"{origin} holds no search space. Write, say, 'gamma: {{low: 0.9, high: 0.99}}'.")
     space: Space = {}
+    for name, value in content.items():
+        if exact and isinstance(value, tuple):
+            raise CanterError(f"{origin}: {name}: a tuple could be a range or choices. Give a list, or low and high.")
     for name, description in _flattened(content if exact else with_variables(content, origin)):
         if is_shipped and name.startswith("policy_kwargs.") and (spec.init_from or spec.trained_agent):
             continue  # the agent to start from fixes the network
@@ -176,6 +180,8 @@ def _flattened(mapping: dict[Any, Any], prefix: str = "") -> Iterator[tuple[str,
     for key, value in mapping.items():
         if isinstance(value, BaseDistribution):
             yield f"{prefix}{key}", _description_of(value)
+        elif isinstance(value, range | np.ndarray):
+            yield f"{prefix}{key}", {"choices": np.asarray(value).tolist()}
         elif tag_of(value) or not isinstance(value, dict):
             yield f"{prefix}{key}", {"choices": value if isinstance(value, list) else [value]}
         elif value and not value.keys() & Dimension.model_fields:

@@ -19,7 +19,7 @@ torch.set_num_threads(3)
 def state():
     handlers = [signal.getsignal(each) for each in (signal.SIGTERM, signal.SIGUSR1, signal.SIGHUP)]
     libraries = torch.get_num_threads(), matplotlib.get_backend(), optuna.logging.get_verbosity()
-    return dict(os.environ), os.getcwd(), handlers, sys.excepthook, libraries
+    return {*os.environ.items(), os.getcwd(), *enumerate(handlers), sys.excepthook, libraries}
 
 before = state()
 """
@@ -74,4 +74,4 @@ def test_a_notebook_tunes_and_compares_what_its_cells_define(tmp_path):
 
         run("trained = canter.train(MyA2C, lambda: Slow(5), 20, **study.best_settings)")
         assert value_of("canter.evaluate(trained, 2).returns") == "[60.0, 60.0]"
-        assert value_of("[(old, new) for old, new in zip(before, state()) if old != new]") == "[]"
+        assert value_of("before ^ state()") == "set()"

@@ -9,7 +9,7 @@ SCRIPT = own_work.IMPORTS + own_work.ENV + own_work.PARTS
 
 def run(folder, source, **options):
     (folder / "script.py").write_text(source)
-    return python("script.py", cwd=folder, server=Servers.with_canter, **options)
+    return python(folder / "script.py", cwd=folder, server=Servers.with_canter, **options)
 
 
 def test_results_of_a_script_without_a_guard_last_until_its_parts_change(tmp_path):
