@@ -18,8 +18,9 @@ from canter.config.typed_values import from_data
 from canter.envs.mujoco_gl import make_with_opengl
 from canter.envs.walkers import batch_walker_calls
 from canter.vec_env.native.atari import AtariBatch, WrappedAtariBatch
-from canter.vec_env.native.batch import Batch
-from canter.vec_env.native.gymnasium_batch import EnvPoolBatch, GymnasiumBatch
+from canter.vec_env.native.batch import Batch, is_env_pool
+from canter.vec_env.native.env_pool import EnvPoolBatch
+from canter.vec_env.native.gymnasium_batch import GymnasiumBatch
 from canter.vec_env.native.sb3_batch import SB3Batch
 from canter.wrappers.base import Env, Wrapper
 
@@ -201,7 +202,7 @@ def _batch_class(env: Any) -> type[Batch]:
     if is_sb3_vec_env(env):
         return SB3Batch
     bare = layers_of(env)[-1]
-    return EnvPoolBatch if hasattr(bare, "all_env_ids") else AtariBatch if hasattr(bare, "ale") else GymnasiumBatch
+    return EnvPoolBatch if is_env_pool(bare) else AtariBatch if hasattr(bare, "ale") else GymnasiumBatch
 
 
 def _restore_entry_point(env: Env, registration: EnvSpec) -> None:

@@ -4,15 +4,12 @@ import contextlib
 import functools
 from collections.abc import Sequence
 
-import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.vec_env import VecEnv
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
-from canter.common.errors import CanterError
 from canter.common.finite import check_finite
 from canter.common.processes.children import WorkerProcess, close_workers
-from canter.config.env_lookup import find_env
 from canter.config.features import Wrap
 from canter.config.spec import RunSpec
 from canter.vec_env import cluster
@@ -119,15 +116,4 @@ def for_workers(spec: RunSpec) -> RunSpec:
 
 def portable_env_factory(spec: RunSpec) -> MakeEnv:
     """Return a function that calls `make_env(spec)`, and that works in another process too."""
-    spec = for_workers(spec)
-    # An env that a notebook or a Python config registered is unknown there.
-    registration = find_env(spec.env, spec.gym_packages)
-
-    def make_in_worker() -> Env:
-        try:
-            find_env(spec.env, spec.gym_packages)
-        except CanterError:
-            gym.registry[registration.id] = registration
-        return make_env(spec)
-
-    return make_in_worker
+    return functools.partial(make_env, for_workers(spec))

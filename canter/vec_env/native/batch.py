@@ -115,6 +115,10 @@ class Batch:
         return array if array.ndim == 1 else array.ravel()
 
 
+def is_env_pool(bare: Any) -> bool:
+    return hasattr(bare, "all_env_ids")
+
+
 def map_arrays(function: Callable[..., Any], first: Any, *others: Any) -> Any:
     """Apply a function to the matching arrays of nested observations or actions."""
     if isinstance(first, dict):

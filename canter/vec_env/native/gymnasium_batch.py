@@ -98,8 +98,7 @@ class GymnasiumBatch(Batch):
         first, infos = self._reset_some(ended, actions)
 
         def put(target: np.ndarray, source: Any) -> None:
-            source = np.asarray(source)
-            target[ended] = source[ended] if len(source) == self.num_envs else source  # EnvPool gives only those rows
+            target[ended] = np.asarray(source)[ended]
 
         map_arrays(put, step.observations, first)
         if infos:
@@ -161,42 +160,6 @@ class GymnasiumBatch(Batch):
     def _require_all(self, name: str, rows: Sequence[int]) -> None:
         if len(rows) != self.num_envs:
             raise CanterError(f"{name} applies to all envs of {self.name} at once. Leave indices out.")
-
-
-class EnvPoolBatch(GymnasiumBatch):
-    """EnvPool takes its seed only when it is made, and returns only the envs that it was asked to reset."""
-
-    def __init__(self, env: Any, name: str, is_borrowed: bool) -> None:
-        super().__init__(env, name, is_borrowed)
-        config = self.bare.config
-        self._clips, self._ends_lives = config.get("reward_clip", False), config.get("episodic_life", False)
-        self.has_own_scores = self._clips or self._ends_lives
-
-    def check_can_train(self) -> None:
-        pass
-
-    def _single_spaces(self) -> tuple[Any, Any]:
-        is_old = not hasattr(self.env, "single_observation_space")
-        return (self.env.observation_space, self.env.action_space) if is_old else super()._single_spaces()
-
-    def _reset(self, seed: int | None, options: Info | None) -> Any:
-        return super()._reset(None, options) if len(self.layers) > 1 else self._copied(self.env.reset()[0])
-
-    def _step(self, actions: Any) -> BatchStep:
-        step = super()._step(actions)
-        infos = step.infos or []
-        for row in step.last_observations if self._ends_lives else ():
-            infos[row][LOST_LIFE] = not (infos[row]["terminated"] or step.truncated[row])
-        return step._replace(scores=np.array([info["reward"] for info in infos], float)) if self._clips else step
-
-    def _reset_some(self, mask: np.ndarray, actions: Any) -> tuple[Any, Any]:
-        if len(self.layers) > 1:
-            return self.env.reset(options={"reset_mask": mask.copy()})[0], {}
-        return self.env.reset(np.flatnonzero(mask).astype(np.int32))[0], {}
-
-    def render(self, row: int) -> Any:
-        frames = self.bare.render(row)
-        return frames if frames is None else frames[0]
 
 
 def split_infos(batched: Any, count: int) -> list[Info]:

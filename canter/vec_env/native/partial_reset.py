@@ -18,7 +18,7 @@ from gymnasium.wrappers.vector import RecordEpisodeStatistics
 
 from canter.common.errors import CanterError
 from canter.common.random_state import keeping_random_state
-from canter.vec_env.native.batch import map_arrays
+from canter.vec_env.native.batch import is_env_pool, map_arrays
 from canter.vec_env.native.rollback import GENERATORS, Rollback, can_roll_back, state_of
 
 # Takes the mask of the envs to reset and the last actions. Returns observations and infos, of which those rows count.
@@ -68,7 +68,8 @@ def find_partial_reset(layers: Sequence[Any], mode: AutoresetMode, name: str) ->
 
     if all(can_roll_back(layer) or _knows_masks(layer) for layer in wrappers):
         with keeping_random_state():
-            if type(bare).reset.__module__.startswith(TAKE_RESET_MASK) or _takes_mask(bare):
+            is_known = is_env_pool(bare) or type(bare).reset.__module__.startswith(TAKE_RESET_MASK)
+            if is_known or _takes_mask(bare):
                 return by_mask(stateful, 0)
             stateful.append(bare)
             for axis in (0, -1) if all(map(can_roll_back, [*wrappers, bare])) else ():
