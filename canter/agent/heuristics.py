@@ -13,6 +13,7 @@ from canter.algos.spaces.actions import ChoiceActions
 from canter.common.errors import CanterError, did_you_mean
 from canter.common.spaces import describe, flat_kind, leaves_of, nest
 from canter.config.classes import find_function
+from canter.config.objects import find_object, is_local
 from canter.config.spec import RunSpec
 from canter.envs.drivers import SCRIPTS, has_script
 from canter.vec_env.single import make_env
@@ -109,7 +110,7 @@ def _shipped(name: str, env: Env) -> Callable[..., Any]:
 
 
 def _imported(name: str) -> Callable[..., Any]:
-    function = find_function(name)
+    function: Callable[..., Any] = find_object(name) if is_local(name) else find_function(name)
     try:
         inspect.signature(function).bind_partial(None)
     except TypeError:

@@ -80,7 +80,7 @@ def evaluate(
     """
     from canter.agent.players import Episodes, PlayOptions, evaluate_checkpoint, for_evaluation
 
-    refuse_unknown("canter.evaluate", options, (*CHOOSING, "policy", *PlayOptions.model_fields))
+    refuse_unknown("canter.evaluate", options, (*CHOOSING, "policy", *Episodes.model_fields, *PlayOptions.model_fields))
     playing = PlayOptions.take(options | {"deterministic": deterministic})
     wanted = Episodes.take({"episodes": episodes, "seed": seed})
     result, first_seed = evaluate_checkpoint(for_evaluation(_choose(agent, options)), playing, wanted)

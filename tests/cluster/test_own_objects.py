@@ -11,7 +11,8 @@ before = state()
 results = compare(ray="local", n_jobs=1, seeds=1, envs=["Flat-v0", Flat(3.0)])
 PAY = 2.0
 space = {"learning_rate": [schedule, lambda progress: 1e-4]}
-study = canter.tune(MyA2C, lambda: gym.make("Flat-v0"), space=space, n_trials=2, n_finalists=0, ray="local", n_jobs=1, **SETTINGS)
+search = dict(space=space, n_trials=2, n_finalists=0, ray="local", n_jobs=1)
+study = canter.tune(MyA2C, lambda: gym.make("Flat-v0"), **search, **SETTINGS)
 print(results, [row["value"] for row in study.trials], noted(), state() == before)
 """
 

@@ -60,7 +60,8 @@ def schedule(progress):
     note("schedule")
     return 1e-3 * progress
 
-SETTINGS = dict(n_timesteps=20, env_wrapper=Noting, learning_rate=schedule, callback=Counting(), eval_episodes=1, verbose=0)
+SETTINGS = dict(n_timesteps=20, env_wrapper=Noting, learning_rate=schedule, callback=Counting())
+SETTINGS |= dict(eval_episodes=1, verbose=0)
 
 def compare(envs=("Flat-v0",), **options):
     result = canter.benchmark(algos=[MyA2C], envs=envs, episodes=1, **SETTINGS | dict(seeds=2) | options)
