@@ -102,7 +102,7 @@ def make_package(checkpoint: Checkpoint, repo: str, playing: Playing, trust: boo
         has_video=VIDEO in files,
         obstacle=obstacle,
         names_canter=any(name.startswith("canter.") for name in names),
-        needs_trust=trust and _has_code_in_pickles(spec),
+        needs_trust=is_local(spec.algo) or (trust and _has_code_in_pickles(spec)),
     )
     files[CARD] = card.text().encode()
     for name, content in files.items():

@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-SOURCE_FILE = re.compile(r"(?:[/~]|[A-Za-z]:[/\\]|\\\\)(?:[^\n]*[/\\])?([^/\\\n]+\.pyc?)")
+# A source file's path. JAX keeps one with each compiled function, as "relu at /folder/functions.py:50".
+SOURCE_FILE = re.compile(r"(\S+ at )?(?:[/~]|[A-Za-z]:[/\\]|\\\\)(?:[^\n]*[/\\])?([^/\\\n]+\.pyc?(?::\d+)?)")
 _MARK = object()
 
 
@@ -27,7 +28,7 @@ def without_source_folders(content: bytes) -> bytes:
     parts = []
     for (opcode, argument, start), end in itertools.zip_longest(opcodes, ends):
         if _is_text(opcode) and (source := SOURCE_FILE.fullmatch(str(argument))):
-            name = source[1].encode(errors="surrogatepass")
+            name = "".join(source.groups("")).encode(errors="surrogatepass")
             parts.append(pickle.BINUNICODE + len(name).to_bytes(4, "little") + name)
         elif opcode.name != "FRAME":  # frames are optional, and their lengths would now be wrong
             parts.append(content[start:end])

@@ -20,6 +20,10 @@ import canter
 from canter.common.errors import CanterError
 from canter.hub.leaks import A_NAME, A_PATH, A_SECRET, Leaks
 from canter.hub.pickles import named_texts_in, without_source_folders
+from canter.runs.checkpoint import read_checkpoint
+from canter.runs.pretrained import PRETRAINED
+from canter.runs.search import open_checkpoint
+from canter.vae.loading import read_encoder
 
 QUICK = ["--episodes", 1, "-n", 2, "--verbose", 0]
 USER, HOST = "marigold", "lab-box-7"
@@ -149,6 +153,16 @@ def test_an_agent_that_acts_by_a_local_path_is_refused(cli, hub):
     assert hub.repos == {}
 
 
+def test_an_encoder_and_skills_travel_without_their_paths(cli, hub):
+    for name in ("driver", "pick-place"):
+        assert cli("push", PRETRAINED / f"{name}.zip", f"me/{name}", "--episodes", 0, "--no-render")[0] == 0
+    driver, picker = (read_checkpoint(PRETRAINED / f"{name}.zip").spec for name in ("driver", "pick-place"))
+    paths = [driver.vae_path, *(skill.run for skill in picker.skills.definition.skills.values() if skill.run)]
+    assert (len(paths), found_in(sent_to(hub), *paths)) == (4, [])
+    assert read_encoder(Path("hf:me/driver")).content == driver.encoder.content
+    assert open_checkpoint(Path("hf:me/pick-place")).spec.skills.content == picker.skills.content
+
+
 def test_a_runs_text_stays_text_in_the_card(cli, hub, tmp_path):
     title = "```\n---\n# Heading <script>x</script> [link](https://example.org)\n````"
     spec = small_spec(env="hub_files:Remote-v0", env_kwargs={"title": title}, n_timesteps=8, eval_episodes=0)
@@ -193,6 +207,7 @@ def test_a_pickle_means_the_same_without_its_source_folders(protocol):
     value = [shared, bytes(100_000), function_from("/nfs/me/train.py"), {"token": shared}, ("password", "a name")]
     content = without_source_folders(cloudpickle.dumps(value, protocol))
     loaded = pickle.loads(content)
+    assert pickle.loads(without_source_folders(pickle.dumps("f at /nfs/a.py:5", protocol))) == "f at a.py:5"
     assert b"/nfs" not in content
     assert (loaded[2](1), loaded[2].__globals__["__file__"]) == (0.5, "train.py")
     assert loaded[:2] + loaded[3:] == value[:2] + value[3:]

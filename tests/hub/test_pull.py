@@ -11,10 +11,11 @@ import numpy as np
 import pytest
 from harness import Payload, python, record_of
 from hub_files import actions_of, unzipped, zipped
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
 
 import canter
 from canter.runs.search import open_checkpoint
+from canter.skills.skill_set import pack_skills
 
 REPO = "sb3/ppo-Pendulum-v1"
 AGENT = f"hf:{REPO}"
@@ -200,9 +201,12 @@ def test_commands_take_the_name_and_write_nothing_into_the_cache(cli, hub, zoo_f
     assert hub.repos[REPO].refs["main"] in record_of(RUN)["spec"]["trained_agent"]
 
 
-def test_a_snapshot_in_the_clients_own_cache_opens_and_stays_unchanged(cli, hub, zoo_files):
-    from huggingface_hub import hf_hub_download
+def test_a_skill_may_be_an_agent_on_the_hub(zoo_files, tmp_path):
+    (tmp_path / "set.yml").write_text(f"skills:\n  swing:\n    run: {AGENT}\n")
+    assert pack_skills(tmp_path / "set.yml", []).agents["swing"]["spec"]["env"] == "Pendulum-v1"
 
+
+def test_a_snapshot_in_the_clients_own_cache_opens_and_stays_unchanged(cli, hub, zoo_files):
     for name in zoo_files:
         snapshot = Path(hf_hub_download(REPO, name)).parent
     assert (snapshot / "args.yml").is_symlink()
