@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from canter.config.sb3_objects import Sb3Call
 from canter.config.typed_values import Scientific
 
 MAX_COMPUTED_VALUES = 100_000  # in all lists and arrays that one text computes
@@ -81,6 +82,8 @@ def _checked(result: Any, *operands: Any) -> Any:
 
 def _size(value: Any) -> int:
     """Count the values in a value, and the characters of any text."""
+    if isinstance(value, Sb3Call):
+        return _size(value.arguments)
     if isinstance(value, dict):
         return _size(list(value.items()))
     if isinstance(value, list | tuple | set):

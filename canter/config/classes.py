@@ -1,7 +1,7 @@
 """Finds the class or function that a setting names, and checks its kind before anything calls it."""
 
-import functools
 import inspect
+import operator
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -53,7 +53,7 @@ def find_factory(setting: str, path: str, kind: type[T]) -> Callable[..., T]:
     if isinstance(found, type) and issubclass(found, kind):
         return found
     if path.startswith("object:") and callable(found) and not isinstance(found, type):  # the user gave this very one
-        return found  # type: ignore[no-any-return]
+        return found
     function = getattr(found, "func", found)  # of a partial
     is_function = callable(found) and (not isinstance(function, type) or issubclass(function, kind))
     if is_function and not is_in_standard_library(function) and (is_own(function) or _takes_an_env_first(found)):
@@ -89,9 +89,10 @@ def _find(setting: str, path: str) -> Any:
     if module is None:
         reason = f"cannot import '{path}': there is no module '{module_path}'. Install it, or run from its folder."
         raise _error(setting, path, reason)
-    if (found := functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), module)) is None:
-        raise _error(setting, path, f"{module_path} has no '{name}'.{did_you_mean(name, dir(module))}")
-    return found
+    try:
+        return operator.attrgetter(name)(module)
+    except AttributeError:
+        raise _error(setting, path, f"{module_path} has no '{name}'.{did_you_mean(name, dir(module))}") from None
 
 
 def _error(setting: str, path: str, reason: str) -> SettingError:

@@ -61,7 +61,7 @@ class Sb3Call:
                 raise ValueError(f"{self.name} takes numbers")
             if self.arguments.get("end_fraction", 1) <= 0:
                 raise ValueError("end_fraction should be above 0")
-        elif self.name == "FloatSchedule" and isinstance(self.arguments["value_schedule"], str):
+        elif self.name == "FloatSchedule" and isinstance(self.arguments["value_schedule"], str | type):
             raise ValueError("FloatSchedule takes a number or a schedule")
         return find_sb3_class(self.name)(**self.arguments)
 

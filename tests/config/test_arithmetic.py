@@ -55,6 +55,7 @@ def test_what_may_be_a_name_stays_text(text):
         ("[['']*60000]*60000", "limit"),
         (f"['{'x' * 1000}']*1000", "limit"),
         ("[" + "[1]*60000," * 2 + "]", "limit"),
+        ("[NormalActionNoise(np.ones(10**4), 1)]*100", "limit"),
         ("np.ones(10**12)", "limit"),
         ("np.ones((1000, 1)) * np.ones(1000)", "limit"),
         (f"np.array([1]*1000 + ['{'x' * 1000}'])", "limit"),
