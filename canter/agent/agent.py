@@ -25,7 +25,6 @@ from canter.algos.build.model import build_model_to_act
 from canter.algos.numpy_policy import greedy_function
 from canter.algos.registry import find_algo
 from canter.algos.spaces.actions import ChoiceActions
-from canter.algos.weights import torch_policy
 from canter.common.errors import CanterError
 from canter.common.files import expand_home
 from canter.common.random_state import keeping_random_state
@@ -38,6 +37,7 @@ from canter.config.spec import RunSpec
 from canter.runs.checkpoint import Checkpoint, load_weights
 from canter.runs.folder import Which
 from canter.runs.search import open_checkpoint
+from canter.runs.trust import suggesting_trust
 from canter.vec_env.single import make_env
 from canter.vec_env.statistics import Statistics, restore_statistics
 
@@ -247,7 +247,8 @@ def predictor_of(checkpoint: Checkpoint, device: str = "cpu") -> BasePolicy | Ba
     """Return the checkpoint's policy, or its whole model if the user's own class has a part in acting."""
     spec = checkpoint.spec
     envs = Preprocessor(spec, spaces_of(checkpoint)).layers
-    model = build_model_to_act(spec, envs, check_device(device), checkpoint.weights)
+    with suggesting_trust(spec):
+        model = build_model_to_act(spec, envs, check_device(device), checkpoint.weights)
     if not (is_own_algo(spec.algo) and acts_by_itself(model)):
         load_weights(model.policy, checkpoint, spec)
         return model.policy
@@ -259,12 +260,12 @@ def predictor_of(checkpoint: Checkpoint, device: str = "cpu") -> BasePolicy | Ba
 
 
 def policy_of(checkpoint: Checkpoint, device: str = "cpu") -> BasePolicy:
-    """Return the torch policy that acts as the agent does, or refuse if there is none."""
+    """Return the policy that acts as the agent does, or refuse if there is none."""
     found = predictor_of(checkpoint, device)
     if isinstance(found, BasePolicy):
         return found
-    name, overrides = checkpoint.spec.algo_name, is_foreign(type(found).predict)
-    if overrides or not list(torch_policy(found).parameters()):
-        reason = "acts through its own predict()" if overrides else "keeps no weights in torch"
-        raise CanterError(f"this needs a torch policy that acts by itself, and {name} {reason}.")
+    predict = type(found).predict
+    if is_foreign(predict) and not predict.__module__.startswith("sbx."):  # whose DQN only adds epsilon there
+        name = checkpoint.spec.algo_name
+        raise CanterError(f"{name} acts through its own predict(), and this needs a policy that acts by itself.")
     return found.policy

@@ -17,7 +17,7 @@ from canter.common.errors import CanterError
 from canter.common.reading import Archive, reading
 from canter.common.text import strings_in
 from canter.config.names import UNPICKLED, resolve_alias
-from canter.config.objects import find_object, has_object, hold, is_local, label_of, local_names_in
+from canter.config.objects import MissingObjectError, find_object, has_object, hold, is_local, label_of, local_names_in
 from canter.config.settings_data import plain_data
 from canter.config.spec import RunSpec
 from canter.config.typed_values import to_data
@@ -91,6 +91,18 @@ def check_objects_to_learn(spec: RunSpec) -> None:
                 f"the run's {setting} holds {label_of(missing[0])}, from a script or a notebook. Pass it again, as in "
                 f"canter.resume(run, {setting}=...), or let Canter unpickle the stored one. {HINT}"
             )
+
+
+@contextlib.contextmanager
+def suggesting_trust(spec: RunSpec) -> Iterator[None]:
+    """If building the spec's model fails for an object that this process lacks, say that its checkpoint has a copy."""
+    try:
+        yield
+    except CanterError as error:
+        lacks = (str(MissingObjectError(name)) in str(error) for name in _objects_of_the_model(spec))
+        if any(lacks):
+            raise CanterError(f"{error} Canter can unpickle the stored one. {HINT}") from None
+        raise
 
 
 def _objects_of_the_model(spec: RunSpec) -> list[str]:

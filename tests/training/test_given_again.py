@@ -3,6 +3,7 @@
 import gymnasium as gym
 import own_algos
 import pytest
+import torch
 import toys
 from harness import SMALL, record_of
 
@@ -77,3 +78,10 @@ def test_all_else_stays_as_it_was(train, option, name):
     run = train(learning_rate=lambda progress: 0.01)
     with pytest.raises(canter.CanterError, match=f"a resumed run keeps its {name}"):
         canter.resume(run, 56, **option)
+
+
+def test_a_network_with_a_lambda_in_it_plays_with_trust(train):
+    run = train(policy_kwargs={"net_arch": [8], "activation_fn": lambda: torch.nn.LeakyReLU(0.3)})
+    with pytest.raises(canter.CanterError, match=r"activation_fn.*--trust"):
+        canter.load(run)
+    assert canter.load(run, trust=True).policy.actor.latent_pi[1].negative_slope == 0.3

@@ -27,7 +27,12 @@ Memory = tuple[Tensor, Tensor]
 class PolicyGraph(torch.nn.Module):
     def __init__(self, policy: Any, algo: Algo, actions: ActionAdapter) -> None:
         super().__init__()
-        for name in REPLACED_METHODS:
+        self._in_jax = None
+        if not list(policy.parameters()):  # the export's check shows whether its `predict` is SB3's in effect
+            from canter.agent.export.from_jax import JaxPolicy  # which imports JAX
+
+            self._in_jax = JaxPolicy(policy)
+        for name in () if self._in_jax else REPLACED_METHODS:
             method = getattr(type(policy), name, None)
             if method and not method.__module__.startswith(("stable_baselines3.", "sb3_contrib.")):
                 raise CanterError(
@@ -54,6 +59,8 @@ class PolicyGraph(torch.nn.Module):
 
     def _choose(self, step: Step, observation: Any) -> Any:
         policy = self.policy
+        if self._in_jax:
+            return self._in_jax(observation)
         if self._algo.masked:
             masks = step.given(MASKS, np.ones((1, policy.action_net.out_features), bool))
             return policy._predict(observation, deterministic=True, action_masks=masks_to_policy(self._actions, masks))

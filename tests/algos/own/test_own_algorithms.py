@@ -248,7 +248,7 @@ def test_a_scripts_class_is_stored_and_opens_elsewhere_with_trust(cli, tmp_path)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["SAC", "PPO"])
+@pytest.mark.parametrize("name", ["SAC", "PPO", "CrossQ"])
 def test_sbx_trains_and_opens_with_trust(tmp_path, name):
     pytest.importorskip("sbx")
     run = canter.train(f"sbx:{name}", "Pendulum-v1", 300, seed=0, log_folder=tmp_path, eval_episodes=1)
@@ -258,3 +258,4 @@ def test_sbx_trains_and_opens_with_trust(tmp_path, name):
     resumed = canter.resume(run, run.step + 300, trust=True)
     assert resumed.step >= run.step + 300
     assert canter.load(run.path, "final", trust=True).act(np.ones(3)) != before
+    assert canter.export(run.path, trust=True).exists()  # which checks the file against the agent
