@@ -25,7 +25,7 @@ from canter.hub.card import VIDEO, Card
 from canter.hub.curves import curves_zip
 from canter.hub.leaks import Leaks
 from canter.hub.model_zip import ModelZip
-from canter.hub.playing import Playing, act_the_same, record, score
+from canter.hub.playing import Playing, record, sample_actions, score
 from canter.hub.redaction import Redactor
 from canter.runs.checkpoint import HEADER, Checkpoint
 from canter.runs.folder import RunFolder, env_name
@@ -134,13 +134,16 @@ def _can_make_env(spec: RunSpec) -> bool:
 
 def _check_copy(original: Checkpoint, files: dict[str, bytes], agent: AgentName, spec: RunSpec, trust: bool) -> None:
     """Open the files as someone who pulls them would, and refuse them if they are another agent."""
+    expected = sample_actions(original)
     with tempfile.TemporaryDirectory() as scratch:
         for name, content in files.items():
             Path(scratch, name).write_bytes(content)
         try:
             copied = open_checkpoint(Path(scratch, agent.zip), trust=trust)
             copied = replace(copied, spec=copied.spec.model_copy(update={"secrets": spec.secrets}))
-            reason = None if act_the_same(original, replace(copied, spaces=original.spaces)) else "it acts differently."
+            pairs = zip(expected, sample_actions(replace(copied, spaces=original.spaces)), strict=True)
+            is_same = all(np.array_equal(first, second, equal_nan=True) for first, second in pairs)
+            reason = None if is_same else "it acts differently."
         except CanterError as error:
             reason = str(error)
     if reason:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from canter.agent.agent import Agent, agent_from_checkpoint
+from canter.agent.agent import agent_from_checkpoint
 from canter.agent.evaluation import Evaluation, isolated_seed
 from canter.agent.players import Episodes, PlayOptions, evaluate_checkpoint
 from canter.agent.rollout import play
@@ -58,13 +58,9 @@ def record(checkpoint: Checkpoint, playing: Playing, path: Path) -> None:
             camera.after_step(step.skill or "")
 
 
-def act_the_same(original: Checkpoint, copied: Checkpoint) -> bool:
-    """Compare two agents on random observations, which needs no env."""
-    actions = [_actions(agent_from_checkpoint(each), each) for each in (original, copied)]
-    return all(np.array_equal(first, second, equal_nan=True) for first, second in zip(*actions, strict=True))
-
-
-def _actions(agent: Agent, checkpoint: Checkpoint) -> list[np.ndarray]:
+def sample_actions(checkpoint: Checkpoint) -> list[np.ndarray]:
+    """Return an agent's actions for some random observations, which are always the same. It needs no env."""
+    agent = agent_from_checkpoint(checkpoint)
     if checkpoint.spec.chooses_skills:  # a skill's functions may need a real observation
         return [weight.numpy() for weight in checkpoint.weights.values()]
     space: spaces.Space[Any] = copy.deepcopy(agent.observation_space)

@@ -8,7 +8,7 @@ from canter.common.files import check_version, expand_home
 from canter.common.images import Shape
 from canter.common.reading import reading
 from canter.config.spec import Encoder, RunSpec
-from canter.runs.checkpoint import read_checkpoint
+from canter.runs.checkpoint import ForeignZipError, read_checkpoint
 from canter.runs.folder import RunFolder
 from canter.runs.hub.reference import resolve_reference
 from canter.vae.file_format import FORMAT_VERSION, from_bytes, header_of
@@ -20,7 +20,10 @@ cached_vae = functools.lru_cache(1)(from_bytes)  # so that the envs of a process
 def read_encoder(path: Path) -> Encoder:
     path = resolve_reference(path)
     if path.is_dir() or path.suffix.lower() == ".zip":
-        encoder = read_checkpoint(RunFolder.open(path).checkpoint(None) if path.is_dir() else path).spec.encoder
+        try:
+            encoder = read_checkpoint(RunFolder.open(path).checkpoint(None) if path.is_dir() else path).spec.encoder
+        except ForeignZipError:  # such as RL Zoo's
+            encoder = None
         if encoder is None:
             raise CanterError(f"{path} was trained without an encoder.")
         return Encoder.of(encoder.content)
