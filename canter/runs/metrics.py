@@ -55,6 +55,8 @@ def read_metrics(path: Path) -> dict[str, Curve]:
 def read_table(path: Path) -> Table:
     """Read the rows. One without a step, as SB3 writes for a callback's own dump, gets that of the row before."""
     with reading(path):
+        if path.exists() and not path.is_file():
+            raise DamagedFileError(f"{path} is not a regular file.")
         text = decoded(path.read_bytes())
         if not text.strip():
             return Table([], [], [])

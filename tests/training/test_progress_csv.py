@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from harness import ROOT, small_spec, train_in
+from faulty_runs import TD3
+from harness import ROOT, record_of, small_spec, train_in, training, wait_until
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.logger import CSVOutputFormat, HParam, Image, Logger, Video
@@ -15,6 +16,7 @@ from canter.algos.registry import ALGOS
 from canter.common.errors import RunError
 from canter.runs.metrics import STEP, read_metrics
 from canter.runs.metrics_file import MetricsFile
+from canter.runs.monitor_file import read_monitor
 from canter.training import metrics
 from canter.training.outputs import Outputs
 from canter.training.train import train
@@ -197,10 +199,8 @@ def test_the_bar_names_the_training_return_and_the_evaluations(tmp_path, monkeyp
     outcome = train_in(tmp_path, small_spec(algo="ppo", eval_freq=40, n_timesteps=64))
     line = next(line for line in capsys.readouterr().out.splitlines() if line.startswith("64/64 steps"))
     curves = read_metrics(outcome.run.path)
-    training, evaluation = curves["rollout/ep_rew_mean"].values[-1], curves["eval/mean_reward"].values[0]
-    assert line.endswith(
-        f"mean return: training {training:.1f}, last eval {evaluation:.1f}, best eval {evaluation:.1f}"
-    )
+    recent, evaluation = curves["rollout/ep_rew_mean"].values[-1], curves["eval/mean_reward"].values[0]
+    assert line.endswith(f"mean return: training {recent:.1f}, last eval {evaluation:.1f}, best eval {evaluation:.1f}")
 
 
 @pytest.mark.usefixtures("inline")
@@ -238,3 +238,17 @@ def test_a_run_of_an_earlier_release_starts_its_file_when_it_resumes(tmp_path, c
     assert status == 0, error
     assert table(run)[STEP].min() > 60
     assert steps_of(run, "eval/mean_reward")[-1] == 80
+
+
+@pytest.mark.slow
+def test_real_kills_lose_and_double_no_row(tmp_path, run, cli):
+    words, step = [*TD3, "--engine", "sb3", "--log-interval", "1", "--resume-interval", "0.3"], 45
+    for _ in range(3):
+        with training(tmp_path, *words) as process:
+            wait_until(lambda after=step: record_of(run).get("resume_step", 0) > after, process)
+            step = record_of(run)["resume_step"]
+            wait_until(lambda after=step: table(run)[STEP].max() > after, process)
+        words = ["--resume"]
+    assert cli("train", "--resume", "-n", table(run)[STEP].max() + 500)[0] == 0
+    episodes = table(run)["time/episodes"].dropna().tolist()
+    assert episodes == list(range(1, len(read_monitor(run / "0.monitor.csv")) + 1))
