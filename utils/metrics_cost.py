@@ -26,7 +26,7 @@ from canter.training.metrics import MetricsLog
 
 # Each with its --log-interval and its steps. DQN logs most often early on, while its episodes are short.
 CASES = [("a2c", 1, 50_000), ("a2c", -1, 50_000), ("ppo", -1, 30_000), ("dqn", -1, 10_000), ("dqn", 1, 10_000)]
-TIMED = ("write", "add_row", "unwritten", "_write_rows")  # all that the writer does, but for its checks at each step
+TIMED = ("write", "add_row", "unwritten", "flush", "_take_dumps")  # all but the writer's checks at each step
 WARM_UP_STEPS = 2000
 
 

@@ -4,6 +4,7 @@ import contextlib
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -44,6 +45,7 @@ class MetricsLog(KVWriter):
         self._model, self._spec, self._warn = context.model, context.spec, context.outputs.warn
         self._file = MetricsFile(run.path / PROGRESS, self._warn)
         self._logger: Logger | None = None  # the one that this writes for, while the run learns
+        self._dumps: deque[tuple[Values, Mapping[str, tuple[str, ...]], int]] = deque()  # not yet made into rows
         self._rows: list[Values] = []  # not yet in the file
         self._carried: Values = {}  # recorded before the resume checkpoint, for the next row
         self._own_row: Values | None = None  # the latest that no dump asked for
@@ -86,21 +88,25 @@ class MetricsLog(KVWriter):
                 logger.output_formats.append(self)
 
     def write(self, key_values: dict[str, Any], key_excluded: dict[str, tuple[str, ...]], step: int = 0) -> None:
-        # `step` is 0 where a callback gives none. An evaluation in the background records its own, earlier step.
-        recorded = key_values.get(STEP)
-        self._add(_values(key_values, key_excluded), recorded if type(recorded) is int else self._model.num_timesteps)
+        """Only take a copy, since the rest costs far less in a batch. `step` is 0 where a callback gives none."""
+        is_plain = NUMBERS.issuperset(map(type, key_values.values()))
+        values = dict(key_values) if is_plain else _values(key_values, key_excluded)
+        self._dumps.append((values, key_excluded.copy(), self._model.num_timesteps))
 
     def close(self) -> None:
         self.flush()
 
     def on_step(self, step: int, now: float) -> None:
-        if self._rows and now >= self._next_write:
+        if now >= self._next_write and (self._dumps or self._rows):
             self.flush()
         if step - self._last_step >= self._period:
-            self.add_row()
+            self._take_dumps()
+            if step - self._last_step >= self._period:
+                self.add_row()
 
     def unwritten(self) -> Row:
         """Return what has been recorded since the last row."""
+        self._take_dumps()
         logger = self._logger
         return _as_row(self._carried | _values(logger.name_to_value, logger.name_to_excluded)) if logger else {}
 
@@ -109,6 +115,7 @@ class MetricsLog(KVWriter):
         logger, step = self._logger, self._model.num_timesteps
         if logger is None:
             return
+        self._take_dumps()
         cells = _values(logger.name_to_value, logger.name_to_excluded)
         for key, excluded in list(logger.name_to_excluded.items()):  # other writers still get them with the next dump
             logger.name_to_excluded[key] = excluded if WRITTEN in excluded else (*excluded, WRITTEN)
@@ -127,8 +134,15 @@ class MetricsLog(KVWriter):
                 self._model.logger.dump()
 
     def flush(self) -> None:
+        self._take_dumps()
         if self._rows:
             self._write_rows()
+
+    def _take_dumps(self) -> None:
+        while self._dumps:
+            values, excluded, step = self._dumps.popleft()
+            recorded = values.get(STEP)  # an evaluation in the background records its own, earlier step
+            self._add(_values(values, excluded), recorded if type(recorded) is int else step)
 
     def _add(self, cells: Values, step: int) -> Values | None:
         if self._carried:
@@ -190,7 +204,8 @@ def _values(recorded: Mapping[str, Any], excluded: Mapping[str, tuple[str, ...]]
             values.pop(key, None)
     if NUMBERS.issuperset(map(type, values.values())):
         return values
-    return {key: cell for key, value in values.items() if (cell := _cell(value))}
+    cells = {key: value if type(value) in NUMBERS else _cell(value) for key, value in values.items()}
+    return {key: cell for key, cell in cells.items() if cell != ""}
 
 
 def _as_row(values: Values) -> Row:
@@ -200,8 +215,7 @@ def _as_row(values: Values) -> Row:
 def _cell(value: object) -> str:
     """Media and arrays of several numbers fit no cell, so only TensorBoard gets them."""
     if isinstance(value, torch.Tensor | np.ndarray | np.generic):
-        if type(value) not in NUMBERS:  # a float32 would gain digits
-            value = value.item() if math.prod(value.shape) == 1 else None
+        value = value.item() if math.prod(value.shape) == 1 else None
     elif hasattr(value, "shape") and hasattr(value, "__array__"):  # such as JAX's arrays
         return _cell(np.asarray(value))
     if value is None or isinstance(value, Video | Figure | Image | HParam):

@@ -56,7 +56,7 @@ def train_with(folder, spec, *callbacks, **outputs):
         ("ppo", {}, "train/n_updates"),
         ("ppo", {"engine": "jax"}, "train/n_updates"),
         ("td3", {}, "train/n_updates"),
-        ("a3c", {"policy": "MlpLstmPolicy"}, "train/n_updates"),
+        pytest.param("a3c", {"policy": "MlpLstmPolicy"}, "train/n_updates", marks=pytest.mark.slow),
         ("ars", {}, "train/iterations"),
         ("bc", {}, "train/loss"),
     ],
