@@ -29,7 +29,11 @@ def main() -> None:
         print("The agents' returns:", ", ".join(f"{[*returns(agent).values()][-1]:,.0f}" for agent in agents))
         print(f"| New task | Start | {' | '.join(f'Return at step {step:,}' for step in STEPS)} |\n|---|---|---|---|")
         for task, settings in TASKS.items():
-            starts = {"From scratch": None, "`--replace-layers`": [], f"The same, `freeze:{KEPT[task]}`": KEPT[task]}
+            starts: dict[str, Any] = {
+                "From scratch": None,
+                "`--replace-layers`": [],
+                f"The same, `freeze:{KEPT[task]}`": KEPT[task],
+            }
             for start, freeze in starts.items():
                 curves = []
                 for seed, agent in zip(SEEDS, agents, strict=True):

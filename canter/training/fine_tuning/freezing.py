@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from sb3_contrib import TRPO
 from stable_baselines3.common.base_class import BaseAlgorithm
-from torch import Tensor, nn
+from torch import nn
 
 from canter.algos.registry import find_algo
 from canter.algos.weights import borrowing_torch, torch_policy
@@ -82,7 +82,7 @@ def _check_something_learns(spec: RunSpec, model: BaseAlgorithm, policy: nn.Modu
             )
 
 
-def _parts_with_a_loss(model: BaseAlgorithm, policy: nn.Module) -> Iterator[tuple[str, set[Tensor]]]:
+def _parts_with_a_loss(model: BaseAlgorithm, policy: nn.Module) -> Iterator[tuple[str, set[nn.Parameter]]]:
     """torch refuses a loss without any gradient. An off-policy actor's always has one, through the critics."""
     named = {
         name: each for name, each in policy.named_parameters(remove_duplicate=False) if not source_of(name, policy)

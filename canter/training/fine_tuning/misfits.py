@@ -79,7 +79,10 @@ def _reading_observations(policy: nn.Module, layers: list[str]) -> list[str]:
     if hasattr(policy, "lstm_actor"):
         return [layer for layer in layers if layer in ("lstm_actor", "lstm_critic", "critic")]
     # An actor or a value function may have no hidden layers, and then its last is its first.
-    networks = [("mlp_extractor.policy_net", "action_net"), ("mlp_extractor.value_net", "value_net")]
+    networks: list[tuple[str, ...]] = [
+        ("mlp_extractor.policy_net", "action_net"),
+        ("mlp_extractor.value_net", "value_net"),
+    ]
     networks += [("actor.latent_pi", "actor.mu"), *((head,) for head in ACTION_HEADS[2:])]
     first = [layer for parts in networks for layer in _up_to_a_linear(policy, layers, *parts)]
     return first + _first_of_each_critic(policy, layers)

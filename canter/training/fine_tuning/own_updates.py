@@ -25,6 +25,8 @@ def adapt_updates(model: BaseAlgorithm) -> None:
 class _ARSWithFrozen(ARS):
     """It searches among the trainable weights alone: every candidate has the frozen ones as they are."""
 
+    weights: Any  # SB3 declares it as None
+
     def evaluate_candidates(self, candidate_weights: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         candidates = torch.where(self._is_trainable(), candidate_weights, self.weights)
         return super().evaluate_candidates(candidates, *args, **kwargs)
