@@ -11,9 +11,9 @@ from canter.common.errors import HIDDEN, is_secret_name
 from canter.config.classes import find_factory, fit_to_parameter
 from canter.config.credentials import SECRET
 from canter.config.env_lookup import find_env
+from canter.config.expressions import CLASS_NAME
 from canter.config.spec import RunSpec
 from canter.config.typed_values import EXACT, NAME, from_data, tag_of
-from canter.config.values import CLASS_NAME
 
 
 class NoFlagError(Exception):

@@ -43,7 +43,8 @@ def name_of_env(env: object, setting: str = "env") -> str:
         layers = layers_of(env)
         # Not the env itself, whose pickle may hold only its constructor's arguments.
         digest = fingerprint([setting, *((type(layer), vars(layer)) for layer in layers)]).digest
-        first = layers_of(layers[-1].envs[0])[-1] if isinstance(vars(layers[-1]).get("envs"), list) else layers[-1]
+        is_joined = type(layers[-1]).__name__ in ("DummyVecEnv", "SyncVectorEnv")
+        first = layers[-1].envs[0].unwrapped if is_joined else layers[-1]
         label = registration.name if (registration := registration_of(env)) else type(first).__name__
     elif not callable(env) or (isinstance(env, type) and not _is_env_class(env)):
         raise CanterError(f"{setting} should be {FORMS}, not {describe_other(env)}.")
@@ -140,12 +141,20 @@ def registration_of(env: Any) -> EnvSpec | None:
     """Return what `gym.make` or `gym.make_vec` noted in an env object, or in the first env of a vector env."""
     bare = layers_of(env)[-1]
     if is_sb3_vec_env(bare):
-        found = bare.get_attr("spec", 0)[0] if bare.has_attr("spec") else None
+        found = attribute_of_first(bare, "spec")
     elif getattr(bare, "spec", None) is None and isinstance(bare, gym.vector.SyncVectorEnv | gym.vector.AsyncVectorEnv):
         found = bare.get_attr("spec")[0]
     else:
         found = getattr(bare, "spec", None)
     return found if isinstance(found, EnvSpec) else None
+
+
+def attribute_of_first(vec_env: Any, name: str) -> Any:
+    """Return an attribute of an SB3 VecEnv's first env, or None. A VecEnv of one's own often only stubs `get_attr`."""
+    try:
+        return vec_env.get_attr(name, 0)[0] if vec_env.has_attr(name) else None
+    except (NotImplementedError, TypeError, LookupError):
+        return None
 
 
 def preset_key(name: str, entries: Container[str] | None) -> str:

@@ -57,7 +57,8 @@ class Source:
         self.is_vector_form = bool(vector_form) and (prefers_vector_form or self.registration.entry_point is None)
         self._replaces_wrapper = prefers_vector_form and self.is_atari_id
         creator: Any = vector_form if self.is_vector_form else self.registration.entry_point
-        self._creator = None if self.is_object else load_env_creator(creator) if isinstance(creator, str) else creator
+        creator = None if self.is_object else creator
+        self._creator: Any = load_env_creator(creator) if isinstance(creator, str) else creator
         self._signature = inspect.signature(self._creator) if self._creator else inspect.Signature()
         kind = type(self.given) if self.is_object else self._creator
         # Whether it is known to be no vector env. A function has to be called for that.
@@ -177,7 +178,7 @@ class Source:
             if self.is_object:
                 return Borrowed(made)
             batch_walker_calls(made)
-            return made  # type: ignore[no-any-return]
+            return made
         try:
             return _batch_class(made)(made, self._name, self.is_object)
         except BaseException:

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AsyncVectorEnv, AutoresetMode, SyncVectorEnv, VectorEnv
 from gymnasium.vector.utils import batch_space
-from stable_baselines3.common.vec_env import DummyVecEnv
+from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 OBSERVATIONS, ACTIONS = gym.spaces.Box(-9, 9, (2,)), gym.spaces.Box(-1, 1, (1,))
 LIMIT, EDGE = 6, 1.0
@@ -107,6 +107,29 @@ class Counted(gym.vector.VectorWrapper):
         return np.stack([observations[:, 0], self.counts], 1), rewards, terminated, truncated, infos
 
 
+class StubbedWalk(VecEnv):
+    """An SB3 VecEnv of one's own, which implements no more than SB3 needs to learn."""
+
+    def __init__(self, num_envs):
+        self.walks = DummyVecEnv([Walk] * num_envs)
+        super().__init__(num_envs, OBSERVATIONS, ACTIONS)
+
+    def reset(self):
+        self.walks.seed(self._seeds[0])
+        return self.walks.reset()
+
+    def step_async(self, actions):
+        self.walks.step_async(actions)
+
+    def step_wait(self):
+        return self.walks.step_wait()
+
+    def get_attr(self, attr_name, indices=None):
+        return [None] * self.num_envs
+
+    close = set_attr = env_method = env_is_wrapped = lambda *_, **__: None
+
+
 def sync(count, mode=AutoresetMode.NEXT_STEP):
     return SyncVectorEnv([Walk] * count, copy=False, autoreset_mode=mode)
 
@@ -117,6 +140,7 @@ VECTOR_ENVS = {
     "reset_mask": MaskedWalk,
     "wrapped sync": lambda count: gym.wrappers.vector.RecordEpisodeStatistics(Counted(sync(count))),
     "wrapped arrays": lambda count: gym.wrappers.vector.RecordEpisodeStatistics(Counted(ArrayWalk(count))),
+    "own sb3": StubbedWalk,
     "sb3": lambda count: DummyVecEnv([Walk] * count),
 }
 

@@ -14,6 +14,7 @@ from canter.vec_env.native.batch import Batch
 from canter.vec_env.native.partial_reset import NoPartialResetError
 from canter.vec_env.native.views import OneOfBatch
 from canter.vec_env.sources import Source
+from canter.wrappers.base import Env
 
 TAKE_NUM_ENVS = "Pass a function that takes num_envs and makes it."
 
@@ -37,6 +38,7 @@ def open_batch(context: RunContext, cleanup: contextlib.ExitStack) -> Batch | No
     source = Source(spec, spec.vec_env == "native")
     if context.only_env is not None:
         return None
+    made: Env | Batch | None
     if shares_its_env(spec):
         made = evaluated.batch if isinstance(evaluated, OneOfBatch) else None
     elif source.makes_one_env or not (spec.eval_env or spec.vec_env == "native" or isinstance(evaluated, OneOfBatch)):
@@ -57,7 +59,7 @@ def open_batch(context: RunContext, cleanup: contextlib.ExitStack) -> Batch | No
     is_resizable = source.count_parameter or made.num_envs == 1
     can_make_more = bool(is_resizable) and not (source.is_object or spec.single_env)
     if made.num_envs > 1 or not can_make_more:
-        set_n_envs(context, made.num_envs, f"{spec.env_id} has {made.num_envs}", TAKE_NUM_ENVS)
+        set_n_envs(context, made.num_envs, f"the vector env {spec.env_id} holds {made.num_envs}", TAKE_NUM_ENVS)
     if spec.vec_env == "native" or made.num_envs > 1:
         if (obstacle := _obstacle(context, made)) is None:
             return made

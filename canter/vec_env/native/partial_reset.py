@@ -8,6 +8,7 @@ all envs take the step that resets the ended ones, and then the other envs get t
 
 import copy
 from collections.abc import Callable, Iterator, Sequence
+from numbers import Number
 from typing import Any
 
 import numpy as np
@@ -50,13 +51,15 @@ def find_partial_reset(layers: Sequence[Any], mode: AutoresetMode, name: str) ->
             result = env.reset(options={"reset_mask": mask.copy()})
             result = copy.deepcopy(result) if rolled_back else result
             rollback.restore(mask)
-            return result  # type: ignore[no-any-return]
+            return result
 
         return reset
 
     def by_step(axis: int) -> PartialReset:
+        ignored = _steady_numbers(env, stateful)
+
         def reset(mask: np.ndarray, actions: Any) -> tuple[Any, Any]:
-            rollback = Rollback(stateful, count, axis)
+            rollback = Rollback(stateful, count, axis, ignored)
             observations, rewards, _, _, infos = env.step(map_arrays(np.array, actions))
             if "autoreset_mode" not in env.metadata and np.asarray(rewards)[mask].any():
                 raise CanterError(f"{name} does not reset in the next step. Set its metadata['autoreset_mode'].")
@@ -117,6 +120,15 @@ def _rolls_back(env: Any, layers: Sequence[Any], axis: int) -> bool:
 
     pairs = zip(list(play(False)), list(play(True)), strict=False)
     return all(data_equivalence(one, other, exact=True) for one, other in pairs)
+
+
+def _steady_numbers(env: Any, layers: Sequence[Any]) -> set[str]:
+    """Name the numbers that a usual step leaves alone. A reset may change them for good, as a count of episodes."""
+    env.reset(seed=0)
+    before = [(layer, name, value) for layer in layers for name, value in vars(layer).items()]
+    env.step(_random_actions(env)[0])
+    changing = {name for layer, name, value in before if not isinstance(value, Number) or vars(layer)[name] != value}
+    return {name for _, name, _ in before} - changing
 
 
 def _draws(layers: Sequence[Any]) -> Callable[[], None]:

@@ -2,7 +2,7 @@
 
 import enum
 import types
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from numbers import Number
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -27,11 +27,15 @@ class Rollback:
 
     :param count: The number of envs. An array's axis of that length is taken to be the envs'.
     :param axis: Which to take where several axes have that length: 0 for the first, or -1 for the last.
+    :param ignored: The names of attributes that are never put back.
     """
 
-    def __init__(self, layers: Sequence[Any], count: int, axis: int) -> None:
+    def __init__(self, layers: Sequence[Any], count: int, axis: int, ignored: Container[str] = ()) -> None:
         self._count, self._axis = count, axis
-        self._saved = [(vars(layer), _saved(vars(layer))) for layer in layers]
+        self._saved = [
+            (vars(layer), {name: _saved(value) for name, value in vars(layer).items() if name not in ignored})
+            for layer in layers
+        ]
         self._writes: list[_SavedArray] = []
 
     def restore(self, keep: np.ndarray) -> None:
@@ -91,7 +95,7 @@ def state_of(layer: Any) -> Iterator[Any]:
 
 def _saved(value: Any) -> Any:
     if type(value) is dict:
-        return {key: part if type(part) in (int, float, str) else _saved(part) for key, part in value.items()}
+        return {key: _saved(part) for key, part in value.items()}
     if type(value) in CONTAINERS:
         return type(value)(map(_saved, value))
     return _SavedArray(value, value.copy()) if isinstance(value, np.ndarray) else value

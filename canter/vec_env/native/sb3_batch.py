@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.vec_env import VecEnv, VecMonitor, VecNormalize
+from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecEnv, VecMonitor, VecNormalize
 
 from canter.common.errors import CanterError
-from canter.config.env_forms import layers_of
+from canter.config.env_forms import attribute_of_first, layers_of
 from canter.vec_env.layers import PASSIVE_LAYERS
-from canter.vec_env.native.batch import LOST_LIFE, Batch, BatchStep, Info
+from canter.vec_env.native.batch import LOST_LIFE, Batch, BatchStep, Info, row_of
 
 
 class SB3Batch(Batch):
@@ -26,7 +26,7 @@ class SB3Batch(Batch):
                     f"{name} has {type(odd[0]).__name__} around it. Swap them, or remove it and set normalize: true."
                 )
         self.observation_space, self.action_space = self._envs.observation_space, self._envs.action_space
-        is_monitored = self.has("episode_returns")
+        is_monitored = isinstance(self.layers[-1], DummyVecEnv | SubprocVecEnv) and self.has("episode_returns")
         self._has_lives = is_monitored and self.has("was_real_done")
         self.has_own_scores = is_monitored or any(isinstance(layer, VecMonitor) for layer in layers_of(self._envs))
 
@@ -44,22 +44,23 @@ class SB3Batch(Batch):
     def _step(self, actions: Any) -> BatchStep:
         observations, rewards, dones, infos = self._envs.step(actions)
         rewards, dones = self._one_each("rewards", rewards, np.float64), self._one_each("dones", dones, bool)
-        infos, truncated, last_observations = [dict(info) for info in infos], np.zeros(self.num_envs, bool), {}
+        observations, infos = self._copied(observations), [dict(info) for info in infos]
+        truncated, last_observations = np.zeros(self.num_envs, bool), {}
         for row in dones.nonzero()[0].tolist():
-            if "terminal_observation" not in infos[row]:
-                raise CanterError(f"{self.name} must give info['terminal_observation'] when an episode ends.")
-            last_observations[row] = copy.deepcopy(infos[row].pop("terminal_observation"))
+            last = infos[row].pop("terminal_observation", None)
             truncated[row] = infos[row].get("TimeLimit.truncated", False)
+            if last is None and truncated[row]:  # after a termination, no value is taken of it
+                raise CanterError(f"{self.name} must give info['terminal_observation'] when it truncates an episode.")
+            last_observations[row] = row_of(observations, row) if last is None else copy.deepcopy(last)
             if self._has_lives:
                 infos[row][LOST_LIFE] = "episode" not in infos[row]
         terminated = dones & ~truncated
-        return BatchStep(self._copied(observations), rewards, terminated, truncated, infos, last_observations, rewards)
+        return BatchStep(observations, rewards, terminated, truncated, infos, last_observations, rewards)
 
     def has(self, name: str) -> bool:
-        try:
+        if isinstance(self.layers[-1], DummyVecEnv | SubprocVecEnv):
             return bool(self._envs.has_attr(name))
-        except NotImplementedError:
-            return False
+        return hasattr(self.layers[-1], name) or attribute_of_first(self.layers[-1], name) is not None
 
     def get(self, name: str, row: int) -> Any:
         if not self.has(name):  # asking would end a SubprocVecEnv's workers

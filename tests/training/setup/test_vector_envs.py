@@ -166,7 +166,7 @@ WRAPPER = {"env_wrapper": "gymnasium.wrappers.ClipAction"}
 @pytest.mark.parametrize(
     ("make", "options", "message"),
     [
-        (lambda: ArrayWalk(3), {"n_envs": 2}, "n_envs is 2, but ArrayWalk has 3"),
+        (lambda: ArrayWalk(3), {"n_envs": 2}, "n_envs is 2, but the vector env ArrayWalk holds 3"),
         (lambda: ArrayWalk(3), WRAPPER, "env_wrapper works on single envs. Pass a function that takes num_envs"),
         (lambda: "vectors:Walk-v0", WRAPPER | {"vec_env": "native"}, "native steps all envs at once, but env_wrapper"),
         (lambda: vectors.three_walks, {"vec_env": "subproc"}, "--vec-env subproc works on single envs"),

@@ -17,6 +17,7 @@ from canter.config.env_forms import name_of_env
 from canter.runs.monitor_file import read_monitor
 from canter.training.outputs import Outputs
 from canter.training.train import train
+from canter.vec_env.native.gymnasium_batch import GymnasiumBatch
 
 REPLAY = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 ROLLOUT = ("observations", "actions", "rewards", "episode_starts", "returns", "advantages")
@@ -144,3 +145,26 @@ def test_numpy_cartpole_stores_only_real_steps(tmp_path, count):
 def test_adapted_spaces_masks_and_goals_work_as_for_single_envs(tmp_path, env_id, fields):
     vector_env = gym.make_vec(env_id, COUNT, "sync", **fields.get("env_kwargs", {}))
     assert_same(stored(tmp_path, vector_env, **fields | {"env_kwargs": {}}), stored(tmp_path, env_id, **fields))
+
+
+class Counting(vectors.ArrayWalk):
+    def __init__(self, num_envs):
+        super().__init__(num_envs)
+        self.steps = self.restarts = 0
+        self.positions = self.state[0]  # a view
+
+    def step(self, actions):
+        self.steps, self.restarts = self.steps + 1, self.restarts + int(self.ended.sum())
+        return super().step(actions)
+
+
+def test_a_rollback_keeps_views_and_what_the_env_counts():
+    batch = GymnasiumBatch(env := Counting(3), "Counting", is_borrowed=True)
+    batch.reset(0)
+    env.steps = env.restarts = expected = 0
+    for actions in np.random.default_rng(0).uniform(-1, 1, (40, 3, 1)):
+        ended = len(batch.step(actions).last_observations)
+        expected += ended % 3  # when all end at once, they are simply reset
+    assert (env.steps, env.restarts) == (40, expected)
+    assert expected > 10
+    assert env.positions.base is env.state
