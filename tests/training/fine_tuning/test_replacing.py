@@ -211,10 +211,10 @@ def test_a_layer_that_is_dropped_is_named(start_from):
     [
         (
             {"replace_layers": False, **sizes(action=3)},
-            r"log_std is \(2,\) there, and \(3,\) here\. .* add --replace-layers",
+            r"log_std is \(2,\) there, and \(3,\) here\. .* add replace_layers=True",
         ),
-        ({"replace_layers": False, **sizes(observation={"a": 2})}, "add --replace-layers"),
-        ({"replace_layers": False, "flag": "init_from", **sizes(action=3)}, "add --replace-layers"),
+        ({"replace_layers": False, **sizes(observation={"a": 2})}, "add replace_layers=True"),
+        ({"replace_layers": False, "flag": "init_from", **sizes(action=3)}, "add replace_layers=True"),
         ({"flag": "init_from", "policy_kwargs.activation_fn": "nn.ReLU"}, "does not match"),
         ({"policy_kwargs.net_arch": [7], **sizes(action=1)}, "no layer of .* fits"),
         (
