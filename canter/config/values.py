@@ -7,7 +7,6 @@ from typing import Any
 
 from canter.common.errors import CanterError, is_secret_name
 from canter.common.text import Name
-from canter.config.expressions import CLASS_NAME as CLASS_NAME
 from canter.config.expressions import read_expression, read_word
 from canter.config.typed_values import MAX_DEPTH, TOO_DEEP, Scientific, tag_of
 
