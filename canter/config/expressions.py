@@ -97,7 +97,7 @@ class _Reader:
     def _call_named(self, name: str, positional: int) -> Callable[..., Any] | None:
         module, _, last = name.rpartition(".")
         if module in ("np", "numpy", "math") and last in MATHS_FUNCTIONS:
-            return getattr(math, last)  # type: ignore[no-any-return]
+            return getattr(math, last)
         if module in ("np", "numpy"):
             return self._numpy_call(last)
         if module.partition(".")[0] in ("", "stable_baselines3") and last in CLASSES:

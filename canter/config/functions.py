@@ -11,7 +11,7 @@ from canter.config.sources import own_files
 
 RULE = "A run can name your own functions, and those for maths, activations and optimisers"
 # Modules whose public functions only compute.
-MATHS_MODULES = ("math", "torch.nn.functional", "torch._C._nn", "torch.nn.init")
+MATHS_MODULES: tuple[str, ...] = ("math", "torch.nn.functional", "torch._C._nn", "torch.nn.init")
 MATHS_MODULES += ("jax.nn", "jax._src.nn", "flax.linen.activation", "optax._src.alias", "optax.contrib")
 # Modules that also have functions such as `load`, and those of their functions that only compute.
 MIXED_MODULES = ("builtins", "numpy", "torch", "jax.numpy")
@@ -22,8 +22,8 @@ MATHS_NAMES |= {"relu", "selu", "celu", "sigmoid", "softmax", "log_softmax"}
 # A function of any package may be named if it has one argument, with one of these names.
 RL_ARGUMENTS = ("progress_remaining", "reward", "obs", "observation")
 # The classes of other packages that may stand in for a function.
-CALLABLE_BASES = ("torch.nn.modules.module.Module", "torch.optim.optimizer.Optimizer", "flax.linen.module.Module")
-CALLABLE_BASES += ("numpy.number", "numpy.bool", "builtins.int", "builtins.float")
+CALLABLE_BASES: tuple[str, ...] = ("torch.nn.modules.module.Module", "flax.linen.module.Module")
+CALLABLE_BASES += ("torch.optim.optimizer.Optimizer", "numpy.number", "numpy.bool", "builtins.int", "builtins.float")
 CALLABLE_BASES += ("gymnasium.core.Env", "gymnasium.spaces.space.Space", "torch.optim.lr_scheduler.LRScheduler")
 CALLABLE_BASES += ("torch.distributions.distribution.Distribution", "stable_baselines3.common.noise.ActionNoise")
 
