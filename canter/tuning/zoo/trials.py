@@ -10,7 +10,7 @@ from typing import Any
 from canter.algos.registry import find_algo
 from canter.common.errors import CanterError
 from canter.config.env_lookup import family_of, find_env
-from canter.config.own_algos import find_algo_class, inherited_algo, is_own_algo
+from canter.config.own_algos import base_algo_of, find_algo_class, is_own_algo
 from canter.config.presets import Entry
 from canter.config.python_config import add_cwd_to_path
 from canter.config.settings_data import Exact
@@ -42,7 +42,7 @@ def options_of_zoo_trial(
     about = f"trial {trial.number} of the study '{study.name}'"
     algo, env = (options[flag] or _from_command(study, flag) for flag in ("algo", "env"))
     add_cwd_to_path()
-    stock = inherited_algo(find_algo_class(algo)) if is_own_algo(algo) else algo
+    stock = base_algo_of(find_algo_class(algo)) if is_own_algo(algo) else algo
     if stock not in TUNED_ALGOS:
         raise CanterError(f"RL Zoo does not tune {algo}. It tunes {', '.join(sorted(TUNED_ALGOS))}.")
     try:
@@ -59,7 +59,7 @@ def options_of_zoo_trial(
             raise CanterError(f"{about} used HER, and {entry.origin} does not. Give the study's config with -conf.")
         is_as_tuned = (stock, without_module(env)) == (_word(study, "algo"), without_module(_word(study, "env")))
         if is_as_tuned and not {"conf_file", "hyperparams"} & set(had):
-            _refuse_another_preset(study, stock, entry, [*settings, *given])
+            refuse_another_preset(study, stock, entry, [*settings, *given])
     if options["verbose"]:
         rest = entry.origin if entry else options["conf_file"]
         print(f"Training {about}. The settings that it did not search come from {rest}.", file=sys.stderr)
@@ -109,7 +109,7 @@ def _names_in(assignments: list[str]) -> list[str]:
     return [re.split("[:=]", word)[0] for word in assignments]
 
 
-def _refuse_another_preset(study: ZooStudy, algo: str, entry: Entry, overridden: Collection[str]) -> None:
+def refuse_another_preset(study: ZooStudy, algo: str, entry: Entry, overridden: Collection[str]) -> None:
     """Many people edit the presets in their copy of the Zoo. The study's notes show that for numbers and switches."""
     preset = find_algo(algo).defaults | entry.settings
     for name, text in study.notes.items():

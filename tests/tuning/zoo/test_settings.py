@@ -6,6 +6,7 @@ import pickle
 from pathlib import Path
 
 import pytest
+import yaml
 from harness import SUPPORT, plain_python, zoo_package
 
 from canter.algos.arguments import with_defaults
@@ -20,7 +21,8 @@ from canter.config.yaml_file import read_yaml
 from canter.training.options import plan_run
 from canter.tuning.zoo.parameters import TUNED_ALGOS, settings_of
 from canter.tuning.zoo.presets import zoo_preset
-from canter.tuning.zoo.trials import options_of_zoo_trial
+from canter.tuning.zoo.reading import ZooStudy
+from canter.tuning.zoo.trials import options_of_zoo_trial, refuse_another_preset
 
 # What the samplers of RL Zoo 1.6.2, 1.8.0 and 2.5.0 returned for these parameters.
 OLDER = [json.loads(line) for line in Path(__file__).with_name("older_trials.jsonl").read_text().splitlines()]
@@ -97,6 +99,15 @@ def test_the_other_settings_are_the_zoos_where_canters_preset_differs_too(algo):
     for env in read_yaml(PRESETS / f"{algo}.yml").keys() | theirs.keys() | {"CartPole-v0"}:
         ours = spec_of_entry(algo, zoo_preset(algo, env, None).settings)
         assert meaning(ours) == meaning(spec_of_entry(algo, theirs.get(env, theirs["default"]))), env
+
+
+@pytest.mark.parametrize("algo", TUNED_ALGOS)
+def test_only_an_edited_preset_is_refused(algo):
+    for env, entry in yaml.safe_load((zoo_package() / "hyperparams" / f"{algo}.yml").read_text()).items():
+        study = ZooStudy("any", [], {name: str(value) for name, value in entry.items()})
+        refuse_another_preset(study, algo, zoo_preset(algo, env, None), [])
+        with pytest.raises(CanterError, match="tuned with learning_rate: 77"):
+            refuse_another_preset(study._replace(notes={"learning_rate": "77"}), algo, zoo_preset(algo, env, None), [])
 
 
 def test_an_atari_game_takes_the_atari_entry():
