@@ -1,5 +1,5 @@
 """A trained agent: loading it, acting with it, scoring it and recording videos of it."""
 
-from canter.agent.agent import Agent, load
+from canter.agent.agent import Agent
 
-__all__ = ["Agent", "load"]
+__all__ = ["Agent"]

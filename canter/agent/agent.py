@@ -4,7 +4,6 @@ import contextlib
 import copy
 import functools
 import itertools
-import os
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -26,17 +25,13 @@ from canter.algos.numpy_policy import greedy_function
 from canter.algos.registry import find_algo
 from canter.algos.spaces.actions import ChoiceActions
 from canter.common.errors import CanterError
-from canter.common.files import expand_home
 from canter.common.random_state import keeping_random_state
 from canter.common.reading import reading
 from canter.common.spaces import RawSpaces, space_mismatch
 from canter.config.features import features_of
 from canter.config.own_algos import is_own_algo
-from canter.config.python_config import add_cwd_to_path
 from canter.config.spec import RunSpec
 from canter.runs.checkpoint import Checkpoint, load_weights
-from canter.runs.folder import Which
-from canter.runs.search import open_checkpoint
 from canter.runs.trust import suggesting_trust
 from canter.vec_env.single import make_env
 from canter.vec_env.statistics import Statistics, restore_statistics
@@ -213,18 +208,6 @@ class Agent:
             masks = self._latest_env.get_wrapper_attr("action_masks")()
         assert isinstance(self._preprocessor.actions, ChoiceActions)
         return self._preprocessor.actions.masks_to_policy(masks)
-
-
-def load(run_or_zip: str | os.PathLike[str], which: Which = "best", device: str = "cpu", trust: bool = False) -> Agent:
-    """Load a trained agent, from Canter or from RL Zoo.
-
-    :param run_or_zip: A `Run`, a run's folder, or a checkpoint zip.
-    :param which: The run's checkpoint: "best", "final", "last" (the latest periodic one) or a step. A zip ignores it.
-    :param device: The torch device for the policy.
-    :param trust: Whether code that is stored in the run may be imported and unpickled.
-    """
-    add_cwd_to_path()
-    return agent_from_checkpoint(open_checkpoint(expand_home(run_or_zip), which, trust=trust), device)
 
 
 def spaces_of(checkpoint: Checkpoint) -> RawSpaces:

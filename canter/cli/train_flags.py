@@ -7,21 +7,15 @@ from typing import Any
 
 from canter.cli import parsing
 from canter.cli.parsing import Integer, Parser, add_assignments, algo_name, assignments, boolean, path, positive
-from canter.common.errors import CanterError
-from canter.common.machine import usable_cores
 from canter.config.settings_data import Exact
-from canter.training.pools.jobs import PoolConfig
+from canter.tuning.options import STUDY_OPTIONS
 
 # Flags that override the preset's setting of the same name.
 EVALUATION_FLAGS = ("eval_freq", "eval_episodes", "n_eval_envs", "eval_env", "stuck_after", "stuck_tolerance")
 FEATURE_FLAGS = ("vae_path", "random_features", "dataset", "actions_normalized", "skillset", "commit_for")
 SETTING_FLAGS = ("n_timesteps", "save_freq", "noise", "workers", *EVALUATION_FLAGS, *FEATURE_FLAGS)
-# Flags of a study: those of its `Definition`, and those of one command's `Search`.
-DEFINITION_FLAGS = ("space", "objective", "n_seeds", "n_evaluations")
-TRIAL_FLAGS = ("n_trials", "max_total_trials", "sampler", "pruner", "n_startup_trials", "n_finalists", "n_final_seeds")
-SEARCH_FLAGS = (*TRIAL_FLAGS, "optimization_log_path", "no_optim_plots", "accept_code_changes")
-TUNING_FLAGS = (*SEARCH_FLAGS, *DEFINITION_FLAGS, "n_jobs", "gpus_per_job")
-MAX_JOBS = 4096  # each has a thread in the command
+TUNING_FLAGS = tuple(name for name in STUDY_OPTIONS if name not in ("storage", "study_name"))
+TUNING_FLAGS += ("space", "n_jobs", "gpus_per_job")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -135,17 +129,6 @@ def add_worker_arguments(parser: argparse.ArgumentParser) -> None:
     add("--n-jobs", type=Integer(-1), help="runs at a time; -1 for one per core (default: 1; on Ray, all that fit)")
     add("--ray", metavar="ADDRESS", help="the address of the Ray cluster to use, or 'local' to start one")
     add("--gpus-per-job", type=positive, metavar="SHARE", help="GPUs to ask Ray for, such as 0.5. CPUs: --num-threads")
-
-
-def take_pool_config(options: dict[str, Any]) -> PoolConfig:
-    """Remove the pool's flags from `options`. A run gets one thread by default, so that runs do not compete."""
-    n_jobs, ray, gpus = map(options.pop, ("n_jobs", "ray", "gpus_per_job"))
-    if n_jobs == 0 or (n_jobs or 1) > MAX_JOBS:
-        raise CanterError(f"--n-jobs should be from 1 to {MAX_JOBS:,}, or -1 for one per core.")
-    threads = options["num_threads"] = options.get("num_threads") or 1
-    if n_jobs == -1:
-        n_jobs = None if ray else max(usable_cores() // threads, 1)
-    return PoolConfig(n_jobs, ray, threads, gpus or 0.0)
 
 
 def given(options: Mapping[str, Any]) -> dict[str, Any]:
