@@ -39,7 +39,8 @@ def test_every_command_parses_and_its_settings_exist(page):
 
     for words in commands_in(page):
         args = make_parser().parse_args(words)
-        if args.command in ("train", "tune") and args.env and "Crawler" not in args.env and ":" not in args.env:
+        named = f"{getattr(args, 'algo', '')} {getattr(args, 'env', '')}"  # module:Name is the reader's own code
+        if args.command in ("train", "tune") and args.env and "Crawler" not in args.env and ":" not in named:
             request = Request(args.algo, args.env, is_encoded=bool(args.vae_path))
             for origin, settings in take_overrides(vars(args)):
                 request.override(origin, settings)

@@ -183,7 +183,7 @@ class Agent:
         self, batch: Any, state: Any, starts: np.ndarray | None, deterministic: bool, masks: Sequence[Any]
     ) -> tuple[np.ndarray, Any]:
         """Return the policy's own actions for a batch of its inputs, and its next state. `masks` has one for each."""
-        allowed = {"action_masks": np.stack(list(map(self._masks, masks)))} if self._algo.masked else {}
+        allowed: Any = {"action_masks": np.stack(list(map(self._masks, masks)))} if self._algo.masked else {}
         # Epsilon is applied below, since a model's own would draw from the generator that training explores with.
         adds_epsilon = self._algo.epsilon_greedy and not isinstance(self._policy, BaseAlgorithm)
         is_greedy = deterministic or adds_epsilon

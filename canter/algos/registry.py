@@ -67,7 +67,7 @@ class Algo:
     @property
     def defaults(self) -> dict[str, Any]:
         """The constructor's arguments, with their defaults. A subclass that takes fewer still has its base's."""
-        base = self.own_class and inherited_algo(self.own_class)
+        base = inherited_algo(self.own_class) if self.own_class else None
         return (ALGOS[base].defaults if base else {}) | {name: each.default for name, each in self.parameters.items()}
 
     @property

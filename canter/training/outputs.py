@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from canter.common.errors import CanterError
 from canter.common.extras import import_if_present, missing_extra
 from canter.common.files import absolute_dataset_name, writing
+from canter.common.wording import worded
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder, env_name
 from canter.runs.lock import create_locked_run, lock_run
@@ -82,11 +83,11 @@ class Outputs:
 
     def say(self, *lines: str) -> None:
         if self.verbose:
-            print(*lines, sep="\n", flush=True)
+            print(*map(worded, lines), sep="\n", flush=True)
 
     def warn(self, line: str) -> None:
         """Print a line to stderr, whatever `verbose` is."""
-        print(line, file=sys.stderr, flush=True)
+        print(worded(line), file=sys.stderr, flush=True)
 
     @contextlib.contextmanager
     def new_run_folder(self, spec: RunSpec) -> Iterator[RunFolder]:

@@ -36,7 +36,7 @@ def test_an_env_is_given_again(train):
 
 def test_a_schedule_is_given_again_or_unpickled_with_trust(train):
     run = train(learning_rate=lambda progress: 0.01)
-    with pytest.raises(canter.CanterError, match=r"learning_rate.*--trust"):
+    with pytest.raises(canter.CanterError, match=r"learning_rate.*trust=True"):
         canter.resume(run, 56)
     rates = []
     watch = toys.Call(lambda call: rates.append(call.model.lr_schedule(0.5)))
@@ -82,6 +82,6 @@ def test_all_else_stays_as_it_was(train, option, name):
 
 def test_a_network_with_a_lambda_in_it_plays_with_trust(train):
     run = train(policy_kwargs={"net_arch": [8], "activation_fn": lambda: torch.nn.LeakyReLU(0.3)})
-    with pytest.raises(canter.CanterError, match=r"activation_fn.*--trust"):
+    with pytest.raises(canter.CanterError, match=r"activation_fn.*trust=True"):
         canter.load(run)
     assert canter.load(run, trust=True).policy.actor.latent_pi[1].negative_slope == 0.3

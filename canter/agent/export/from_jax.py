@@ -27,7 +27,7 @@ ELEMENTWISE: dict[str, Callable[..., Tensor]] = {
     "select_n": lambda chooses_second, first, second: torch.where(chooses_second, second, first),
     **dict.fromkeys(("stop_gradient", "copy", "copy_p"), lambda value: value),
 }
-REDUCTIONS = {"reduce_sum": torch.sum, "reduce_max": torch.amax, "reduce_min": torch.amin}
+REDUCTIONS: dict[str, Any] = {"reduce_sum": torch.sum, "reduce_max": torch.amax, "reduce_min": torch.amin}
 
 
 class JaxPolicy(torch.nn.Module):
@@ -62,7 +62,8 @@ def _run(program: Any, inputs: Sequence[Value]) -> list[Value]:
             needed |= {each for each in step.invars if not isinstance(each, Literal)}
 
     def read(variable: Any) -> Value:
-        return np.asarray(variable.val, variable.aval.dtype) if isinstance(variable, Literal) else values[variable]
+        is_constant = isinstance(variable, Literal)
+        return np.asarray(variable.val, variable.aval.dtype) if is_constant else values[variable]
 
     for step in reversed(steps):
         arguments = list(map(read, step.invars))

@@ -60,7 +60,7 @@ def _saved_members(model: BaseAlgorithm) -> dict[str, bytes]:
     with _scratch_folder() as folder:
         excluded = {"exclude": patched} if (patched := patched_methods(model)) else {}
         try:
-            model.save(str(folder / MODEL_FILE), **excluded)  # type: ignore[arg-type]
+            model.save(str(folder / MODEL_FILE), **excluded)
         except (TypeError, AttributeError) as error:
             raise CanterError(
                 f"{type(model).__name__} cannot be saved: {error}. SB3 saves the parts that _get_torch_save_params() "

@@ -124,7 +124,7 @@ def test_a_subclass_starts_from_an_agent_of_its_base(train):
 def test_state_that_only_a_pickle_holds_needs_trust_to_resume_but_not_to_play(train):
     run = train(own_algos.Lazy)
     canter.load(run).act(np.zeros(2))
-    with pytest.raises(canter.CanterError, match=r"Lazy's late only as a pickle.*--trust"):
+    with pytest.raises(canter.CanterError, match=r"Lazy's late only as a pickle.*trust=True"):
         canter.resume(run, 80, verbose=0)
     canter.resume(run, 80, trust=True, verbose=0, callback=(watch := Watch(lambda model: model.late is not None)))
     assert watch.seen
@@ -137,7 +137,7 @@ def test_a_strangers_pickle_does_not_run(train, tmp_path):
         replace_member(run.path / name, "canter/pickled.json", '["offset"]')
         replace_member(run.path / name, "canter/pickled.pkl", pickle.dumps(Payload(marker)))
     for attempt in (lambda: canter.load(run.path), lambda: canter.resume(run.path, 80)):
-        with pytest.raises(canter.CanterError, match="--trust"):
+        with pytest.raises(canter.CanterError, match="trust=True"):
             attempt()
     assert not marker.exists()
 
@@ -154,7 +154,7 @@ def test_an_overridden_predict_acts_everywhere_and_is_not_exported(train, cli):
 def test_a_class_with_its_own_load_goes_through_it_and_needs_trust(train):
     run = train(own_algos.SideFile, callback=(first := Watch()))
     for attempt in (lambda: canter.load(run.path), lambda: canter.resume(run.path, 80, callback=[])):
-        with pytest.raises(canter.CanterError, match=r"own load\(\).*--trust"):
+        with pytest.raises(canter.CanterError, match=r"own load\(\).*trust=True"):
             attempt()
     weights = first.model.policy.state_dict()
     torch.testing.assert_close(canter.load(run, "final", trust=True).policy.state_dict(), weights)
@@ -173,7 +173,7 @@ def test_a_class_with_its_own_load_goes_through_it_and_needs_trust(train):
 def test_a_pickled_policy_needs_trust_and_takes_no_replay_buffer_along(train):
     run = train(own_algos.PicklesItsPolicy, buffer_size=100_000, callback=(watch := Watch()))
     assert (run.path / "best_model.zip").stat().st_size < watch.model.replay_buffer.observations.nbytes
-    with pytest.raises(canter.CanterError, match="--trust"):
+    with pytest.raises(canter.CanterError, match="trust=True"):
         canter.load(run.path)
     agent = canter.load(run.path, "final", trust=True)
     torch.testing.assert_close(agent.policy.state_dict(), watch.model.policy.state_dict())
@@ -252,7 +252,7 @@ def test_a_scripts_class_is_stored_and_opens_elsewhere_with_trust(cli, tmp_path)
 def test_sbx_trains_and_opens_with_trust(tmp_path, name):
     pytest.importorskip("sbx")
     run = canter.train(f"sbx:{name}", "Pendulum-v1", 300, seed=0, log_folder=tmp_path, eval_episodes=1)
-    with pytest.raises(canter.CanterError, match="--trust"):
+    with pytest.raises(canter.CanterError, match="trust=True"):
         canter.load(run.path)
     before = canter.load(run.path, "final", trust=True).act(np.ones(3))
     resumed = canter.resume(run, run.step + 300, trust=True)
