@@ -7,15 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 from canter.cli.parsing import Integer, add_assignments, add_trust, assignments, path
 from canter.common.errors import CanterError
-from canter.config.argument_checks import without_needless_exact_tags
 from canter.config.env_forms import with_env
+from canter.config.env_overrides import merged_env_kwargs, with_env_overrides
 from canter.config.features import load_files
-from canter.config.names import resolve_alias
 from canter.config.python_config import read_python_config
 from canter.config.request import Request
-from canter.config.settings_data import Exact, setting_to_data
-from canter.config.spec import ClassCall, RunSpec
-from canter.config.values import assign
+from canter.config.spec import RunSpec
 
 if TYPE_CHECKING:
     from canter.agent.agent import Agent
@@ -60,7 +57,7 @@ def env_or_run(args: argparse.Namespace, for_frames: bool = False) -> tuple[RunS
         spec = _without_encoder(spec) if for_frames else _with_encoder(spec)
     else:
         spec = RunSpec.of_env(args.env, gym_packages=args.gym_packages)
-    spec = with_frame_skip(with_env_kwargs(spec, args), args)
+    spec = with_env_overrides(spec, assignments("--env-kwargs", args.env_kwargs), args.frame_skip)
     if checkpoint is None:
         return spec, None
 
@@ -81,17 +78,6 @@ def _with_encoder(spec: RunSpec) -> RunSpec:
     return load_files(spec, only=["vae_path"])
 
 
-def with_frame_skip(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
-    """Apply `--frame-skip`: it replaces the spec's FrameSkip wrapper, or else becomes the innermost wrapper."""
-    if args.frame_skip is None:
-        return spec
-    skip = ClassCall(path="canter.wrappers.FrameSkip", kwargs={"skip": args.frame_skip})
-    if any(call.path.endswith(".AtariWrapper") for call in spec.env_wrapper):
-        raise CanterError("--frame-skip cannot change AtariWrapper's own skip.")
-    wrappers = [skip if resolve_alias(call.path) == skip.path else call for call in spec.env_wrapper]
-    return spec.model_copy(update={"env_wrapper": wrappers if skip in wrappers else [skip, *wrappers]})
-
-
 def open_zip(path: Path, args: argparse.Namespace) -> "Checkpoint":
     from canter.runs.search import open_checkpoint
 
@@ -100,9 +86,8 @@ def open_zip(path: Path, args: argparse.Namespace) -> "Checkpoint":
 
 def with_env_kwargs(spec: RunSpec, args: argparse.Namespace) -> RunSpec:
     """Apply `--env-kwargs`, which override the spec's own."""
-    return without_needless_exact_tags(spec.with_env_kwargs(env_kwargs(spec.env_kwargs, args)))
+    return with_env_overrides(spec, assignments("--env-kwargs", args.env_kwargs), None)
 
 
 def env_kwargs(stored: dict[str, Any], args: argparse.Namespace) -> dict[str, Any]:
-    given = assignments("--env-kwargs", args.env_kwargs)
-    return assign(stored, {key: setting_to_data(f"env_kwargs.{key}", given[key], Exact.kinds) for key in given})
+    return merged_env_kwargs(stored, assignments("--env-kwargs", args.env_kwargs))

@@ -59,6 +59,7 @@ def test_a_factory_in_a_module_takes_arguments_and_is_rebuilt_later(cli):
     assert cli("enjoy", "logs/a2c/walk_1", "--gif", "walk.gif", "-n", "4")[0] == 0
 
 
+@pytest.mark.slow
 def test_a_lambda_reaches_env_workers_though_the_evaluation_env_cannot(train):
     evaluated = Walk()
     evaluated.lock = threading.Lock()

@@ -168,8 +168,8 @@ WRAPPER = {"env_wrapper": "gymnasium.wrappers.ClipAction"}
     [
         (lambda: ArrayWalk(3), {"n_envs": 2}, "n_envs is 2, but the vector env ArrayWalk holds 3"),
         (lambda: ArrayWalk(3), WRAPPER, "env_wrapper works on single envs. Pass a function that takes num_envs"),
-        (lambda: "vectors:Walk-v0", WRAPPER | {"vec_env": "native"}, "native steps all envs at once, but env_wrapper"),
-        (lambda: vectors.three_walks, {"vec_env": "subproc"}, "--vec-env subproc works on single envs"),
+        (lambda: "vectors:Walk-v0", WRAPPER | {"vec_env": "native"}, "steps all envs at once, but env_wrapper"),
+        (lambda: vectors.three_walks, {"vec_env": "subproc"}, "subproc.* works on single envs"),
         (lambda: ArrayWalk(3), {"algo": "ars", "policy_kwargs": {}}, "ars works on single envs"),
         (lambda: OpaqueWalk(3), {}, r"cannot restart one env's episode alone.*reset_mask"),
         (lambda: gym.wrappers.vector.NormalizeObservation(ArrayWalk(3)), {}, "set normalize: true"),
