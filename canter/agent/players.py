@@ -98,10 +98,12 @@ def heuristic_checkpoint(spec: RunSpec, policy: str) -> Checkpoint:
 
 def checkpoint_of(agent: Agent) -> Checkpoint:
     """Return the checkpoint that an agent was loaded from, with any change that its user has made to its policy."""
-    checkpoint, policy = agent._checkpoint, agent._policy
-    assert checkpoint is not None
-    weights = getattr(policy, "policy", policy).state_dict() if checkpoint.weights else {}
-    return _OfAnAgent(**vars(checkpoint) | {"weights": weights}, agent=agent)
+    assert agent._checkpoint is not None
+    fields: dict[str, Any] = dict(vars(agent._checkpoint))
+    if fields["weights"]:
+        policy: Any = getattr(agent._policy, "policy", agent._policy)
+        fields["weights"] = policy.state_dict()
+    return _OfAnAgent(**fields, agent=agent)
 
 
 def describe(checkpoint: Checkpoint) -> str:

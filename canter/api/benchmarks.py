@@ -15,6 +15,7 @@ from canter.benchmarking.benchmark import COMPUTING_OPTIONS, SUITE_OPTIONS, Benc
 from canter.benchmarking.suite import read_suite
 from canter.common.errors import CanterError, RunError
 from canter.common.files import expand_home
+from canter.common.wording import worded
 from canter.training.pools.jobs import POOL_OPTIONS
 
 OPTIONS = (*BenchmarkOptions.model_fields, *COMPUTING_OPTIONS, *POOL_OPTIONS)
@@ -72,11 +73,11 @@ def benchmark(
     if options.get("eval_env") is not None:
         options["eval_env"] = name_of_shared_env(options["eval_env"], "eval_env")
     overrides = take_overrides("canter.benchmark", options, OPTIONS, n_timesteps)
-    source = names.in_suite(suite) if isinstance(suite, Mapping) else suite and expand_home(suite)
+    source = names.in_suite(suite) if isinstance(suite, Mapping) else (expand_home(suite) if suite else None)
     options |= {"output": output, "n_jobs": n_jobs, "command": options.get("command") or command_of("benchmark")}
     origin = str(source) if isinstance(source, Path) else "suite"
     with suggesting_options("canter.benchmark", known, overrides):
-        report = run_benchmark(read_suite(source or None, names.in_suite(given), policies), origin, overrides, options)
+        report = run_benchmark(read_suite(source, names.in_suite(given), policies), origin, overrides, options)
     if report.table is None:
         raise_signal(report.signal or 0, "Interrupted. Repeat the call to go on.")
 
@@ -84,7 +85,7 @@ def benchmark(
 
     results = report.comparison.results
     if not any(result.score for result in results):
-        raise RunError(f"no run has a score. The first failed with: {results[0].cause}")
+        raise RunError(f"no run has a score. The first failed with: {worded(results[0].cause)}")
     if report.failures:
         print(report.failures, file=sys.stderr)
     table = as_table(report.table.headings[:5], [row[:5] for row in report.table.rows])

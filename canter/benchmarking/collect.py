@@ -11,6 +11,7 @@ from typing import Any
 from canter.benchmarking.results import Comparison, Result, formatted, marked, name_methods, name_tasks, without_repeats
 from canter.benchmarking.scoring import BASELINES, ScoreCache, digest, key_of_run, score_baseline, score_run, with_code
 from canter.common.errors import CanterError
+from canter.common.wording import worded
 from canter.runs.curves import read_clock
 from canter.runs.record import Record
 from canter.runs.summary import Summary
@@ -75,7 +76,8 @@ def recording_failure(*results: Result) -> Iterator[None]:
         for result in results:
             result.status, result.score = "diverged" if has_diverged else "failed", None
             result.error = error.message if isinstance(error, JobError) else str(error)
-            print(f"{_title(result)} {result.status}: {result.error}", file=sys.stderr, flush=True)
+            shown = result.error if "\n" in result.error else worded(result.error)  # a traceback stays as it is
+            print(f"{_title(result)} {result.status}: {shown}", file=sys.stderr, flush=True)
 
 
 def score_baselines(comparison: Comparison, pool: Pool, cache: ScoreCache) -> None:

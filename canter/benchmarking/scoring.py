@@ -29,7 +29,7 @@ from canter.config.python_config import add_cwd_to_path
 from canter.config.spec import RunSpec
 from canter.config.typed_values import tag_of
 from canter.runs.folder import RunFolder
-from canter.training.pools.jobs import prepare_imports, train_or_resume
+from canter.training.pools.jobs import given_again, prepare_imports, train_or_resume
 from canter.training.pools.pool import JobChannel
 from canter.wrappers.base import Env
 
@@ -150,7 +150,7 @@ def _checkpoint_of(folder: Path, spec: RunSpec, trust: bool, is_new: bool) -> "C
     from canter.runs.search import open_checkpoint
 
     checkpoint = open_checkpoint(folder, None, spec.gym_packages, trust)
-    stored = checkpoint.spec.model_copy(update={"secrets": {**checkpoint.spec.secrets, **spec.secrets}})
+    stored = checkpoint.spec.model_copy(update=given_again(spec, checkpoint.spec.secrets))
     return dataclasses.replace(checkpoint, spec=stored, is_trusted=trust or is_new)
 
 

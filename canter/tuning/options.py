@@ -13,7 +13,7 @@ from canter.common.wording import worded
 from canter.config.callback_objects import with_callbacks_named
 from canter.config.options import FilePath, NonNegative, Options
 from canter.config.types import Count
-from canter.training.options import plan_run
+from canter.training.options import PathLike, plan_run
 from canter.training.pools.jobs import PoolConfig
 
 if TYPE_CHECKING:
@@ -52,7 +52,9 @@ STUDY_OPTIONS = (*Search.model_fields, *Scoring.model_fields)
 
 
 def start_study(
-    overrides: Sequence[tuple[str, Mapping[str, Any]]], space: Path | Mapping[str, Any] | None = None, **options: Any
+    overrides: Sequence[tuple[str, Mapping[str, Any]]],
+    space: PathLike | Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> "TuningResult":
     """Create or continue a study, and run it to its end.
 

@@ -18,6 +18,7 @@ from optuna.trial import FrozenTrial, TrialState
 from canter.common.errors import CanterError
 from canter.common.files import writing
 from canter.common.text import counted
+from canter.common.wording import worded
 from canter.training.outputs import Outputs
 from canter.training.pools.jobs import with_code_check
 from canter.training.pools.names import as_text, folder_name, quoted
@@ -173,7 +174,8 @@ class Tuner:
             self.errors.append(error)
             self._errors_in_a_row += 1
         verb = {"diverged": "diverged", "invalid": "has settings that do not work"}.get(error.kind, "failed")
-        print(f"{title} {verb}: {error.message}", file=sys.stderr, flush=True)
+        shown = worded(error.message) if error.kind == "invalid" else error.message
+        print(f"{title} {verb}: {shown}", file=sys.stderr, flush=True)
 
 
 def ranked(trials: list[FrozenTrial]) -> list[FrozenTrial]:

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from canter.common.errors import CanterError
+from canter.common.errors import CanterError, RunError
 from canter.common.extras import import_if_present, missing_extra
 from canter.common.patching import replaced
 from canter.common.processes.signals import is_main_thread
@@ -48,6 +48,10 @@ def connect(address: str | None, specs: Sequence[RunSpec] = (), code: Sequence[C
             ray.init(address, runtime_env={"py_modules": modules}, logging_level=logging.ERROR, **options)
         except (ConnectionError, ValueError) as error:
             raise CanterError(f"cannot connect to Ray at {address}: {error}") from None
+        except Exception as error:
+            if type(error) is not Exception:  # which is what Ray raises if a node takes too long to start
+                raise
+            raise RunError(f"Ray did not start: {error}") from None
 
 
 @contextlib.contextmanager

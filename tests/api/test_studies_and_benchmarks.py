@@ -124,12 +124,19 @@ def test_a_ledger_is_reused_for_the_same_lambda_only():
     ]
 
 
+def test_an_accepted_edit_of_a_lambda_scores_the_old_run_on_the_new_env(monkeypatch):
+    first = canter.benchmark(algos="a2c", envs=lambda: paying(1), **BENCHMARK).rows[0]
+    monkeypatch.setattr("canter.config.objects._held", {})  # as in a later process
+    second = canter.benchmark(algos="a2c", envs=lambda: paying(2), accept_code_changes=True, **BENCHMARK).rows[0]
+    assert (second["run"], second["mean_return"]) == (first["run"], 2)
+
+
 def test_a_run_that_was_only_found_is_unpickled_only_with_trust(own_module, cli):
     Path("suite.yml").write_text("algos: [own_algorithms:Pickling]\nenvs: [toys:Aim-v0]\nseeds: 1\nn_timesteps: 20")
     assert cli("benchmark", "suite.yml", "--episodes", 1)[0] == 0
     assert read_csv("results/results.csv")[0]["method"] == "own_algorithms:Pickling"
     assert cli("benchmark", "suite.yml", "--episodes", 1)[0] == 0  # its score is stored
-    with pytest.raises(canter.RunError, match="trust=True"):
+    with pytest.raises(canter.RunError, match="add trust=True"):
         canter.benchmark("suite.yml", episodes=2)
     assert cli("benchmark", "suite.yml", "--episodes", 2, "--trust")[0] == 0
     assert len(list(Path("results/runs").glob("*/*"))) == 1

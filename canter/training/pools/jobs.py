@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -134,6 +134,11 @@ def prepare_imports(spec: RunSpec, python_config: str | None) -> list[Any]:
     return callback_objects_in(Path(python_config), spec) if python_config else []
 
 
+def given_again(spec: RunSpec, stored_secrets: Mapping[str, Any]) -> dict[str, Any]:
+    """What a stored run takes from its job's spec. After an accepted edit, an env's factory has another name."""
+    return {"secrets": {**stored_secrets, **spec.secrets}} | ({"env": spec.env} if objects.is_local(spec.env) else {})
+
+
 def train_or_resume(
     folder: Path,
     channel: JobChannel,
@@ -160,7 +165,7 @@ def train_or_resume(
     with listening, handling_stop_signals(lambda *_: None):
         if run:
             trust = trust or (is_new and is_own_algo(spec.algo))  # whose `save` may use pickles
-            outcome = resume(run, {"secrets": spec.secrets}, quiet, callbacks, trust)
+            outcome = resume(run, given_again(spec, {}), quiet, callbacks, trust)
         else:
             outcome = train(spec, quiet, callbacks, trust)
     if outcome.signal and outcome.record.status != "finished":
