@@ -28,7 +28,9 @@ from canter.common.errors import CanterError
 from canter.common.random_state import keeping_random_state
 from canter.common.reading import reading
 from canter.common.spaces import RawSpaces, space_mismatch
+from canter.config.env_overrides import on_env
 from canter.config.features import features_of
+from canter.config.objects import is_local
 from canter.config.own_algos import is_own_algo
 from canter.config.spec import RunSpec
 from canter.runs.checkpoint import Checkpoint, load_weights
@@ -84,18 +86,20 @@ class Agent:
     def make_env(self, /, **env_kwargs: Any) -> gym.Env[Any, Any]:
         """Make the env that the agent was trained on, with the run's wrappers and encoder.
 
-        :param env_kwargs: Arguments of the env, such as `render_mode`. They override the run's own.
+        :param env_kwargs: Arguments of the env, such as `render_mode`. They override the run's own. If the run
+            could not store its env, `env` gives it again, in any form.
         """
-        env = make_env(self._spec, **env_kwargs)
+        spec = on_env(self._spec, env_kwargs.pop("env", None)) if is_local(self._spec.env) else self._spec
+        env = make_env(spec, **env_kwargs)
         if misfit := space_mismatch(RawSpaces(self.observation_space, self.action_space), env):
             env.close()
-            raise CanterError(f"the agent does not fit {self._spec.env_id} as it is now: {misfit}.")
+            raise CanterError(f"the agent does not fit {spec.env_id} as it is now: {misfit}.")
         if self._latest_env is None:
-            if loss := lost_statistics(self._spec, env):
+            if loss := lost_statistics(spec, env):
                 print(loss.warning, file=sys.stderr)
             if needs_probing(env):  # `lost_statistics` has then reset and stepped it
                 env.close()
-                env = make_env(self._spec, **env_kwargs)
+                env = make_env(spec, **env_kwargs)
         self._latest_env = env
         return env
 

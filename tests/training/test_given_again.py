@@ -34,6 +34,15 @@ def test_an_env_is_given_again(train):
     assert env.unwrapped.steps >= 8
 
 
+def test_an_agent_puts_its_wrappers_around_an_env_that_is_given_again(train):
+    agent = canter.load(train(env=lambda: aim(), env_wrapper="canter.wrappers.HistoryWrapper"))
+    with pytest.raises(canter.CanterError, match="Pass it again"):
+        agent.make_env()
+    env = agent.make_env(env=(bare := aim()))
+    assert env.unwrapped is bare.unwrapped
+    assert env.observation_space == agent.observation_space != bare.observation_space
+
+
 def test_a_schedule_is_given_again_or_unpickled_with_trust(train):
     run = train(learning_rate=lambda progress: 0.01)
     with pytest.raises(canter.CanterError, match=r"learning_rate.*trust=True"):
