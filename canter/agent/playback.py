@@ -32,7 +32,7 @@ VIDEO_SECONDS, SECONDS_PER_CHECKPOINT = 10, 4
 
 
 class Playback(Options):
-    """The flags of `canter enjoy` of the same names."""
+    """All but the last are the flags of `canter enjoy` of the same names."""
 
     n_timesteps: Count | None = None
     seed: NonNegative = 0
@@ -42,6 +42,7 @@ class Playback(Options):
     reward_log: str | None = None
     verbose: NonNegative = 1
     progress: bool = False
+    lists_episodes: bool = True  # or else only their mean is printed
 
     def usual_video(self, checkpoint: Checkpoint, suffix: str) -> Path:
         name = "training" if self.all_checkpoints else checkpoint.path.stem
@@ -115,7 +116,7 @@ def _play_and_print(
         for count in range(1, steps + 1):
             for rank, step in enumerate(latest := [next(game) for game in games]):
                 normalised[rank] += _normalised(step.reward, checkpoint) if playback.norm_reward else 0
-                if playback.verbose and (step.ends_episode or count == steps):
+                if playback.verbose and playback.lists_episodes and (step.ends_episode or count == steps):
                     line = _describe(step, normalised[rank] if playback.norm_reward else None)
                     print(f"{caption}: {line}" if caption else line)
                 if step.ends_episode:
@@ -136,7 +137,7 @@ def _normalised(reward: float, checkpoint: Checkpoint) -> float:
 
 def _describe(step: Step, normalised: float | None) -> str:
     episode = step.episode
-    parts = [f"return {episode.score:,.1f} in {episode.length:,} steps"]
+    parts = [f"return {episode.score:,.1f} in {counted(episode.length, 'step')}"]
     parts += [f"{key} {value:g}" for key, value in episode.metrics.items() if (key, value) != ("steps", episode.length)]
     if normalised is not None:
         parts.append(f"normalised return {normalised:,.2f}")

@@ -112,7 +112,7 @@ def record_video(
     refuse_unknown("canter.record_video", options, (*CHOOSING, "policy", *VIDEO_OPTIONS, *PlayOptions.model_fields))
     video = _output(path, ".gif", ".mp4")
     playing = PlayOptions.take(dict(options))
-    playback = Playback.take(options | {"n_timesteps": n_timesteps, "seed": seed})
+    playback = Playback.take(options | {"n_timesteps": n_timesteps, "seed": seed, "lists_episodes": False})
     if playback.all_checkpoints and not isinstance(agent, str | os.PathLike):
         raise CanterError("all_checkpoints needs a run.")
     checkpoints = [first := _choose(agent, options)]

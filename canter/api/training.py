@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 from canter.api.calls import api_call, command_of, raise_signal, suggesting_options, take_overrides
 from canter.api.run import Run
+from canter.common.processes.terminal import ignoring_closed_output
 from canter.config.own_algos import is_own_algo
+from canter.training.ending import ending_of
 from canter.training.options import OUTPUT_OPTIONS, SPEC_OPTIONS, plan_run, resume_run, start_run
 
 if TYPE_CHECKING:  # it imports torch
@@ -28,7 +30,7 @@ def train(algo: str | type, env: Any, n_timesteps: float | None = None, **option
     options.setdefault("command", command_of("train", algo, env))
     options.setdefault("trust", _needs_own_pickles(options.get("trained_agent") or options.get("init_from")))
     with suggesting_options("canter.train", OPTIONS, overrides):
-        return _ended(start_run(plan_run(algo, env, overrides, **options)), is_own=True)
+        return _ended(start_run(plan_run(algo, env, overrides, **options)), options, is_own=True)
 
 
 @api_call(trains=True)
@@ -42,7 +44,7 @@ def resume(run: str | os.PathLike[str], n_timesteps: float | None = None, **opti
         run could not store, such as its `env`, are given again under their names.
     """
     options.setdefault("trust", _needs_own_pickles(run))
-    return _ended(resume_run(run, n_timesteps=n_timesteps, **options), is_own=options["trust"])
+    return _ended(resume_run(run, n_timesteps=n_timesteps, **options), options, is_own=options["trust"])
 
 
 def _needs_own_pickles(run: object) -> bool:
@@ -50,11 +52,14 @@ def _needs_own_pickles(run: object) -> bool:
     return isinstance(run, Run) and run._is_own and is_own_algo(run.algo)
 
 
-def _ended(outcome: "Outcome", is_own: bool) -> Run:
+def _ended(outcome: "Outcome", options: dict[str, Any], is_own: bool) -> Run:
     if outcome.signal:
         step, path = outcome.record.step, str(outcome.run.path)
         advice = f"Interrupted at step {step:,}. Go on with: canter.resume({path!r})"
         raise_signal(outcome.signal, advice if outcome.record.status == "interrupted" else None)
+    if options.get("verbose", 1):
+        with ignoring_closed_output():
+            print(*ending_of(outcome), sep="\n")
     run = Run(outcome.run.path)
     vars(run)["_is_own"] = is_own
     return run

@@ -44,8 +44,10 @@ def connect(address: str | None, specs: Sequence[RunSpec] = (), code: Sequence[C
     unnamed = replaced(importlib.import_module("ray._private.utils"), "get_entrypoint_name", lambda: "canter")
     with tempfile.TemporaryDirectory() as folder, without_dashboard(), unnamed:
         modules = _stage_own_modules([own_code(specs), *code], Path(folder))
+        if modules:  # with an empty list, Ray fails to set up every worker
+            options["runtime_env"] = {"py_modules": modules}
         try:
-            ray.init(address, runtime_env={"py_modules": modules}, logging_level=logging.ERROR, **options)
+            ray.init(address, logging_level=logging.ERROR, **options)
         except (ConnectionError, ValueError) as error:
             raise CanterError(f"cannot connect to Ray at {address}: {error}") from None
         except Exception as error:

@@ -24,12 +24,13 @@ def test_a_run_opens_from_its_path_with_its_curves(finished_run):
     assert pickle.loads(pickle.dumps(run)) == run
 
 
-def test_its_settings_are_plain_values_that_train_it_again():
+def test_its_settings_are_plain_values_that_train_it_again(capsys):
     given = {
         "env_wrapper": {toys.ScaleReward: {"factor": 2}},
         "policy_kwargs": {"net_arch": [8], "activation_fn": torch.nn.ELU},
     }
     first = canter.train("td3", "toys:Aim-v0", 50, seed=0, train_freq=(2, "step"), eval_episodes=1, **SMALL | given)
+    assert f"on 1 fresh episode: return {first.test_score:,.1f}" in capsys.readouterr().out
     assert first.settings["env_wrapper"] == [{"toys.ScaleReward": {"factor": 2}}]
     assert (first.settings["n_envs"], first.settings["batch_size"]) == (1, 32)
     again = canter.train("td3", "toys:Aim-v0", seed=first.seed, **first.settings)

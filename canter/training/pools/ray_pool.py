@@ -79,7 +79,7 @@ class RayPool(Pool):
                     deadline = min(deadline, time.monotonic() + SECONDS_TO_STOP)
             ray.cancel(task, force=True)
             return StoppedError()
-        except ray.exceptions.RayTaskError as error:
+        except (ray.exceptions.RayTaskError, ray.exceptions.RuntimeEnvSetupError) as error:
             return JobError("error", str(error))
         except ray.exceptions.RayError as error:
             raise ProcessDiedError(f"a Ray task was lost ({type(error).__name__}).") from None
