@@ -10,8 +10,8 @@ from canter.cli.parsing import note
 from canter.cli.train_flags import TUNING_FLAGS, flag, given, take_overrides
 from canter.common.errors import CanterError
 from canter.common.shell import command_to_type
-from canter.common.text import counted
 from canter.runs.summary import find_runs
+from canter.training.ending import ending_of
 from canter.training.options import plan_run, resume_run, start_run
 
 if TYPE_CHECKING:
@@ -76,12 +76,8 @@ def _resume(run: Path | bool, options: dict[str, Any], chosen: dict[str, Any]) -
 def _print_summary(outcome: "Outcome", in_the_study: str | None) -> None:
     from canter.training.train import resume_command
 
-    run, record, test = outcome.run, outcome.record, outcome.test
-    print(f"{record.status.capitalize()} after {record.step:,} steps and {record.seconds:,.0f} s.")
-    if test and record.best_step is not None:
-        print(f"Best model (step {record.best_step:,}) on {counted(len(test.episodes), 'fresh episode')}: {test}")
-    if record.held_out_loss is not None:
-        print(f"Held-out loss: {record.held_out_loss:.4g}")
+    run, record = outcome.run, outcome.record
+    print(*ending_of(outcome), sep="\n")
     if in_the_study:
         print(in_the_study)
     print(f"The agent is in {run.checkpoint(None)}")
