@@ -8,7 +8,9 @@ from gymnasium import spaces
 
 from canter.common.errors import CanterError
 from canter.common.spaces import describe
+from canter.config.env_forms import layers_of
 from canter.vec_env.monitor import as_reward, monitor_of
+from canter.vec_env.old_api import checking
 from canter.wrappers.base import Env, Reset, Step, Wrapper
 
 
@@ -19,14 +21,24 @@ class Outermost(Wrapper):
         super().__init__(env)
         self._monitor, self._space = monitor_of(env), env.observation_space
         self._shape = self._space.shape if isinstance(self._space, spaces.Box) else None
+        # An env of the old API may have a wrapper that converts it, so only one without any of the user's is checked.
+        self._unchecked = {"reset", "step"} if _has_only_stock_wrappers(env) else set()
 
     def reset(self, **kwargs: Any) -> Reset:
+        if "reset" in self._unchecked:
+            self._unchecked.remove("reset")
+            with checking(self.unwrapped, "reset"):
+                return self.reset(**kwargs)
         observation, info = self.env.reset(**kwargs)
         self._monitor.cancel_pending_end()
         self._check(observation)
         return observation, info
 
     def step(self, action: Any) -> Step:
+        if "step" in self._unchecked:
+            self._unchecked.remove("step")
+            with checking(self.unwrapped, "step"):
+                return self.step(action)
         monitor = self._monitor
         monitor.agent_steps += 1
         observation, reward, terminated, truncated, info = self.env.step(action)
@@ -49,6 +61,11 @@ class Outermost(Wrapper):
         if problem := observation_mismatch(observation, self._space, is_final):
             name = self.unwrapped.spec.id if self.unwrapped.spec else "the env"
             raise CanterError(f"an observation of {name} does not fit its observation_space: it {problem}.")
+
+
+def _has_only_stock_wrappers(env: Env) -> bool:
+    stock = ("canter.", "gymnasium.", "stable_baselines3.")
+    return all(type(layer).__module__.startswith(stock) for layer in layers_of(env)[:-1])
 
 
 def observation_mismatch(value: Any, space: gym.Space[Any], is_final: bool = False) -> str | None:

@@ -88,8 +88,7 @@ class Source:
         if self._replaces_wrapper:
             return WrappedAtariBatch(self.registration, self._spec, count)
         overrides = dict(overrides)
-        is_fixed = self.given is not None and not self._takes("render_mode")
-        wanted_mode = overrides.pop("render_mode", None) if is_fixed else None
+        wanted_mode = None if self._takes("render_mode") else overrides.pop("render_mode", None)
         try:
             made = self._lend(overrides) if self.is_object else self._create(overrides, count)
         except gym.error.Error as error:

@@ -193,3 +193,23 @@ def test_only_an_object_whose_copy_plays_alike_may_go_to_workers(monkeypatch, re
         check_copyable(name_of_env(changed))
     with pytest.raises(CanterError, match="cannot be pickled"):
         check_copyable(name_of_env(vectors.OpaqueWalk(2)))
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    ("method", "message"),
+    [
+        (
+            {"reset": lambda self, seed=None, options=None: np.zeros(2)},
+            r"Old.reset\(\) must return \(observation, info",
+        ),
+        ({"reset": lambda self: (np.zeros(2), {})}, r"Old must define reset\(self, \*, seed=None"),
+        ({"step": lambda self, action: (np.zeros(2), 0.0, False, {})}, r"Old.step\(\) must return .* truncated"),
+    ],
+)
+def test_an_env_of_the_old_gym_api_is_told_what_to_change(train, monkeypatch, method, message):
+    old = type("Old", (Walk,), method)
+    monkeypatch.setitem(gym.registry, "Old-v0", gym.envs.registration.EnvSpec("Old-v0", old, max_episode_steps=5))
+    for env in (old, "Old-v0"):
+        with pytest.raises(CanterError, match=message):
+            train(env)
