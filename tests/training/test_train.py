@@ -49,7 +49,7 @@ def test_the_record_agrees_with_the_evaluations_and_the_best_model(finished_run)
     }
     expected |= {"best_score": means.max(), "best_step": evaluations["timesteps"][means.argmax()]}
     assert {name: record[name] for name in expected} == expected
-    assert record["versions"]["torch"] == torch.__version__
+    assert record["versions"]["torch"] in (torch.__version__, torch.__version__.partition("+")[0])  # PyPI omits +cu130
 
     agent = canter.load(finished_run.path)
     assert evaluate(agent, [agent.make_env()], 2, record["seeds"]["evaluation"]).mean_return == record["best_score"]
