@@ -18,7 +18,7 @@ def test_a_run_has_rl_zoos_files(finished_run):
     assert finished_run.path.parts[-2:] == ("td3", "Aim-v0_1")
     assert files == {
         *("Aim-v0.zip", "best_model.zip", "evaluations.npz", "run.json", "0.monitor.csv", "1.monitor.csv"),
-        *("resume.zip", next(finished_run.path.glob("resume_buffer_200_*.npz")).name),
+        *("progress.csv", "resume.zip", next(finished_run.path.glob("resume_buffer_200_*.npz")).name),
         *(f"rl_model_{step}_steps.zip" for step in (50, 100, 150, 200)),
         *(f"Aim-v0/{name}" for name in ("args.yml", "config.yml", "command.txt", "vecnormalize.pkl")),
     }
