@@ -1,0 +1,74 @@
+"""Runs each program of examples/ as it is written, in an empty folder."""
+
+import os
+import re
+
+import nbformat
+import pytest
+from fork_server import Servers
+from harness import ROOT, python
+from nbclient import NotebookClient
+
+import canter
+
+EXAMPLES = ROOT / "examples"
+pytestmark = pytest.mark.early
+
+
+def run_example(name, folder):
+    """Returns what it printed, and the one run that it trained."""
+    output = python(EXAMPLES / name, cwd=folder, server=Servers.with_canter).stdout
+    assert [path.name for path in folder.iterdir()] == ["logs"]
+    (run,) = folder.glob("logs/*/*")
+    return output, canter.Run(run)
+
+
+def mean_return(output, player):
+    return float(re.search(rf"{player}: .*?return (\S+)", output)[1])
+
+
+def test_each_example_is_listed_and_tested():
+    names = {path.name for path in [*EXAMPLES.glob("*.py"), *EXAMPLES.glob("*.ipynb")]}
+    assert set(re.findall(r"(?m)^\| \[.*?\]\((.*?)\)", (EXAMPLES / "README.md").read_text())) == names
+    assert {name for name in names if f"test_{name.partition('.')[0]}" not in globals()} == set()
+
+
+def test_own_env(tmp_path):
+    output, run = run_example("own_env.py", tmp_path)
+    assert mean_return(output, "Random actions") < 0 < 0.6 < mean_return(output, "The agent")
+    assert len(list(run.path.glob("videos/*.gif"))) == 1
+
+
+def test_own_vector_env(tmp_path):
+    output, _ = run_example("own_vector_env.py", tmp_path)
+    assert mean_return(output, "Random actions") < -20 < -5 < mean_return(output, "The agent")
+
+
+def test_own_network(tmp_path):
+    output, _ = run_example("own_network.py", tmp_path)
+    assert "(gates): Linear(in_features=4, out_features=16" in output
+    assert mean_return(output, "The agent") > 100  # random actions earn about 22
+
+
+def test_own_callback(tmp_path):
+    output, run = run_example("own_callback.py", tmp_path)
+    start, end = map(float, re.search(r"(\d+) at the start, and (\S+) at the end", output).groups())
+    assert end < start / 2
+    assert len(run.metrics["cartpole/falls_per_1000_steps"].values) > 10
+
+
+def test_own_algorithm(tmp_path):
+    output, _ = run_example("own_algorithm.py", tmp_path)
+    assert "huber_delta: 0.5" in output
+    assert mean_return(output, "The agent") == 1
+
+
+def test_notebook(tmp_path):
+    notebook = nbformat.read(EXAMPLES / "notebook.ipynb", as_version=4)
+    assert not any(cell.get("outputs") or cell.get("execution_count") for cell in notebook.cells)
+    client = NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}})
+    client.execute(env=os.environ | {"IPYTHONDIR": str(tmp_path / "ipython")})
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert {"image/png", "image/gif"} <= {kind for output in outputs for kind in output.get("data", {})}
+    printed = "".join(output.get("text", "") for output in outputs)
+    assert int(re.search(r"Mean of 100\b.*success (\d+)%", printed)[1]) > 80  # random actions catch one in nine
