@@ -8,7 +8,8 @@ from canter.cli import make_parser
 from canter.cli.train_flags import take_overrides
 from canter.config.request import Request
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+MANUAL = sorted(ROOT.glob("docs/*.md"))
+PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *MANUAL]
 PROGRAMS = {"canter": [], "python train.py": ["train"], "python enjoy.py": ["enjoy"]}
 OF_OTHER_PROGRAMS = {"--help", "--requeue", "--time", "--signal", "--open-mode"}
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -69,7 +70,7 @@ def test_every_link_leads_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert set(re.findall(r"\| \[.*?\]\(docs/(.*?)\)", PAGES[0].read_text())) == {page.name for page in PAGES[1:]}
+    assert set(re.findall(r"\| \[.*?\]\(docs/(.*?)\)", PAGES[0].read_text())) == {page.name for page in MANUAL}
 
 
 def test_the_flag_reference_is_current_and_explains_every_flag():

@@ -12,6 +12,7 @@ import pydantic
 
 from canter.common.errors import CanterError, SettingError, describe_validation_error, did_you_mean
 from canter.config.argument_checks import refuse_numbers_for_text, without_needless_exact_tags
+from canter.config.callback_objects import is_callback_object
 from canter.config.credentials import hide_secrets
 from canter.config.env_forms import name_of_env, preset_key
 from canter.config.env_lookup import FAMILIES, family_of, find_env
@@ -171,7 +172,7 @@ def _refuse_secrets_in(settings: Mapping[str, Any]) -> None:
 def split_callbacks(value: Any) -> tuple[list[Any], list[Any]]:
     """Split the `callback` setting into callback objects and descriptions of callbacks."""
     items = as_list(value)
-    objects = [item for item in items if hasattr(item, "on_step") and not isinstance(item, type)]
+    objects = [item for item in items if is_callback_object(item)]
     return objects, [item for item in items if not any(item is each for each in objects)]
 
 

@@ -13,6 +13,7 @@ import pydantic
 from canter.common.files import check_version, write_text
 from canter.common.machine import processor_name
 from canter.common.reading import read_metadata, reading
+from canter.config.env_forms import is_env_object
 from canter.config.own_code import Digests, changed_modules, own_code
 from canter.config.spec import RunSpec, Seeds
 
@@ -133,13 +134,17 @@ class Record(pydantic.BaseModel):
         """Record the user's modules in the latest of `resumes` if they changed, and return any message about it."""
         before = self.codes[-1]
         now = own_code([self.spec], python_config or self.python_config, callback_objects)
-        if not (changed := ", ".join(changed_modules(before or {}, now.digests))):
+        if not (changed := changed_modules(before or {}, now.digests)):
             return []
         self.resumes[-1].code = now.digests
+        # An env object's digest holds its state, which training itself changes.
+        live = {env.partition("#")[0] for env in (self.spec.env, self.spec.eval_env) if env and is_env_object(env)}
+        if not (names := ", ".join(name for name in changed if name not in live)):
+            return []
         if before is None and now.is_untouched_since(self.started):
             return []
         verb = "may have changed" if before is None else "has changed"
-        return [f"Your code {verb} since this run last trained: {changed}. Training continues with the current code."]
+        return [f"Your code {verb} since this run last trained: {names}. Training continues with the current code."]
 
     def write(self, path: Path) -> None:
         write_text(path, json.dumps(self.model_dump(), indent=2, default=datetime.isoformat) + "\n")

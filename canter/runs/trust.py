@@ -99,9 +99,10 @@ def suggesting_trust(spec: RunSpec) -> Iterator[None]:
     try:
         yield
     except CanterError as error:
-        lacks = (str(MissingObjectError(name)) in str(error) for name in _objects_of_the_model(spec))
-        if any(lacks):
-            raise CanterError(f"{error} Canter can unpickle the stored one. {HINT}") from None
+        for setting, data in spec.hyperparams.items():
+            for missing in map(MissingObjectError, local_names_in(data)):
+                if str(missing) in str(error):
+                    raise CanterError(f"{setting}: {missing} Canter can unpickle the stored one. {HINT}") from None
         raise
 
 

@@ -14,6 +14,7 @@ from stable_baselines3.common.policies import BasePolicy
 
 from canter.agent.agent import policy_of, spaces_of
 from canter.agent.evaluation import isolated_seed
+from canter.algos.own_arguments import stock_parameter
 from canter.algos.registry import algos_where, find_algo
 from canter.algos.weights import borrowing_torch
 from canter.common.errors import CanterError
@@ -21,7 +22,7 @@ from canter.common.spaces import space_mismatch
 from canter.config.names import resolve_alias
 from canter.config.presets import PRESETS
 from canter.config.request import Request
-from canter.config.spec import RunSpec, without_module
+from canter.config.spec import RunSpec, Settings, without_module
 from canter.config.yaml_file import read_yaml
 from canter.runs.checkpoint import Checkpoint
 from canter.runs.folder import RunFolder
@@ -56,7 +57,12 @@ def warm_start(context: RunContext, trust: bool) -> str:
 
 def inherit_settings(request: Request, source: Checkpoint) -> None:
     """For `-i`: the agent's settings override the preset's, and those of the user's own config override both."""
-    inherited = _network_settings(source)
+    algo, inherited = find_algo(request.algo), _network_settings(source)
+    if algo.own_class:  # any of its own arguments may size a network, and no preset has them
+        added = [name for name in algo.parameters if not stock_parameter(algo.own_class, name)]
+        inherited |= {name: data for name, data in source.spec.hyperparams.items() if name in added}
+        takes = {*algo.parameters, *Settings.model_fields}
+        inherited = {name: data for name, data in inherited.items() if name in takes}
     if without_module(request.env) == source.spec.env_id:
         inherited |= source.spec.model_dump(include=ENV_SETTINGS)
     own = {name: request.settings[name] for name in request.user_settings & inherited.keys()}

@@ -26,9 +26,13 @@ class MySAC(SAC):
 class Curious(PPO):
     """It keeps every kind of state that needs no pickle, declared to SB3 or not."""
 
+    def __init__(self, *args, width=1, **kwargs):
+        self.width = width
+        super().__init__(*args, **kwargs)
+
     def _setup_model(self):
         super()._setup_model()
-        self.predictor, self.declared = torch.nn.Linear(2, 1), torch.nn.Linear(1, 1)
+        self.predictor, self.declared = torch.nn.Linear(2, self.width), torch.nn.Linear(self.width, 1)
         self.log_scale = torch.zeros(1, requires_grad=True)
         self.extra_optimizer = torch.optim.Adam([*self.predictor.parameters(), *self.declared.parameters()], 0.1)
         self.scale_optimizer = torch.optim.SGD([self.log_scale], 0.1)
@@ -47,7 +51,7 @@ class Curious(PPO):
             optimizer.step()
         self.errors.update(np.array([loss.item()]))
         self.recent.append(np.float32(loss.item()))
-        self.visits[len(self.recent)] += 1
+        self.visits[len(self.recent), "key"] += 1
         self.ent_coef += 0.01
         super().train()
 

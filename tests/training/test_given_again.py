@@ -34,6 +34,17 @@ def test_an_env_is_given_again(train):
     assert env.unwrapped.steps >= 8
 
 
+def test_an_env_object_that_has_only_been_stepped_is_no_change_of_code(train, capsys):
+    canter.resume(train(env=(env := aim())), 56, env=env)
+    assert "Your code" not in capsys.readouterr().out
+
+
+def test_a_plain_function_is_a_callback_as_in_sb3(train):
+    steps = []
+    train(callback=lambda variables, _: steps.append(variables["self"].num_timesteps) or True)
+    assert steps == list(range(1, 49))
+
+
 def test_an_agent_puts_its_wrappers_around_an_env_that_is_given_again(train):
     agent = canter.load(train(env=lambda: aim(), env_wrapper="canter.wrappers.HistoryWrapper"))
     with pytest.raises(canter.CanterError, match="Pass it again"):
@@ -91,6 +102,6 @@ def test_all_else_stays_as_it_was(train, option, name):
 
 def test_a_network_with_a_lambda_in_it_plays_with_trust(train):
     run = train(policy_kwargs={"net_arch": [8], "activation_fn": lambda: torch.nn.LeakyReLU(0.3)})
-    with pytest.raises(canter.CanterError, match=r"activation_fn.*trust=True"):
+    with pytest.raises(canter.CanterError, match=r"policy_kwargs: lambda.*trust=True"):
         canter.load(run)
     assert canter.load(run, trust=True).policy.actor.latent_pi[1].negative_slope == 0.3

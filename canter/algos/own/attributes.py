@@ -17,6 +17,7 @@ import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from canter.algos.alterations import patched_methods
+from canter.common.errors import CanterError
 from canter.config.fingerprints import fingerprint
 
 Path = tuple[Any, ...]  # an attribute of the model, and then attributes, keys and indices
@@ -67,7 +68,7 @@ def restore(model: BaseAlgorithm, state: dict[Path, Any], skipped: Collection[st
             continue
         owner, part = parts[path[:-1]], parts.get(path)
         if _has_state_dict(part):
-            part.load_state_dict(saved)  # type: ignore[union-attr]
+            load_part(part, saved, ".".join(map(str, path)))
         elif isinstance(part, torch.Tensor) and part.shape == saved.shape:
             part.data.copy_(saved)  # in place, since an optimiser may hold it
         elif not isinstance(saved, dict) and not isinstance(owner, tuple):
@@ -77,9 +78,18 @@ def restore(model: BaseAlgorithm, state: dict[Path, Any], skipped: Collection[st
             (owner if isinstance(owner, dict | list) else vars(owner))[path[-1]] = value
 
 
+def load_part(part: Any, saved: Any, name: str) -> None:
+    """Load a network or an optimiser, or say which one the settings or the code have changed."""
+    try:
+        part.load_state_dict(saved)
+    except (RuntimeError, ValueError) as error:
+        reason = " ".join(str(error).splitlines()[-1].split())[:300]
+        raise CanterError(f"the stored {name} does not fit the one that the class now builds: {reason}") from None
+
+
 def plain_attributes(model: BaseAlgorithm) -> set[str]:
     """Name the attributes that are single numbers or words, such as counters."""
-    return {name for name, value in vars(model).items() if isinstance(value, (*SCALARS, np.generic))}
+    return {name for name, value in vars(model).items() if isinstance(value, int | float | str | np.generic)}
 
 
 def _walk(model: BaseAlgorithm) -> Iterator[tuple[Path, Any]]:

@@ -5,6 +5,7 @@ pickles its policy as SBX does, goes through its own `load`, which needs trust.
 """
 
 import contextlib
+import copy
 import io
 import json
 import tempfile
@@ -23,6 +24,7 @@ from canter.algos.own import attributes
 from canter.algos.own.pickling import pickle_attributes, unpickle_attributes
 from canter.common.errors import CanterError
 from canter.common.files import writing
+from canter.common.patching import replaced
 
 Members = Mapping[str, bytes]  # of a checkpoint's zip, by name
 PICKLED_NAMES, PICKLED, STATE = "canter/pickled.json", "canter/pickled.pkl", "canter/attributes.pth"
@@ -30,6 +32,18 @@ FILES = "canter/files/"  # whatever else the class's `save` wrote
 MODEL_FILE = "model.zip"
 
 _AS_BUILT: "weakref.WeakKeyDictionary[BaseAlgorithm, attributes.Layout]" = weakref.WeakKeyDictionary()
+
+
+class _OnlyPickled:
+    """Unpickles as its dict. SB3 also writes a dict's keys as JSON, which fails on the tuples of a table of counts."""
+
+    __slots__ = ("table",)
+
+    def __init__(self, table: dict[Any, Any]) -> None:
+        self.table = table
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return copy.copy, (self.table,)
 
 
 def loads_itself(model: BaseAlgorithm) -> bool:
@@ -57,7 +71,10 @@ def zip_of_own_model(model: BaseAlgorithm) -> bytes:
 
 def _saved_members(model: BaseAlgorithm) -> dict[str, bytes]:
     """`save` gets a real path, since an override may add to the zip or write other files beside it."""
-    with _scratch_folder() as folder:
+    with _scratch_folder() as folder, contextlib.ExitStack() as cleanup:
+        for name, value in list(vars(model).items()):
+            if isinstance(value, dict) and not all(isinstance(key, str | int | float | None) for key in value):
+                cleanup.enter_context(replaced(model, name, _OnlyPickled(value)))
         excluded = {"exclude": patched} if (patched := patched_methods(model)) else {}
         try:
             model.save(str(folder / MODEL_FILE), **excluded)
@@ -106,7 +123,7 @@ def fill_model(model: BaseAlgorithm, members: Members, skipped: set[str]) -> Non
     for name in state_dicts:
         part = recursive_getattr(model, name)
         if name != "policy" and f"{name}.pth" in members and not isinstance(part, torch.optim.Optimizer):
-            part.load_state_dict(_tensors(members[f"{name}.pth"]))
+            attributes.load_part(part, _tensors(members[f"{name}.pth"]), name)
     saved = _tensors(members["pytorch_variables.pth"]) if "pytorch_variables.pth" in members else {}
     for name in variables:
         if saved.get(name) is not None and name not in skipped:

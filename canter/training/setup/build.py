@@ -17,6 +17,7 @@ from canter.algos.spaces.actions import REACH, BoxActions
 from canter.algos.spaces.wrapper import AdaptSpaces
 from canter.common.errors import CanterError, SettingError
 from canter.common.spaces import RawSpaces, space_mismatch
+from canter.config.callback_objects import as_callback
 from canter.config.classes import instantiate
 from canter.config.env_forms import is_env_object
 from canter.config.features import Wrap, features_of
@@ -54,7 +55,7 @@ def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()
     for feature in features:
         feature.before_envs(context)
     context.callbacks += [instantiate("callback", call, BaseCallback, secrets=spec.secrets) for call in spec.callback]  # type: ignore[type-abstract]
-    context.callbacks += callback_objects
+    context.callbacks += map(as_callback, callback_objects)
 
     with contextlib.ExitStack() as eval_cleanup:
         # The evaluation envs come first, so that a mistake shows itself in this process and not in a worker.

@@ -55,7 +55,9 @@ class OneOfBatch(Row):
         observation, self._next_start, self._score = self._next_start, None, 0.0
         if observation is None or seed is not None or options:
             self.row = self.row if seed is None else seed % self.batch.num_envs
-            observation = row_of(self.batch.reset(seed, options), self.row)
+            # A vector env gives its env `row` the seed `first + row`, which must be this episode's own.
+            first = None if seed is None else seed - self.row
+            observation = row_of(self.batch.reset(first, options), self.row)
         return observation, dict(self.batch.reset_infos[self.row])
 
     def step(self, action: Any) -> Step:

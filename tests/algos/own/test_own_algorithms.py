@@ -93,7 +93,7 @@ def test_a_subclass_that_changes_no_update_learns_what_its_base_does(train):
 def state_of_curious(model):
     parts = {name: getattr(model, name).state_dict() for name in ("predictor", "declared", "policy")}
     parts["moments"] = model.extra_optimizer.state_dict()["state"]
-    numbers = [model.errors.mean, model.errors.count, *model.recent, model.recent.maxlen, model.visits[2]]
+    numbers = [model.errors.mean, model.errors.count, *model.recent, model.recent.maxlen, model.visits[2, "key"]]
     return parts | {"log_scale": model.log_scale.detach(), "numbers": np.array(numbers), "ent_coef": model.ent_coef}
 
 
@@ -104,13 +104,17 @@ def test_a_resume_restores_all_that_the_class_keeps_without_trust(train):
     assert second.seen["ent_coef"] == pytest.approx(0.04)
     assert second.model.log_scale != first.model.log_scale  # its optimiser still holds it
     assert second.model.visits["new"] == 0
+    plain = sb3.common.save_util.load_from_zip_file(run.path / "Aim-v0.zip")[0]
+    assert plain["visits"][2, "key"] == second.model.visits[2, "key"]
 
 
 def test_a_new_run_takes_the_networks_and_keeps_its_own_settings(train):
-    run = train(own_algos.Curious, eval_episodes=0, callback=(first := Watch()))
+    run = train(own_algos.Curious, width=3, eval_episodes=0, callback=(first := Watch()))
     train(own_algos.Curious, 16, trained_agent=run, ent_coef=0.5, callback=(second := Watch(state_of_curious)))
     torch.testing.assert_close(second.seen, state_of_curious(first.model) | {"ent_coef": 0.5}, rtol=0, atol=0)
-    assert second.model.num_timesteps == 16
+    assert (second.model.num_timesteps, second.model.width) == (16, 3)
+    with pytest.raises(canter.CanterError, match=r"the stored declared does not fit .* size mismatch"):
+        train(own_algos.Curious, trained_agent=run, width=2)
 
 
 def test_a_subclass_starts_from_an_agent_of_its_base(train):
@@ -125,8 +129,8 @@ def test_state_that_only_a_pickle_holds_needs_trust_to_resume_but_not_to_play(tr
     run = train(own_algos.Lazy)
     canter.load(run).act(np.zeros(2))
     with pytest.raises(canter.CanterError, match=r"Lazy's late only as a pickle.*trust=True"):
-        canter.resume(run, 80, verbose=0)
-    canter.resume(run, 80, trust=True, verbose=0, callback=(watch := Watch(lambda model: model.late is not None)))
+        canter.resume(run.path, 80, verbose=0)  # the Run that `train` returned would be trusted
+    canter.resume(run.path, 80, trust=True, verbose=0, callback=(watch := Watch(lambda model: model.late is not None)))
     assert watch.seen
     assert watch.model.late.param_groups[0]["params"][0] is next(watch.model.policy.parameters())
 
@@ -185,6 +189,7 @@ def test_an_algorithm_from_scratch_learns_resumes_and_plays(train):
     canter.resume(run, 4010, verbose=0, callback=(watch := Watch(lambda model: model.table)))
     assert watch.seen[14, 2] == 1  # one step to the right of this square is the goal
     assert canter.load(run.path, "final").act(14) == 2
+    assert train(own_algos.QTable, 10, "FrozenLake-v1", trained_agent=run).test_score == 1
 
 
 def test_the_commands_take_a_class_by_its_path(cli):
