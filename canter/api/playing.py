@@ -1,7 +1,9 @@
 """`canter.load`, `canter.evaluate`, `canter.record_video` and `canter.export`. torch is imported late."""
 
+import contextlib
 import dataclasses
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -13,10 +15,12 @@ from canter.common.errors import CanterError
 from canter.common.files import expand_home, prepare_output
 from canter.config.env_forms import name_of_env
 from canter.config.env_overrides import on_env
+from canter.config.own_code import changed_in_the_script
 from canter.config.python_config import read_python_config
 from canter.config.spec import RunSpec
-from canter.runs.folder import Which
+from canter.runs.folder import RECORD, Which
 from canter.runs.pretrained import resolve_pretrained_path
+from canter.runs.record import Record
 
 if TYPE_CHECKING:
     from canter.agent import Agent
@@ -183,7 +187,13 @@ def _open(run: object, which: Which | None, gym_packages: Sequence[str], trust: 
     if not isinstance(run, str | os.PathLike):
         kind = "None" if run is None else f"a {type(run).__name__}"
         raise CanterError(f"expected a run, its path or an agent of Canter's, not {kind}.")
-    return _trusted(open_checkpoint(expand_home(run), which, gym_packages, trust), run)
+    checkpoint = open_checkpoint(expand_home(run), which, gym_packages, trust)
+    before: dict[str, str] = {}
+    with contextlib.suppress(CanterError):  # a lone zip has no record, and a damaged one does not keep it from playing
+        before = Record.read(checkpoint.path.with_name(RECORD)).codes[-1] or {}
+    if changed := ", ".join(changed_in_the_script(checkpoint.spec, before)):
+        print(f"The code or the variables of {changed} have changed since this run trained.", file=sys.stderr)
+    return _trusted(checkpoint, run)
 
 
 def _trusted(checkpoint: "Checkpoint", run: object) -> "Checkpoint":

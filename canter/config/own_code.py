@@ -15,6 +15,7 @@ import gymnasium as gym
 
 from canter.common.text import strings_in
 from canter.config import objects, registrations
+from canter.config.env_forms import is_env
 from canter.config.fingerprints import SCRIPTS, Fingerprint, fingerprint
 from canter.config.names import resolve_alias
 from canter.config.skills import PackedSkills
@@ -100,6 +101,25 @@ def own_code(specs: Iterable[RunSpec], python_config: str | None = None, others:
         key, _, in_the_name = name.replace("__main__:", "__main__.").partition("#")
         digests[key] = "+".join(filter(None, [digests.get(key), in_the_name or each.digest]))
     return Code(dict(sorted((code.digests | digests).items())), code.files)
+
+
+def changed_in_the_script(spec: RunSpec, before: Mapping[str, str]) -> list[str]:
+    """Name what makes a run's env in this script or notebook, and is no longer what the run trained with.
+
+    :param before: The digests that the run recorded.
+    """
+    settings = spec.model_dump(include={"env", "eval_env", "env_kwargs", "eval_env_kwargs", "env_wrapper"})
+    changed = []
+    for name, now in _fingerprints(settings, ()).items():
+        key, _, in_the_name = name.replace("__main__:", "__main__.").partition("#")
+        if now.digest not in ("", in_the_name or before.get(key, now.digest)) and not _is_live_env(name):
+            changed.append(objects.label_of(name))
+    return changed
+
+
+def _is_live_env(name: str) -> bool:
+    """An env object's state changes with every step."""
+    return objects.is_local(name) and is_env(objects.find_object(name))
 
 
 def _fingerprints(settings: object, classes: Sequence[type]) -> dict[str, Fingerprint]:

@@ -98,3 +98,16 @@ def test_a_mistake_gets_one_line_in_pythons_terms(finished_run, function, option
 def test_an_sb3_model_is_not_taken_for_an_agent():
     with pytest.raises(canter.CanterError, match="not a Linear"):
         canter.evaluate(torch.nn.Linear(1, 1))
+
+
+def test_a_factory_whose_variables_have_changed_is_named(tmp_path, capsys):
+    def factory():
+        return gym.make("toys:Aim-v0", offset=offset)
+
+    offset = 50.0
+    run = canter.train("a2c", factory, 5, n_envs=1, eval_episodes=0, log_folder=tmp_path, verbose=0)
+    canter.evaluate(run, 1)
+    assert capsys.readouterr().err == ""
+    offset = 0.0
+    canter.evaluate(run, 1)
+    assert "the variables of factory have changed" in capsys.readouterr().err

@@ -37,7 +37,8 @@ def test_every_zoo_entry_is_there_and_those_marked_zoo_have_its_values(algo, mon
 def meaning(algo, entry):
     """With defaults filled in, and classes by the names that they have here."""
     spec = Request(algo, "toys:Aim-v0", entry=Entry("test", entry)).spec()
-    spec = spec.model_copy(update={"policy": spec.policy or ALGOS[algo].policy_for("Mlp")})
+    if spec.policy is None or (algo, spec.policy) == ("ppo_lstm", "MlpPolicy"):  # the Zoo's default, which cannot train
+        spec = spec.model_copy(update={"policy": ALGOS[algo].policy_for("Mlp")})
     # The Zoo's autoencoder is -vae here.
     wrappers = [
         (resolve_alias(call.path), call.kwargs) for call in spec.env_wrapper if not call.path.startswith("ae.wrapper.")
@@ -47,4 +48,4 @@ def meaning(algo, entry):
         for name, value in with_defaults(spec).items()
     }
     names = ("n_timesteps", "policy", "n_envs", "frame_stack", "normalize", "noise_type", "noise_std")
-    return {name: getattr(spec, name) for name in names} | arguments | {"env_wrapper": wrappers}
+    return arguments | {name: getattr(spec, name) for name in names} | {"env_wrapper": wrappers}
