@@ -74,7 +74,7 @@ def _resume(run: Path | bool, options: dict[str, Any], chosen: dict[str, Any]) -
 
 
 def _print_summary(outcome: "Outcome", in_the_study: str | None) -> None:
-    from canter.training.train import resume_command
+    from canter.training.train import resume_command, trust_flag
 
     run, record = outcome.run, outcome.record
     print(*ending_of(outcome), sep="\n")
@@ -82,6 +82,6 @@ def _print_summary(outcome: "Outcome", in_the_study: str | None) -> None:
         print(in_the_study)
     print(f"The agent is in {run.checkpoint(None)}")
     if record.status == "finished":
-        print(f"Next: {command_to_type('enjoy', run.path, '--gif')}")
+        print(f"Next: {command_to_type('enjoy', run.path, '--gif', *trust_flag(record))}")
     else:
         print(f"To go on: {resume_command(run, record)}")

@@ -10,6 +10,7 @@ import numpy as np
 import yaml
 
 from canter.agent.evaluation import Evaluation
+from canter.common.text import counted
 from canter.config.credentials import SECRET, variable_for
 from canter.config.objects import is_local
 from canter.config.own_algos import is_own_algo
@@ -77,7 +78,7 @@ class Card:
             return "It was not scored for this card."
         actions = "its likeliest actions" if self.is_deterministic else "sampled actions"
         text = f"With {actions}, its return is **{self._mean()}** (mean and standard deviation)"
-        text += f" over {len(self.score.episodes)} episodes, from seed {self.seed}."
+        text += f" over {counted(len(self.score.episodes), 'episode')}, from seed {self.seed}."
         if self.score.is_cut:
             text += f" {sum(self.score.cut)} of them did not end, and were cut short."
         if (scored := self.spec.for_evaluation()) != self.spec:

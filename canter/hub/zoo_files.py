@@ -16,7 +16,9 @@ from canter.common.spaces import RawSpaces
 from canter.common.text import Name
 from canter.config.credentials import SECRET
 from canter.config.env_lookup import find_env
+from canter.config.names import find_callable, is_path
 from canter.config.objects import is_local, local_names_in
+from canter.config.schedules import parse_schedule
 from canter.config.spec import ZOO_LAYER_ORDER, ClassCall, RunSpec
 from canter.config.typed_values import EXACT, NAME, from_data, tag_of, to_data
 from canter.config.values import NUMBER
@@ -50,12 +52,30 @@ def zoo_obstacle(spec: RunSpec, spaces: RawSpaces) -> str | None:
         return (
             f"an argument of its env or a wrapper is {'withheld' if SECRET in tags else 'one that only Canter reads'}"
         )
+    arguments = [spec.env_kwargs, *(call.kwargs for name in WRAPPERS for call in getattr(spec, name))]
+    if any(map(_may_be_a_function, _plain_texts(arguments))):
+        return "an argument of its env or a wrapper names a function, which RL Zoo would pass on as text"
     preprocessor = Preprocessor(spec, spaces)
     if not preprocessor.observations.changes_nothing or preprocessor.actions.space != spaces.action:
         return "Canter converts its env's observations or actions to a form that SB3 can hold"
     if not _fits_zoo_order(spec, spaces):
         return "it normalises observations after stacking or transposing them, and RL Zoo does so before"
     return None
+
+
+def _plain_texts(data: Any) -> Iterator[str]:
+    """Yield the strings that are written as such, and not as the Python name of a class or a function."""
+    if isinstance(data, str):
+        yield data
+    elif isinstance(data, dict | list) and tag_of(data) != NAME:
+        for part in data.values() if isinstance(data, dict) else data:
+            yield from _plain_texts(part)
+
+
+def _may_be_a_function(text: str) -> bool:
+    with contextlib.suppress(CanterError):
+        return bool(parse_schedule(text) or (is_path(text) and find_callable(text)))
+    return False
 
 
 def config_of(spec: RunSpec, zoo: ZooLayout | None, redactor: Redactor) -> dict[str, Any]:

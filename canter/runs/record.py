@@ -96,6 +96,7 @@ class Record(pydantic.BaseModel):
     # Code that the user gave, and must give again to resume.
     python_config: str | None = None
     has_callback_objects: bool = False
+    needs_trust: bool = pydantic.Field(default=False, exclude=True)  # to open again; for the commands that it suggests
     code: Digests | None = None  # the digests of the user's modules at the start; None before format 3
     reporting: Reporting = Reporting()
     versions: dict[str, str]

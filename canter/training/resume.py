@@ -77,6 +77,7 @@ def resume(
         cleanup.enter_context(lock_run(run))
         record = Record.read(run.record)
         if record.status == "finished" and changes.get("n_timesteps") in (None, record.step, record.spec.n_timesteps):
+            record.needs_trust = trust
             outputs.say(f"{run.path} has nothing left to do. To train it further, give -n a higher total.")
             return Outcome(run, record)
         check_imports(record.spec.model_dump(), run.path, trust)

@@ -15,11 +15,14 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 
 from canter.agent.evaluation import Evaluation
+from canter.algos.own.storage import loads_itself
 from canter.common.errors import CanterError, DivergedError, NotFiniteError, RunError, hide_credentials
 from canter.common.processes.exits import exits_as_errors
 from canter.common.processes.hangs import Rescue, exit_if_hung
 from canter.common.processes.terminal import ignoring_closed_output
 from canter.common.shell import command_to_type
+from canter.config.objects import is_local
+from canter.config.own_algos import is_own_algo
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder
 from canter.runs.logs import open_logs
@@ -108,6 +111,7 @@ def train(
 def learn_and_finish(training: TrainingCallback, features: Sequence[TrainingHooks]) -> Outcome:
     """Learn from the model's present step on. However that ends, save what is sound and record the run's status."""
     run, record, stop = training.run, training.record, training.stop
+    record.needs_trust = is_local(record.spec.algo) or (is_own_algo(record.spec.algo) and loads_itself(training.model))
     with exit_if_hung(Rescue(lambda: stop.is_between_updates, functools.partial(_save_a_hung_run, training))):
         try:
             with exits_as_errors(), training.reporting():
@@ -230,4 +234,8 @@ def _how_to_resume(run: RunFolder, record: Record) -> str:
 
 def resume_command(run: RunFolder, record: Record) -> str:
     config = ["-conf", record.python_config] if record.python_config else []
-    return command_to_type("train", "--resume", run.path, *config)
+    return command_to_type("train", "--resume", run.path, *config, *trust_flag(record))
+
+
+def trust_flag(record: Record) -> list[str]:
+    return ["--trust"] if record.needs_trust else []

@@ -203,6 +203,11 @@ def test_the_commands_take_a_class_by_its_path(cli):
     assert cli("eval", "--algo", "sac")[0] == 2
 
 
+def test_the_next_command_has_the_trust_that_it_needs(cli):
+    out = cli("train", "--algo", "own_algos:SideFile", "--env", "toys:Aim-v0", "-n", 5, "--eval-episodes", 0)[1]
+    assert out.endswith("--gif --trust\n")
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
