@@ -70,5 +70,6 @@ def test_notebook(tmp_path):
     client.execute(env=os.environ | {"IPYTHONDIR": str(tmp_path / "ipython")})
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert {"image/png", "image/gif"} <= {kind for output in outputs for kind in output.get("data", {})}
+    assert any("{'learning_rate': " in output.get("data", {}).get("text/plain", "") for output in outputs)
     printed = "".join(output.get("text", "") for output in outputs)
     assert int(re.search(r"Mean of 100\b.*success (\d+)%", printed)[1]) > 80  # random actions catch one in nine
