@@ -16,9 +16,10 @@ from canter.algos.own_arguments import own_argument, stand_in_for, stock_paramet
 from canter.algos.registry import find_algo
 from canter.algos.schedules import check_starting_rate, number_or_schedule
 from canter.common.errors import CanterError, SettingError, describe_validation_error, did_you_mean
+from canter.config.aliases import resolve_alias
 from canter.config.callables import naming_the_setting, with_callables
 from canter.config.classes import find_class, find_maker
-from canter.config.names import UNPICKLED, find_callable, find_named, is_path, resolve_alias
+from canter.config.names import UNPICKLED, find_callable, find_named, is_path
 from canter.config.objects import has_object, local_names_in
 from canter.config.parameters import takes_callable
 from canter.config.settings_data import KNOWN_TYPES

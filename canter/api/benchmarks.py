@@ -11,7 +11,8 @@ from canter.api import training
 from canter.api.calls import api_call, command_of, raise_signal, refuse_unknown, suggesting_options, take_overrides
 from canter.api.results import as_table
 from canter.api.suites import SuiteNames, name_of_shared_env
-from canter.benchmarking.benchmark import COMPUTING_OPTIONS, SUITE_OPTIONS, BenchmarkOptions, run_benchmark
+from canter.benchmarking.benchmark import COMPUTING_OPTIONS, SUITE_OPTIONS, run_benchmark
+from canter.benchmarking.options import BenchmarkOptions
 from canter.benchmarking.suite import read_suite
 from canter.common.errors import CanterError, RunError
 from canter.common.files import expand_home

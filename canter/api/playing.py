@@ -1,26 +1,20 @@
-"""`canter.load`, `canter.evaluate`, `canter.record_video` and `canter.export`. torch is imported late."""
+"""`canter.evaluate`, `canter.record_video` and `canter.export`. torch is imported late."""
 
-import contextlib
 import dataclasses
 import os
-import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from canter.api.calls import api_call, refuse_unknown
-from canter.api.run import Run
+from canter.api.run import open_run, trusted_if_own
 from canter.api.suites import name_of_policy
 from canter.common.errors import CanterError
 from canter.common.files import expand_home, prepare_output
 from canter.config.env_forms import name_of_env
 from canter.config.env_overrides import on_env
-from canter.config.own_code import changed_in_the_script
 from canter.config.python_config import read_python_config
 from canter.config.spec import RunSpec
-from canter.runs.folder import RECORD, Which
-from canter.runs.pretrained import resolve_pretrained_path
-from canter.runs.record import Record
+from canter.runs.pretrained import resolve_run_path
 
 if TYPE_CHECKING:
     from canter.agent import Agent
@@ -47,20 +41,6 @@ class Evaluation:
 
     def __repr__(self) -> str:
         return f"Mean of {len(self.returns)}: {self._summary}"
-
-
-@api_call()
-def load(run_or_zip: PathLike, which: Which = "best", device: str = "cpu", trust: bool = False) -> "Agent":
-    """Load a trained agent, from Canter or from RL Zoo.
-
-    :param run_or_zip: A `Run`, a run's folder, a checkpoint zip, or "hf:ORG/NAME".
-    :param which: The run's checkpoint: "best", "final", "last" (the latest periodic one) or a step. A zip ignores it.
-    :param device: The torch device for the policy.
-    :param trust: Whether code that is stored in the run may be imported and unpickled.
-    """
-    from canter.agent.agent import agent_from_checkpoint
-
-    return agent_from_checkpoint(_open(run_or_zip, which, (), trust), device)
 
 
 @api_call()
@@ -122,7 +102,7 @@ def record_video(
     checkpoints = [first := _choose(agent, options)]
     if playback.all_checkpoints:
         checkpoints = in_order_of_learning(
-            first, lambda each: _trusted(_choose(each, options | {"which": None}), agent)
+            first, lambda each: trusted_if_own(_choose(each, options | {"which": None}), agent)
         )
     prepare_output(video := video or playback.usual_video(first, ".gif"))
     play_checkpoints(checkpoints, [video], False, playing, playback)
@@ -174,28 +154,8 @@ def _choose(agent: object, options: dict[str, Any]) -> "Checkpoint":
             raise CanterError("a policy plays in place of an agent, and needs env.")
         spec = RunSpec.of_env(name_of_env(env), gym_packages=packages)
         return heuristic_checkpoint(spec, name_of_policy(options["policy"]))
-    is_zip = isinstance(agent, str | os.PathLike) and resolve_pretrained_path(expand_home(agent)).is_file()
+    is_zip = isinstance(agent, str | os.PathLike) and resolve_run_path(expand_home(agent)).is_file()
     if which is not None and (is_zip or isinstance(agent, Agent)):
         raise CanterError("which chooses among a run's checkpoints, and this is one agent. Pass the run.")
-    checkpoint = checkpoint_of(agent) if isinstance(agent, Agent) else _open(agent, which, packages, bool(trust))
+    checkpoint = checkpoint_of(agent) if isinstance(agent, Agent) else open_run(agent, which, packages, bool(trust))
     return dataclasses.replace(checkpoint, spec=on_env(checkpoint.spec, env))
-
-
-def _open(run: object, which: Which | None, gym_packages: Sequence[str], trust: bool) -> "Checkpoint":
-    from canter.runs.search import open_checkpoint
-
-    if not isinstance(run, str | os.PathLike):
-        kind = "None" if run is None else f"a {type(run).__name__}"
-        raise CanterError(f"expected a run, its path or an agent of Canter's, not {kind}.")
-    checkpoint = open_checkpoint(expand_home(run), which, gym_packages, trust)
-    before: dict[str, str] = {}
-    with contextlib.suppress(CanterError):  # a lone zip has no record, and a damaged one does not keep it from playing
-        before = Record.read(checkpoint.path.with_name(RECORD)).codes[-1] or {}
-    if changed := ", ".join(changed_in_the_script(checkpoint.spec, before)):
-        print(f"The code or the variables of {changed} have changed since this run trained.", file=sys.stderr)
-    return _trusted(checkpoint, run)
-
-
-def _trusted(checkpoint: "Checkpoint", run: object) -> "Checkpoint":
-    """A class with its own `save` may use pickles, which are safe in a run that this process wrote."""
-    return dataclasses.replace(checkpoint, is_trusted=True) if isinstance(run, Run) and run._is_own else checkpoint

@@ -1,7 +1,10 @@
-"""`canter.Run`: a run's folder, with its scores, settings and curves."""
+"""`canter.Run`: a run's folder, with its scores, settings and curves. `canter.load` opens its agents."""
 
+import contextlib
 import os
-from dataclasses import dataclass, field
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,17 +12,20 @@ import numpy as np
 
 from canter.api.calls import api_call
 from canter.api.results import plain_value
+from canter.common.errors import CanterError
 from canter.common.files import expand_home
+from canter.config.own_code import changed_in_the_script
 from canter.config.settings_data import CLASS_CALL_SETTINGS
 from canter.config.spec import Settings
 from canter.runs import curves
-from canter.runs.folder import RunFolder, Which
+from canter.runs.folder import RECORD, RunFolder, Which
 from canter.runs.metrics import read_metrics
 from canter.runs.record import Record
 from canter.runs.summary import summarize
 
 if TYPE_CHECKING:  # it imports torch
     from canter.agent import Agent
+    from canter.runs.checkpoint import Checkpoint
 
 
 class Curve(NamedTuple):
@@ -111,6 +117,40 @@ class Run(os.PathLike[str]):
         :param device: The torch device for the policy.
         :param trust: Whether code that is stored in the run may be imported and unpickled.
         """
-        from canter.api.playing import load
-
         return load(self, which, device, trust)
+
+
+@api_call()
+def load(
+    run_or_zip: str | os.PathLike[str], which: Which = "best", device: str = "cpu", trust: bool = False
+) -> "Agent":
+    """Load a trained agent, from Canter or from RL Zoo.
+
+    :param run_or_zip: A `Run`, a run's folder, a checkpoint zip, or "hf:ORG/NAME".
+    :param which: The run's checkpoint: "best", "final", "last" (the latest periodic one) or a step. A zip ignores it.
+    :param device: The torch device for the policy.
+    :param trust: Whether code that is stored in the run may be imported and unpickled.
+    """
+    from canter.agent.agent import agent_from_checkpoint
+
+    return agent_from_checkpoint(open_run(run_or_zip, which, (), trust), device)
+
+
+def open_run(run: object, which: Which | None, gym_packages: Sequence[str], trust: bool) -> "Checkpoint":
+    from canter.runs.search import open_checkpoint
+
+    if not isinstance(run, str | os.PathLike):
+        kind = "None" if run is None else f"a {type(run).__name__}"
+        raise CanterError(f"expected a run, its path or an agent of Canter's, not {kind}.")
+    checkpoint = open_checkpoint(expand_home(run), which, gym_packages, trust)
+    before: dict[str, str] = {}
+    with contextlib.suppress(CanterError):  # a lone zip has no record, and a damaged one does not keep it from playing
+        before = Record.read(checkpoint.path.with_name(RECORD)).codes[-1] or {}
+    if changed := ", ".join(changed_in_the_script(checkpoint.spec, before)):
+        print(f"The code or the variables of {changed} have changed since this run trained.", file=sys.stderr)
+    return trusted_if_own(checkpoint, run)
+
+
+def trusted_if_own(checkpoint: "Checkpoint", run: object) -> "Checkpoint":
+    """A class with its own `save` may use pickles, which are safe in a run that this process wrote."""
+    return replace(checkpoint, is_trusted=True) if isinstance(run, Run) and run._is_own else checkpoint

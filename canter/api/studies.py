@@ -15,7 +15,8 @@ from canter.common.errors import CanterError
 from canter.common.text import counted
 from canter.config.typed_values import from_data
 from canter.training.pools.jobs import POOL_OPTIONS
-from canter.tuning.options import FOR_A_SINGLE_RUN, STUDY_OPTIONS, start_study
+from canter.tuning.options import FOR_A_SINGLE_RUN, STUDY_OPTIONS
+from canter.tuning.start import start_study
 
 if TYPE_CHECKING:  # these are slow to import
     import optuna

@@ -10,7 +10,8 @@ import numpy as np
 from canter.benchmarking.suite import BY_ENV
 from canter.common.errors import CanterError
 from canter.config import objects
-from canter.config.env_forms import check_copyable, is_env, name_of_env
+from canter.config.env_copies import check_copyable
+from canter.config.env_forms import is_env, name_of_env
 from canter.config.fingerprints import fingerprint
 from canter.config.names import stored_name
 from canter.config.own_algos import name_of_algo

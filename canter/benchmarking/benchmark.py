@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import filelock
 
+from canter.benchmarking.options import BenchmarkOptions
 from canter.benchmarking.suite import Suite
 from canter.common.errors import CanterError
 from canter.common.files import prepare_output
 from canter.config import objects
-from canter.config.options import FilePath, NonNegative, Options
 from canter.training.pools.jobs import PoolConfig, check_sendable
 from canter.training.pools.pool import Pool
 
@@ -21,16 +21,6 @@ if TYPE_CHECKING:
 
 SUITE_OPTIONS = ("algos", "envs", "seeds", "episodes", "score", "gym_packages")
 COMPUTING_OPTIONS = ("engine", "device", "num_threads", "vec_env")
-
-
-class BenchmarkOptions(Options):
-    output: FilePath = Path("results")
-    ledger: FilePath | None = None
-    conf_file: FilePath | None = None
-    accept_code_changes: bool = False
-    trust: bool = False
-    verbose: NonNegative = 1
-    command: str = ""
 
 
 class Report(NamedTuple):

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from canter.benchmarking.benchmark import BenchmarkOptions
 from canter.benchmarking.cells import Cell
 from canter.benchmarking.collect import announce, call_for, fill_in, recording_failure, score_baselines
 from canter.benchmarking.layout import DATA, RUNS, Layout
 from canter.benchmarking.ledger import Ledger, StoredResult
 from canter.benchmarking.manifest import Row
+from canter.benchmarking.options import BenchmarkOptions
 from canter.benchmarking.results import NOT_STARTED, Comparison, Result, name_tasks
 from canter.benchmarking.scoring import Score, ScoreCache, key_of_run, record_data, score_heuristic, train_and_score
 from canter.benchmarking.suite import Suite

@@ -11,7 +11,7 @@ from canter.common.errors import CanterError
 from canter.config.env_overrides import on_env
 from canter.config.python_config import read_python_config
 from canter.config.spec import RunSpec
-from canter.runs.pretrained import find_pretrained, resolve_pretrained_path
+from canter.runs.pretrained import find_pretrained, resolve_run_path
 
 if TYPE_CHECKING:
     from canter.agent.players import PlayOptions
@@ -60,12 +60,7 @@ def add_heuristic_arguments(parser: argparse.ArgumentParser) -> None:
 
 def take_run_from_policy(args: argparse.Namespace) -> None:
     """Move a run that was given as `--policy` to `args.run`. A bare word always names a heuristic."""
-    if (
-        args.policy
-        and not args.policy.isidentifier()
-        and resolve_pretrained_path(path(args.policy)).exists()
-        and not args.run
-    ):
+    if args.policy and not args.policy.isidentifier() and resolve_run_path(path(args.policy)).exists() and not args.run:
         args.run, args.policy = path(args.policy), None
     if args.policy and args.run:
         raise CanterError("name a run or a --policy, not both.")
@@ -88,7 +83,7 @@ def choose_checkpoint(args: argparse.Namespace, or_pretrained: bool = False) -> 
     """The checkpoint that the flags choose. With `or_pretrained`, a shipped agent stands in if there is no run."""
     if args.run and (args.algo or args.exp_id):
         raise CanterError("choose a run by its path or by --algo and --exp-id, not both.")
-    if args.run and resolve_pretrained_path(args.run).is_file() and args.which is not None:
+    if args.run and resolve_run_path(args.run).is_file() and args.which is not None:
         raise CanterError(f"{args.run} is one checkpoint. To choose among a run's, name its folder.")
 
     from canter.runs.search import open_checkpoint, open_first_usable, search_runs

@@ -9,7 +9,7 @@ from canter.common.errors import CanterError
 from canter.common.files import prepare_output
 from canter.config.env_forms import is_env_object
 from canter.envs.display import has_display
-from canter.runs.pretrained import resolve_pretrained_path
+from canter.runs.pretrained import resolve_run_path
 
 SUFFIXES = {"gif": ".gif", "video": ".mp4"}
 
@@ -80,7 +80,7 @@ def _check_video_name(args: argparse.Namespace, flag: str) -> None:
     name, suffix = getattr(args, flag), SUFFIXES[flag]
     if not isinstance(name, Path) or (name.suffix.lower() == suffix and not name.is_dir()):
         return
-    found = resolve_pretrained_path(name)
+    found = resolve_run_path(name)
     if args.run or not (found.is_dir() or (found.is_file() and name.suffix == ".zip")):
         raise CanterError(f"--{flag} takes a file name that ends in {suffix}, and '{name}' is neither that nor a run.")
     args.run = name

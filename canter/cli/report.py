@@ -11,7 +11,8 @@ from canter.benchmarking.benchmark import Report, output_folder, report_on
 from canter.benchmarking.suite import DEFAULT_EPISODES, MAX_EPISODES
 from canter.cli.parsing import Integer, add_trust, note, path, print_table
 from canter.common.errors import CanterError
-from canter.runs.hub.reference import cached_repo, resolve_reference
+from canter.runs.hub.reference import cached_repo
+from canter.runs.hub.resolve import resolve_reference
 from canter.runs.summary import find_runs
 from canter.training.pools.jobs import PoolConfig
 

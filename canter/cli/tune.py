@@ -12,7 +12,8 @@ from canter.common.processes.terminal import join_for_shell
 from canter.common.shell import command_to_type
 from canter.config.own_algos import matches_algo
 from canter.config.own_code import edited_modules
-from canter.tuning.options import FOR_A_SINGLE_RUN, start_study
+from canter.tuning.options import FOR_A_SINGLE_RUN
+from canter.tuning.start import start_study
 
 if TYPE_CHECKING:
     from canter.tuning.tune import TuningResult

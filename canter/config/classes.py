@@ -8,9 +8,10 @@ from typing import Any, TypeVar
 
 from canter.common.errors import CanterError, SettingError, did_you_mean
 from canter.common.extras import import_if_present
+from canter.config.aliases import ZOO, is_in_rl_zoo, resolve_alias
 from canter.config.callables import naming_the_setting, with_callables
 from canter.config.functions import is_in_standard_library, is_own
-from canter.config.names import UNPICKLED, ZOO, is_in_rl_zoo, resolve_alias
+from canter.config.names import UNPICKLED
 from canter.config.objects import find_object, has_object, is_local
 from canter.config.signatures import constructor_parameters
 from canter.config.spec import ClassCall

@@ -20,7 +20,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from gymnasium.vector.utils import batch_space
 
 from canter.common.errors import CanterError
-from canter.config.env_forms import is_sb3_vec_env, is_vector_class, layers_of
+from canter.config.env_forms import env_object, is_sb3_vec_env, is_vector_class, layers_of
 from canter.config.objects import label_of
 
 STEPS, SECONDS = 200, 120
@@ -28,8 +28,9 @@ PLAY_THE_COPY = "import sys; from canter.config.env_copies import play_pickled; 
 _faithful: set[str] = set()
 
 
-def check_copy(env: Any, name: str) -> None:
-    if name in _faithful:
+def check_copyable(name: str) -> None:
+    """Refuse an env object whose copy in a worker process would behave differently. Other forms pass."""
+    if name in _faithful or (env := env_object(name)) is None:
         return
     if problem := _problem_with_copy(env):
         raise CanterError(
@@ -88,6 +89,6 @@ def _steps_of(env: Any) -> list[Any]:
     for _ in range(0 if has_masks else STEPS):  # a random action may be a forbidden one
         observation, reward, *ends, _ = env.step(actions.sample())
         steps.append(copy.deepcopy((observation, reward, ends)))
-        if np.any(ends):
+        if any(np.asarray(each).any() for each in ends):
             break
     return steps

@@ -109,14 +109,6 @@ def is_env_object(name: str) -> bool:
     return env_object(name) is not None
 
 
-def check_copyable(name: str) -> None:
-    """Refuse an env object whose copy in a worker process would behave differently. Other forms pass."""
-    if (env := env_object(name)) is not None:
-        from canter.config.env_copies import check_copy
-
-        check_copy(env, name)
-
-
 def is_env(value: object) -> bool:
     return _is_env_class(type(value))
 

@@ -1,4 +1,4 @@
-"""Resolves the dotted names in settings, including their short forms and RL Zoo's old ones."""
+"""Imports what a dotted name in a setting stands for, if a run may name it."""
 
 import contextlib
 import enum
@@ -7,47 +7,18 @@ import re
 from typing import Any
 
 from canter.common.errors import CanterError, did_you_mean
+from canter.config.aliases import is_in_rl_zoo, resolve_alias
 from canter.config.fingerprints import fingerprint, import_path
 from canter.config.functions import RULE, is_in_standard_library, may_be_called
 from canter.config.objects import find_object, hold, is_local, name_for
 from canter.config.zoo_imports import zoo_stand_ins
 
 PATH = re.compile(r"[^\W\d]\w*([.:][^\W\d]\w*)+")
-ZOO = r"(?:rl_zoo3|utils)\."
-_OUR_WRAPPERS = (
-    "FrameSkip|HistoryWrapperObsDict|(?:History|ActionNoise|ActionSmoothing|DelayedReward|TruncatedOnSuccess)Wrapper"
-)
-# Patterns for the names in RL Zoo's current and older files, and their replacements.
-ALIASES = {
-    ZOO + rf"wrappers\.({_OUR_WRAPPERS})": r"canter.wrappers.\1",
-    ZOO + r"wrappers\.DoneOnSuccessWrapper": "canter.wrappers.TruncatedOnSuccessWrapper",
-    ZOO + r"wrappers\.TimeFeatureWrapper": "sb3_contrib.common.wrappers.TimeFeatureWrapper",
-    ZOO + r"wrappers\.YAMLCompatResizeObservation": "gymnasium.wrappers.ResizeObservation",
-    ZOO + r"callbacks\.RawStatisticsCallback": "canter.callbacks.RawStatisticsCallback",
-    r"gym(?:nasium)?\.wrappers\.(?:\w+\.)?Gray[sS]caleObservation": "gymnasium.wrappers.GrayscaleObservation",
-    r"gym(?:nasium)?\.wrappers\.(?:\w+\.)?(\w+)": r"gymnasium.wrappers.\1",
-    r"gym_minigrid\.(.*)": r"minigrid.\1",
-    r"nn\.(.*)": r"torch.nn.\1",
-    r"np\.(.*)": r"numpy.\1",
-    r"th\.(.*)": r"torch.\1",
-    "HerReplayBuffer": "stable_baselines3.HerReplayBuffer",
-    "RMSpropTFLike": "stable_baselines3.common.sb2_compat.rmsprop_tf_like.RMSpropTFLike",
-}
 # The only standard classes that a run may name. An untrusted run could pass Popen to a wrapper that calls it.
 BUILT_IN_CLASSES = (bool, int, float, complex, str, bytes, list, tuple, set, frozenset, dict)
 AS_TEXT = " If it is meant as text, put it in quotes."
 # The objects that --trust loaded from a run's pickles, by the names that they have in its spec.
 UNPICKLED: dict[str, Any] = {}
-
-
-def resolve_alias(path: str) -> str:
-    """Return the importable form of a dotted path, which may be one of the ALIASES."""
-    return next((match.expand(name) for alias, name in ALIASES.items() if (match := re.fullmatch(alias, path))), path)
-
-
-def is_in_rl_zoo(path: str) -> bool:
-    """Whether a path is in `rl_zoo3`, which is never imported. Its old name, `utils`, may be the user's module."""
-    return path.partition(".")[0] == "rl_zoo3"
 
 
 def find_named(name: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 from canter.common.errors import CanterError, did_you_mean
 from canter.common.extras import import_if_present
-from canter.config.names import resolve_alias
+from canter.config.aliases import resolve_alias
 from canter.config.objects import find_object, is_local, label_of, name_for
 from canter.config.presets import preset_algos
 from canter.config.settings_data import plain_data

@@ -15,9 +15,9 @@ import gymnasium as gym
 
 from canter.common.text import strings_in
 from canter.config import objects, registrations
+from canter.config.aliases import resolve_alias
 from canter.config.env_forms import is_env
 from canter.config.fingerprints import SCRIPTS, Fingerprint, fingerprint
-from canter.config.names import resolve_alias
 from canter.config.skills import PackedSkills
 from canter.config.sources import Source, own_files, read_source
 from canter.config.spec import RunSpec, without_module

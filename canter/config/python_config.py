@@ -9,6 +9,7 @@ from typing import Any
 
 from canter.common.errors import CanterError
 from canter.common.extras import import_if_present
+from canter.common.zoo_folders import zoo_settings_in
 from canter.config.zoo_imports import zoo_stand_ins
 
 
@@ -58,9 +59,5 @@ def add_cwd_to_path() -> None:
 
 def cwd_is_in_a_run() -> bool:
     """Whether the current folder is a run's folder or a subfolder of one, whose files may be untrusted."""
-
-    def is_run(folder: Path) -> bool:
-        zoo_settings = (*folder.glob("args.yml"), *folder.glob("*/args.yml"))
-        return (folder / "run.json").is_file() or any(path.with_name("config.yml").is_file() for path in zoo_settings)
-
-    return any(any(folder.glob("*.zip")) and is_run(folder) for folder in (Path.cwd(), Path.cwd().parent))
+    folders = Path.cwd(), Path.cwd().parent
+    return any(zoo_settings_in(each) or ((each / "run.json").is_file() and any(each.glob("*.zip"))) for each in folders)

@@ -8,7 +8,8 @@ import numpy as np
 
 from canter.common.errors import CanterError
 from canter.common.text import Name
-from canter.config.names import is_path, resolve_alias, stored_name
+from canter.config.aliases import resolve_alias
+from canter.config.names import is_path, stored_name
 from canter.config.sb3_objects import as_sb3_call
 from canter.config.schedules import STOCK_SCHEDULES, Schedule, parse_schedule
 from canter.config.spec import Settings

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from canter.common.errors import CanterError
+from canter.config.aliases import resolve_alias
 from canter.config.sb3_objects import zoo_linear_schedule
 
 MODULES = ("rl_zoo3", "rl_zoo3.utils", "rl_zoo3.wrappers", "rl_zoo3.callbacks")
@@ -42,8 +43,6 @@ def zoo_stand_ins() -> Iterator[None]:
 
 
 def _stand_in(module: str, name: str) -> Any:
-    from canter.config.names import resolve_alias  # which imports this module
-
     path = f"{module}.{name}"
     if name.startswith("_") or path in MODULES:
         raise AttributeError(name)

@@ -11,9 +11,9 @@ import gymnasium as gym
 import numpy as np
 
 from canter.common.errors import CanterError
+from canter.config.aliases import resolve_alias
 from canter.config.classes import fit_to_parameter
 from canter.config.credentials import SECRET, hide_secrets
-from canter.config.names import resolve_alias
 from canter.config.spec import RunSpec
 from canter.config.typed_values import EXACT, NAME, tag_of, to_data
 from canter.datasets.episodes import header_of

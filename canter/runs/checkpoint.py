@@ -87,7 +87,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
     with reading(path), Archive(path) as archive:
         if HEADER not in archive.namelist():
             raise ForeignZipError(
-                f"{path} was not saved by Canter, and is in no run folder of RL Zoo, so its env is unknown."
+                f"{path} was not saved by Canter, and is in no run folder of RL Zoo, so its env is unknown. "
+                "To train on from it, give -i together with --algo and --env."
             )
         header = json.loads(archive.description(HEADER))
         check_version(path, header["format_version"], FORMAT_VERSION)

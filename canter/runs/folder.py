@@ -10,7 +10,7 @@ from typing import Literal
 
 from canter.common.errors import CanterError
 from canter.common.reading import Archive, reading
-from canter.runs.hub.reference import resolve_reference
+from canter.runs.hub.resolve import resolve_reference
 from canter.runs.record import Record
 from canter.runs.zoo.layout import ZooLayout, env_name
 

@@ -56,7 +56,8 @@ def _draw_curve(axes: Axes, curve: Curve, index: int, count: int) -> list[str]:
     """Return what a reader must be told about the drawing."""
     color, notes = color_of(index, count), []
     is_finite = np.isfinite(curve.values)
-    steps, values = curve.steps[is_finite], curve.values[is_finite]
+    is_shown = is_finite & (np.diff(curve.steps, append=np.inf) != 0)  # the last update shares its step with another
+    steps, values = curve.steps[is_shown], curve.values[is_shown]
     if not is_finite.all():
         lost = curve.steps[~is_finite]
         axes.plot(lost, np.ones(len(lost)), "x", color=color, transform=axes.get_xaxis_transform(), clip_on=False)

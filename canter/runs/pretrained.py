@@ -6,7 +6,8 @@ from typing import Literal
 from canter.config.types import Frozen
 from canter.config.yaml_file import read_yaml
 from canter.runs.folder import env_name
-from canter.runs.hub.reference import cached_repo, resolve_reference
+from canter.runs.hub.reference import cached_repo
+from canter.runs.hub.resolve import resolve_reference
 
 _PACKAGE, _IN_CHECKOUT = Path(__file__).parents[1], Path("logs/pretrained")
 # A wheel carries them inside the package, and a checkout among its runs.
@@ -39,7 +40,7 @@ def find_pretrained(algo: str | None, env: str | None) -> Pretrained | None:
     return next((agent for agent in fitting if env is None or env_name(env) == agent.env), None)
 
 
-def resolve_pretrained_path(path: Path) -> Path:
+def resolve_run_path(path: Path) -> Path:
     """Map logs/pretrained/NAME.zip to the shipped agent, unless the working folder has such a file.
 
     `hf:ORG/NAME` becomes that agent's folder in the cache.

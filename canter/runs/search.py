@@ -6,13 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from canter.common.errors import CanterError, DamagedFileError
+from canter.common.zoo_folders import zoo_settings_in
 from canter.runs.checkpoint import Checkpoint, ForeignZipError, read_checkpoint
 from canter.runs.folder import RECORD, RunFolder, Which, numbered_folders
-from canter.runs.pretrained import resolve_pretrained_path
+from canter.runs.pretrained import resolve_run_path
 from canter.runs.summary import find_runs
 from canter.runs.trust import check_algo_class, check_imports, unpickle_objects, unpickle_policy
 from canter.runs.zoo.checkpoint import read_zoo_checkpoint
 from canter.runs.zoo.layout import ZooLayout
+from canter.runs.zoo.plain_zip import read_plain_zip
 
 
 def open_checkpoint(
@@ -23,10 +25,22 @@ def open_checkpoint(
     :param gym_packages: Modules to import for the env, besides those that the run names.
     :param trust: Whether code that is stored in the run may be imported and unpickled.
     """
-    run_or_zip = resolve_pretrained_path(run_or_zip)
+    run_or_zip = resolve_run_path(run_or_zip)
     is_zip = run_or_zip.is_file()
     with suggest_readable_checkpoint(run_or_zip.parent if is_zip else run_or_zip):
         return _open(run_or_zip if is_zip else RunFolder.open(run_or_zip).checkpoint(which), gym_packages, trust)
+
+
+def open_to_start_from(
+    run_or_zip: Path, algo: str | None, env: str | None, gym_packages: Sequence[str], trust: bool
+) -> Checkpoint:
+    """As `open_checkpoint`. If the new run's algorithm and env are known, a zip of plain SB3 is taken to be theirs."""
+    try:
+        return open_checkpoint(run_or_zip, None, gym_packages, trust)
+    except ForeignZipError:
+        if not (algo and env and run_or_zip.is_file()):
+            raise
+    return read_plain_zip(run_or_zip, algo, env, list(gym_packages), trust)
 
 
 @contextlib.contextmanager
@@ -47,7 +61,7 @@ def suggest_readable_checkpoint(folder: Path) -> Iterator[None]:
 
 def _is_run(folder: Path) -> bool:
     """Whether it is a run of Canter or RL Zoo, or a clone of a Hub repository, and not a folder of the user's own."""
-    return (folder / RECORD).is_file() or any(folder.glob("*/args.yml")) or (folder / "env_kwargs.yml").is_file()
+    return (folder / RECORD).is_file() or bool(zoo_settings_in(folder)) or (folder / "env_kwargs.yml").is_file()
 
 
 def _open(path: Path, gym_packages: Sequence[str], trust: bool) -> Checkpoint:

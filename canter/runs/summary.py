@@ -9,7 +9,8 @@ from canter.common.errors import CanterError
 from canter.config.own_algos import matches_algo
 from canter.runs.curves import read_mean_returns
 from canter.runs.folder import RunFolder, env_name, saved_step
-from canter.runs.hub.reference import Origin, resolve_reference
+from canter.runs.hub.reference import Origin
+from canter.runs.hub.resolve import resolve_reference
 from canter.runs.lock import is_abandoned
 from canter.runs.monitor_file import read_monitor_start
 from canter.runs.record import Record

@@ -16,7 +16,8 @@ import cloudpickle
 from canter.common.errors import CanterError
 from canter.common.reading import Archive, reading
 from canter.common.text import strings_in
-from canter.config.names import UNPICKLED, resolve_alias
+from canter.config.aliases import resolve_alias
+from canter.config.names import UNPICKLED
 from canter.config.objects import MissingObjectError, find_object, has_object, hold, is_local, label_of, local_names_in
 from canter.config.settings_data import plain_data
 from canter.config.spec import RunSpec

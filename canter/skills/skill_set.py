@@ -16,8 +16,8 @@ from canter.agent.agent import spaces_of
 from canter.common.errors import CanterError, SettingError, describe_validation_error, did_you_mean
 from canter.common.files import expand_home
 from canter.common.space_json import space_to_json
+from canter.config.aliases import resolve_alias
 from canter.config.classes import find_class
-from canter.config.names import resolve_alias
 from canter.config.presets import PRESETS
 from canter.config.settings_data import plain_data
 from canter.config.skills import PackedSkills, Parameter, Skill, SkillSet

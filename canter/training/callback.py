@@ -28,7 +28,7 @@ from canter.training.evaluation.evaluator import Evaluator
 from canter.training.evaluation.shared_env import SharedEnv
 from canter.training.metrics import MetricsLog
 from canter.training.refill import Refill
-from canter.training.saving import pack_checkpoint, resume_state
+from canter.training.saving import pack_checkpoint, pack_resume_checkpoint, resume_state
 from canter.training.scores_note import ScoresNote
 from canter.training.signals import StopLearning, StopRequest
 from canter.vec_env.time_limits import evaluation_limit
@@ -201,7 +201,7 @@ class TrainingCallback(CallbackList):
         self.metrics.flush()  # first, since a resume takes the rows up to its step for granted
         if self.outputs.resumable:
             with saving():
-                content = pack_checkpoint(self.context)
+                content = pack_resume_checkpoint(self.context)
                 state = resume_state(self.model, self.run, self.refill.transitions)
                 state = state.model_copy(update={"unwritten_metrics": self.metrics.unwritten()})
                 failure = write_resume_checkpoint(self.run, content, state, getattr(self.model, "replay_buffer", None))

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import stable_baselines3 as sb3
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import HumanOutputFormat, KVWriter, Logger, TensorBoardOutputFormat
 
 from canter.algos.registry import find_algo
@@ -73,6 +74,13 @@ def open_logger(
             if resumed_at is not None:
                 _purge_after(resumed_at, board.writer)
         yield Logger(folder, writers)
+
+
+def set_logger(model: BaseAlgorithm, logger: Logger) -> None:
+    """Give the model the run's logger. Any that its own constructor has set goes on writing too."""
+    if model._custom_logger:
+        logger.output_formats += model.logger.output_formats
+    model.set_logger(logger)
 
 
 def _purge_after(step: int, writer: Any) -> None:

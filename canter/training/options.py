@@ -76,9 +76,13 @@ def plan_run(
         raise CanterError("a run starts from one agent. Give -i or --init-from, not both.")
     source = None
     if source_path := trained_agent or init_from:
-        from canter.runs.search import open_checkpoint
+        from canter.runs.search import open_to_start_from
 
-        source = open_checkpoint(expand_home(source_path), None, packages, trust)
+        if not isinstance(source_path, str | os.PathLike):
+            kind = type(source_path).__name__
+            raise CanterError(f"a run starts from a Run, a run's folder or a zip, and this is of the class {kind}.")
+        named = name_of_algo(algo) if algo and trained_agent else None
+        source = open_to_start_from(expand_home(source_path), named, env, packages, trust)
         env, packages = env or source.spec.env, source.spec.gym_packages
         spec_options |= {"layer_order": source.spec.layer_order, "secrets": source.spec.secrets}
     if source and trained_agent:

@@ -16,6 +16,7 @@ from canter.agent.agent import spaces_of
 from canter.agent.own_model import require_trust
 from canter.algos.auto.choice import for_this_machine
 from canter.algos.exploration.noise import parameter_noise_of
+from canter.algos.own.buffers import MEMBER, restore_buffer_attributes
 from canter.algos.weights import borrowing_torch, optimizers_of
 from canter.common.errors import CanterError, DamagedFileError, describe_validation_error
 from canter.common.processes.exits import exits_as_errors
@@ -38,7 +39,7 @@ from canter.runs.zoo import side_files
 from canter.training.callback import TrainingCallback
 from canter.training.context import RunContext
 from canter.training.learned_state import load_learned_state
-from canter.training.logger import open_logger
+from canter.training.logger import open_logger, set_logger
 from canter.training.outputs import Outputs
 from canter.training.recording import mark_dataset, recording_of_resume
 from canter.training.refill import transitions_to_refill
@@ -98,7 +99,7 @@ def resume(
             features = build_run(context, callback_objects)
             seed = context.spec.seed_after_resume(len(record.resumes) + 1)
             _restore(context, checkpoint, state, seed)
-            if is_own_algo(spec.algo) and run.best_model.exists():  # which the run will load, to test it
+            if is_own_algo(spec.algo) and run.best_model.exists():  # which the run may load, to test it
                 require_trust(context.model, dataclasses.replace(read_checkpoint(run.best_model), is_trusted=trust))
             refill = _restore_buffer(context.model, checkpoint, state)
             stop = cleanup.enter_context(stop_requests())
@@ -112,7 +113,7 @@ def resume(
         record.reporting.recording = recording or record.reporting.recording
         record.reporting.resume_interval = outputs.resume_interval or record.reporting.resume_interval
         logger = open_logger(record.reporting, outputs.verbose, context.spec, run, resumed_at=checkpoint.step)
-        context.model.set_logger(cleanup.enter_context(logger))
+        set_logger(context.model, cleanup.enter_context(logger))
         if recording:
             mark_dataset(record)
         remove_leftovers(run, state.buffer)
@@ -194,6 +195,11 @@ def _restore_buffer(model: BaseAlgorithm, checkpoint: Checkpoint, state: ResumeS
         return 0
     if not (state.buffer and (path := checkpoint.path.with_name(state.buffer)).exists()):
         return transitions_to_refill(model)
+    with reading(checkpoint.path), Archive(checkpoint.path) as archive:
+        if MEMBER in archive.namelist():
+            saved = read_tensors(archive, MEMBER.removesuffix(".pth"))
+            if not restore_buffer_attributes(model.replay_buffer, saved):
+                return transitions_to_refill(model)
     try:
         read_buffer(path, model.replay_buffer)
     except DamagedFileError as error:

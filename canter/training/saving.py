@@ -1,8 +1,12 @@
 """Gathers the plain data that `canter.runs` stores from a live model."""
 
+import io
+import zipfile
+
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from canter.algos.exploration.noise import parameter_noise_of
+from canter.algos.own.buffers import MEMBER, buffer_attributes, is_own_buffer
 from canter.algos.saving import zip_of_model
 from canter.algos.weights import check_weights
 from canter.common.finite import check_finite
@@ -32,6 +36,16 @@ def pack_checkpoint(context: RunContext) -> CheckpointContent:
         exploration_rate=getattr(model, "exploration_rate", 0.0),
         longest_episode=longest_episode(model, context.spec),
     )
+
+
+def pack_resume_checkpoint(context: RunContext) -> CheckpointContent:
+    """The same, with whatever the user's own replay buffer keeps that its own file lacks."""
+    content, buffer = pack_checkpoint(context), getattr(context.model, "replay_buffer", None)
+    if not is_own_buffer(buffer):
+        return content
+    with zipfile.ZipFile(model_zip := io.BytesIO(content.model_zip), "a") as archive:
+        archive.writestr(MEMBER, buffer_attributes(buffer))
+    return content._replace(model_zip=model_zip.getvalue())
 
 
 def resume_state(model: BaseAlgorithm, run: RunFolder, refill: int) -> ResumeState:

@@ -34,7 +34,7 @@ from canter.training.callback import TrainingCallback
 from canter.training.context import RunContext
 from canter.training.failures import raise_if_diverged, with_step
 from canter.training.hooks import Learn, TrainingHooks
-from canter.training.logger import open_logger, plan_reporting
+from canter.training.logger import open_logger, plan_reporting, set_logger
 from canter.training.outputs import Outputs
 from canter.training.recording import mark_dataset
 from canter.training.setup.build import build_run
@@ -85,7 +85,7 @@ def train(
         run = cleanup.enter_context(outputs.new_run_folder(spec))
         try:
             reporting = plan_reporting(outputs, spec)
-            context.model.set_logger(cleanup.enter_context(open_logger(reporting, outputs.verbose, spec, run)))
+            set_logger(context.model, cleanup.enter_context(open_logger(reporting, outputs.verbose, spec, run)))
             record = Record.start(
                 spec,
                 callback_objects,
@@ -180,7 +180,12 @@ def _learn(training: TrainingCallback, features: Sequence[TrainingHooks], cleanu
     learn: Learn = functools.partial(model.learn, steps, callback=training, **arguments)
     for feature in features:
         learn = feature.wrap_learn(learn, training)
+    first_step = model.num_timesteps
     learn()
+    if is_own_algo(spec.algo) and model.num_timesteps > first_step and not training.n_calls:
+        training.outputs.warn(
+            f"{spec.algo_name}.learn() never called its callback, so nothing was evaluated or saved until now."
+        )
 
 
 def learn_takes(model: BaseAlgorithm, argument: str) -> bool:

@@ -14,20 +14,21 @@ from stable_baselines3.common.policies import BasePolicy
 
 from canter.agent.agent import policy_of, spaces_of
 from canter.agent.evaluation import isolated_seed
+from canter.algos.own.buffers import has_own_state
 from canter.algos.own_arguments import stock_parameter
 from canter.algos.registry import algos_where, find_algo
 from canter.algos.weights import borrowing_torch
 from canter.common.errors import CanterError
 from canter.common.spaces import space_mismatch
-from canter.config.names import resolve_alias
+from canter.config.aliases import resolve_alias
 from canter.config.presets import PRESETS
 from canter.config.request import Request
 from canter.config.spec import RunSpec, Settings, without_module
 from canter.config.yaml_file import read_yaml
 from canter.runs.checkpoint import Checkpoint
 from canter.runs.folder import RunFolder
-from canter.runs.replay_buffer import restore_replay_buffer, truncate_unfinished_episodes
-from canter.runs.search import open_checkpoint
+from canter.runs.replay_buffer import COLUMNS, HER_COLUMNS, restore_replay_buffer, truncate_unfinished_episodes
+from canter.runs.search import open_to_start_from
 from canter.training.context import RunContext
 from canter.training.fine_tuning.optimizers import load_optimizers
 from canter.training.fine_tuning.replacing import ADVICE, Replacement, load_all, load_what_fits
@@ -42,7 +43,7 @@ def warm_start(context: RunContext, trust: bool) -> str:
     spec, model = context.spec, context.model
     path = spec.trained_agent or spec.init_from
     assert path is not None
-    source = open_checkpoint(Path(path), None, spec.gym_packages, trust)
+    source = open_to_start_from(Path(path), spec.algo, spec.env, spec.gym_packages, trust)
     if spec.trained_agent:
         _check_same_inputs(spec, source)
     else:
@@ -113,6 +114,8 @@ def _load_training_state(
     saved_buffer = RunFolder(checkpoint.path.parent, "").replay_buffer
     if isinstance(model, OffPolicyAlgorithm) and model.replay_buffer and saved_buffer.is_file():
         change = _change_of_env(checkpoint.spec, spec)
+        if has_own_state(model.replay_buffer, (*COLUMNS, *HER_COLUMNS)):
+            return [*carried[:-1], f"{carried[-1]} (not the replay buffer, since its class keeps more than SB3's)"]
         if change := change or ("a space" if replacement.has_other_spaces else None):
             return [*carried[:-1], f"{carried[-1]} (not the replay buffer, since {change} differs)"]
         restore_replay_buffer(saved_buffer, model.replay_buffer)

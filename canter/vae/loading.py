@@ -10,7 +10,7 @@ from canter.common.reading import reading
 from canter.config.spec import Encoder, RunSpec
 from canter.runs.checkpoint import ForeignZipError, read_checkpoint
 from canter.runs.folder import RunFolder
-from canter.runs.hub.reference import resolve_reference
+from canter.runs.hub.resolve import resolve_reference
 from canter.vae.file_format import FORMAT_VERSION, from_bytes, header_of
 from canter.vae.network import Vae, VaeConfig
 

@@ -8,7 +8,7 @@ from harness import zoo_package
 
 from canter.algos.arguments import with_defaults
 from canter.algos.registry import ALGOS
-from canter.config.names import resolve_alias
+from canter.config.aliases import resolve_alias
 from canter.config.presets import PRESETS, Entry, read_presets
 from canter.config.request import Request
 from canter.config.yaml_file import read_yaml

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from stable_baselines3 import DQN, PPO, SAC
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.logger import configure
 from stable_baselines3.common.running_mean_std import RunningMeanStd
 
 not_an_algorithm = 5
@@ -163,3 +165,49 @@ class PicklesItsPolicy(SAC):
 
     def _excluded_save_params(self):
         return [name for name in super()._excluded_save_params() if name != "policy"]
+
+
+class Constrained(PPO):
+    """Its constructor makes tensors, arrays and an optimiser from its settings, and one array at random."""
+
+    def __init__(self, *args, limit=1.0, rate=0.01, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.as_tensor, self.as_array, self.projection = torch.tensor(limit), np.array([limit]), np.random.rand(3)
+        self.multiplier = torch.tensor(limit, requires_grad=True)
+        self.dual = torch.optim.Adam([self.multiplier], rate)
+
+    def train(self):
+        self.multiplier.backward()
+        self.dual.step()
+        super().train()
+
+
+class OwnLog(PPO):
+    def __init__(self, *args, folder, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.set_logger(configure(str(folder), ["csv"]))
+
+    def learn(self, total_timesteps, callback=None, **kwargs):
+        return super().learn(total_timesteps, **kwargs)
+
+
+class Tree:
+    def __init__(self):
+        self.sums = np.zeros(100)
+
+
+class Remembering(ReplayBuffer):
+    item = float
+
+    def __init__(self, *args, **kwargs):
+        super().__init__(*args, **kwargs)
+        self.added, self.tree = [], Tree()
+
+    def add(self, *args):
+        self.added.append(self.item())
+        self.tree.sums[self.pos] = 1
+        super().add(*args)
+
+
+class RememberingObjects(Remembering):
+    item = Tree

@@ -18,6 +18,7 @@ from canter.algos.buffers.prioritized import PrioritizedDictReplayBuffer, Priori
 from canter.algos.build.overruled import n_steps_for_the_buffer
 from canter.algos.exploration.explorer import Explorer, Exploring
 from canter.algos.exploration.noise import STOCK_NOISES, check_action_noise, explorers_for, noise_of, stock_noise
+from canter.algos.own.buffers import is_own_buffer, note_buffer_layout
 from canter.algos.own.storage import note_layout
 from canter.algos.policies.layer_norm import with_layer_norm
 from canter.algos.registry import find_algo
@@ -68,6 +69,8 @@ def build_model(
     with borrowing_torch(model):
         check_updates_fit(model, torch_policy(model), algo.offline)
     note_as_built(model)
+    if is_own_buffer(buffer := getattr(model, "replay_buffer", None)):
+        note_buffer_layout(buffer)
     if algo.own_class:
         note_layout(model)
         if noise.parameter_distance and not list(torch_policy(model).parameters()):

@@ -1,7 +1,7 @@
-"""Finds the state that an algorithm class keeps in its attributes, and puts it back into a model that was built anew.
+"""Finds the state that a model or a replay buffer keeps in its attributes, and puts it back into one built anew.
 
 Networks, optimisers, tensors, arrays and plain values are stored so that torch's `weights_only` reads them, also from
-inside the model's helper objects. What is left, such as an object that training created, can only be pickled.
+inside helper objects. What is left, such as an object that training created, can only be pickled.
 """
 
 import enum
@@ -14,36 +14,32 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 import numpy as np
 import torch
-from stable_baselines3.common.base_class import BaseAlgorithm
 
-from canter.algos.alterations import patched_methods
 from canter.common.errors import CanterError
 from canter.config.fingerprints import fingerprint
 
-Path = tuple[Any, ...]  # an attribute of the model, and then attributes, keys and indices
-# These describe one call of `learn` in one set of envs, or a resume restores them itself.
-OF_ONE_PROCESS = {"_last_obs", "_last_original_obs", "_last_episode_starts", "_last_lstm_states", "action_noise"}
-OF_ONE_PROCESS |= {"start_time", "_total_timesteps", "_num_timesteps_at_start", "ep_info_buffer", "ep_success_buffer"}
+Path = tuple[Any, ...]  # an attribute, and then attributes, keys and indices
 # A resume draws new random numbers, and a space holds a generator too.
 RANDOM_SOURCES = (np.random.Generator, np.random.RandomState, random.Random, torch.Generator, gym.Space)
 SCALARS = (type(None), bool, int, float, str, bytes)
 
 
 class Layout(NamedTuple):
-    """A model's attributes as its constructor left them."""
+    """An object's attributes as its constructor left them."""
 
-    structure: dict[Path, Any]  # what must be the same for a value to have its place in a new model
+    structure: dict[Path, Any]  # what must be the same for a value to have its place in a new object
     values: dict[Path, str]  # the fingerprints of the plain values
 
 
-def layout_of(model: BaseAlgorithm) -> Layout:
-    parts = dict(_walk(model))
+def layout_of(owner: object, others: Collection[str]) -> Layout:
+    """`others`, here and below, names the attributes that are stored in another way, or not at all."""
+    parts = parts_of(owner, others)
     return Layout(_structure(parts), {path: fingerprint(part).digest for path, part in parts.items() if _is_data(part)})
 
 
-def capture(model: BaseAlgorithm, as_built: Layout) -> tuple[dict[Path, Any], list[str]]:
+def capture(owner: object, as_built: Layout, others: Collection[str]) -> tuple[dict[Path, Any], list[str]]:
     """Return the state that needs no pickle, by path, and the names of the attributes that need one."""
-    parts = dict(_walk(model))
+    parts = parts_of(owner, others)
     now = _structure(parts)
     changed = {path[0] for path in {*now, *as_built.structure} if now.get(path) != as_built.structure.get(path)}
     state = {}
@@ -57,25 +53,29 @@ def capture(model: BaseAlgorithm, as_built: Layout) -> tuple[dict[Path, Any], li
         # An unchanged array may be a random draw. Any other value is left to the constructor, which may be edited.
         elif _is_data(part) and (type(part) is np.ndarray or fingerprint(part).digest != as_built.values.get(path)):
             state[path] = _encoded(part)
-    return state, sorted(changed & vars(model).keys())
+    return state, sorted(changed & vars(owner).keys())
 
 
-def restore(model: BaseAlgorithm, state: dict[Path, Any], skipped: Collection[str] = ()) -> None:
-    """Put back what `capture` returned, but for the `skipped` attributes and those that the class no longer has."""
-    parts = {(): model} | dict(_walk(model))
+def restore(owner: Any, state: dict[Path, Any], others: Collection[str]) -> None:
+    """Put back what `capture` returned, but for the parts of attributes that the class no longer has."""
+    parts = {(): owner} | parts_of(owner, others)
     for path, saved in state.items():
-        if path[0] in skipped or path[:-1] not in parts:
+        if path[0] in others or path[:-1] not in parts:
             continue
-        owner, part = parts[path[:-1]], parts.get(path)
+        holder, part = parts[path[:-1]], parts.get(path)
         if _has_state_dict(part):
             load_part(part, saved, ".".join(map(str, path)))
         elif isinstance(part, torch.Tensor) and part.shape == saved.shape:
             part.data.copy_(saved)  # in place, since an optimiser may hold it
-        elif not isinstance(saved, dict) and not isinstance(owner, tuple):
-            value = saved.to(model.device) if isinstance(saved, torch.Tensor) else _decoded(saved)
+        elif not isinstance(saved, dict) and not isinstance(holder, tuple):
+            value = saved.to(owner.device) if isinstance(saved, torch.Tensor) else _decoded(saved)
             if isinstance(part, defaultdict):
                 value = defaultdict(part.default_factory, value)
-            (owner if isinstance(owner, dict | list) else vars(owner))[path[-1]] = value
+            (holder if isinstance(holder, dict | list) else vars(holder))[path[-1]] = value
+
+
+def parts_of(owner: object, others: Collection[str]) -> dict[Path, Any]:
+    return dict(_walk(owner, others))
 
 
 def load_part(part: Any, saved: Any, name: str) -> None:
@@ -87,17 +87,9 @@ def load_part(part: Any, saved: Any, name: str) -> None:
         raise CanterError(f"the stored {name} does not fit the one that the class now builds: {reason}") from None
 
 
-def plain_attributes(model: BaseAlgorithm) -> set[str]:
-    """Name the attributes that are single numbers or words, such as counters."""
-    return {name for name, value in vars(model).items() if isinstance(value, int | float | str | np.generic)}
-
-
-def _walk(model: BaseAlgorithm) -> Iterator[tuple[Path, Any]]:
-    """Yield all that SB3 would put in a zip's `data`, and each part of that."""
-    in_own_members = {name.partition(".")[0] for names in model._get_torch_save_params() for name in names}
-    others = {*model._excluded_save_params(), *patched_methods(model), *in_own_members, *OF_ONE_PROCESS}
-    seen = {id(model), *(id(value) for name, value in vars(model).items() if name in others)}
-    pending: list[tuple[Path, Any]] = [((name,), value) for name, value in vars(model).items() if name not in others]
+def _walk(owner: object, others: Collection[str]) -> Iterator[tuple[Path, Any]]:
+    seen = {id(owner), *(id(value) for name, value in vars(owner).items() if name in others)}
+    pending: list[tuple[Path, Any]] = [((name,), value) for name, value in vars(owner).items() if name not in others]
     while pending:
         path, part = pending.pop()
         if _is_data(part):

@@ -11,7 +11,7 @@ import json
 import tempfile
 import weakref
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,9 @@ Members = Mapping[str, bytes]  # of a checkpoint's zip, by name
 PICKLED_NAMES, PICKLED, STATE = "canter/pickled.json", "canter/pickled.pkl", "canter/attributes.pth"
 FILES = "canter/files/"  # whatever else the class's `save` wrote
 MODEL_FILE = "model.zip"
+# These describe one call of `learn` in one set of envs, or a resume restores them itself.
+OF_ONE_PROCESS = {"_last_obs", "_last_original_obs", "_last_episode_starts", "_last_lstm_states", "action_noise"}
+OF_ONE_PROCESS |= {"start_time", "_total_timesteps", "_num_timesteps_at_start", "ep_info_buffer", "ep_success_buffer"}
 
 _AS_BUILT: "weakref.WeakKeyDictionary[BaseAlgorithm, attributes.Layout]" = weakref.WeakKeyDictionary()
 
@@ -55,13 +58,25 @@ def loads_itself(model: BaseAlgorithm) -> bool:
 def note_layout(model: BaseAlgorithm) -> None:
     """Call this once the model is built, before anything is loaded into it."""
     if not loads_itself(model):
-        _AS_BUILT[model] = attributes.layout_of(model)
+        _AS_BUILT[model] = attributes.layout_of(model, _not_in_data(model))
+
+
+def _not_in_data(model: BaseAlgorithm) -> set[str]:
+    """Name the attributes that SB3 leaves out of a zip's `data`, and those that only one process needs."""
+    in_own_members = {name.partition(".")[0] for names in model._get_torch_save_params() for name in names}
+    return {*model._excluded_save_params(), *patched_methods(model), *in_own_members, *OF_ONE_PROCESS}
+
+
+def parts_of_model(model: BaseAlgorithm) -> dict[attributes.Path, Any]:
+    """Return all that `fill_model` may fill, but for the networks that SB3 saves."""
+    variables = {(name,): recursive_getattr(model, name) for name in model._get_torch_save_params()[1]}
+    return variables | attributes.parts_of(model, _not_in_data(model))
 
 
 def zip_of_own_model(model: BaseAlgorithm) -> bytes:
     members = _saved_members(model)
     if not loads_itself(model):
-        state, names = attributes.capture(model, _AS_BUILT[model])
+        state, names = attributes.capture(model, _AS_BUILT[model], _not_in_data(model))
         torch.save(state, file := io.BytesIO())
         members[STATE] = file.getvalue()
         if names:
@@ -112,12 +127,12 @@ def pickled_attributes(members: Members) -> list[str]:
     return list(map(str, json.loads(members.get(PICKLED_NAMES, b"[]"))))
 
 
-def fill_model(model: BaseAlgorithm, members: Members, skipped: set[str]) -> None:
+def fill_model(model: BaseAlgorithm, members: Members, skipped: Collection[attributes.Path] = ()) -> None:
     """Load all of a zip but its policy's weights and the optimisers that SB3 saves, which the caller loads.
 
     It unpickles any `pickled_attributes`, so the caller checks the user's trust first.
 
-    :param skipped: Attributes that keep their values.
+    :param skipped: Attributes, or parts of them, that keep their values.
     """
     state_dicts, variables = model._get_torch_save_params()
     for name in state_dicts:
@@ -126,13 +141,14 @@ def fill_model(model: BaseAlgorithm, members: Members, skipped: set[str]) -> Non
             attributes.load_part(part, _tensors(members[f"{name}.pth"]), name)
     saved = _tensors(members["pytorch_variables.pth"]) if "pytorch_variables.pth" in members else {}
     for name in variables:
-        if saved.get(name) is not None and name not in skipped:
+        if saved.get(name) is not None and (name,) not in skipped:
             recursive_getattr(model, name).data = saved[name].data.to(model.device)
     if STATE in members:
-        attributes.restore(model, _tensors(members[STATE]), skipped)
+        state = {path: part for path, part in _tensors(members[STATE]).items() if not {path, path[:1]} & {*skipped}}
+        attributes.restore(model, state, _not_in_data(model))
     if names := pickled_attributes(members):
         values = unpickle_attributes(model, names, members[PICKLED])
-        vars(model).update({name: value for name, value in values.items() if name not in skipped})
+        vars(model).update({name: value for name, value in values.items() if (name,) not in skipped})
 
 
 def _tensors(content: bytes) -> dict[Any, Any]:

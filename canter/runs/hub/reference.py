@@ -60,15 +60,6 @@ def is_reference(path: str | os.PathLike[str]) -> bool:
     return os.fspath(path).startswith(PREFIX) and not Path(path).exists()
 
 
-def resolve_reference(path: Path) -> Path:
-    """Return the cached run folder of `hf:ORG/NAME`, downloading it if need be. Any other path is returned as it is."""
-    if not is_reference(path):
-        return path
-    from canter.runs.hub.download import fetch
-
-    return fetch(Reference.parse(path))
-
-
 def cached_reference(path: Path) -> Reference | None:
     """Return the repository and commit of a run in the cache, or of its model. Any other path gives None."""
     run = path.parent if path.is_file() else path

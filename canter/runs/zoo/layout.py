@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from canter.common.errors import CanterError
+from canter.common.zoo_folders import zoo_settings_in
 from canter.config.spec import without_module
 from canter.config.yaml_file import read_yaml
 
@@ -24,8 +25,7 @@ class ZooLayout:
     @classmethod
     def find(cls, run: Path, name: str | None = None) -> "ZooLayout | None":
         """Look for the settings in `<run>/<env>/`, or in the run itself, as in a copy of a Hub repository."""
-        folders = [path.parent for path in (*sorted(run.glob("*/config.yml")), *run.glob("config.yml"))]
-        folders = [folder for folder in folders if (folder / "args.yml").is_file() and any(run.glob("*.zip"))]
+        folders = zoo_settings_in(run)
         if name:
             folders = [folder for folder in folders if folder.name == name] or folders
         if not folders:

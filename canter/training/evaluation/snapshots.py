@@ -68,10 +68,11 @@ class Snapshots:
     @contextlib.contextmanager
     def of(self, checkpoint: Checkpoint) -> Iterator[Agent]:
         """An agent with the weights of an earlier checkpoint of the same run."""
-        if self._is_own:  # this process wrote it, or else the resume has checked that it may be read
+        if self._is_own and acts_by_itself(self._model):
+            # This process wrote it, or else the resume has checked that it may be read.
             yield agent_from_checkpoint(dataclasses.replace(checkpoint, spec=self._spec, is_trusted=True))
             return
-        fits = _shapes(checkpoint.weights) == _shapes(self._policy.state_dict())
+        fits = not self._is_own and _shapes(checkpoint.weights) == _shapes(self._policy.state_dict())
         policy = self._policy if fits else self._model.policy
         latest = copy.deepcopy(policy.state_dict())
         try:

@@ -11,7 +11,7 @@ from canter.common.errors import CanterError
 from canter.common.machine import usable_cores, usable_memory
 from canter.common.processes.signals import handling_stop_signals
 from canter.config import objects
-from canter.config.env_forms import check_copyable
+from canter.config.env_copies import check_copyable
 from canter.config.options import Options
 from canter.config.own_algos import is_own_algo
 from canter.config.own_code import Code, Digests, edited_modules

@@ -34,7 +34,7 @@ from canter.training.setup.env_objects import fit_to_env_objects, refuse_copies,
 from canter.training.setup.envs import policy_env, wrap_for_training
 from canter.training.setup.threads import compute_threads
 from canter.training.setup.vec_env_choice import resolve_vec_env
-from canter.training.setup.vector_envs import fit_to_factory, open_batch, share_statistics
+from canter.training.setup.vector_envs import check_single_env, fit_to_factory, open_batch, share_statistics
 from canter.vec_env.memory import EnvMemory, check_workers_fit
 from canter.vec_env.native.batch import Batch
 from canter.vec_env.native.views import Row
@@ -48,6 +48,7 @@ def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()
     fit_to_env_objects(context)
     eval_arguments = fit_to_factory(context)
     spec = context.spec = checked_settings(context.spec)
+    check_single_env(spec)
     refuse_copies(spec)
     if context.outputs.record_folder and not spec.teleop:
         raise CanterError("--record-folder needs --teleop.")

@@ -23,13 +23,17 @@ def fit_to_factory(context: RunContext) -> dict[str, Any]:
     """Take `n_envs` from a factory's own `num_envs`. Returns the arguments with which evaluation makes its env."""
     source, spec = Source(context.spec, context.spec.vec_env == "native"), context.spec
     if (name := source.count_parameter) is None:
-        if source.makes_one_env:
-            _refuse_second_env(spec)
         return {}
     is_left_open = not ("n_envs" in spec.user_settings or context.keeps_policy)
     if (count := source.own_count) and (name in spec.env_kwargs or (is_left_open and count > 1)):
         set_n_envs(context, count, f"{spec.env_id} has {name}={count}", "Give only one of them.")
     return {name: context.spec.n_envs} if spec.single_env else {}
+
+
+def check_single_env(spec: RunSpec) -> None:
+    """Refuse `n_envs` beside `single_env` before any env is made, where it is known that the env is no vector env."""
+    if spec.single_env and Source(spec, spec.vec_env == "native").makes_one_env:
+        _refuse_second_env(spec)
 
 
 def open_batch(context: RunContext, cleanup: contextlib.ExitStack) -> Batch | None:

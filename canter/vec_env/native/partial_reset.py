@@ -89,7 +89,7 @@ def _takes_mask(bare: Any) -> bool:
         bare.reset(seed=0)
         for action in actions:
             observations, _, terminated, truncated, _ = bare.step(action)
-            if np.any(terminated) or np.any(truncated):
+            if _any_ended(terminated, truncated):
                 break
         before = _others(observations)
         try:
@@ -109,12 +109,12 @@ def _rolls_back(env: Any, layers: Sequence[Any], axis: int) -> bool:
         for action, other in zip(_random_actions(env), _random_actions(env)[::-1], strict=True):
             if is_disturbed:
                 rollback, draws = Rollback(layers, count, axis), _draws(layers)
-                if np.any(env.step(other)[2:4]):
+                if _any_ended(*env.step(other)[2:4]):
                     return
                 rollback.restore(first)
                 draws()
             observations, rewards, terminated, truncated, _ = env.step(action)
-            if np.any(terminated) or np.any(truncated):
+            if _any_ended(terminated, truncated):
                 return
             yield _others((observations, rewards))
 
@@ -149,6 +149,10 @@ def _random_actions(env: Any) -> list[Any]:
     space = batch_space(env.single_action_space, env.num_envs)
     space.seed(0)
     return [space.sample() for _ in range(PROBED_STEPS)]
+
+
+def _any_ended(terminated: Any, truncated: Any) -> bool:
+    return bool(np.asarray(terminated).any() or np.asarray(truncated).any())  # `np.any` fails on torch's tensors
 
 
 def _others(batch: Any) -> Any:

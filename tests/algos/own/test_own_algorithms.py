@@ -117,6 +117,34 @@ def test_a_new_run_takes_the_networks_and_keeps_its_own_settings(train):
         train(own_algos.Curious, trained_agent=run, width=2)
 
 
+def test_a_new_run_takes_what_was_learned_or_drawn_and_not_what_the_old_settings_made(train):
+    run = train(own_algos.Constrained, eval_episodes=0, callback=(first := Watch()))
+    watch = Watch(lambda model: (model.multiplier.item(), model.dual.state[model.multiplier]["step"].item()))
+    train(own_algos.Constrained, 16, seed=1, trained_agent=run, limit=25.0, rate=0.5, callback=watch)
+    model = watch.model
+    assert (model.as_tensor, model.as_array, model.dual.param_groups[0]["lr"]) == (25, [25], 0.5)
+    assert watch.seen == (first.model.multiplier.item(), 4)
+    assert model.projection.tolist() == first.model.projection.tolist()
+
+
+def test_its_own_logger_goes_on_writing_and_a_dropped_callback_is_named(train, tmp_path, capsys):
+    train(own_algos.OwnLog, folder=tmp_path / "own")
+    assert "train/value_loss" in (tmp_path / "own/progress.csv").read_text()
+    assert "never called its callback" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("buffer", "kept"), [(own_algos.Remembering, 64), (own_algos.RememberingObjects, 0)])
+def test_a_buffer_of_ones_own_resumes_whole_or_is_refilled(train, buffer, kept):
+    def look(model):
+        return model.replay_buffer.size(), len(model.replay_buffer.added), model.replay_buffer.tree.sums.sum()
+
+    run = train(sb3.SAC, replay_buffer_class=buffer, save_replay_buffer=True)
+    canter.resume(run.path, 72, callback=(watch := Watch(look)), verbose=0)
+    assert watch.seen == (kept, kept, kept)
+    train(sb3.SAC, 8, trained_agent=run, replay_buffer_class=buffer, callback=(watch := Watch(look)))
+    assert watch.seen == (0, 0, 0)
+
+
 def test_a_subclass_starts_from_an_agent_of_its_base(train):
     run = train(sb3.SAC, eval_episodes=0)
     train(own_algos.MySAC, 8, trained_agent=run, callback=(watch := Watch(lambda model: model.policy.state_dict())))

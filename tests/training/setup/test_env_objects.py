@@ -16,7 +16,8 @@ from vectors import Walk, walk
 import canter
 from canter.common.errors import CanterError
 from canter.config import objects
-from canter.config.env_forms import check_copyable, name_of_env, with_env
+from canter.config.env_copies import check_copyable
+from canter.config.env_forms import name_of_env, with_env
 from canter.config.env_lookup import find_env
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder

@@ -14,7 +14,7 @@ from canter.algos.registry import ALGOS
 from canter.cli import train_flags
 from canter.cli.parsing import Parser
 from canter.common.errors import CanterError
-from canter.config.names import resolve_alias
+from canter.config.aliases import resolve_alias
 from canter.config.presets import PRESETS, Entry, read_presets
 from canter.config.request import Request
 from canter.config.yaml_file import read_yaml
