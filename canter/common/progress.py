@@ -66,7 +66,7 @@ class _NotebookBar(_Lines):
         bar = ("█" * int(share * BAR_WIDTH_IN_A_NOTEBOOK)).ljust(BAR_WIDTH_IN_A_NOTEBOOK, "░")
         content = {"text/plain": f"{bar} {status}\n{note}".rstrip()}
         if self._output is None:
-            self._output = display.display(content, raw=True, display_id=True)  # type: ignore[no-untyped-call]
+            self._output = display.display(content, raw=True, display_id=True)
         else:
             self._output.update(content, raw=True)
 

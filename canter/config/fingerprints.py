@@ -98,7 +98,8 @@ def _parts_of(value: Any) -> list[Any]:
         return [value.__func__]
     if isinstance(value, functools.cached_property):
         return [value.func]
-    if isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ())):  # its pickle holds an address
+    is_tensor = isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+    if is_tensor:  # its pickle holds an address
         with contextlib.suppress(TypeError):  # NumPy lacks its dtype or its layout
             return [type(value), value.requires_grad, value.numpy(force=True)]
     try:
