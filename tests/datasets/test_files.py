@@ -106,6 +106,8 @@ class TestMemory:
         monkeypatch.setattr(memory, "usable_memory", lambda: 2 * 10**6)
         for module in ("memory", "sources"):
             monkeypatch.setattr(f"canter.datasets.{module}.CHARACTERS_SAMPLED", 10**5)
+        # From Python 3.12 gzip reads 128 KiB ahead, so it must shrink with the sample, or it takes the whole file.
+        monkeypatch.setattr("gzip.READ_BUFFER_SIZE", 8192, raising=False)
         parsed, columns_of = [], lines._columns_of
         monkeypatch.setattr(lines, "_columns_of", lambda content: parsed.append(1) or columns_of(content))
         return parsed
