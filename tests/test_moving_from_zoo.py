@@ -7,7 +7,7 @@ import re
 from harness import ROOT, utility, zoo_package
 
 from canter.cli import make_parser
-from canter.config.spec import Settings
+from canter.config.settings import Settings
 
 PAGE = (ROOT / "docs/moving-from-zoo.md").read_text()
 MAPPING = PAGE[PAGE.index("## Scripts") : PAGE.index("## Training")] + PAGE[PAGE.index("## Python names") :]

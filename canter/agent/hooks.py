@@ -8,7 +8,8 @@ import numpy as np
 from gymnasium import Space
 from torch import nn
 
-from canter.config.spec import ClassCall, RunSpec
+from canter.config.settings import ClassCall
+from canter.config.spec import RunSpec
 
 
 class Predictor(Protocol):

@@ -22,9 +22,10 @@ from canter.config.classes import find_class, find_maker
 from canter.config.names import UNPICKLED, find_callable, find_named, is_path
 from canter.config.objects import has_object, local_names_in
 from canter.config.parameters import takes_callable
+from canter.config.settings import Settings
 from canter.config.settings_data import KNOWN_TYPES
 from canter.config.signatures import constructor_parameters
-from canter.config.spec import RunSpec, Settings
+from canter.config.spec import RunSpec
 from canter.config.typed_values import from_data, tag_of
 from canter.config.types import Count, Fraction, Integer, NotNegative, Number
 from canter.config.values import as_fitted_number, is_expression

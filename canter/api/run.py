@@ -15,8 +15,8 @@ from canter.api.results import plain_value
 from canter.common.errors import CanterError
 from canter.common.files import expand_home
 from canter.config.own_code import changed_in_the_script
+from canter.config.settings import Settings
 from canter.config.settings_data import CLASS_CALL_SETTINGS
-from canter.config.spec import Settings
 from canter.runs import curves
 from canter.runs.folder import RECORD, RunFolder, Which
 from canter.runs.metrics import read_metrics

@@ -13,8 +13,8 @@ from canter.config.callables import naming_the_setting, with_callables
 from canter.config.functions import is_in_standard_library, is_own
 from canter.config.names import UNPICKLED
 from canter.config.objects import find_object, has_object, is_local
+from canter.config.settings import ClassCall
 from canter.config.signatures import constructor_parameters
-from canter.config.spec import ClassCall
 from canter.config.typed_values import Scientific, from_data
 from canter.config.values import as_fitted_number
 from canter.config.zoo_imports import zoo_stand_ins

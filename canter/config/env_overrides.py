@@ -7,8 +7,9 @@ from canter.common.errors import CanterError
 from canter.config.aliases import resolve_alias
 from canter.config.argument_checks import without_needless_exact_tags
 from canter.config.env_forms import with_env
+from canter.config.settings import ClassCall
 from canter.config.settings_data import Exact, setting_to_data
-from canter.config.spec import ClassCall, RunSpec
+from canter.config.spec import RunSpec
 from canter.config.values import assign
 
 

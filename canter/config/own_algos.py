@@ -11,9 +11,9 @@ from canter.common.extras import import_if_present
 from canter.config.aliases import resolve_alias
 from canter.config.objects import find_object, is_local, label_of, name_for
 from canter.config.presets import preset_algos
+from canter.config.settings import Settings
 from canter.config.settings_data import plain_data
 from canter.config.signatures import constructor_parameters
-from canter.config.spec import Settings
 from canter.config.values import parse_value
 
 HER_HINT = " HER is a replay buffer: use an off-policy algorithm with replay_buffer_class: HerReplayBuffer."

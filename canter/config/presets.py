@@ -10,8 +10,9 @@ import gymnasium as gym
 from canter.common.errors import CanterError, did_you_mean
 from canter.config.env_lookup import nearest_version
 from canter.config.python_config import read_python_config
+from canter.config.settings import Settings
 from canter.config.settings_data import Exact, FromYaml
-from canter.config.spec import Settings, without_module
+from canter.config.spec import without_module
 from canter.config.variables import with_variables
 from canter.config.yaml_file import Document, read_document, read_yaml
 

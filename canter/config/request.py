@@ -18,8 +18,9 @@ from canter.config.env_forms import name_of_env, preset_key
 from canter.config.env_lookup import FAMILIES, family_of, find_env
 from canter.config.own_algos import HER_HINT, base_algo_of, find_algo_class, fit_preset, is_own_algo, name_of_algo
 from canter.config.presets import Entry, Presets, read_presets
+from canter.config.settings import Settings
 from canter.config.settings_data import CLASS_CALL_SETTINGS, ENV_ARGUMENTS, Exact, parse_setting, setting_to_data
-from canter.config.spec import RunSpec, Settings
+from canter.config.spec import RunSpec
 from canter.config.values import as_list, assign
 
 SYNONYMS = {"workers": "n_envs"}

@@ -12,7 +12,7 @@ from canter.config.aliases import resolve_alias
 from canter.config.names import is_path, stored_name
 from canter.config.sb3_objects import as_sb3_call
 from canter.config.schedules import STOCK_SCHEDULES, Schedule, parse_schedule
-from canter.config.spec import Settings
+from canter.config.settings import Settings
 from canter.config.typed_values import EXACT, NAME, Scientific, tag_of, to_data
 from canter.config.values import as_computed_number, as_fitted_number, as_list, is_expression, parse_value
 

@@ -12,7 +12,8 @@ import pydantic
 from canter.common.errors import CanterError, describe_validation_error
 from canter.common.files import check_version
 from canter.common.spaces import RawSpaces, describe, leaves_of
-from canter.config.spec import ClassCall, RunSpec
+from canter.config.settings import ClassCall
+from canter.config.spec import RunSpec
 from canter.datasets.columns import Columns, MisfitError, check_actions, check_observations, is_scaled, prove_env_units
 from canter.datasets.episodes import FORMAT_VERSION
 from canter.datasets.origin import Differences, Origin, TargetEnv

@@ -19,7 +19,8 @@ from canter.config.env_lookup import find_env
 from canter.config.names import find_callable, is_path
 from canter.config.objects import is_local, local_names_in
 from canter.config.schedules import parse_schedule
-from canter.config.spec import ZOO_LAYER_ORDER, ClassCall, RunSpec
+from canter.config.settings import ClassCall
+from canter.config.spec import ZOO_LAYER_ORDER, RunSpec
 from canter.config.typed_values import EXACT, NAME, from_data, tag_of, to_data
 from canter.config.values import NUMBER
 from canter.hub.redaction import CLASS_CALLS, ENV_ARGUMENTS, Redactor

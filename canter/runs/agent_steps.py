@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pydantic
 
-from canter.config.spec import ClassCall, Settings
+from canter.config.settings import ClassCall, Settings
 from canter.config.values import as_number
 from canter.runs.folder import RunFolder, saved_step
 from canter.runs.monitor_file import MonitorRow

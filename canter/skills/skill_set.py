@@ -19,9 +19,10 @@ from canter.common.space_json import space_to_json
 from canter.config.aliases import resolve_alias
 from canter.config.classes import find_class
 from canter.config.presets import PRESETS
+from canter.config.settings import ClassCall
 from canter.config.settings_data import plain_data
 from canter.config.skills import PackedSkills, Parameter, Skill, SkillSet
-from canter.config.spec import ClassCall, RunSpec
+from canter.config.spec import RunSpec
 from canter.config.yaml_file import read_yaml
 from canter.runs.search import open_checkpoint
 from canter.skills.models_file import read_models

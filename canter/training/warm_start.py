@@ -23,7 +23,8 @@ from canter.common.spaces import space_mismatch
 from canter.config.aliases import resolve_alias
 from canter.config.presets import PRESETS
 from canter.config.request import Request
-from canter.config.spec import RunSpec, Settings, without_module
+from canter.config.settings import Settings
+from canter.config.spec import RunSpec, without_module
 from canter.config.yaml_file import read_yaml
 from canter.runs.checkpoint import Checkpoint
 from canter.runs.folder import RunFolder

@@ -17,8 +17,9 @@ from canter.config.own_algos import is_own_algo
 from canter.config.presets import PRESETS, Entry
 from canter.config.request import Request
 from canter.config.schedules import STOCK_SCHEDULES, is_custom_schedule, parse_schedule
+from canter.config.settings import Settings
 from canter.config.settings_data import CLASS_CALL_SETTINGS, Exact, parse_setting, plain_data, setting_to_data
-from canter.config.spec import RunSpec, Settings
+from canter.config.spec import RunSpec
 from canter.config.typed_values import EXACT, tag_of
 from canter.config.types import Frozen, Number, Positive
 from canter.config.values import as_number

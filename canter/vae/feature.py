@@ -8,7 +8,8 @@ from canter.agent.hooks import AgentHooks, ExportPlan
 from canter.common.reading import Archive
 from canter.common.space_json import space_from_json, space_to_json
 from canter.config.features import Feature, Wrap, require_settings
-from canter.config.spec import ClassCall, Encoder, RunSpec
+from canter.config.settings import ClassCall
+from canter.config.spec import Encoder, RunSpec
 from canter.training.context import RunContext
 from canter.training.hooks import TrainingHooks
 from canter.vae.file_format import to_bytes

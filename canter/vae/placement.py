@@ -7,7 +7,8 @@ from stable_baselines3.common.env_util import is_wrapped
 
 from canter.common.images import images_in
 from canter.config.classes import class_of
-from canter.config.spec import ClassCall, RunSpec
+from canter.config.settings import ClassCall
+from canter.config.spec import RunSpec
 from canter.vae.loading import cached_vae
 from canter.wrappers.base import Env
 

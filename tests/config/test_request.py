@@ -5,7 +5,8 @@ import pytest
 
 from canter import CanterError
 from canter.config.request import Request
-from canter.config.spec import ClassCall, Normalization, RunSpec
+from canter.config.settings import ClassCall, Normalization
+from canter.config.spec import RunSpec
 
 CLEAN = """\
 Pendulum-v1:

@@ -6,7 +6,7 @@ from harness import zoo_wrapper
 
 from canter import CanterError, wrappers
 from canter.config.classes import find_class, instantiate
-from canter.config.spec import ClassCall
+from canter.config.settings import ClassCall
 
 
 def transcript(wrap):

@@ -16,7 +16,8 @@ from canter.common.errors import CanterError, SettingError
 from canter.common.spaces import RawSpaces, space_mismatch
 from canter.config.classes import find_class
 from canter.config.features import features_of
-from canter.config.spec import ClassCall, MonitorOptions, RunSpec
+from canter.config.settings import ClassCall, MonitorOptions
+from canter.config.spec import RunSpec
 from canter.runs.checkpoint import Checkpoint
 from canter.vec_env.single import env_wrappers, make_tapped_env
 from canter.wrappers import ActionNoiseWrapper, HistoryWrapper, HistoryWrapperObsDict

@@ -19,7 +19,7 @@ from canter.agent.export.stages import PASSIVE
 from canter.agent.export.stand_in import wrap_stand_in
 from canter.common.errors import CanterError
 from canter.common.files import write_bytes
-from canter.config.spec import ClassCall
+from canter.config.settings import ClassCall
 from canter.runs.checkpoint import Checkpoint
 from canter.vec_env.single import wrapper_chain
 

@@ -15,8 +15,9 @@ from canter.common.inert_pickle import is_inert_anywhere, read_inert, values_of
 from canter.common.reading import Archive, read_metadata, reading
 from canter.config.argument_checks import without_needless_exact_tags
 from canter.config.env_lookup import replacement_for_retired
+from canter.config.settings import Normalization
 from canter.config.settings_data import Exact, setting_to_data
-from canter.config.spec import ZOO_LAYER_ORDER, Normalization, RunSpec
+from canter.config.spec import ZOO_LAYER_ORDER, RunSpec
 from canter.config.values import parse_value
 from canter.runs.checkpoint import Checkpoint, read_tensors
 from canter.runs.trust import HINT, check_imports, pickle_in, unpickle_policy

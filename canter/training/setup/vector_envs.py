@@ -7,7 +7,8 @@ from stable_baselines3.common.vec_env import VecEnv, VecNormalize, unwrap_vec_no
 
 from canter.algos.registry import find_algo
 from canter.common.errors import CanterError, SettingError
-from canter.config.spec import Normalization, RunSpec
+from canter.config.settings import Normalization
+from canter.config.spec import RunSpec
 from canter.training.context import RunContext
 from canter.training.setup.env_objects import set_n_envs, shares_its_env
 from canter.vec_env.native.batch import Batch

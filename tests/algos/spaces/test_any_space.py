@@ -18,7 +18,7 @@ from canter.algos.spaces.actions import action_adapter
 from canter.algos.spaces.observations import ObservationAdapter
 from canter.common.space_json import space_from_json, space_to_json
 from canter.common.spaces import flat_kind, leaves_of
-from canter.config.spec import Normalization
+from canter.config.settings import Normalization
 
 shapes = st.sampled_from([(), (1,), (3,), (2, 2)])
 whole_types = st.sampled_from([np.int64, np.int32, np.int8])
