@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from canter.benchmarking.scoring import Score, digest
-from canter.benchmarking.suite import Measure, sign_of
+from canter.benchmarking.suite import Average, Measure, Model, sign_of
 from canter.config.own_code import Digests
 from canter.config.spec import RunSpec
 from canter.config.typed_values import EXACT, NAME, tag_of
@@ -46,6 +46,8 @@ class Result:
     seconds: float | None = None
     processor: str | None = None
     score: Score | None = None
+    final: Score | None = None
+    best: Score | None = None
     target: float | None = None
     kept_curve: np.ndarray | None = None  # from a ledger, in place of the run's files
     is_heuristic: bool = False
@@ -71,6 +73,11 @@ class Result:
         return cls(spec.algo_name, scored.env_id, spec.seed, settings, scored.env_kwargs, spec, **fields)
 
     @property
+    def is_missing(self) -> bool:
+        """Whether it finished, but has no score of the model that is compared. That is no failure."""
+        return self.status == "finished" and self.score is None
+
+    @property
     def cause(self) -> str:
         """The last line of the error, which may be a traceback."""
         return self.error.rpartition("\n")[2]
@@ -84,6 +91,9 @@ class Comparison:
     baselines: dict[str, dict[str, float]] = field(default_factory=dict)  # by task, then by policy
     notes: list[str] = field(default_factory=list)
     cut_baselines: set[tuple[str, str]] = field(default_factory=set)  # tasks and policies
+    model: Model = "final"
+    average: Average = "mean"
+    references: dict[str, tuple[float, float]] = field(default_factory=dict)  # by task, the scores at 0 and at 1
 
     @property
     def tasks(self) -> list[str]:

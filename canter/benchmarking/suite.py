@@ -24,6 +24,8 @@ Arguments = Annotated[
     dict[str, Any], pydantic.WrapValidator(lambda value, check: value if isinstance(value, Exact) else check(value))
 ]
 Measure = Literal["return", "steps", "success"]
+Model = Literal["final", "best"]  # which of a run's models is scored
+Average = Literal["mean", "iqm"]  # of the seeds, in a learning curve
 MEASURES = {"return": "return", "steps": "steps to finish", "success": "success rate"}
 BY_ENV = ("n_timesteps", "targets")  # the keys of a suite that can have a value for each env
 DEFAULT_EPISODES, MAX_EPISODES, MAX_SEEDS, MAX_RUNS = 20, 10**6, 1000, 10_000
