@@ -1,20 +1,23 @@
-"""The statistics of a comparison, and the report's tables of them."""
+"""The statistics of a comparison: its scores by method and task, normalised, aggregated and set against each other."""
 
+import collections
+import dataclasses
 import functools
 import itertools
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from canter.benchmarking import statistics
 from canter.benchmarking.curves import NEVER, time_to_target
+from canter.benchmarking.references import check_references
 from canter.benchmarking.results import Comparison, Result, formatted, marked
 from canter.benchmarking.scoring import BASELINES, LONGEST_BASELINE_EPISODE
 from canter.benchmarking.statistics import Estimate, estimate
-from canter.benchmarking.suite import MEASURES
+from canter.benchmarking.suite import MEASURES, Model, sign_of
 from canter.common.text import counted
 
 BOOTSTRAP = f"{statistics.CONFIDENCE:.0%} percentile bootstrap interval from {statistics.RESAMPLES:,} resamples"
@@ -23,6 +26,14 @@ IN_BRACKETS = f"In brackets is {STRATIFIED}."
 FAILURES = "Fewer are better, and an episode without success counts as the time limit. "
 ABOUT_CUTS = "A score marked as cut has episodes that did not end. Stopping them avoided later rewards and penalties."
 FEW_SEEDS = 5
+MAX_METHODS_IN_PAIRS = 15
+IQM, OPTIMALITY_GAP = "IQM", "Optimality gap"
+AGGREGATES: dict[str, statistics.Statistic] = {
+    "Median": statistics.median,
+    IQM: statistics.interquartile_mean,
+    "Mean": statistics.mean,
+    OPTIMALITY_GAP: statistics.optimality_gap,
+}
 
 
 class Table(NamedTuple):
@@ -32,41 +43,124 @@ class Table(NamedTuple):
     rows: list[list[str]]
 
 
-@dataclass
 class Analysis:
-    comparison: Comparison
+    """Indexes a comparison once, and computes each statistic when it is first asked for."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self.comparison, self.tasks, self.methods = comparison, comparison.tasks, comparison.methods
+        self._runs: dict[tuple[str, str], list[Result]] = collections.defaultdict(list)
+        for result in comparison.results:
+            self._runs[result.method, result.task].append(result)
+        self._scores = {key: self._counted(runs) for key, runs in self._runs.items()}
+        if comparison.references:
+            check_references(comparison.references, self.tasks, comparison.measure)
+
+    def runs(self, method: str, task: str) -> list[Result]:
+        return self._runs.get((method, task), [])
+
+    def scores(self, method: str, task: str) -> np.ndarray:
+        """The scores that the method's runs on the task count with. A failed run has one, and a missing one none."""
+        return self._scores.get((method, task), np.empty(0))
+
+    def worst(self, task: str) -> float | None:
+        """What a failed run on the task counts as."""
+        return self.comparison.counted(Result("", "", None, {}, {}, None, task=task))
+
+    def normalise(self, task: str, values: ArrayLike) -> np.ndarray:
+        """Scale an array of scores on the task as `about_normalisation` says. Higher is then always better."""
+        zero, one = self._scales[task]
+        return (np.asarray(values, float) - zero) / (one - zero) + 0.0  # and never -0.0
+
+    @property
+    def about_normalisation(self) -> str:
+        """A sentence for captions."""
+        if self.comparison.references:
+            return "Scores are normalised by fixed references: 0 is an env's low reference and 1 its high one."
+        return "Scores are normalised within this report: 0 is random play and 1 the best run on that env."
 
     @functools.cached_property
     def normalised(self) -> dict[str, dict[str, np.ndarray]]:
         """The normalised scores by method, and then by each task that the method has scores on."""
-        comparison = self.comparison
         return {
-            method: {task: scores for task in comparison.tasks if len(scores := comparison.normalised(method, task))}
-            for method in comparison.methods
+            method: {task: self.normalise(task, row) for task in self.tasks if len(row := self.scores(method, task))}
+            for method in self.methods
         }
 
     @functools.cached_property
+    def scored_tasks(self) -> list[str]:
+        """The tasks on which some method has a score. The aggregates cover these."""
+        return [task for task in self.tasks if any(task in tasks for tasks in self.normalised.values())]
+
+    @functools.cached_property
     def complete(self) -> dict[str, list[np.ndarray]]:
-        """The normalised scores of the methods that were run on every task. Only those can be aggregated."""
-        count = len(set().union(*self.normalised.values()))
+        """The normalised scores of the methods that have some on every task. Only those can be aggregated."""
+        count = len(self.scored_tasks)
         return {method: list(tasks.values()) for method, tasks in self.normalised.items() if len(tasks) == count > 0}
 
     @functools.cached_property
+    def aggregates(self) -> dict[str, dict[str, Estimate]]:
+        """By the name of each of AGGREGATES, and then by each complete method."""
+        return {
+            name: {method: estimate(statistic, tasks) for method, tasks in self.complete.items()}
+            for name, statistic in AGGREGATES.items()
+        }
+
+    @property
     def overall(self) -> dict[str, Estimate]:
-        return {method: estimate(statistics.interquartile_mean, tasks) for method, tasks in self.complete.items()}
+        return self.aggregates[IQM]
+
+    @functools.cached_property
+    def ranking(self) -> list[str]:
+        """The complete methods, from the highest interquartile mean to the lowest."""
+        return sorted(self.overall, key=lambda method: -self.overall[method].value)
+
+    @functools.cached_property
+    def leader(self) -> str | None:
+        """If all pairs of methods are too many, the one method that `improvements` sets against the others."""
+        scored = [method for method, tasks in self.normalised.items() if tasks]
+        if len(scored) <= MAX_METHODS_IN_PAIRS:
+            return None
+        return self.ranking[0] if self.ranking else max(scored, key=lambda method: len(self.normalised[method]))
 
     @functools.cached_property
     def improvements(self) -> dict[tuple[str, str], Estimate]:
-        """The probability of improvement for each pair of methods on their shared tasks, the likelier winner first."""
+        """The probability of improvement for pairs of methods on their shared tasks, the likelier winner first."""
         chances = {}
-        for x, y in itertools.combinations(self.normalised, 2):
-            if shared := [task for task in self.normalised[x] if task in self.normalised[y]]:
+        for x, y in itertools.combinations(self.methods, 2):
+            if self.leader in (None, x, y) and (shared := [t for t in self.normalised[x] if t in self.normalised[y]]):
                 xs, ys = ([self.normalised[method][task] for task in shared] for method in (x, y))
                 if statistics.probability_of_improvement(*xs, *ys) >= 0.5:
                     chances[x, y] = estimate(statistics.probability_of_improvement, xs + ys)
                 else:
                     chances[y, x] = estimate(statistics.probability_of_improvement, ys + xs)
         return chances
+
+    @functools.cached_property
+    def of_other_model(self) -> "Analysis":
+        """The same runs with the scores of the model that is not ranked."""
+        model: Model = "best" if self.comparison.model == "final" else "final"
+        results = [
+            dataclasses.replace(run, score=getattr(run, model)) if run.score or run.is_missing else run
+            for run in self.comparison.results
+        ]
+        return Analysis(dataclasses.replace(self.comparison, results=results, model=model))
+
+    @functools.cached_property
+    def _scales(self) -> dict[str, tuple[float, float]]:
+        """By task, the scores that become 0 and 1."""
+        return self.comparison.references or {task: self._own_scale(task) for task in self.tasks}
+
+    def _own_scale(self, task: str) -> tuple[float, float]:
+        sign, random = sign_of(self.comparison.measure), self.comparison.baselines.get(task, {}).get("random")
+        seen = [sign * score for method in self.methods for score in self.scores(method, task)]
+        zero = min(seen, default=0.0) if random is None else sign * random
+        # Where no run beats random play, the worst run is at -1.
+        unit = max([zero, *seen]) - zero or zero - min([zero, *seen]) or 1
+        return sign * zero, sign * (zero + unit)
+
+    def _counted(self, runs: list[Result]) -> np.ndarray:
+        scores = [self.comparison.counted(run) for run in runs if not run.is_missing]
+        return np.array([score for score in scores if score is not None])
 
     def by_env(self) -> Table:
         comparison, rows = self.comparison, []

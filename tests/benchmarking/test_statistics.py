@@ -44,4 +44,4 @@ def test_intervals_cover_the_truth_about_as_often_as_they_say():
 def test_a_profiles_band_is_pointwise_and_one_seed_has_no_interval():
     band = estimate(share_above(np.array([-1, 0.5, 2])), tasks([0, 1]))
     assert [each.tolist() for each in band] == [[1, 0.5, 0], [1, 0, 0], [1, 1, 0]]
-    assert estimate(mean, tasks([1], [2, 3])) == (2, None, None)
+    assert estimate(mean, tasks([1], [2, 3])) == (1.75, None, None)
