@@ -5,14 +5,15 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from canter.cli import train_flags, tune
+from canter.cli import train_flags, train_seeds, tune
 from canter.cli.parsing import note
 from canter.cli.train_flags import TUNING_FLAGS, flag, given, take_overrides
 from canter.common.errors import CanterError
 from canter.common.shell import command_to_type
 from canter.runs.summary import find_runs
-from canter.training.ending import ending_of
+from canter.training.ending import ending_of, resume_command, trust_flag
 from canter.training.options import plan_run, resume_run, start_run
+from canter.training.seeds.start import refuse_single_run_options
 
 if TYPE_CHECKING:
     from canter.training.train import Outcome
@@ -32,6 +33,9 @@ def run(args: argparse.Namespace) -> int:
     options = dict(vars(args))
     if options.pop("optimize_hyperparameters"):
         return tune.run(args)
+    if seeds := options.pop("seeds"):
+        refuse_single_run_options(options)
+        options["n_jobs"] = None  # it has an effect now
     resumed, trial_id, ray = options.pop("resume"), options.pop("trial_id"), options.pop("ray")
     storage, study_name = options.pop("storage"), options.pop("study_name")
     is_trial = trial_id is not None or bool(storage or study_name)
@@ -39,6 +43,8 @@ def run(args: argparse.Namespace) -> int:
     idle = given({name: options.pop(name) for name in TUNING_FLAGS})
     if idle and not is_trial:
         note(f"Without -optimize, these have no effect: {', '.join(map(flag, idle))}")
+        if "n_jobs" in idle:
+            note("To train several seeds at a time, add --seeds.")
     if ray and not (resumed or is_trial or args.vec_env == "ray"):
         raise CanterError("--ray needs --vec-env ray, or -optimize.")
     if ray:
@@ -49,6 +55,8 @@ def run(args: argparse.Namespace) -> int:
     expected = None
     if is_trial:
         options, expected = tune.options_of_trial(options, storage, study_name, trial_id)
+    if seeds:
+        return train_seeds.run(seeds, args.n_jobs, options)
     if resumed:
         outcome = _resume(resumed, options, chosen)
     else:
@@ -74,8 +82,6 @@ def _resume(run: Path | bool, options: dict[str, Any], chosen: dict[str, Any]) -
 
 
 def _print_summary(outcome: "Outcome", in_the_study: str | None) -> None:
-    from canter.training.train import resume_command, trust_flag
-
     run, record = outcome.run, outcome.record
     print(*ending_of(outcome), sep="\n")
     if in_the_study:
@@ -84,4 +90,4 @@ def _print_summary(outcome: "Outcome", in_the_study: str | None) -> None:
     if record.status == "finished":
         print(f"Next: {command_to_type('enjoy', run.path, '--gif', *trust_flag(record))}")
     else:
-        print(f"To go on: {resume_command(run, record)}")
+        print(f"To go on: {resume_command(run.path, record)}")

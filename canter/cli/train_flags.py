@@ -25,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--gym-packages", nargs="+", default=[], metavar="MODULE", help="modules to import, which register your envs")
     add("-n", "--n-timesteps", type=Integer(1, unset=True), help="env steps to train for (default: the preset's)")
     add("--seed", type=Integer(0, unset=True), metavar="SEED", help="the run's seed (default: random, and recorded)")
+    about = "train a run for each of several seeds: their number, from 0 on, or a list of them. See --n-jobs"
+    add("--seeds", nargs="+", type=Integer(0), help=about)
     add("-c", "-conf", "--conf-file", type=path, metavar="FILE", help="a YAML or Python config in place of the presets")
     add_assignments(group, "-params", "--hyperparams", help="settings that override the preset, such as gamma:0.9")
     add_assignments(group, "--env-kwargs", help="keyword arguments for the env, such as area:uneven")

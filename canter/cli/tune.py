@@ -24,6 +24,8 @@ add_arguments = train_flags.add_arguments
 
 def run(args: argparse.Namespace) -> int:
     options = dict(vars(args))
+    if options.pop("seeds"):
+        raise CanterError("--seeds trains one config. To score each trial of a study on several seeds, use --n-seeds.")
     if refused := list(given({name: options.pop(name) for name in NOT_IN_A_STUDY})):
         hint = "Drop it, or drop -optimize. Repeating a study continues it."
         raise CanterError(f"{flag(refused[0])} is for a single run. {hint}")

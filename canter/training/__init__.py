@@ -6,5 +6,5 @@
 4. `callback` is the one callback that SB3 sees. It calls on `evaluation` and `saving` when they are due.
 5. `train` saves what was learned, however learning ended, and tests the best model.
 
-`pools` runs many such runs for a study or a benchmark.
+`pools` runs many such runs for a study, a benchmark or `seeds`.
 """

@@ -29,7 +29,7 @@ PathLike = str | os.PathLike[str]
 # The options that are not settings of a preset: some are fields of the spec, and the others of `Outputs`.
 SPEC_OPTIONS: tuple[str, ...] = ("engine", "device", "num_threads", "vec_env", "teleop", "key_map")
 SPEC_OPTIONS += ("save_replay_buffer", "truncate_last_trajectory", "replace_layers")
-INTERNAL_OUTPUTS = {"python_config", "run_folder", "resumable", "observer"}
+INTERNAL_OUTPUTS = {"python_config", "run_folder", "resumable", "tests_final_model", "observer"}
 OUTPUT_OPTIONS = tuple({field.name for field in dataclasses.fields(Outputs)} - INTERNAL_OUTPUTS)
 # What a resume may change. None of it makes the stored state wrong.
 CHANGEABLE = {"n_timesteps", "eval_freq", "save_freq", "engine", "device", "num_threads", "gym_packages"}

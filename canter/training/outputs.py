@@ -20,14 +20,21 @@ from canter.runs.record import Recording
 
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
+    from canter.training.callback import TrainingCallback
 
 
 class RunObserver:
-    """How a study or a benchmark follows one of its runs."""
+    """How a command that trains many runs follows one of them."""
 
     def clock(self) -> float:
         """The clock by which the run's seconds are measured."""
         return time.monotonic()
+
+    def before_run_folder(self) -> None:
+        """The settings have been seen to work, and a new run's folder is about to be made."""
+
+    def on_start(self, training: "TrainingCallback") -> None:
+        """The run has its folder and its record, and is about to learn."""
 
     def on_step(self) -> None:
         pass
@@ -65,6 +72,7 @@ class Outputs:
     run_folder: Path | None = None  # in place of a numbered one
     tensorboard_name: str | None = None  # of the run's folder under the env's, in place of PPO_1
     resumable: bool = True
+    tests_final_model: bool = False  # on the episodes that the best model is tested on
     observer: RunObserver = field(default_factory=RunObserver)
 
     def check(self) -> None:
@@ -92,6 +100,7 @@ class Outputs:
     @contextlib.contextmanager
     def new_run_folder(self, spec: RunSpec) -> Iterator[RunFolder]:
         """Make the run's folder, and hold its lock until the block ends."""
+        self.observer.before_run_folder()
         if self.run_folder is None:
             with create_locked_run(self.log_folder, spec.algo_name, spec.env, self.uuid) as run:
                 yield run

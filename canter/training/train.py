@@ -20,7 +20,6 @@ from canter.common.errors import CanterError, DivergedError, NotFiniteError, Run
 from canter.common.processes.exits import exits_as_errors
 from canter.common.processes.hangs import Rescue, exit_if_hung
 from canter.common.processes.terminal import ignoring_closed_output
-from canter.common.shell import command_to_type
 from canter.config.objects import is_local
 from canter.config.own_algos import is_own_algo
 from canter.config.spec import RunSpec
@@ -32,6 +31,7 @@ from canter.training import ars_workers
 from canter.training.ars_limit import candidate_limit
 from canter.training.callback import TrainingCallback
 from canter.training.context import RunContext
+from canter.training.ending import resume_command
 from canter.training.failures import raise_if_diverged, with_step
 from canter.training.hooks import Learn, TrainingHooks
 from canter.training.logger import open_logger, plan_reporting, set_logger
@@ -49,6 +49,7 @@ class Outcome:
     record: Record
     test: Evaluation | None = None  # of the best model, on episodes that had no part in choosing it
     signal: int | None = None  # that came during the run
+    final_test: Evaluation | None = None  # of the final model, if the outputs ask for it
 
 
 def train(
@@ -112,12 +113,13 @@ def learn_and_finish(training: TrainingCallback, features: Sequence[TrainingHook
     """Learn from the model's present step on. However that ends, save what is sound and record the run's status."""
     run, record, stop = training.run, training.record, training.stop
     record.needs_trust = is_local(record.spec.algo) or (is_own_algo(record.spec.algo) and loads_itself(training.model))
+    training.outputs.observer.on_start(training)
     with exit_if_hung(Rescue(lambda: stop.is_between_updates, functools.partial(_save_a_hung_run, training))):
         try:
             with exits_as_errors(), training.reporting():
                 _learn_or_fail(training, features)
                 training.save_final()
-                is_finished, test = _final_scores(training)
+                is_finished, test, final_test = _final_scores(training)
         except BaseException as error:
             record.status, record.error = "failed", hide_credentials(str(error)) or type(error).__name__
             record.diverged = isinstance(error, DivergedError)
@@ -136,7 +138,7 @@ def learn_and_finish(training: TrainingCallback, features: Sequence[TrainingHook
     finally:
         record.status = "finished" if is_finished else "interrupted"
         training.write_record()
-    return Outcome(run, record, test, stop.signal)
+    return Outcome(run, record, test, stop.signal, final_test)
 
 
 def _learn_or_fail(training: TrainingCallback, features: Sequence[TrainingHooks]) -> None:
@@ -210,15 +212,18 @@ def _connect_engine(training: TrainingCallback) -> None:
     stop.engine_is_updating = connect_to_run(training.model, stop.check, note_fallback, training.reads_weights_at)
 
 
-def _final_scores(training: TrainingCallback) -> tuple[bool, Evaluation | None]:
-    """Evaluate the last weights, and test the best model. Returns whether the run came to its end, and that test."""
+def _final_scores(training: TrainingCallback) -> tuple[bool, Evaluation | None, Evaluation | None]:
+    """Evaluate the last weights. Returns whether the run came to its end, and the best and final models' tests."""
     if not (training.stop.signal or training.is_called_off):
         with contextlib.suppress(StopLearning), training.stop.armed():
             if not training.evaluator.is_on:
-                return True, None
+                return True, None, None
             training.evaluate()
-            return True, training.evaluator.test_best_model()
-    return False, None
+            test = training.evaluator.test_best_model()
+            if not training.outputs.tests_final_model:
+                return True, test, None
+            return True, test, training.evaluator.test_final_model()
+    return False, None, None
 
 
 def _save_a_hung_run(training: TrainingCallback, signal: int) -> None:
@@ -234,13 +239,4 @@ def _save_a_hung_run(training: TrainingCallback, signal: int) -> None:
 
 
 def _how_to_resume(run: RunFolder, record: Record) -> str:
-    return f"The resume checkpoint is at step {record.resume_step:,}: {resume_command(run, record)}"
-
-
-def resume_command(run: RunFolder, record: Record) -> str:
-    config = ["-conf", record.python_config] if record.python_config else []
-    return command_to_type("train", "--resume", run.path, *config, *trust_flag(record))
-
-
-def trust_flag(record: Record) -> list[str]:
-    return ["--trust"] if record.needs_trust else []
+    return f"The resume checkpoint is at step {record.resume_step:,}: {resume_command(run.path, record)}"

@@ -111,6 +111,11 @@ class Evaluator:
         self._record.test_score, self._record.test_score_cut = result.mean_return, result.is_cut
         return result
 
+    def test_final_model(self) -> Evaluation:
+        """Score the model as it is now, on the episodes of `test_best_model`."""
+        model, spec = self._context.model, self._context.spec
+        return self._play(self.snapshots.take(), spec.seeds.test, longest_episode(model, spec))
+
     def _play(self, agent: Agent, seed: int, longest_seen: int) -> Evaluation:
         context, env = self._context, self._context.only_env
         try:

@@ -1,0 +1,1 @@
+"""`train --seeds`: one config on several seeds, each an ordinary run that a worker of a pool trains."""
