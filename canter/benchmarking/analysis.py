@@ -51,7 +51,6 @@ class Analysis:
         self._runs: dict[tuple[str, str], list[Result]] = collections.defaultdict(list)
         for result in comparison.results:
             self._runs[result.method, result.task].append(result)
-        self._scores = {key: self._counted(runs) for key, runs in self._runs.items()}
         if comparison.references:
             check_references(comparison.references, self.tasks, comparison.measure)
 
@@ -77,6 +76,11 @@ class Analysis:
         if self.comparison.references:
             return "Scores are normalised by fixed references: 0 is an env's low reference and 1 its high one."
         return "Scores are normalised within this report: 0 is random play and 1 the best run on that env."
+
+    @functools.cached_property
+    def means(self) -> dict[tuple[str, str], Estimate]:
+        """The mean score, not normalised, for each method and task that has scores."""
+        return {key: estimate(statistics.mean, [scores]) for key, scores in self._scores.items() if len(scores)}
 
     @functools.cached_property
     def normalised(self) -> dict[str, dict[str, np.ndarray]]:
@@ -144,6 +148,10 @@ class Analysis:
             for run in self.comparison.results
         ]
         return Analysis(dataclasses.replace(self.comparison, results=results, model=model))
+
+    @functools.cached_property
+    def _scores(self) -> dict[tuple[str, str], np.ndarray]:
+        return {key: self._counted(runs) for key, runs in self._runs.items()}
 
     @functools.cached_property
     def _scales(self) -> dict[str, tuple[float, float]]:

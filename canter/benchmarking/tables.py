@@ -107,11 +107,15 @@ def failures(analysis: Analysis) -> Table:
     return Table("Runs without a score", f"Each {ABOUT_FAILURES}", headings, rows, (0, 1, 3, 5))
 
 
-def over_all_envs(analysis: Analysis) -> Table:
-    caption = (
+def about_aggregates(analysis: Analysis) -> str:
+    return (
         f"The {analysis.comparison.model} models on {counted(len(analysis.scored_tasks), 'env')}, ranked by the "
         f"interquartile mean (IQM). {analysis.about_normalisation} A lower optimality gap is better. {IN_BRACKETS}"
     )
+
+
+def over_all_envs(analysis: Analysis) -> Table:
+    caption = about_aggregates(analysis)
     if unscored := [task for task in analysis.tasks if task not in analysis.scored_tasks]:
         caption += f" Left out, since they have no scores: {'; '.join(unscored)}."
     if partial := [method for method in analysis.methods if method not in analysis.complete]:
@@ -164,9 +168,11 @@ def _summary(analysis: Analysis, method: str, task: str) -> list[str]:
     finished = [run for run in runs if run.score or run.is_missing]
     missing = sum(run.is_missing for run in runs)
     cells = [f"{len(runs)} ({missing} {MISSING})" if missing else str(len(runs)), str(len(runs) - len(finished))]
-    for statistic in (statistics.mean, statistics.interquartile_mean):
-        shown = _shown(estimate(statistic, [scores])) if len(scores) else MISSING if missing else "no score"
-        cells.append(marked(shown, any(run.score and run.score.is_cut for run in runs)))
+    if len(scores):
+        averages = analysis.means[method, task], estimate(statistics.interquartile_mean, [scores])
+        cells += [marked(_shown(each), any(run.score and run.score.is_cut for run in runs)) for each in averages]
+    else:
+        cells += [MISSING if missing else "no score"] * 2
     return [*cells, _median(run.steps for run in finished), _median(run.seconds for run in finished)]
 
 
