@@ -5,8 +5,8 @@ import unicodedata
 
 # pdfLaTeX stops at a character that it does not know, and the other engines drop one that the font lacks.
 CHARACTER_MACRO = r"""\providecommand{\canterchar}[2]{% a character, or its code if the document cannot print it
-  \ifdefined\Umathchar\iffontchar\font"#2 #1\else[U+#2]\fi
-  \else\ifcsname u8:\detokenize{#1}\endcsname#1\else[U+#2]\fi\fi}"""
+  \ifdefined\Umathchar\iffontchar\font"#2 #1\else{\tiny[#2]}\fi
+  \else\ifcsname u8:\detokenize{#1}\endcsname#1\else{\tiny[#2]}\fi\fi}"""
 ESCAPED = {character: f"\\{character}" for character in "&%$#_{}"}
 ESCAPED |= {character: f"{{{character}}}" for character in "[]*"}  # which \\ and the rules would take as arguments
 ESCAPED |= {
@@ -39,5 +39,5 @@ def _character(character: str) -> str:
         return ESCAPED[character]
     code = f"{ord(character):04X}"
     if not character.isprintable():
-        return f"{{[}}U+{code}{{]}}"
+        return rf"{{\tiny[{code}]}}"
     return character if character.isascii() or "À" <= character <= "ÿ" else rf"\canterchar{{{character}}}{{{code}}}"
