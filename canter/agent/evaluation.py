@@ -13,7 +13,7 @@ from canter.agent.stuck import StuckRule, stuck_rule
 from canter.common.random_state import keeping_random_state
 from canter.config.env_lookup import family_of, find_env
 from canter.config.spec import RunSpec
-from canter.vec_env.time_limits import evaluation_limit
+from canter.vec_env.time_limits import evaluation_limit, time_limit_of
 from canter.wrappers.base import Env
 
 
@@ -23,6 +23,7 @@ class Evaluation:
     cut: list[bool] = field(
         default_factory=list
     )  # for each episode, whether evaluation cut it short, since it did not end
+    time_limit: int | None = field(default=None, compare=False)  # of the env
 
     @property
     def is_cut(self) -> bool:
@@ -107,7 +108,7 @@ def evaluate(
             env.get_wrapper_attr("end_recorded_episode")()
         if gives_up and not longest_seen and all(cut):
             break
-    return Evaluation(results, cut)
+    return Evaluation(results, cut, time_limit_of(envs[0]))
 
 
 def evaluate_as_in_training(

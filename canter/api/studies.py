@@ -15,7 +15,7 @@ from canter.common.errors import CanterError
 from canter.common.text import counted
 from canter.config.typed_values import from_data
 from canter.training.pools.jobs import POOL_OPTIONS
-from canter.tuning.options import FOR_A_SINGLE_RUN, STUDY_OPTIONS
+from canter.tuning.options import FOR_A_SINGLE_RUN, STUDY_OPTIONS, sign_of
 from canter.tuning.start import start_study
 
 if TYPE_CHECKING:  # these are slow to import
@@ -34,6 +34,7 @@ class Study:
 
     name: str
     path: Path  # its folder, with best.yml, trials.csv and the plots
+    direction: str  # "maximize" or "minimize"
     best_trial: int  # the winner's number
     best_score: float  # the winner's mean on fresh seeds, or without finals its score in the study
     best_params: dict[str, Any]  # the searched settings. Empty if the preset won
@@ -42,7 +43,8 @@ class Study:
     optuna: "optuna.Study" = field(compare=False)
 
     def __repr__(self) -> str:
-        rows = sorted(self.trials, key=lambda row: (row["value"] is None, -(row["value"] or 0)))[:SHOWN_TRIALS]
+        sign = sign_of(self.direction)
+        rows = sorted(self.trials, key=lambda row: (row["value"] is None, -sign * (row["value"] or 0)))[:SHOWN_TRIALS]
         columns = [name for name in rows[0] if name not in ("seconds", "error", "is_cut")]
         winner = f"trial {self.best_trial}{'' if self.best_params else ' (the preset)'}, with {self.best_score:,.6g}"
         heading = f"Study {self.name} in {self.path}: {counted(len(self.trials), 'trial')}. The winner is {winner}."
@@ -58,6 +60,7 @@ def tune(
     space: Mapping[str, Any] | str | os.PathLike[str] | None = None,
     n_trials: int | None = None,
     objective: str = "return",
+    direction: str | None = None,
     n_jobs: int | None = None,
     **options: Any,
 ) -> Study:
@@ -69,7 +72,9 @@ def tune(
     :param space: What to search, as in `{"gamma": [0.9, 0.99], "learning_rate": {"low": 1e-5, "high": 1e-2}}`, or a
         YAML file of that. The default is the algorithm's own space.
     :param n_trials: The trials for this call to run. The default is 500.
-    :param objective: What to maximise: "return", "success_rate", "speed", "auc", or a key of the env's `info`.
+    :param objective: A trial's score: "return", "success_rate", "speed", "auc", "steps", "length", a key of the
+        env's `info`, or a logged metric such as "train/value_loss".
+    :param direction: "maximize" or "minimize". The default is that of a named study, or else "maximize".
     :param n_jobs: The trials to run at a time, each in a process. -1 is one for each core.
     :param options: Settings for every trial, such as `n_envs=4`, and long flags of `canter tune`, such as `seed=0`,
         `study_name="first"` or `ray="local"`.
@@ -89,6 +94,7 @@ def tune(
         "env": name_of_shared_env(env),
         "n_trials": n_trials,
         "objective": objective,
+        "direction": direction,
         "n_jobs": n_jobs,
     }
     with suggesting_options("canter.tune", [*kept, "space"], overrides):
@@ -118,6 +124,7 @@ def _study_of(tuned: "TuningResult", given: dict[str, Any]) -> Study:
     return Study(
         name=tuned.study.name,
         path=tuned.folder,
+        direction=definition.direction,
         best_trial=tuned.winner.number,
         best_score=tuned.winner.values[0] if fresh is None else fresh,
         best_params=params,

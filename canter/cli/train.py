@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> int:
 
     expected = None
     if is_trial:
-        options, expected = tune.options_of_trial(options, storage, study_name, trial_id)
+        options, expected = tune.options_of_trial(options, storage, study_name, trial_id, args.direction)
     if seeds:
         return train_seeds.run(seeds, args.n_jobs, options)
     if resumed:

@@ -8,7 +8,7 @@ from typing import Any
 from canter.cli import parsing
 from canter.cli.parsing import Integer, Parser, add_assignments, algo_name, assignments, boolean, path, positive
 from canter.config.settings_data import Exact
-from canter.tuning.options import STUDY_OPTIONS
+from canter.tuning.options import STUDY_OPTIONS, as_optuna_spells
 
 # Flags that override the preset's setting of the same name.
 EVALUATION_FLAGS = ("eval_freq", "eval_episodes", "n_eval_envs", "eval_env", "stuck_after", "stuck_tolerance")
@@ -104,7 +104,10 @@ def _add_tuning_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("tuning").add_argument
     add("-optimize", "--optimize-hyperparameters", action="store_true", help="search for better settings with Optuna")
     add("--space", type=path, metavar="FILE", help="the search space (default: hyperparams/spaces/<algo>.yml)")
-    add("--objective", default="return", help="what to maximise: return, success_rate, speed, auc, or a key of info")
+    about = "a trial's score: return, success_rate, speed, auc, steps, length, a key of info, or a logged metric"
+    add("--objective", default="return", help=about)
+    about = "whether a higher or a lower score is better (default: that of a named study, or else maximize)"
+    add("--direction", type=as_optuna_spells, choices=("maximize", "minimize"), help=about)
     add("--n-trials", type=Integer(0), default=500, help="trials for this command to run")
     add("--max-total-trials", type=Integer(1), help="in place of --n-trials: run until the whole study has N trials")
     add("--sampler", type=_sampler, choices=("tpe", "random", "gp"), default="tpe", help="Optuna's sampler")

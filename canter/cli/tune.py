@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from canter.tuning.tune import TuningResult
 
 NOT_IN_A_STUDY = ("resume", "trial_id", *FOR_A_SINGLE_RUN)
+OF_FINAL_MODELS = "A study that minimises scores the final model, which --load-final plays."
 add_arguments = train_flags.add_arguments
 
 
@@ -42,16 +43,18 @@ def run(args: argparse.Namespace) -> int:
 
 
 def options_of_trial(
-    options: dict[str, Any], storage: str | None, name: str | None, number: int | None
+    options: dict[str, Any], storage: str | None, name: str | None, number: int | None, direction: str | None
 ) -> tuple[dict[str, Any], str]:
     """The options that repeat a trial, overridden by those that the user gave, and a line about the trial's score."""
-    from canter.tuning.study import find_study
+    from canter.tuning.study import find_study, other_direction
     from canter.tuning.tune import options_to_repeat, trial_of
     from canter.tuning.zoo.trials import options_of_zoo_trial
 
-    if of_the_zoo := options_of_zoo_trial(options, storage, name, number):
+    if of_the_zoo := options_of_zoo_trial(options, storage, name, number, direction):
         return of_the_zoo
     study = find_study(options["log_folder"], storage, name, options["algo"], options["env"])
+    if direction not in (None, study.definition.direction):
+        raise other_direction(study.name, study.definition.direction, str(direction))
     trial = trial_of(study, number)
     stored = options_to_repeat(study, trial)
     if options["algo"] and not matches_algo(options["algo"], stored["algo"]):
@@ -59,6 +62,8 @@ def options_of_trial(
     scores = trial.user_attrs.get("scores")
     score = f"{study.definition.objective} {scores[0]:,.6g}" if scores else "no score"
     line = f"In the study {study.name}, trial {trial.number} had {score} on seed {stored['seed']}."
+    if scores and study.definition.direction == "minimize":
+        line += f" {OF_FINAL_MODELS}"
     if edited := edited_modules(study.definition.code or {}):
         line += f" {', '.join(edited)} has changed since the study began."
     return options | stored | given(options) | {"algo": stored["algo"]}, line
@@ -78,6 +83,8 @@ def _print_summary(tuned: "TuningResult") -> None:
         score = shown_score(trials[number].values[0], bool(trials[number].user_attrs.get("is_cut")))
         print(f"Trial {number}{role}: {score} in the study, {fresh} on fresh seeds")
     print(f"The winner is trial {winner.number}{'' if winner.user_attrs['values'] else ', the preset itself'}.")
+    if study.definition.direction == "minimize":
+        print(OF_FINAL_MODELS)
     print(f"Its settings are in {tuned.folder / 'best.yml'}, and every trial in trials.csv beside it.")
     install = "" if shutil.which("optuna-dashboard") else "pip install optuna-dashboard && "
     print(f"Browse: {install}{join_for_shell(['optuna-dashboard', study.storage.name])}")

@@ -6,9 +6,10 @@ from canter.config.features import load_files
 from canter.config.own_code import Digests
 from canter.config.spec import RunSpec
 from canter.config.types import Count, Frozen
+from canter.tuning.options import Direction, sign_of
 from canter.tuning.space import Space, apply
 
-FORMAT_VERSION = 3  # 2 and 3 only added fields
+FORMAT_VERSION = 4  # 2, 3 and 4 only added fields
 BUILT_IN_OBJECTIVES = ("return", "success_rate", "auc", "speed")
 # These settings may differ between the machines that share a study.
 LOCAL_FIELDS = {"seed", "device", "num_threads", "vec_env", "env_processes", "gym_packages"}
@@ -18,10 +19,15 @@ class Definition(Frozen):
     format_version: int = FORMAT_VERSION
     preset: RunSpec  # its seed is the study's
     space: Space
-    objective: str  # one of BUILT_IN_OBJECTIVES, or a key of the env's `info`
+    objective: str  # one of BUILT_IN_OBJECTIVES, or a key of the env's `info`, or else one that `objectives` knows
+    direction: Direction = "maximize"
     n_seeds: Count
     n_evaluations: Count
     code: Digests | None = None  # of the user's own modules that any trial may use; unknown before format 3
+
+    @property
+    def sign(self) -> int:
+        return sign_of(self.direction)
 
     def differences(self, other: "Definition") -> list[str]:
         """The names of the settings and fields that differ. `code` is not compared."""

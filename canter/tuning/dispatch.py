@@ -94,7 +94,8 @@ class Dispatcher:
             if is_preset:
                 params = {name: space[name].param_of(current_value(definition.preset, name)) for name in space}
             else:
-                params = propose(search.sampler, search.n_startup_trials, [self._seed, trial.number], space, past)
+                seed = [self._seed, trial.number]
+                params = propose(search.sampler, search.n_startup_trials, seed, definition, past)
             study.sampler = FixedSampler(params)
             chosen = {name: space[name].suggest(trial, name) for name in space if params[name] is not ABSENT}
             values = {} if is_preset else {name: space[name].value_of(chosen[name]) for name in space}

@@ -9,6 +9,16 @@ from canter.config.options import FilePath, NonNegative, Options
 from canter.config.types import Count
 
 FOR_A_SINGLE_RUN = ("track", "uuid", "teleop", "record_folder", "record", "flatten_actions")
+Direction = Literal["maximize", "minimize"]
+
+
+def as_optuna_spells(direction: object) -> object:
+    return direction.lower().replace("mise", "mize") if isinstance(direction, str) else direction
+
+
+def sign_of(direction: str) -> int:
+    """The factor that makes a higher score the better one."""
+    return -1 if direction == "minimize" else 1
 
 
 class Search(Options):
@@ -32,6 +42,8 @@ class Scoring(Options):
     """The options that say how a trial is scored."""
 
     objective: str = "return"
+    # None is the direction of the study that `study_name` names, if that exists, and otherwise "maximize".
+    direction: Annotated[Direction | None, BeforeValidator(as_optuna_spells)] = None
     n_seeds: Count = 1
     n_evaluations: Count = 4
 

@@ -21,7 +21,7 @@ from canter.config.yaml_writing import dump_config
 from canter.training.pools.names import as_text
 from canter.tuning.definition import FORMAT_VERSION
 from canter.tuning.dispatch import preset_trials
-from canter.tuning.sampling import comparable_trials, has_inflated_score
+from canter.tuning.sampling import comparable_trials, is_flattered
 from canter.tuning.space import ABSENT, current_value
 from canter.tuning.study import Study
 from canter.tuning.tuner import FINAL_IS_CUT, Finals, ranked
@@ -42,13 +42,13 @@ def has_cut_finals(study: Study, number: int) -> bool:
 
 def name_winner(study: Study, finals: Finals) -> FrozenTrial:
     """Choose the finalist that scored best on fresh seeds, or else the best trial, and store its number."""
-    ranking = ranked(study.optuna.trials)
+    sign = study.definition.sign
+    ranking = ranked(study.optuna.trials, sign)
     means = {number: mean for number, scores in finals.items() if (mean := final_mean(scores)) is not None}
 
     def merit(trial: FrozenTrial) -> tuple[bool, float]:
-        mean = means[trial.number]
-        is_inflated = has_inflated_score(trial) or (mean < 0 and has_cut_finals(study, trial.number))
-        return not is_inflated, mean
+        mean = sign * means[trial.number]
+        return not (is_flattered(trial, sign) or (mean < 0 and has_cut_finals(study, trial.number))), mean
 
     winner = max((trial for trial in ranking if trial.number in means), key=merit, default=ranking[0])
     study.optuna.set_user_attr(WINNER, winner.number)
@@ -58,6 +58,8 @@ def name_winner(study: Study, finals: Finals) -> FrozenTrial:
 def write_best(path: Path, study: Study, winner: FrozenTrial) -> None:
     spec = study.definition.settings(winner.user_attrs["values"])
     heading = f"# Trial {winner.number} of the study {json.dumps(study.name)}. Study format {FORMAT_VERSION}.\n"
+    if study.definition.direction == "minimize":
+        heading += f"# The study minimised {json.dumps(study.definition.objective)}, and scored final models.\n"
     write_text(path, heading + dump_config({spec.env_id: spec.as_preset()}))
 
 
@@ -101,26 +103,32 @@ def write_plots(folder: Path, study: Study) -> None:
 
 def _history(study: Study) -> Figure:
     figure, trials = Figure((9, 4.5), layout="constrained"), study.optuna.trials
-    axes = figure.add_subplot(title=_title(study), xlabel="trial", ylabel=study.definition.objective)
-    complete = sorted(ranked(trials), key=lambda trial: trial.number)
+    objective, sign = study.definition.objective, study.definition.sign
+    label = f"{objective} (lower is better)" if sign < 0 else objective
+    axes = figure.add_subplot(title=_title(study), xlabel="trial", ylabel=label)
+    complete = sorted(ranked(trials, sign), key=lambda trial: trial.number)
     numbers, values = [trial.number for trial in complete], [trial.values[0] for trial in complete]
     axes.plot(numbers, values, "o", label="complete")
-    axes.step(numbers, np.maximum.accumulate(values), where="post", color="C1", label="best so far")
+    best = (np.minimum if sign < 0 else np.maximum).accumulate(values)
+    axes.step(numbers, best, where="post", color="C1", label="best so far")
     for preset in preset_trials(complete):
         axes.axhline(preset.values[0], color="grey", linestyle="--", label="the preset")
     pruned = [(trial.number, trial.value) for trial in trials if trial.user_attrs.get("outcome") == "pruned"]
     if pruned:
         axes.plot(*zip(*pruned, strict=True), "x", color="grey", label="pruned, at its last evaluation")
     if failed := [trial.number for trial in trials if trial.state == optuna.trial.TrialState.FAIL]:
-        axes.plot(failed, [0.02] * len(failed), "v", color="C3", transform=axes.get_xaxis_transform(), label="failed")
+        height, marker = (0.98, "^") if sign < 0 else (0.02, "v")  # at the edge where the worst scores are
+        axes.plot(
+            failed, [height] * len(failed), marker, color="C3", transform=axes.get_xaxis_transform(), label="failed"
+        )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside lower center", ncols=5, frameon=False)
     return figure
 
 
 def _importance(study: Study) -> Figure:
-    comparable = comparable_trials(study.definition.space, study.optuna.trials)
-    values = [trial.value for trial in ranked(comparable.trials)]
+    comparable = comparable_trials(study.definition, study.optuna.trials)
+    values = [trial.value for trial in ranked(comparable.trials, study.definition.sign)]
     figure = Figure((9, 1.6 + 0.35 * len(study.definition.space)), layout="constrained")
     axes = figure.add_subplot(title=_title(study), xlabel=f"share of importance (PED-ANOVA, {len(values)} trials)")
     if len(values) < MIN_FOR_IMPORTANCE or len(set(values)) < 2:

@@ -8,7 +8,7 @@ import numpy as np
 import optuna
 from optuna.trial import FrozenTrial, TrialState
 
-from canter.tuning.space import Space
+from canter.tuning.definition import Definition
 
 
 def make_pruner(name: str, n_startup_trials: int, n_evaluations: int) -> optuna.pruners.BasePruner:
@@ -22,7 +22,7 @@ def make_pruner(name: str, n_startup_trials: int, n_evaluations: int) -> optuna.
 
 
 def propose(
-    name: str, n_startup_trials: int, seed: Sequence[int], space: Space, past: Sequence[FrozenTrial]
+    name: str, n_startup_trials: int, seed: Sequence[int], definition: Definition, past: Sequence[FrozenTrial]
 ) -> dict[str, Any]:
     """Sample a new trial's params. `seed` includes the trial's number, so that no two workers propose the same."""
     number = int(np.random.SeedSequence(seed).generate_state(1)[0])
@@ -31,18 +31,20 @@ def propose(
         sampler: optuna.samplers.BaseSampler = optuna.samplers.RandomSampler(number)
         if name in samplers:
             sampler = samplers[name](n_startup_trials=n_startup_trials, seed=number)
-        study = comparable_trials(space, past, sampler)
-        return study.ask({name: dimension.distribution for name, dimension in space.items()}).params
+        study = comparable_trials(definition, past, sampler)
+        return study.ask({name: dimension.distribution for name, dimension in definition.space.items()}).params
 
 
 def comparable_trials(
-    space: Space, trials: Sequence[FrozenTrial], sampler: optuna.samplers.BaseSampler | None = None
+    definition: Definition, trials: Sequence[FrozenTrial], sampler: optuna.samplers.BaseSampler | None = None
 ) -> optuna.Study:
     """Copy the trials into a study in memory, without a preset outside the space. Bad trials get the worst score."""
-    study = optuna.create_study(direction="maximize", sampler=sampler)
-    worst = min((trial.value for trial in trials if trial.value is not None), default=None)
+    space, sign = definition.space, definition.sign
+    study = optuna.create_study(direction=definition.direction, sampler=sampler)
+    values = (trial.value for trial in trials if trial.value is not None)
+    worst = min(values, key=lambda value: sign * value, default=None)
     for trial in trials:
-        is_bad = trial.user_attrs.get("outcome") in ("diverged", "invalid") or has_inflated_score(trial)
+        is_bad = trial.user_attrs.get("outcome") in ("diverged", "invalid") or is_flattered(trial, sign)
         is_bad &= worst is not None
         if trial.params.keys() == space.keys() and (is_bad or trial.state not in (TrialState.FAIL, TrialState.WAITING)):
             copy = optuna.trial.create_trial(
@@ -56,9 +58,9 @@ def comparable_trials(
     return study
 
 
-def has_inflated_score(trial: FrozenTrial) -> bool:
-    """Cutting an episode that does not end avoids its later penalties, which inflates a negative score."""
-    return bool(trial.user_attrs.get("is_cut")) and (trial.value or 0) < 0
+def is_flattered(trial: FrozenTrial, sign: int) -> bool:
+    """Cutting an episode that does not end avoids later penalties, which flatters a negative return or a cost."""
+    return bool(trial.user_attrs.get("is_cut")) and sign * (trial.value or 0) < 0
 
 
 class FixedSampler(optuna.samplers.RandomSampler):

@@ -47,4 +47,5 @@ def start_study(
 
     objective = "success_rate" if scoring.objective in ("success", "success-rate") else scoring.objective
     source = space if isinstance(space, Mapping | None) else expand_home(space)
-    return tune(preset, define(preset, source, objective, scoring.n_seeds, scoring.n_evaluations), search, workers)
+    definition = define(preset, source, scoring.model_copy(update={"objective": objective}))
+    return tune(preset, definition, search, workers, keeps_direction=scoring.direction is None)

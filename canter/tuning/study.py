@@ -39,10 +39,13 @@ class Study:
         return self.optuna.study_name
 
 
-def open_study(wanted: Definition, code: Code, log_folder: Path, search: Search) -> tuple[Study, Path]:
+def open_study(
+    wanted: Definition, code: Code, log_folder: Path, search: Search, keeps_direction: bool
+) -> tuple[Study, Path]:
     """Open or create a study, and return it with its folder.
 
     Without a `study_name`, it is the first numbered study that has this definition and this code, or else a new one.
+    With `keeps_direction`, a named study's own direction takes the place of the wanted one.
     """
     name, accepts_changes = search.study_name, search.accept_code_changes
     preset = wanted.preset
@@ -56,17 +59,28 @@ def open_study(wanted: Definition, code: Code, log_folder: Path, search: Search)
         if not name and (folder / POINTER).exists() and (folder / DATABASE).exists() == bool(shared):
             continue  # a study in another storage writes its results there
         if of_other_code and accepts_changes and not _exists(candidate, folder, shared):
-            return open_study(wanted, code, log_folder, search.model_copy(update={"study_name": of_other_code}))
+            named = search.model_copy(update={"study_name": of_other_code})
+            return open_study(wanted, code, log_folder, named, keeps_direction)
         storage = shared or Storage(str(folder / DATABASE))
         with storage.wrapping_errors(), storage.exclusive():
             found = optuna.create_study(
-                storage=storage.backend, study_name=candidate, direction="maximize", load_if_exists=True
+                storage=storage.backend, study_name=candidate, direction=wanted.direction, load_if_exists=True
             )
             if is_new := KEY not in found.user_attrs and not found.trials:
+                # Optuna prunes by the direction that the study was created with, which may have been by another tool.
+                directions = [each.name.lower() for each in found.directions]
+                if directions != [wanted.direction]:
+                    if not name:
+                        continue
+                    raise other_direction(name, " and ".join(directions), wanted.direction)
                 found.set_user_attr(KEY, wanted.model_dump())
             if not name and KEY not in found.user_attrs:
                 continue
             stored = _definition_of(found)
+            if name and keeps_direction:
+                wanted = wanted.model_copy(update={"direction": stored.direction})
+            elif name and stored.direction != wanted.direction:
+                raise other_direction(name, stored.direction, wanted.direction)
             differences = stored.differences(wanted)
             if not differences and _counts_for(found, stored, code, bool(name and accepts_changes)):
                 break
@@ -91,6 +105,13 @@ def open_study(wanted: Definition, code: Code, log_folder: Path, search: Search)
     write_text(folder / POINTER, json.dumps(pointer | {"storage": storage.name if shared else None}, indent=2) + "\n")
     ours = wanted.model_copy(update={"preset": preset.model_copy(update={"seed": stored.preset.seed})})
     return Study(found, storage, ours), folder
+
+
+def other_direction(name: str, stored: str, wanted: str) -> CanterError:
+    return CanterError(
+        f"the study '{name}' was made to {stored}, so it cannot {wanted}. "
+        "Give its own --direction, or choose another --study-name."
+    )
 
 
 def _exists(name: str, folder: Path, shared: Storage | None) -> bool:

@@ -10,11 +10,8 @@ from canter.agent.evaluation import Evaluation
 from canter.common.errors import DivergedError
 from canter.config.spec import RunSpec
 from canter.training.pools.jobs import train_or_resume
-from canter.training.pools.pool import JobChannel, JobError
-
-
-class ObjectiveError(JobError):
-    """The env does not report the objective, so no trial can be scored."""
+from canter.training.pools.pool import JobChannel
+from canter.tuning.objectives import Objective
 
 
 class SeedResult(NamedTuple):
@@ -24,34 +21,26 @@ class SeedResult(NamedTuple):
 
 
 def run_trial(
-    folder: Path, channel: JobChannel, *, spec: RunSpec, objective: str, python_config: str | None, **outputs: Any
+    folder: Path, channel: JobChannel, *, spec: RunSpec, objective: Objective, python_config: str | None, **outputs: Any
 ) -> SeedResult:
     """Train and score one seed. After each evaluation, ask the study whether the trial is pruned."""
-    curve: list[float] = []
+    curve: list[float | None] = []
 
     def report(result: Evaluation) -> bool:
-        curve.append(measure(objective, result))
-        return channel.ask((len(curve), curve[-1])) is not False
+        curve.append(value := objective.measure(result, folder))
+        return value is None or channel.ask((len(curve), value)) is not False
 
     if folder.exists():
         shutil.rmtree(folder)  # a lost attempt starts anew, so that --trial-id can repeat it
+    # A run's best model has the highest return, which says nothing about what is minimised, or is its very worst.
+    outputs["tests_final_model"] = objective.direction == "minimize"
     outcome = train_or_resume(folder, channel, spec, python_config, report, resumable=False, **outputs)
-    if outcome.test is None:
+    if (test := outcome.final_test or outcome.test) is None:
         return SeedResult(None, outcome.record.spec)
-    score = statistics.fmean(curve) if objective == "auc" else measure(objective, outcome.test)
+    is_auc = objective.name == "auc"
+    score = statistics.fmean(each for each in curve if each is not None) if is_auc else objective.measure(test, folder)
+    if score is None:
+        raise objective.never_logged(folder)
     if not math.isfinite(score):
-        raise DivergedError(f"its {objective} is {score}.")
-    return SeedResult(score, outcome.record.spec, outcome.test.is_cut)
-
-
-def measure(objective: str, result: Evaluation) -> float:
-    """The objective's value in one evaluation."""
-    values = result.mean_metrics | {"return": result.mean_return, "auc": result.mean_return}
-    if result.success_rate is not None:
-        values["success_rate"] = result.success_rate
-        # A failure counts 0, so that failing early is no way to win.
-        values.setdefault("speed", statistics.fmean(bool(each.success) / each.length for each in result.episodes))
-    if objective not in values:
-        key = "is_success" if objective == "success_rate" else objective
-        raise ObjectiveError("invalid", f"--objective: the env's last info of an episode has no number '{key}'.")
-    return values[objective]
+        raise DivergedError(f"its {objective.name} is {score}.")
+    return SeedResult(score, outcome.record.spec, test.is_cut and not objective.is_logged(test))

@@ -29,7 +29,7 @@ from canter.training.setup.checks import checked_settings
 from canter.training.setup.envs import policy_env
 from canter.tuning import results
 from canter.tuning.definition import Definition
-from canter.tuning.options import Search
+from canter.tuning.options import Scoring, Search
 from canter.tuning.space import Space, read_space
 from canter.tuning.study import Study, open_study
 from canter.tuning.tuner import Finals, Tuner, ranked
@@ -52,18 +52,14 @@ class TuningResult(NamedTuple):
         return f"{counted(self.errors, 'run')} failed, as shown above. A failed run does not count as a trial."
 
 
-def define(
-    run: RunPlan, source: Path | Mapping[str, Any] | None, objective: str, n_seeds: int, n_evaluations: int
-) -> Definition:
+def define(run: RunPlan, source: Path | Mapping[str, Any] | None, scoring: Scoring) -> Definition:
     """Build the study's definition, and check each bound and choice of its space before a study exists."""
     with run.request.naming_origins():
         _check(run.spec, run.spec)
     origin, space = read_space(source, run.spec)
     if source is None and is_own_algo(run.spec.algo):
         space = _fitted_to_own_class(space, origin, run)
-    definition = Definition(
-        preset=run.spec, space=space, objective=objective, n_seeds=n_seeds, n_evaluations=n_evaluations
-    )
+    definition = Definition(preset=run.spec, space=space, **scoring.model_dump(exclude_none=True))
     for name, dimension in space.items():
         bounds: list[Any] = [dimension.low, dimension.high]
         for value in dimension.choices or ([int(bound) for bound in bounds] if dimension.type == "int" else bounds):
@@ -105,8 +101,13 @@ def _check(spec: RunSpec, preset: RunSpec) -> None:
             check_fit(spec, policy_env(spec, env))
 
 
-def tune(run: RunPlan, definition: Definition, search: Search, workers: PoolConfig) -> TuningResult:
-    """Open the study, run its trials and its finalists, and write the results."""
+def tune(
+    run: RunPlan, definition: Definition, search: Search, workers: PoolConfig, keeps_direction: bool
+) -> TuningResult:
+    """Open the study, run its trials and its finalists, and write the results.
+
+    :param keeps_direction: The user gave no direction, so a study that is continued by its name keeps its own.
+    """
     refuse_to_continue(search.storage, search.study_name)
     if run.spec.single_env and (workers.n_jobs or 1) > 1 and not workers.ray:
         raise SettingError("single_env", "single_env allows one env, so --n-jobs must be 1.")
@@ -118,9 +119,10 @@ def tune(run: RunPlan, definition: Definition, search: Search, workers: PoolConf
     code = own_code(specs, run.outputs.python_config)
     n_runs = max(search.max_total_trials or search.n_trials, (search.n_finalists + 1) * search.n_final_seeds)
     with _quiet_optuna(), workers.pool(n_runs, [code]) as pool:
-        study, folder = open_study(definition, code, outputs.log_folder, search)
+        study, folder = open_study(definition, code, outputs.log_folder, search, keeps_direction)
+        verb = f"minimises {definition.objective}, and searches" if study.definition.sign < 0 else "searches"
         outputs.say(
-            f"Study {study.name} in {folder}, seed {study.definition.preset.seed}, {pool.size} at a time. It searches:",
+            f"Study {study.name} in {folder}, seed {study.definition.preset.seed}, {pool.size} at a time. It {verb}:",
             *(f"  {setting}: {dimension}" for setting, dimension in definition.space.items()),
         )
         tuner = Tuner(study, search, run.spec.seed, pool, outputs, run.trust)
@@ -131,7 +133,7 @@ def tune(run: RunPlan, definition: Definition, search: Search, workers: PoolConf
                 if not tuner.gave_up:
                     finals = tuner.run_finals()
                 results.write_trials(folder / "trials.csv", study, finals)
-                if ranked(study.optuna.trials) and not pool.signal:
+                if ranked(study.optuna.trials, study.definition.sign) and not pool.signal:
                     winner = results.name_winner(study, finals)
                     results.write_best(folder / "best.yml", study, winner)
                     if not search.no_optim_plots:
@@ -168,7 +170,8 @@ def trial_of(study: Study, number: int | None) -> FrozenTrial:
     """The trial with this number, or without one the winner."""
     trials = study.optuna.trials
     if number is None:
-        number = study.optuna.user_attrs.get(results.WINNER, next((each.number for each in ranked(trials)), None))
+        best = next((each.number for each in ranked(trials, study.definition.sign)), None)
+        number = study.optuna.user_attrs.get(results.WINNER, best)
     if number is None:
         raise CanterError(f"the study '{study.name}' has no finished trial.")
     if number >= len(trials) or "values" not in trials[number].user_attrs:

@@ -24,10 +24,11 @@ from canter.training.pools.jobs import with_code_check
 from canter.training.pools.names import as_text, folder_name, quoted
 from canter.training.pools.pool import Answer, JobError, Pool, StoppedError
 from canter.tuning.dispatch import NOT_COUNTED, Dispatcher, preset_trials
+from canter.tuning.objectives import Objective, ObjectiveError
 from canter.tuning.options import Search
-from canter.tuning.sampling import has_inflated_score, make_pruner
+from canter.tuning.sampling import is_flattered, make_pruner
 from canter.tuning.study import Study
-from canter.tuning.trial import ObjectiveError, SeedResult, run_trial
+from canter.tuning.trial import SeedResult, run_trial
 
 MAX_ERRORS_IN_A_ROW = 3
 # User attributes of a study, about the finalists on fresh seeds. A score of None is a run that diverged.
@@ -71,7 +72,7 @@ class Tuner:
     def run_finals(self) -> Finals:
         """Train the best few trials and the preset again on fresh seeds, since the best of many is partly luck."""
         study, first_fresh = self.study.optuna, self.study.definition.n_seeds
-        ranking = ranked(study.trials)
+        ranking = ranked(study.trials, self.study.definition.sign)
         best = ranking[: self.search.n_finalists]
         chosen = [*best, *preset_trials(ranking)] if best and len(ranking) > 1 else []
         finalists = {trial.number: trial for trial in chosen}
@@ -145,7 +146,7 @@ class Tuner:
         job = functools.partial(
             run_trial,
             spec=spec,
-            objective=definition.objective,
+            objective=Objective(definition.objective, definition.direction),
             trust=self.trust,
             python_config=self.outputs.python_config,
             **logging,
@@ -178,10 +179,10 @@ class Tuner:
         print(f"{title} {verb}: {shown}", file=sys.stderr, flush=True)
 
 
-def ranked(trials: list[FrozenTrial]) -> list[FrozenTrial]:
-    """The complete trials, best first."""
+def ranked(trials: list[FrozenTrial], sign: int) -> list[FrozenTrial]:
+    """The complete trials, best first. `sign` is that of the study's direction."""
     complete = (trial for trial in trials if trial.state == TrialState.COMPLETE)
-    return sorted(complete, key=lambda trial: (has_inflated_score(trial), -trial.values[0]))
+    return sorted(complete, key=lambda trial: (is_flattered(trial, sign), -sign * trial.values[0]))
 
 
 def shown_score(score: float, is_cut: bool) -> str:

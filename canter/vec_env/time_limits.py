@@ -13,9 +13,14 @@ LONGEST_REAL_LIMIT = 10**7  # a higher time limit counts as none
 
 
 def has_time_limit(env: Any) -> bool:
-    if isinstance(env, TimeLimit) and env._max_episode_steps <= LONGEST_REAL_LIMIT:
-        return True
-    return env is not env.unwrapped and has_time_limit(env.env)
+    return time_limit_of(env) is not None
+
+
+def time_limit_of(env: Any) -> int | None:
+    """The env's own time limit, which is the innermost one, since a Monitor counts the env's own steps."""
+    inner = None if env is env.unwrapped else time_limit_of(env.env)
+    is_limit = isinstance(env, TimeLimit) and env._max_episode_steps <= LONGEST_REAL_LIMIT
+    return inner or (env._max_episode_steps if is_limit else None)
 
 
 def evaluation_limit(env: Env, longest_seen: int) -> float:

@@ -19,6 +19,7 @@ from canter.common.errors import CanterError, did_you_mean
 from canter.common.files import expand_home
 from canter.common.reading import reading
 from canter.config.values import as_number
+from canter.tuning.options import sign_of
 from canter.tuning.storage import SECONDS_TO_WAIT_FOR_SQLITE, Storage
 from canter.tuning.study import KEY
 
@@ -34,12 +35,12 @@ class ZooStudy(NamedTuple):
     name: str
     trials: list[ZooTrial]
     notes: dict[str, Any]  # since Zoo 2.8: its first `command`, and the text of each of that command's hyperparameters
-    direction: str = "maximize"
+    direction: str | None = None  # a report does not say
 
     def trial(self, number: int | None) -> ZooTrial:
         """The trial with this number, or without one the best."""
         if number is None:
-            sign = -1 if self.direction == "minimize" else 1
+            sign = sign_of(self.direction or "maximize")
             complete = [each for each in self.trials if each.state == "complete" and each.value is not None]
             if not complete:
                 raise CanterError(f"the study '{self.name}' has no finished trial.")

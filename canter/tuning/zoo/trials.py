@@ -15,6 +15,7 @@ from canter.config.presets import Entry
 from canter.config.python_config import add_cwd_to_path
 from canter.config.settings_data import Exact
 from canter.config.spec import without_module
+from canter.tuning.study import other_direction
 from canter.tuning.zoo.parameters import TUNED_ALGOS, settings_of
 from canter.tuning.zoo.presets import zoo_preset
 from canter.tuning.zoo.reading import ZooStudy, find_zoo_study
@@ -28,16 +29,20 @@ FLAGS = {
 
 
 def options_of_zoo_trial(
-    options: dict[str, Any], storage: str | None, name: str | None, number: int | None
+    options: dict[str, Any], storage: str | None, name: str | None, number: int | None, direction: str | None = None
 ) -> tuple[dict[str, Any], str] | None:
     """The options that train the trial, and a line about its score. None if the study is Canter's own.
 
     :param options: Those of `canter train`, as the user gave them.
     :param number: The trial's number, or None for the best trial.
+    :param direction: The one that the user gave, if any.
     """
     study = find_zoo_study(storage, name) if storage else None
     if study is None:
         return None
+    if direction and study.direction not in (None, direction):
+        raise other_direction(study.name, str(study.direction), direction)
+    study = study._replace(direction=study.direction or direction)
     trial = study.trial(number)
     about = f"trial {trial.number} of the study '{study.name}'"
     algo, env = (options[flag] or _from_command(study, flag) for flag in ("algo", "env"))
@@ -67,7 +72,8 @@ def options_of_zoo_trial(
         flags = " and ".join(left_out)
         print(f"The study's command had {flags}. As in RL Zoo, they apply only if you repeat them.", file=sys.stderr)
 
-    score = "no score" if trial.value is None else f"a return of {trial.value:,.6g}"
+    kind = "value" if study.direction == "minimize" else "return"
+    score = "no score" if trial.value is None else f"a {kind} of {trial.value:,.6g}"
     state = "" if trial.state == "complete" else f" ({trial.state})"
     line = f"In RL Zoo's study {study.name}, trial {trial.number}{state} had {score}, on a seed that was not recorded."
     return options | {"algo": algo, "env": env, "entry": entry, "trial": (about, Exact(settings))}, line
