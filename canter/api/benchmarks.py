@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from canter.api import training
-from canter.api.calls import api_call, command_of, raise_signal, refuse_unknown, suggesting_options, take_overrides
+from canter.api.calls import api_call, raise_signal, refuse_unknown, suggesting_options, take_overrides
 from canter.api.results import as_table
 from canter.api.suites import SuiteNames, name_of_shared_env
 from canter.benchmarking.benchmark import COMPUTING_OPTIONS, SUITE_OPTIONS, run_benchmark
+from canter.benchmarking.commands import as_call
 from canter.benchmarking.options import BenchmarkOptions
+from canter.benchmarking.references import read_references
 from canter.benchmarking.suite import read_suite
 from canter.common.errors import CanterError, RunError
 from canter.common.files import expand_home
@@ -24,15 +26,15 @@ OPTIONS = (*BenchmarkOptions.model_fields, *COMPUTING_OPTIONS, *POOL_OPTIONS)
 
 @dataclass(frozen=True, repr=False)
 class Benchmark:
-    """A comparison that `canter.benchmark` has run. Printing it shows the report's main table."""
+    """A comparison that `canter.benchmark` has run or planned. Printing it shows its main table."""
 
     path: Path  # its folder
     report: Path  # report.html
-    rows: list[dict[str, Any]]  # one for each run, as in results.csv
-    _table: str = field(compare=False)
+    rows: list[dict[str, Any]]  # one for each run, as in results.csv. A dry run's have only a few of those columns.
+    _text: str = field(compare=False)
 
     def __repr__(self) -> str:
-        return f"{self._table}\nIn brackets: 95% bootstrap intervals over seeds. The report is {self.report}"
+        return self._text
 
 
 @api_call(trains=True)
@@ -53,16 +55,22 @@ def benchmark(
         arguments override it.
     :param algos: Algorithms' names or classes, or variants such as `{"name": "short", "algo": "ppo", "hyperparams":
         {"n_steps": 64}}`.
-    :param envs: Envs in any form that `canter.train` takes. A dict gives names to those that have no id.
+    :param envs: Envs in any form that `canter.train` takes. A dict gives names to those that have no id. An item
+        may also be a dict such as `{"env": "Pendulum-v1", "name": "moon", "env_kwargs": {"g": 1.6}}`.
     :param seeds: The number of seeds, from 0 on, or a list of seeds. The default is 5.
     :param n_timesteps: The env steps of every run. The default is each preset's.
     :param output: The folder for the runs and the report.
     :param n_jobs: The runs to train at a time, each in a process. -1 is one for each core.
     :param options: Settings for every run, such as `gamma=0.98`, and long flags of `canter benchmark`, such as
-        `episodes=50`, `policies=["random"]` or `ray="local"`. `verbose=0` prints only warnings.
+        `model="best"`, `dry_run=True`, `policies=["random"]` or `ray="local"`. `verbose=0` prints only warnings.
     """
     if not isinstance(suite, Mapping | str | os.PathLike | None):
         raise CanterError("suite should be a dict, a file or a name. Give lists as algos=[...] and envs=[...].")
+    arguments = {"suite": suite, "algos": algos, "envs": envs, "seeds": seeds, "n_timesteps": n_timesteps}
+    arguments = {name: value for name, value in (arguments | {"n_jobs": n_jobs}).items() if value is not None}
+    command = options.get("command") or as_call("canter.benchmark", arguments | {"output": output} | options)
+    if isinstance(options.get("references"), str | os.PathLike):
+        options["references"] = read_references(expand_home(options["references"]))
     known = (*OPTIONS, *SUITE_OPTIONS, "policies")
     refuse_unknown("canter.benchmark", options.keys() & {*training.OPTIONS, "algo", "env"}, known)
     names = SuiteNames()
@@ -75,19 +83,26 @@ def benchmark(
         options["eval_env"] = name_of_shared_env(options["eval_env"], "eval_env")
     overrides = take_overrides("canter.benchmark", options, OPTIONS, n_timesteps)
     source = names.in_suite(suite) if isinstance(suite, Mapping) else (expand_home(suite) if suite else None)
-    options |= {"output": output, "n_jobs": n_jobs, "command": options.get("command") or command_of("benchmark")}
+    options |= {"output": output, "n_jobs": n_jobs, "command": command}
     origin = str(source) if isinstance(source, Path) else "suite"
     with suggesting_options("canter.benchmark", known, overrides):
         report = run_benchmark(read_suite(source, names.in_suite(given), policies), origin, overrides, options)
     if report.table is None:
         raise_signal(report.signal or 0, "Interrupted. Repeat the call to go on.")
 
-    from canter.benchmarking.report import FILES, rows_of
+    from canter.benchmarking.report import HTML, rows_of
 
+    table, page = as_table(report.table.headings[:5], [row[:5] for row in report.table.rows]), report.folder / HTML
     results = report.comparison.results
-    if not any(result.score for result in results):
+    if report.is_dry_run:
+        rows = [
+            {"task": run.task, "method": run.method, "seed": run.seed, "status": row[-1]}
+            for run, row in zip(results, report.table.rows, strict=True)
+        ]
+        return Benchmark(report.folder, page, rows, f"{table}\n{report.table.caption}")
+    if all(result.has_failed for result in results):
         raise RunError(f"no run has a score. The first failed with: {worded(results[0].cause)}")
-    if report.failures:
-        print(report.failures, file=sys.stderr)
-    table = as_table(report.table.headings[:5], [row[:5] for row in report.table.rows])
-    return Benchmark(report.folder, report.folder / FILES[-1], rows_of(report.comparison), table)
+    for warning in filter(None, (*report.warnings, report.failures)):
+        print(worded(warning), file=sys.stderr)
+    text = f"{table}\nIn brackets: 95% bootstrap intervals over seeds. The report is {page}"
+    return Benchmark(report.folder, page, rows_of(report.comparison), text)

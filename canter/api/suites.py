@@ -15,7 +15,7 @@ from canter.config.env_forms import is_env, name_of_env
 from canter.config.fingerprints import fingerprint
 from canter.config.names import stored_name
 from canter.config.own_algos import name_of_algo
-from canter.config.settings_data import Exact
+from canter.config.settings_data import ENV_ARGUMENTS, Exact
 from canter.config.spec import without_module
 
 _names_before_the_check: dict[str, str] = {}
@@ -33,9 +33,9 @@ class SuiteNames:
             named["algos"] = list(map(self._of_method, _items(suite["algos"])))
         if isinstance(suite.get("seeds"), range | np.ndarray):
             named["seeds"] = np.asarray(suite["seeds"]).tolist()
-        for key in BY_ENV:
+        for key in (*BY_ENV, "references"):
             if isinstance(suite.get(key), Mapping):
-                named[key] = {self._of_env(env): value for env, value in suite[key].items()}
+                named[key] = {self._name_of(env): value for env, value in suite[key].items()}
         return named
 
     def of_policies(self, policies: Any) -> list[str]:
@@ -50,13 +50,30 @@ class SuiteNames:
         if method.get("policy") is not None:
             named["policy"] = name_of_policy(method["policy"])
         if method.get("envs") is not None:
-            named["envs"] = list(map(self._of_env, _items(method["envs"])))
+            named["envs"] = list(map(self._name_of, _items(method["envs"])))
         if isinstance(method.get("conf_file"), os.PathLike):
             named["conf_file"] = os.fspath(method["conf_file"])
+        if isinstance(grid := method.get("grid"), Mapping):
+            lists = {
+                key: np.asarray(each).tolist() for key, each in grid.items() if isinstance(each, range | np.ndarray)
+            }
+            named["grid"] = Exact({**grid, **lists})
         return named
 
-    def _of_envs(self, envs: Any) -> list[str]:
-        pairs = list(envs.items()) if isinstance(envs, Mapping) else [(None, env) for env in _items(envs)]
+    def _of_envs(self, envs: Any) -> list[Any]:
+        if isinstance(envs, Mapping):
+            return list(self._of_plain_envs(list(envs.items())))
+        plain = iter(self._of_plain_envs([(None, env) for env in _items(envs) if not isinstance(env, Mapping)]))
+        return [self._of_task(env) if isinstance(env, Mapping) else next(plain) for env in _items(envs)]
+
+    def _of_task(self, task: Mapping[str, Any]) -> dict[str, Any]:
+        return _with_exact_arguments(task) | {key: self._of_env(task[key]) for key in ("env", "id") if key in task}
+
+    def _name_of(self, env: Any) -> str:
+        """Text may be the name of one of the suite's entries."""
+        return self._envs.get(env, env) if isinstance(env, str) else self._of_env(env)
+
+    def _of_plain_envs(self, pairs: list[tuple[Any, Any]]) -> list[str]:
         names = [self._of_env(env) if label is None else _labelled(label, env) for label, env in pairs]
         labels = list(map(without_module, names))
         for (_, env), name, label in zip(pairs, names, labels, strict=True):
@@ -98,7 +115,7 @@ def _labelled(label: Any, env: Any) -> str:
 
 
 def _with_exact_arguments(part: Mapping[str, Any]) -> dict[str, Any]:
-    is_exact = {name for name in ("hyperparams", "env_kwargs") if isinstance(part.get(name), Mapping)}
+    is_exact = {name for name in ("hyperparams", *ENV_ARGUMENTS) if isinstance(part.get(name), Mapping)}
     return {name: Exact(value) if name in is_exact else value for name, value in part.items()}
 
 

@@ -12,27 +12,31 @@ from canter.benchmarking.suite import Suite
 from canter.common.errors import CanterError
 from canter.common.files import prepare_output
 from canter.config import objects
+from canter.training.outputs import Outputs
 from canter.training.pools.jobs import PoolConfig, check_sendable
 from canter.training.pools.pool import Pool
 
 if TYPE_CHECKING:
-    from canter.benchmarking.analysis import Table
+    from canter.benchmarking.plan import Plan
     from canter.benchmarking.results import Comparison
+    from canter.benchmarking.tables import Table
 
-SUITE_OPTIONS = ("algos", "envs", "seeds", "episodes", "score", "gym_packages")
+SUITE_OPTIONS = ("algos", "envs", "seeds", "episodes", "score", "model", "average", "references", "gym_packages")
 COMPUTING_OPTIONS = ("engine", "device", "num_threads", "vec_env")
 
 
 class Report(NamedTuple):
     comparison: "Comparison"
     folder: Path
-    table: "Table | None"  # the main one. None after a signal, when no report is written
+    table: "Table | None"  # the main one, or the plan of a dry run. None after a signal, when no report is written
     signal: int | None = None
+    is_dry_run: bool = False
+    warnings: Sequence[str] = ()
 
     @property
     def failures(self) -> str | None:
         results = self.comparison.results
-        if failed := sum(result.score is None for result in results):
+        if failed := sum(result.has_failed for result in results):
             return f"{failed} of {len(results)} runs have no score. Each counts as the worst on its env."
         return None
 
@@ -51,14 +55,20 @@ def run_benchmark(
         raise CanterError("data_from and init_from do not work on Ray, whose workers share no folder with this one.")
     if given.ledger and any(method.needs for method in suite.algos):
         raise CanterError("data_from and init_from need agents, and a ledger keeps only figures. Leave --ledger out.")
+    if workers.ray and given.tensorboard_log:
+        raise CanterError("-tb does not work on Ray, whose workers share no folder with this one. Use --track.")
+    Outputs(track=given.track).check()
 
     from canter.benchmarking.cells import cells_of
     from canter.benchmarking.layout import Layout
     from canter.benchmarking.ledger import Ledger
+    from canter.benchmarking.plan import Plan, comparison_of
     from canter.benchmarking.running import SuiteRunner
 
     computing = {name: options.get(name) for name in COMPUTING_OPTIONS}
-    cells = cells_of(suite, origin, overrides, given.conf_file, **computing)
+    cells = cells_of(
+        suite, origin, overrides, given.conf_file, save_replay_buffer=given.save_replay_buffer, **computing
+    )
     if any(cell.spec.single_env for cell in cells) and (workers.n_jobs or 1) > 1 and not workers.ray:
         raise CanterError("single_env allows one env, so --n-jobs must be 1.")
     if computing["vec_env"] == "ray":
@@ -68,14 +78,36 @@ def run_benchmark(
             check_sendable(cell.spec)
             objects.pack(cell.method.policy)
     cells = [cell._replace(python_config=workers.config_for_workers(cell.python_config)) for cell in cells]
+    comparison = comparison_of(cells, suite)
+    comparison.commands = {given.command: suite.text} if given.command else {}
     ledger = Ledger(given.ledger) if given.ledger else None
-    if ledger:
+    if ledger and not given.dry_run:
         prepare_output(ledger.path)
-    with output_folder(given.output), workers.pool(len(cells), [cell.code for cell in cells]) as pool:
-        if given.verbose:
-            print(f"Runs: {len(cells)}, {pool.size} at a time, in {given.output / 'runs'}", flush=True)
+    with contextlib.nullcontext() if given.dry_run else output_folder(given.output):
         layout = Layout(given.output, [method.title for method in suite.algos], given.accept_code_changes)
-        return report_on(SuiteRunner(cells, suite, pool, layout, ledger, given).run(), pool, given.output)
+        plan = Plan(cells, comparison, suite, layout, ledger)
+        plan.look_up_all()
+        if given.dry_run:
+            return Report(comparison, given.output, _table_of(plan, workers.n_jobs or 1), is_dry_run=True)
+        with workers.pool(len(cells), [cell.code for cell in cells]) as pool:
+            if given.verbose:
+                done = f" ({count:,} done)" if (count := sum(state.is_done for state in plan.states)) else ""
+                print(f"Runs: {len(cells):,}{done}, {pool.size} at a time, in {given.output / 'runs'}", flush=True)
+            return report_on(SuiteRunner(plan, pool, given).run(), pool, given.output)
+
+
+def _table_of(plan: "Plan", workers: int) -> "Table":
+    """The runs of a dry run, each with what is left to do."""
+    from canter.benchmarking.progress import BenchmarkProgress
+    from canter.benchmarking.tables import Table
+
+    rows = []
+    for state in plan.states:
+        result = state.result
+        steps = "" if result.is_heuristic else f"{state.cell.spec.n_timesteps:,}"
+        rows.append([result.task, result.method, str(result.seed), steps, state.todo])
+    caption = f"Done: {BenchmarkProgress(plan.states, workers).status()[1]}. Nothing was trained or written."
+    return Table("Runs", caption, ["Env", "Method", "Seed", "Steps", "Status"], rows, (0, 1, 4))
 
 
 @contextlib.contextmanager
@@ -96,4 +128,5 @@ def report_on(comparison: "Comparison", pool: Pool, folder: Path) -> Report:
 
     from canter.benchmarking.report import write_report  # slow to import, so not for an interrupted command
 
-    return Report(comparison, folder, write_report(comparison, folder))
+    table, warnings = write_report(comparison, folder)
+    return Report(comparison, folder, table, warnings=warnings)

@@ -1,15 +1,21 @@
 """Turns a suite into cells. A cell is one method on one env with one seed."""
 
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from canter.algos.arguments import constructor_arguments
-from canter.benchmarking.suite import Method, Suite
+from canter.benchmarking.fields import overlap, within
+from canter.benchmarking.methods import KEYS_IN_A_GRID, Method
+from canter.benchmarking.scoring import digest
+from canter.benchmarking.suite import Suite
+from canter.benchmarking.tasks import Task
 from canter.common.errors import CanterError
 from canter.config.callback_objects import with_callbacks_named
 from canter.config.own_code import Code, own_code
 from canter.config.presets import Entry
+from canter.config.request import SYNONYMS
 from canter.config.settings_data import Exact, FromYaml
 from canter.config.spec import RunSpec
 from canter.training.options import PathLike, plan_run
@@ -21,6 +27,7 @@ Overrides = Sequence[tuple[str, Mapping[str, Any]]]
 
 class Cell(NamedTuple):
     method: Method
+    task: Task
     spec: RunSpec  # still without the dataset or the agent that another method provides
     python_config: str | None
     code: Code
@@ -35,22 +42,46 @@ def cells_of(suite: Suite, origin: str, overrides: Overrides, conf_file: Path | 
     :param options: Further arguments of `plan_run`, such as `engine`.
     """
     cells = [
-        _cell(suite, env, method, origin, overrides, method.conf_file or conf_file, **options)
-        for env in suite.envs
+        _cell(suite, task, method, origin, overrides, method.conf_file or conf_file, **options)
+        for task in suite.envs
         for method in suite.algos
-        if env in suite.envs_of(method)
+        if not method.envs or set(task.names).intersection(method.envs)
     ]
+    _refuse_twins(cells, origin)
     return [cell._replace(spec=cell.spec.model_copy(update={"seed": n})) for n in suite.seed_list for cell in cells]
 
 
+def _refuse_twins(cells: Sequence[Cell], origin: str) -> None:
+    first: dict[tuple[str, str], Cell] = {}
+    for cell in cells:
+        if (twin := first.setdefault((cell.method.title, digest(cell.spec.model_dump())), cell)) is not cell:
+            raise CanterError(f"{origin}: {twin.task.title} and {cell.task.title} are the same env.")
+
+
+def _layers(suite: Suite, task: Task, method: Method, origin: str, overrides: Overrides) -> Overrides:
+    """The groups of settings, each of which overrides those before it."""
+    steps = task.value_in(suite.n_timesteps) if isinstance(suite.n_timesteps, dict) else suite.n_timesteps
+    of_task = within("env_kwargs", task.env_kwargs)
+    swept = type(method.grid)({key: value for key, value in method.combination.items() if key not in KEYS_IN_A_GRID})
+    parts = suite.hyperparams, within("env_kwargs", suite.env_kwargs), {"n_timesteps": steps} if steps else {}
+    own = [(origin, part) for part in (*parts, of_task, *method.settings, swept)]
+    # A name that shows a value must stay true.
+    _refuse_overriding(task.title, of_task, [*((method.title, part) for part in (*method.settings, swept)), *overrides])
+    _refuse_overriding(method.title, swept, overrides)
+    return [*((name, part if isinstance(part, Exact) else FromYaml(part)) for name, part in own), *overrides]
+
+
+def _refuse_overriding(title: str, settings: Mapping[str, Any], later: Overrides) -> None:
+    for origin, part in later:
+        for name, other in itertools.product(settings, part):
+            if overlap(SYNONYMS.get(name, name), SYNONYMS.get(other, other)):
+                raise CanterError(f"{origin} would override {name}, which '{title}' sets. Leave one of the two out.")
+
+
 def _cell(
-    suite: Suite, env: str, method: Method, origin: str, overrides: Overrides, config: PathLike | None, **options: Any
+    suite: Suite, task: Task, method: Method, origin: str, overrides: Overrides, config: PathLike | None, **options: Any
 ) -> Cell:
-    steps = suite.n_timesteps.get(env) if isinstance(suite.n_timesteps, dict) else suite.n_timesteps
-    own = {"n_timesteps": steps} if steps else {}
-    own_kwargs = type(suite.env_kwargs)({f"env_kwargs.{name}": value for name, value in suite.env_kwargs.items()})
-    parts = suite.hyperparams, own_kwargs, own, method.hyperparams
-    layers = [*((origin, part if isinstance(part, Exact) else FromYaml(part)) for part in parts), *overrides]
+    env, layers = task.env, _layers(suite, task, method, origin, overrides)
     layers = [(name, with_callbacks_named(part)) for name, part in layers]
     if method.engine:
         options["engine"] = method.engine
@@ -64,7 +95,7 @@ def _cell(
         spec = run.spec
         with run.request.naming_origins():
             constructor_arguments(spec)
-        if not any("eval_freq" in part for _, part in layers):
+        if "eval_freq" not in run.request.user_settings:
             spec = spec.model_copy(update={"eval_freq": max(spec.n_timesteps // POINTS_ON_A_CURVE, 1)})
         return spec, run.outputs.python_config
 
@@ -72,10 +103,12 @@ def _cell(
     if method.algo:  # checked with placeholders for what other methods will provide
         dataset = spec.dataset or ([method.data_from] if method.data_from else [])
         checked_settings(spec.model_copy(update={"dataset": dataset, "init_from": method.init_from}))
-        if spec.eval_episodes == 0 and env in suite.targets:
-            raise CanterError(f"the target for {env} is met in an evaluation, so eval_episodes cannot be 0.")
+        if spec.eval_episodes == 0 and task.value_in(suite.targets) is not None:
+            raise CanterError(f"the target for {task.title} is met in an evaluation, so eval_episodes cannot be 0.")
+        if spec.eval_episodes == 0 and suite.model == "best":
+            raise CanterError("evaluations choose the best model, so eval_episodes cannot be 0 with --model best.")
     code = own_code([spec], python_config, [method.policy] if method.policy else [])
-    return Cell(method, spec, python_config, code, lambda data, start: described(data, start)[0])
+    return Cell(method, task, spec, python_config, code, lambda data, start: described(data, start)[0])
 
 
 def _about_the_env(settings: Mapping[str, Any]) -> Mapping[str, Any]:

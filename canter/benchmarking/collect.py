@@ -8,9 +8,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from canter.benchmarking.results import Comparison, Result, formatted, marked, name_methods, name_tasks, without_repeats
-from canter.benchmarking.scoring import BASELINES, ScoreCache, digest, key_of_run, score_baseline, score_run, with_code
+from canter.benchmarking.jobs import score_baseline, score_run
+from canter.benchmarking.results import Comparison, Result, formatted, marked, without_repeats
+from canter.benchmarking.scoring import BASELINES, Score, ScoreCache, digest, keys_of_models, with_code
+from canter.benchmarking.suite import Model
 from canter.common.errors import CanterError
+from canter.common.text import counted
 from canter.common.wording import worded
 from canter.runs.curves import read_clock
 from canter.runs.record import Record
@@ -22,17 +25,28 @@ from canter.training.pools.pool import JobError, Pool, T
 def score_found(comparison: Comparison, pool: Pool, cache: ScoreCache, gym_packages: list[str], trust: bool) -> None:
     """Score every finished run and the baselines. Nothing is written into the runs' folders."""
     results, episodes = comparison.results, comparison.episodes
-    name_tasks(results)
-    name_methods(results)
     job = functools.partial(score_run, episodes=episodes, gym_packages=gym_packages, trust=trust)
 
     def do(result: Result) -> None:
         assert result.run is not None
+        scores: dict[Model, Score] = {}
+        is_new = False
         with recording_failure(result):
-            key = key_of_run(result.run, episodes, result.code)
-            result.score = cache.get(key, comparison.measure) or pool.call(job, result.run.path)
-            cache.put(key, result.score)
-            announce(result, comparison)
+            for model, key in keys_of_models(result.run, episodes, result.code).items():
+                try:
+                    is_new |= not (stored := cache.get(key, comparison.measure))
+                    scores[model] = stored or pool.call(functools.partial(job, model=model), result.run.path)
+                    cache.put(key, scores[model])
+                except JobError as error:
+                    if model == comparison.model:
+                        raise
+                    cause = error.message.splitlines()[-1]
+                    comparison.notes.append(f"The {model} model of {result.run.path} has no score: {cause}")
+            if not scores:
+                raise CanterError(f"{result.run.path} has no model that can be scored.")
+            result.take_scores(scores, comparison.model)
+            if (line := score_line(result, comparison)) and is_new:
+                print(line, flush=True)
 
     pool.each(do, [result for result in results if result.run and result.status == "finished"])
     results.sort(key=lambda result: (result.rank, result.task, result.method, result.seed or 0))
@@ -46,10 +60,11 @@ def call_for(result: Result, pool: Pool, job: Callable[..., T], folder: Path | N
     return pool.call(with_code_check(functools.partial(job, **arguments), result.code, result.python_config), folder)
 
 
-def announce(result: Result, comparison: Comparison) -> None:
-    assert result.score is not None
-    score = marked(formatted(result.score.of(comparison.measure)), result.score.is_cut)
-    print(f"{_title(result)}: {score}", flush=True)
+def score_line(result: Result, comparison: Comparison) -> str:
+    """The result's score, to print. Raises CanterError if the env does not give the comparison's measure."""
+    if not (score := result.score):
+        return f"{title_of(result)}: it has no {comparison.model} model"
+    return f"{title_of(result)}: {marked(formatted(score.of(comparison.measure)), score.is_cut)}"
 
 
 def fill_in(result: Result, summary: Summary) -> None:
@@ -58,7 +73,9 @@ def fill_in(result: Result, summary: Summary) -> None:
     if summary.run.zoo is None:
         record = Record.read(summary.run.record)
         result.seconds, result.processor, result.error = record.seconds, record.processor, record.error or ""
-        result.canter = record.versions.get("canter")
+        result.canter, result.versions = record.versions.get("canter"), record.versions
+        threads = f", {counted(record.spec.num_threads, 'thread')}" if record.spec.num_threads else ""
+        result.computing = f"{record.engine} on {record.spec.device}{threads}"
         result.status = "diverged" if record.diverged else result.status
     else:
         with contextlib.suppress(CanterError):
@@ -74,10 +91,15 @@ def recording_failure(*results: Result) -> Iterator[None]:
     except (JobError, CanterError) as error:
         has_diverged = isinstance(error, JobError) and error.kind == "diverged"
         for result in results:
-            result.status, result.score = "diverged" if has_diverged else "failed", None
+            result.status = "diverged" if has_diverged else "failed"
+            result.score = result.final = result.best = None
             result.error = error.message if isinstance(error, JobError) else str(error)
-            shown = result.error if "\n" in result.error else worded(result.error)  # a traceback stays as it is
-            print(f"{_title(result)} {result.status}: {shown}", file=sys.stderr, flush=True)
+            say_failure(result)
+
+
+def say_failure(result: Result) -> None:
+    shown = result.error if "\n" in result.error else worded(result.error)  # a traceback stays as it is
+    print(f"{title_of(result)} {result.status}: {shown}", file=sys.stderr, flush=True)
 
 
 def score_baselines(comparison: Comparison, pool: Pool, cache: ScoreCache) -> None:
@@ -103,5 +125,5 @@ def score_baselines(comparison: Comparison, pool: Pool, cache: ScoreCache) -> No
     pool.each(do, [(task, policy) for task in examples for policy in BASELINES])
 
 
-def _title(result: Result) -> str:
+def title_of(result: Result) -> str:
     return f"{result.method} on {result.task}, seed {result.seed}"

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from canter.benchmarking.collect import fill_in
-from canter.benchmarking.layout import place_of
+from canter.benchmarking.layout import RUNS, place_of
 from canter.benchmarking.manifest import Manifest, Row
-from canter.benchmarking.results import Comparison, Result
+from canter.benchmarking.results import Comparison, Result, name_methods, name_tasks
 from canter.common.errors import CanterError
 from canter.common.text import counted
 from canter.config.own_code import Code, digest_of, edited_modules, own_code
@@ -32,11 +32,10 @@ def add_found(
         if rows := manifest_of(folder).rows:
             for row in rows:
                 if summary := by_path.pop(folder / row.run, None) if row.run else None:
-                    result = describe(summary)
-                    result.method, result.settings, result.target = row.method, row.settings, row.target
-                    comparison.results.append(result)
+                    comparison.results.append(row.naming(describe(summary)))
                 else:
                     _add_without_run(comparison, row)
+            comparison.commands |= manifest_of(folder).commands
             for rank, result in enumerate(comparison.results):
                 result.rank = rank
             if earlier := [path for path in by_path if (place := place_of(path)) and place[0] == folder]:
@@ -44,29 +43,33 @@ def add_found(
                     f"Left out: {counted(len(earlier), 'run')} of earlier settings or code. "
                     f"A report on {folder.name}/runs has them too."
                 )
-            by_path = {path: summary for path, summary in by_path.items() if path not in earlier}
+            for path in earlier:
+                del by_path[path]
     shared: dict[tuple[Path, str, str], dict[str, object]] = {}
     for path, summary in by_path.items():
         comparison.results.append(result := describe(summary))
         if place := place_of(path):
-            rows = [row for row in manifest_of(place[0]).rows if row.run and (place[0] / row.run).parent == path.parent]
-            result.method = rows[0].method if rows else place[1]
+            parent = f"{RUNS}/{path.parent.name}/"
+            named = (row.method for row in manifest_of(place[0]).rows if row.run and row.run.startswith(parent))
+            result.method = next(named, place[1])
             # Runs whose folders have one digest are one method, although what `auto` chose may differ by seed.
             settings = {name: value for name, value in result.settings.items() if name not in OF_EACH_SEED}
             result.settings = shared.setdefault(place, settings)
     comparison.notes[:] = dict.fromkeys(comparison.notes)
+    name_tasks(comparison.results)
+    name_methods(comparison.results)
 
 
 def _add_without_run(comparison: Comparison, row: Row) -> None:
     """Add a cell that has no run folder. It cannot be scored again, so its stored score must fit this report."""
     result, figures = row.as_result(), row.figures
     if figures:
-        figures.fill_in(result)
+        figures.fill_in(result, comparison.model)
         result.kept_curve = result.kept_curve if row.measure == comparison.measure else None
     try:
         if figures and (edited := edited_modules(figures.code or {})):
             raise CanterError(f"{', '.join(edited)} has changed since it was scored.")
-        if result.score and row.episodes != comparison.episodes:
+        if result.scores and row.episodes != comparison.episodes:
             raise CanterError(f"it was scored on {counted(row.episodes, 'episode')}.")
         if result.score:
             result.score.of(comparison.measure)

@@ -26,7 +26,10 @@ CELL = re.compile(r".+_seed\d+_([0-9a-f]{8}(?:_[0-9a-f]{8})?)")
 
 
 class Layout:
-    """A benchmark's folder. With `accepts_changes`, runs from before the user's code changed are reused."""
+    """A benchmark's folder. Only `save` writes to it.
+
+    :param accepts_changes: Whether to reuse runs from before the user's code changed.
+    """
 
     def __init__(self, folder: Path, methods: Iterable[str], accepts_changes: bool) -> None:
         self.folder, self.accepts_changes, self.manifest = folder, accepts_changes, Manifest.read(folder)
@@ -36,7 +39,14 @@ class Layout:
         existing = names_in(folder / RUNS, folder / DATA)
         for method in methods:
             usual = quoted(method).replace(".", "%2E")
-            self._names[method] = folder_name(method, usual, {*existing, *self._names.values()})
+            if usual not in existing:  # a grid's names stay legible
+                usual = re.sub("%(28|29|2C|3D)|(?<=[0-9])%2E(?=[0-9])", lambda at: urllib.parse.unquote(at[0]), usual)
+            self._names[method] = folder_name(method, usual, existing)
+            existing.add(self._names[method])
+
+    def name_of(self, method: str) -> str:
+        """The name of the method's folder."""
+        return self._names[method]
 
     def save(self) -> None:
         with self._lock:
@@ -86,7 +96,6 @@ class Layout:
     def _accept(self, path: Path, code: Code) -> Path:
         with self._lock:
             self.manifest.accepted.setdefault(self.relative(path), []).append(code.digest)
-            self.save()
         return path
 
     def _start_without_digest(self, path: Path) -> datetime | None:

@@ -13,14 +13,15 @@ import pydantic
 from canter.benchmarking.curves import curve_of
 from canter.benchmarking.results import Comparison, Result
 from canter.benchmarking.scoring import Score, digest, with_secrets_in_place
-from canter.benchmarking.suite import Measure
+from canter.benchmarking.suite import Measure, Model
 from canter.common.errors import CanterError, DamagedFileError, describe_validation_error
 from canter.common.files import check_version, writing
 from canter.common.reading import reading
 from canter.common.version import __version__
 from canter.config.own_code import Digests
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+FACTS = ("canter", "versions", "computing", "status", "error", "steps", "seconds", "processor")
 
 
 class StoredResult(pydantic.BaseModel):
@@ -28,23 +29,34 @@ class StoredResult(pydantic.BaseModel):
 
     canter: str | None = None  # the version that trained it. This and `code` are unknown in format 1.
     code: Digests | None = None  # the user's own modules
+    versions: dict[str, str] = {}  # this and `computing` are unknown before format 3
+    computing: str | None = None
     status: str
     error: str = ""
     steps: int | None
     seconds: float | None
     processor: str | None
-    score: Score | None
+    final: Score | None = None
+    best: Score | None = None
+    # The only score before format 3: that of the best model, if the run had one.
+    score: Score | None = pydantic.Field(default=None, exclude_if=lambda value: value is None)
     curve: list[tuple[int, float | None, float | None]]  # the step, seconds and score of each evaluation
 
     @classmethod
     def of(cls, result: Result, measure: Measure) -> "StoredResult":
         curve = curve_of(result, measure)
-        known = {name: getattr(result, name) for name in StoredResult.model_fields.keys() & vars(result)}
+        known = {name: getattr(result, name) for name in (*FACTS, "code", "final", "best")}
         return cls(**known, curve=[] if curve is None else curve.T.tolist())
 
-    def fill_in(self, result: Result) -> None:
-        for name in ("canter", "status", "error", "steps", "seconds", "processor", "score"):
+    def fill_in(self, result: Result, compared: Model) -> None:
+        for name in FACTS:
             setattr(result, name, getattr(self, name))
+        result.final, result.best = self.final, self.best
+        if self.score and (result.is_heuristic or result.settings.get("eval_episodes") == 0):
+            result.final = self.score
+        if self.score and (result.is_heuristic or not result.final):
+            result.best = self.score
+        result.take_scores(result.scores, compared)
         result.kept_curve = np.array(self.curve, float).T if self.curve else None
 
 
@@ -73,27 +85,30 @@ class Ledger:
                 entry = self._parse(number, line)
                 self._entries[entry.key].append(entry)
 
+    def find(self, result: Result, comparison: Comparison) -> Entry | None:
+        """The first line that has the result's settings and code. One with both scores comes before one without."""
+        entries = [entry for entry in self._with_settings_of(result, comparison) if (entry.code or {}) == result.code]
+        return min(entries, key=lambda entry: entry.score is not None, default=None)
+
     def recall(self, result: Result, comparison: Comparison) -> bool:
-        """Fill in the result from the first line that has its settings and code. Returns whether there is one."""
-        for entry in self._with_settings_of(result, comparison):
-            if (entry.code or {}) == result.code:
-                entry.fill_in(result)
-                return True
-        return False
+        """Fill in the result from its line. Returns whether there is one."""
+        if entry := self.find(result, comparison):
+            entry.fill_in(result, comparison.model)
+        return entry is not None
 
     def of_other_code(self, result: Result, comparison: Comparison) -> Entry | None:
-        """For a result that `recall` did not find: the first line of the latest code that had these settings."""
+        """For a result that has no line: the first line of the latest code that had these settings."""
         entries = self._with_settings_of(result, comparison)
-        return next((entry for entry in entries if entry.code == entries[-1].code), None)
+        latest = (entry for entry in entries if entry.code == entries[-1].code)
+        return min(latest, key=lambda entry: entry.score is not None, default=None)
 
     def accept(self, entry: Entry, result: Result) -> None:
-        """Fill in the result from a line of other code, and add a copy of that line for the result's code."""
-        entry.fill_in(result)
+        """Add a copy of a line of other code, for the result's code."""
         self._append(entry.model_copy(update={"format_version": FORMAT_VERSION, "code": result.code}))
 
     def add(self, result: Result, comparison: Comparison) -> None:
         """Add a line for a run that finished or diverged. One that failed or was interrupted will be resumed."""
-        if result.score is None and result.status != "diverged":
+        if not result.scores and result.status != "diverged":
             return
         result.canter = result.canter or __version__
         key = _key(result, comparison)
@@ -108,7 +123,11 @@ class Ledger:
         with self._lock, writing(self.path), self.path.open("a+b", buffering=0) as file:
             file.seek(max(file.tell() - 1, 0))
             start = b"" if file.read(1) in b"\n" else b"\n"  # an editor may have dropped the last newline
-            file.write(start + entry.model_dump_json(exclude={"error"} if entry.score else None).encode() + b"\n")
+            file.write(
+                start
+                + entry.model_dump_json(exclude={"error"} if entry.status == "finished" else None).encode()
+                + b"\n"
+            )
             os.fsync(file.fileno())
 
     def _parse(self, number: int, line: str) -> Entry:

@@ -1,5 +1,6 @@
 """benchmark.json: which method each run in a benchmark's folder belongs to, so that `report` finds the same ones."""
 
+import dataclasses
 import json
 from pathlib import Path
 from typing import Any
@@ -7,13 +8,15 @@ from typing import Any
 import pydantic
 
 from canter.benchmarking.ledger import StoredResult
+from canter.benchmarking.references import References
 from canter.benchmarking.results import Comparison, Result
-from canter.benchmarking.suite import Measure
+from canter.benchmarking.suite import Average, Measure, Model, Suite
 from canter.common.files import check_version, write_text
 from canter.common.reading import reading
 from canter.config.own_code import digest_of
 
-MANIFEST, FORMAT_VERSION = "benchmark.json", 1
+MANIFEST, FORMAT_VERSION = "benchmark.json", 2
+NAMING = ("method", "grid", "env_title", "target")
 
 
 class Row(pydantic.BaseModel, ser_json_inf_nan="constants"):
@@ -29,28 +32,47 @@ class Row(pydantic.BaseModel, ser_json_inf_nan="constants"):
     is_heuristic: bool
     episodes: int
     measure: Measure
+    # Format 2 added these three.
+    env_title: str = ""
+    grid: dict[str, str] = {}
+    command: str = ""
     run: str | None = None  # the run's folder, relative to the benchmark's
     figures: StoredResult | None = None  # for a cell without a run: a heuristic, or one that a ledger supplied
 
     @classmethod
-    def of(cls, result: Result, comparison: Comparison, more_settings: dict[str, Any]) -> "Row":
+    def of(cls, result: Result, comparison: Comparison, more_settings: dict[str, Any], command: str) -> "Row":
         settings = result.settings | more_settings | ({"code": digest_of(result.code)} if result.code else {})
         return cls(
-            **{name: getattr(result, name) for name in ("method", "algo", "env", "seed", "target", "is_heuristic")},
+            **{name: getattr(result, name) for name in ("algo", "env", "seed", "is_heuristic", *NAMING)},
+            command=command,
             settings=json.loads(json.dumps(settings, default=str)),
             scored_with=result.scored_with,
             episodes=comparison.episodes,
             measure=comparison.measure,
         )
 
+    @property
+    def group(self) -> tuple[str, str, str]:
+        """What it has in common with the other seeds of its method and env."""
+        return self.method, self.env, self.env_title
+
     def as_result(self) -> Result:
-        known = {name: getattr(self, name) for name in ("method", "target", "is_heuristic")}
-        return Result(self.algo, self.env, self.seed, self.settings, self.scored_with, None, **known)
+        result = Result(self.algo, self.env, self.seed, {}, self.scored_with, None, is_heuristic=self.is_heuristic)
+        return self.naming(result)
+
+    def naming(self, result: Result) -> Result:
+        """Give a result what the suite said about its cell."""
+        return dataclasses.replace(result, settings=self.settings, **{name: getattr(self, name) for name in NAMING})
 
 
 class Manifest(pydantic.BaseModel):
     format_version: int = FORMAT_VERSION
     rows: list[Row] = []
+    # The choices of the latest command, and the text of each command's suite. Format 1 has none of them.
+    model: Model = "final"
+    average: Average = "mean"
+    references: References = []
+    suites: dict[str, str] = {}
     # For the folder of a run or a dataset, the digests of later code that --accept-code-changes accepted it for.
     accepted: dict[str, list[str]] = {}
 
@@ -62,22 +84,28 @@ class Manifest(pydantic.BaseModel):
         with reading(path):
             stored = json.loads(path.read_bytes())
             check_version(path, stored["format_version"], FORMAT_VERSION)
-            return cls.model_validate(stored)
+            return cls.model_validate(stored | {"format_version": FORMAT_VERSION})
 
     def write(self, folder: Path) -> None:
         write_text(folder / MANIFEST, json.dumps(self.model_dump()) + "\n")
 
-    def add(self, rows: list[Row]) -> None:
+    @property
+    def commands(self) -> dict[str, str]:
+        """The commands behind the rows, the earliest first, each with its suite's text."""
+        return {row.command: self.suites.get(row.command, "") for row in reversed(self.rows) if row.command}
+
+    def add(self, rows: list[Row], suite: Suite) -> None:
         """Put these rows first. Earlier rows of a method's other seeds stay, unless its settings have changed."""
-        seeds = {(row.method, row.env, row.seed): row for row in rows}
+        seeds = {(row.group, row.seed): row for row in rows}
         for old in self.rows:  # keep what is known, in case this command ends before it reaches those cells
-            if (row := seeds.get((old.method, old.env, old.seed))) and row.settings == old.settings:
+            if (row := seeds.get((old.group, old.seed))) and row.settings == old.settings:
                 row.run = old.run
                 row.figures = old.figures if (row.episodes, row.measure) == (old.episodes, old.measure) else None
-        settings = {(row.method, row.env): row.settings for row in rows}
+        settings = {row.group: row.settings for row in rows}
         self.rows = rows + [
             row
             for row in self.rows
-            if (row.method, row.env, row.seed) not in seeds
-            and settings.get((row.method, row.env), row.settings) == row.settings
+            if (row.group, row.seed) not in seeds and settings.get(row.group, row.settings) == row.settings
         ]
+        self.model, self.average, self.references = suite.model, suite.average, suite.references
+        self.suites = self.commands | {row.command: suite.text for row in rows}

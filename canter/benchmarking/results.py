@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from canter.benchmarking.references import References, resolve_references
 from canter.benchmarking.scoring import Score, digest
-from canter.benchmarking.suite import Average, Measure, Model, sign_of
+from canter.benchmarking.suite import MODELS, Average, Measure, Model, sign_of
 from canter.config.own_code import Digests
-from canter.config.spec import RunSpec
+from canter.config.spec import RunSpec, without_module
 from canter.config.typed_values import EXACT, NAME, tag_of
 from canter.runs.folder import RunFolder
 from canter.training.pools.names import as_text
@@ -41,11 +42,13 @@ class Result:
     python_config: str | None = None
     code: Digests = field(default_factory=dict)  # of the user's own modules that it is scored with
     canter: str | None = None  # the version that trained it
+    versions: dict[str, str] = field(default_factory=dict)  # of Python and the packages that trained it
+    computing: str | None = None  # the engine, the device and the threads
     status: str = NOT_STARTED
     steps: int | None = None
     seconds: float | None = None
     processor: str | None = None
-    score: Score | None = None
+    score: Score | None = None  # of the model that is compared: one of the next two
     final: Score | None = None
     best: Score | None = None
     target: float | None = None
@@ -53,6 +56,8 @@ class Result:
     is_heuristic: bool = False
     error: str = ""
     method: str = ""
+    grid: dict[str, str] = field(default_factory=dict)  # the method's values from a suite's grid
+    env_title: str = ""  # what a suite calls the env, if that is not its id
     task: str = ""
     rank: float = math.inf  # its place among a benchmark's cells, in a report on them
 
@@ -71,6 +76,18 @@ class Result:
             settings["trained_on"] = spec.env_id
         scored = spec.for_evaluation()
         return cls(spec.algo_name, scored.env_id, spec.seed, settings, scored.env_kwargs, spec, **fields)
+
+    def take_scores(self, scores: Mapping[Model, Score], compared: Model) -> None:
+        self.final, self.best, self.score = scores.get("final"), scores.get("best"), scores.get(compared)
+
+    @property
+    def scores(self) -> dict[Model, Score]:
+        return {model: score for model in MODELS if (score := getattr(self, model))}
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it failed, diverged or never finished."""
+        return self.score is None and not self.is_missing
 
     @property
     def is_missing(self) -> bool:
@@ -94,6 +111,7 @@ class Comparison:
     model: Model = "final"
     average: Average = "mean"
     references: dict[str, tuple[float, float]] = field(default_factory=dict)  # by task, the scores at 0 and at 1
+    commands: dict[str, str] = field(default_factory=dict)  # those that repeat it, each with its suite's text
 
     @property
     def tasks(self) -> list[str]:
@@ -107,25 +125,27 @@ class Comparison:
         return [result for result in self.results if (result.method, result.task) == (method, task)]
 
     def counted(self, result: Result) -> float | None:
-        """The score that a run counts with. Without its own, that is the worst on its task, random play included."""
+        """The score that a run counts with. For a failed one, that is the worst on its task, random play included."""
         if result.score:
             return result.score.of(self.measure)
-        return min(self._seen(result.task), key=lambda score: sign_of(self.measure) * score, default=None)
+        # Where the scores of all that finished are missing, the failures alone would stand for the method.
+        runs = self.runs(result.method, result.task)
+        if result.is_missing or (any(run.is_missing for run in runs) and not any(run.score for run in runs)):
+            return None
+        seen = [each.score.of(self.measure) for each in self.results if each.task == result.task and each.score]
+        seen += [score for policy, score in self.baselines.get(result.task, {}).items() if policy == "random"]
+        return min(seen, key=lambda score: sign_of(self.measure) * score, default=None)
 
-    def scores(self, method: str, task: str) -> np.ndarray:
-        return np.array([score for result in self.runs(method, task) if (score := self.counted(result)) is not None])
-
-    def normalised(self, method: str, task: str) -> np.ndarray:
-        """The method's scores on the task, scaled so that 0 is random play and 1 is the best run."""
-        sign = sign_of(self.measure)
-        seen = [sign * score for score in self._seen(task)] or [0.0]
-        zero = sign * self.baselines.get(task, {}).get("random", sign * min(seen))
-        # Where no run beats random play, the worst run is at -1.
-        return (sign * self.scores(method, task) - zero) / (max(seen) - zero or zero - min(seen) or 1)
-
-    def _seen(self, task: str) -> list[float]:
-        scores = [result.score.of(self.measure) for result in self.results if result.task == task and result.score]
-        return scores + [score for policy, score in self.baselines.get(task, {}).items() if policy == "random"]
+    def use_references(self, sources: References) -> None:
+        """Find each task's references, by the title that a suite gave its env, or else by the env's id."""
+        sources = [
+            source if isinstance(source, str) else {without_module(env): pair for env, pair in source.items()} | source
+            for source in sources
+        ]
+        named = {name for source in sources if not isinstance(source, str) for name in source}
+        names = {run.task: next(filter(named.__contains__, (run.task, run.env_title)), run.env) for run in self.results}
+        found = resolve_references(sources, names.values(), self.measure)
+        self.references = {task: found[name] for task, name in names.items() if found}
 
 
 def formatted(value: float | None, digits: int | None = None) -> str:
@@ -139,9 +159,10 @@ def marked(score: str, is_cut: bool) -> str:
 
 def name_tasks(results: Sequence[Result]) -> None:
     """Name each result's task by its env, and by the env's arguments where those differ among the results."""
-    for group in _groups(results, lambda result: result.env):
+    for group in _groups(results, lambda result: result.env_title or result.env):
         for result, difference in zip(group, _differences([each.scored_with for each in group]), strict=True):
-            result.task = f"{result.env} ({difference})" if difference else result.env
+            name = result.env_title or result.env
+            result.task = f"{name} ({difference})" if difference else name
 
 
 def name_methods(results: Sequence[Result]) -> None:
@@ -156,7 +177,7 @@ def without_repeats(results: Sequence[Result], notes: list[str]) -> list[Result]
     """Keep one run of each method, task and seed: the first that has a score. The others are named in `notes`."""
     kept = []
     for group in _groups(results, lambda each: (each.method, each.task, id(each) if each.seed is None else each.seed)):
-        first, *repeats = sorted(group, key=lambda each: each.score is None)
+        first, *repeats = sorted(group, key=lambda each: (each.score is None, each.has_failed))
         kept.append(first)
         for each in repeats:
             path, kept_path = (result.run and result.run.path for result in (each, first))

@@ -80,6 +80,7 @@ class ProgressDisplay:
     :param first_step: Where the job starts.
     :param unit: What the steps are, in the plural.
     :param note: Gives the figures to show after the progress. It is called only when they are shown.
+    :param status: Gives the share that is done and its text, for a job whose steps do not take equally long.
     """
 
     def __init__(
@@ -90,7 +91,9 @@ class ProgressDisplay:
         first_step: int = 0,
         unit: str = "steps",
         note: Callable[[], str] = str,
+        status: Callable[[], tuple[float, str]] | None = None,
     ) -> None:
+        self._status = status or self._status_by_steps
         self._total, self._first_step, self._unit, self._note = total_steps, first_step, unit, note
         self._console, self._silent = console, silent
         self._view: _Lines | None = None
@@ -117,6 +120,9 @@ class ProgressDisplay:
 
     def advance_to(self, step: int) -> None:
         self._step = step
+        self.refresh()
+
+    def refresh(self) -> None:
         if (view := self._view) and time.monotonic() - self._shown >= view.seconds_apart:
             self._show(view)
 
@@ -125,8 +131,15 @@ class ProgressDisplay:
 
     def _show(self, view: _Lines) -> None:
         self._shown = time.monotonic()
+        view.show(*self._status(), self._note())
+
+    def _status_by_steps(self) -> tuple[float, str]:
         speed = (self._step - self._first_step) / max(self._shown - self._started, 1e-9)
         steps_left = max(self._total - self._step, 0)
-        left = str(timedelta(seconds=round(steps_left / speed))).removeprefix("0:") if speed else "?"
+        left = as_duration(steps_left / speed) if speed else "?"
         status = f"{self._step:,}/{self._total:,} {self._unit}  {speed:,.0f} {self._unit}/s  {left} left"
-        view.show(1 - steps_left / max(self._total, 1), status, self._note())
+        return 1 - steps_left / max(self._total, 1), status
+
+
+def as_duration(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds))).removeprefix("0:")

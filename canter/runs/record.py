@@ -1,8 +1,10 @@
 """Writes and reads run.json, which records a run's settings and how far it has come."""
 
+import contextlib
 import importlib.metadata
 import json
 import platform
+import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -29,6 +31,19 @@ RECORDED_PACKAGES = (
     "numpy",
     "pybullet",
 )
+# By module, the packages that are recorded too if the process has imported them: simulators, envs and algorithms.
+IMPORTED_PACKAGES = {
+    "ale_py": "ale-py",
+    "Box2D": "box2d",
+    "envpool": "envpool",
+    "gymnasium_robotics": "gymnasium-robotics",
+    "highway_env": "highway-env",
+    "minigrid": "minigrid",
+    "mujoco": "mujoco",
+    "panda_gym": "panda-gym",
+    "pybullet_envs_gymnasium": "pybullet-envs-gymnasium",
+    "sbx": "sbx-rl",
+}
 
 
 class Tracking(pydantic.BaseModel, extra="forbid"):
@@ -105,6 +120,9 @@ class Record(pydantic.BaseModel):
     @classmethod
     def start(cls, spec: RunSpec, callback_objects: Sequence[object] = (), **fields: Any) -> "Record":
         versions = {name: importlib.metadata.version(name) for name in RECORDED_PACKAGES}
+        for module in sorted(IMPORTED_PACKAGES.keys() & sys.modules.keys()):
+            with contextlib.suppress(importlib.metadata.PackageNotFoundError):  # a fork has another name
+                versions[IMPORTED_PACKAGES[module]] = importlib.metadata.version(IMPORTED_PACKAGES[module])
         return cls(
             algo=spec.algo,
             env=spec.env_id,

@@ -37,7 +37,7 @@ class Pickling(A2C):
 
 @pytest.fixture
 def no_charts(monkeypatch):
-    monkeypatch.setattr("canter.benchmarking.report.draw_all", lambda _: {})
+    monkeypatch.setattr("canter.benchmarking.report.write_figures", lambda *_: [])
 
 
 @pytest.fixture

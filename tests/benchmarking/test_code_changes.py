@@ -21,7 +21,7 @@ SMALL = ["--envs", mine.ENV, "--seeds", 1, "-n", 10, "--episodes", 1, "--eval-ep
 
 @pytest.fixture(autouse=True)
 def project(cli, monkeypatch):
-    monkeypatch.setattr("canter.benchmarking.report.draw_all", lambda _: {})  # the slow part
+    monkeypatch.setattr("canter.benchmarking.report.write_figures", lambda *_: [])  # the slow part
     mine.write_all()
     yield
     mine.forget()

@@ -56,7 +56,7 @@ TYPED = ["cell:(2, 0)", "table:np.array([1, 2])", "text:'${HOME}'", "count:1e5"]
 
 @pytest.fixture(autouse=True)
 def start(cli, monkeypatch):
-    monkeypatch.setattr("canter.benchmarking.report.draw_all", lambda _: {})
+    monkeypatch.setattr("canter.benchmarking.report.write_figures", lambda *_: [])
     SEEN.clear()
 
 

@@ -10,6 +10,7 @@ from canter.benchmarking.analysis import Analysis
 from canter.benchmarking.ledger import Ledger
 from canter.benchmarking.results import Comparison, Result
 from canter.benchmarking.scoring import Score
+from canter.benchmarking.tables import to_the_target
 from canter.common.errors import CanterError
 from canter.common.machine import processor_name
 
@@ -18,8 +19,14 @@ SMALL = ["-n", 20, "--episodes", 3, "--eval-episodes", 1, "--eval-freq", 10, "--
 
 def result(seed=0, scores=(1, 5, 3), **fields):
     curve = np.array([[100, 200, 300], [10 + seed, 20 + seed, 30 + seed], scores], float)
-    known = {"status": "finished", "score": Score(returns=[3]), "kept_curve": curve, "method": "m", "task": "E"}
-    return Result("a2c", "E", seed, {}, {}, None, **known | fields)
+    known = {
+        "status": "finished",
+        "score": Score(returns=[3]),
+        "kept_curve": curve,
+        "method": "m",
+        "task": "E",
+    } | fields
+    return Result("a2c", "E", seed, {}, {}, None, final=known["score"], **known)
 
 
 def test_runs_in_a_ledger_are_reported_alike_and_never_trained_again(cli, inline, tmp_path):
@@ -68,7 +75,7 @@ def test_a_ledger_that_an_editor_saved_is_read_and_added_to(saved, tmp_path):
         ("<<<<<<< HEAD", "line 2: it is not a run's result"),
         ("[1]", "line 2: it is not a run's result"),
         ('{"format_version": 1}', "line 2: method: field required"),
-        ('{"format_version": 3}', "Upgrade Canter"),
+        ('{"format_version": 4}', "Upgrade Canter"),
     ],
 )
 def test_a_bad_line_is_named(line, message, tmp_path):
@@ -87,5 +94,5 @@ def test_a_bad_line_is_named(line, message, tmp_path):
 )
 def test_the_way_to_a_target_counts_the_seeds_that_never_arrive(measure, curves, expected):
     results = [result(seed, scores, target=4) for seed, scores in enumerate(curves)]
-    (row,) = Analysis(Comparison(results, 1, measure)).to_the_target().rows
+    (row,) = to_the_target(Analysis(Comparison(results, 1, measure))).rows
     assert row[3:] == expected

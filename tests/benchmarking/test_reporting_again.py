@@ -40,7 +40,7 @@ def methods_in(folder):
 
 @pytest.fixture
 def no_charts(monkeypatch):
-    monkeypatch.setattr("canter.benchmarking.report.draw_all", lambda _: {})
+    monkeypatch.setattr("canter.benchmarking.report.write_figures", lambda *_: [])
 
 
 def test_a_report_on_a_benchmark_is_the_benchmarks_and_leaves_that_one_alone(cli, inline, no_charts):

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from harness import load, read_csv, record_of, small_spec
 
+from canter.benchmarking.analysis import Analysis
 from canter.benchmarking.results import Comparison, Result
 from canter.benchmarking.scoring import Score, steps_to_finish
 
@@ -87,4 +88,4 @@ def test_fewer_steps_are_better_and_failing_early_is_not():
     ]
     comparison = Comparison(results, 1, "steps", {"E": {"random": 40}})
     assert [comparison.counted(result) for result in results] == [10, 25, 40]
-    assert [comparison.normalised(name, "E")[0] for name in scores] == [1, 0.5, 0]
+    assert [Analysis(comparison).normalised[name]["E"][0] for name in scores] == [1, 0.5, 0]
