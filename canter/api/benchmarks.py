@@ -102,7 +102,8 @@ def benchmark(
         return Benchmark(report.folder, page, rows, f"{table}\n{report.table.caption}")
     if all(result.has_failed for result in results):
         raise RunError(f"no run has a score. The first failed with: {worded(results[0].cause)}")
-    for warning in filter(None, (*report.warnings, report.failures)):
+    for warning in filter(None, (*report.comparison.notes, report.failures)):
         print(worded(warning), file=sys.stderr)
     text = f"{table}\nIn brackets: 95% bootstrap intervals over seeds. The report is {page}"
+    text = "\n".join([text, *map(worded, report.warnings)])
     return Benchmark(report.folder, page, rows_of(report.comparison), text)

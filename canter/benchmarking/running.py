@@ -41,6 +41,8 @@ class SuiteRunner:
             finally:
                 self._save_rows()
             score_baselines(self._comparison, self._pool, plan.cache)
+        for state in plan.states:  # which name the method that a cell builds on, and not the files of one seed
+            state.result.settings = state.row.settings
         return self._comparison
 
     def _run_stage(self, states: list[CellState]) -> None:

@@ -105,7 +105,7 @@ def finish(report: Report) -> int:
     print("In brackets: 95% bootstrap intervals over seeds.")
     print(f"Wrote {report.folder / 'report.html'}, with the tables, the CSV files and figures/ beside it.")
     for warning in report.warnings:
-        note(warning)
+        (note if warning in report.comparison.notes else print)(warning)
     if report.failures:
         note(f"error: {report.failures}")
     return 1 if report.failures else 0

@@ -127,11 +127,11 @@ def test_a_failed_trial_and_a_space_keep_no_secret(cli):
 
 def test_a_cut_score_is_marked_and_does_not_win_a_study_by_being_cut(cli, monkeypatch):
     monkeypatch.setattr("canter.vec_env.time_limits.MIN_EVALUATION_STEPS", 20)
-    monkeypatch.setattr("canter.benchmarking.scoring.LONGEST_BASELINE_EPISODE", 7)
+    monkeypatch.setattr("canter.benchmarking.jobs.LONGEST_BASELINE_EPISODE", 7)
     assert cli("benchmark", "--algos", "a2c", "--envs", "Unending-v0", *BENCHMARK, "--ledger", "runs.jsonl")[0] == 0
     markdown = Path("results/results.md").read_text()
     assert ("| a2c | 1 | 0 | -20.0 (cut) |" in markdown, "| random |  |  | -7.000 (cut) |" in markdown) == (True, True)
-    assert json.loads(Path("runs.jsonl").read_text())["score"]["is_cut"]
+    assert json.loads(Path("runs.jsonl").read_text())["final"]["is_cut"]
 
     Path("space.yml").write_text("env_kwargs.ends: {choices: [true], also_scored: true}")
     out = cli(*STUDY, "--env", "Unending-v0", "--n-trials", 2)[1]

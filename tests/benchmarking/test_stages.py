@@ -39,7 +39,8 @@ def test_heuristics_data_and_hand_overs_are_compared_on_common_episodes(cli, inl
     assert f"steps {steps:.1f}, success 100%" in cli("eval", *greedy)[1]
     markdown = Path("results/results.md").read_text()
     assert f"| SensorTasking-v0 | greedy | 1 | 0 | {steps:.1f} |" in markdown
-    assert ("| do nothing |  |  | 30.0 |" in markdown, markdown.count("| SensorTasking-v0 | random |")) == (True, 1)
+    scores = markdown.partition("## Protocol")[0]
+    assert ("| do nothing |  |  | 30.0 |" in scores, scores.count("| SensorTasking-v0 | random |")) == (True, 1)
 
     Path("results").rename("moved")
     written = {path: path.stat().st_mtime_ns for path in Path("moved").glob("*/**/*.*")}
