@@ -51,6 +51,7 @@ class Analysis:
         self._runs: dict[tuple[str, str], list[Result]] = collections.defaultdict(list)
         for result in comparison.results:
             self._runs[result.method, result.task].append(result)
+        self._for_failures: dict[tuple[str, str], float | None] = {}
         if comparison.references:
             check_references(comparison.references, self.tasks, comparison.measure)
 
@@ -61,9 +62,17 @@ class Analysis:
         """The scores that the method's runs on the task count with. A failed run has one, and a missing one none."""
         return self._scores.get((method, task), np.empty(0))
 
+    def counted(self, run: Result) -> float | None:
+        """As `Comparison.counted`, which searches all results for each failed run, but searching once for a method."""
+        if run.score or run.is_missing:
+            return run.score and run.score.of(self.comparison.measure)
+        if (key := (run.method, run.task)) not in self._for_failures:
+            self._for_failures[key] = self.comparison.counted(run)
+        return self._for_failures[key]
+
     def worst(self, task: str) -> float | None:
         """What a failed run on the task counts as."""
-        return self.comparison.counted(Result("", "", None, {}, {}, None, task=task))
+        return self.counted(Result("", "", None, {}, {}, None, task=task))
 
     def normalise(self, task: str, values: ArrayLike) -> np.ndarray:
         """Scale an array of scores on the task as `about_normalisation` says. Higher is then always better."""
@@ -167,8 +176,7 @@ class Analysis:
         return sign * zero, sign * (zero + unit)
 
     def _counted(self, runs: list[Result]) -> np.ndarray:
-        scores = [self.comparison.counted(run) for run in runs if not run.is_missing]
-        return np.array([score for score in scores if score is not None])
+        return np.array([score for run in runs if (score := self.counted(run)) is not None])
 
     def by_env(self) -> Table:
         comparison, rows = self.comparison, []

@@ -70,7 +70,7 @@ def _aggregates(analysis: Analysis) -> Grid:
     }
     caption = f"{tables.about_aggregates(analysis)} The best in each column is in bold."
     if len(analysis.ranking) < len(analysis.methods):
-        caption += " Methods that lack an env are left out."
+        caption += " Methods that lack scores on an env are left out."
     return Grid("aggregates", "Aggregates", caption, "Method", columns)
 
 

@@ -10,12 +10,13 @@ import pydantic
 
 from canter.common.errors import CanterError, describe_validation_error
 from canter.config.presets import PRESETS
+from canter.config.spec import without_module
 from canter.config.types import Frozen, Number
 from canter.config.variables import with_variables
 from canter.config.yaml_file import read_yaml
 
 SHIPPED = PRESETS / "references"
-ATARI_ID = re.compile(r"(?:ale_py:)?(?:ALE/)?([A-Za-z0-9]+?)(?:-ram)?(?:NoFrameskip|Deterministic)?(?:-v\d+)?")
+ATARI_ID = re.compile(r"(?:ALE/)?([A-Za-z0-9]+?)(?:-ram)?(?:NoFrameskip|Deterministic)?(?:-v\d+)?")
 
 
 class Reference(Frozen):
@@ -93,7 +94,7 @@ def resolve_references(references: References, envs: Iterable[str], measure: str
         if isinstance(source, str) and measure != "return":
             raise CanterError(f"references: those of '{source}' are returns, and the score is '{measure}'.")
         for env in envs:
-            if reference := _shipped(source).get(_game(env)) if isinstance(source, str) else source.get(env):
+            if reference := _find(env, source):
                 found[env] = (reference.low, reference.high)
     if references:
         check_references(found, envs, measure)
@@ -123,6 +124,8 @@ def _shipped(name: str) -> dict[str, Reference]:
     return _by_env(read_yaml(SHIPPED / f"{name}.yml"))
 
 
-def _game(env: str) -> str:
-    """Pong, for each of its ids."""
-    return match[1] if (match := ATARI_ID.fullmatch(env)) else env
+def _find(env: str, source: str | Mapping[str, Reference]) -> Reference | None:
+    bare = without_module(env)
+    if isinstance(source, str):  # which lists Atari's games by name
+        return _shipped(source).get(match[1] if (match := ATARI_ID.fullmatch(bare)) else bare)
+    return source.get(env) or next((each for name, each in source.items() if without_module(name) == bare), None)

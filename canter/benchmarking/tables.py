@@ -19,7 +19,7 @@ from canter.common.text import counted
 IN_BRACKETS = f"In brackets is {STRATIFIED}."
 ABOUT_STEPS = " Fewer are better, and an episode without success counts as the time limit."
 ABOUT_CUTS = "A score marked as cut has episodes that did not end. Stopping them avoided later rewards and penalties."
-ABOUT_FAILURES = "stays in every statistic, with the worst score seen on its env, random play included."
+ABOUT_FAILURES = "Each stays in every statistic, with the worst score seen on its env, random play included."
 MISSING = "missing"
 
 
@@ -97,14 +97,13 @@ def to_the_target(analysis: Analysis) -> Table:
 
 
 def failures(analysis: Analysis) -> Table:
-    comparison = analysis.comparison
     rows = [
-        [run.task, run.method, str(run.seed), run.status, formatted(comparison.counted(run)), run.cause]
-        for run in comparison.results
+        [run.task, run.method, str(run.seed), run.status, formatted(analysis.counted(run)), run.cause]
+        for run in analysis.comparison.results
         if run.score is None and not run.is_missing
     ]
     headings = ["Env", "Method", "Seed", "Status", "Counted as", "Cause"]
-    return Table("Runs without a score", f"Each {ABOUT_FAILURES}", headings, rows, (0, 1, 3, 5))
+    return Table("Runs without a score", ABOUT_FAILURES, headings, rows, (0, 1, 3, 5))
 
 
 def about_aggregates(analysis: Analysis) -> str:
@@ -119,7 +118,7 @@ def over_all_envs(analysis: Analysis) -> Table:
     if unscored := [task for task in analysis.tasks if task not in analysis.scored_tasks]:
         caption += f" Left out, since they have no scores: {'; '.join(unscored)}."
     if partial := [method for method in analysis.methods if method not in analysis.complete]:
-        caption += f" Left out, since they lack an env: {'; '.join(partial)}."
+        caption += f" Left out, since they lack scores on an env: {'; '.join(partial)}."
     rows = [[name, *(_shown(each[name], 2) for each in analysis.aggregates.values())] for name in analysis.ranking]
     return Table("Over all envs", caption, ["Method", *AGGREGATES], rows, (0,))
 

@@ -1,6 +1,7 @@
 # Atari-57, as GAME: [random, human]. `references: atari` gives the usual human-normalised score.
 #
-# Source: the random and human scores in DeepMind's DQN Zoo (github.com/google-deepmind/dqn_zoo, dqn_zoo/atari_data.py).
+# Source: Figure 14 of Bellemare, Dabney and Munos (2017), "A Distributional Perspective on Reinforcement Learning",
+# which credits Wang et al. (2016). DeepMind's DQN Zoo has the same 114 numbers, in dqn_zoo/atari_data.py.
 # Protocol: undiscounted returns of whole games, each started with 1 to 30 no-ops and cut at 108,000 frames.
 Alien: [227.8, 7127.7]
 Amidar: [5.8, 1719.5]
