@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from canter.benchmarking.analysis import Analysis
-from canter.benchmarking.figures import learning, summaries
+from canter.benchmarking.figures import learning, overall, summaries
 from canter.benchmarking.figures.bands import seeds_by_task
 from canter.benchmarking.figures.canvas import Drawing, paper_style
 from canter.benchmarking.figures.files import (
@@ -43,11 +43,12 @@ def draw(analysis: Analysis) -> Iterator[Drawing]:
 
     :param analysis: The comparison to draw.
     """
-    comparison = analysis.comparison
-    with paper_style([*comparison.methods, *comparison.tasks]):
+    if not analysis.methods:
+        return
+    with paper_style([*analysis.methods, *analysis.tasks]):
         lineup = Lineup(analysis)
         seeds = seeds_by_task(analysis, lineup.methods)
-        yield from learning.by_env(analysis, lineup, seeds)
-        yield from learning.over_all_envs(analysis, lineup, seeds)
+        yield from learning.curves(analysis, lineup, seeds)
+        yield from overall.iqm_curves(analysis, lineup, seeds)
         for figure in (summaries.aggregates, summaries.profiles, summaries.improvement):
             yield from figure(analysis, lineup)

@@ -12,7 +12,7 @@ from canter.benchmarking.curves import curve_of, time_limits
 from canter.benchmarking.results import Result
 from canter.benchmarking.suite import Average, Measure, sign_of
 
-MAX_POINTS, MAX_POINTS_OVER_ENVS = 200, 50
+MAX_POINTS_OVER_ENVS = 50
 ALIKE = 0.9  # runs overshoot their budget to finish a rollout, so steps within this ratio are the same budget
 
 
@@ -23,6 +23,7 @@ class Band(NamedTuple):
     high: np.ndarray | None
     seeds: int
     failed: np.ndarray  # at each x, how many of the seeds count as the worst score
+    is_thinned: bool = False  # whether it skips some evaluations
 
 
 def has_failed(run: Result) -> bool:
@@ -43,6 +44,7 @@ class Seeds:
         self.unevaluated = len(runs) - self.count  # they finished, so they are no failures
         self.all_failed = failures == len(runs)
         self.steps = np.unique(np.concatenate([[], *(curve[0] for _, curve in usable)]))
+        self.is_aligned = all(curve.shape[1] == len(self.steps) for curve in self.finished)
         # From `first` to `last`, every finished seed has an evaluation on both sides of each step.
         ends = [curve[0, -1] for curve in self.finished]
         self.budget = max(ends, default=math.nan)
@@ -64,13 +66,14 @@ class Seeds:
         worst = self._sign * np.fmin(np.fmin.reduce(merits, axis=1), self._sign * self._worst)
         return np.where(is_failure, worst[:, None], scores), is_failure.sum(axis=1)
 
-    def band(self, average: Average) -> Band | None:
-        steps = _thinned(self.steps, self.first, self.last, MAX_POINTS)
+    def band(self, average: Average, most: int) -> Band | None:
+        """The average at up to `most` of the steps that were evaluated. None if the seeds share no step."""
+        steps, is_thinned = _thinned(self.steps, self.first, self.last, most)
         if not len(steps):
             return None
         scores, failed = self.scores_at(steps)
         is_known = np.isfinite(scores).all(axis=1)  # it is not where all failed, on a task without any score
-        return averaged(steps[is_known], scores[is_known], failed[is_known], average)
+        return averaged(steps[is_known], scores[is_known], failed[is_known], average)._replace(is_thinned=is_thinned)
 
     def seconds_at(self, steps: np.ndarray) -> np.ndarray | None:
         """The median time at which the seeds reached each step, or None if none of them was timed."""
@@ -79,7 +82,10 @@ class Seeds:
         return np.median(times, axis=0) if times else None
 
 
-def seeds_by_task(analysis: Analysis, methods: Collection[str]) -> dict[str, dict[str, Seeds]]:
+SeedsByTask = Mapping[str, Mapping[str, Seeds]]  # and then by method
+
+
+def seeds_by_task(analysis: Analysis, methods: Collection[str]) -> SeedsByTask:
     """The seeds by task, and then by each of the `methods` that was trained on it."""
     measure, limits = analysis.comparison.measure, time_limits(analysis.comparison)
     seeds: dict[str, dict[str, Seeds]] = {task: {} for task in analysis.tasks}
@@ -103,9 +109,9 @@ def averaged(x: np.ndarray, scores: np.ndarray, failed: np.ndarray, average: Ave
     ranks = np.sort(resamples, axis=1)[:, cut : count - cut]
     weights = np.zeros((count, len(ranks)))
     np.add.at(weights, (ranks, np.arange(len(ranks))[:, None]), 1)
-    tail = (1 - statistics.CONFIDENCE) / 2
-    low, high = np.quantile(scores @ weights / ranks.shape[1], [tail, 1 - tail], axis=1)
-    return Band(x, value, low, high, count, failed)
+    draws = np.sort(scores @ weights, axis=1)
+    tail = round((1 - statistics.CONFIDENCE) / 2 * statistics.RESAMPLES)
+    return Band(x, value, draws[:, tail] / ranks.shape[1], draws[:, -1 - tail] / ranks.shape[1], count, failed)
 
 
 def over_envs(analysis: Analysis, seeds: Mapping[str, Seeds], units: Mapping[str, float]) -> Band | None:
@@ -116,7 +122,8 @@ def over_envs(analysis: Analysis, seeds: Mapping[str, Seeds], units: Mapping[str
     first = max(each.first / units[task] for task, each in seeds.items())
     last = min(each.last / units[task] for task, each in seeds.items())
     evaluated = np.unique(np.concatenate([each.steps / units[task] for task, each in seeds.items()]))
-    if not len(x := _thinned(evaluated, first, last, MAX_POINTS_OVER_ENVS)):
+    x, is_thinned = _thinned(evaluated, first, last, MAX_POINTS_OVER_ENVS)
+    if not len(x):
         return None
     parts, failed = [], np.zeros(len(x), int)
     for task, each in seeds.items():
@@ -124,7 +131,7 @@ def over_envs(analysis: Analysis, seeds: Mapping[str, Seeds], units: Mapping[str
         parts.append(analysis.normalise(task, scores))
         failed += failures
     value, low, high = statistics.estimate(statistics.interquartile_mean, parts)
-    return Band(x, value, low, high, sum(each.count for each in seeds.values()), failed)
+    return Band(x, value, low, high, sum(each.count for each in seeds.values()), failed, is_thinned)
 
 
 def are_alike(budgets: Collection[float]) -> bool:
@@ -133,9 +140,9 @@ def are_alike(budgets: Collection[float]) -> bool:
     return not known or min(known) >= ALIKE * max(known)
 
 
-def _thinned(steps: np.ndarray, first: float, last: float, most: int) -> np.ndarray:
-    """The sorted `steps` from `first` to `last`, or evenly spread ones of them if there are too many."""
+def _thinned(steps: np.ndarray, first: float, last: float, most: int) -> tuple[np.ndarray, bool]:
+    """The sorted `steps` from `first` to `last`, or evenly spread ones if there are too many, and whether so."""
     steps = steps[(first <= steps) & (steps <= last)]
     if len(steps) <= most:
-        return steps
-    return np.unique(steps[np.searchsorted(steps, np.linspace(steps[0], steps[-1], most))])
+        return steps, False
+    return np.unique(steps[np.searchsorted(steps, np.linspace(steps[0], steps[-1], most))]), True

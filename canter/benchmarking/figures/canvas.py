@@ -18,7 +18,7 @@ from canter.common.text import counted
 
 COLUMN, TEXT_WIDTH, TEXT_HEIGHT = 3.25, 5.5, 8.2  # inches: ICML's column, and NeurIPS's page less a caption
 FONT_SIZE, LINE_HEIGHT = 7, 0.12  # points, and inches
-LEGEND_KEY = 0.5  # the inches of an entry besides its text
+LEGEND_KEY = 0.48  # the inches of an entry besides its text
 GREY = "#666666"
 STYLE = {
     "text.parse_math": False,  # names are text, dollar signs and all
@@ -48,7 +48,7 @@ STYLE = {
     **{f"{axis}tick.major.{name}": size for axis in "xy" for name, size in {"size": 2, "width": 0.6, "pad": 2}.items()},
     "path.simplify": False,
     "pdf.fonttype": 42,  # TrueType, since publishers refuse Type 3
-    "savefig.dpi": 300,
+    "figure.dpi": 300,
     "svg.fonttype": "path",  # needs no font where it is opened
     "svg.hashsalt": "canter",
 }
@@ -78,8 +78,19 @@ def new_figure(width: float, height: float) -> Figure:
     return figure
 
 
+def figure_of(axes: Axes) -> Figure:
+    assert isinstance(axes.figure, Figure)
+    return axes.figure
+
+
 def finish(figure: Figure, legend: Mapping[str, Style], footnotes: Sequence[str]) -> None:
-    """Add room below the panels for the legend and the footnotes, and fix the layout for all formats."""
+    """Add the legend and the footnotes, and fix the layout for all formats."""
+    share = add_legend(figure, legend, footnotes) / figure.get_figheight()
+    ConstrainedLayoutEngine(w_pad=0.04, h_pad=0.03, rect=(0, share, 1, 1 - share)).execute(figure)
+
+
+def add_legend(figure: Figure, legend: Mapping[str, Style], footnotes: Sequence[str]) -> float:
+    """Make the figure taller, for the legend and the footnotes below its panels. Returns by how many inches."""
     width, panels = figure.get_size_inches()
     below = 0.03
     if footnotes:
@@ -95,15 +106,18 @@ def finish(figure: Figure, legend: Mapping[str, Style], footnotes: Sequence[str]
             entry.set_text(label)  # matplotlib 3.9 skips a label that starts with an underscore
         below += box.get_window_extent().height / figure.dpi + 0.05
     figure.set_figheight(panels + below)
-    share = below / (panels + below)
-    ConstrainedLayoutEngine(w_pad=0.04, h_pad=0.03, rect=(0, share, 1, 1 - share)).execute(figure)
+    return below
 
 
 def legend_layout(names: Collection[str], width: float) -> tuple[list[str], int]:
     """The labels, and the number of columns that they fit in."""
     labels = [fitted(name, width - LEGEND_KEY - 0.1) for name in names]
-    most = max(int(width / (max(map(width_of, labels)) + LEGEND_KEY)), 1)
-    return labels, math.ceil(len(labels) / math.ceil(len(labels) / most))
+    widths = np.array([width_of(label) + LEGEND_KEY for label in labels])
+    for rows in range(1, len(labels)):
+        columns = math.ceil(len(labels) / rows)
+        if sum(column.max() for column in np.array_split(widths, columns)) <= width:
+            return labels, columns
+    return labels, 1
 
 
 def fill(axes: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, style: Style, among: int, **more: Any) -> None:

@@ -21,7 +21,7 @@ def draw_band(axes: Axes, band: Band, column: str, style: Style, among: int, **a
         fill(axes, band.x, band.low, band.high, style, among)
         columns |= {"low": band.low, "high": band.high}
     rows = zip(*(values.tolist() for values in columns.values()), strict=True)
-    return [dict(zip(columns, row, strict=True), seeds=band.seeds, **about) for row in rows]
+    return [dict(zip(columns, row, strict=True), seeds=band.seeds, is_thinned=band.is_thinned, **about) for row in rows]
 
 
 def draw_level(axes: Axes, level: Estimate, style: Style, **about: Any) -> Point:

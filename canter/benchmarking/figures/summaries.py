@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from canter.benchmarking import statistics
-from canter.benchmarking.analysis import Analysis
+from canter.benchmarking.analysis import OPTIMALITY_GAP, Analysis
 from canter.benchmarking.figures import canvas
 from canter.benchmarking.figures.canvas import COLUMN, GREY, TEXT_WIDTH, Drawing, Style, sentences
 from canter.benchmarking.figures.lettering import fitted, width_of
@@ -16,16 +16,16 @@ from canter.benchmarking.figures.lineup import Lineup
 from canter.benchmarking.statistics import STRATIFIED, Estimate, estimate
 from canter.common.text import counted
 
-MAX_PAIRS, MAX_THRESHOLDS = 15, 200
-NAME_WIDTH = 2.0  # inches
-ABOUT_BARS = f"A bar is {STRATIFIED}. A single seed on an env gives no bar."
+MAX_PAIRS, MAX_THRESHOLDS = 21, 100
+NAME_WIDTHS = 1.4, 1.95  # inches
+ABOUT_BARS = f"A tick is the estimate, and its bar is {STRATIFIED}. A single seed on an env gives no bar."
 
 
 def aggregates(analysis: Analysis, lineup: Lineup) -> Iterator[Drawing]:
     """A panel for each aggregate, with a row for each method, the best first."""
     if not (methods := lineup.complete):
         return
-    labels = [fitted(lineup.label(method), NAME_WIDTH) for method in methods]
+    labels = _labels(lineup, methods)
     figure, points = canvas.new_figure(TEXT_WIDTH, 0.55 + _height_of_rows(labels)), []
     panels = figure.subplots(1, len(analysis.aggregates), sharey=True)
     for axes, (name, estimates) in zip(panels, analysis.aggregates.items(), strict=True):
@@ -35,10 +35,12 @@ def aggregates(analysis: Analysis, lineup: Lineup) -> Iterator[Drawing]:
             points.append(point_of(estimates[method], **about))
         axes.set_title(name)
         axes.margins(x=0.12)
-        axes.xaxis.set_major_locator(MaxNLocator(2 if max(map(width_of, labels)) > 1 else 3, steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
         axes.xaxis.set_major_formatter(canvas.short_number)
+        axes.set_xlabel("lower is better" if name == OPTIMALITY_GAP else "")
         _name_rows(axes, labels)
-    canvas.finish(figure, {}, ["Normalised score. A smaller optimality gap is better.", *lineup.footnotes(methods)])
+    panels[1].set_xlabel("Normalised score")
+    canvas.finish(figure, {}, lineup.footnotes(methods))
     caption = sentences(
         f"Aggregates of the {analysis.comparison.model} models' normalised scores, in the order of the IQM.",
         "The median and the mean are over the envs' means, and the interquartile mean (IQM) is over all runs.",
@@ -61,14 +63,12 @@ def profiles(analysis: Analysis, lineup: Lineup) -> Iterator[Drawing]:
     figure, points = canvas.new_figure(COLUMN, 2.15), []
     axes = figure.add_subplot(xlabel="Normalised score τ", ylabel="Share of runs with score > τ")
     for method in methods:
-        # A profile steps down at each score. The even thresholds are for its markers.
-        even = np.linspace(left, right, 41)
         drops = np.unique(scores[method][(left < scores[method]) & (scores[method] < right)])
-        drops = drops[np.linspace(0, len(drops) - 1, min(len(drops), MAX_THRESHOLDS - len(even))).astype(int)]
-        x = np.union1d(even, drops)
+        drops = drops[np.linspace(0, len(drops) - 1, min(len(drops), MAX_THRESHOLDS)).astype(int)]
+        x = np.concatenate([[left], drops, [right]])  # a profile is level between its scores
         profile = estimate(statistics.share_above(x), analysis.complete[method])
-        style = dict(lineup.line(method, len(even)))
-        style["markevery"] = np.searchsorted(x, even[style["markevery"]]).tolist()
+        style = dict(lineup.line(method, len(drops)))
+        style["markevery"] = list(range(1, len(x) - 1))[style["markevery"]]
         axes.plot(x, profile.value, drawstyle="steps-post", **style)
         if profile.low is not None:
             canvas.fill(axes, x, profile.low, profile.high, style, len(methods), step="post")
@@ -92,18 +92,19 @@ def profiles(analysis: Analysis, lineup: Lineup) -> Iterator[Drawing]:
 
 
 def improvement(analysis: Analysis, lineup: Lineup) -> Iterator[Drawing]:
-    """A row for each pair of methods. Of too many pairs, only those with the best method are drawn."""
+    """A row for each pair of methods. Of too many pairs, only those of one method are drawn."""
     rank = {method: place for place, method in enumerate(lineup.ranked)}
     pairs = [pair for pair in analysis.improvements if set(pair) <= rank.keys()]
     pairs.sort(key=lambda pair: (rank[pair[0]], rank[pair[1]]))
     notes = []
     if pairs and (analysis.leader or len(pairs) > MAX_PAIRS):
-        best = analysis.leader or min((method for pair in pairs for method in pair), key=rank.__getitem__)
-        pairs = [pair for pair in pairs if best in pair]
-        notes.append("Only the pairs with the best method are drawn.")
+        most_paired = max(rank, key=lambda method: sum(method in pair for pair in pairs))
+        one = analysis.leader or next(iter(lineup.complete), most_paired)
+        pairs = [pair for pair in pairs if one in pair]
+        notes.append(f"Only the pairs with {'the best' if one in lineup.complete else 'one'} method are drawn.")
     if not pairs:
         return
-    xs, ys = ([fitted(lineup.label(pair[side]), NAME_WIDTH) for pair in pairs] for side in (0, 1))
+    xs, ys = (_labels(lineup, side) for side in zip(*pairs, strict=True))
     names_width = max(map(width_of, xs)) + max(map(width_of, ys))
     figure = canvas.new_figure(COLUMN if names_width < 1.6 else TEXT_WIDTH, 0.55 + _height_of_rows(xs, ys))
     axes, points = figure.add_subplot(xlabel="P(X > Y)"), []
@@ -118,9 +119,9 @@ def improvement(analysis: Analysis, lineup: Lineup) -> Iterator[Drawing]:
     other_side.set_yticks(range(len(ys)), ys)
     other_side.tick_params(length=0, pad=4)
     other_side.spines["right"].set_visible(False)
-    for name, edge, offset, side in (("X", 0, -4, "right"), ("Y", 1, 4, "left")):
+    for name, edge, offset, side in (("Method X", 0, -4, "right"), ("Method Y", 1, 4, "left")):
         place = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": side, "va": "bottom"}
-        axes.annotate(name, (edge, 1), (offset, 1), weight="bold", family=["DejaVu Sans"], **place)
+        axes.annotate(name, (edge, 1), (offset, 1), **place)
     methods = {method for pair in pairs for method in pair}
     canvas.finish(figure, {}, lineup.footnotes(methods) + notes)
     caption = sentences(
@@ -145,13 +146,23 @@ def _range_of(scores: np.ndarray) -> tuple[float, float]:
 
 def _draw_interval(axes: Axes, row: int, value: Estimate, style: Style, label: str) -> None:
     if value.low is not None:
-        axes.plot([value.low, value.high], [row, row], color=style["color"], alpha=0.45, lw=6, solid_capstyle="butt")
-    axes.plot([value.value], [row], **{**style, "linestyle": "none"}, markersize=4.2, label=label)
+        axes.plot([value.low, value.high], [row, row], color=style["color"], alpha=0.6, lw=6, solid_capstyle="butt")
+    # A tick, since a marker would hide a narrow interval.
+    axes.plot([value.value], [row], "|", color="black", markersize=8, markeredgewidth=0.9, label=label)
+
+
+def _labels(lineup: Lineup, methods: Sequence[str]) -> list[str]:
+    """The names in the narrowest column in which each takes two lines at most, or else in the widest."""
+    for width in NAME_WIDTHS:
+        labels = [fitted(lineup.label(method), width) for method in methods]
+        if all(label.count("\n") < 2 for label in labels):
+            break
+    return labels
 
 
 def _height_of_rows(*sides: Sequence[str]) -> float:
     lines = max(label.count("\n") + 1 for labels in sides for label in labels)
-    return len(sides[0]) * (0.05 + canvas.LINE_HEIGHT * lines)
+    return len(sides[0]) * (0.04 + canvas.LINE_HEIGHT * lines)
 
 
 def _name_rows(axes: Axes, labels: Sequence[str]) -> None:
