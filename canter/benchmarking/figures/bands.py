@@ -26,10 +26,6 @@ class Band(NamedTuple):
     is_thinned: bool = False  # whether it skips some evaluations
 
 
-def has_failed(run: Result) -> bool:
-    return run.score is None and not run.is_missing
-
-
 class Seeds:
     """The trained runs of one method on one task. A failed run stays in, since dropping it would flatter its method."""
 
@@ -37,9 +33,9 @@ class Seeds:
         self._sign, self._worst = sign_of(measure), math.nan if worst is None else worst
         curves = [(run, curve_of(run, measure, time_limit)) for run in runs]
         usable = [(run, curve) for run, curve in curves if curve is not None and np.isfinite(curve[2]).any()]
-        self.finished = [curve for run, curve in usable if not has_failed(run)]
-        self.failed = [curve for run, curve in usable if has_failed(run)]
-        failures = sum(map(has_failed, runs))
+        self.finished = [curve for run, curve in usable if not run.has_failed]
+        self.failed = [curve for run, curve in usable if run.has_failed]
+        failures = sum(run.has_failed for run in runs)
         self.count = len(self.finished) + failures
         self.unevaluated = len(runs) - self.count  # they finished, so they are no failures
         self.all_failed = failures == len(runs)

@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from canter.benchmarking.figures.lettering import fitted, fonts_for, width_of
 from canter.common.text import counted
 
-COLUMN, TEXT_WIDTH, TEXT_HEIGHT = 3.25, 5.5, 8.2  # inches: ICML's column, and NeurIPS's page less a caption
+COLUMN, TEXT_WIDTH, TEXT_HEIGHT = 3.25, 5.5, 8.6  # inches: ICML's column, and NeurIPS's page less a caption
 FONT_SIZE, LINE_HEIGHT = 7, 0.12  # points, and inches
 LEGEND_KEY = 0.48  # the inches of an entry besides its text
 GREY = "#666666"
@@ -46,6 +46,7 @@ STYLE = {
     "legend.borderpad": 0,
     "legend.borderaxespad": 0,
     **{f"{axis}tick.major.{name}": size for axis in "xy" for name, size in {"size": 2, "width": 0.6, "pad": 2}.items()},
+    **{f"{axis}tick.minor.{name}": size for axis in "xy" for name, size in {"size": 1.3, "width": 0.4}.items()},
     "path.simplify": False,
     "pdf.fonttype": 42,  # TrueType, since publishers refuse Type 3
     "figure.dpi": 300,

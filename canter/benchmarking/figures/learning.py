@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from canter.benchmarking import statistics
 from canter.benchmarking.analysis import Analysis
 from canter.benchmarking.figures import canvas
-from canter.benchmarking.figures.bands import Band, Seeds, SeedsByTask, has_failed
+from canter.benchmarking.figures.bands import Band, Seeds, SeedsByTask
 from canter.benchmarking.figures.canvas import GREY, Drawing, Point, listed, sentences
 from canter.benchmarking.figures.lines import LEVEL_POINTS, draw_band, draw_level
 from canter.benchmarking.figures.lineup import Lineup
@@ -124,7 +124,8 @@ def _levels(axes: Axes, analysis: Analysis, lineup: Lineup, task: str) -> list[P
         runs = [run for run in analysis.runs(method, task) if run.is_heuristic]
         if runs and len(scores := analysis.scores(method, task)):
             level = estimate(AVERAGES[comparison.average][1], [scores])
-            about = {"env": task, "method": method, "seeds": len(scores), "failed": sum(map(has_failed, runs))}
+            failed = sum(run.has_failed for run in runs)
+            about = {"env": task, "method": method, "seeds": len(scores), "failed": failed}
             points.append(draw_level(axes, level, lineup.line(method, LEVEL_POINTS), statistic="heuristic", **about))
     heuristics = {point["method"] for point in points}
     for name, score in comparison.baselines.get(task, {}).items():

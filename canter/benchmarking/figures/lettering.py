@@ -63,6 +63,6 @@ def _pieces(text: str, width: float, breaks: Sequence[str]) -> list[str]:
 def _lacking(characters: Iterable[str], families: Iterable[str]) -> set[str]:
     lacking = {each for each in characters if not each.isspace()}
     for family in families:
-        font = font_manager.get_font(font_manager.findfont(FontProperties([family]), fallback_to_default=False))
+        font = font_manager.get_font(font_manager.findfont(FontProperties(family=[family]), fallback_to_default=False))
         lacking = {each for each in lacking if not (each.isprintable() and font.get_char_index(ord(each)))}
     return lacking

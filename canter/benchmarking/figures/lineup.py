@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from canter.benchmarking.analysis import Analysis
-from canter.benchmarking.figures.bands import has_failed
 from canter.benchmarking.figures.canvas import Style, listed, sentences
 from canter.benchmarking.figures.lettering import without_glyphs
 from canter.common.plot_style import DISTINCT_MARKERS, line_style, marked_points
@@ -18,7 +17,7 @@ class Lineup:
     def __init__(self, analysis: Analysis) -> None:
         comparison = analysis.comparison
         self._all, self._tasks = comparison.methods, comparison.tasks
-        self._failing = {run.method for run in comparison.results if has_failed(run)}
+        self._failing = {run.method for run in comparison.results if run.has_failed}
 
         def merit(method: str) -> tuple[bool, float]:
             if method in analysis.overall:

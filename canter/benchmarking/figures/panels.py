@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from canter.benchmarking.figures import canvas
 from canter.benchmarking.figures.canvas import COLUMN, LINE_HEIGHT, TEXT_HEIGHT, TEXT_WIDTH, Style
 from canter.benchmarking.figures.lettering import fitted, width_of
 
-PANEL_HEIGHTS = {1: 1.75, 2: 1.45, 3: 1.1, 4: 0.72}  # in inches, by the number of columns
-TICKS_HEIGHT, EDGE = 0.26, 0.12  # between two rows; for half of the last tick's label
+PANEL_HEIGHTS = {1: 1.75, 2: 1.45, 3: 1.1, 4: 0.68}  # in inches, by the number of columns
+TICKS_HEIGHT, EDGE = 0.22, 0.12  # between two rows; for half of the last tick's label
 
 
 class Grid:
@@ -24,7 +24,7 @@ class Grid:
     def __init__(self, titles: Sequence[str], legend: Sequence[str]) -> None:
         self.columns = {1: 1, 2: 2, 4: 2}.get(len(titles), 3 if len(titles) <= 12 else 4)
         self.width = COLUMN if self.columns == 1 else TEXT_WIDTH
-        self.titles = {title: fitted(title, (self.width - 0.2) / self.columns - 0.2) for title in titles}
+        self.titles = {title: fitted(title, (self.width - 0.2) / self.columns - 0.3) for title in titles}
         self._title_height = LINE_HEIGHT * max(title.count("\n") + 1 for title in self.titles.values())
         self._row_height = PANEL_HEIGHTS[self.columns] + self._title_height + TICKS_HEIGHT
         labels, legend_columns = canvas.legend_layout(legend, self.width)
@@ -37,7 +37,7 @@ class Grid:
     def panels(self, titles: Sequence[str]) -> dict[str, Axes]:
         """The empty panels of a new page."""
         rows = math.ceil(len(titles) / self.columns)
-        figure = canvas.new_figure(self.width, rows * self._row_height + LINE_HEIGHT)
+        figure = canvas.new_figure(self.width, rows * self._row_height + LINE_HEIGHT + 0.08)
         cells = figure.add_gridspec(rows, self.columns)
         panels = {title: figure.add_subplot(cells[index]) for index, title in enumerate(titles)}
         for title, axes in panels.items():
@@ -54,12 +54,15 @@ class Grid:
         numbers = [{canvas.short_number(tick) for tick in axes.get_yticks()} for axes in panels]
         first, widest = (max(map(width_of, {"0"}.union(*some))) + 0.08 for some in (numbers[:: self.columns], numbers))
         left, gap = first + LINE_HEIGHT * (y_label.count("\n") + 1) + 0.02, widest + EDGE
-        panel_width = (self.width - left - EDGE - gap * (self.columns - 1)) / self.columns
+        room = self.width - left - gap * (self.columns - 1)
+        title = max(width_of(axes.get_title()) for axes in panels)
+        right = max(EDGE, (title - (room - EDGE) / self.columns) / 2 + 0.04)  # a title may be wider than its panel
+        panel_width = (room - right) / self.columns
         height = figure.get_figheight()
         figure.subplots_adjust(
             left=left / self.width,
-            right=1 - EDGE / self.width,
-            bottom=(below + TICKS_HEIGHT + LINE_HEIGHT - 0.06) / height,
+            right=1 - right / self.width,
+            bottom=(below + TICKS_HEIGHT + LINE_HEIGHT + 0.02) / height,
             top=1 - (self._title_height + 0.06) / height,
             wspace=gap / panel_width,
             hspace=(self._row_height - panel_height) / panel_height,
@@ -87,7 +90,7 @@ def scale(axes: Axes, ticks: int, log_x: bool = False, log_y: bool = False) -> N
 def _fix_ticks(axis: Axis, count: int) -> None:
     low, high = axis.get_view_interval()
     if axis.get_scale() == "log":
-        axis.set_minor_locator(NullLocator())
+        axis.set_minor_formatter(NullFormatter())  # the minor ticks show that it is logarithmic
         choices = [LogLocator(subs=subs, numticks=99) for subs in ((1,), (1, 3), (1, 2, 5))]
     else:
         choices = [MaxNLocator(bins, steps=[1, 2, 2.5, 5, 10]) for bins in (count, count + 1)]
