@@ -88,7 +88,7 @@ def _seeds(analysis: Analysis) -> str:
 def _marks(analysis: Analysis, method: str, tasks: Sequence[str]) -> tuple[str, ...]:
     runs = [run for task in tasks for run in analysis.runs(method, task)]
     applies = {
-        FAILED: any(run.score is None and not run.is_missing for run in runs),
+        FAILED: any(run.has_failed for run in runs),
         CUT: any(run.score and run.score.is_cut for run in runs),
         MISSING: any(run.is_missing for run in runs),
     }

@@ -128,4 +128,5 @@ def _find(env: str, source: str | Mapping[str, Reference]) -> Reference | None:
     bare = without_module(env)
     if isinstance(source, str):  # which lists Atari's games by name
         return _shipped(source).get(match[1] if (match := ATARI_ID.fullmatch(bare)) else bare)
-    return source.get(env) or next((each for name, each in source.items() if without_module(name) == bare), None)
+    # Either may leave out the module. With two different modules, they are two envs.
+    return source.get(env) or source.get(bare) or {without_module(key): each for key, each in source.items()}.get(env)

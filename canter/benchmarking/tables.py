@@ -100,7 +100,7 @@ def failures(analysis: Analysis) -> Table:
     rows = [
         [run.task, run.method, str(run.seed), run.status, formatted(analysis.counted(run)), run.cause]
         for run in analysis.comparison.results
-        if run.score is None and not run.is_missing
+        if run.has_failed
     ]
     headings = ["Env", "Method", "Seed", "Status", "Counted as", "Cause"]
     return Table("Runs without a score", ABOUT_FAILURES, headings, rows, (0, 1, 3, 5))
@@ -164,7 +164,7 @@ def warnings_of(analysis: Analysis) -> list[str]:
 def _summary(analysis: Analysis, method: str, task: str) -> list[str]:
     """The columns of the main table from "Seeds" to "Seconds"."""
     runs, scores = analysis.runs(method, task), analysis.scores(method, task)
-    finished = [run for run in runs if run.score or run.is_missing]
+    finished = [run for run in runs if not run.has_failed]
     missing = sum(run.is_missing for run in runs)
     cells = [f"{len(runs)} ({missing} {MISSING})" if missing else str(len(runs)), str(len(runs) - len(finished))]
     if len(scores):

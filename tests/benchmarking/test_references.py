@@ -55,6 +55,7 @@ def test_the_atari_scores_add_up_to_those_of_the_published_table():
     [
         ("atari", ["Pong-v4", "CartPole-v1"], "return", "CartPole-v1 has none"),
         ("atari", ["Mine/Pong-v0"], "return", "Mine/Pong-v0 has none"),
+        ({"cart:make_env": [0, 1]}, ["puck:make_env"], "return", "puck:make_env has none"),
         ("atari", ["Pong-v4"], "steps", "are returns, and the score is 'steps'"),
         ({"A": [20, 200]}, ["A"], "steps", "low is the larger number"),
         ({"A": [200, 20]}, ["A"], "return", "A has low 200 and high 20"),
