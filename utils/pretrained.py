@@ -12,7 +12,7 @@ import yaml
 from PIL import Image, ImageSequence
 
 from canter.agent.agent import agent_from_checkpoint
-from canter.benchmarking.scoring import score_player
+from canter.benchmarking.jobs import score_player
 from canter.benchmarking.suite import MEASURES
 from canter.runs.checkpoint import HEADER
 from canter.runs.pretrained import INDEX, Pretrained, pretrained_agents

@@ -8,17 +8,19 @@ import statistics
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 from zoo_step_time import FIGURES, PUBLISHED, STEP_TIMES
 
-from canter.benchmarking.analysis import FEW_SEEDS
+from canter.benchmarking.analysis import Analysis
 from canter.benchmarking.cells import cells_of
 from canter.benchmarking.curves import time_to_target
 from canter.benchmarking.ledger import Ledger
+from canter.benchmarking.plan import comparison_of
 from canter.benchmarking.results import Comparison, Result
-from canter.benchmarking.running import comparison_of
-from canter.benchmarking.statistics import CONFIDENCE, estimate, mean
+from canter.benchmarking.statistics import CONFIDENCE, FEW_SEEDS, estimate, mean
 from canter.benchmarking.suite import read_suite
 from canter.common.tables import as_markdown
+from canter.common.text import counted
 from canter.config.presets import PRESETS
 from canter.config.yaml_file import read_yaml
 
@@ -46,13 +48,19 @@ The suite leaves out ppo_mask. It also leaves out bc and marwil, which need a da
 
 ## How to read the tables
 
-- **Score** is the best model's mean return over {episodes} fresh episodes, averaged over the seeds. The brackets hold
-  a {confidence:.0%} bootstrap confidence interval, which is too narrow with fewer than {few} seeds.
+- **Final model** is the final model's mean return, averaged over the seeds. The brackets hold a {confidence:.0%}
+  bootstrap confidence interval, which is too narrow with fewer than {few} seeds.
+- For {old} of the runs, the ledger has no score of the final model on fresh episodes. Their **Final model** is
+  the evaluation at the run's last step. It played only {eval_episodes} episodes, the same ones for each algorithm
+  with that seed, so their luck does not average out. The note under each table estimates it, from the few runs in
+  which one model played both kinds of episodes. A lead over the Zoo that is smaller than that shows nothing.
+- **RL Zoo** is the Zoo's published score for its own preset: the final model of one run, played for about 150,000
+  steps. Compare it only with **Final model**. Its LunarLander scores are for LunarLander-v2.
+- **Best model** is the mean return, over {episodes} fresh episodes, of the checkpoint that had the best evaluation.
+  A run that collapses keeps its best model, so this column would flatter Canter beside the Zoo's.
 - **Steps** and **Seconds** are medians over the seeds. Seconds include evaluations, but not the start of the process.
   Each run had one thread, and shared two cores with another run. So td3 takes longer on Aida here than in
   [Performance](performance.md#aida), where it had both cores of a newer CPU.
-- **RL Zoo** is the Zoo's published score for its own preset. It is from one run, and from the final model rather than
-  the best one. Its LunarLander scores are for LunarLander-v2.
 - **CPU** is the processor that the seeds ran on, by its number in this table. Compare seconds only on the same one.
 """
 ABOUT_TARGETS = """## Time to a target
@@ -60,7 +68,8 @@ ABOUT_TARGETS = """## Time to a target
 This table compares how long Canter and RL Zoo train before they reach a target return on PyBullet's walkers.
 
 - **Steps** and **Seconds** are those of the first evaluation that reaches the target. A run has ten evaluations. Steps
-  are given for each seed, and times and speed-ups are medians over the seeds.
+  are given for each seed, and times and speed-ups are medians over the seeds. A run may fall below the target again, as
+  the final models above show.
 - **The Zoo's seconds are derived, not measured.** They are the step at which its published run reached the target,
   times the seconds per step of its preset. `python utils/zoo_step_time.py` timed those steps on the same processor as
   Canter's runs, with one thread and without evaluations. So two rows for one env and algorithm differ in this column
@@ -79,7 +88,7 @@ def recalled() -> tuple[Comparison, list[Result]]:
     suite, ledger = read_suite(Path("results"), {}), Ledger(LEDGER)
     parts = suite, read_suite(Path("results"), RECHECK)
     comparison = comparison_of([cell for part in parts for cell in cells_of(part, "results", [], None)], suite)
-    planned = comparison.results
+    planned, comparison.model = comparison.results, "best"  # which every line has a score of
     comparison.results = [result for result in planned if ledger.recall(result, comparison)]
     return comparison, planned
 
@@ -90,19 +99,41 @@ def groups(comparison: Comparison, planned: Sequence[Result]) -> Iterator[list[R
     return filter(None, itertools.starmap(comparison.runs, pairs))
 
 
-def score_row(runs: list[Result], comparison: Comparison, processors: list[str]) -> list[str]:
-    first = runs[0]
-    value, low, high = estimate(mean, [comparison.scores(first.method, first.task)])
+def final_return(run: Result) -> float | None:
+    """On fresh episodes if the ledger has that, or else in an evaluation at the run's last step."""
+    if run.final:
+        return run.final.mean
+    curve = run.kept_curve
+    return float(curve[2, -1]) if run.best and curve is not None and curve[0, -1] == run.steps else None
+
+
+def score_row(runs: list[Result], best: Analysis, processors: list[str]) -> list[str]:
+    first, finals = runs[0], [final_return(run) for run in runs]
     published = ZOO["scores"].get(first.env, {}).get(first.algo)
     return [
         first.method,
-        f"{value:,.0f}" + ("" if low is None else f" [{low:,.0f}, {high:,.0f}]"),
-        "; ".join(f"{run.score.mean:,.0f}" if run.score else run.status for run in runs),
+        "incomplete" if None in finals else _with_interval(np.array(finals)),
+        "; ".join(run.status if each is None else f"{each:,.0f}" for run, each in zip(runs, finals, strict=True)),
+        f"{published[0]:,.0f} after {published[1]}" if published else "",
+        _with_interval(best.scores(first.method, first.task)),
         f"{statistics.median(run.steps or 0 for run in runs):,.0f}",
         f"{statistics.median(run.seconds or 0 for run in runs):,.0f}",
         ", ".join(sorted({str(processors.index(str(run.processor)) + 1) for run in runs})),
-        f"{published[0]:,.0f} after {published[1]}" if published else "",
     ]
+
+
+def about_luck(runs: list[Result]) -> list[str]:
+    """Where the last evaluation chose the best model, one model played both those episodes and the fresh ones."""
+    gaps = [
+        curve[2, -1] - run.best.mean
+        for run in runs
+        if run.best
+        and not run.final
+        and (curve := run.kept_curve) is not None
+        and curve[2].argmax() == len(curve[2]) - 1
+    ]
+    where = f"over {counted(len(gaps), 'run')} whose final model was also the best"
+    return [f"Last evaluation minus fresh episodes: a median of {np.median(gaps):+z,.0f}, {where}.\n"] if gaps else []
 
 
 def zoo_seconds(run: Result) -> dict[str, float]:
@@ -146,11 +177,15 @@ def page(comparison: Comparison, planned: Sequence[Result]) -> str:
     counts = {"done": len(comparison.results), "planned": len(planned), "episodes": comparison.episodes}
     processors = sorted({str(result.processor) for result in comparison.results})
     recheck = " ".join(f"--{key} {' '.join(map(str, values))}" for key, values in RECHECK.items())
-    parts = [INTRODUCTION.format(**counts, recheck=recheck, confidence=CONFIDENCE, few=FEW_SEEDS)]
+    old = [run.spec.eval_episodes for run in comparison.results if run.spec and run.best and not run.final]
+    about_old = {"old": len(old), "eval_episodes": " or ".join(map(str, sorted(set(old))))}
+    parts = [INTRODUCTION.format(**counts, **about_old, recheck=recheck, confidence=CONFIDENCE, few=FEW_SEEDS)]
     parts.append(as_markdown(["CPU", "Processor"], [[str(number), name] for number, name in enumerate(processors, 1)]))
-    headings = ["Algorithm", "Score", "By seed", "Steps", "Seconds", "CPU", "RL Zoo"]
+    headings = ["Algorithm", "Final model", "By seed", "RL Zoo", "Best model", "Steps", "Seconds", "CPU"]
+    best = Analysis(comparison)
     for env, methods in itertools.groupby(groups(comparison, planned), lambda runs: runs[0].env):
-        parts += [f"## {env}\n", as_markdown(headings, [score_row(runs, comparison, processors) for runs in methods])]
+        parts += [f"## {env}\n", as_markdown(headings, [score_row(runs, best, processors) for runs in methods])]
+        parts += about_luck([run for run in comparison.results if run.env == env])
     timed = [
         list(part)
         for runs in groups(comparison, planned)
@@ -168,6 +203,11 @@ def marked_presets(comparison: Comparison, planned: Sequence[Result]) -> dict[Pa
         heading = rf"(?m)^({re.escape(result.env)}:.*  # )(un)?measured"
         texts[path] = re.sub(heading, rf"\g<1>{mark}", texts.get(path) or path.read_text())
     return texts
+
+
+def _with_interval(scores: np.ndarray) -> str:
+    value, low, high = estimate(mean, [scores])
+    return f"{value:,.0f}" + ("" if low is None else f" [{low:,.0f}, {high:,.0f}]")
 
 
 def _whole(value: float, unit: str = "") -> str:

@@ -1,4 +1,4 @@
-"""Draws docs/skill-curves.png from the results of `canter benchmark pick-place`, and prints their table."""
+"""Draws docs/skill-curves.png from `canter benchmark pick-place --model best`, and prints the results' table."""
 
 import argparse
 import csv
@@ -27,7 +27,8 @@ def main() -> None:
         rows = list(csv.DictReader(file))
     figure = Figure((8, 3.6), layout="constrained")
     axes = figure.add_subplot(xlabel="env steps", ylabel="success in evaluation")
-    print("| Method | Steps | Best model's success | Best evaluation at equal steps | First evaluation at 80% |")
+    model = rows[0].get("model", "best").capitalize()
+    print(f"| Method | Steps | {model} model's success | Best evaluation at equal steps | First evaluation at 80% |")
     for index, method in enumerate(dict.fromkeys(row["method"] for row in rows)):
         runs = [row for row in rows if row["method"] == method]
         curves = [curve_of(row["run"]) for row in runs]
