@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import optuna
 import pytest
-from harness import ROOT, SMALL_FLAGS, record_of
+from harness import ROOT, SMALL_FLAGS, read_csv, record_of
 
 import canter
 from canter.algos.registry import ALGOS
@@ -73,9 +73,22 @@ def test_a_benchmark_trains_nothing_that_its_ledger_or_its_folder_holds(left, st
     shutil.rmtree("benchmark") if left == "ledger.jsonl" else Path("ledger.jsonl").unlink()
     monkeypatch.setattr("stable_baselines3.PPO.learn", lambda *_, **__: pytest.fail("it trained"))
     assert cli(*command("benchmark"))[0] == 0
-    (line,) = Path("ledger.jsonl").read_text().splitlines()
-    assert json.loads(line)["score"]["returns"] == [9, 10]
+    assert len(Path("ledger.jsonl").read_text().splitlines()) == 1
+    (row,) = read_csv("benchmark/results.csv")
+    assert (row["best_return"], bool(row["final_return"])) == ("9.5", left == "benchmark")
+    assert row["mean_return"] == row["final_return"]
     assert len(list(Path("benchmark").rglob("run.json"))) == (left == "benchmark")
+
+
+def test_a_ledgers_line_gets_its_final_score_from_the_run_if_that_is_still_there(stored, cli, inline, monkeypatch):
+    monkeypatch.setattr("stable_baselines3.PPO.learn", lambda *_, **__: pytest.fail("it trained"))
+    before = Path("ledger.jsonl").read_text()
+    assert cli(*command("benchmark"))[0] == 0
+    (row,) = read_csv("benchmark/results.csv")
+    shutil.rmtree("benchmark")
+    assert cli(*command("benchmark"))[0] == 0
+    assert (read_csv("benchmark/results.csv"), bool(row["final_return"])) == ([row | {"run": ""}], True)
+    assert Path("ledger.jsonl").read_text().removeprefix(before).count("\n") == 1
 
 
 @pytest.mark.parametrize("name", ["dataset", "minari:swings-v0"])

@@ -37,6 +37,8 @@ def overlap(first: str, second: str) -> bool:
 
 def shown_value(setting: str, value: Any) -> str:
     """A setting's value as text, without any secret."""
+    if isinstance(value, type):
+        return value.__name__
     data = hide_secrets(setting_to_data(setting, value), setting, {})
     is_count = isinstance(data, float) and data.is_integer() and 1000 <= data < 1e15  # such as 1e5
     return as_text(int(data) if is_count else data)

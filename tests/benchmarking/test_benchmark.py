@@ -36,12 +36,16 @@ def test_it_trains_every_cell_scores_it_afresh_and_skips_it_next_time(cli, inlin
     rows = read_csv("results/results.csv")
     assert list(rows[0])[:7] == ["algo", "env", "seed", "mean_return", "steps", "seconds", "status"]
     assert len({(row["algo"], row["env"], row["seed"]) for row in rows if row["status"] == "finished"}) == 8
-    agent, seeds = canter.load(rows[0]["run"]), record_of(rows[0]["run"])["seeds"]
-    assert float(rows[0]["mean_return"]) == evaluate(agent, [agent.make_env()], 3, seeds["test"]).mean_return
+    for column, model in {"mean_return": "Aim-v0", "final_return": "Aim-v0", "best_return": "best_model"}.items():
+        agent, seeds = canter.load(f"{rows[0]['run']}/{model}.zip"), record_of(rows[0]["run"])["seeds"]
+        assert float(rows[0][column]) == evaluate(agent, [agent.make_env()], 3, seeds["test"]).mean_return
+    assert rows[0]["final_return"] != rows[0]["best_return"]
     assert "| Paid-v0 | a2c | 2 | 0 | -20.0 [-20.0, -20.0] |" in Path("results/results.md").read_text()
     assert "| Paid-v0 | do nothing |  |  | -20.0 |" in Path("results/results.md").read_text()
     sources = Page("results/report.html").sources
-    assert (len(sources), {source[:5] for source in sources}) == (5, {"data:"})
+    assert (len(sources), {source[:5] for source in sources}) == (6, {"data:"})
+    assert {path.suffix for path in Path("results/figures").glob("curves.*")} == {".pdf", ".svg", ".png"}
+    assert "\\toprule" in Path("results/results.tex").read_text()
 
     written = {path: path.stat().st_mtime_ns for path in Path("results/runs").rglob("*.*")}
     assert cli(*words)[0] == 0
@@ -115,7 +119,8 @@ def test_a_report_pools_only_true_repeats(cli, inline, tmp_path):
 
     shutil.copytree(add(0).path, tmp_path / "logs/copy")
     add(1, num_threads=2, save_freq=10), add(0, gamma=0.5), add(2, env_kwargs={"offset": 0})
-    add(3).best_model.write_bytes(b"cut")
+    add(3).final_model.write_bytes(b"cut")
+    add(4).best_model.write_bytes(b"cut")
     before = sorted((tmp_path / "logs").rglob("*"))
     assert cli("report", "logs", "-o", "out", "--episodes", 2)[0] == 1
     assert [(row["task"], row["method"], row["seed"], row["status"]) for row in read_csv("out/results.csv")] == [
@@ -124,7 +129,10 @@ def test_a_report_pools_only_true_repeats(cli, inline, tmp_path):
         ("Aim-v0 (offset=default)", "a2c (gamma=0.9)", "0", "finished"),
         ("Aim-v0 (offset=default)", "a2c (gamma=0.9)", "1", "finished"),
         ("Aim-v0 (offset=default)", "a2c (gamma=0.9)", "3", "failed"),
+        ("Aim-v0 (offset=default)", "a2c (gamma=0.9)", "4", "finished"),
     ]
+    assert read_csv("out/results.csv")[-1]["best_return"] == ""
+    assert "The best model of" in Path("out/results.md").read_text()
     assert "repeats the seed of" in Path("out/results.md").read_text()
     assert sorted((tmp_path / "logs").rglob("*")) == before
 

@@ -19,13 +19,8 @@ SMALL = ["-n", 20, "--episodes", 3, "--eval-episodes", 1, "--eval-freq", 10, "--
 
 def result(seed=0, scores=(1, 5, 3), **fields):
     curve = np.array([[100, 200, 300], [10 + seed, 20 + seed, 30 + seed], scores], float)
-    known = {
-        "status": "finished",
-        "score": Score(returns=[3]),
-        "kept_curve": curve,
-        "method": "m",
-        "task": "E",
-    } | fields
+    known = {"status": "finished", "score": Score(returns=[3]), "kept_curve": curve, "method": "m", "task": "E"}
+    known |= fields
     return Result("a2c", "E", seed, {}, {}, None, final=known["score"], **known)
 
 

@@ -38,11 +38,6 @@ def methods_in(folder):
     return [row["method"] for row in read_csv(f"{folder}/results.csv")]
 
 
-@pytest.fixture
-def no_charts(monkeypatch):
-    monkeypatch.setattr("canter.benchmarking.report.write_figures", lambda *_: [])
-
-
 def test_a_report_on_a_benchmark_is_the_benchmarks_and_leaves_that_one_alone(cli, inline, no_charts):
     assert cli("benchmark", suite(METHODS, targets={"toys:Aim-v0": -1e6}), *SMALL)[0] == 0
     good = reports("results")
