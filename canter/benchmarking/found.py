@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from canter.benchmarking.collect import fill_in
@@ -11,9 +11,11 @@ from canter.benchmarking.manifest import Manifest, Row
 from canter.benchmarking.results import Comparison, Result, name_methods, name_tasks
 from canter.common.errors import CanterError
 from canter.common.text import counted
-from canter.config.own_code import Code, digest_of, edited_modules, own_code
+from canter.config.own_code import Code, Digests, digest_of, edited_modules, own_code
+from canter.config.spec import RunSpec
 from canter.runs.record import Record
 from canter.runs.summary import Summary
+from canter.runs.zoo.layout import ZooLayout
 
 ZOO_FLAGS = ("n_timesteps", "trained_agent", "env_kwargs")  # the keys of RL Zoo's args.yml that affect a result
 OF_EACH_SEED = ("dataset_sha256", "init_from")  # they differ by seed in a method with data_from or init_from
@@ -22,10 +24,21 @@ OF_EACH_SEED = ("dataset_sha256", "init_from")  # they differ by seed in a metho
 def add_found(
     comparison: Comparison, summaries: Sequence[Summary], folders: Sequence[Path], gym_packages: list[str], trust: bool
 ) -> None:
+    """Add a result to score for each run."""
+    describe = functools.partial(_describe, gym_packages=gym_packages, trust=trust, notes=comparison.notes)
+    add_named(comparison, summaries, folders, describe, _add_without_run)
+
+
+def add_named(
+    comparison: Comparison,
+    summaries: Sequence[Summary],
+    folders: Sequence[Path],
+    describe: Callable[[Summary], Result],
+    add_without_run: Callable[[Comparison, Row], None],
+) -> None:
     """Add a result for each run. A benchmark's folder, in or among `folders`, gives its latest cells, in order."""
     manifest_of = functools.cache(Manifest.read)
     by_path = {summary.run.path.resolve(): summary for summary in summaries}
-    describe = functools.partial(_describe, gym_packages=gym_packages, trust=trust, notes=comparison.notes)
     given = [folder.resolve() for folder in folders]
     inside = {place[0] for place in map(place_of, by_path) if place and any(map(place[0].is_relative_to, given))}
     for folder in dict.fromkeys([*given, *sorted(inside)]):
@@ -34,7 +47,7 @@ def add_found(
                 if summary := by_path.pop(folder / row.run, None) if row.run else None:
                     comparison.results.append(row.naming(describe(summary)))
                 else:
-                    _add_without_run(comparison, row)
+                    add_without_run(comparison, row)
             comparison.commands |= manifest_of(folder).commands
             for rank, result in enumerate(comparison.results):
                 result.rank = rank
@@ -91,13 +104,23 @@ def _describe(summary: Summary, gym_packages: list[str], trust: bool, notes: lis
         result.spec = spec
         _note_code(result, record, own_code([spec] if spec else [], record.python_config), notes)
     else:
-        given = {name: zoo.args[name] for name in ZOO_FLAGS if zoo.args.get(name) not in (None, "", -1)}
-        seed = zoo.args["seed"] if isinstance(zoo.args.get("seed"), int) else None
-        env = spec.env_id if spec else zoo.env
-        result = Result(zoo.algo, env, seed, zoo.config | given, zoo.env_kwargs, spec, method=f"{zoo.algo}, RL Zoo")
+        result = result_of_zoo_run(zoo, spec)
         result.code = own_code([spec] if spec else []).digests
     fill_in(result, summary)
     return result
+
+
+def result_of_zoo_run(zoo: ZooLayout, spec: RunSpec | None) -> Result:
+    given = {name: zoo.args[name] for name in ZOO_FLAGS if zoo.args.get(name) not in (None, "", -1)}
+    seed = zoo.args["seed"] if isinstance(zoo.args.get("seed"), int) else None
+    env = spec.env_id if spec else zoo.env
+    return Result(zoo.algo, env, seed, zoo.config | given, zoo.env_kwargs, spec, method=f"{zoo.algo}, RL Zoo")
+
+
+def code_setting(codes: Sequence[Digests | None]) -> dict[str, str]:
+    """The setting that tells runs apart by the versions of the user's modules that they were trained with."""
+    name = " then ".join("unknown" if code is None else digest_of(code)[:6] for code in codes)
+    return {"code": name} if any(code != {} for code in codes) else {}
 
 
 def _note_code(result: Result, record: Record, today: Code, notes: list[str]) -> None:
@@ -105,8 +128,7 @@ def _note_code(result: Result, record: Record, today: Code, notes: list[str]) ->
     codes = record.codes
     if codes[0] is None and today.is_untouched_since(record.started):
         codes = [today.digests]
-    if any(code != {} for code in codes):
-        result.settings["code"] = " then ".join("unknown" if code is None else digest_of(code)[:6] for code in codes)
+    result.settings |= code_setting(codes)
     latest = codes[-1]
     edited = list(today.digests) if latest is None else edited_modules(latest, record.python_config)
     result.code = today.digests if edited or not latest else latest | today.digests
