@@ -27,12 +27,6 @@ OPTIONS = ("seed", "conf_file", "gym_packages", "trained_agent", "init_from", "t
 
 @overload
 def train(
-    algo: str | type, env: Any, n_timesteps: float | None = None, *, seeds: None = None, **options: Any
-) -> Run: ...
-
-
-@overload
-def train(
     algo: str | type,
     env: Any,
     n_timesteps: float | None = None,
@@ -41,6 +35,10 @@ def train(
     n_jobs: int | None = None,
     **options: Any,
 ) -> list[Run]: ...
+
+
+@overload
+def train(algo: str | type, env: Any, n_timesteps: float | None = None, **options: Any) -> Run: ...
 
 
 @api_call(trains=True)

@@ -62,13 +62,18 @@ def _draw_curve(axes: Axes, curve: Curve, index: int, count: int) -> list[str]:
         lost = curve.steps[~is_finite]
         axes.plot(lost, np.ones(len(lost)), "x", color=color, transform=axes.get_xaxis_transform(), clip_on=False)
         notes.append("x: NaN or infinite")
-    if len(values) >= NOISY_POINTS and np.abs(np.diff(values)).sum() > NOISY_TRAVEL * np.ptp(values):
+    if is_noisy(values):
         axes.plot(steps, values, color=color, alpha=0.25, linewidth=0.6)
         axes.plot(steps, trailing_mean(values), color=color, zorder=3)
         notes.append("bold: moving average")
     else:
         axes.plot(steps, values, color=color, marker="o" if len(values) <= MAX_MARKED_POINTS else "", markersize=3)
     return notes
+
+
+def is_noisy(values: np.ndarray) -> bool:
+    values = values[np.isfinite(values)]
+    return len(values) >= NOISY_POINTS and bool(np.abs(np.diff(values)).sum() > NOISY_TRAVEL * np.ptp(values))
 
 
 def _unknown(pattern: str, known: list[str]) -> CanterError:

@@ -29,14 +29,18 @@ def write_plot(runs: Sequence[RunFolder], path: Path) -> None:
     write_figure(lambda: draw(runs), path)
 
 
-def write_figure(make_figure: Callable[[], Figure], path: Path) -> None:
+def check_format(path: Path) -> None:
     if path.suffix.lower() not in FORMATS:
         raise CanterError(f"the plot's name should end in {', '.join(FORMATS)}, and '{path}' does not.")
+
+
+def write_figure(make_figure: Callable[[], Figure], path: Path, dpi: int = 110) -> None:
+    check_format(path)
     with matplotlib.rc_context({"text.parse_math": False}):  # names are text, dollar signs and all
         figure = make_figure()
         prepare_output(path)
         with atomic_path(path, keep_suffix=True) as partial, writing(path):
-            figure.savefig(partial, dpi=110)
+            figure.savefig(partial, dpi=dpi)
 
 
 def draw(runs: Sequence[RunFolder]) -> Figure:

@@ -139,14 +139,15 @@ def test_an_empty_study_of_optunas_is_taken_only_in_its_own_direction(tune):
 
 def test_the_best_trial_of_another_tools_study_follows_its_direction(cli):
     study = optuna.create_study(storage="sqlite:///plain.db", study_name="plain")
-    for rate, value in [(0.01, 5.0), (0.02, 1.0), (0.03, 9.0)]:
-        study.enqueue_trial({"learning_rate": rate})
-        study.optimize(lambda trial, value=value: trial.suggest_float("learning_rate", 0, 1) * 0 + value, 1)
-    Path("report.csv").write_text(
-        "number,value,params_learning_rate,state\n0,5,0.01,COMPLETE\n1,1,0.02,COMPLETE\n2,9,0.03,COMPLETE\n"
-    )
+    params = {"gamma": 0.9, "net_arch": "small", "activation_fn": "tanh"}
+    distributions = {name: optuna.distributions.CategoricalDistribution([each]) for name, each in params.items()}
+    report = "number,value,params_gamma,params_net_arch,params_activation_fn,state\n"
+    for number, value in enumerate([5, 1, 9]):
+        study.add_trial(optuna.trial.create_trial(params=params, distributions=distributions, value=value))
+        report += f"{number},{value},0.9,small,tanh,COMPLETE\n"
+    Path("report.csv").write_text(report)
     train = ["train", "--algo", "a2c", "--env", "CartPole-v1", "-n", 40, "--eval-episodes", 0, "--storage"]
-    assert "trial 1 had a value of 1," in str(cli(*train, "plain.db"))
+    assert "trial 1 had a value of 1," in cli(*train, "plain.db")[1]
     assert "was made to minimize" in cli(*train, "plain.db", "--direction", "maximize")[2]
     assert "trial 1 had a value of 1," in cli(*train, "report.csv", "--direction", "minimize")[1]
 

@@ -48,7 +48,7 @@ def words_of(command):
 
 
 def test_each_seed_is_the_run_that_its_recorded_command_gives(cli):
-    flags = ["-params", "learning_rate:0.3", "-tb", "board", "--save-freq", 20]
+    flags = ["-params", "learning_rate:0.02", "-tb", "board", "--save-freq", 20]
     status, out, _ = cli("train", *SMALL, "--seeds", 7, 3, 5, "--n-jobs", 2, *flags)
     records = [record_of(folder(number)) for number in (1, 2, 3)]
     assert (status, [record["seed"] for record in records]) == (0, [7, 3, 5])
