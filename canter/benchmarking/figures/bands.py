@@ -45,7 +45,8 @@ class Seeds:
         ends = [curve[0, -1] for curve in self.finished]
         self.budget = max(ends, default=math.nan)
         self.last = min(ends, default=math.inf if self.all_failed else -math.inf)
-        self.first = max((curve[0, 0] for _, curve in usable if curve[0, 0] <= self.last), default=0.0)
+        starts = [curve[0, 0] for curve in self.finished]
+        self.first = max(starts + [curve[0, 0] for curve in self.failed if curve[0, 0] <= self.last], default=0.0)
 
     @property
     def ends_early(self) -> bool:

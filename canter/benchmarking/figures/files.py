@@ -2,16 +2,15 @@
 
 import csv
 import io
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from canter.benchmarking.curves import curve_of, time_limits
 from canter.benchmarking.figures.canvas import Drawing, Point
 from canter.benchmarking.results import Comparison
-from canter.common.files import atomic_write, write_bytes, writing
+from canter.common.files import write_bytes, write_text, writing
 from canter.common.tables import no_formula
 
 FOLDER, POINTS, EVALUATIONS = "figures", "curves.csv", "evaluations.csv"
@@ -60,25 +59,21 @@ def remove_others(folder: Path, charts: Iterable[Chart]) -> None:
 
 
 def write_points(path: Path, points: Iterable[Point]) -> None:
-    _write_csv(path, POINT_COLUMNS, ([no_formula(point.get(name)) for name in POINT_COLUMNS] for point in points))
+    rows = ([no_formula(point.get(name)) for name in POINT_COLUMNS] for point in points)
+    write_text(path, _as_csv([POINT_COLUMNS, *rows]))
 
 
 def write_evaluations(path: Path, comparison: Comparison) -> None:
-    def rows() -> Iterator[list[object]]:
-        limits = time_limits(comparison)
-        for number, run in enumerate(comparison.results):
-            if (curve := curve_of(run, comparison.measure, limits.get(run.task))) is not None:
-                about = [no_formula(run.task), no_formula(run.method), run.seed, number, no_formula(run.status)]
-                for step, *figures in curve.T.tolist():
-                    yield [*about, int(step), *(None if math.isnan(each) else each for each in figures)]
+    lines, limits = [_as_csv([EVALUATION_COLUMNS])], time_limits(comparison)
+    for number, run in enumerate(comparison.results):
+        if (curve := curve_of(run, comparison.measure, limits.get(run.task))) is not None:
+            start = _as_csv([[no_formula(run.task), no_formula(run.method), run.seed, number, run.status]]).rstrip()
+            # There may be a million rows, and numbers need no escaping.
+            rows = (f"{step:.0f},{seconds},{value}".replace("nan", "") for step, seconds, value in curve.T.tolist())
+            lines.append("".join(f"{start},{row}\r\n" for row in rows))
+    write_text(path, "".join(lines))
 
-    _write_csv(path, EVALUATION_COLUMNS, rows())
 
-
-def _write_csv(path: Path, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    with atomic_write(path) as file:
-        text = io.TextIOWrapper(file, "utf-8", "surrogateescape", newline="")
-        writer = csv.writer(text)
-        writer.writerow(columns)
-        writer.writerows(rows)
-        text.detach()
+def _as_csv(rows: Iterable[Sequence[object]]) -> str:
+    csv.writer(text := io.StringIO()).writerows(rows)
+    return text.getvalue()

@@ -42,7 +42,7 @@ class XAxis(NamedTuple):
     label: str
 
 
-BY_STEPS = XAxis("curves", "Learning curves", "steps", "Environment steps")
+BY_STEPS = XAxis("curves", "Learning curves", "steps", "Timesteps")
 BY_SECONDS = XAxis("curves_by_seconds", "Learning curves by wall time", "seconds", "Wall time (s)")
 
 
@@ -145,6 +145,8 @@ def _caption(analysis: Analysis, seeds: SeedsByTask, bands: Bands, axis: XAxis, 
     left_out = [f"{method} on {task}" for task in bands for method in seeds[task] if method not in bands[task]]
     counts = sorted({each.count for each in drawn.values()})
     how_many = f"{counts[0]} to {counts[-1]} seeds" if len(counts) > 1 else counted(sum(counts), "seed")
+    runs = [run for task in bands for method in bands[task] for run in analysis.runs(method, task)]
+    continued = {run.method for run in runs if run.settings.get("init_from") or run.settings.get("trained_agent")}
     kinds = {point["statistic"] for point in points}
     lacks = "evaluations at shared steps" + (", or their times" if axis is BY_SECONDS else "")
     line = (
@@ -157,6 +159,7 @@ def _caption(analysis: Analysis, seeds: SeedsByTask, bands: Bands, axis: XAxis, 
         ABOUT_SECONDS if axis is BY_SECONDS else "",
         ABOUT_HEURISTICS if "heuristic" in kinds else "",
         "Thin grey lines are the baselines." if "baseline" in kinds else "",
+        listed("Steps and seconds leave out the earlier training that these start from", sorted(continued)),
         about_seeds(drawn, points),
         listed(f"Not drawn, since they lack {lacks}", left_out),
     )

@@ -16,7 +16,7 @@ DAGGER = "\N{DAGGER}"
 class Lineup:
     def __init__(self, analysis: Analysis) -> None:
         comparison = analysis.comparison
-        self._all, self._tasks = comparison.methods, comparison.tasks
+        self._all, self._tasks = analysis.methods, analysis.tasks
         self._failing = {run.method for run in comparison.results if run.has_failed}
 
         def merit(method: str) -> tuple[bool, float]:
@@ -25,7 +25,11 @@ class Lineup:
             means = [scores.mean() for scores in analysis.normalised.get(method, {}).values()]
             return False, float(np.mean(means)) if means else -math.inf
 
-        self.ranked = sorted(self._all, key=merit, reverse=True)[:DISTINCT_MARKERS]
+        ranked = sorted(self._all, key=merit, reverse=True)
+        # Where methods differ by env, each env keeps its best one, so that no panel is empty.
+        leaders = [next(method for method in ranked if analysis.runs(method, task)) for task in self._tasks]
+        chosen = list(dict.fromkeys([*sorted(leaders, key=ranked.index), *ranked]))[:DISTINCT_MARKERS]
+        self.ranked = [method for method in ranked if method in chosen]
         self.methods = [method for method in self._all if method in self.ranked]  # in the suite's order
         self.complete = [method for method in self.ranked if method in analysis.complete]
         partial = [method for method in self.methods if method not in self.complete]
