@@ -46,7 +46,7 @@ class Analysis:
     def counted(self, run: Result) -> float | None:
         """As `Comparison.counted`, which searches all results for each failed run, but searching once for a method."""
         if not run.has_failed:
-            return run.score and run.score.of(self.comparison.measure)
+            return self.comparison.counted(run)
         if (key := (run.method, run.task)) not in self._for_failures:
             self._for_failures[key] = self.comparison.counted(run)
         return self._for_failures[key]
