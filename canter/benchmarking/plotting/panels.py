@@ -119,10 +119,9 @@ def _draw_mean(axes: Axes, traces: Sequence[Trace], index: int, among: int) -> l
         shown = np.isfinite(mean.low) if np.isfinite(mean.low).sum() == 1 else slice(None)
         canvas.fill(axes, mean.steps[shown], mean.low[shown], mean.high[shown], style, among)
     if has_fewer:
-        axes.plot(mean.steps, mean.value, **style, alpha=0.35, markevery=marked_points(index, len(mean.steps)))
+        axes.plot(mean.steps, mean.value, **style, alpha=0.35, markevery=_marks(index, mean.seeds > 0))
     whole = np.where(has_all, mean.value, np.nan)
-    marks = np.flatnonzero(has_all)[marked_points(index, int(has_all.sum()))]
-    axes.plot(mean.steps, whole, **style, markevery=marks.tolist())
+    axes.plot(mean.steps, whole, **style, markevery=_marks(index, has_all))
     applies = {
         ABOUT_SMOOTHING: any(each.is_smoothed for each in traces),
         ABOUT_FEWER: has_fewer,
@@ -130,6 +129,13 @@ def _draw_mean(axes: Axes, traces: Sequence[Trace], index: int, among: int) -> l
         ABOUT_CUTS: any(each.is_cut for each in traces),
     }
     return [note for note, is_needed in applies.items() if is_needed]
+
+
+def _marks(index: int, is_drawn: np.ndarray) -> list[int]:
+    """A few of a line's points, and each one that has no neighbour to be joined to."""
+    padded, drawn = np.pad(is_drawn, 1), np.flatnonzero(is_drawn)
+    alone = np.flatnonzero(is_drawn & ~padded[:-2] & ~padded[2:])
+    return np.union1d(drawn[marked_points(index, len(drawn))], alone).tolist()
 
 
 def _scale(axes: Axes) -> None:

@@ -100,6 +100,9 @@ def _trace(result: Result, curve: Curve, is_smoothed: bool) -> Trace:
     if is_smoothed and is_number.any():
         values[is_number] = trailing_mean(values[is_number])
     (kept,) = np.nonzero(np.diff(steps, append=np.inf))  # of several values at one step, the last
+    if is_smoothed:  # envs that step together end their episodes together, and all of those count
+        sizes = np.diff(kept, prepend=-1)
+        values[kept] = np.add.reduceat(values, kept - sizes + 1) / sizes
     if len(kept) > POINTS_KEPT:
         kept = kept[np.linspace(0, len(kept) - 1, POINTS_KEPT).round().astype(int)]
     is_cut = curve.is_cut is not None and bool(curve.is_cut.any())

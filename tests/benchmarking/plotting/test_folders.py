@@ -9,6 +9,7 @@ from PIL import Image
 
 from canter.benchmarking.plotting import panels
 from canter.benchmarking.plotting.averages import Trace, mean_of
+from canter.benchmarking.plotting.runs import TRAINING, find_results, returns_of
 from canter.runs.evaluations import Scores, write_evaluations
 from canter.runs.folder import RunFolder
 from canter.runs.record import Record
@@ -83,6 +84,16 @@ def test_a_seed_counts_only_between_its_own_values():
     assert np.array_equal([mean.low[1:], mean.high[1:]], [[2, 4, np.nan], [4, 8, np.nan]], equal_nan=True)
     ragged = mean_of([trace([1, 50, 97], [0, 0, 0]), trace([3, 100], [2, 2])])
     assert (ragged.steps.tolist(), ragged.value.tolist()) == ([3, 50, 97], [1, 1, 1])
+    apart = mean_of([trace([90], [1]), trace([100], [5])])
+    assert np.array_equal(apart.value, [1, np.nan, 5], equal_nan=True)
+
+
+def test_episodes_that_end_together_all_count(cli):
+    run = write_run(0, [], n_envs=2)
+    for rank, score in enumerate([1, 5]):
+        run.monitor(rank).write_text(f"#{{}}\nr,l,t\n{score},10,0.1\n{score + 1},10,0.2\n")
+    trace = returns_of(*find_results([Path("logs")], []), with_terms=False, notes=[])[TRAINING]
+    assert (trace.steps.tolist(), trace.values.tolist()) == ([20, 40], [3, 4])
 
 
 def test_the_band_is_a_95_percent_interval_of_the_mean():
