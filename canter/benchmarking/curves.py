@@ -71,7 +71,8 @@ def _measured(scores: Scores, measure: Measure, time_limit: int | None) -> float
     successes = scores.successes or [False]
     if measure == "steps":
         return steps_to_finish(scores.lengths, successes, time_limit)
-    return float(np.mean(successes)) if measure == "success" else scores.mean_return
+    values = successes if measure == "success" else scores.returns
+    return sum(values) / len(values) if values else None  # NumPy's mean would take most of the time to read a curve
 
 
 def _seconds_by_the_monitor(run: RunFolder, steps: list[int], end: End) -> np.ndarray:

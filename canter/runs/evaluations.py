@@ -79,7 +79,9 @@ def read_evaluations(path: Path) -> dict[int, Scores]:
 
 
 def _unpadded(row: Scores) -> Scores:
-    if not any(row.cut or ()):
+    if row.cut is None:
+        return row
+    if not any(row.cut):
         return row.model_copy(update={"cut": None})
     lists = {name: values for name, values in row if isinstance(values, list)}
     return row.model_copy(update={name: list(itertools.compress(each, row.lengths)) for name, each in lists.items()})

@@ -19,6 +19,7 @@ from canter.common.text import counted
 COLUMN, TEXT_WIDTH, TEXT_HEIGHT = 3.25, 5.5, 8.6  # inches: ICML's column, and NeurIPS's page less a caption
 FONT_SIZE, LINE_HEIGHT = 7, 0.12  # points, and inches
 LEGEND_KEY = 0.48  # the inches of an entry besides its text
+FEW_LINES, THIN = 6, 0.85  # more lines than that in a panel are this thin, in points
 GREY = "#666666"
 STYLE = {
     "text.parse_math": False,  # names are text, dollar signs and all
@@ -126,7 +127,9 @@ def fill(axes: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, style: St
     if len(x) == 1:
         axes.vlines(x, low, high, color=style["color"], alpha=0.4, linewidth=2.5)
     else:
-        axes.fill_between(x, low, high, color=style["color"], alpha=0.2 if among <= 6 else 0.1, linewidth=0, **more)
+        axes.fill_between(
+            x, low, high, color=style["color"], alpha=0.2 if among <= FEW_LINES else 0.1, linewidth=0, **more
+        )
 
 
 def short_number(value: float, _position: int | None = None) -> str:

@@ -10,7 +10,7 @@ from canter.benchmarking import statistics
 from canter.benchmarking.analysis import Analysis
 from canter.benchmarking.figures import canvas
 from canter.benchmarking.figures.bands import Band, Seeds, SeedsByTask
-from canter.benchmarking.figures.canvas import GREY, Drawing, Point, listed, sentences
+from canter.benchmarking.figures.canvas import FEW_LINES, GREY, THIN, Drawing, Point, listed, sentences
 from canter.benchmarking.figures.lines import LEVEL_POINTS, draw_band, draw_level
 from canter.benchmarking.figures.lineup import Lineup
 from canter.benchmarking.figures.panels import Grid, scale
@@ -95,9 +95,9 @@ def _panel(
 ) -> list[Point]:
     comparison = analysis.comparison
     points = _levels(axes, analysis, lineup, task)
-    is_crowded = columns > 3 or (columns > 2 and len(bands) > 6)
+    is_crowded = columns > 3 or (columns > 2 and len(bands) > FEW_LINES)
     for method, band in bands.items():
-        style = {**lineup.line(method, len(band.x)), **({"linewidth": 0.85, "markersize": 2.8} if is_crowded else {})}
+        style = {**lineup.line(method, len(band.x)), **({"linewidth": THIN, "markersize": 2.8} if is_crowded else {})}
         about = {"statistic": comparison.average, "env": task, "method": method}
         points += draw_band(axes, band, axis.column, style, len(bands), **about)
     # An episode without success counts as the time limit, which dwarfs the steps of a good policy.

@@ -12,7 +12,13 @@ from matplotlib.textpath import text_to_path
 FONT = "DejaVu Sans"  # it comes with matplotlib, so figures are the same on every machine
 LONGEST_NAME = 150
 # A line is broken at the first of these that makes it fit: after a comma, a space, within an id, anywhere.
-BREAKS = (r"(?<=, )|(?<= )(?=\()", r"(?<= )", r"(?<=[/=:])|(?=NoFrameskip|Bullet)", r"(?<=_)|(?=[A-Z][a-z])", r"(?<=.)")
+BREAKS = (
+    r"(?<=, )|(?<= )(?=\()",
+    r"(?<= )",
+    r"(?<=[/=:])|(?=NoFrameskip|Bullet)",
+    r"(?<=[_>])|(?=[A-Z][a-z])",
+    r"(?<=.)",
+)
 
 
 def fonts_for(names: Iterable[str]) -> list[str]:

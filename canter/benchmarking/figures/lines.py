@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from canter.benchmarking.figures.bands import Band
-from canter.benchmarking.figures.canvas import Point, Style, fill
+from canter.benchmarking.figures.canvas import FEW_LINES, THIN, Point, Style, fill
 from canter.benchmarking.statistics import Estimate
 
 LEVEL_POINTS = 21  # for its markers
@@ -14,7 +14,7 @@ LEVEL_POINTS = 21  # for its markers
 
 def draw_band(axes: Axes, band: Band, column: str, style: Style, among: int, **about: Any) -> list[Point]:
     """Draw a curve `among` so many methods. Its points have x in `column`, and the other columns in `about`."""
-    axes.plot(band.x, band.value, **style)
+    axes.plot(band.x, band.value, **({"linewidth": THIN} if among > FEW_LINES else {}) | dict(style))
     x = band.x.astype(int) if column == "steps" else band.x
     columns = {column: x, "value": band.value, "failed": band.failed}
     if band.low is not None and band.high is not None:
