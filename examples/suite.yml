@@ -1,8 +1,7 @@
-# The suite of docs/paper.md: how many epochs does PPO need, and how does it compare with A2C and DQN?
+# The suite of docs/paper.md: how many epochs does PPO need, and how does it compare with A2C?
 algos:
   - {algo: ppo, grid: {n_epochs: [1, 4, 16]}}
   - a2c
-  - dqn
 envs:
   - CartPole-v1
   - Acrobot-v1

@@ -149,7 +149,7 @@ class Comparison:
 
 
 def formatted(value: float | None, digits: int | None = None) -> str:
-    return "-" if value is None else f"{value:,.{digits or (1 if abs(value) >= 10 else 3)}f}"
+    return "-" if value is None else f"{value:z,.{digits or (1 if abs(value) >= 10 else 3)}f}"
 
 
 def marked(score: str, is_cut: bool) -> str:
