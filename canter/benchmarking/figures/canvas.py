@@ -132,7 +132,7 @@ def fill(axes: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, style: St
         )
 
 
-def short_number(value: float, _position: int | None = None) -> str:
+def short_number(value: float, _position: float | None = None) -> str:
     """A tick's label, such as 250k."""
     size, suffix = next(((10.0**n, s) for n, s in ((9, "B"), (6, "M"), (3, "k")) if abs(value) >= 10**n), (1, ""))
     return f"{value / size + 0:.9g}{suffix}".replace("-", "\N{MINUS SIGN}")

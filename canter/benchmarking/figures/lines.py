@@ -14,7 +14,9 @@ LEVEL_POINTS = 21  # for its markers
 
 def draw_band(axes: Axes, band: Band, column: str, style: Style, among: int, **about: Any) -> list[Point]:
     """Draw a curve `among` so many methods. Its points have x in `column`, and the other columns in `about`."""
-    axes.plot(band.x, band.value, **({"linewidth": THIN} if among > FEW_LINES else {}) | dict(style))
+    if among > FEW_LINES:
+        style = {**style, "linewidth": THIN}
+    axes.plot(band.x, band.value, **style)
     x = band.x.astype(int) if column == "steps" else band.x
     columns = {column: x, "value": band.value, "failed": band.failed}
     if band.low is not None and band.high is not None:

@@ -7,8 +7,8 @@ import math
 from collections.abc import Mapping, Sequence
 
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.axis import Axis, XAxis
+from matplotlib.ticker import Locator, LogLocator, MaxNLocator, NullFormatter
 
 from canter.benchmarking.figures import canvas
 from canter.benchmarking.figures.canvas import COLUMN, LINE_HEIGHT, TEXT_HEIGHT, TEXT_WIDTH, Style
@@ -89,6 +89,7 @@ def scale(axes: Axes, ticks: int, log_x: bool = False, log_y: bool = False) -> N
 
 def _fix_ticks(axis: Axis, count: int) -> None:
     low, high = axis.get_view_interval()
+    choices: list[Locator]
     if axis.get_scale() == "log":
         axis.set_minor_formatter(NullFormatter())  # the minor ticks show that it is logarithmic
         choices = [LogLocator(subs=subs, numticks=99) for subs in ((1,), (1, 3), (1, 2, 5))]
@@ -97,7 +98,7 @@ def _fix_ticks(axis: Axis, count: int) -> None:
     for locator in choices:
         if len(ticks := [tick for tick in locator.tick_values(low, high) if low <= tick <= high]) >= 3:
             break
-        if len(ticks) == 2 and axis.axis_name == "x" and count <= 3:  # more would not fit
+        if len(ticks) == 2 and isinstance(axis, XAxis) and count <= 3:  # more would not fit
             break
     axis.set_ticks(ticks[:: math.ceil(len(ticks) / (count + 1)) or 1])
     axis.set_major_formatter(canvas.short_number)

@@ -120,7 +120,7 @@ def improvement(analysis: Analysis, lineup: Lineup) -> Iterator[Drawing]:
     other_side.tick_params(length=0, pad=4)
     other_side.spines["right"].set_visible(False)
     for name, edge, offset, side in (("Method X", 0, -4, "right"), ("Method Y", 1, 4, "left")):
-        place = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": side, "va": "bottom"}
+        place: Style = {"xycoords": "axes fraction", "textcoords": "offset points", "ha": side, "va": "bottom"}
         axes.annotate(name, (edge, 1), (offset, 1), **place)
     methods = {method for pair in pairs for method in pair}
     canvas.finish(figure, {}, lineup.footnotes(methods) + notes)
