@@ -9,6 +9,7 @@ from canter.benchmarking.collect import fill_in
 from canter.benchmarking.layout import RUNS, place_of
 from canter.benchmarking.manifest import Manifest, Row
 from canter.benchmarking.results import Comparison, Result, name_methods, name_tasks
+from canter.benchmarking.scoring import digest
 from canter.common.errors import CanterError
 from canter.common.text import counted
 from canter.config.own_code import Code, Digests, digest_of, edited_modules, own_code
@@ -25,7 +26,7 @@ def add_found(
     comparison: Comparison, summaries: Sequence[Summary], folders: Sequence[Path], gym_packages: list[str], trust: bool
 ) -> None:
     """Add a result to score for each run."""
-    describe = functools.partial(_describe, gym_packages=gym_packages, trust=trust, notes=comparison.notes)
+    describe = functools.partial(_describe, gym_packages=gym_packages, trust=trust, notes=comparison.notes, specs={})
     add_named(comparison, summaries, folders, describe, _add_without_run)
 
 
@@ -92,22 +93,30 @@ def _add_without_run(comparison: Comparison, row: Row) -> None:
         comparison.results.append(result)
 
 
-def _describe(summary: Summary, gym_packages: list[str], trust: bool, notes: list[str]) -> Result:
-    from canter.runs.search import open_checkpoint  # it imports torch
-
-    run, zoo, spec = summary.run, summary.run.zoo, None
-    with contextlib.suppress(CanterError):  # scoring will say why. Only a spec that passed the checks makes an env.
-        spec = open_checkpoint(run.path, None, gym_packages, trust).spec
-    if zoo is None:
-        record = Record.read(run.record)
-        result = Result.of(record.spec)
-        result.spec = spec
-        _note_code(result, record, own_code([spec] if spec else [], record.python_config), notes)
-    else:
+def _describe(
+    summary: Summary, gym_packages: list[str], trust: bool, notes: list[str], specs: dict[str, RunSpec | None]
+) -> Result:
+    """`specs` keeps the spec of each group of seeds, since opening every checkpoint would take most of the time."""
+    if zoo := summary.run.zoo:
+        spec = _vetted_spec(summary, gym_packages, trust)
         result = result_of_zoo_run(zoo, spec)
         result.code = own_code([spec] if spec else []).digests
+    else:
+        record = Record.read(summary.run.record)
+        result, group = Result.of(record.spec), digest(record.spec.model_dump(exclude={"seed"}))
+        result.spec = spec = specs[group] = specs.get(group) or _vetted_spec(summary, gym_packages, trust)
+        _note_code(result, record, own_code([spec] if spec else [], record.python_config), notes)
     fill_in(result, summary)
     return result
+
+
+def _vetted_spec(summary: Summary, gym_packages: list[str], trust: bool) -> RunSpec | None:
+    """Only a spec that has passed a checkpoint's checks may make an env. If it fails them, scoring will say why."""
+    from canter.runs.search import open_checkpoint  # it imports torch
+
+    with contextlib.suppress(CanterError):
+        return open_checkpoint(summary.run.path, None, gym_packages, trust).spec
+    return None
 
 
 def result_of_zoo_run(zoo: ZooLayout, spec: RunSpec | None) -> Result:
