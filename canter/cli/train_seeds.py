@@ -8,6 +8,7 @@ from typing import Any
 
 from canter.cli.parsing import note
 from canter.cli.train_flags import take_overrides
+from canter.common.errors import HIDDEN
 from canter.common.processes.terminal import join_for_shell
 from canter.common.shell import command_to_type
 from canter.training.ending import resume_command, trust_flag
@@ -58,7 +59,8 @@ def _what_next(runs: Sequence[SeedRun], command: str, n_jobs: int | None) -> lis
     elif waiting:
         flags = itertools.chain(["--seeds"], (each.seed for each in waiting), ["--n-jobs", n_jobs] if n_jobs else [])
         lines.append(_as_typed(with_seeds(command, list(flags))))
-    lines = ["To go on:", *(f"  {line}" for line in lines)] if lines else []
+    secrets = f" (give the secrets again, which show as {HIDDEN})" if HIDDEN in command else ""
+    lines = [f"To go on{secrets}:", *(f"  {line}" for line in lines)] if lines else []
     if finished := next((each for each in runs if each.status == "finished"), None):
         assert finished.folder is not None
         assert finished.record is not None

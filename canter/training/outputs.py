@@ -4,7 +4,7 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,11 +16,10 @@ from canter.common.wording import worded
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder, env_name
 from canter.runs.lock import create_locked_run, lock_run
-from canter.runs.record import Recording
+from canter.runs.record import Record, Recording
 
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
-    from canter.training.callback import TrainingCallback
 
 
 class RunObserver:
@@ -33,8 +32,8 @@ class RunObserver:
     def before_run_folder(self) -> None:
         """The settings have been seen to work, and a new run's folder is about to be made."""
 
-    def on_start(self, training: "TrainingCallback") -> None:
-        """The run has its folder and its record, and is about to learn."""
+    def on_start(self, run: RunFolder, record: Record, notes: list[str], step: Callable[[], int | None]) -> None:
+        """The run is about to learn. `step` gives the step that it is at, or None once a signal is stopping it."""
 
     def on_step(self) -> None:
         pass

@@ -113,7 +113,9 @@ def learn_and_finish(training: TrainingCallback, features: Sequence[TrainingHook
     """Learn from the model's present step on. However that ends, save what is sound and record the run's status."""
     run, record, stop = training.run, training.record, training.stop
     record.needs_trust = is_local(record.spec.algo) or (is_own_algo(record.spec.algo) and loads_itself(training.model))
-    training.outputs.observer.on_start(training)
+    training.outputs.observer.on_start(
+        run, record, training.context.notes, lambda: None if stop.signal else int(training.model.num_timesteps)
+    )
     with exit_if_hung(Rescue(lambda: stop.is_between_updates, functools.partial(_save_a_hung_run, training))):
         try:
             with exits_as_errors(), training.reporting():

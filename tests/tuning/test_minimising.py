@@ -56,7 +56,9 @@ def test_the_sampler_the_finalists_and_the_winner_seek_the_lowest_score(tune):
     assert list(so_far.get_ydata()) == list(np.minimum.accumulate([trial.value for trial in trials]))
 
 
-@pytest.mark.parametrize("pruner", ["median", "halving", pytest.param("hyperband", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "pruner", ["median", *(pytest.param(name, marks=pytest.mark.slow) for name in ("halving", "hyperband"))]
+)
 def test_a_pruner_stops_high_scores(pruner, tune):
     flags = ["--sampler", "random", "--pruner", pruner, "--n-startup-trials", 2, "--n-evaluations", 4]
     tune(KNOB, *COST, *flags, "--n-trials", 7)

@@ -3,20 +3,19 @@
 import dataclasses
 import pickle
 import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from canter.common.errors import SettingError
 from canter.common.processes.signals import handling_stop_signals
 from canter.config.own_algos import is_own_algo
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder
+from canter.runs.record import Record
 from canter.training.outputs import Outputs, RunObserver
 from canter.training.pools.jobs import given_again, prepare_imports
 from canter.training.pools.pool import JobChannel, StoppedError
-
-if TYPE_CHECKING:  # it imports torch
-    from canter.training.callback import TrainingCallback
 
 SECONDS_BETWEEN_REPORTS = 0.25
 # Questions to the command. A job also sends a `Started`, and from time to time the run's step.
@@ -40,21 +39,20 @@ class FinalScore(NamedTuple):
 class _Reporter(RunObserver):
     def __init__(self, channel: JobChannel) -> None:
         self._channel, self._reported = channel, time.monotonic()
-        self._training: TrainingCallback | None = None
+        self._step: Callable[[], int | None] = lambda: None
 
     def before_run_folder(self) -> None:
         if not self._channel.ask(MAY_MAKE_FOLDER):
             raise StoppedError
 
-    def on_start(self, training: "TrainingCallback") -> None:
-        self._training = training
-        self._channel.ask(Started(training.run.path, training.context.notes, training.record.needs_trust))
+    def on_start(self, run: RunFolder, record: Record, notes: list[str], step: Callable[[], int | None]) -> None:
+        self._step = step
+        self._channel.ask(Started(run.path, notes, record.needs_trust))
 
     def on_step(self) -> None:
         # After a signal, the stop may be raised anywhere, and must not come between a question and its answer.
-        training = self._training
-        if training and time.monotonic() - self._reported > SECONDS_BETWEEN_REPORTS and not training.stop.signal:
-            self._channel.ask(int(training.model.num_timesteps))
+        if time.monotonic() - self._reported > SECONDS_BETWEEN_REPORTS and (step := self._step()) is not None:
+            self._channel.ask(step)
             self._reported = time.monotonic()
 
 

@@ -124,6 +124,7 @@ def test_mistakes(words, message, cli):
     assert (status, message in err, err.count("\n"), Path("curves.png").exists()) == (2, True, 1, False)
 
 
+@pytest.mark.slow
 def test_a_benchmark_keeps_its_names(cli, plot, inline):
     suite = "{algos: [{name: $mine$, algo: a2c}], envs: ['toys:Aim-v0'], seeds: 2, n_timesteps: 20, episodes: 1}"
     Path("suite.yml").write_text(suite)
