@@ -11,7 +11,8 @@ from canter.cli.train_flags import TUNING_FLAGS, flag, given, take_overrides
 from canter.common.errors import CanterError
 from canter.common.shell import command_to_type
 from canter.runs.summary import find_runs
-from canter.training.ending import ending_of, resume_command, trust_flag
+from canter.training.ending import ending_of
+from canter.training.next_commands import resume_command, trust_flag
 from canter.training.options import plan_run, resume_run, start_run
 from canter.training.seeds.start import refuse_single_run_options
 

@@ -11,7 +11,7 @@ from canter.cli.train_flags import take_overrides
 from canter.common.errors import HIDDEN
 from canter.common.processes.terminal import join_for_shell
 from canter.common.shell import command_to_type
-from canter.training.ending import resume_command, trust_flag
+from canter.training.next_commands import resume_command, trust_flag
 from canter.training.seeds.running import SeedRun
 from canter.training.seeds.start import seed_list, train_seeds
 from canter.training.seeds.summary import failures_of, summary_of

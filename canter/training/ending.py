@@ -1,12 +1,9 @@
 """What a run says about its end, on the command line and in Python."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from canter.common.shell import command_to_type
 from canter.common.text import counted
-from canter.runs.record import Record
 
 if TYPE_CHECKING:  # it imports torch
     from canter.training.train import Outcome
@@ -19,12 +16,3 @@ def ending_of(outcome: "Outcome") -> Iterator[str]:
         yield f"Best model (step {record.best_step:,}) on {counted(len(test.episodes), 'fresh episode')}: {test}"
     if record.held_out_loss is not None:
         yield f"Held-out loss: {record.held_out_loss:.4g}"
-
-
-def resume_command(folder: Path, record: Record) -> str:
-    config = ["-conf", record.python_config] if record.python_config else []
-    return command_to_type("train", "--resume", folder, *config, *trust_flag(record))
-
-
-def trust_flag(record: Record) -> list[str]:
-    return ["--trust"] if record.needs_trust else []

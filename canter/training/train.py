@@ -31,10 +31,10 @@ from canter.training import ars_workers
 from canter.training.ars_limit import candidate_limit
 from canter.training.callback import TrainingCallback
 from canter.training.context import RunContext
-from canter.training.ending import resume_command
 from canter.training.failures import raise_if_diverged, with_step
 from canter.training.hooks import Learn, TrainingHooks
 from canter.training.logger import open_logger, plan_reporting, set_logger
+from canter.training.next_commands import resume_command
 from canter.training.outputs import Outputs
 from canter.training.recording import mark_dataset
 from canter.training.setup.build import build_run
