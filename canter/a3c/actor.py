@@ -12,7 +12,8 @@ from torch import nn
 
 from canter.a3c.policy import A3CPolicy, Embedding, Memory
 from canter.algos.alterations import classes_of, is_from_a_library, is_unaltered
-from canter.algos.translate import NotCoveredError, Translator, views_of
+from canter.algos.translate.table import LAYERS
+from canter.algos.translate.translator import NotCoveredError, Translator, views_of
 from canter.engine.layers import Array, Arrays, Carry, Layer, as_rows, chain
 
 CARRY = "lstm_actor.weight_ih_l0"
@@ -33,7 +34,7 @@ class _InTorch(Layer):
         return self._module(seen).numpy()
 
 
-class _LenientTranslator(Translator):
+class _LenientTranslator(Translator, LAYERS):
     def layer(self, module: nn.Module) -> Layer:
         try:
             return super().layer(module)
@@ -49,7 +50,7 @@ class Actor:
         assert isinstance(embedding, Embedding)
         others = set(policy.modules()) - set(embedding.inner.modules())
         self.is_stock = is_unaltered(others) and all(map(is_from_a_library, classes_of([*others, policy.action_dist])))
-        strict, lenient = Translator(policy), _LenientTranslator(policy)
+        strict, lenient = Translator(policy, LAYERS), _LenientTranslator(policy, LAYERS)
         features: Layer = _InTorch(embedding.inner, policy)
         if is_unaltered(embedding.inner.modules()):
             with contextlib.suppress(NotCoveredError):

@@ -12,7 +12,8 @@ from stable_baselines3.common.policies import BasePolicy
 
 from canter.algos.alterations import is_unaltered
 from canter.algos.policies.beta import BetaPolicy
-from canter.algos.translate import NotCoveredError, translate, views_of
+from canter.algos.translate.table import translate
+from canter.algos.translate.translator import NotCoveredError, views_of
 from canter.engine.layers import as_rows
 
 

@@ -9,7 +9,8 @@ from parity import build, policy
 from torch import nn
 
 from canter.algos.numpy_policy import greedy_function
-from canter.algos.translate import NotCoveredError, check_trainable, translate, views_of
+from canter.algos.translate.table import check_trainable, translate
+from canter.algos.translate.translator import NotCoveredError, views_of
 
 ROWS = np.random.default_rng(0).normal(size=(9, 4)).astype(np.float32)
 

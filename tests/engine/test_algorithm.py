@@ -11,7 +11,7 @@ from harness import python
 from parity import build, learn, policy
 
 from canter.algos.registry import ALGOS
-from canter.algos.translate import LAYERS
+from canter.algos.translate.table import LAYERS
 from canter.engine.algorithm import Algorithm, Network
 from canter.engine.layers import Layer
 

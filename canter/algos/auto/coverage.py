@@ -7,7 +7,8 @@ from gymnasium import spaces
 from canter.algos.arguments import policy_class
 from canter.algos.build.model import policy_for_spaces
 from canter.algos.registry import find_algo
-from canter.algos.translate import NotCoveredError, check_trainable, preprocessing
+from canter.algos.translate.table import check_trainable
+from canter.algos.translate.translator import NotCoveredError, preprocessing
 from canter.common.extras import install_command
 from canter.config.spec import RunSpec
 from canter.engine.runtime import has_gpu_support

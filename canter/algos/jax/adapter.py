@@ -13,7 +13,8 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 from canter.algos.jax.torch_random import TorchRandom, normal
 from canter.algos.jax.weight_sync import TorchNetwork, WeightSync
-from canter.algos.translate import NotCoveredError, check_optimizer, check_trainable, translate
+from canter.algos.translate.table import check_optimizer, check_trainable, translate
+from canter.algos.translate.translator import NotCoveredError
 from canter.algos.watch import Watch
 from canter.engine.algorithm import Algorithm, Metrics
 

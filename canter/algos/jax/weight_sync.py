@@ -10,7 +10,7 @@ import torch
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 from torch import Tensor
 
-from canter.algos.translate import views_of
+from canter.algos.translate.translator import views_of
 from canter.engine.layers import as_rows
 from canter.engine.train_state import Adam, Layout, RmsProp, TrainState, TrainStates
 

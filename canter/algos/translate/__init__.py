@@ -1,0 +1,1 @@
+"""Translates torch modules into the engine's layers. Nothing here imports JAX."""
