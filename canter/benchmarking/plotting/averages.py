@@ -43,7 +43,7 @@ def mean_of(traces: Sequence[Trace]) -> Mean:
             mean.low[rows], mean.high[rows] = band.low, band.high
     # Neighbouring points without a seed in common are no trend, so an empty point keeps them from being joined.
     (breaks,) = np.nonzero(~(is_known[:-1] & is_known[1:]).any(axis=1))
-    fillers = steps[breaks], np.nan, np.nan, np.nan, 0
+    fillers: list[np.ndarray | float] = [steps[breaks], np.nan, np.nan, np.nan, 0]
     return Mean(*(np.insert(column, breaks + 1, filler) for column, filler in zip(mean, fillers, strict=True)))
 
 
