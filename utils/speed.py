@@ -4,6 +4,7 @@ It needs the `peers` extra.
 """
 
 import argparse
+import re
 import statistics
 import tempfile
 from collections import defaultdict
@@ -15,20 +16,23 @@ from timed_run import TRAIN, TimedRun, timed_run
 
 from canter.common.machine import usable_cores
 
-ZOO = "-m", "rl_zoo3.train", "--gym-packages", "canter.envs"
-# The Zoo's command with SBX's classes, which is how SBX says to run it.
-WITH_SBX = (
-    "import rl_zoo3, rl_zoo3.train, sbx; rl_zoo3.ALGOS.update(ppo=sbx.PPO, dqn=sbx.DQN, sac=sbx.SAC, td3=sbx.TD3)"
-)
-SBX = "-c", f"{WITH_SBX}; rl_zoo3.train.train()", *ZOO[2:]
+IN_SBX = ("ppo", "dqn", "sac", "td3", "crossq")
+# The Zoo's command with other classes, which is how SBX says to run it. The Zoo itself lacks MaskablePPO.
+START = "import rl_zoo3, rl_zoo3.train, {}; rl_zoo3.ALGOS.update({}); rl_zoo3.train.train()"
+PACKAGES = "--gym-packages", "canter.envs"
+ZOO = "-c", START.format("sb3_contrib", "ppo_mask=sb3_contrib.MaskablePPO"), *PACKAGES
+SBX = "-c", START.format("sbx", "ppo=sbx.PPO, dqn=sbx.DQN, sac=sbx.SAC, td3=sbx.TD3, crossq=sbx.CrossQ"), *PACKAGES
 COLD, WARM, LAGGING = "Canter, cold", "Canter", "Canter with overlap"
 Runs = dict[str, list[TimedRun]]
 
 
 def contenders(case: Case) -> dict[str, tuple[object, ...]]:
-    canter = TRAIN, "--engine", "jax"  # these runs are so short that `auto` might not take it
+    if case.is_atari:
+        return {**zoos(), WARM: (TRAIN,)}
+    canter = TRAIN, "--engine", "jax", *case.canter_flags  # these runs are so short that `auto` might not take it
     lagging = {LAGGING: (*canter, "-params", "overlap:true")} if case.env == "AidaBullet-v0" else {}
-    return {**zoos(), "SBX": SBX, COLD: canter, WARM: canter, **lagging}
+    sbx = {"SBX": SBX} if case.algo in IN_SBX and "policy" not in case.settings else {}
+    return {**zoos(), **sbx, COLD: canter, WARM: canter, **lagging}
 
 
 def zoos() -> dict[str, tuple[object, ...]]:
@@ -39,10 +43,13 @@ def race(folder: Path, programs: Mapping[str, tuple[object, ...]], repeats: int,
     runs: Runs = defaultdict(list)
     for seed in range(repeats):
         # Empty for the first of Canter's runs.
-        cache = {"JAX_COMPILATION_CACHE_DIR": tempfile.mkdtemp(dir=folder)}
+        variables = {
+            "JAX_COMPILATION_CACHE_DIR": tempfile.mkdtemp(dir=folder),
+            "PYTHONPATH": str(Path(__file__).parent),
+        }
         for name, program in programs.items():  # in turn, so that a slow spell of the machine falls on all
             quiet = "--seed", seed, "--verbose", 0
-            runs[name].append(timed_run(folder, *flags, *quiet, program=program, variables=cache))
+            runs[name].append(timed_run(folder, *flags, *quiet, program=program, variables=variables))
     return runs
 
 
@@ -67,7 +74,7 @@ def print_table(title: str, runs: Runs, speed_of: Callable[[TimedRun], float] | 
 
 def race_case(folder: Path, name: str, repeats: int, only: str) -> None:
     case = CASES[name]
-    programs = {name: program for name, program in contenders(case).items() if only in name}
+    programs = {name: program for name, program in contenders(case).items() if re.search(only, name)}
     runs, limit = race(folder, programs, repeats, *case.flags(folder)), limit_of(case)
     costs = f"env {limit.env_seconds * 1e6:,.0f} and matmul {limit.matmul_seconds * 1e6:,.0f} microseconds a step"
     title = f"{name}, {case.steps:,} steps. Limit: {limit.steps_per_second:,.0f} steps/s ({costs})."
@@ -76,7 +83,7 @@ def race_case(folder: Path, name: str, repeats: int, only: str) -> None:
 
 def race_preset(folder: Path, repeats: int, only: str) -> None:
     programs = {**zoos(), "SBX": SBX, COLD: (TRAIN,), WARM: (TRAIN,)}
-    programs = {name: program for name, program in programs.items() if only in name}
+    programs = {name: program for name, program in programs.items() if re.search(only, name)}
     print_table(
         "The whole CartPole PPO preset", race(folder, programs, repeats, "--algo", "ppo", "--env", "CartPole-v1")
     )
@@ -86,7 +93,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=[*CASES, "preset"], default=[*CASES, "preset"])
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--only", default="", help="run only the programs with this in their names")
+    parser.add_argument("--only", default="", help="run only the programs whose names match this pattern")
     args = parser.parse_args()
     for name in args.cases:
         with tempfile.TemporaryDirectory() as folder:
