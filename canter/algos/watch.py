@@ -10,6 +10,8 @@ from operator import is_
 from typing import Any
 
 import torch
+from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer, MaskableRolloutBuffer
+from sb3_contrib.common.maskable.distributions import MaskableCategorical
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common import buffers
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -29,7 +31,7 @@ from canter.algos.alterations import (
 STOCK_PACKAGES = "stable_baselines3", "sb3_contrib"
 TORCH_REGISTRIES = "_modules", "_parameters", "_buffers"
 # What a module or a distribution notes as it computes, and torch's own bookkeeping.
-TRANSIENT = {"distribution", "gaussian_actions", "_output", "unit"}
+TRANSIENT = {"distribution", "distributions", "gaussian_actions", "_output", "unit"}
 TRANSIENT |= {"_latent_sde", "weights_dist", "exploration_mat", "exploration_matrices"}
 TRANSIENT |= vars(nn.Module()).keys() - {*TORCH_REGISTRIES, *MODULE_HOOKS}
 # Beside the model's classes, what SB3's updates call.
@@ -37,6 +39,7 @@ USED_TO_LEARN = (
     *(buffers.BaseBuffer, buffers.RolloutBuffer, buffers.DictRolloutBuffer, VecNormalize),
     *(buffers.ReplayBuffer, buffers.DictReplayBuffer, buffers.NStepReplayBuffer, HerReplayBuffer),
     *(Tensor, nn.utils, nn.functional, torch.distributions.Normal, torch.distributions.Categorical),
+    *(torch.distributions.Bernoulli, MaskableCategorical, MaskableRolloutBuffer, MaskableDictRolloutBuffer),
 )
 # A model's numbers and schedules are read at each use. These are read once.
 READ_ONCE = "policy", "observation_space", "action_space", "device", "use_sde"

@@ -1,5 +1,6 @@
 """torch's modules as functions of plain arrays. The same layer takes JAX's arrays to learn and NumPy's to act."""
 
+import functools
 import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -138,6 +139,26 @@ class Preprocess(Layer):
         rows = np.zeros((len(x), self.classes), np.float32)
         rows[np.arange(len(x)), x.astype(int, copy=False).ravel()] = 1  # an index, so that an illegal choice raises
         return rows
+
+
+@dataclass(frozen=True)
+class OneHots(Layer):
+    """SB3's `preprocess_obs` for a MultiDiscrete: each choice one-hot, side by side."""
+
+    counts: tuple[int, ...]
+
+    def apply(self, params: Arrays, stats: Arrays, x: Array, carry: Carry = None, starts: Array = None) -> Array:
+        columns, values = _one_hot_columns(self.counts)
+        rows = (x.reshape(len(x), -1)[:, columns] == values).astype(np.float32)
+        if type(x) is np.ndarray and np.count_nonzero(rows) != x.size:
+            raise IndexError(f"an observation is outside MultiDiscrete({list(self.counts)})")
+        return rows
+
+
+@functools.cache
+def _one_hot_columns(counts: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """For each output, give the choice that it shows and the value that it stands for."""
+    return np.repeat(np.arange(len(counts)), counts), np.concatenate([np.arange(count) for count in counts])
 
 
 @dataclass(frozen=True)

@@ -90,6 +90,8 @@ def preprocessing(space: spaces.Space[Any]) -> Layer:
         return layers.ByKey(tuple((key, preprocessing(part)) for key, part in space.items()), concatenates=False)
     if is_image_space(space):
         raise NotCoveredError("image observations")
+    if isinstance(space, spaces.MultiDiscrete) and space.nvec.ndim == 1:
+        return layers.OneHots(tuple(space.nvec.tolist()))
     if not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiBinary):
         raise NotCoveredError(f"{type(space).__name__} observations")
     return layers.Preprocess(int(space.n) if isinstance(space, spaces.Discrete) else None)
