@@ -29,6 +29,8 @@ class ReplayBatch(NamedTuple):
     discount: Array  # 0 after a termination, but not after a time limit
     next_observation: Array
     noise: Array = None  # standard normal, in the algorithm's `noise_shape`
+    weight: Array = None  # of each transition's loss, with prioritised replay. The update then gives `td_error`.
+    target: Array = None  # Q-learning's TD targets, if they were computed ahead
 
 
 class RolloutBatch(NamedTuple):
@@ -38,6 +40,7 @@ class RolloutBatch(NamedTuple):
     old_value: Array
     advantage: Array
     returns: Array
+    masks: Array = None  # a flag for each logit, true where the action is allowed
 
 
 @dataclass(frozen=True)
