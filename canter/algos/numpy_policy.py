@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
+from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from stable_baselines3.common.policies import BasePolicy
 
 from canter.algos.alterations import is_unaltered
@@ -15,14 +17,17 @@ from canter.algos.policies.beta import BetaPolicy
 from canter.algos.translate.table import translate
 from canter.algos.translate.translator import NotCoveredError, views_of
 from canter.engine.layers import as_rows
+from canter.engine.networks import ActorCritic
 
 
-def greedy_function(policy: object) -> Callable[[Any], np.ndarray] | None:
+def greedy_function(policy: object) -> Callable[..., np.ndarray] | None:
     """Return a function that gives `policy.predict(batch, deterministic=True)`, or None if only torch can do that.
 
     :param policy: The function reads this policy's own weights, so it follows changes that are made in place.
     """
     if not isinstance(policy, BasePolicy) or isinstance(policy, BetaPolicy):  # whose layer does not give the mode
+        return None
+    if isinstance(policy, RecurrentActorCriticPolicy | MaskableActorCriticPolicy):
         return None
     try:
         layer, params, stats = translate(policy)
@@ -31,11 +36,16 @@ def greedy_function(policy: object) -> Callable[[Any], np.ndarray] | None:
     if not is_unaltered(policy.modules()):
         return None
     arrays, space, is_squashed = (as_rows(views_of(params)), views_of(stats)), policy.action_space, policy.squash_output
-    if not isinstance(space, spaces.Box):
+    if isinstance(layer, ActorCritic) and not isinstance(space, spaces.Box):
+        return lambda observations, action_masks=None: layer.greedy(layer.apply(*arrays, observations), action_masks)
+    if isinstance(space, spaces.Discrete):
         return lambda observations: layer.apply(*arrays, observations).argmax(axis=1)
+    if not isinstance(space, spaces.Box):
+        return None
 
     def act(observations: Any) -> np.ndarray:
-        actions = layer.apply(*arrays, observations).reshape(-1, *space.shape)
+        output = layer.apply(*arrays, observations)
+        actions = (layer.greedy(output) if isinstance(layer, ActorCritic) else output).reshape(-1, *space.shape)
         return in_env_units(space, actions) if is_squashed else actions.clip(space.low, space.high)
 
     return act

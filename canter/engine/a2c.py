@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from canter.engine.algorithm import Algorithm, Metrics, Network, RolloutBatch, Update
-from canter.engine.distributions import Random
+from canter.engine.distributions import Distribution, Random
 from canter.engine.layers import Array, Arrays
 from canter.engine.networks import ActorCritic
 from canter.engine.train_state import TrainStates
@@ -31,6 +31,11 @@ class A2C(Algorithm):
     def act(self, params: Arrays, stats: Arrays, observation: Array, random: Random) -> Array:
         return self.policy.distribution(params, stats, observation).sample(random)
 
+    def evaluate(self, params: Arrays, stats: Arrays, batch: RolloutBatch) -> tuple[Distribution, Array]:
+        """Give the action distribution and the value at each of the batch's observations."""
+        distribution = self.policy.distribution(params, stats, batch.observation, batch.masks)
+        return distribution, self.policy.value(params, stats, batch.observation)
+
     def advantage(self, batch: RolloutBatch) -> Array:
         if self.normalize_advantage and len(batch.advantage) > 1:
             return (batch.advantage - batch.advantage.mean()) / (batch.advantage.std(ddof=1) + 1e-8)
@@ -41,10 +46,10 @@ class A2C(Algorithm):
         state, advantage = states["policy"], self.advantage(batch)
 
         def loss(params: Arrays) -> tuple[Array, Metrics]:
-            distribution = self.policy.distribution(params, state.stats, batch.observation)
+            distribution, value = self.evaluate(params, state.stats, batch)
             policy_loss = -jnp.mean(advantage * distribution.log_prob(batch.action))
             entropy_loss = -distribution.entropy(batch.action).mean()
-            value_loss = jnp.mean((self.policy.value(params, state.stats, batch.observation) - batch.returns) ** 2)
+            value_loss = jnp.mean((value - batch.returns) ** 2)
             total = policy_loss + hp.ent_coef * entropy_loss + hp.vf_coef * value_loss
             return total, {"policy_loss": policy_loss, "entropy_loss": entropy_loss, "value_loss": value_loss}
 

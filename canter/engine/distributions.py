@@ -1,7 +1,8 @@
 """SB3's action distributions, for JAX's arrays and NumPy's.
 
 `log_prob` and `entropy` give one number for each row. `entropy` takes the actions, for an estimate where it has no
-closed form. `sample` works in NumPy, and takes its random numbers from the caller.
+closed form. `sample` works in NumPy, and takes its random numbers from the caller. Those that TRPO can use also
+have `kl`, which takes the `parameters()` of two distributions p and q, and gives KL(p || q) for each row.
 """
 
 import functools
@@ -16,6 +17,7 @@ from canter.engine.layers import Array, namespace, special, stop_gradient
 EPSILON = 1e-6  # SB3's, under roots and logarithms
 LOG_SQRT_2_PI = 0.5 * math.log(2 * math.pi)
 LARGEST_TANH = 1 - float(np.finfo(np.float32).eps)
+LOG_OF_UNDERFLOW = -150 * math.log(2)  # a smaller probability is 0 in float32
 
 
 class Random(Protocol):
@@ -23,11 +25,27 @@ class Random(Protocol):
 
     def normal(self, shape: tuple[int, ...]) -> np.ndarray: ...
 
+    def uniform(self, shape: tuple[int, ...]) -> np.ndarray: ...
+
     def gumbel(self, shape: tuple[int, ...]) -> np.ndarray: ...
 
     def beta(self, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray: ...
 
     def sde(self, latent: np.ndarray) -> np.ndarray: ...
+
+
+class Distribution(Protocol):
+    def sample(self, random: Random) -> Array: ...
+
+    def log_prob(self, action: Array) -> Array: ...
+
+    def entropy(self, action: Array) -> Array: ...
+
+
+def categorical_kl(logs: Array, other: Array) -> Array:
+    """sum(p * (log p - log q)). As in torch, it is infinite where only q has been rounded to 0."""
+    xp, is_infinite = namespace(logs), (other < LOG_OF_UNDERFLOW) & (logs >= LOG_OF_UNDERFLOW)
+    return xp.where(is_infinite, np.inf, xp.exp(logs) * (logs - other)).reshape(len(logs), -1).sum(axis=1)
 
 
 @dataclass(slots=True)
@@ -44,6 +62,11 @@ class Categorical:
     def entropy(self, action: Array) -> Array:
         logs = self._log_softmax()
         return -(namespace(logs).exp(logs) * logs).sum(axis=1)
+
+    def parameters(self) -> Array:
+        return self._log_softmax()
+
+    kl = staticmethod(categorical_kl)
 
     def _log_softmax(self) -> Array:
         xp, shifted = namespace(self.logits), self.logits - self.logits.max(axis=1, keepdims=True)
@@ -67,6 +90,14 @@ class Gaussian:
 
     def entropy(self, action: Array) -> Array:
         return (0.5 + LOG_SQRT_2_PI + self.log_std).sum(axis=-1)
+
+    def parameters(self) -> tuple[Array, Array]:
+        return self.mean, self.log_std
+
+    @staticmethod
+    def kl(p: tuple[Array, Array], q: tuple[Array, Array]) -> Array:
+        xp, log_ratio = namespace(p[0]), p[1] - q[1]
+        return (0.5 * (xp.expm1(2 * log_ratio) + ((p[0] - q[0]) * xp.exp(-q[1])) ** 2) - log_ratio).sum(axis=1)
 
 
 class Sde(NamedTuple):
@@ -102,6 +133,11 @@ class SdeGaussian:
     def entropy(self, action: Array) -> Array:
         return self._marginal.entropy(action)
 
+    def parameters(self) -> tuple[Array, Array]:
+        return self._marginal.parameters()
+
+    kl = staticmethod(Gaussian.kl)
+
     @functools.cached_property
     def _marginal(self) -> Gaussian:
         xp, latent = namespace(self.mean), self.latent if self.sde.learn_features else stop_gradient(self.latent)
@@ -135,6 +171,11 @@ class Squashed:
     def entropy(self, action: Array) -> Array:
         return -self.log_prob(action)
 
+    def parameters(self) -> tuple[Array, Array]:
+        return self.gaussian.parameters()
+
+    kl = staticmethod(Gaussian.kl)  # which tanh does not change
+
 
 class Beta:
     """Beta(1 + a, 1 + b), stretched over the action's bounds. a and b are the softplus of the output's two halves."""
@@ -163,6 +204,3 @@ class Beta:
     def _log_normalizer(self) -> Array:
         gammaln, (a, b) = special(self._excess).gammaln, self._halves()
         return gammaln(a + 1) + gammaln(b + 1) - gammaln(a + b + 2) + np.log(self.width)
-
-
-Distribution = Categorical | Gaussian | SdeGaussian | Squashed | Beta

@@ -3,6 +3,7 @@
 import importlib
 from dataclasses import dataclass, replace
 
+from canter.engine.choices import Bernoulli, Joint, JointEntries, MaskedCategorical, MultiCategorical
 from canter.engine.distributions import Beta, Categorical, Distribution, Gaussian, Sde, SdeGaussian, Squashed
 from canter.engine.layers import Array, Arrays, Carry, Layer, namespace, stop_gradient
 
@@ -17,19 +18,45 @@ class StochasticActor(Layer):
     sde: Sde | None = None
     is_squashed: bool = False
     beta_bounds: tuple[tuple[float, ...], ...] = ()  # the actions' lows and widths
+    counts: tuple[int, ...] = ()  # with several choices, how many values each has
+    has_bits: bool = False
+    joint: JointEntries | None = None
 
     def apply(self, params: Arrays, stats: Arrays, x: Array, carry: Carry = None, starts: Array = None) -> Array:
         output = self.action_net.apply(params, stats, self.latent_net.apply(params, stats, x, carry, starts))
         return namespace(output).tanh(output) if self.is_squashed else output
 
-    def distribution(self, params: Arrays, stats: Arrays, observation: Array) -> Distribution:
-        latent = self.latent_net.apply(params, stats, observation)
+    def distribution(self, params: Arrays, stats: Arrays, observation: Array, masks: Array = None) -> Distribution:
+        return self.head(params, stats, self.latent_net.apply(params, stats, observation), masks)
+
+    def head(self, params: Arrays, stats: Arrays, latent: Array, masks: Array = None) -> Distribution:
+        """Give the distribution for the last hidden layer. `masks` are like the logits, and true where allowed."""
         output = self.action_net.apply(params, stats, latent)
         if self.log_std is None:
-            return Beta(output, *self.beta_bounds) if self.beta_bounds else Categorical(output)
+            if self.counts:
+                return MultiCategorical(output, self.counts, masks)
+            if self.has_bits:
+                return Bernoulli(output)
+            if self.beta_bounds:
+                return Beta(output, *self.beta_bounds)
+            return Categorical(output) if masks is None else MaskedCategorical(output, output.shape[1:], masks)
         log_std = params[self.log_std] if isinstance(self.log_std, str) else self.log_std.apply(params, stats, latent)
+        if self.joint:
+            return Joint(output, log_std, self.joint)
         gaussian = SdeGaussian(output, log_std, latent, self.sde) if self.sde else Gaussian(output, log_std)
         return Squashed(gaussian) if self.is_squashed else gaussian
+
+    def greedy(self, output: Array, masks: Array = None) -> Array:
+        """Turn the layer's output into the most likely actions, in NumPy. A Beta distribution has no such method."""
+        if self.joint:
+            return Joint(output, None, self.joint).mode()
+        if self.log_std is not None:
+            return output
+        if self.counts:
+            return MultiCategorical(output, self.counts, masks).mode()
+        if self.has_bits:
+            return Bernoulli(output).mode()
+        return output.argmax(axis=1) if masks is None else MaskedCategorical(output, output.shape[1:], masks).mode()
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -31,15 +31,14 @@ class PPO(A2C):
         state, advantage = states["policy"], self.advantage(batch)
 
         def loss(params: Arrays) -> tuple[Array, Metrics]:
-            distribution = self.policy.distribution(params, state.stats, batch.observation)
+            distribution, value = self.evaluate(params, state.stats, batch)
             log_ratio = distribution.log_prob(batch.action) - batch.old_log_prob
             ratio = jnp.exp(log_ratio)
             surrogates = ratio * advantage, jnp.clip(ratio, 1 - hp.clip_range, 1 + hp.clip_range) * advantage
             policy_loss = -jnp.minimum(*surrogates).mean()
             entropy_loss = -distribution.entropy(batch.action).mean()
 
-            change = self.policy.value(params, state.stats, batch.observation) - batch.old_value
-            value = batch.old_value + jnp.clip(change, -hp.clip_range_vf, hp.clip_range_vf)
+            value = batch.old_value + jnp.clip(value - batch.old_value, -hp.clip_range_vf, hp.clip_range_vf)
             value_loss = jnp.mean((value - batch.returns) ** 2)
 
             total = policy_loss + hp.ent_coef * entropy_loss + hp.vf_coef * value_loss

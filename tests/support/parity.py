@@ -7,12 +7,14 @@ import numpy as np
 import pytest
 import torch
 import toys  # noqa: F401 (it registers the envs)
+from sb3_contrib.common.maskable.distributions import MaskableMultiCategoricalDistribution
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.distributions import StateDependentNoiseDistribution
+from stable_baselines3.common.distributions import MultiCategoricalDistribution, StateDependentNoiseDistribution
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from canter.algos import alterations
+from canter.algos.policies.joint import JointDistribution
 from canter.algos.policies.layer_norm import with_layer_norm
 from canter.algos.registry import ALGOS
 
@@ -28,6 +30,20 @@ def use_same_noise(monkeypatch):
     def choose(probabilities, *_):
         return (probabilities.log() - (-torch.rand(probabilities.shape).log()).log()).argmax(dim=1, keepdim=True)
 
+    def choose_each(parts):
+        """One draw for the logits of all the choices, as on the engine."""
+        noise = -(-torch.rand(torch.cat([each.probs for each in parts], 1).shape).log()).log()
+        noises = noise.split([each.probs.shape[1] for each in parts], 1)
+        return torch.stack([(each.probs.log() + part).argmax(1) for each, part in zip(parts, noises, strict=True)], 1)
+
+    def choose_and_join(joint):
+        gaussian, categorical = joint.distribution
+        is_real = joint.slots < joint.size
+        noise = torch.zeros(categorical.logits.shape)
+        if is_real.any():
+            noise[:, is_real] = -(-torch.rand(len(noise), int(is_real.sum())).log()).log()
+        return joint._joined(gaussian.sample(), (categorical.logits + noise).argmax(2))
+
     def draw_sde_matrices(distribution, log_std, batch_size=1):
         std = distribution.get_std(log_std)
         distribution.exploration_matrices = std * normal((batch_size, *std.shape))
@@ -37,6 +53,11 @@ def use_same_noise(monkeypatch):
     monkeypatch.setattr(alterations, "LIBRARIES", alterations.LIBRARIES | {__name__})
     monkeypatch.setattr(torch, "randn", normal)
     monkeypatch.setattr(torch, "multinomial", choose)
+    monkeypatch.setattr(torch, "bernoulli", lambda chances: (torch.rand(chances.shape) < chances).float())
+    monkeypatch.setattr(MultiCategoricalDistribution, "sample", lambda self: choose_each(self.distribution))
+    monkeypatch.setattr(MaskableMultiCategoricalDistribution, "sample", lambda self: choose_each(self.distributions))
+    monkeypatch.setattr(JointDistribution, "sample", choose_and_join)
+    monkeypatch.setattr(torch, "randn_like", lambda like: normal(like.shape))
     monkeypatch.setattr(torch.distributions.normal, "_standard_normal", normal)
     monkeypatch.setattr(torch.Tensor, "normal_", lambda x, mean=0, std=1, **_: x.copy_(mean + std * normal(x.shape)))
     monkeypatch.setattr(StateDependentNoiseDistribution, "sample_weights", draw_sde_matrices)
@@ -68,15 +89,16 @@ class InStep(BaseCallback):
 def build(
     engine, algo, env=None, n_envs=1, normalize=False, policy_class=None, overlap=False, on_device=False, **kwargs
 ):
-    env = env or ("Pick-v0" if algo == "dqn" else "Aim-v0")
-    env_kwargs = {"offset": 5.0 if normalize else -1.0} if env.startswith("Aim") else {}
+    env = env or ("Pick-v0" if gym.spaces.Box not in ALGOS[algo].action_spaces else "Aim-v0")
+    env_kwargs = {"offset": 5.0 if normalize else -1.0} if str(env).startswith("Aim") else {}
     envs = DummyVecEnv([lambda: gym.make(env, **env_kwargs)] * n_envs)
     if normalize:
         envs = VecNormalize(envs if normalize == "dict" else VecFrameStack(envs, 2), clip_obs=2, clip_reward=1)
     if ALGOS[algo].off_policy:
         small = {"batch_size": 32, "learning_starts": 30, "buffer_size": 500}
     else:
-        small = {"n_steps": 24, "batch_size": 12, "n_epochs": 3} if algo == "ppo" else {"n_steps": 12}
+        small = {"n_steps": 12 if algo == "a2c" else 24, "batch_size": 12, "n_epochs": 3, "n_critic_updates": 3}
+        small = {name: value for name, value in small.items() if name in ALGOS[algo].parameters}
     name = "MultiInputPolicy" if isinstance(envs.observation_space, gym.spaces.Dict) else "MlpPolicy"
     kind = class_of(engine, algo)
     if kwargs.pop("layer_norm", False):

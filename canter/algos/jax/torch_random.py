@@ -23,18 +23,27 @@ class TorchRandom:
 
     def __init__(self, steps: int = 1, sde_owner: StateDependentNoiseDistribution | None = None) -> None:
         self._steps, self._sde_owner = steps, sde_owner
-        self._drawn: Iterator[np.ndarray] | None = None
+        self._normals: Iterator[np.ndarray] | None = None
+        self._uniforms: Iterator[np.ndarray] | None = None
+        self._gumbels: Iterator[np.ndarray] | None = None
 
     def normal(self, shape: tuple[int, ...]) -> np.ndarray:
         if self._steps == 1:
             return normal(*shape)
-        self._drawn = self._drawn or iter(normal(self._steps, *shape))
-        return next(self._drawn)
+        self._normals = self._normals or iter(normal(self._steps, *shape))
+        return next(self._normals)
+
+    def uniform(self, shape: tuple[int, ...]) -> np.ndarray:
+        if self._steps == 1 or not self._uniforms:
+            self._uniforms = iter(torch.rand((self._steps, *shape)).numpy())
+        return next(self._uniforms)
 
     def gumbel(self, shape: tuple[int, ...]) -> np.ndarray:
-        if self._steps == 1 or not self._drawn:
-            self._drawn = iter(torch.rand((self._steps, *shape)).log().neg().log().neg().numpy())
-        return next(self._drawn)
+        if self._steps == 1 or not self._gumbels:
+            # A uniform 0 would give minus infinity, which puts an allowed action below a masked one.
+            uniform = torch.rand((self._steps, *shape)).clamp(min=1e-20)
+            self._gumbels = iter(uniform.log().neg().log().neg().numpy())
+        return next(self._gumbels)
 
     def beta(self, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:
         # What torch's Beta calls. Building that at each step would take longer than the network does.

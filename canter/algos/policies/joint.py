@@ -56,6 +56,7 @@ class FlatActions(spaces.Box):
 class JointDistribution(OwnDistribution):
     """Given the observation, entries are independent: Gaussian if they are real, and categorical if whole."""
 
+    distribution: Any
     slots: Tensor
     lowest: Tensor
     reals: Tensor
@@ -85,23 +86,27 @@ class JointDistribution(OwnDistribution):
 
     def proba_distribution(self, output: Tensor) -> Self:
         means, logits = self._split(output)
-        self._output, self._gaussian = output, Normal(means, self.log_std.exp())
-        self._categorical = Categorical(logits=logits, validate_args=bool(len(self.choices)))
+        gaussian = Normal(means, self.log_std.exp())
+        categorical = Categorical(logits=logits, validate_args=bool(len(self.choices)))
+        self._output, self.distribution = output, (gaussian, categorical)
         return self
 
     def log_prob(self, actions: Tensor) -> Tensor:
+        gaussian, categorical = self.distribution
         chosen = (actions[:, self.choices] - self.lowest).round().long()
-        of_choices = self._categorical.logits.gather(2, chosen[..., None])[..., 0]
-        log_prob: Tensor = self._gaussian.log_prob(actions[:, self.reals]).sum(1) + of_choices.sum(1)
+        of_choices = categorical.logits.gather(2, chosen[..., None])[..., 0]
+        log_prob: Tensor = gaussian.log_prob(actions[:, self.reals]).sum(1) + of_choices.sum(1)
         return log_prob
 
     def entropy(self) -> Tensor:
-        entropy: Tensor = self._gaussian.entropy().sum(1) + self._categorical.entropy().sum(1)
+        gaussian, categorical = self.distribution
+        entropy: Tensor = gaussian.entropy().sum(1) + categorical.entropy().sum(1)
         return entropy
 
     def sample(self) -> Tensor:
-        logits = self._categorical.logits
-        return self._joined(self._gaussian.sample(), self._categorical.sample() if logits.numel() else logits.sum(2))
+        gaussian, categorical = self.distribution
+        logits = categorical.logits
+        return self._joined(gaussian.sample(), categorical.sample() if logits.numel() else logits.sum(2))
 
     def mode_of(self, output: Tensor) -> Tensor:
         means, logits = self._split(output)

@@ -50,10 +50,8 @@ def test_overlap_needs_the_engine_and_a_replay_buffer(fields, is_on):
         ({}, {"policy": "FusedPolicy"}, (spaces.Dict(a=VECTOR, b=DEPTHS), VECTOR), "policy: FusedPolicy"),
         ({}, {"algo": "ppo", "policy": "networks.Doubling"}, (), "policy: Doubling, which overrides forward"),
         ({"features_extractor_class": "networks.Dense", "share_features_extractor": True}, {}, (), "two networks"),
-        ({}, {"algo": "trpo"}, (), "trpo"),
-        ({}, {}, (spaces.MultiDiscrete([3, 2]), VECTOR), "MultiDiscrete observations"),
+        ({}, {"algo": "ars"}, (), "ars"),
         ({}, {"policy": None}, (spaces.Dict(a=VECTOR, b=IMAGE), VECTOR), "image observations"),
-        ({}, {"algo": "ppo"}, (VECTOR, spaces.MultiBinary(2)), "MultiBinary actions"),
     ],
 )
 def test_what_the_engine_lacks_is_named(policy_kwargs, fields, seen, named):
