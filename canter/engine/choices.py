@@ -41,7 +41,7 @@ class MultiCategorical:
         return -terms.sum(axis=(1, 2))
 
     def parameters(self) -> Array:
-        return self._log_softmax()
+        return self._by_choice(self._masked(), PADDING)
 
     kl = staticmethod(categorical_kl)
 
@@ -52,7 +52,7 @@ class MultiCategorical:
         return self.logits if self.masks is None else namespace(self.logits).where(self.masks, self.logits, FORBIDDEN)
 
     def _log_softmax(self) -> Array:
-        xp, logits = namespace(self.logits), self._by_choice(self._masked(), PADDING)
+        xp, logits = namespace(self.logits), self.parameters()
         largest = stop_gradient(logits.max(axis=2, keepdims=True))
         return logits - (largest + xp.log(xp.exp(logits - largest).sum(axis=2, keepdims=True)))  # rounded as in torch
 

@@ -42,9 +42,15 @@ class Distribution(Protocol):
     def entropy(self, action: Array) -> Array: ...
 
 
-def categorical_kl(logs: Array, other: Array) -> Array:
+def log_softmax(logits: Array) -> Array:
+    xp, shifted = namespace(logits), logits - logits.max(axis=-1, keepdims=True)
+    return shifted - xp.log(xp.exp(shifted).sum(axis=-1, keepdims=True))
+
+
+def categorical_kl(logits: Array, other_logits: Array) -> Array:
     """sum(p * (log p - log q)). As in torch, it is infinite where only q has been rounded to 0."""
-    xp, is_infinite = namespace(logs), (other < LOG_OF_UNDERFLOW) & (logs >= LOG_OF_UNDERFLOW)
+    xp, logs, other = namespace(logits), log_softmax(logits), log_softmax(other_logits)
+    is_infinite = (other < LOG_OF_UNDERFLOW) & (logs >= LOG_OF_UNDERFLOW)
     return xp.where(is_infinite, np.inf, xp.exp(logs) * (logs - other)).reshape(len(logs), -1).sum(axis=1)
 
 
@@ -57,20 +63,16 @@ class Categorical:
 
     def log_prob(self, action: Array) -> Array:
         is_chosen = action == np.arange(self.logits.shape[1])
-        return (is_chosen * self._log_softmax()).sum(axis=1)
+        return (is_chosen * log_softmax(self.logits)).sum(axis=1)
 
     def entropy(self, action: Array) -> Array:
-        logs = self._log_softmax()
+        logs = log_softmax(self.logits)
         return -(namespace(logs).exp(logs) * logs).sum(axis=1)
 
     def parameters(self) -> Array:
-        return self._log_softmax()
+        return self.logits
 
     kl = staticmethod(categorical_kl)
-
-    def _log_softmax(self) -> Array:
-        xp, shifted = namespace(self.logits), self.logits - self.logits.max(axis=1, keepdims=True)
-        return shifted - xp.log(xp.exp(shifted).sum(axis=1, keepdims=True))
 
 
 @dataclass(slots=True)

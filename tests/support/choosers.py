@@ -1,5 +1,7 @@
 """An env for each kind of discrete action, with action masks. Importing the module registers it."""
 
+import dataclasses
+
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
@@ -57,3 +59,9 @@ class Choose(gym.Env):
 
 
 gym.register("Choose-v0", Choose, max_episode_steps=10, disable_env_checker=True)
+
+
+def spec(actions, observations="box", allowed=1.0):
+    """Return what `gym.make` takes to make the env with these arguments."""
+    arguments = {"actions": actions, "observations": observations, "allowed": allowed}
+    return dataclasses.replace(gym.spec("Choose-v0"), kwargs=arguments)

@@ -99,11 +99,14 @@ def build(
     else:
         small = {"n_steps": 12 if algo == "a2c" else 24, "batch_size": 12, "n_epochs": 3, "n_critic_updates": 3}
         small = {name: value for name, value in small.items() if name in ALGOS[algo].parameters}
-    name = "MultiInputPolicy" if isinstance(envs.observation_space, gym.spaces.Dict) else "MlpPolicy"
+    name = ALGOS[algo].policy_for("MultiInput" if isinstance(envs.observation_space, gym.spaces.Dict) else "Mlp")
     kind = class_of(engine, algo)
     if kwargs.pop("layer_norm", False):
         policy_class = with_layer_norm(kind.policy_aliases[name])
-    model = kind(policy_class or name, envs, seed=3, device="cpu", **small | policy() | copy.deepcopy(kwargs))
+    settings = small | policy() | copy.deepcopy(kwargs)
+    if ALGOS[algo].recurrent:
+        settings["policy_kwargs"].setdefault("lstm_hidden_size", 8)
+    model = kind(policy_class or name, envs, seed=3, device="cpu", **settings)
     if engine == "jax":
         model.engine.schedule.overlap, model.engine.sampler.may_use_device = overlap, on_device
     model.set_logger(Logger(None, []))

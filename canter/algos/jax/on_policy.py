@@ -20,6 +20,7 @@ from canter.algos.jax.weight_sync import WeightSync
 from canter.algos.numpy_policy import in_env_units
 from canter.engine.advantages import generalized_advantages
 from canter.engine.burst import each_array
+from canter.engine.distributions import Distribution
 from canter.engine.networks import ActorCritic
 
 
@@ -132,19 +133,25 @@ class OnPolicyAdapter(OnPolicyModel):
         """Tell whether actions are scaled from [-1, 1] to the env's bounds, and not clipped to them."""
         return _network(self).is_squashed
 
-    def _complete(self, buffer: RolloutBuffer, truncations: list[tuple[int, int, Any]]) -> None:
-        """Fill in the buffer's log probabilities, values, advantages and returns."""
+    def _evaluate_rollout(
+        self, buffer: RolloutBuffer, truncations: list[tuple[int, int, Any]]
+    ) -> tuple[Distribution, np.ndarray]:
+        """Return the distribution at the buffer's rows. The values go on with `_last_obs`, and then the truncations."""
         network, arrays = _network(self), (self.engine.weights.acting_params, self.engine.weights.acting_stats)
-        by_step, size = self.engine.sampler.by_step, buffer.rewards.size
-        observations, actions = each_array(by_step, buffer.observations), by_step(buffer.actions).astype(np.float32)
-        distribution = network.distribution(*arrays, observations, self.engine.sampler.masks())
-        buffer.log_probs = distribution.log_prob(actions).reshape(-1, self.n_envs)
+        observations = each_array(self.engine.sampler.by_step, buffer.observations)
 
         def join(rows: np.ndarray, *more: np.ndarray) -> np.ndarray:
             return np.concatenate([rows, *(each.reshape(-1, *rows.shape[1:]) for each in more)])
 
         everything = each_array(join, observations, self._last_obs, *(last for *_, last in truncations))
-        values = network.value(*arrays, everything)
+        distribution = network.distribution(*arrays, observations, self.engine.sampler.masks())
+        return distribution, network.value(*arrays, everything)
+
+    def _complete(self, buffer: RolloutBuffer, truncations: list[tuple[int, int, Any]]) -> None:
+        """Fill in the buffer's log probabilities, values, advantages and returns."""
+        (distribution, values), size = self._evaluate_rollout(buffer, truncations), buffer.rewards.size
+        actions = self.engine.sampler.by_step(buffer.actions).astype(np.float32)
+        buffer.log_probs = distribution.log_prob(actions).reshape(-1, self.n_envs)
         values, last_values = values[: size + self.n_envs].reshape(-1, self.n_envs), values[size + self.n_envs :]
         # A time limit ends an episode, but not what it would have earned.
         for (step, index, _), value in zip(truncations, last_values, strict=True):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import jax
 import numpy as np
@@ -9,7 +10,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import explained_variance
 
 from canter.algos.jax.adapter import Adapter, EngineState, UpdateSchedule
-from canter.engine.algorithm import RolloutBatch
+from canter.engine.algorithm import Metrics, RolloutBatch
 from canter.engine.burst import Table, capacity_for, each_array, narrowed, padded, read_tables, run_burst
 
 MAX_ROWS_SHUFFLED_AT_ONCE = 2**22
@@ -62,8 +63,7 @@ class RolloutSampler:
         for minibatches in self._shuffled_minibatches():
             capacity = capacity_for(len(minibatches), self.batch_size)
             for rows in np.split(minibatches, range(capacity, len(minibatches), capacity)):
-                batches = jax.tree.map(lambda column, rows=rows: column.take(rows, axis=0), rollout)
-                yield padded(batches, len(rows), capacity), len(rows)
+                yield padded(self._batches(rollout, rows), len(rows), capacity), len(rows)
 
     @property
     def size(self) -> int:
@@ -73,13 +73,26 @@ class RolloutSampler:
     def batch_size(self) -> int:
         return min(self._model.batch_size or self.size, self.size)
 
+    @property
+    def n_epochs(self) -> int:
+        return self._model.n_epochs
+
+    def _batches(self, rollout: RolloutBatch, rows: np.ndarray) -> Any:
+        return jax.tree.map(lambda column: column.take(rows, axis=0), rollout)
+
+    def _by_env(self) -> np.ndarray:
+        """Return the row numbers in the order that SB3 shuffles."""
+        return np.arange(self.size).reshape(-1, self._model.n_envs).T.ravel()
+
+    def _shuffle(self, rows: np.ndarray) -> np.ndarray:
+        return np.random.permutation(rows)
+
     def _shuffled_minibatches(self) -> Iterator[np.ndarray]:
         """Yield arrays of row numbers, with a minibatch of one size in each line."""
-        size, batch_size, n_epochs = self.size, self.batch_size, self._model.n_epochs
-        by_env = np.arange(size).reshape(-1, self._model.n_envs).T.ravel()  # the order that SB3 shuffles
+        size, batch_size, n_epochs, by_env = self.size, self.batch_size, self.n_epochs, self._by_env()
         at_once, rest = max(MAX_ROWS_SHUFFLED_AT_ONCE // size, 1), size % batch_size
         for first in range(0, n_epochs, at_once):
-            epochs = np.stack([np.random.permutation(by_env) for _ in range(min(at_once, n_epochs - first))])
+            epochs = np.stack([self._shuffle(by_env) for _ in range(min(at_once, n_epochs - first))])
             if not rest:
                 yield epochs.reshape(-1, batch_size)
                 continue
@@ -91,27 +104,12 @@ class OnPolicySchedule(UpdateSchedule):
     _model: OnPolicyModel
 
     def train(self) -> None:
-        """Run all updates on the rollout, or those up to one that `stops`, and log them as SB3 does."""
-        model, engine, weights = self._model, self._model.engine, self._model.engine.weights
-        tables: list[tuple[Table, int]] = []
+        """Run the updates on the rollout, and log them as SB3 does."""
+        model, weights = self._model, self._model.engine.weights
         with weights.updating():
             hyperparams = self._next_hyperparams()
-            for batches, count in engine.sampler.bursts():
-                if tables:
-                    self._wait_between_bursts()
-                    if np.any(read_tables(tables[-1:]).get("stops", False)):
-                        break
-                weights.states, table = run_burst(engine.algorithm, weights.states, hyperparams, batches, count)
-                tables.append((table, count))
+            metrics, epochs = self._update(hyperparams)
         weights.act_on_latest()
-
-        metrics, epochs = read_tables(tables), 1
-        if (stops := metrics.pop("stops", None)) is not None and stops.any():
-            metrics = {name: values[: stops.argmax() + 1] for name, values in metrics.items()}
-        if engine.algorithm.uses_minibatches:
-            done = len(next(iter(metrics.values())))
-            per_epoch = math.ceil(engine.sampler.size / engine.sampler.batch_size)
-            metrics["epoch"], epochs = np.arange(done) // per_epoch, math.ceil(done / per_epoch)
         model._n_updates += epochs
         self._log(metrics, hyperparams)
         explained = explained_variance(np.ravel(model.rollout_buffer.values), np.ravel(model.rollout_buffer.returns))
@@ -119,3 +117,27 @@ class OnPolicySchedule(UpdateSchedule):
         if "log_std" in weights.acting_params:
             model.logger.record("train/std", float(np.exp(weights.acting_params["log_std"]).mean()))
         model.logger.record("train/n_updates", model._n_updates, exclude="tensorboard")
+
+    def _update(self, hyperparams: Any) -> tuple[Metrics, int]:
+        """Return each metric's value at every update, and the number that SB3 adds to `n_updates`."""
+        engine, metrics = self._model.engine, read_tables(self._run_bursts(hyperparams))
+        if (stops := metrics.pop("stops", None)) is not None and stops.any():
+            metrics = {name: values[: stops.argmax() + 1] for name, values in metrics.items()}
+        if not engine.algorithm.uses_minibatches:
+            return metrics, 1
+        done = len(next(iter(metrics.values())))
+        per_epoch = math.ceil(engine.sampler.size / engine.sampler.batch_size)
+        return metrics | {"epoch": np.arange(done) // per_epoch}, math.ceil(done / per_epoch)
+
+    def _run_bursts(self, hyperparams: Any) -> list[tuple[Table, int]]:
+        """Start all of the sampler's bursts, or those up to an update that `stops`."""
+        engine, weights = self._model.engine, self._model.engine.weights
+        tables: list[tuple[Table, int]] = []
+        for batches, count in engine.sampler.bursts():
+            if tables:
+                self._wait_between_bursts()
+                if np.any(read_tables(tables[-1:]).get("stops", False)):
+                    break
+            weights.states, table = run_burst(engine.algorithm, weights.states, hyperparams, batches, count)
+            tables.append((table, count))
+        return tables

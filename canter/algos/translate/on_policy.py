@@ -27,11 +27,15 @@ OF_SEVERAL_CHOICES = (
 )
 
 
-def _actor_critic(t: Translator, policy: ActorCriticPolicy) -> Layer:
+def check_extractors(policy: ActorCriticPolicy) -> None:
     known_class(policy.mlp_extractor, [MlpExtractor])
     extractors = {policy.features_extractor, policy.pi_features_extractor, policy.vf_features_extractor}
     if policy.share_features_extractor and len(extractors) > 1:
         raise NotCoveredError("a shared features extractor that was replaced in part")
+
+
+def _actor_critic(t: Translator, policy: ActorCriticPolicy) -> Layer:
+    check_extractors(policy)
     distribution, action_net = distribution_of(policy), t.layer(policy.action_net)
     latent_net = t.features(policy, policy.pi_features_extractor, policy.mlp_extractor.policy_net)
     log_std = log_std_of(t, policy)

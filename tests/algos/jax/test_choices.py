@@ -1,11 +1,10 @@
 """Several choices at once, bits, nested actions and action masks, against stock SB3."""
 
-import choosers  # noqa: F401 (it registers the env)
+import choosers
 import numpy as np
 import pytest
 import torch
 import toys
-from gymnasium.envs.registration import EnvSpec
 from parity import ENGINES, assert_same_training, build, learn, policy
 
 from canter.algos.jax.torch_random import TorchRandom
@@ -14,11 +13,6 @@ from canter.algos.policies.joint import JointPolicy
 from canter.engine.choices import MaskedCategorical, MultiCategorical
 
 LIVELY = {"n_envs": 2, "ent_coef": 0.1, "learning_rate": 3e-3, **policy(ortho_init=False)}
-
-
-def env(*arguments):
-    kwargs = dict(zip(("actions", "observations", "allowed"), arguments, strict=False))
-    return EnvSpec("Choose-v0", "choosers:Choose", max_episode_steps=10, disable_env_checker=True, kwargs=kwargs)
 
 
 @pytest.mark.parametrize(
@@ -36,11 +30,11 @@ def env(*arguments):
     ids=str,
 )
 def test_losses_weights_and_moments_match(algo, kind):
-    assert_same_training(*(learn(engine, algo, env=env(*kind), **LIVELY) for engine in ENGINES))
+    assert_same_training(*(learn(engine, algo, env=choosers.spec(*kind), **LIVELY) for engine in ENGINES))
 
 
 def test_dqn_reads_several_choices_as_sb3_does():
-    assert_same_training(*(learn(engine, "dqn", env=env("one", "choices")) for engine in ENGINES))
+    assert_same_training(*(learn(engine, "dqn", env=choosers.spec("one", "choices")) for engine in ENGINES))
 
 
 @pytest.mark.parametrize(("algo", "actions"), [("ppo", "mixed"), ("a2c", "whole"), ("a2c", "reals")])
@@ -50,7 +44,7 @@ def test_nested_and_integer_actions_match(algo, actions, monkeypatch):
         stream = np.random.default_rng(0)
         monkeypatch.setattr(torch, "randn", lambda shape: torch.from_numpy(stream.standard_normal(shape, np.float32)))
         monkeypatch.setattr(torch, "normal", lambda mean, std: mean + std * torch.randn(tuple(mean.shape)))
-        return learn(engine, algo, env=env(actions), policy_class=JointPolicy, **LIVELY)
+        return learn(engine, algo, env=choosers.spec(actions), policy_class=JointPolicy, **LIVELY)
 
     assert_same_training(*map(trained, ENGINES))
 
@@ -64,7 +58,9 @@ def test_a_callback_sees_the_masks_and_may_predict():
             best, _ = callback.model.predict(np.ones((2, 3)), deterministic=True, action_masks=masks)
             seen.append(np.hstack([best, masks, callback.locals["actions"], callback.locals["log_probs"][:, None]]))
 
-        return learn(engine, "ppo_mask", toys.Call(look), env=env("unlike", "box", 0.6), **LIVELY), np.array(seen)
+        return learn(engine, "ppo_mask", toys.Call(look), env=choosers.spec("unlike", "box", 0.6), **LIVELY), np.array(
+            seen
+        )
 
     (ours, seen), (stock, expected) = map(watch, ENGINES)
     assert_same_training(ours, stock)
@@ -99,7 +95,9 @@ def test_a_choice_with_nothing_allowed_is_uniform_over_its_own_values():
 @pytest.mark.parametrize("actions", ["unlike", "alike", "bits", "mixed", "whole", "reals"])
 def test_numpy_takes_the_actions_that_torch_would(actions):
     is_joint = actions in ("mixed", "whole", "reals")
-    model = build("sb3", "ppo", env=env(actions, "dict"), n_envs=20, policy_class=JointPolicy if is_joint else None)
+    model = build(
+        "sb3", "ppo", env=choosers.spec(actions, "dict"), n_envs=20, policy_class=JointPolicy if is_joint else None
+    )
     for parameter in model.policy.parameters():
         torch.nn.init.uniform_(parameter, -1, 1)
     observations = model.env.reset()
