@@ -8,4 +8,4 @@ envs:
   - {env: LunarLander-v3, name: Windy LunarLander, env_kwargs: {enable_wind: true}}
 seeds: 5
 n_timesteps: {CartPole-v1: 50_000, Acrobot-v1: 100_000, Windy LunarLander: 100_000}
-references: {CartPole-v1: [22, 500], Acrobot-v1: [-500, -100], Windy LunarLander: [-230, 200]}
+references: {CartPole-v1: [25, 475], Acrobot-v1: [-500, -100], Windy LunarLander: [-320, 200]}

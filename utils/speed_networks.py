@@ -18,9 +18,8 @@ class Residual(BaseFeaturesExtractor):
         self.norm, self.first, self.second = nn.LayerNorm(WIDTH), nn.Linear(WIDTH, WIDTH), nn.Linear(WIDTH, WIDTH)
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        x: torch.Tensor = self.embed(observations)
-        x = x + self.second(torch.relu(self.first(self.norm(x))))
-        return x
+        x = self.embed(observations)
+        return torch.add(x, self.second(torch.relu(self.first(self.norm(x)))))
 
 
 class ResidualPolicy(ActorCriticPolicy):

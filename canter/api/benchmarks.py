@@ -100,7 +100,7 @@ def benchmark(
             for run, row in zip(results, report.table.rows, strict=True)
         ]
         return Benchmark(report.folder, page, rows, f"{table}\n{report.table.caption}")
-    if all(result.has_failed for result in results):
+    if all(result.has_failed or result.error for result in results):
         raise RunError(f"no run has a score. The first failed with: {worded(results[0].cause)}")
     for warning in filter(None, (*report.comparison.notes, report.failures)):
         print(worded(warning), file=sys.stderr)

@@ -65,7 +65,9 @@ class Analysis:
         """A sentence for captions."""
         if self.comparison.references:
             return "Scores are normalised by fixed references: 0 is an env's low reference and 1 its high one."
-        return "Scores are normalised within this report: 0 is random play and 1 the best run on that env."
+        lacking = [task for task in self.scored_tasks if "random" not in self.comparison.baselines.get(task, {})]
+        but = f" Random play has no score on {'; '.join(lacking)}, so there 0 is the worst run." if lacking else ""
+        return f"Scores are normalised within this report: 0 is random play and 1 the best run on that env.{but}"
 
     @functools.cached_property
     def means(self) -> dict[tuple[str, str], Estimate]:

@@ -38,6 +38,8 @@ class Report(NamedTuple):
         results = self.comparison.results
         if failed := sum(result.has_failed for result in results):
             return f"{failed} of {len(results)} runs have no score. Each counts as the worst on its env."
+        if unscored := sum(bool(result.error) for result in results):
+            return f"{unscored} of {len(results)} runs could not be scored, and are left out of the statistics."
         return None
 
 

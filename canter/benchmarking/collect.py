@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from canter.benchmarking.jobs import score_baseline, score_run
-from canter.benchmarking.results import Comparison, Result, formatted, marked, without_repeats
+from canter.benchmarking.results import UNSCORED, Comparison, Result, formatted, marked, without_repeats
 from canter.benchmarking.scoring import BASELINES, Score, ScoreCache, digest, keys_of_models, with_code
 from canter.benchmarking.suite import Model
 from canter.common.errors import CanterError
@@ -89,9 +89,10 @@ def recording_failure(*results: Result) -> Iterator[None]:
     try:
         yield
     except (JobError, CanterError) as error:
-        has_diverged = isinstance(error, JobError) and error.kind == "diverged"
+        kind = error.kind if isinstance(error, JobError) else None
         for result in results:
-            result.status = "diverged" if has_diverged else "failed"
+            lacks_something = kind == "invalid" and result.status == "finished"  # such as --trust, or its env
+            result.status = UNSCORED if lacks_something else "diverged" if kind == "diverged" else "failed"
             result.score = result.final = result.best = None
             result.error = error.message if isinstance(error, JobError) else str(error)
             say_failure(result)
@@ -103,26 +104,30 @@ def say_failure(result: Result) -> None:
 
 
 def score_baselines(comparison: Comparison, pool: Pool, cache: ScoreCache) -> None:
-    examples = {result.task: result for result in comparison.results if result.spec}
+    by_task = {task: [run for run in comparison.results if run.task == task] for task in comparison.tasks}
     episodes, measure = comparison.episodes, comparison.measure
 
     def do(pair: tuple[str, str]) -> None:
         task, policy = pair
-        if scores := [run.score.of(measure) for run in comparison.runs(policy, task) if run.score and run.is_heuristic]:
+        runs = by_task[task]
+        if scores := [run.score.of(measure) for run in runs if run.score and run.is_heuristic and run.algo == policy]:
             comparison.baselines.setdefault(task, {})[policy] = statistics.fmean(scores)  # it is a method too
             return
-        result = examples[task]
-        key = with_code(digest(result.env, result.scored_with, policy, episodes), result.code)
+        # Every run's code includes its env's, so a score that is stored for any of them holds.
+        keys = [with_code(digest(run.env, run.scored_with, policy, episodes), run.code) for run in runs]
+        score = next(filter(None, (cache.get(key, measure) for key in reversed(keys))), None)
         try:
-            score = cache.get(key, measure) or call_for(result, pool, score_baseline, policy=policy, episodes=episodes)
-            cache.put(key, score)
-            comparison.baselines.setdefault(task, {})[policy] = score.of(measure)
-            if score.is_cut:
+            if not score and (usable := [pair for pair in zip(keys, runs, strict=True) if pair[1].spec]):
+                key, run = usable[-1]
+                cache.put(key, score := call_for(run, pool, score_baseline, policy=policy, episodes=episodes))
+            if score:
+                comparison.baselines.setdefault(task, {})[policy] = score.of(measure)
+            if score and score.is_cut:
                 comparison.cut_baselines.add((task, policy))
         except (JobError, CanterError) as error:
             comparison.notes.append(f"The '{policy}' baseline failed on {task}: {error.args[-1].splitlines()[-1]}")
 
-    pool.each(do, [(task, policy) for task in examples for policy in BASELINES])
+    pool.each(do, [(task, policy) for task in by_task for policy in BASELINES])
 
 
 def title_of(result: Result) -> str:

@@ -17,6 +17,7 @@ from gymnasium import spaces
 from canter.benchmarking.methods import Method
 from canter.benchmarking.scoring import LONGEST_BASELINE_EPISODE, Score, models_of
 from canter.benchmarking.suite import Model
+from canter.common.errors import DamagedFileError, RunError
 from canter.common.spaces import cast_to_space, leaves_of, nest
 from canter.config.python_config import add_cwd_to_path
 from canter.config.spec import RunSpec
@@ -38,7 +39,10 @@ def score_run(folder: Path, _: JobChannel, model: Model, episodes: int, gym_pack
     from canter.runs.search import open_checkpoint
 
     add_cwd_to_path()
-    return _score_checkpoint(open_checkpoint(folder, model, gym_packages, trust), episodes)
+    try:
+        return _score_checkpoint(open_checkpoint(folder, model, gym_packages, trust), episodes)
+    except DamagedFileError as error:  # unlike a missing flag or package, this is a fault of the run
+        raise RunError(str(error)) from None
 
 
 def _score_checkpoint(checkpoint: "Checkpoint", episodes: int) -> Score:

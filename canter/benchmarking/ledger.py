@@ -12,7 +12,7 @@ import pydantic
 
 from canter.benchmarking.curves import curve_of
 from canter.benchmarking.results import Comparison, Result
-from canter.benchmarking.scoring import Score, digest, with_secrets_in_place
+from canter.benchmarking.scoring import Score, digest, models_of, with_secrets_in_place
 from canter.benchmarking.suite import Measure, Model
 from canter.common.errors import CanterError, DamagedFileError, describe_validation_error
 from canter.common.files import check_version, writing
@@ -110,6 +110,8 @@ class Ledger:
         """Add a line for a run that finished or diverged. One that failed or was interrupted will be resumed."""
         if not result.scores and result.status != "diverged":
             return
+        if result.run and result.scores and len(result.scores) < len(models_of(result.run)):
+            return  # a later command may get the other score
         result.canter = result.canter or __version__
         key = _key(result, comparison)
         heading = {"method": result.method, "env": result.env, "seed": result.seed, "key": key}

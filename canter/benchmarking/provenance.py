@@ -34,8 +34,9 @@ def _protocol(analysis: Analysis) -> Table:
     caption = (
         f"The final and the best model of a run each play the same {counted(comparison.episodes, 'fresh episode')}, "
         "which had no part in training or in choosing the best model. Their seeds follow from the run's seed, so "
-        f"all methods play the same ones. The {comparison.model} models are compared. The learning curves and the "
-        f"choice of the best model come from the evaluations during training. {analysis.about_normalisation}"
+        "runs with the same seed play the same ones. A baseline plays one other set of episodes, unless it is a method "
+        f"too. The {comparison.model} models are compared. The learning curves and the choice of the best model come "
+        f"from the evaluations during training. {analysis.about_normalisation}"
     )
     headings = ["Env", "Methods", "Seeds", "Actions", "Steps", "Steps between evaluations", "Evaluation episodes"]
     return Table("Protocol", caption, headings, rows, (0, 1, 2, 3))

@@ -26,6 +26,7 @@ INCIDENTAL = {"seed", "device", "num_threads", "gym_packages", "save_freq", "sav
 INCIDENTAL |= {"vec_env", "env_processes", "dataset", "evaluation_seed"}  # a dataset counts by its digest
 LONGEST_DIFFERENCE = 70
 NOT_STARTED = "not started"
+UNSCORED = "not scored"  # it finished, and this command cannot play it
 
 
 @dataclass
@@ -92,7 +93,7 @@ class Result:
     @property
     def is_missing(self) -> bool:
         """Whether it finished, but has no score of the model that is compared. That is no failure."""
-        return self.status == "finished" and self.score is None
+        return self.status in ("finished", UNSCORED) and self.score is None
 
     @property
     def cause(self) -> str:

@@ -18,7 +18,7 @@ from canter.common.files import PARTIAL, writing
 from canter.runs.folder import RunFolder
 from canter.runs.summary import summarize
 from canter.training.pools.names import folder_name, quoted
-from canter.training.pools.pool import Pool
+from canter.training.pools.pool import JobError, Pool
 
 
 class SuiteRunner:
@@ -119,6 +119,12 @@ class SuiteRunner:
         arguments |= {"trust": self._options.trust, "is_new": path in self._begun}
         try:
             scores = result.scores | call_for(result, self._pool, train_and_score, path, **arguments)
+        except JobError as error:
+            if not result.score:
+                raise
+            cause = error.message.splitlines()[-1]  # only the model that is not compared was left to score
+            self._comparison.notes.append(f"The other model of {path} has no score: {cause}")
+            return
         finally:
             if run := RunFolder.find(path):
                 fill_in(result, summarize(run))

@@ -152,6 +152,8 @@ def warnings_of(analysis: Analysis) -> list[str]:
             f"The {comparison.model} model's score is missing for {counted(len(missing), 'finished run')}, "
             f"which the statistics leave out.{hint if any(run.final or run.best for run in missing) else ''}"
         )
+    if causes := dict.fromkeys(run.cause for run in missing if run.error):
+        notes.append(f"Some of those could not be scored: {next(iter(causes))}")
     if any(1 < count < FEW_SEEDS for count in counts):
         notes.append(f"With fewer than {FEW_SEEDS} seeds, bootstrap intervals are too narrow.")
     if 1 in counts:

@@ -4,10 +4,16 @@ import json
 import shutil
 from pathlib import Path
 
+import gymnasium as gym
 import pytest
 from harness import ROOT, read_csv, small_spec, train_in
+from stable_baselines3 import A2C
 
-from canter.benchmarking.scoring import models_of
+import canter
+from canter.benchmarking.analysis import Analysis
+from canter.benchmarking.results import Comparison, Result
+from canter.benchmarking.scoring import Score, models_of
+from canter.config import objects
 from canter.runs.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("inline", "no_charts")
@@ -72,3 +78,25 @@ def test_the_lines_of_an_earlier_ledger_keep_the_kind_of_their_score(cli):
     assert ("--model best compares the best models" in out, "1 of 4 runs have no score" in err) == (True, True)
     assert read_csv("results/results.csv")[0]["counted_return"] == ""
     assert json.loads(Path("results/benchmark.json").read_text())["format_version"] == 2
+
+
+def test_a_finished_run_that_cannot_be_played_is_left_out_and_stored_baselines_still_serve(cli, monkeypatch):
+    class Mine(A2C):
+        pass
+
+    envs = {"aim": lambda: gym.make("toys:Aim-v0")}
+    options = {"seeds": 1, "n_timesteps": 20, "episodes": 2, "eval_episodes": 1, "verbose": 0}
+    rows = canter.benchmark(algos=["a2c", Mine], envs=envs, **options).rows
+    monkeypatch.setattr(objects, "_held", {})  # as in a later process
+    assert cli("report", "results")[0] == 0
+    assert Path("results/report/results.md").read_text() == Path("results/results.md").read_text()
+
+    status, _, err = cli("report", "results", "--episodes", 1)
+    again = [(row["status"], row["counted_return"]) for row in read_csv("results/report/results.csv")]
+    assert (status, again, "could not be scored" in err) == (1, [("not scored", "")] * len(rows), True)
+
+
+def test_a_caption_says_where_random_play_has_no_score():
+    run = Result("a2c", "E", 0, {}, {}, None, status="finished", score=Score(returns=[1]), method="a2c", task="E")
+    assert "on E, so there 0 is the worst run" in Analysis(Comparison([run], 1)).about_normalisation
+    assert "worst run" not in Analysis(Comparison([run], 1, baselines={"E": {"random": 0}})).about_normalisation

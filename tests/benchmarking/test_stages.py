@@ -25,7 +25,7 @@ def suite(methods, **more):
     return "suite.yml"
 
 
-def test_heuristics_data_and_hand_overs_are_compared_on_common_episodes(cli, inline):
+def test_heuristics_data_and_hand_overs_are_compared_on_common_episodes(cli, inline, no_charts):
     words = ["benchmark", suite(METHODS, score="steps", env_kwargs={"max_episode_steps": 30}), *SMALL]
     assert cli(*words)[0] == 0
     rows = {row["method"]: row for row in read_csv("results/results.csv")}

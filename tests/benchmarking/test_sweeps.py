@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from harness import read_csv, record_of
+from harness import ROOT, read_csv, record_of
 
 import canter
 from canter.benchmarking.cells import cells_of
@@ -165,3 +165,9 @@ def test_a_name_that_would_not_be_true_is_refused(method, more, message, cli):
 def test_a_mistake_in_an_env_is_named(envs, message):
     with pytest.raises(canter.CanterError, match=message):
         cells(f"{{algos: [ppo], envs: {envs}}}")
+
+
+def test_the_guides_suite_is_the_example_and_has_its_60_runs(cli):
+    example = ROOT / "examples/suite.yml"
+    assert example.read_text().partition("\n")[2] in (ROOT / "docs/paper.md").read_text()
+    assert "Done: 0/60 runs" in cli("benchmark", example, "--dry-run")[1]
