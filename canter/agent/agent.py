@@ -22,6 +22,7 @@ from canter.algos.alterations import is_foreign
 from canter.algos.auto.choice import check_device
 from canter.algos.build.model import build_model_to_act
 from canter.algos.numpy_policy import greedy_function
+from canter.algos.numpy_recurrent import greedy_step_function
 from canter.algos.registry import find_algo
 from canter.algos.spaces.actions import ChoiceActions
 from canter.common.errors import CanterError
@@ -56,6 +57,7 @@ class Agent:
         for feature in features_of(spec, AgentHooks):
             self._predictor = feature.wrap_policy(self._predictor)
             self._controller = feature.controller(spec, spaces.action) or self._controller
+        self._step_greedily = greedy_step_function(self._predictor)
         self._statistics = statistics
         self._exploration_rate = exploration_rate
         self._preprocessor = Preprocessor(spec, spaces)
@@ -67,7 +69,8 @@ class Agent:
     @property
     def policy(self) -> BasePolicy:
         """The SB3 policy. It takes observations that are already stacked and normalised, unlike `act` and `predict`."""
-        self._predictor, self._act_greedily = self._policy, None  # the caller may change it in any way
+        self._predictor = self._policy  # the caller may change it in any way
+        self._act_greedily = self._step_greedily = None
         policy: BasePolicy = self._policy.policy if isinstance(self._policy, BaseAlgorithm) else self._policy  # type: ignore[assignment]
         return policy
 
@@ -115,7 +118,7 @@ class Agent:
 
         :param raw_observation: One observation of `make_env()`'s env, neither batched, stacked nor normalised.
         :param deterministic: Whether to take the policy's best action, rather than sample one.
-        :param action_masks: For MaskablePPO, which actions are valid. By default, it asks the env that it made last.
+        :param action_masks: For a masked agent, which actions are valid. By default, it asks the env it made last.
         """
         check_observation(raw_observation, self.observation_space)
         if self._controller:
@@ -138,7 +141,7 @@ class Agent:
         :param state: What the last call returned, or None at the first. It holds each env's frame stack and memory.
         :param episode_start: Whether each env has just been reset. Only an agent that has a state needs it.
         :param deterministic: Whether to take the policy's best actions, rather than sample them.
-        :param action_masks: For MaskablePPO, which actions are valid in each env.
+        :param action_masks: For a masked agent, which actions are valid in each env.
         """
         batch = split_batch(observation, self.observation_space)
         rows = [observation] if batch is None else batch
@@ -192,7 +195,9 @@ class Agent:
         adds_epsilon = self._algo.epsilon_greedy and not isinstance(self._policy, BaseAlgorithm)
         is_greedy = deterministic or adds_epsilon
         if is_greedy and self._act_greedily:
-            actions = self._act_greedily(batch)
+            actions = self._act_greedily(batch, **allowed)
+        elif is_greedy and self._step_greedily:
+            actions, state = self._step_greedily(batch, state, starts, **allowed)
         elif isinstance(self._predictor, BaseAlgorithm):  # SB3 passes these to a model by name
             named = {"state": state, "episode_start": starts, "deterministic": is_greedy}
             actions, state = self._predictor.predict(batch, **named, **allowed)

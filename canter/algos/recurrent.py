@@ -13,12 +13,17 @@ from canter.algos.alterations import alteration_of, has_global_hooks
 
 
 class RecurrentPPO(sb3_contrib.RecurrentPPO):
-    def _setup_model(self) -> None:
-        super()._setup_model()
-        # On the instance, so that a zip still names the stock policy.
-        stock = RecurrentActorCriticPolicy._process_sequence
-        if self.policy._process_sequence is stock:  # the user's own is left alone
-            vars(self.policy)["_process_sequence"] = functools.partial(_with_states_cleared, stock)
+    def train(self) -> None:
+        policy, stock = self.policy, RecurrentActorCriticPolicy._process_sequence
+        if policy._process_sequence is not stock:  # the user's own is left alone
+            super().train()
+            return
+        # On the instance and only for now, so that zips, callbacks and the engine find the stock policy.
+        vars(policy)["_process_sequence"] = functools.partial(_with_states_cleared, stock)
+        try:
+            super().train()
+        finally:
+            del vars(policy)["_process_sequence"]
 
 
 def _with_states_cleared(

@@ -13,6 +13,7 @@ from torch.distributions import Distribution
 from canter.agent.export.adapters import masks_to_policy
 from canter.agent.export.step import MASKS, Step
 from canter.agent.export.tensors import clip, constant
+from canter.algos.policies.maskable_recurrent import MaskableRecurrentPolicy
 from canter.algos.registry import Algo
 from canter.algos.spaces.actions import ActionAdapter
 from canter.common.errors import CanterError
@@ -33,7 +34,7 @@ class PolicyGraph(torch.nn.Module):
 
             self._in_jax = JaxPolicy(policy)
         for name in () if self._in_jax else REPLACED_METHODS:
-            method = getattr(type(policy), name, None)
+            method = _beneath_masks(type(policy), name)
             if method and not method.__module__.startswith(("stable_baselines3.", "sb3_contrib.")):
                 raise CanterError(
                     f"{type(policy).__name__} overrides {name}(), which an ONNX graph cannot call. "
@@ -61,19 +62,26 @@ class PolicyGraph(torch.nn.Module):
         policy = self.policy
         if self._in_jax:
             return self._in_jax(observation)
+        options: dict[str, Any] = {"deterministic": True}
         if self._algo.masked:
             masks = step.given(MASKS, np.ones((1, policy.action_net.out_features), bool))
-            return policy._predict(observation, deterministic=True, action_masks=masks_to_policy(self._actions, masks))
+            options["action_masks"] = masks_to_policy(self._actions, masks)
         if not self._algo.recurrent:
-            return policy._predict(observation, deterministic=True)
+            return policy._predict(observation, **options)
         # The batch comes first in the graph's state, and second in torch's.
         names, (layers, _, size) = ("lstm_hidden", "lstm_cell"), policy.lstm_hidden_state_shape
         memory = tuple(step.recall(PolicyGraph, name, [layers, size]).transpose(0, 1) for name in names)
         starts = torch.zeros_like(memory[0][0, :, 0])  # the state is zeros then anyway
-        action, memory = policy._predict(observation, lstm_states=memory, episode_starts=starts, deterministic=True)
+        action, memory = policy._predict(observation, lstm_states=memory, episode_starts=starts, **options)
         for name, part in zip(names, memory, strict=True):
             step.keep(PolicyGraph, name, part.transpose(0, 1))
         return action
+
+
+def _beneath_masks(kind: type, name: str) -> Any:
+    """Find a method. That of `MaskableRecurrentPolicy` only notes the masks, and calls the one that it hides."""
+    owners = (each for each in kind.__mro__ if each is not MaskableRecurrentPolicy and name in vars(each))
+    return getattr(next(owners, None), name, None)
 
 
 @contextlib.contextmanager

@@ -147,7 +147,9 @@ def action_adapter(spec: RunSpec, raw: spaces.Space[Any]) -> ActionAdapter:
         # SB3's recurrent policies give flat actions, whatever their space.
         return BoxActions(raw, squashes_actions(spec), keeps_shape=not algo.recurrent)
     choices = ChoiceActions(raw)
-    if algo.recurrent and isinstance(choices.space, spaces.MultiBinary):
+    if algo.recurrent and algo.masked and isinstance(choices.space, spaces.MultiBinary):
+        choices.space = spaces.MultiDiscrete(choices.counts)  # a mask needs a logit for each value of a bit
+    elif algo.recurrent and isinstance(choices.space, spaces.MultiBinary):
         # Their buffer keeps the dtype, and torch's Bernoulli needs floats.
         choices.space.dtype = np.dtype(np.float32)  # type: ignore[assignment]
     return choices
