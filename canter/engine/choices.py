@@ -107,7 +107,7 @@ class Bernoulli:
         terms = p * (_softplus(-other) - _softplus(-logits)) + (1 - p) * (_softplus(other) - _softplus(logits))
         rounded_p, rounded_q = (1 / (1 + xp.exp(-each)) for each in (logits, other))
         is_infinite = ((rounded_q == 0) | (rounded_q == 1)) & (rounded_p != rounded_q)
-        return xp.where(is_infinite, np.inf, terms).sum(axis=1)
+        return xp.where(is_infinite, np.inf, terms)
 
 
 def _softplus(x: Array) -> Array:

@@ -2,7 +2,8 @@
 
 `log_prob` and `entropy` give one number for each row. `entropy` takes the actions, for an estimate where it has no
 closed form. `sample` works in NumPy, and takes its random numbers from the caller. Those that TRPO can use also
-have `kl`, which takes the `parameters()` of two distributions p and q, and gives KL(p || q) for each row.
+have `kl`, which takes the `parameters()` of two distributions p and q, and gives KL(p || q) as SB3 does: for each
+row, and for each entry of a Gaussian or bit of a Bernoulli distribution. TRPO limits their mean, not their sum.
 """
 
 import functools
@@ -99,7 +100,7 @@ class Gaussian:
     @staticmethod
     def kl(p: tuple[Array, Array], q: tuple[Array, Array]) -> Array:
         xp, log_ratio = namespace(p[0]), p[1] - q[1]
-        return (0.5 * (xp.expm1(2 * log_ratio) + ((p[0] - q[0]) * xp.exp(-q[1])) ** 2) - log_ratio).sum(axis=1)
+        return 0.5 * (xp.expm1(2 * log_ratio) + ((p[0] - q[0]) * xp.exp(-q[1])) ** 2) - log_ratio
 
 
 class Sde(NamedTuple):

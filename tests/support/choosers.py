@@ -1,4 +1,4 @@
-"""An env for each kind of discrete action, with action masks. Importing the module registers it."""
+"""An env for each kind of action, with action masks. Importing the module registers it."""
 
 import dataclasses
 
@@ -13,6 +13,7 @@ ACTIONS = {
     "unlike": lambda: spaces.MultiDiscrete([3, 2, 4]),
     "alike": lambda: spaces.MultiDiscrete([3, 3]),
     "bits": lambda: spaces.MultiBinary(3),
+    "box": lambda: spaces.Box(-1, 1, (2,)),
     # As JointPolicy sees them.
     "mixed": lambda: FlatActions(
         spaces.Tuple([spaces.Discrete(3, start=-1), spaces.Box(-1, 1, (2,)), spaces.Box(2, 6, (1,), np.int32)])

@@ -81,6 +81,8 @@ class InStep(BaseCallback):
 
     def _on_rollout_end(self):
         np.random.seed(self.model.num_timesteps)
+        if hasattr(self.model, "cg_max_steps"):  # TRPO's update draws from torch
+            self._on_rollout_start()
 
     def _on_step(self):
         return True

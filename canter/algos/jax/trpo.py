@@ -1,0 +1,104 @@
+"""TRPO's adapter. One torch optimiser holds the whole policy, but only the critic's weights take its steps."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from canter.algos.jax.on_policy import OnPolicyAdapter
+from canter.algos.jax.on_policy_updates import OnPolicySchedule, RolloutSampler
+from canter.algos.jax.torch_random import normal
+from canter.algos.translate.translator import NotCoveredError
+from canter.engine.algorithm import Metrics, RolloutBatch
+from canter.engine.burst import each_array, read_tables, run_burst
+from canter.engine.layers import Array, Arrays
+from canter.engine.trpo import ActorBatch
+
+FIRST_GUESS_SCALE = 1e-4
+
+
+class TRPOSampler(RolloutSampler):
+    _model: Any
+
+    @property
+    def n_epochs(self) -> int:
+        return int(self._model.n_critic_updates)
+
+    def actor_batches(self, searched: list[str]) -> ActorBatch:
+        """Return the one batch of the actor's step, which changes the parameters named in `searched`."""
+        rollout: RolloutBatch = self.rollout()
+        rows = np.random.permutation(self._by_env())  # also where the order is of no account, as SB3 draws it
+        if (factor := self._model.sub_sampling_factor) > 1:
+            rollout = jax.tree.map(lambda column: column[rows[::factor]], rollout)
+        state = self._model.engine.weights.acting_state
+        spans = dict(zip(state.layout.names, state.layout.spans(), strict=True))
+        places = np.concatenate([np.arange(spans[name].start, spans[name].stop) for name in searched])
+        is_searched, guess = np.zeros(state.flat.shape, bool), np.zeros(state.flat.shape, np.float32)
+        is_searched[places], guess[places] = True, FIRST_GUESS_SCALE * normal(len(places))
+        samples = rollout.observation, rollout.action, rollout.old_log_prob, rollout.advantage
+        return jax.tree.map(lambda column: column[None], ActorBatch(*samples, is_searched, guess))  # type: ignore[no-any-return]
+
+
+class TRPOSchedule(OnPolicySchedule):
+    _model: Any
+
+    def _update(self, hyperparams: Any) -> tuple[Metrics, int]:
+        engine, weights = self._model.engine, self._model.engine.weights
+        searched, optimized = self._model._learned_parameters()
+        state = weights.acting_state
+        flags = np.array([name in optimized for name in state.layout.names])
+        steps = state.steps if state.steps.ndim else np.full(len(flags), state.steps)
+        states = {"policy": replace(state, **jax.device_put({"trainable": flags, "steps": steps}, weights.device))}
+        batches = engine.sampler.actor_batches(searched)
+        weights.states, table = run_burst(engine.algorithm.actor_step, states, hyperparams, batches, 1)
+        tables = self._run_bursts(hyperparams)
+        of_critic = read_tables(tables) if tables else {"value_loss": np.array([math.nan])}
+        return read_tables([(table, 1)]) | of_critic, 1
+
+
+class TRPOAdapter(OnPolicyAdapter):
+    sampler_class = TRPOSampler
+    schedule_class = TRPOSchedule
+    n_critic_updates: int
+
+    def _start_engine(self) -> None:
+        super()._start_engine()
+        network = self.engine.algorithm.policy  # type: ignore[attr-defined]
+        if network.beta_bounds or network.joint:
+            raise NotCoveredError(f"{type(self.policy.action_dist).__name__} with TRPO")
+
+    def _obstacle(self) -> str | None:
+        if obstacle := super()._obstacle():
+            return obstacle
+        searched, optimized = self._learned_parameters()
+        return None if searched and (optimized or not self.n_critic_updates) else "a wholly frozen actor or critic"
+
+    def _learned_parameters(self) -> tuple[list[str], set[str]]:
+        """Name the parameters of the actor's step, in torch's order, and those of the critic's updates.
+
+        As in sb3-contrib, the actor has those that shape the distribution, except any with "value" in its name.
+        """
+        network, weights = self.engine.algorithm.policy, self.engine.weights  # type: ignore[attr-defined]
+        observation = each_array(
+            lambda column: self.engine.sampler.by_step(column)[:1], self.rollout_buffer.observations
+        )
+        of_actor, of_critic = _Reads(weights.acting_params), _Reads(weights.acting_params)
+        network.distribution(of_actor, dict(weights.acting_stats), observation)
+        network.value(of_critic, dict(weights.acting_stats), observation)
+        trainable = [name for name, each in vars(self)["policy"].named_parameters() if each.requires_grad]
+        searched = [name for name in trainable if name in of_actor.names and "value" not in name]
+        return searched, of_critic.names.intersection(trainable).difference(searched)
+
+
+class _Reads(Arrays):
+    """Parameters that note which of them are used."""
+
+    def __init__(self, params: Arrays) -> None:
+        super().__init__(params)
+        self.names: set[str] = set()
+
+    def __getitem__(self, name: str) -> Array:
+        self.names.add(name)
+        return super().__getitem__(name)
