@@ -36,6 +36,7 @@ class Algo:
     :param action_spaces: The kinds of action space that the class takes.
     :param extra_policies: Those of Canter's own policies that it takes, beside the class's `policy_aliases`.
     :param engine: Its `Algorithm` in `canter.engine`, as `module:Class`, if it has one.
+    :param adapter: The engine's adapter, as `module:Class`, if it is not the plain on-policy or off-policy one.
     :param own_class: The class, if it is the user's own. It never has an engine, which would skip its methods.
     """
 
@@ -43,6 +44,7 @@ class Algo:
     action_spaces: Spaces
     extra_policies: tuple[str, ...] = ()
     engine: str | None = None
+    adapter: str | None = None
     own_class: type[BaseAlgorithm] | None = None
 
     @functools.cached_property
@@ -56,7 +58,8 @@ class Algo:
         from canter.algos.jax.on_policy import OnPolicyAdapter
 
         assert self.engine is not None
-        adapter = OffPolicyAdapter if self.off_policy else OnPolicyAdapter
+        plain = OffPolicyAdapter if self.off_policy else OnPolicyAdapter
+        adapter = pkgutil.resolve_name(self.adapter) if self.adapter else plain
         return adapter.around(self.model_class, pkgutil.resolve_name(self.engine))
 
     @property
@@ -143,14 +146,14 @@ ALGOS = {
     "marwil": Algo("canter.offline.marwil:MARWIL", BOX + CHOICES, (joint.NAME,)),
     "ppo": Algo("stable_baselines3:PPO", BOX + CHOICES, ALL_POLICIES, "canter.engine.ppo:PPO"),
     "ppo_lstm": Algo("canter.algos.recurrent:RecurrentPPO", BOX + CHOICES),
-    "ppo_mask": Algo("sb3_contrib:MaskablePPO", CHOICES),
+    "ppo_mask": Algo("sb3_contrib:MaskablePPO", CHOICES, (), "canter.engine.ppo:PPO"),
     "qrdqn": Algo("sb3_contrib:QRDQN", DISCRETE),
     "sac": Algo("stable_baselines3:SAC", BOX, vision.NAMES, "canter.engine.sac:SAC"),
     "skill_ddpg": Algo("canter.skills.selector:SkillDDPG", ()),  # its class has an `action_adapter`
     "skill_dqn": Algo("stable_baselines3:DQN", DISCRETE, (), "canter.engine.dqn:DQN"),
     "td3": Algo("stable_baselines3:TD3", BOX, vision.NAMES, "canter.engine.td3:TD3"),
     "tqc": Algo("sb3_contrib:TQC", BOX, vision.NAMES, "canter.engine.tqc:TQC"),
-    "trpo": Algo("sb3_contrib:TRPO", BOX + CHOICES),
+    "trpo": Algo("sb3_contrib:TRPO", BOX + CHOICES, (), "canter.engine.trpo:TRPO", "canter.algos.jax.trpo:TRPOAdapter"),
 }
 
 

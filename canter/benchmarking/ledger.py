@@ -112,6 +112,8 @@ class Ledger:
             return
         if result.run and result.scores and len(result.scores) < len(models_of(result.run)):
             return  # a later command may get the other score
+        if (known := self.find(result, comparison)) and not (known.score and result.run):
+            return
         result.canter = result.canter or __version__
         key = _key(result, comparison)
         heading = {"method": result.method, "env": result.env, "seed": result.seed, "key": key}

@@ -17,6 +17,7 @@ from canter.common.errors import CanterError
 from canter.config.own_code import Code, own_code
 from canter.config.spec import without_module
 from canter.runs.folder import RunFolder
+from canter.runs.record import Record
 from canter.runs.summary import summarize
 
 
@@ -135,15 +136,19 @@ class Plan:
                 entry = other
             else:
                 self.layout.say_passed_over(ledger.path, other.code, result.code)
-        if entry is None or (entry.score and self._has_finished_run(state)):  # which can give the line's missing score
+        if entry is None or self._has_run_of(entry, state):
             return False
         entry.fill_in(result, self.comparison.model)
         state.entry = entry
         return True
 
-    def _has_finished_run(self, state: CellState) -> bool:
-        run = None if state.result.is_heuristic else self._find_run(state)
-        return run is not None and summarize(run).status == "finished"
+    def _has_run_of(self, entry: Entry, state: CellState) -> bool:
+        """Whether the folder holds the line's own run, or one that can give the score that an earlier format lacks."""
+        if state.result.is_heuristic or (run := self._find_run(state)) is None:
+            return False
+        record = Record.read(run.record)
+        is_same = (record.seconds, record.step, record.processor) == (entry.seconds, entry.steps, entry.processor)
+        return (is_same or entry.score is not None) if record.status == "finished" else is_same and record.diverged
 
     def _find_run(self, state: CellState) -> RunFolder | None:
         state.path = self.layout.path(RUNS, state.result, state.code, state.result.settings)

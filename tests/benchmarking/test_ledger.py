@@ -24,7 +24,7 @@ def result(seed=0, scores=(1, 5, 3), **fields):
     return Result("a2c", "E", seed, {}, {}, None, final=known["score"], **known)
 
 
-def test_runs_in_a_ledger_are_reported_alike_and_never_trained_again(cli, inline, tmp_path):
+def test_runs_in_a_ledger_are_reported_alike_and_never_trained_again(cli, inline, no_charts, tmp_path):
     methods = ["a2c", {"algo": "a2c", "name": "wild", "hyperparams": {"learning_rate": 1e30}}, {"policy": "random"}]
     suite = {"algos": methods, "envs": "toys:Aim-v0", "targets": {"toys:Aim-v0": -1e6}}
     (tmp_path / "suite.yml").write_text(json.dumps(suite))
@@ -36,6 +36,8 @@ def test_runs_in_a_ledger_are_reported_alike_and_never_trained_again(cli, inline
         ("finished", ""),
     ]
     assert rows[0]["processor"] == processor_name() != ""
+    cli("benchmark", "suite.yml", "--seeds", 1, *SMALL)
+    assert (read_csv("results/results.csv"), bool(rows[0]["run"])) == (rows, True)  # while its runs are there
     shutil.rmtree("results")
 
     assert cli("benchmark", "suite.yml", "--seeds", 1, *SMALL)[0] == 1

@@ -41,7 +41,7 @@ def test_a_dry_run_says_what_is_left_and_writes_nothing(cli):
     words = *suite(["a2c", wild, {"policy": "random"}]), "--ledger", "kept/runs.jsonl", "--seeds", 1
     assert plan(cli, *words) == ["to train", "to train", "to score"]
     cli(*words)
-    assert plan(cli, *words) == ["done (ledger)", "diverged (ledger)", "done (ledger)"]
+    assert plan(cli, *words, "-o", "elsewhere") == ["done (ledger)", "diverged (ledger)", "done (ledger)"]
     words = *words[:-4], "--seeds", 1
     assert plan(cli, *words, "--seeds", 2) == ["done", "diverged", "done", "to train", "to train", "to score"]
     assert plan(cli, *words, "--episodes", 3) == ["to score", "diverged", "to score"]

@@ -25,8 +25,6 @@ def what_the_engine_lacks(
         return f"device: {spec.device}"
     if spec.device.startswith("cuda") and not has_gpu_support():
         return f"device: {spec.device} without {install_command('cuda')}"
-    if not isinstance(actions, spaces.Box | spaces.Discrete):
-        return f"{type(actions).__name__} actions"
     if arguments.get("rollout_buffer_class"):
         return "rollout_buffer_class"
     try:
