@@ -13,6 +13,8 @@ from torch import nn
 from canter.a3c.policy import A3CPolicy, Embedding, Memory
 from canter.algos.alterations import classes_of, is_from_a_library, is_unaltered
 from canter.algos.translate.table import LAYERS
+from canter.algos.translate.tracing.samples import Inputs
+from canter.algos.translate.tracing.traces import Traces
 from canter.algos.translate.translator import NotCoveredError, Translator, views_of
 from canter.engine.layers import Array, Arrays, Carry, Layer, as_rows, chain
 
@@ -34,12 +36,12 @@ class _InTorch(Layer):
         return self._module(seen).numpy()
 
 
-class _LenientTranslator(Translator, LAYERS):
-    def layer(self, module: nn.Module) -> Layer:
+class _LenientTranslator(Translator):
+    def layer_or_trace(self, part: Any, inputs: Inputs | None) -> tuple[Layer, int | None]:
         try:
-            return super().layer(module)
+            return super().layer_or_trace(part, inputs)
         except NotCoveredError:
-            return _InTorch(module)
+            return _InTorch(part), None
 
 
 class Actor:
@@ -50,7 +52,14 @@ class Actor:
         assert isinstance(embedding, Embedding)
         others = set(policy.modules()) - set(embedding.inner.modules())
         self.is_stock = is_unaltered(others) and all(map(is_from_a_library, classes_of([*others, policy.action_dist])))
-        strict, lenient = Translator(policy, LAYERS), _LenientTranslator(policy, LAYERS)
+        self._translate(Traces())
+        self._log_std = policy.log_std.detach().numpy()[None] if isinstance(self._space, spaces.Box) else None
+        self.blank_memory: Memory = (np.zeros(policy.lstm_hidden_state_shape, np.float32),) * 2
+
+    def _translate(self, traces: Traces | None) -> None:
+        policy, self._traces = self._policy, traces
+        embedding: Any = policy.features_extractor
+        strict, lenient = Translator(policy, LAYERS, traces), _LenientTranslator(policy, LAYERS, traces)
         features: Layer = _InTorch(embedding.inner, policy)
         if is_unaltered(embedding.inner.modules()):
             with contextlib.suppress(NotCoveredError):
@@ -58,11 +67,11 @@ class Actor:
         hidden = embedding.linear, embedding.activation, policy.lstm_actor, policy.mlp_extractor.policy_net
         self._network = chain(features, lenient.chain(*hidden, policy.action_net))
         self._params = as_rows(views_of(strict.params | lenient.params))
-        self._log_std = policy.log_std.detach().numpy()[None] if isinstance(self._space, spaces.Box) else None
-        self.blank_memory: Memory = (np.zeros(policy.lstm_hidden_state_shape, np.float32),) * 2
 
     def step(self, observation: Any, memory: Memory, deterministic: bool = False) -> tuple[np.ndarray, Memory]:
         """Act on a batch of one. The action is flat, and not yet clipped."""
+        if self._traces and self._traces.change():
+            self._translate(None)
         if not self.is_stock:
             return self._step_with_torch(observation, memory, deterministic)
         carry = {CARRY: (memory[0][0], memory[1][0])}

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer, MaskableRolloutBuffer
 from sb3_contrib.common.maskable.distributions import MaskableCategorical
+from sb3_contrib.common.recurrent.buffers import RecurrentDictRolloutBuffer, RecurrentRolloutBuffer
 from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common import buffers
 from stable_baselines3.common.base_class import BaseAlgorithm
@@ -27,6 +28,7 @@ from canter.algos.alterations import (
     patched_code,
     patched_methods,
 )
+from canter.algos.translate.tracing.traces import Traces
 
 STOCK_PACKAGES = "stable_baselines3", "sb3_contrib"
 TORCH_REGISTRIES = "_modules", "_parameters", "_buffers"
@@ -40,6 +42,7 @@ USED_TO_LEARN = (
     *(buffers.ReplayBuffer, buffers.DictReplayBuffer, buffers.NStepReplayBuffer, HerReplayBuffer),
     *(Tensor, nn.utils, nn.functional, torch.distributions.Normal, torch.distributions.Categorical),
     *(torch.distributions.Bernoulli, MaskableCategorical, MaskableRolloutBuffer, MaskableDictRolloutBuffer),
+    *(RecurrentRolloutBuffer, RecurrentDictRolloutBuffer),
 )
 # A model's numbers and schedules are read at each use. These are read once.
 READ_ONCE = "policy", "observation_space", "action_space", "device", "use_sde"
@@ -51,6 +54,7 @@ class Watch:
     :param optimizers: Those whose steps are taken elsewhere.
     :param also_fixed: The model's attributes that are read once, beside `READ_ONCE`.
     :param accepts_the_start: Whether the hooks and patches that are already there are harmless.
+    :param traces: Those of the policy's modules, which take the state that they read as fixed.
     """
 
     def __init__(
@@ -59,7 +63,9 @@ class Watch:
         optimizers: Sequence[torch.optim.Optimizer],
         also_fixed: Iterable[str] = (),
         accepts_the_start: bool = False,
+        traces: Traces | None = None,
     ) -> None:
+        self.traces = traces or Traces()
         policy = vars(model)["policy"]
         parts = dict(policy.named_modules(prefix="policy"))
         parts |= {
@@ -86,7 +92,7 @@ class Watch:
             return "a hook on all modules"
         if names := patched_methods(self._model):
             return f"a replaced model.{names[0]}"
-        found = self._attributes.change() or self._acting_code.change()
+        found = self._attributes.change() or self._acting_code.change() or self.traces.change()
         return found or (self._parts.change() or self._storage.change() if has_torch else None)
 
     def change_to_learning(self, has_torch: bool = True) -> str | None:

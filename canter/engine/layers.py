@@ -107,6 +107,8 @@ class Activation(Layer):
         if type(x) is np.ndarray:
             function = NUMPY_ACTIVATIONS[self.name]
             return function(x, *self.options) if self.options else function(x)
+        if self.name == "leaky_relu":  # at 0, where a layer without input starts, JAX's has another slope than torch's
+            return namespace(x).where(x > 0, x, self.options[0] * x)
         return getattr(importlib.import_module("jax.nn"), self.name)(x, *self.options)
 
 
@@ -117,6 +119,14 @@ class Clip(Layer):
 
     def apply(self, params: Arrays, stats: Arrays, x: Array, carry: Carry = None, starts: Array = None) -> Array:
         return x.clip(self.low, self.high)
+
+
+class Hardtanh(Clip):
+    def apply(self, params: Arrays, stats: Arrays, x: Array, carry: Carry = None, starts: Array = None) -> Array:
+        if type(x) is np.ndarray:
+            return x.clip(self.low, self.high)
+        where = namespace(x).where  # like torch's, it has no gradient at the bounds
+        return where(x <= self.low, self.low, where(x >= self.high, self.high, x))
 
 
 @dataclass(frozen=True)

@@ -35,7 +35,7 @@ MODULES: Entries = {
     nn.LeakyReLU: lambda t, m: Activation("leaky_relu", (m.negative_slope,)) if m.negative_slope <= 1 else None,
     nn.SiLU: lambda t, m: Activation("silu"),
     nn.GELU: lambda t, m: Activation("gelu", (False,)) if m.approximate == "none" else None,
-    nn.Hardtanh: lambda t, m: layers.Clip(m.min_val, m.max_val),
+    nn.Hardtanh: lambda t, m: layers.Hardtanh(m.min_val, m.max_val),
     nn.Identity: lambda t, m: chain(),
     nn.Flatten: lambda t, m: layers.Flatten() if (m.start_dim, m.end_dim) == (1, -1) else None,
     nn.Sequential: lambda t, m: t.chain(*m),

@@ -8,11 +8,13 @@ from torch import Tensor, nn
 from canter.algos.translate.modules import MODULES
 from canter.algos.translate.off_policy import OFF_POLICY
 from canter.algos.translate.on_policy import ON_POLICY
+from canter.algos.translate.recurrent import RECURRENT
+from canter.algos.translate.tracing.traces import Traces
 from canter.algos.translate.translator import NotCoveredError, Translation, Translator
 
 # Agents act through a policy's entry on either engine (`numpy_policy`), so it must give the greedy action, or a score
 # for each discrete action.
-LAYERS = MODULES | ON_POLICY | OFF_POLICY
+LAYERS = MODULES | ON_POLICY | RECURRENT | OFF_POLICY
 # The engine follows these options. Any other must be off.
 OPTIMIZERS = {
     torch.optim.Adam: {"betas", "eps"},
@@ -22,23 +24,28 @@ OPTIMIZERS = {
 }
 
 
-def translate(module: nn.Module) -> Translation:
-    """Translate a whole module, or raise `NotCoveredError`. A policy becomes the network that it acts with."""
-    translator = Translator(module, LAYERS)
+def translate(module: nn.Module, traces: Traces | None = None) -> Translation:
+    """Translate a whole module, or raise `NotCoveredError`. A policy becomes the network that it acts with.
+
+    :param module: The module.
+    :param traces: With this, modules that the table lacks are traced. The layer is right until it reports a `change`.
+    """
+    translator = Translator(module, LAYERS, traces)
     return Translation(translator.layer(module), translator.params, translator.stats)
 
 
-def check_trainable(policy: BaseModel) -> None:
+def check_trainable(policy: BaseModel) -> Traces:
     """Raise `NotCoveredError` unless the engine can run each of the policy's networks and optimisers."""
-    taken: set[Tensor] = set()
+    taken, traces = set[Tensor](), Traces()
     for network in (each for each in policy.modules() if isinstance(each, BaseModel)):
-        params = set(translate(network).params.values())
+        params = set(translate(network, traces).params.values())
         if not any(isinstance(child, BaseModel) for child in network.children()):
             if params & taken:
                 raise NotCoveredError("weights that two networks share, as with share_features_extractor")
             taken |= params
         if optimizer := getattr(network, "optimizer", None):
             check_optimizer(optimizer, params)
+    return traces
 
 
 def check_optimizer(optimizer: torch.optim.Optimizer, params: set[Tensor]) -> None:
