@@ -24,17 +24,26 @@ class TQC(SAC):
         return q.mean(axis=(0, 2))
 
     def q_loss(self, q: Array, target: Array) -> Array:
-        return jax.lax.platform_dependent(q, target, cpu=loss_by_targets, default=quantile_huber_loss)
+        return quantile_loss(q, target)
 
 
-def quantile_huber_loss(quantiles: Array, target: Array) -> Array:
-    """The mean of |level - [error < 0]| * huber(error) over every pair of a quantile and a target."""
+def quantile_loss(quantiles: Array, target: Array, weight: Array = 1.0) -> Array:
+    """The mean of weight * |level - [error < 0]| * huber(error) over every pair of a quantile and a target.
+
+    :param quantiles: (critics, batch, quantiles)
+    :param target: (batch, targets)
+    :param weight: One number, or one for each row of the batch.
+    """
+    return jax.lax.platform_dependent(quantiles, target, weight, cpu=loss_by_targets, default=quantile_huber_loss)
+
+
+def quantile_huber_loss(quantiles: Array, target: Array, weight: Array = 1.0) -> Array:
     levels = (jnp.arange(quantiles.shape[2]) + 0.5) / quantiles.shape[2]
     error = target[:, None, :] - quantiles[..., None]
-    return jnp.mean(jnp.abs(levels[:, None] - (error < 0)) * optax.huber_loss(error))
+    return jnp.mean(jnp.reshape(weight, (-1, 1, 1)) * jnp.abs(levels[:, None] - (error < 0)) * optax.huber_loss(error))
 
 
-def loss_by_targets(quantiles: Array, target: Array) -> Array:
+def loss_by_targets(quantiles: Array, target: Array, weight: Array = 1.0) -> Array:
     """The same loss and gradient, summed one target at a time. On a CPU, XLA takes nine times as long for all pairs."""
     fixed = jax.lax.stop_gradient(quantiles).swapaxes(1, 2)  # rows last, for long vectors
     levels = (jnp.arange(len(fixed[0]))[:, None] + 0.5) / len(fixed[0])
@@ -46,4 +55,5 @@ def loss_by_targets(quantiles: Array, target: Array) -> Array:
         return (sums[0] + slope * (error - clipped / 2), sums[1] + slope), None
 
     (loss, slope), _ = jax.lax.scan(add, (jnp.zeros_like(fixed),) * 2, target.T)
-    return jnp.mean(loss + slope * (fixed - quantiles.swapaxes(1, 2))) / target.shape[1]  # adds 0, and the gradient
+    loss += slope * (fixed - quantiles.swapaxes(1, 2))  # adds 0, and the gradient
+    return jnp.mean(weight * loss) / target.shape[1]

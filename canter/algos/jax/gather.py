@@ -1,15 +1,15 @@
-"""Reads many batches at once from the arrays of SB3's stock replay buffers, in NumPy or on a device."""
+"""Reads many batches at once from the arrays of the usual replay buffers, in NumPy or on a device."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from gymnasium import spaces
-from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
+from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.vec_env import VecNormalize
 
+from canter.algos.buffers.n_step import NStepDictReplayBuffer, n_step_returns
 from canter.engine.algorithm import ReplayBatch
-from canter.engine.burst import narrowed
-from canter.engine.layers import Array, namespace
+from canter.engine.burst import each_array, narrowed
+from canter.engine.layers import Array
 
 
 class Columns(NamedTuple):
@@ -29,6 +29,12 @@ class Scale(NamedTuple):
     mean: Array
     std: Array
     limit: Array
+    remainder: Array = None  # what the mean lost to float32
+
+    def in_float32(self) -> "Scale":
+        """Prepare it for a device. Divided by a small std, the mean's rounding error would show."""
+        rounded = np.float32(self.mean)
+        return self._replace(mean=rounded, remainder=self.mean - rounded)
 
 
 class Draw(NamedTuple):
@@ -37,13 +43,18 @@ class Draw(NamedTuple):
     rows: Array  # (updates, batch)
     newest_step: Array
     gamma: Array
-    observation_scale: Scale | None
+    observation_scale: Scale | dict[str, Scale] | None
     reward_scale: Scale | None
 
 
 def can_gather(buffer: ReplayBuffer, normalizer: VecNormalize | None) -> bool:
-    is_stock = type(buffer) in (ReplayBuffer, NStepReplayBuffer) and type(normalizer) in (VecNormalize, type(None))
-    return is_stock and isinstance(buffer.observation_space, spaces.Box) and not buffer.optimize_memory_usage
+    """Tell whether `draw_from` and `gather` give what the buffer's own `sample` would."""
+    is_known = type(buffer) in (ReplayBuffer, DictReplayBuffer, NStepReplayBuffer, NStepDictReplayBuffer)
+    return is_known and can_scale(normalizer) and not buffer.optimize_memory_usage
+
+
+def can_scale(normalizer: VecNormalize | None) -> bool:
+    return normalizer is None or type(normalizer) is VecNormalize
 
 
 def n_steps_of(buffer: ReplayBuffer) -> int:
@@ -51,8 +62,7 @@ def n_steps_of(buffer: ReplayBuffer) -> int:
 
 
 def columns_of(buffer: ReplayBuffer) -> Columns:
-    arrays = [getattr(buffer, name) for name in Columns._fields]
-    return Columns(*[array.reshape((-1, *array.shape[2:])) for array in arrays])
+    return Columns(*[each_array(_by_rows, getattr(buffer, name)) for name in Columns._fields])
 
 
 def draw_from(
@@ -61,33 +71,55 @@ def draw_from(
     """Draw rows from the buffer as it will be once `ahead` more steps are in it."""
     size = min(buffer.size() + ahead, buffer.buffer_size)
     steps, envs = np.random.randint(0, size, shape), np.random.randint(0, buffer.n_envs, shape)
+    return draw_of(steps * buffer.n_envs + envs, buffer, normalizer, gamma, ahead)
+
+
+def draw_of(rows: Array, buffer: ReplayBuffer, normalizer: VecNormalize | None, gamma: float, ahead: int = 0) -> Draw:
+    """Complete a draw whose rows are chosen."""
     observation_scale = reward_scale = None
-    if normalizer and normalizer.norm_obs and not isinstance(running := normalizer.obs_rms, dict):
-        observation_scale = Scale(running.mean, np.sqrt(running.var + normalizer.epsilon), normalizer.clip_obs)
+    if normalizer and normalizer.norm_obs:
+        epsilon, limit, running = normalizer.epsilon, normalizer.clip_obs, normalizer.obs_rms
+        if isinstance(running, dict):
+            running = {key: running[key] for key in normalizer.norm_obs_keys or ()}
+        observation_scale = each_array(lambda each: Scale(each.mean, np.sqrt(each.var + epsilon), limit), running)
     if normalizer and normalizer.norm_reward:
         reward_scale = Scale(0.0, np.sqrt(normalizer.ret_rms.var + normalizer.epsilon), normalizer.clip_reward)
     newest = (buffer.pos + ahead - 1) % buffer.buffer_size
     gamma = buffer.gamma if isinstance(buffer, NStepReplayBuffer) else gamma
-    return Draw(steps * buffer.n_envs + envs, newest, np.float32(gamma), observation_scale, reward_scale)
+    return Draw(rows, newest, np.float32(gamma), observation_scale, reward_scale)
 
 
 def gather(columns: Columns, draw: Draw, n_envs: int, n_steps: int) -> ReplayBatch:
-    """Return the drawn transitions with their n-step returns, which stop at an episode's end and at the newest step."""
-    first = last = draw.rows
-    reward, discount = _scaled(columns.rewards[first], draw.reward_scale), draw.gamma
-    for _ in range(n_steps - 1):
-        goes_on = (columns.dones[last] + columns.timeouts[last] == 0) & (last // n_envs != draw.newest_step)
-        last = (last + n_envs * goes_on) % len(columns.rewards)
-        reward = reward + goes_on * discount * _scaled(columns.rewards[last], draw.reward_scale)
-        discount = namespace(first).where(goes_on, discount * draw.gamma, discount)
+    """Return the drawn transitions with their n-step returns."""
+
+    def reward_at(rows: Array) -> Array:
+        return _scaled(columns.rewards[rows], draw.reward_scale)
+
+    first, dones, timeouts = draw.rows, columns.dones, columns.timeouts
+    last, reward, discount = n_step_returns(
+        reward_at, dones, timeouts, first, draw.newest_step, n_envs, n_steps, draw.gamma
+    )
     return ReplayBatch(
-        narrowed(_scaled(columns.observations.take(first, axis=0), draw.observation_scale)),
+        _observed(columns.observations, first, draw.observation_scale),
         columns.actions.take(first, axis=0).astype(np.float32, copy=False),
         narrowed(reward[..., None]),
-        (discount * (1 - columns.dones[last] * (1 - columns.timeouts[last])))[..., None],
-        narrowed(_scaled(columns.next_observations.take(last, axis=0), draw.observation_scale)),
+        (discount * (1 - dones[last] * (1 - timeouts[last])))[..., None],
+        _observed(columns.next_observations, last, draw.observation_scale),
     )
 
 
+def _by_rows(array: np.ndarray) -> np.ndarray:
+    return array.reshape((-1, *array.shape[2:]))
+
+
+def _observed(column: Array, rows: Array, scale: Any) -> Array:
+    if isinstance(column, dict):
+        return {key: _observed(part, rows, scale and scale.get(key)) for key, part in column.items()}
+    return narrowed(_scaled(column.take(rows, axis=0), scale))
+
+
 def _scaled(x: Array, scale: Scale | None) -> Array:
-    return x if scale is None else ((x - scale.mean) / scale.std).clip(-scale.limit, scale.limit)
+    if scale is None:
+        return x
+    centred = x - scale.mean if scale.remainder is None else x - scale.mean - scale.remainder
+    return (centred / scale.std).clip(-scale.limit, scale.limit)

@@ -3,33 +3,27 @@
 import inspect
 from typing import Any
 
-import jax
 import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.noise import ActionNoise, VectorizedActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
-from stable_baselines3.common.type_aliases import RolloutReturn, TrainFreq, TrainFrequencyUnit
+from stable_baselines3.common.type_aliases import RolloutReturn, TrainFreq
 from stable_baselines3.common.utils import should_collect_more_steps
 from stable_baselines3.common.vec_env import VecEnv
 
 from canter.algos.alterations import is_from_a_library
-from canter.algos.jax.adapter import Adapter, EngineState, UpdateSchedule
+from canter.algos.jax.adapter import Adapter, EngineState
+from canter.algos.jax.off_policy_schedule import OffPolicySchedule
 from canter.algos.jax.replay_sampler import ReplaySampler
 from canter.algos.jax.stock_loop import StandIn, run_stock_loop
-from canter.algos.jax.torch_random import normal
 from canter.algos.jax.weight_sync import WeightSync
 from canter.algos.numpy_policy import in_env_units, in_unit_range
-from canter.config.sb3_objects import is_one_gaussian
-from canter.engine.burst import MAX_UPDATES_PER_CALL, Table, capacity_for, padded, read_tables, run_burst
-from canter.engine.train_state import TrainState
-
-_polyak_update = jax.jit(TrainState.polyak_update, donate_argnums=0)
 
 
 class OffPolicyAdapter(Adapter, OffPolicyAlgorithm):
-    engine: EngineState[ReplaySampler, "OffPolicySchedule"]
+    engine: EngineState[ReplaySampler, OffPolicySchedule]
     train_freq: TrainFreq  # type: ignore[assignment]
     # Those of DQN and its kin.
     exploration_rate: float
@@ -55,6 +49,7 @@ class OffPolicyAdapter(Adapter, OffPolicyAlgorithm):
         if not self._can_act():
             return super().collect_rollouts(*arguments)
         if self.engine.has_callbacks:
+            self._leave_training_mode()
             return run_stock_loop(super().collect_rollouts, StandIn(self, "policy"), *arguments)
         steps = episodes = 0
         callback.on_rollout_start()
@@ -104,6 +99,7 @@ class OffPolicyAdapter(Adapter, OffPolicyAlgorithm):
         if is_random:
             actions = np.array([space.sample() for _ in range(n_envs)])
         else:
+            self._leave_training_mode()
             actions = engine.algorithm.act(weights.acting_params, weights.acting_stats, self._last_obs, engine.random)
         if not isinstance(space, spaces.Box):
             return actions, actions
@@ -111,6 +107,12 @@ class OffPolicyAdapter(Adapter, OffPolicyAlgorithm):
         if action_noise is not None:
             actions = (actions + self._draw_noise(action_noise, actions.shape)).clip(-1, 1)
         return in_env_units(space, actions), actions
+
+    def _leave_training_mode(self) -> None:
+        """Do so where SB3 does, or a callback's next call of a network could move its running statistics."""
+        weights = self.engine.weights
+        if weights.is_shared and weights.acting_stats:
+            vars(self)["policy"].set_training_mode(False)
 
     def _draw_noise(self, noise: ActionNoise, shape: tuple[int, ...]) -> np.ndarray:
         if self.engine.has_callbacks or not self.engine.schedule.has_one_gaussian:
@@ -156,75 +158,3 @@ class OffPolicyAdapter(Adapter, OffPolicyAlgorithm):
             schedule.was_written = self.engine.weights.has_torch_changed()
         if schedule.was_written or not schedule.overlap:
             self.engine.weights.act_on_torch()
-
-
-class OffPolicySchedule(UpdateSchedule):
-    _model: OffPolicyAdapter
-    overlap = False  # a burst computes while the envs collect the next rollout, which acts without those updates
-    may_start_early = True  # not if something reads the weights after env steps without saying so
-
-    def start(self) -> None:
-        self.pending: list[tuple[Table, int]] = []  # bursts that have not been awaited, with their counts
-        self.has_started_early = False
-        self.has_one_gaussian = is_one_gaussian(self._model.action_noise)
-        self.was_written = False  # by a callback, to the acting weights, since the last burst
-        self._copied_at: int | None = None  # the count of updates when the targets last became copies
-
-    def train(self, gradient_steps: int, batch_size: int) -> None:
-        if not self.has_started_early:
-            self._start_updates(gradient_steps, batch_size)
-        self.has_started_early = self.was_written = False
-        if not self.overlap:
-            self.finish()
-        self._model.logger.record("train/n_updates", self._model._n_updates, exclude="tensorboard")
-
-    def start_early(self) -> None:
-        """Start the next updates before a rollout's last env step, if that step can change nothing about them."""
-        model, engine = self._model, self._model.engine
-        if self.overlap or not self.may_start_early or engine.weights.is_shared or engine.algorithm.is_q_learning:
-            return
-        step, (frequency, unit) = model.num_timesteps + model.n_envs, model.train_freq
-        if unit is not TrainFrequencyUnit.STEP or step <= model.learning_starts:
-            return
-        count = model.gradient_steps if model.gradient_steps >= 0 else frequency * model.n_envs
-        is_one_burst = count == capacity_for(count, model.batch_size)
-        if is_one_burst and engine.sampler.draw_ahead(count, model.batch_size) and not self.reads_weights_at(step):
-            model._update_current_progress_remaining(step, model._total_timesteps)
-            self._start_updates(count, model.batch_size)
-            self.has_started_early = True
-
-    def finish(self) -> None:
-        """Wait for the updates under way, act with their result from now on, and log their losses."""
-        self._model.engine.weights.act_on_latest()
-        if self.pending:
-            self._log(read_tables(self.pending), self._hyperparams)
-        self.pending = []
-
-    def update_targets(self) -> None:
-        model, weights = self._model, self._model.engine.weights
-        if weights.is_shared or self._copied_at != model._n_updates:
-            with weights.updating():
-                weights.states = {name: _polyak_update(state, model.tau) for name, state in weights.states.items()}
-            self._copied_at = model._n_updates if model.tau == 1 else None
-
-    def _start_updates(self, gradient_steps: int, batch_size: int) -> None:
-        model, engine = self._model, self._model.engine
-        algorithm, weights = engine.algorithm, engine.weights
-        is_steady = model.train_freq.unit is TrainFrequencyUnit.STEP  # after an episode the count may differ each time
-        capacity = capacity_for(gradient_steps if is_steady else MAX_UPDATES_PER_CALL, batch_size)
-        with weights.updating():
-            hyperparams = self._next_hyperparams()
-            for first in range(0, gradient_steps, capacity):
-                count = min(capacity, gradient_steps - first)
-                batches = engine.sampler.sample(count, capacity, batch_size)
-                if shape := algorithm.noise_shape(batch_size, batches.action.shape[-1]):
-                    batches = batches._replace(noise=padded(normal(count, *shape), count, capacity))
-                if first:
-                    self._wait_between_bursts()
-                elif self.overlap:
-                    self.finish()
-                step = algorithm.first_step(hyperparams, model._n_updates, first)
-                weights.states, table = run_burst(algorithm, weights.states, hyperparams, batches, count, step)
-                model._n_updates += count
-                self._hyperparams = hyperparams
-                self.pending.append((table, count))

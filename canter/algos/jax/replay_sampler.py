@@ -11,7 +11,19 @@ from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
-from canter.algos.jax.gather import Columns, Draw, can_gather, columns_of, draw_from, gather, n_steps_of
+from canter.algos.buffers.prioritized import PriorityBuffer
+from canter.algos.jax.gather import (
+    Columns,
+    Draw,
+    Scale,
+    can_gather,
+    can_scale,
+    columns_of,
+    draw_from,
+    draw_of,
+    gather,
+    n_steps_of,
+)
 from canter.engine.algorithm import ReplayBatch
 from canter.engine.burst import each_array, narrowed, padded
 
@@ -33,7 +45,7 @@ class ReplaySampler:
         self._drawn: Draw | None = None
         self.on_device: Columns | None = None
         if self.may_use_device and can_gather(buffer, model._vec_normalize_env) and fits_on(device, buffer):
-            self.on_device = jax.device_put(columns_of(buffer), device, may_alias=False)
+            self.on_device = jax.device_put(jax.tree.map(narrowed, columns_of(buffer)), device, may_alias=False)
             self._copied_at = model.num_timesteps
 
     def draw_ahead(self, count: int, batch_size: int) -> bool:
@@ -51,15 +63,29 @@ class ReplaySampler:
         if self._drawn or can_gather(buffer, normalizer):
             draw, self._drawn = self._drawn or draw_from(buffer, normalizer, gamma, (count, batch_size)), None
             if self.on_device:
-                draw = draw._replace(rows=np.resize(draw.rows, (capacity, batch_size)))
+                scale = draw.observation_scale and each_array(Scale.in_float32, draw.observation_scale)
+                draw = draw._replace(rows=np.resize(draw.rows, (capacity, batch_size)), observation_scale=scale)
                 return _gather_on_device(self._catch_up(), draw, n_envs=buffer.n_envs, n_steps=n_steps_of(buffer))
             batches = gather(columns_of(buffer), draw, buffer.n_envs, n_steps_of(buffer))
         elif type(buffer) is HerReplayBuffer and not buffer.copy_info_dict:
             batches = _sample_hindsight(buffer, normalizer, gamma, count, batch_size)
         else:  # one at a time, since HER sorts each batch into real and relabelled transitions
-            each = [_ask(buffer, normalizer, gamma, batch_size) for _ in range(count)]
+            each = [_as_batch(buffer.sample(batch_size, env=normalizer), gamma) for _ in range(count)]
             batches = jax.tree.map(lambda *column: narrowed(np.array(column)), *each)
         return padded(batches, count, capacity)
+
+    def sample_by_priority(self, batch_size: int, beta: float) -> tuple[np.ndarray, ReplayBatch]:
+        """Return the numbers of the transitions that a `PriorityBuffer` draws, and those as a burst of one batch."""
+        buffer, normalizer, gamma = self._buffer, self._model._vec_normalize_env, self._model.gamma
+        assert isinstance(buffer, PriorityBuffer)
+        numbers, weights = buffer.draw(batch_size, beta)
+        if can_scale(normalizer):
+            batch = gather(columns_of(buffer), draw_of(numbers[None], buffer, normalizer, gamma), buffer.n_envs, 1)
+        else:
+            batch = _as_batch(buffer.transitions(numbers, normalizer), gamma)
+            batch = batch._replace(reward=batch.reward[:, None], discount=batch.discount[:, None])
+            batch = jax.tree.map(lambda column: narrowed(column)[None], batch)
+        return numbers, batch._replace(weight=weights[None].astype(np.float32))
 
     @property
     def _buffer(self) -> ReplayBuffer:
@@ -74,7 +100,7 @@ class ReplaySampler:
             # A power of two, since each count is a program of its own. Older steps are only copied again.
             steps = min(1 << (new_steps - 1).bit_length(), buffer.buffer_size)
             rows = np.arange((buffer.pos - steps) * buffer.n_envs, buffer.pos * buffer.n_envs) % buffer.rewards.size
-            values = Columns(*(column[rows] for column in columns_of(buffer)))
+            values = jax.tree.map(lambda column: narrowed(column[rows]), columns_of(buffer))
             self.on_device, self._copied_at = _overwrite(self.on_device, rows, values), model.num_timesteps
         return self.on_device
 
@@ -83,16 +109,17 @@ def fits_on(device: Any, buffer: ReplayBuffer) -> bool:
     """Tell whether the buffer would leave room for the networks and their batches. A CPU reports no limit."""
     memory = (device or jax.devices()[0]).memory_stats() or {}
     free = memory.get("bytes_limit", math.inf) - memory.get("bytes_in_use", 0)
-    return bool(sum(column.nbytes for column in columns_of(buffer)) <= SHARE_OF_DEVICE_MEMORY * free)
+    return bool(sum(column.nbytes for column in jax.tree.leaves(columns_of(buffer))) <= SHARE_OF_DEVICE_MEMORY * free)
 
 
 @functools.partial(jax.jit, donate_argnames="columns")
 def _overwrite(columns: Columns, rows: jax.Array, values: Columns) -> Columns:
-    return Columns(*(column.at[rows].set(value) for column, value in zip(columns, values, strict=True)))
+    updated: Columns = jax.tree.map(lambda column, value: column.at[rows].set(value), columns, values)
+    return updated
 
 
-def _ask(buffer: ReplayBuffer, normalizer: VecNormalize | None, gamma: float, batch_size: int) -> ReplayBatch:
-    sample = jax.tree.map(np.asarray, buffer.sample(batch_size, env=normalizer))
+def _as_batch(tensors: Any, gamma: float) -> ReplayBatch:
+    sample = jax.tree.map(np.asarray, tensors)
     discount = (1 - sample.dones) * (gamma if getattr(sample, "discounts", None) is None else sample.discounts)
     actions = sample.actions.astype(np.float32, copy=False)
     return ReplayBatch(sample.observations, actions, sample.rewards, discount, sample.next_observations)

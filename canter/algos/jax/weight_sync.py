@@ -56,7 +56,12 @@ class WeightSync:
         self.acting_stats = views_of(self.networks[self._acting].stats)
 
     def has_torch_changed(self) -> bool:
-        return not np.array_equal(self.networks[self._acting].flat_params(), np.asarray(self.acting_state.flat))
+        network, state = self.networks[self._acting], self.acting_state
+        pairs = (
+            (network.flat_params(), state.flat),
+            *((view, state.stats[name]) for name, view in views_of(network.stats).items()),
+        )
+        return not all(np.array_equal(*pair) for pair in pairs)
 
     @contextlib.contextmanager
     def updating(self) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""TD3, DDPG, SAC, TQC and DQN against stock SB3.
+"""TD3, DDPG, SAC, TQC, DQN and QR-DQN against stock SB3.
 
 A burst's one large draw of rows equals SB3's many small ones only with one env or one update per burst.
 Most of a case's time goes to compiling, so options that each need a program of their own share a case.
@@ -15,9 +15,16 @@ from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.utils import LinearSchedule
 
+from canter.algos.buffers.n_step import NStepDictReplayBuffer
 from canter.algos.jax.weight_sync import TorchNetwork
 
 HER = {"env": "ContinuousBits-v0", "replay_buffer_class": HerReplayBuffer}
+DICT_N_STEP = {
+    "env": "AimInDict-v0",
+    "replay_buffer_class": NStepDictReplayBuffer,
+    "replay_buffer_kwargs": {"n_steps": 3, "gamma": 0.8},
+}
+QRDQN = {"env": "Pick-v0", "learning_rate": 1e-3, **policy(n_quantiles=5)}
 ACTIVATIONS = torch.nn.ReLU, torch.nn.Tanh, torch.nn.ELU, torch.nn.LeakyReLU, torch.nn.SiLU, torch.nn.GELU
 CASES = {
     "td3": {
@@ -56,6 +63,8 @@ CASES = {
             "gradient_steps": 3,
         },
         "dict observations": {"env": "AimInDict-v0", "normalize": True},
+        "dict n-step returns": {**DICT_N_STEP, "normalize": True, "n_envs": 2, "buffer_size": 50},
+        "dict n-step returns on the device": {**DICT_N_STEP, "normalize": True, "on_device": True},
         "replay on the device": {"on_device": True, "n_envs": 2, "normalize": True, "n_steps": 3, "buffer_size": 50},
         "replay on the device, in bursts": {"on_device": True, "train_freq": 5, "gradient_steps": 3, "buffer_size": 32},
         **{activation.__name__: policy(activation_fn=activation) for activation in ACTIVATIONS},
@@ -93,6 +102,18 @@ CASES = {
         "normalised n-step returns": {"target_update_interval": 9, "n_envs": 2, "normalize": True, "n_steps": 3},
         "discrete observations": {"env": "FrozenLake-v1", "target_update_interval": 20},
         "her": {**HER, "env": "Bits-v0", "target_update_interval": 20},
+        "her in bursts": {
+            **HER,
+            "env": "Bits-v0",
+            "target_update_interval": 20,
+            "train_freq": 30,
+            "gradient_steps": 40,
+        },
+    },
+    "qrdqn": {
+        "defaults": {**QRDQN, "target_update_interval": 20},
+        "rates": {**QRDQN, "target_update_interval": 3, "tau": 0.4, "gamma": 0.6, "max_grad_norm": 0.05},
+        "bursts": {**QRDQN, "target_update_interval": 10, "train_freq": 30, "gradient_steps": 70, "n_steps": 3},
     },
 }
 

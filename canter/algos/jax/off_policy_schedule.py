@@ -1,0 +1,133 @@
+"""Decides when an off-policy model's bursts start, what they hold, and when their results are awaited."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import numpy as np
+from stable_baselines3.common.type_aliases import TrainFrequencyUnit
+
+from canter.algos.buffers.prioritized import Prioritizing
+from canter.algos.jax.adapter import UpdateSchedule
+from canter.algos.jax.torch_random import normal
+from canter.config.sb3_objects import is_one_gaussian
+from canter.engine.algorithm import ReplayBatch
+from canter.engine.burst import MAX_UPDATES_PER_CALL, Table, capacity_for, padded, read_tables, run_burst
+from canter.engine.dqn import QLearning
+from canter.engine.train_state import TrainState
+
+# Of a burst whose TD targets are computed while the one before it runs. The first one's have to be waited for.
+UPDATES_PER_SHORT_BURST = 16
+
+_polyak_update = jax.jit(TrainState.polyak_update, donate_argnums=0)
+
+
+class OffPolicySchedule(UpdateSchedule):
+    _model: Any  # an `OffPolicyAdapter`
+    overlap = False  # a burst computes while the envs collect the next rollout, which acts without those updates
+    may_start_early = True  # not if something reads the weights after env steps without saying so
+
+    def start(self) -> None:
+        self.pending: list[tuple[Table, int]] = []  # bursts that have not been awaited, with their counts
+        self.has_started_early = False
+        self.has_one_gaussian = is_one_gaussian(self._model.action_noise)
+        self.was_written = False  # by a callback, to the acting weights, since the last burst
+        self._copied_at: int | None = None  # the count of updates when the targets last became copies
+
+    def train(self, gradient_steps: int, batch_size: int) -> None:
+        if not self.has_started_early:
+            self._start_updates(gradient_steps, batch_size)
+        self.has_started_early = self.was_written = False
+        if not self.overlap:
+            self.finish()
+        self._model.logger.record("train/n_updates", self._model._n_updates, exclude="tensorboard")
+
+    def start_early(self) -> None:
+        """Start the next updates before a rollout's last env step, if that step can change nothing about them."""
+        model, engine = self._model, self._model.engine
+        if self.overlap or not self.may_start_early or engine.weights.is_shared or engine.algorithm.is_q_learning:
+            return
+        step, (frequency, unit) = model.num_timesteps + model.n_envs, model.train_freq
+        if unit is not TrainFrequencyUnit.STEP or step <= model.learning_starts:
+            return
+        count = model.gradient_steps if model.gradient_steps >= 0 else frequency * model.n_envs
+        is_one_burst = count == capacity_for(count, model.batch_size)
+        if is_one_burst and engine.sampler.draw_ahead(count, model.batch_size) and not self.reads_weights_at(step):
+            model._update_current_progress_remaining(step, model._total_timesteps)
+            self._start_updates(count, model.batch_size)
+            self.has_started_early = True
+
+    def finish(self) -> None:
+        """Wait for the updates under way, act with their result from now on, and log their losses."""
+        self._model.engine.weights.act_on_latest()
+        if self.pending:
+            self._log(read_tables(self.pending), self._hyperparams)
+        self.pending = []
+
+    def update_targets(self) -> None:
+        model, weights = self._model, self._model.engine.weights
+        if weights.is_shared or self._copied_at != model._n_updates:
+            with weights.updating():
+                weights.states = {name: _polyak_update(state, model.tau) for name, state in weights.states.items()}
+            self._copied_at = model._n_updates if model.tau == 1 else None
+
+    def _start_updates(self, gradient_steps: int, batch_size: int) -> None:
+        model, weights = self._model, self._model.engine.weights
+        with weights.updating():
+            hyperparams = self._next_hyperparams()
+            sample = self._by_priority if isinstance(model, Prioritizing) else self._uniformly
+            first = 0
+            for batches, count in sample(gradient_steps, batch_size):
+                if first:
+                    self._wait_between_bursts()
+                elif self.overlap:
+                    self.finish()
+                algorithm = model.engine.algorithm
+                step = algorithm.first_step(hyperparams, model._n_updates, first)
+                weights.states, table = run_burst(algorithm, weights.states, hyperparams, batches, count, step)
+                model._n_updates, first, self._hyperparams = model._n_updates + count, first + count, hyperparams
+                self.pending.append((table, count))
+
+    def _uniformly(self, gradient_steps: int, batch_size: int) -> Iterator[tuple[ReplayBatch, int]]:
+        """Yield each burst's batches and their count. They are made while the burst before runs."""
+        model, engine = self._model, self._model.engine
+        is_steady = model.train_freq.unit is TrainFrequencyUnit.STEP  # after an episode the count may differ each time
+        capacity = capacity_for(gradient_steps if is_steady else MAX_UPDATES_PER_CALL, batch_size)
+        targets = None
+        if engine.algorithm.is_q_learning and capacity >= 2 * UPDATES_PER_SHORT_BURST and self._is_on_the_cpu():
+            capacity, targets = UPDATES_PER_SHORT_BURST, _Targets(engine.algorithm, engine.weights.acting_state)
+        for first in range(0, gradient_steps, capacity):
+            count = min(capacity, gradient_steps - first)
+            batches = engine.sampler.sample(count, capacity, batch_size)
+            if shape := engine.algorithm.noise_shape(batch_size, batches.action.shape[-1]):
+                batches = batches._replace(noise=padded(normal(count, *shape), count, capacity))
+            yield targets.added_to(batches) if targets else batches, count
+
+    def _by_priority(self, gradient_steps: int, batch_size: int) -> Iterator[tuple[ReplayBatch, int]]:
+        """Yield bursts of one update, since each one's TD errors change what the next one samples."""
+        model = self._model
+        beta = model.replay_buffer.beta_at(model._current_progress_remaining)
+        for _ in range(gradient_steps):
+            numbers, batch = model.engine.sampler.sample_by_priority(batch_size, beta)
+            yield batch, 1
+            model.replay_buffer.prioritize(numbers, read_tables(self.pending[-1:])["td_error"][0])
+        model.logger.record("train/prioritized_beta", beta)
+
+    def _is_on_the_cpu(self) -> bool:
+        engine = self._model.engine
+        return not engine.sampler.on_device and engine.weights.acting_state.flat.device.platform == "cpu"
+
+
+class _Targets:
+    """Computes Q-learning's TD targets in NumPy. That takes a quarter of the products off the core that learns."""
+
+    def __init__(self, algorithm: QLearning, state: TrainState) -> None:
+        self._algorithm, self._stats = algorithm, jax.tree.map(np.array, state.stats)
+        self._params = state.layout.unpack(np.array(state.flat_target))
+
+    def added_to(self, batches: ReplayBatch) -> ReplayBatch:
+        rows = jax.tree.map(lambda column: column.reshape(-1, *column.shape[2:]), batches)
+        with np.errstate(all="ignore"):  # a diverged network is reported by its loss
+            target = self._algorithm.td_target(self._params, self._stats, rows)
+        target = target.reshape(*batches.action.shape[:2], -1)
+        return batches._replace(target=target, reward=None, discount=None, next_observation=None)

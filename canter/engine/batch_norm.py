@@ -1,0 +1,45 @@
+"""Batch renormalisation (Ioffe, 2017), as SB3-Contrib has it. Nothing here imports JAX."""
+
+from dataclasses import dataclass
+
+from canter.engine.layers import Array, Arrays, Carry, Layer, namespace, stop_gradient
+
+
+class Training(dict[str, Array]):
+    """A copy of a network's statistics that puts its layers in training mode. They replace its entries as they run."""
+
+
+@dataclass(frozen=True)
+class BatchRenorm(Layer):
+    """y = scale * (x - mean) / sqrt(var + eps) + bias, with the running mean and variance unless it is training."""
+
+    scale: str
+    bias: str
+    running_mean: str
+    running_var: str
+    steps: str
+    eps: float
+    momentum: float
+    warmup_steps: int
+    rmax: float
+    dmax: float
+
+    def apply(self, params: Arrays, stats: Arrays, x: Array, carry: Carry = None, starts: Array = None) -> Array:
+        if isinstance(stats, Training):
+            mean, var = self._learn(stats, x)
+        else:
+            mean, var = stats[self.running_mean], stats[self.running_var]
+        return (x - mean) * (params[self.scale] / namespace(x).sqrt(var + self.eps)) + params[self.bias]
+
+    def _learn(self, stats: Training, x: Array) -> tuple[Array, Array]:
+        """Return the batch's mean and variance. After the warm-up, r and d move them towards the running ones."""
+        xp, mean, var = namespace(x), x.mean(axis=0), x.var(axis=0, ddof=1)
+        running_mean, running_var, steps = stats[self.running_mean], stats[self.running_var], stats[self.steps]
+        stats[self.running_mean] = running_mean + self.momentum * (stop_gradient(mean) - running_mean)
+        stats[self.running_var] = running_var + self.momentum * (stop_gradient(var) - running_var)
+        stats[self.steps] = steps + 1
+        is_warm, running_std = steps > self.warmup_steps, xp.sqrt(running_var + self.eps)
+        r = stop_gradient(xp.sqrt(var + self.eps) / running_std).clip(1 / self.rmax, self.rmax)
+        d = stop_gradient((mean - running_mean) / running_std).clip(-self.dmax, self.dmax)
+        shift = d * xp.sqrt(xp.where(is_warm, var, 1)) / r
+        return xp.where(is_warm, mean - shift, mean), xp.where(is_warm, var / r**2, var)
