@@ -12,6 +12,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback
 
 from canter.algos.jax.torch_random import TorchRandom, normal
+from canter.algos.jax.traced import check_traces
 from canter.algos.jax.weight_sync import TorchNetwork, WeightSync
 from canter.algos.translate.table import check_optimizer, check_trainable, translate
 from canter.algos.translate.translator import NotCoveredError
@@ -146,7 +147,9 @@ class Adapter(BaseAlgorithm):
         return super()._setup_learn(*args, **kwargs)
 
     def _start_engine(self) -> None:
-        check_trainable(self.policy)
+        traces = check_trainable(self.policy)
+        check_traces(self, traces)
+        self.engine.has_callbacks |= traces.are_reachable  # so that each step looks for changes
         engine, kind, layers, networks = self.engine, self.algorithm_class, {}, {}
         for name, paths in kind.networks.items():
             part, optimizer = getattr(self, name), attrgetter(paths.optimizer)(self)
@@ -154,17 +157,19 @@ class Adapter(BaseAlgorithm):
                 check_optimizer(optimizer, {part})
                 networks[name] = TorchNetwork({name: part}, {}, optimizer)
             elif part is not None:
-                layers[name], params, stats = translate(part)
-                target = translate(getattr(self, paths.target)) if paths.target else None
+                layers[name], params, stats = translate(part, traces)
+                target = translate(getattr(self, paths.target), traces) if paths.target else None
                 if target and target.layer != layers[name]:
                     raise NotCoveredError(f"a {paths.target} that is built unlike its {name}")
                 networks[name] = TorchNetwork(params, stats, optimizer, target.params if target else None)
+                networks[name].without_gradient = traces.without_gradient
         static = [field.name for field in dataclasses.fields(kind)]
         engine.algorithm = kind(**{name: getattr(self, name) for name in static} | layers)
         engine.weights.start(networks, keeps_gradients=engine.has_callbacks)
         actor = getattr(self, next(iter(networks)))
         engine.random = TorchRandom(sde_owner=actor.action_dist if self.use_sde and engine.has_callbacks else None)
-        engine.watch = Watch(self, [each.optimizer for each in networks.values()], [*static, *_torch_parts(kind)])
+        optimizers = [each.optimizer for each in networks.values()]
+        engine.watch = Watch(self, optimizers, [*static, *_torch_parts(kind)], traces=traces)
 
     def _can_act(self) -> bool:
         """Ask this after any callback has run. If it is true, the acting weights hold what the callback wrote."""
@@ -173,6 +178,8 @@ class Adapter(BaseAlgorithm):
             self._fall_back_for(engine.watch.change_to_acting(engine.weights.is_shared))
             if engine.weights.is_shared and engine.fallback_reason is None:
                 self._act_on_torch_weights()
+        elif engine.fallback_reason is None:
+            self._fall_back_for(engine.watch.traces.change())
         return engine.fallback_reason is None
 
     def _can_learn(self) -> bool:
@@ -180,6 +187,8 @@ class Adapter(BaseAlgorithm):
         engine = self.engine
         if engine.has_callbacks and engine.fallback_reason is None:
             self._fall_back_for(engine.watch.change_to_learning(engine.weights.is_shared) or self._obstacle())
+        elif engine.fallback_reason is None:
+            self._fall_back_for(engine.watch.traces.change())
         return engine.fallback_reason is None
 
     def _obstacle(self) -> str | None:

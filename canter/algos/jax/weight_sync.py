@@ -94,6 +94,7 @@ class TorchNetwork:
         self.stats, self.optimizer, self._params = stats, optimizer, list(params.values())
         self._views, self._target_views = _Views(params.values()), _Views(target.values()) if target else None
         self._layout = Layout(tuple(params), tuple(tuple(each.shape) for each in self._params))
+        self.without_gradient: set[Tensor] = set()  # unused or detached, so that torch treats them as frozen
 
     @property
     def is_frozen(self) -> bool:
@@ -111,7 +112,7 @@ class TorchNetwork:
             parts = [state[name].numpy() if state else np.full(shape, first, np.float32) for state, shape in pairs]
             moments[name] = np.concatenate(parts, axis=None)
         steps = np.array([int(state.get("step", 0)) for state in states], np.int32)
-        trainable = np.array([each.requires_grad for each in self._params])
+        trainable = np.array([each.requires_grad and each not in self.without_gradient for each in self._params])
         is_even = trainable.all() and (steps == steps[0]).all()
         return TrainState(
             self._layout,
