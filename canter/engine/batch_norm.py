@@ -26,20 +26,30 @@ class BatchRenorm(Layer):
 
     def apply(self, params: Arrays, stats: Arrays, x: Array, carry: Carry = None, starts: Array = None) -> Array:
         if isinstance(stats, Training):
-            mean, var = self._learn(stats, x)
+            x, mean, var = self._learn(stats, x)
         else:
-            mean, var = stats[self.running_mean], stats[self.running_var]
-        return (x - mean) * (params[self.scale] / namespace(x).sqrt(var + self.eps)) + params[self.bias]
+            x, mean, var = x - stats[self.running_mean], None, stats[self.running_var]
+        gain = params[self.scale] / namespace(x).sqrt(var + self.eps)
+        return x * gain + (params[self.bias] if mean is None else params[self.bias] - mean * gain)
 
-    def _learn(self, stats: Training, x: Array) -> tuple[Array, Array]:
-        """Return the batch's mean and variance. After the warm-up, r and d move them towards the running ones."""
-        xp, mean, var = namespace(x), x.mean(axis=0), x.var(axis=0, ddof=1)
+    def _learn(self, stats: Training, x: Array) -> tuple[Array, Array, Array]:
+        """Centre the batch, and return it with the mean and the variance to normalise it by.
+
+        Those are its own during the warm-up. Afterwards r and d move them towards the running ones.
+        """
+        xp, mean = namespace(x), x.mean(axis=0)
+        # The mean's gradient passes through `rest`, which is 0. That saves the backward pass two trips over the batch.
+        centre = stop_gradient(mean)
+        x, rest = x - centre, mean - centre
+        var = (x * x).sum(axis=0) / (len(x) - 1)
+
         running_mean, running_var, steps = stats[self.running_mean], stats[self.running_var], stats[self.steps]
-        stats[self.running_mean] = running_mean + self.momentum * (stop_gradient(mean) - running_mean)
+        stats[self.running_mean] = running_mean + self.momentum * (centre - running_mean)
         stats[self.running_var] = running_var + self.momentum * (stop_gradient(var) - running_var)
         stats[self.steps] = steps + 1
+
         is_warm, running_std = steps > self.warmup_steps, xp.sqrt(running_var + self.eps)
         r = stop_gradient(xp.sqrt(var + self.eps) / running_std).clip(1 / self.rmax, self.rmax)
-        d = stop_gradient((mean - running_mean) / running_std).clip(-self.dmax, self.dmax)
+        d = ((centre - running_mean) / running_std).clip(-self.dmax, self.dmax)
         shift = d * xp.sqrt(xp.where(is_warm, var, 1)) / r
-        return xp.where(is_warm, mean - shift, mean), xp.where(is_warm, var / r**2, var)
+        return x, xp.where(is_warm, rest - shift, rest), xp.where(is_warm, var / r**2, var)
