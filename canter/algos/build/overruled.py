@@ -16,7 +16,7 @@ def with_usable_n_steps(spec: RunSpec, observations: spaces.Space[Any]) -> tuple
     arguments = with_defaults(spec)
     if not (find_algo(spec.algo).off_policy and "n_steps" in spec.hyperparams):
         return spec, []
-    wanted, (used, reason) = arguments["n_steps"], _n_steps_in_use(arguments, observations)
+    wanted, (used, reason) = arguments["n_steps"], _n_steps_in_use(spec, arguments, observations)
     if used == wanted:
         return spec, []
     if "n_steps" in spec.user_settings:
@@ -25,24 +25,15 @@ def with_usable_n_steps(spec: RunSpec, observations: spaces.Space[Any]) -> tuple
     return changed, [f"n_steps is {used}, since {reason}"]
 
 
-def n_steps_for_the_buffer(spec: RunSpec) -> dict[str, Any]:
-    """Return arguments that replace the spec's. SB3 hands `n_steps` on only to a buffer that it chose."""
-    arguments = with_defaults(spec)
-    kind, given = arguments.get("replay_buffer_class"), arguments.get("replay_buffer_kwargs") or {}
-    if not (kind and "n_steps" in spec.hyperparams):
-        return {}
-    handed_on = {name: arguments[name] for name in ("n_steps", "gamma")} if issubclass(kind, NStepReplayBuffer) else {}
-    return {"n_steps": 1, "replay_buffer_kwargs": handed_on | given}
-
-
-def _n_steps_in_use(arguments: dict[str, Any], observations: spaces.Space[Any]) -> tuple[Any, str]:
+def _n_steps_in_use(spec: RunSpec, arguments: dict[str, Any], observations: spaces.Space[Any]) -> tuple[Any, str]:
     kind, given = arguments.get("replay_buffer_class"), arguments.get("replay_buffer_kwargs") or {}
     if "n_steps" in given and (kind or arguments["n_steps"] == 1):
         return given["n_steps"], f"replay_buffer_kwargs has n_steps: {given['n_steps']}"
     if kind and not issubclass(kind, NStepReplayBuffer):
         return 1, f"SB3 has no n-step returns with {kind.__name__}"
-    if not kind and isinstance(observations, spaces.Dict):
-        return 1, "SB3 has no n-step returns for Dict observations"
+    takes_a_buffer = {"replay_buffer_class", "replay_buffer_kwargs"} <= find_algo(spec.algo).parameters.keys()
+    if isinstance(observations, spaces.Dict) and not takes_a_buffer:
+        return 1, f"Dict observations need a buffer of Canter's for that, which {spec.algo_name} does not take"
     return arguments["n_steps"], ""
 
 
