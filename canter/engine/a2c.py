@@ -33,8 +33,9 @@ class A2C(Algorithm):
 
     def evaluate(self, params: Arrays, stats: Arrays, batch: RolloutBatch) -> tuple[Distribution, Array]:
         """Give the action distribution and the value at each of the batch's observations."""
-        distribution = self.policy.distribution(params, stats, batch.observation, batch.masks)
-        return distribution, self.policy.value(params, stats, batch.observation)
+        shared, heads = self.policy.split()
+        features = shared.apply(params, stats, batch.observation)
+        return heads.distribution(params, stats, features, batch.masks), heads.value(params, stats, features)
 
     def advantage(self, batch: RolloutBatch) -> Array:
         if self.normalize_advantage and len(batch.advantage) > 1:

@@ -1,11 +1,13 @@
 """SB3's actors and critics, as layers."""
 
 import importlib
+import itertools
+import operator
 from dataclasses import dataclass, replace
 
 from canter.engine.choices import Bernoulli, Joint, JointEntries, MaskedCategorical, MultiCategorical
 from canter.engine.distributions import Beta, Categorical, Distribution, Gaussian, Sde, SdeGaussian, Squashed
-from canter.engine.layers import Array, Arrays, Carry, Layer, namespace, stop_gradient
+from canter.engine.layers import Array, Arrays, Carry, Layer, chain, namespace, stop_gradient
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,12 @@ class ActorCritic(StochasticActor):
 
     def value(self, params: Arrays, stats: Arrays, observation: Array) -> Array:
         return self.value_net.apply(params, stats, observation)[:, 0]
+
+    def split(self) -> tuple[Layer, "ActorCritic"]:
+        """Return the first layers that the actor and the critic share, and the rest. Their gradient then runs once."""
+        actor, critic = chain(self.latent_net).layers, chain(self.value_net).layers
+        count = len(list(itertools.takewhile(bool, map(operator.eq, actor, critic))))
+        return chain(*actor[:count]), replace(self, latent_net=chain(*actor[count:]), value_net=chain(*critic[count:]))
 
 
 @dataclass(frozen=True)

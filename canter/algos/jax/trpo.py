@@ -6,14 +6,19 @@ from typing import Any
 
 import jax
 import numpy as np
+import torch
+from stable_baselines3.common.distributions import kl_divergence
+from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.utils import obs_as_tensor
+from torch import Tensor
 
+from canter.algos.jax.adapter import EngineState
 from canter.algos.jax.on_policy import OnPolicyAdapter
 from canter.algos.jax.on_policy_updates import OnPolicySchedule, RolloutSampler
 from canter.algos.jax.torch_random import normal
 from canter.algos.translate.translator import NotCoveredError
 from canter.engine.algorithm import Metrics, RolloutBatch
 from canter.engine.burst import each_array, read_tables, run_burst
-from canter.engine.layers import Array, Arrays
 from canter.engine.trpo import ActorBatch
 
 FIRST_GUESS_SCALE = 1e-4
@@ -43,10 +48,21 @@ class TRPOSampler(RolloutSampler):
 
 class TRPOSchedule(OnPolicySchedule):
     _model: Any
+    reached: tuple[set[str], set[str]]  # the parameters that shape the distribution, and those that shape the value
+
+    def learned_parameters(self) -> tuple[list[str], set[str]]:
+        """Name the parameters of the actor's step, in torch's order, and those of the critic's updates.
+
+        As in sb3-contrib, the actor has those that shape the distribution, except any with "value" in its name.
+        """
+        of_actor, of_critic = self.reached
+        trainable = [name for name, each in vars(self._model)["policy"].named_parameters() if each.requires_grad]
+        searched = [name for name in trainable if name in of_actor and "value" not in name]
+        return searched, of_critic.intersection(trainable).difference(searched)
 
     def _update(self, hyperparams: Any) -> tuple[Metrics, int]:
         engine, weights = self._model.engine, self._model.engine.weights
-        searched, optimized = self._model._learned_parameters()
+        searched, optimized = self.learned_parameters()
         state = weights.acting_state
         flags = np.array([name in optimized for name in state.layout.names])
         steps = state.steps if state.steps.ndim else np.full(len(flags), state.steps)
@@ -59,6 +75,7 @@ class TRPOSchedule(OnPolicySchedule):
 
 
 class TRPOAdapter(OnPolicyAdapter):
+    engine: EngineState[Any, Any]
     sampler_class = TRPOSampler
     schedule_class = TRPOSchedule
     n_critic_updates: int
@@ -68,37 +85,34 @@ class TRPOAdapter(OnPolicyAdapter):
         network = self.engine.algorithm.policy  # type: ignore[attr-defined]
         if network.beta_bounds or network.joint:
             raise NotCoveredError(f"{type(self.policy.action_dist).__name__} with TRPO")
+        zeros = each_array(
+            lambda column: np.zeros_like(self.engine.sampler.by_step(column)[:1]), self.rollout_buffer.observations
+        )
+        self.engine.schedule.reached = _reached_parameters(self.policy, obs_as_tensor(zeros, self.device))
 
     def _obstacle(self) -> str | None:
         if obstacle := super()._obstacle():
             return obstacle
-        searched, optimized = self._learned_parameters()
+        searched, optimized = self.engine.schedule.learned_parameters()
         return None if searched and (optimized or not self.n_critic_updates) else "a wholly frozen actor or critic"
 
-    def _learned_parameters(self) -> tuple[list[str], set[str]]:
-        """Name the parameters of the actor's step, in torch's order, and those of the critic's updates.
 
-        As in sb3-contrib, the actor has those that shape the distribution, except any with "value" in its name.
-        """
-        network, weights = self.engine.algorithm.policy, self.engine.weights  # type: ignore[attr-defined]
-        observation = each_array(
-            lambda column: self.engine.sampler.by_step(column)[:1], self.rollout_buffer.observations
-        )
-        of_actor, of_critic = _Reads(weights.acting_params), _Reads(weights.acting_params)
-        network.distribution(of_actor, dict(weights.acting_stats), observation)
-        network.value(of_critic, dict(weights.acting_stats), observation)
-        trainable = [name for name, each in vars(self)["policy"].named_parameters() if each.requires_grad]
-        searched = [name for name in trainable if name in of_actor.names and "value" not in name]
-        return searched, of_critic.names.intersection(trainable).difference(searched)
+def _reached_parameters(policy: ActorCriticPolicy, observation: Any) -> tuple[set[str], set[str]]:
+    """Name the parameters, frozen or not, that get a gradient from the distribution, and those from the value."""
+    parameters = dict(policy.named_parameters())
+    frozen = [each.requires_grad_() for each in parameters.values() if not each.requires_grad]
 
+    def reached_from(output: Tensor) -> set[str]:
+        if not output.requires_grad:
+            return set()
+        gradients = torch.autograd.grad(output.sum(), list(parameters.values()), allow_unused=True)
+        return {name for name, gradient in zip(parameters, gradients, strict=True) if gradient is not None}
 
-class _Reads(Arrays):
-    """Parameters that note which of them are used."""
-
-    def __init__(self, params: Arrays) -> None:
-        super().__init__(params)
-        self.names: set[str] = set()
-
-    def __getitem__(self, name: str) -> Array:
-        self.names.add(name)
-        return super().__getitem__(name)
+    try:
+        distribution = policy.get_distribution(observation)
+        return reached_from(kl_divergence(distribution, distribution)), reached_from(policy.predict_values(observation))
+    finally:
+        for each in frozen:
+            each.requires_grad_(False)
+        with torch.no_grad():  # the policy keeps its last distribution, and could not be copied with a graph in that
+            policy.get_distribution(observation)

@@ -29,17 +29,22 @@ OF_SEVERAL_CHOICES = (
 
 def check_extractors(policy: ActorCriticPolicy) -> None:
     known_class(policy.mlp_extractor, [MlpExtractor])
+    _check_sharing(policy)
+
+
+def _check_sharing(policy: ActorCriticPolicy) -> None:
     extractors = {policy.features_extractor, policy.pi_features_extractor, policy.vf_features_extractor}
     if policy.share_features_extractor and len(extractors) > 1:
         raise NotCoveredError("a shared features extractor that was replaced in part")
 
 
 def _actor_critic(t: Translator, policy: ActorCriticPolicy) -> Layer:
-    check_extractors(policy)
+    _check_sharing(policy)
+    actor_half, critic_half = t.halves(policy.mlp_extractor)
     distribution, action_net = distribution_of(policy), t.layer(policy.action_net)
-    latent_net = t.features(policy, policy.pi_features_extractor, policy.mlp_extractor.policy_net)
+    latent_net = t.features(policy, policy.pi_features_extractor, actor_half)
     log_std = log_std_of(t, policy)
-    value_net = t.features(policy, policy.vf_features_extractor, policy.mlp_extractor.value_net, policy.value_net)
+    value_net = t.features(policy, policy.vf_features_extractor, critic_half, policy.value_net)
     return ActorCritic(action_net, latent_net, log_std, **distribution, value_net=value_net)
 
 

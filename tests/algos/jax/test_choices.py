@@ -92,6 +92,16 @@ def test_a_choice_with_nothing_allowed_is_uniform_over_its_own_values():
     np.testing.assert_allclose(np.bincount(actions[:, 1]) / 2000, [0.25] * 4, atol=0.04)
 
 
+@pytest.mark.parametrize("actions", ["one", "unlike", "bits"])
+def test_numpy_takes_the_allowed_actions_that_torch_would(actions):
+    model = build("sb3", "ppo_mask", env=choosers.spec(actions, "box", 0.5), n_envs=30, **policy(ortho_init=False))
+    observations, act = model.env.reset(), greedy_function(model.policy)
+    masks = np.stack(model.env.env_method("action_masks"))
+    expected = model.policy.predict(observations, deterministic=True, action_masks=masks)[0]
+    assert (expected != act(observations)).any()
+    np.testing.assert_array_equal(act(observations, action_masks=masks), expected, strict=True)
+
+
 @pytest.mark.parametrize("actions", ["unlike", "alike", "bits", "mixed", "whole", "reals"])
 def test_numpy_takes_the_actions_that_torch_would(actions):
     is_joint = actions in ("mixed", "whole", "reals")

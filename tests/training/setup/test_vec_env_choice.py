@@ -22,7 +22,7 @@ from canter.vec_env.single import make_env
 )
 def test_auto_splits_slow_envs_among_the_free_cores(step_seconds, fields, has_callbacks, processes, monkeypatch):
     monkeypatch.setattr(vec_env_choice, "usable_cores", lambda: 4)
-    monkeypatch.setattr(vec_env_choice, "_measure_step", lambda _: step_seconds)
+    monkeypatch.setattr(vec_env_choice, "_measure_step", lambda *_: step_seconds)
     spec = small_spec(**{"vec_env": "auto", "n_envs": 8, "n_timesteps": 10**6} | fields)
     chosen, _ = vec_env_choice.resolve_vec_env(spec, make_env(spec), has_callbacks)
     assert (chosen.vec_env, chosen.env_processes) == ("split" if processes else "dummy", processes)
