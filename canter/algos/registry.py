@@ -123,7 +123,7 @@ class Algo:
 
     @property
     def takes_prioritized_replay(self) -> bool:
-        return self.model_class is sb3.DQN
+        return self.model_class in (sb3.DQN, sb3_contrib.QRDQN)
 
     @property
     def action_adapter(self) -> Any:

@@ -15,7 +15,7 @@ from canter.common.errors import CanterError
 from canter.config.callback_objects import with_callbacks_named
 from canter.config.own_code import Code, own_code
 from canter.config.presets import Entry
-from canter.config.request import SYNONYMS
+from canter.config.request import ALTERNATIVES, SYNONYMS
 from canter.config.settings_data import Exact, FromYaml
 from canter.config.spec import RunSpec
 from canter.training.options import PathLike, plan_run
@@ -74,7 +74,7 @@ def _layers(suite: Suite, task: Task, method: Method, origin: str, overrides: Ov
 def _refuse_overriding(title: str, settings: Mapping[str, Any], later: Overrides) -> None:
     for origin, part in later:
         for name, other in itertools.product(settings, part):
-            if overlap(SYNONYMS.get(name, name), SYNONYMS.get(other, other)):
+            if overlap(SYNONYMS.get(name, name), SYNONYMS.get(other, other)) or name in ALTERNATIVES.get(other, ()):
                 raise CanterError(f"{origin} would override {name}, which '{title}' sets. Leave one of the two out.")
 
 

@@ -18,13 +18,13 @@ class _Bare(str):
 
 
 def as_yaml(content: Any) -> str:
-    data = _without_markers(hide_secrets(to_data(content, True), "", {}))
+    data = without_markers(hide_secrets(to_data(content, True), "", {}))
     return yaml.safe_dump(data, sort_keys=False, default_flow_style=None, allow_unicode=True, width=110)
 
 
 def as_call(function: str, arguments: Mapping[str, Any]) -> str:
     """A class or a function shows by its name, and any other object as its class, since its repr may hold a secret."""
-    shown = _without_markers(hide_secrets(_as_data(arguments), "", {}))
+    shown = without_markers(hide_secrets(_as_data(arguments), "", {}))
     return f"{function}({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
 
@@ -45,10 +45,11 @@ def _name_of(value: Any) -> str:
     return _Bare(repr(value) if isinstance(value, int) else getattr(value, "__name__", f"<{type(value).__name__}>"))
 
 
-def _without_markers(data: Any) -> Any:
+def without_markers(data: Any) -> Any:
+    """Put the text that stands for each secret in place of its marker."""
     if tag_of(data) == SECRET:
         return data[SECRET]["shown"]
     if isinstance(data, dict):
-        parts = {key: _without_markers(part) for key, part in data.items()}
+        parts = {key: without_markers(part) for key, part in data.items()}
         return tuple(parts[TUPLE]) if list(parts) == [TUPLE] else parts
-    return list(map(_without_markers, data)) if isinstance(data, list) else data
+    return list(map(without_markers, data)) if isinstance(data, list) else data

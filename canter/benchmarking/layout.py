@@ -43,6 +43,8 @@ class Layout:
                 usual = re.sub("%(28|29|2C|3D)|(?<=[0-9])%2E(?=[0-9])", lambda at: urllib.parse.unquote(at[0]), usual)
             self._names[method] = folder_name(method, usual, existing)
             existing.add(self._names[method])
+        self._former = sorted(existing - set(self._names.values()))  # which a method may have had before it was renamed
+        self._taken: dict[tuple[Path, str], str] = {}
 
     def name_of(self, method: str) -> str:
         """The name of the method's folder."""
@@ -61,9 +63,9 @@ class Layout:
         :param kind: RUNS or DATA.
         :param identity: What the content depends on. Its digest is part of the folder's name.
         """
-        parent = self.folder / kind / self._names[result.method]
         start = f"{env_name(result.env)}_seed{result.seed}_"
         name = start + digest(result.algo, *identity)[:8]
+        parent = self._parent(kind, result.method, name)
         earlier = parent / (start + digest(result.algo, *with_secrets_in_place(identity, result.spec))[:8])
         plain = earlier if earlier.exists() else parent / name
         if not code.digests:
@@ -83,6 +85,14 @@ class Layout:
         record = _record_in(max(others, key=lambda path: path.stat().st_mtime))
         self.say_passed_over(self.folder, record.code if record else None, code.digests)
         return exact
+
+    def _parent(self, kind: str, method: str, name: str) -> Path:
+        """The method's folder, unless only that of a method that is no longer listed has a run with these settings."""
+        own, *former = (self.folder / kind / each for each in (self._names[method], *self._former))
+        for parent in (own, *former):
+            if any(parent.glob(f"{glob.escape(name)}*")) and self._taken.setdefault((parent, name), method) == method:
+                return parent
+        return own
 
     def say_passed_over(self, place: Path, before: Digests | None, now: Digests) -> None:
         verb = "may have" if before is None else "has"

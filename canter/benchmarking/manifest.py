@@ -109,3 +109,8 @@ class Manifest(pydantic.BaseModel):
         ]
         self.model, self.average, self.references = suite.model, suite.average, suite.references
         self.suites = self.commands | {row.command: suite.text for row in rows}
+
+    def drop_renamed(self) -> None:
+        """Keep only the latest row of each run."""
+        latest = {row.run: row for row in reversed(self.rows)}
+        self.rows = [row for row in self.rows if row.run is None or latest[row.run] is row]

@@ -11,6 +11,7 @@ from canter.common.text import counted
 from canter.common.version import __version__
 from canter.config.spec import RunSpec
 from canter.training.pools.names import as_text
+from canter.benchmarking.commands import without_markers
 
 UNKNOWN = "not recorded"
 IN_THE_PROTOCOL = ("n_timesteps", "eval_freq", "eval_episodes")
@@ -87,7 +88,7 @@ def _settings(analysis: Analysis) -> Table:
         for method in analysis.methods:
             if runs := analysis.runs(method, task):
                 settings = {name: value for name, value in runs[0].settings.items() if not _is_default(name, value)}
-                shown = ", ".join(f"{name}={as_text(value)}" for name, value in sorted(settings.items()))
+                shown = ", ".join(f"{name}={as_text(without_markers(settings[name]))}" for name in sorted(settings))
                 rows.append([task, method, runs[0].algo, shown])
     caption = "Any setting that is not listed has its default: Canter's, or that of the algorithm's class."
     return Table("Settings", caption, ["Env", "Method", "Algorithm", "Settings"], rows, (0, 1, 2, 3))

@@ -162,4 +162,5 @@ class SuiteRunner:
                 row.run, row.figures = None, StoredResult.of(result, self._comparison.measure)
             elif state.path:
                 row.run = self._layout.relative(state.path)
+        self._layout.manifest.drop_renamed()
         self._layout.save()

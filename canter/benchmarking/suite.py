@@ -141,7 +141,9 @@ def read_suite(
         if not isinstance(content, dict):
             raise CanterError("it holds no suite. Write 'algos: [td3, sac]' and 'envs: [Pendulum-v1]'.")
         if unknown := [str(key) for key in content if key not in Suite.model_fields]:
-            raise CanterError(f"a suite has no '{unknown[0]}'.{did_you_mean(unknown[0], Suite.model_fields)}")
+            hint = " It belongs to a method under algos." if unknown[0] in Method.model_fields else ""
+            hint = hint or did_you_mean(unknown[0], Suite.model_fields)
+            raise CanterError(f"'{unknown[0]}' is not a key of a suite.{hint}")
         narrowed = _narrowed(content, given["envs"]) if "envs" in given else {}
         content = content | narrowed | {key: value for key, value in given.items() if key != "envs"}
         if narrowed and content["algos"] == [] and not policies:

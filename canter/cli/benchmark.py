@@ -53,6 +53,8 @@ def run(args: argparse.Namespace) -> int:
     options = dict(vars(args))
     if not args.suite and not ((args.algos or args.policies) and args.envs):
         raise CanterError("name a suite, or give both --algos and --envs.")
+    if args.seeds == [0]:
+        raise CanterError("--seeds: one number is how many seeds. For seed 0 alone, write --seeds 1.")
     overrides = take_overrides(options)
     options["references"] = args.references and read_references(args.references)
     given = {name: options[name] for name in SUITE_OPTIONS if options[name]}

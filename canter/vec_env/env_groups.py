@@ -157,6 +157,8 @@ class GroupedVecEnv(VecEnv):
         self._ask_envs("set_attr", indices, attr_name, value)
 
     def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        if method_name == "action_masks" and indices is None and not (args or kwargs):  # at every step, so in parallel
+            return [*itertools.chain(*self.ask(("env_method", (method_name,)) for _ in self.remotes))]
         return self._ask_envs("_env_method_at", indices, method_name, args, kwargs)
 
     def env_is_wrapped(self, wrapper_class: type[Wrapper], indices: VecEnvIndices = None) -> list[bool]:

@@ -14,6 +14,7 @@ from canter.config.env_lookup import family_of
 from canter.config.features import Feature, Wrap, features_of
 from canter.config.spec import RunSpec
 from canter.vec_env.frame_tap import FrameTap
+from canter.vec_env.lean_atari import skip_unseen_frames
 from canter.vec_env.monitor import RunMonitor
 from canter.vec_env.native.batch import Batch
 from canter.vec_env.native.views import AgentsView, OneOfBatch
@@ -63,6 +64,8 @@ def _build(
             env = AgentsView(env)
         for wrap in env_wrappers(spec):
             env = wrap(env)
+        if source.given is None:
+            skip_unseen_frames(env)
         return Outermost(FrameTap(env) if taps_frames and not is_wrapped(env, FrameTap) else env)
     except BaseException:
         env.close()

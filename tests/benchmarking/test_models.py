@@ -15,6 +15,8 @@ from canter.benchmarking.results import Comparison, Result
 from canter.benchmarking.scoring import Score, models_of
 from canter.config import objects
 from canter.runs.folder import RunFolder
+import numpy as np
+from canter.benchmarking.figures import write_figures
 
 pytestmark = pytest.mark.usefixtures("inline", "no_charts")
 WORDS = ["benchmark", "--algos", "a2c", "--envs", "toys:Aim-v0", "--seeds", 2, "-n", 20, "--episodes", 3]
@@ -100,3 +102,12 @@ def test_a_caption_says_where_random_play_has_no_score():
     run = Result("a2c", "E", 0, {}, {}, None, status="finished", score=Score(returns=[1]), method="a2c", task="E")
     assert "on E, so there 0 is the worst run" in Analysis(Comparison([run], 1)).about_normalisation
     assert "worst run" not in Analysis(Comparison([run], 1, baselines={"E": {"random": 0}})).about_normalisation
+
+
+def test_a_method_that_fails_before_any_evaluation_is_drawn_at_the_worst_score(tmp_path):
+    known = {"status": "finished", "score": Score(returns=[7]), "steps": 20, "task": "E"}
+    good = Result("a", "E", 0, {}, {}, None, method="good", kept_curve=np.array([[10, 20], [1, 2], [5, 7.0]]), **known)
+    bad = Result("a", "E", 0, {}, {}, None, method="bad", status="diverged", task="E")
+    write_figures(Analysis(Comparison([good, bad], 1, baselines={"E": {"random": 2}})), tmp_path)
+    points = [(row["figure"], float(row["value"])) for row in read_csv(tmp_path / "curves.csv") if row["method"] == "bad"]
+    assert points[:4] == [("curves", 2)] * 2 + [("iqm_curves", 0)] * 2

@@ -138,3 +138,13 @@ def test_a_secret_in_a_suite_reaches_no_name_and_no_report(cli):
     _, out, err = cli(*suite(["a2c"], envs=envs, seeds=1))  # the env refuses the argument
     written = "".join(path.read_text() for path in Path("results").glob("*.*"))
     assert ("Aim-v0 (password=***)" in out, "hunter2" in out + err + written) == (True, False)
+
+
+def test_a_method_that_is_renamed_keeps_its_runs_and_a_twin_gets_its_own(cli):
+    cli(*suite(["a2c"], seeds=1))
+    (before,) = read_csv("results/results.csv")
+    words = suite([{"algo": "a2c", "name": name} for name in ("A2C (ours)", "twin")], seeds=1)
+    assert plan(cli, *words) == ["done", "to train"]
+    assert (cli(*words)[0], cli("report", "results")[0]) == (0, 0)
+    renamed, twin = read_csv("results/report/results.csv")
+    assert (renamed, Path(twin["run"]).parent.name) == (before | {"method": "A2C (ours)"}, "twin")

@@ -135,6 +135,7 @@ def test_a_configs_own_eval_freq_is_kept_and_a_presets_is_not():
         ("grid: {gamma: [0.9]}, hyperparams: {gamma: 0.5}", [], "gamma is set both in the grid and beside it"),
         ("grid: {policy_kwargs: [{}], policy_kwargs.net_arch: [[4]]}", [], "would overwrite each other"),
         ("grid: {gamma: [0.9, 0.8]}", ["-params", "gamma:0.5"], "-params would override gamma"),
+        ("grid: {noise_std: [0.1]}", ["-params", "noise:ou_0.3"], "-params would override noise_std"),
         ("grid: {n_timesteps: [10, 20]}", ["-n", 5], "would override n_timesteps"),
         ("env_kwargs: {g: 3}", [], "ppo would override env_kwargs.g, which 'moon' sets"),
         ("name: a", ["--env-kwargs", "g:3"], "--env-kwargs would override env_kwargs.g"),

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from canter.algos.arguments import with_defaults
 from canter.algos.auto.coverage import what_the_engine_lacks
 from canter.algos.auto.work import is_heavy, seconds_the_engine_saves
-from canter.algos.build.fit import check_own_arguments, default_policy
+from canter.algos.build.fit import check_own_arguments, default_policy, has_image_extractor
 from canter.algos.build.overruled import refuse_overruled_settings, with_usable_n_steps
 from canter.algos.policies import vision
 from canter.algos.registry import find_algo
@@ -44,6 +44,7 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
     arguments = with_defaults(spec)
     engine, reason = _choose_engine(spec, arguments, observations, actions)
     heavy = is_heavy(arguments, observations, actions) or spec.policy in (vision.FUSED, vision.FACTORED)
+    heavy |= has_image_extractor(spec)
     reasons = [reason, *about_n_steps]
     overlap = spec.overlap and engine == "jax" and algo.off_policy
     if _insists_on_overlap(spec) and not overlap:

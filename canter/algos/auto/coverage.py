@@ -19,8 +19,6 @@ def what_the_engine_lacks(
 ) -> str | None:
     if not find_algo(spec.algo).engine:
         return spec.algo
-    if spec.prioritized_replay:
-        return "prioritized_replay"
     if spec.device.partition(":")[0] not in ("auto", "cpu", "cuda"):
         return f"device: {spec.device}"
     if spec.device.startswith("cuda") and not has_gpu_support():

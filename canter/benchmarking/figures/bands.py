@@ -91,6 +91,10 @@ def seeds_by_task(analysis: Analysis, methods: Collection[str]) -> SeedsByTask:
         for method in methods:
             if runs := [run for run in analysis.runs(method, task) if not run.is_heuristic]:
                 by_method[method] = Seeds(runs, measure, worst, limits.get(task))
+        longest = max((each.steps for each in by_method.values()), key=len, default=np.empty(0))
+        for each in by_method.values():
+            if each.all_failed and not len(each.steps):  # it is still drawn, at the worst score
+                each.steps = longest
     return seeds
 
 

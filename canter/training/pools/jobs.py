@@ -25,6 +25,7 @@ from canter.training.pools.compile_clock import ClockWithoutCompiling
 from canter.training.pools.local_pool import LocalPool
 from canter.training.pools.pool import Job, JobChannel, JobError, Pool, StoppedError, T
 from canter.vec_env import cluster
+import importlib
 
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
@@ -98,6 +99,10 @@ class _Reporter(RunObserver):
 
     def clock(self) -> float:
         return self.without_compiling()
+
+    def on_start(self, spec: RunSpec) -> None:
+        if spec.engine == "sb3":  # an optimiser's first step would import it, which costs a worker's first run seconds
+            importlib.import_module("torch._dynamo")
 
     def on_step(self) -> None:
         self._channel.on_step()
