@@ -134,6 +134,8 @@ class ChoiceActions(ActionAdapter):
         return join_columns(leaf.index_of(column) for leaf, column in zip(self.leaves, columns, strict=True))
 
     def masks_to_policy(self, masks: Any) -> np.ndarray:
+        if type(masks) is np.ndarray and masks.shape == self.mask_order.shape:  # the usual case, at every step
+            return masks[self.mask_order].astype(bool, copy=False)
         return flat_masks(masks, self.raw, len(self.mask_order))[self.mask_order]
 
 
