@@ -80,7 +80,10 @@ class Linear(Layer):
     bias: str | None
 
     def apply(self, params: Arrays, stats: Arrays, x: Array, carry: Carry = None, starts: Array = None) -> Array:
-        x = x.dot(params[self.weight].T)
+        if type(x) is np.ndarray or x.ndim != 2:
+            x = x.dot(params[self.weight].T)
+        else:
+            x = importlib.import_module("canter.engine.products").linear(x, params[self.weight])
         if self.bias:
             x += params[self.bias]
         return x
