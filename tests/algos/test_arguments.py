@@ -17,6 +17,7 @@ from canter.config.classes import find_class
 from canter.config.presets import PRESETS, preset_algos
 from canter.config.request import Request
 from canter.config.yaml_file import read_yaml
+from canter.hub.zoo_files import ZOO_ALGOS
 
 
 def test_plain_data_becomes_what_sb3_expects():
@@ -74,7 +75,7 @@ def test_every_preset_names_its_source(algo):
     assert [line for line in headings if not re.search(r"  # (un)?measured\b", line)] == []
 
 
-@pytest.mark.parametrize("algo", sorted(set(ALGOS) - {"a3c", "bc", "marwil", "ppo_mask", "skill_ddpg", "skill_dqn"}))
+@pytest.mark.parametrize("algo", sorted(ZOO_ALGOS))
 def test_every_entry_of_rl_zoos_files_is_read(algo):
     entries = read_yaml(zoo_package() / "hyperparams" / f"{algo}.yml")
     refused = {}

@@ -186,9 +186,9 @@ def test_the_engine_moves_the_weights_as_sb3_does(cli):
 @pytest.mark.slow
 @pytest.mark.parametrize("algo", sorted(set(ALGOS) - {"skill_ddpg", "skill_dqn"}))
 def test_every_algorithm_learns_with_a_closure(algo, tmp_path):
-    env = {"dqn": "toys:Pick-v0", "qrdqn": "toys:Pick-v0", "ppo_mask": "toys:Pick-v0"}.get(algo, "toys:Aim-v0")
+    env = "toys:Pick-v0" if algo.endswith(("dqn", "mask")) else "toys:Aim-v0"
     rate = setting_to_data("learning_rate", lambda left: 1e-3 * math.sqrt(left))  # which fails past the end
-    fields = {"env_kwargs": {"masked": True}} if algo == "ppo_mask" else {}
+    fields = {"env_kwargs": {"masked": True}} if ALGOS[algo].masked else {}
     policy = ALGOS[algo].policy_for("Mlp")
     spec = small_spec({"learning_rate": rate}, algo=algo, env=env, n_timesteps=70, policy=policy, **fields)
     assert train_in(tmp_path, spec).record.status == "finished"

@@ -32,7 +32,8 @@ CASES = {
         algo: {"algo": algo}
         for algo in ("a2c", "bc", "crossq", "marwil", "ppo", "ppo_lstm", "sac", "td3", "tqc", "trpo")
     },
-    **{algo: {"algo": algo, **PICK} for algo in ("dqn", "ppo_mask", "qrdqn")},
+    **{algo: {"algo": algo, **PICK} for algo in ("dqn", "ppo_lstm_mask", "ppo_mask", "qrdqn")},
+    "ppo_lstm on the engine": {"algo": "ppo_lstm", "engine": "jax"},
     "skill_ddpg": {"algo": "skill_ddpg", "env": "crates:Throw-v0", "noise": "pepsnorm_0.1_0.2"},
     "parameter noise": {
         "engine": "jax",

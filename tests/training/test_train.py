@@ -75,6 +75,7 @@ NOISY = {"noise_type": "normal", "noise_std": 0.2}
         ("ppo", "jax", {}),
         ("dqn", "sb3", {"env": "toys:Pick-v0"}),
         ("ppo_lstm", "sb3", {"policy": None}),
+        ("ppo_lstm", "jax", {"policy": None}),
     ],
 )
 def test_the_seed_alone_decides_the_weights(algo, engine, toy, tmp_path):

@@ -3,6 +3,7 @@ from harness import record_in, small_spec
 
 from canter.algos.registry import ALGOS
 from canter.training.options import plan_run
+from canter.tuning.options import Scoring
 from canter.tuning.space import apply, read_space
 from canter.tuning.tune import define
 
@@ -18,10 +19,10 @@ def space_of(tmp_path):
 
 @pytest.mark.parametrize("algo", ALGOS)
 def test_every_shipped_space_fits_its_algorithm(algo, tmp_path):
-    env = "toys:Pick-v0" if algo in ("dqn", "qrdqn", "ppo_mask") else "toys:Aim-v0"
+    env = "toys:Pick-v0" if algo.endswith(("dqn", "mask")) else "toys:Aim-v0"
     env = "PickPlaceBullet-v0" if algo.startswith("skill") else env
     data = [("test", {"dataset": str(record_in(tmp_path, small_spec()))})] * ALGOS[algo].offline
-    assert len(define(plan_run(algo, env, data), None, "return", 1, 4).space) >= 4
+    assert len(define(plan_run(algo, env, data), None, Scoring()).space) >= 4
 
 
 @pytest.mark.parametrize(

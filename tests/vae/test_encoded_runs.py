@@ -77,7 +77,7 @@ def test_each_way_of_storing_an_image_gives_the_same_code(kind, tmp_path):
     ],
 )
 def test_every_algorithm_takes_an_encoder_in_place_of_its_cnn(algo, tmp_path):
-    if algo == "ppo_mask":
+    if ALGOS[algo].masked:
         fields = {"env_kwargs": {"is_discrete": True}, "env_wrapper": "lanes.AllAllowed"}
     else:
         fields = {"env_kwargs": {"is_discrete": algo.endswith("dqn")}}

@@ -24,6 +24,7 @@ CASES = {
     "factored, depth": {"algo": "sac", "policy": "FactoredPolicy", **POINT},
     "a3c": {"algo": "a3c", "normalize": True, "eval_freq": -1},
     "ppo_mask": {"algo": "ppo_mask", **PICK, "env_kwargs": {"masked": True, "kind": "MultiDiscrete"}},
+    "ppo_lstm_mask": {"algo": "ppo_lstm_mask", **PICK, "env_kwargs": {"masked": True, "kind": "MultiBinary"}},
     "a2c, RL Zoo's order": {
         "algo": "a2c",
         "normalize": True,
