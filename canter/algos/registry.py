@@ -16,6 +16,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 
+from canter.algos.maskable_recurrent import MaskableRecurrentPPO
 from canter.algos.policies import beta, joint, vision
 from canter.common.errors import CanterError
 from canter.config.own_algos import find_algo_class, inherited_algo, is_own_algo
@@ -26,6 +27,7 @@ BOX: Spaces = (spaces.Box,)
 DISCRETE: Spaces = (spaces.Discrete,)
 CHOICES: Spaces = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 ALL_POLICIES = (joint.NAME, beta.NAME, *vision.NAMES)
+RECURRENT_ENGINE = "canter.engine.recurrent_ppo:RecurrentPPO", "canter.algos.jax.recurrent:RecurrentAdapter"
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class Algo:
 
     @functools.cached_property
     def masked(self) -> bool:
-        return self._has_policy(MaskableActorCriticPolicy)
+        return self._has_policy(MaskableActorCriticPolicy) or issubclass(self.model_class, MaskableRecurrentPPO)
 
     @functools.cached_property
     def epsilon_greedy(self) -> bool:
@@ -145,7 +147,8 @@ ALGOS = {
     "dqn": Algo("stable_baselines3:DQN", DISCRETE, (), "canter.engine.dqn:DQN"),
     "marwil": Algo("canter.offline.marwil:MARWIL", BOX + CHOICES, (joint.NAME,)),
     "ppo": Algo("stable_baselines3:PPO", BOX + CHOICES, ALL_POLICIES, "canter.engine.ppo:PPO"),
-    "ppo_lstm": Algo("canter.algos.recurrent:RecurrentPPO", BOX + CHOICES),
+    "ppo_lstm": Algo("canter.algos.recurrent:RecurrentPPO", BOX + CHOICES, (), *RECURRENT_ENGINE),
+    "ppo_lstm_mask": Algo("canter.algos.maskable_recurrent:MaskableRecurrentPPO", CHOICES, (), *RECURRENT_ENGINE),
     "ppo_mask": Algo("sb3_contrib:MaskablePPO", CHOICES, (), "canter.engine.ppo:PPO"),
     "qrdqn": Algo("sb3_contrib:QRDQN", DISCRETE, (), "canter.engine.qrdqn:QRDQN"),
     "sac": Algo("stable_baselines3:SAC", BOX, vision.NAMES, "canter.engine.sac:SAC"),

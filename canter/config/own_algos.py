@@ -20,7 +20,8 @@ HER_HINT = " HER is a replay buffer: use an off-policy algorithm with replay_buf
 STOCK_PACKAGES = ("stable_baselines3", "sb3_contrib", "canter")
 # Every other algorithm's name is that of its class, in lower case.
 NAMES_OF_CLASSES = {"RecurrentPPO": "ppo_lstm", "MaskablePPO": "ppo_mask", "SkillDDPG": "skill_ddpg"}
-CANTERS_OWN = ("a3c", "bc", "marwil", "skill_ddpg")  # a class that only shares such a name cannot run their features
+NAMES_OF_CLASSES |= {"MaskableRecurrentPPO": "ppo_lstm_mask"}
+CANTERS_OWN = ("a3c", "bc", "marwil", "ppo_lstm_mask", "skill_ddpg")  # a class of the same name lacks their features
 
 
 def name_of_algo(algo: object) -> str:

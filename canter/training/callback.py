@@ -65,7 +65,7 @@ class TrainingCallback(CallbackList):
         self._save_period = spec.round_to_n_envs(spec.save_freq)
         self._saved_step = model.num_timesteps  # the step counter may jump over the very step that is due
         self._recorded = time.monotonic()
-        outputs.observer.on_start(spec)
+        outputs.observer.warm_up(spec)
         self._started = outputs.observer.clock() - record.seconds
         self._next_resume_checkpoint = math.inf
         self._step_limit = math.inf

@@ -35,7 +35,7 @@ class RunObserver:
     def on_start(self, run: RunFolder, record: Record, notes: list[str], step: Callable[[], int | None]) -> None:
         """The run is about to learn. `step` gives the step that it is at, or None once a signal is stopping it."""
 
-    def on_start(self, spec: RunSpec) -> None:
+    def warm_up(self, spec: RunSpec) -> None:
         """This is called before the run's clock starts."""
 
     def on_step(self) -> None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import importlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,7 +26,6 @@ from canter.training.pools.compile_clock import ClockWithoutCompiling
 from canter.training.pools.local_pool import LocalPool
 from canter.training.pools.pool import Job, JobChannel, JobError, Pool, StoppedError, T
 from canter.vec_env import cluster
-import importlib
 
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
@@ -100,7 +100,7 @@ class _Reporter(RunObserver):
     def clock(self) -> float:
         return self.without_compiling()
 
-    def on_start(self, spec: RunSpec) -> None:
+    def warm_up(self, spec: RunSpec) -> None:
         if spec.engine == "sb3":  # an optimiser's first step would import it, which costs a worker's first run seconds
             importlib.import_module("torch._dynamo")
 
