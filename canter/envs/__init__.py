@@ -2,6 +2,7 @@
 
 import gymnasium as gym
 
+from canter.envs.atari_arguments import note_vector_env_arguments
 from canter.envs.quiet_bullet import quiet_pybullet
 
 # For each env that has a NoVel variant, the indices of the velocities in its observation.
@@ -18,6 +19,7 @@ GRIPPER_TASKS = {"PickPlace": 50, "Reach": 20, "Grasp": 20, "Transfer": 20, "Sta
 
 def register_envs() -> None:
     quiet_pybullet()
+    note_vector_env_arguments()
     gym.register("AidaBullet-v0", "canter.envs.aida.env:AidaEnv", max_episode_steps=1000)
     gym.register("DriveBullet-v0", "canter.envs.drive.env:DriveEnv", max_episode_steps=1000)
     gym.register("SensorTasking-v0", "canter.envs.sensor.env:SensorTaskingEnv", max_episode_steps=480)
