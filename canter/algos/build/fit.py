@@ -101,6 +101,10 @@ def has_stock_extractor(spec: RunSpec) -> bool:
     return is_stock and spec.policy not in vision.NAMES and "." not in str(spec.policy)
 
 
+def has_image_extractor(spec: RunSpec) -> bool:
+    return policy_kwargs_of(spec).get("features_extractor_class") == vision.IMAGE_EXTRACTOR
+
+
 def squashes_actions(spec: RunSpec) -> bool:
     """Tell whether the policy maps its output onto the range between the bounds. If not, it is clipped to them."""
     algo = find_algo(spec.algo)

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from sb3_contrib import RecurrentPPO
 from stable_baselines3.common.preprocessing import is_image_space
 
-from canter.algos.build.fit import default_policy, has_stock_extractor, policy_kwargs_of
+from canter.algos.build.fit import default_policy, has_image_extractor, has_stock_extractor, policy_kwargs_of
 from canter.algos.policies import beta, joint, vision
 from canter.algos.policies.heads import SHORTEST_SIDE_FOR_SB3, SmallImageExtractor, has_small_image
 from canter.algos.registry import find_algo
@@ -27,19 +27,44 @@ def choose_policy(spec: RunSpec, env: gym.Env[Any, Any]) -> tuple[RunSpec, list[
     if spec.policy is not None and spec.policy not in algo.model_class.policy_aliases:
         return spec, []
     if joint.NAME in algo.extra_policies and joint.suits_joint_policy(env.action_space):
+        as_joint = spec.model_copy(update={"policy": joint.NAME})
+        if _needs_cnn_for_depth(spec, env.observation_space):
+            as_joint = _with_image_extractor(as_joint)
         if not flat_kind(env.action_space):
             why = f"The policy is {joint.NAME}, since {spec.policy} has no distribution for actions of several kinds."
-            return spec.model_copy(update={"policy": joint.NAME}), [why] if spec.policy else []
+            return as_joint, [why] if spec.policy else []
         if not _asks_for_a_stock_policy(spec):
-            return spec.model_copy(update={"policy": joint.NAME}), []
-    images = [leaf.space for leaf in leaves_of(env.observation_space) if vision.is_image_like(leaf.space)]
-    if spec.policy or vision.FUSED not in algo.extra_policies or _not_state_and_images(env.observation_space):
-        return spec, []
+            return as_joint, []
+    observations = env.observation_space
+    images = [leaf.space for leaf in leaves_of(observations) if vision.is_image_like(leaf.space)]
+    can_fuse = not spec.policy and vision.FUSED in algo.extra_policies and not _not_state_and_images(observations)
     is_small = any(is_image_space(each) and sorted(each.shape)[1] < SHORTEST_SIDE_FOR_SB3 for each in images)
-    if is_small or "camera_actions" in env.metadata:
+    if can_fuse and (is_small or "camera_actions" in env.metadata):
         return spec.model_copy(update={"policy": vision.FUSED}), []
+    policy = algo.policy_for("MultiInput" if is_nested(observations) else "Cnn")
+    if policy and _needs_cnn_for_depth(spec, observations):
+        shape = next(each.shape for each in images if vision.is_depth_image(each))
+        flat = default_policy(algo, observations)
+        note = f"Observations of the shape {shape} are read as images, by a CNN. To flatten them, set policy: {flat}."
+        return _with_image_extractor(spec.model_copy(update={"policy": policy})), [note]
     hint = f"MultiInputPolicy flattens arrays that are not uint8. For a depth image, set policy: {vision.FUSED}."
-    return spec, [] if all(map(is_image_space, images)) else [hint]
+    return spec, [hint] if can_fuse and not all(map(is_image_space, images)) else []
+
+
+def _needs_cnn_for_depth(spec: RunSpec, observations: spaces.Space[Any]) -> bool:
+    """Tell whether the run has a depth image, and leaves it to Canter how to read it."""
+    network = policy_kwargs_of(spec)
+    is_open = not network.keys() & {"features_extractor_class", "features_extractor_kwargs", "normalize_images"}
+    if not is_open or spec.init_from or spec.trained_agent or "policy_kwargs" not in find_algo(spec.algo).parameters:
+        return False
+    is_default = spec.policy is None or "policy" not in spec.user_settings
+    wants_cnn = str(spec.policy).startswith("Cnn") or (is_default and spec.engine != "jax")
+    return wants_cnn and any(vision.is_depth_image(leaf.space) for leaf in leaves_of(observations))
+
+
+def _with_image_extractor(spec: RunSpec) -> RunSpec:
+    network = policy_kwargs_of(spec) | {"features_extractor_class": vision.IMAGE_EXTRACTOR}
+    return spec.model_copy(update={"hyperparams": spec.hyperparams | {"policy_kwargs": network}})
 
 
 def fit_to_policy(spec: RunSpec, env: gym.Env[Any, Any]) -> tuple[RunSpec, list[str]]:
@@ -101,9 +126,10 @@ def with_choices_unscaled(spec: RunSpec, observations: spaces.Space[Any]) -> Run
 
 def with_images_unscaled(spec: RunSpec, observations: spaces.Space[Any]) -> RunSpec:
     """Keep `normalize` away from images, since SB3 would take a normalised image for a vector."""
-    is_image_like = vision.is_image_like if spec.policy in vision.NAMES else is_image_space
+    is_ours = spec.policy in vision.NAMES or has_image_extractor(spec)
+    is_image_like = vision.is_image_like if is_ours else is_image_space
     leaves, settings = leaves_of(observations), spec.normalize
-    if not (spec.dataset or spec.policy in vision.NAMES) or not any(is_image_like(leaf.space) for leaf in leaves):
+    if not (spec.dataset or is_ours) or not any(is_image_like(leaf.space) for leaf in leaves):
         return spec
     if settings is None or settings.norm_obs_keys is not None:
         return spec

@@ -13,12 +13,32 @@ from torch import Tensor, nn
 
 FUSED, STATE_ONLY, FACTORED = NAMES = "FusedPolicy", "StateOnlyPolicy", "FactoredPolicy"
 SHORTEST_SIDE, LONGEST_SIDE_OF_FEATURES = 16, 5
+MAX_CHANNELS = 4  # of a float array that is taken for an image by default
 FIRST_FILTERS, MAX_FILTERS = 8, 64  # twice as many at first would double the time on a CPU
 
 
 def is_image_like(space: spaces.Space[Any]) -> bool:
     """Tell whether a space holds a colour or depth image, with its channels first, last or absent."""
     return isinstance(space, spaces.Box) and len(space.shape) in (2, 3) and sorted(space.shape)[-2] >= SHORTEST_SIDE
+
+
+def is_depth_image(space: spaces.Space[Any], is_stacked: bool = False) -> bool:
+    """Tell whether a space that SB3 does not take for an image is one, and not a table or a history of vectors.
+
+    :param space: Floats or 16-bit integers count, if every entry has the same bounds.
+    :param is_stacked: Whether it may be a stack of frames, which can have any proportions.
+    """
+    if not (isinstance(space, spaces.Box) and is_image_like(space)):
+        return False
+    is_uniform = (space.low == space.low.flat[0]).all() and (space.high == space.high.flat[0]).all()
+    if not is_uniform or not (np.issubdtype(space.dtype, np.floating) or space.dtype == np.uint16):
+        return False
+    *channels, short, long = sorted(space.shape)
+    if channels:
+        has_channel_axis = channels[0] in (space.shape[0], space.shape[2]) and channels[0] <= MAX_CHANNELS
+        return is_stacked or (has_channel_axis and long <= 4 * short)
+    # Without a channel axis there is less to go by, so it must be larger, nearly square, and never negative.
+    return bool(short >= 2 * SHORTEST_SIDE and space.low.flat[0] >= 0 and (is_stacked or long <= 2 * short))
 
 
 class ImageEncoder(nn.Module):
@@ -61,6 +81,24 @@ class StateAndImages(BaseFeaturesExtractor):
         state = [observations[key].reshape(observations[key].shape[0], -1) for key in self._state]
         seen = [encoder(observations[key]) for key, encoder in zip(self._images, self.encoders, strict=True)]
         return torch.cat([*state, *seen], 1)
+
+
+class ImageExtractor(BaseFeaturesExtractor):
+    """Reads images of any dtype and channel order, alone or in a Dict. Other observations are flattened."""
+
+    def __init__(self, observation_space: spaces.Space[Any], picture_features: int = 128) -> None:
+        is_dict = isinstance(observation_space, spaces.Dict)
+        parts = observation_space if is_dict else spaces.Dict(image=observation_space)
+        inner = StateAndImages(parts, picture_features)  # type: ignore[arg-type]
+        super().__init__(observation_space, int(inner.features_dim))  # torch's LSTM refuses a NumPy number
+        self.parts, self._is_dict = inner, is_dict
+
+    def forward(self, observations: Any) -> Tensor:
+        features: Tensor = self.parts(observations if self._is_dict else {"image": observations})
+        return features
+
+
+IMAGE_EXTRACTOR = f"{__name__}.{ImageExtractor.__name__}"
 
 
 class _BlindAndSeeing(nn.Sequential):

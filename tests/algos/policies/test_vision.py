@@ -84,7 +84,7 @@ def test_an_image_is_scaled_by_its_bounds_wherever_its_channels_are():
 
 def test_sb3s_own_policy_stays_the_default_where_it_can_be_built(cli):
     flags = "--algo", "a2c", "--env", "toys:AimBySight-v0", "-n", 5, "--env-kwargs"
-    assert "For a depth image, set policy: FusedPolicy" in cli("train", *flags, "image:depth")[1]
+    assert "For a depth image, set policy: FusedPolicy" in cli("train", *flags, "image:millimetres")[1]
     assert "For a depth image" not in cli("train", *flags, "image:rgb")[1]
     runs = [json.loads(path.read_text()) for path in sorted(Path().glob("logs/a2c/*/run.json"))]
     assert [run["spec"]["policy"] for run in runs] == ["MultiInputPolicy", "FusedPolicy"]
