@@ -11,8 +11,10 @@ from stable_baselines3.common.buffers import ReplayBuffer
 
 from canter.common.errors import CanterError
 from canter.common.files import atomic_write
+from canter.common.frame_array import FrameArray
 from canter.common.inert_pickle import Inert, read_inert, values_of
 from canter.common.reading import reading
+from canter.runs.frame_file import Known, stored_like, unpickled_frames
 
 COLUMNS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
 HER_COLUMNS = ("ep_start", "ep_length", "_current_ep_start")
@@ -32,10 +34,10 @@ def restore_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
     if hasattr(buffer, "paths"):
         names += SKILL_COLUMNS
     with reading(path):
-        saved = read_inert(path.read_bytes()).state
+        saved, known = read_inert(path.read_bytes()).state, Known()
         for name in names:
             ours = getattr(buffer, name, None)
-            column = _as_stored_in(ours, values_of(saved.get(name)))
+            column = _as_stored_in(ours, values_of(saved.get(name)), known)
             if _row_shape(column, name) != _row_shape(ours, name):
                 raise CanterError(
                     f"{path} does not fit this run in its {name}: n_envs, the spaces and the buffer's class must be "
@@ -59,10 +61,14 @@ def truncate_unfinished_episodes(buffer: ReplayBuffer) -> None:
         buffer.dones[buffer.pos - 1, is_open] = buffer.timeouts[buffer.pos - 1, is_open] = 1
 
 
-def _as_stored_in(ours: Any, column: Any) -> Any:
+def _as_stored_in(ours: Any, column: Any, known: Known) -> Any:
     """Convert a column of RL Zoo or format 2, where scalars lack an axis and integers keep the env's dtype."""
+    if isinstance(column, Inert):
+        column = unpickled_frames(column)
     if isinstance(ours, dict) and isinstance(column, dict):
-        return {key: _as_stored_in(ours.get(key), part) for key, part in column.items()}
+        return {key: _as_stored_in(ours.get(key), part, known) for key, part in column.items()}
+    if FrameArray in (type(ours), type(column)) and _row_shape(ours, "") == _row_shape(column, ""):
+        return stored_like(ours, column, known)
     if not (isinstance(ours, np.ndarray) and isinstance(column, np.ndarray)):
         return column
     column = column[..., None] if ours.shape[1:] == (*column.shape[1:], 1) else column

@@ -14,8 +14,10 @@ from stable_baselines3.common.preprocessing import get_action_dim
 from stable_baselines3.common.vec_env import VecEnv
 from torch import nn
 
+from canter.algos.buffers.frames import holds_frames
 from canter.common.errors import SettingError
 from canter.common.machine import usable_memory
+from canter.common.spaces import leaves_of
 
 # Rewards, dones and timeouts. HER adds two indices and an empty dict.
 BYTES_BESIDE, BYTES_FOR_HER = 12, 88
@@ -28,7 +30,8 @@ MAX_TENSORS = 10_000  # of a policy, where tiny layers would take for ever to fi
 BUILT_PER_STORED_WEIGHT, SPARE_WEIGHTS = 4, 10**7
 
 
-def check_buffer_fits(arguments: dict[str, Any], envs: VecEnv) -> None:
+def check_buffer_fits(arguments: dict[str, Any], envs: VecEnv, shared_stack: int | None = None) -> None:
+    """`shared_stack` is the number of frames in a stack, if the replay buffer stores each of them once."""
     kind = arguments.get("replay_buffer_class") or arguments.get("rollout_buffer_class")
     if kind and not kind.__module__.startswith(("stable_baselines3.", "sb3_contrib.", "canter.")):
         return  # the user's own class may keep its rows anywhere
@@ -36,6 +39,9 @@ def check_buffer_fits(arguments: dict[str, Any], envs: VecEnv) -> None:
     if "buffer_size" in arguments:
         is_her = hasattr(kind, "truncate_last_trajectory")
         row = observation * (1 if arguments.get("optimize_memory_usage") else 2) + action + BYTES_BESIDE
+        if shared_stack:
+            images = sum(_bytes(leaf.space) for leaf in leaves_of(envs.observation_space) if holds_frames(leaf.space))
+            row -= 2 * images - images // shared_stack
         _check("buffer_size", arguments["buffer_size"], "transitions", row + BYTES_FOR_HER if is_her else row)
     elif "rollout_buffer_class" in arguments or "n_epochs" in arguments:
         # Learning copies a rollout into another order.

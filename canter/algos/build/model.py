@@ -13,9 +13,11 @@ from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from canter.algos.arguments import constructor_arguments, policy_class, with_defaults
+from canter.algos.buffers.frames import share_frames, shares_frames
 from canter.algos.buffers.memory import check_buffer_fits, check_updates_fit, limiting_weights
 from canter.algos.buffers.prioritized import PrioritizedDictReplayBuffer, PrioritizedDQN, PrioritizedReplayBuffer
 from canter.algos.build.overruled import n_steps_for_the_buffer
+from canter.algos.cnn.tuning import speed_up_cnns
 from canter.algos.exploration.explorer import Explorer, Exploring
 from canter.algos.exploration.noise import STOCK_NOISES, check_action_noise, explorers_for, noise_of, stock_noise
 from canter.algos.own.buffers import is_own_buffer, note_buffer_layout
@@ -46,7 +48,9 @@ def build_model(
     :param extra_arguments: Constructor arguments that override the spec's.
     :param extra_explorers: They change the actions last, after any noise.
     """
-    check_buffer_fits(with_defaults(spec), env)
+    settings, stack = with_defaults(spec), spec.frame_stack or 1
+    is_shared = shares_frames(spec, settings | dict(extra_arguments or {}), env.observation_space)
+    check_buffer_fits(settings, env, stack if is_shared else None)
     algo, arguments, noise = find_algo(spec.algo), constructor_arguments(spec), noise_of(spec)
     check_action_noise(arguments.get("action_noise"), env.action_space, env.num_envs)
     if action_noise := stock_noise(noise, env.action_space):
@@ -64,8 +68,14 @@ def build_model(
         model_class = type(model_class.__name__, (Exploring, model_class), {})
     # On the engine torch stays on the CPU, which leaves a GPU's memory to JAX.
     device = "cpu" if spec.engine == "jax" else spec.device
+    if is_shared:
+        arguments["buffer_size"] = 1
     with limiting_weights(arguments.get("policy_kwargs") or {}, learns=True):
         model = _construct(model_class, spec, env, seed=spec.seeds.train, device=device, **arguments)
+    if is_shared:
+        share_frames(model, settings["buffer_size"], stack)
+    if spec.engine == "sb3":
+        speed_up_cnns(model, may_be_pickled=bool(algo.own_class) or spec.algo == "a3c")
     with borrowing_torch(model):
         check_updates_fit(model, torch_policy(model), algo.offline)
     note_as_built(model)
