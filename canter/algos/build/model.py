@@ -15,8 +15,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from canter.algos.arguments import constructor_arguments, policy_class, with_defaults
 from canter.algos.buffers.frames import share_frames, shares_frames
 from canter.algos.buffers.memory import check_buffer_fits, check_updates_fit, limiting_weights
-from canter.algos.buffers.prioritized import PrioritizedDictReplayBuffer, PrioritizedDQN, PrioritizedReplayBuffer
-from canter.algos.build.overruled import n_steps_for_the_buffer
+from canter.algos.buffers.prioritized import with_priorities
+from canter.algos.build.replay import buffer_arguments, name_stock_buffer
 from canter.algos.cnn.tuning import speed_up_cnns
 from canter.algos.exploration.explorer import Explorer, Exploring
 from canter.algos.exploration.noise import STOCK_NOISES, check_action_noise, explorers_for, noise_of, stock_noise
@@ -55,13 +55,10 @@ def build_model(
     check_action_noise(arguments.get("action_noise"), env.action_space, env.num_envs)
     if action_noise := stock_noise(noise, env.action_space):
         arguments["action_noise"] = action_noise
-    arguments |= n_steps_for_the_buffer(spec)
+    arguments |= buffer_arguments(spec, env.observation_space)
     model_class = algo.model_class_on_engine() if spec.engine == "jax" else algo.model_class
     if spec.prioritized_replay:
-        is_dict = isinstance(env.observation_space, spaces.Dict)
-        model_class, given = PrioritizedDQN, arguments.get("replay_buffer_kwargs") or {}
-        arguments["replay_buffer_class"] = PrioritizedDictReplayBuffer if is_dict else PrioritizedReplayBuffer
-        arguments["replay_buffer_kwargs"] = given | spec.prioritized_replay.model_dump()
+        model_class = with_priorities(model_class)
     arguments |= extra_arguments or {}
     model_class = with_clamped_progress(model_class, arguments)
     if extra_explorers or noise.parameter_distance or noise.action not in ("none", *STOCK_NOISES):
@@ -88,6 +85,8 @@ def build_model(
     if isinstance(model, Exploring):
         explorers = explorers_for(noise, env.action_space, env.num_envs, lambda: build_policy(spec, env, "cpu"))
         model.explorers = [*explorers, *extra_explorers]
+    if not algo.own_class:  # which may load itself from a zip, and then needs the buffer's own class
+        name_stock_buffer(model)
     if spec.engine == "jax":
         _configure_engine(model, spec, has_callbacks)
     return model
