@@ -4,11 +4,14 @@ import copy
 import math
 import pickle
 import time
+from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from canter.agent.evaluation import isolated_seed
 from canter.algos.registry import find_algo
+from canter.algos.spaces.actions import ChoiceActions
 from canter.common.errors import CanterError
 from canter.common.machine import usable_cores
 from canter.config.spec import RunSpec
@@ -33,12 +36,11 @@ def resolve_vec_env(spec: RunSpec, spare_env: Env, must_stay: bool) -> tuple[Run
     if spec.vec_env != "auto":
         return spec, []
     here = spec.model_copy(update={"vec_env": "dummy"})
-    # With masks, random actions may be forbidden ones.
-    must_stay |= algo.masked or algo.searches_weights or spec.n_timesteps < MIN_STEPS_WORTH_PROBING
+    must_stay |= algo.searches_weights or spec.n_timesteps < MIN_STEPS_WORTH_PROBING
     most -= spec.overlap  # the updates have a core of their own
     if must_stay or most < 2 or not _can_pickle_env(spec):
         return here, []
-    step_seconds = _measure_step(spare_env)
+    step_seconds = _measure_step(spare_env, algo.masked)
     processes = fastest_split(spec, step_seconds, most)
     measured = f"a step takes {step_seconds * 1000:.2f} ms"
     if processes == 1:
@@ -57,19 +59,28 @@ def fastest_split(spec: RunSpec, step_seconds: float, most: int) -> int:
     return min(range(1, most + 1), key=seconds)
 
 
-def _measure_step(env: Env) -> float:
+def _measure_step(env: Env, is_masked: bool) -> float:
     """The seconds of a step. It is the median, since the first steps pay for imports and for Gymnasium's checks."""
     actions, times = copy.deepcopy(env.action_space), list[float]()
     actions.seed(0)
     with isolated_seed(0):
         env.reset(seed=0)
         while len(times) < PROBED_STEPS and (sum(times) < PROBED_SECONDS or len(times) < 3):
-            action, started = actions.sample(), time.perf_counter()
+            action = _allowed_action(env) if is_masked else actions.sample()
+            started = time.perf_counter()
             _, _, terminated, truncated, _ = env.step(action)
             times.append(time.perf_counter() - started)
             if terminated or truncated:
                 env.reset()
     return sorted(times)[len(times) // 2]
+
+
+def _allowed_action(env: Env) -> Any:
+    """Draw an action that the env's masks allow, since it may refuse any other."""
+    choices = ChoiceActions(env.action_space)
+    masks = choices.masks_to_policy(env.get_wrapper_attr("action_masks")())
+    scores = np.split(masks + np.random.random(len(masks)), np.cumsum(choices.counts)[:-1])
+    return choices.to_env(np.reshape([each.argmax() for each in scores], choices.space.shape)[()])
 
 
 def _can_pickle_env(spec: RunSpec) -> bool:
