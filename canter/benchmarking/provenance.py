@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from canter.benchmarking.analysis import Analysis
+from canter.benchmarking.commands import without_markers
 from canter.benchmarking.results import Result
 from canter.benchmarking.tables import Table
 from canter.common.text import counted
 from canter.common.version import __version__
 from canter.config.spec import RunSpec
 from canter.training.pools.names import as_text
-from canter.benchmarking.commands import without_markers
 
 UNKNOWN = "not recorded"
 IN_THE_PROTOCOL = ("n_timesteps", "eval_freq", "eval_episodes")

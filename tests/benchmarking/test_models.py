@@ -5,18 +5,18 @@ import shutil
 from pathlib import Path
 
 import gymnasium as gym
+import numpy as np
 import pytest
 from harness import ROOT, read_csv, small_spec, train_in
 from stable_baselines3 import A2C
 
 import canter
 from canter.benchmarking.analysis import Analysis
+from canter.benchmarking.figures import write_figures
 from canter.benchmarking.results import Comparison, Result
 from canter.benchmarking.scoring import Score, models_of
 from canter.config import objects
 from canter.runs.folder import RunFolder
-import numpy as np
-from canter.benchmarking.figures import write_figures
 
 pytestmark = pytest.mark.usefixtures("inline", "no_charts")
 WORDS = ["benchmark", "--algos", "a2c", "--envs", "toys:Aim-v0", "--seeds", 2, "-n", 20, "--episodes", 3]
@@ -109,5 +109,7 @@ def test_a_method_that_fails_before_any_evaluation_is_drawn_at_the_worst_score(t
     good = Result("a", "E", 0, {}, {}, None, method="good", kept_curve=np.array([[10, 20], [1, 2], [5, 7.0]]), **known)
     bad = Result("a", "E", 0, {}, {}, None, method="bad", status="diverged", task="E")
     write_figures(Analysis(Comparison([good, bad], 1, baselines={"E": {"random": 2}})), tmp_path)
-    points = [(row["figure"], float(row["value"])) for row in read_csv(tmp_path / "curves.csv") if row["method"] == "bad"]
+    points = [
+        (row["figure"], float(row["value"])) for row in read_csv(tmp_path / "curves.csv") if row["method"] == "bad"
+    ]
     assert points[:4] == [("curves", 2)] * 2 + [("iqm_curves", 0)] * 2
