@@ -82,10 +82,9 @@ def _backward(saved: Any, d_output: Array) -> tuple[Any, ...]:
     empty = jnp.zeros((lanes.count, size))
     start = steps - 1, empty, empty, jnp.stack(slopes, axis=1)
     d_gates = lax.while_loop(lambda loop: loop[0] >= 0, step, start)[-1].reshape(len(x), -1)
-    # The padding's rows are zeroed here. The barrier keeps XLA from a much slower product with a transposed operand.
-    read = jnp.concatenate([h_before, x, jnp.ones((len(x), 1))], axis=1) * (np.arange(len(x))[:, None] < rows)
-    d_all = lax.optimization_barrier(read.T) @ d_gates
-    d_weights = d_all[size:-1].T, d_all[:size].T, d_all[-1], d_all[-1]
+    is_real = np.arange(len(x))[:, None] < rows
+    d_all = _transposed_product(d_gates, jnp.concatenate([h_before, x, jnp.ones((len(x), 1))], axis=1) * is_real)
+    d_weights = d_all[:, size:-1], d_all[:, :size], d_all[:, -1], d_all[:, -1]
     return type(weights)(d_weights[: len(weights)]), (d_gates @ weights[0])[:rows], None, None, None
 
 
@@ -102,6 +101,13 @@ class _Lanes:
 
     def read(self, array: Array, at: Array) -> Array:
         return lax.dynamic_slice_in_dim(array, at, self.count, allow_negative_indices=False)
+
+
+def _transposed_product(a: Array, b: Array) -> Array:
+    """a.T @ b, which XLA computes slowly on a CPU. The barrier makes it transpose by a copy, of the fewest numbers."""
+    if a.size <= b.size + a.shape[1] * b.shape[1]:
+        return lax.optimization_barrier(a.T) @ b
+    return (lax.optimization_barrier(b.T) @ a).T
 
 
 def _write(array: Array, rows: Array, at: Array) -> Array:
