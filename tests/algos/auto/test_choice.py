@@ -83,10 +83,10 @@ def test_wide_networks_get_the_cores(monkeypatch):
     ("hyperparams", "fields", "jax_has_it", "device", "said"),
     [
         ({}, {}, True, "cpu", "jax on cpu"),
-        ({}, {"algo": "trpo"}, True, "cpu", "sb3 on cpu"),
+        ({}, {"algo": "ars"}, True, "cpu", "sb3 on cpu"),
         (WIDE, {}, True, "cuda", "auto takes the GPU"),
         (WIDE, {}, False, "cpu", "for the GPU, pip install "),
-        (WIDE, {"algo": "crossq"}, False, "cuda", "sb3 on cuda"),
+        (WIDE, {"engine": "sb3"}, False, "cuda", "sb3 on cuda"),
     ],
 )
 def test_auto_takes_a_gpu_only_for_heavy_work(monkeypatch, hyperparams, fields, jax_has_it, device, said):

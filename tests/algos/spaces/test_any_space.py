@@ -102,9 +102,8 @@ def train_and_play(folder, spec):
 @given(data=st.data())
 def test_drawn_spaces_train_and_play(algo, engine, tmp_path_factory, data):
     observations, actions = all_observations, actions_for(ALGOS[algo])
-    if engine == "jax":  # which covers neither images nor several choices at once
-        observations = nested(boxes | one_choice)
-        actions = actions.filter(lambda space: flat_kind(space) in (Box, Discrete))
+    if engine == "jax":  # which does not cover images
+        observations = nested(any_leaf)
     spec = spec_for(data.draw(observations), data.draw(actions), algo, engine=engine)
     is_scaled = data.draw(st.booleans())
     train_and_play(
@@ -160,6 +159,7 @@ SMALL_IMAGE, LARGE_IMAGE = Box(0, 255, (7, 7, 3), np.uint8), Box(0, 255, (3, 36,
         (Dict(a=SMALL_IMAGE, b=LARGE_IMAGE), Discrete(2), "ppo", {}, "MultiInputPolicy"),
         (Dict(a=SMALL_IMAGE, b=Box(0, 1, (0,)), c=Dict()), Box(0, 5, (2,), int), "ppo", {}, "JointPolicy"),
         (Box(0, 1, ()), Box(0, 5, (2,), int), "ppo", {"policy": "MlpPolicy", "user_settings": {"policy"}}, "MlpPolicy"),
+        (Box(0, 1, ()), Box(0, 5, (2,), int), "ppo", {"engine": "jax"}, "JointPolicy"),
         (Dict(a=MultiDiscrete([2, 3])), MultiBinary(2), "ppo_lstm", {}, "MultiInputLstmPolicy"),
         (MultiDiscrete([2, 3]), Box(0, 1, (2, 2)), "ppo_lstm", {}, "MlpLstmPolicy"),
         (Discrete(3, start=1), Box(0, 1), "sac", {"normalize": True}, "MlpPolicy"),
@@ -169,6 +169,13 @@ SMALL_IMAGE, LARGE_IMAGE = Box(0, 255, (7, 7, 3), np.uint8), Box(0, 255, (3, 36,
 )
 def test_the_policy_suits_the_spaces(observations, actions, algo, fields, policy, tmp_path):
     assert train_and_play(tmp_path, spec_for(observations, actions, algo, **fields)).policy == policy
+
+
+def test_an_agent_with_sb3s_policy_for_whole_numbers_is_trained_on_with_it(tmp_path):
+    spaces = Box(0, 1, (2,)), Box(0, 5, (2,), int)
+    agent = train_in(tmp_path / "first", spec_for(*spaces, policy="MlpPolicy", user_settings={"policy"})).run
+    spec = spec_for(*spaces, policy="MlpPolicy", trained_agent=str(agent.final_model))
+    assert train_in(tmp_path / "second", spec).record.spec.policy == "MlpPolicy"
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,8 @@ CASES = {
     "an algorithm of the user's": {"algo": "own_algos:MySAC", "freeze": ["actor.latent_pi"]},
     "one that loads itself": {"algo": "own_algos:SideFile", "freeze": ["actor.latent_pi"]},
     "ppo on the engine": {"algo": "ppo", "engine": "jax", "freeze": HIDDEN, "hyperparams": {"policy_kwargs": DECAY}},
+    "trpo on the engine": {"algo": "trpo", "engine": "jax", "freeze": [*HIDDEN, "log_std"]},
+    "ppo_mask on the engine": {"algo": "ppo_mask", "engine": "jax", "freeze": HIDDEN, **CHOICES},
     "td3 on the engine, with overlap": {
         "engine": "jax",
         "overlap": True,
