@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.vec_env import (
@@ -62,6 +63,10 @@ def _stack(spec: RunSpec, envs: VecEnv) -> VecEnv:
 
 def _transpose(spec: RunSpec, envs: VecEnv) -> VecEnv:
     space = envs.observation_space
+    if type(envs) is VecFrameStack and _has_channels_last(space):
+        # With each frame in one piece in memory, shifting the stack and transposing it are plain copies.
+        stacks = envs.stacked_obs
+        stacks.stacked_obs = np.moveaxis(np.moveaxis(stacks.stacked_obs, 3, 1).copy(), 1, 3)
     if not isinstance(space, spaces.Dict):
         return VecTransposeImage(envs) if _has_channels_last(space) else envs
     if not (keys := [key for key, part in space.items() if _has_channels_last(part)]):

@@ -17,6 +17,7 @@ from canter.algos.buffers.frames import share_frames, shares_frames
 from canter.algos.buffers.memory import check_buffer_fits, check_updates_fit, limiting_weights
 from canter.algos.buffers.prioritized import with_priorities
 from canter.algos.build.replay import buffer_arguments, name_stock_buffer
+from canter.algos.cnn.threads import sharing_cores_with_workers
 from canter.algos.cnn.tuning import speed_up_cnns
 from canter.algos.exploration.explorer import Explorer, Exploring
 from canter.algos.exploration.noise import STOCK_NOISES, check_action_noise, explorers_for, noise_of, stock_noise
@@ -60,7 +61,7 @@ def build_model(
     if spec.prioritized_replay:
         model_class = with_priorities(model_class)
     arguments |= extra_arguments or {}
-    model_class = with_clamped_progress(model_class, arguments)
+    model_class = sharing_cores_with_workers(with_clamped_progress(model_class, arguments), spec, env)
     if extra_explorers or noise.parameter_distance or noise.action not in ("none", *STOCK_NOISES):
         model_class = type(model_class.__name__, (Exploring, model_class), {})
     # On the engine torch stays on the CPU, which leaves a GPU's memory to JAX.
