@@ -139,8 +139,8 @@ def with_images_unscaled(spec: RunSpec, observations: spaces.Space[Any]) -> RunS
 
 
 def _asks_for_a_stock_policy(spec: RunSpec) -> bool:
-    is_named = spec.policy is not None and ("policy" in spec.user_settings or spec.init_from)
-    return bool(is_named or spec.engine == "jax" or spec.hyperparams.get("use_sde"))
+    is_named = spec.policy is not None and ("policy" in spec.user_settings or spec.init_from or spec.trained_agent)
+    return bool(is_named or spec.hyperparams.get("use_sde"))
 
 
 def _not_state_and_images(space: spaces.Space[Any]) -> str | None:
