@@ -6,6 +6,7 @@ from typing import Any
 
 import platformdirs
 
+from canter.common.allocator import keep_freed_memory
 from canter.common.errors import CanterError
 
 _platforms_before: dict[str, str | None] = {}  # JAX's setting, while a CPU run overrides it
@@ -24,6 +25,7 @@ def start(threads: int, device: str) -> None:
     """
     import jax
 
+    keep_freed_memory()  # XLA allocates each call's scratch memory anew
     # XLA sizes its thread pool from this, once in a process.
     os.environ["PJRT_NPROC"] = str(threads)
     # Or JAX would take three quarters of a GPU's memory, and leave none for torch or for a second run.

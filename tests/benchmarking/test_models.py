@@ -109,7 +109,6 @@ def test_a_method_that_fails_before_any_evaluation_is_drawn_at_the_worst_score(t
     good = Result("a", "E", 0, {}, {}, None, method="good", kept_curve=np.array([[10, 20], [1, 2], [5, 7.0]]), **known)
     bad = Result("a", "E", 0, {}, {}, None, method="bad", status="diverged", task="E")
     write_figures(Analysis(Comparison([good, bad], 1, baselines={"E": {"random": 2}})), tmp_path)
-    points = [
-        (row["figure"], float(row["value"])) for row in read_csv(tmp_path / "curves.csv") if row["method"] == "bad"
-    ]
+    rows = read_csv(tmp_path / "curves.csv")
+    points = [(row["figure"], float(row["value"])) for row in rows if row["method"] == "bad"]
     assert points[:4] == [("curves", 2)] * 2 + [("iqm_curves", 0)] * 2

@@ -4,17 +4,18 @@ from typing import Any, NamedTuple
 
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.preprocessing import is_image_space
 
 from canter.algos.arguments import with_defaults
 from canter.algos.auto.coverage import what_the_engine_lacks
-from canter.algos.auto.work import is_heavy, seconds_the_engine_saves
+from canter.algos.auto.work import is_wide, seconds_the_engine_saves
 from canter.algos.build.fit import check_own_arguments, default_policy, has_image_extractor
 from canter.algos.build.overruled import refuse_overruled_settings, with_usable_n_steps
 from canter.algos.policies import vision
 from canter.algos.registry import find_algo
 from canter.common.errors import CanterError, SettingError
-from canter.common.extras import install_command
 from canter.common.machine import usable_cores
+from canter.common.spaces import leaves_of
 from canter.common.text import counted
 from canter.config.spec import RunSpec
 from canter.engine import runtime
@@ -43,8 +44,9 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
     spec, about_n_steps = with_usable_n_steps(spec, observations)
     arguments = with_defaults(spec)
     engine, reason = _choose_engine(spec, arguments, observations, actions)
-    heavy = is_heavy(arguments, observations, actions) or spec.policy in (vision.FUSED, vision.FACTORED)
-    heavy |= has_image_extractor(spec)
+    has_images = any(is_image_space(leaf.space) for leaf in leaves_of(observations))
+    has_images |= has_image_extractor(spec) or spec.policy in (vision.FUSED, vision.FACTORED)
+    heavy = has_images or is_wide(arguments, actions)
     reasons = [reason, *about_n_steps]
     overlap = spec.overlap and engine == "jax" and algo.off_policy
     if _insists_on_overlap(spec) and not overlap:
@@ -56,8 +58,8 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
     cores = usable_cores() - 1 if overlap else usable_cores()  # with overlap, the envs keep one
     threads = spec.num_threads or (max(min(cores, MAX_THREADS), 1) if heavy else 1)
     if spec.device == "auto":
-        device, about_the_gpu = _choose_device(engine, heavy, threads)
-        reasons += about_the_gpu
+        # Only stock SB3's gain on images is known. For any other run, even asking for a GPU would start its driver.
+        device = check_device("auto") if has_images and engine == "sb3" else "cpu"
     else:
         device = spec.device if engine == "jax" else check_device(spec.device)
     resolved = spec.model_copy(update={"engine": engine, "overlap": overlap, "device": device, "num_threads": threads})
@@ -115,20 +117,3 @@ def _choose_engine(
     if is_short and not _insists_on_overlap(spec):
         return "sb3", "so short a run would not repay compiling"
     return "jax", f"it covers {spec.algo} with these settings"
-
-
-def _choose_device(engine: str, heavy: bool, threads: int) -> tuple[str, list[str]]:
-    """Return the device, and notes for the user."""
-    if not heavy:
-        return "cpu", []  # even asking for a GPU would start its driver
-    torch_has_gpu = torch.cuda.is_available()
-    if engine == "sb3":
-        return "cuda" if torch_has_gpu else "cpu", []
-    if not runtime.has_gpu_support():
-        return "cpu", [f"for the GPU, {install_command('cuda')}"] if torch_has_gpu else []
-    runtime.start(threads, "cuda")
-    try:
-        runtime.find_device("cuda")
-    except CanterError:
-        return "cpu", ["JAX finds no GPU that it can use"]
-    return "cuda", ["auto takes the GPU for networks this wide"]
