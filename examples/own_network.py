@@ -1,4 +1,4 @@
-"""Gives the policy a features extractor of your own, written as it is for plain SB3."""
+"""Gives the policy a features extractor of your own, written as it is for plain SB3. It trains on the engine."""
 
 import gymnasium as gym
 import torch
@@ -8,24 +8,28 @@ from torch import nn
 import canter
 
 
-class GatedFeatures(BaseFeaturesExtractor):
-    """A gated linear unit: one layer computes the features, and another says how much of each to keep."""
+class AttendedFeatures(BaseFeaturesExtractor):
+    """Makes a token of each number in the observation, and lets the tokens attend to each other."""
 
-    def __init__(self, observation_space: gym.Space, features_dim: int = 32) -> None:
-        super().__init__(observation_space, features_dim)
-        self.values = nn.Linear(gym.spaces.flatdim(observation_space), features_dim)
-        self.gates = nn.Linear(gym.spaces.flatdim(observation_space), features_dim)
+    def __init__(self, observation_space: gym.Space, width: int = 16) -> None:
+        count = gym.spaces.flatdim(observation_space)
+        super().__init__(observation_space, count * width)
+        self.directions = nn.Parameter(torch.randn(count, width))
+        self.attention = nn.MultiheadAttention(width, num_heads=2, batch_first=True)
 
     def forward(self, observations: torch.Tensor) -> torch.Tensor:
-        return self.values(observations) * torch.sigmoid(self.gates(observations))
+        tokens = observations.unsqueeze(-1) * self.directions
+        attended, _ = self.attention(tokens, tokens, tokens)
+        return (tokens + attended).flatten(1)
 
 
 policy_kwargs = {
-    "features_extractor_class": GatedFeatures,
-    "features_extractor_kwargs": {"features_dim": 16},
+    "features_extractor_class": AttendedFeatures,
+    "features_extractor_kwargs": {"width": 8},
     "net_arch": [64],
 }
-run = canter.train("ppo", "CartPole-v1", 10_000, policy_kwargs=policy_kwargs, learning_rate=3e-3, n_epochs=10, seed=0)
+# With engine="jax", an extractor that cannot be traced is an error. By default, it would train on stock SB3.
+run = canter.train("ppo", "CartPole-v1", 10_000, policy_kwargs=policy_kwargs, engine="jax", n_epochs=10, seed=0)
 
 print("The trained extractor:", run.load().policy.features_extractor)
 print("The agent:", canter.evaluate(run, episodes=5, seed=0))

@@ -119,9 +119,29 @@ def _nan_unless(xp: Any, x: Array, *conditions: Array) -> Array:
     return x * xp.where(xp.stack(conditions).all(), ONE, np.float32("nan"))
 
 
-def _linear_in_numpy(x: np.ndarray, weight: np.ndarray, bias: np.ndarray) -> np.ndarray:
+def _standardize_in_numpy(x: np.ndarray, axes: Axes, eps: np.ndarray) -> Array:
+    if axes != (-1,) or x.ndim != 2:
+        return _standardize(np, x, axes, eps)
+    average = _averaging(x.shape[1])  # a product takes half the time of a sum
+    x = x - x.dot(average)
+    x /= np.sqrt((x * x).dot(average) + eps)
+    return x
+
+
+@functools.cache
+def _averaging(size: int) -> np.ndarray:
+    return np.full((size, 1), 1 / size, np.float32)
+
+
+def _linear(xp: Any, x: Array, weight: Array, bias: Array = None) -> Array:
+    x = importlib.import_module("canter.engine.products").linear(x, weight)
+    return x if bias is None else x + bias
+
+
+def _linear_in_numpy(x: np.ndarray, weight: np.ndarray, bias: np.ndarray | None = None) -> np.ndarray:
     x = x.dot(weight.T)
-    x += bias
+    if bias is not None:
+        x += bias
     return x
 
 
@@ -129,7 +149,7 @@ OPERATIONS: dict[str, Callable[..., Array]] = {
     "identity": lambda xp, x: x,
     "stop_gradient": _stop_gradient,
     "astype": lambda xp, x, dtype: x.astype("int32" if dtype == "int64" and xp is not np else dtype),
-    "linear": lambda xp, x, weight, bias: x @ weight.T + bias,
+    "linear": _linear,
     # Shapes and indices.
     "slice": lambda xp, x, axis, *limits: x[(slice(None),) * axis + (slice(*limits),)],
     "select": lambda xp, x, axis, index: x[(slice(None),) * axis + (index,)],
@@ -170,6 +190,7 @@ OPERATIONS: dict[str, Callable[..., Array]] = {
     "reduce": lambda xp, x, name, axes, keepdims: getattr(x, name)(axis=axes, keepdims=keepdims),
     "var": lambda xp, x, axes, keepdims, correction: x.var(axis=axes, keepdims=keepdims, ddof=correction),
     "logsumexp": lambda xp, x, axes, keepdims: _special(xp).logsumexp(x, axis=axes, keepdims=keepdims),
+    "stable_argsort": lambda xp, x, axis: xp.argsort(x, axis, stable=True),
     "standardize": _standardize,
     "softmax": _softmax,
     "log_softmax": _log_softmax,
@@ -178,6 +199,7 @@ OPERATIONS: dict[str, Callable[..., Array]] = {
 # On a few rows, each call in Python costs as much as the arithmetic.
 QUICKER_IN_NUMPY: dict[str, Callable[..., Array]] = {
     "linear": _linear_in_numpy,
+    "standardize": _standardize_in_numpy,
     "reshape": lambda x, shape: x.reshape(shape),
     "transpose": lambda x, axes: x.transpose(axes),
     "swapaxes": lambda x, first, second: x.swapaxes(first, second),

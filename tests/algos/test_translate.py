@@ -1,5 +1,6 @@
 """The table from torch's modules to the engine's layers, and the NumPy actions that come of it."""
 
+import extractors
 import jax
 import networks
 import numpy as np
@@ -111,6 +112,8 @@ def test_a_layer_that_its_optimiser_lacks_is_named():
         ("ppo", {"policy_class": networks.Mixed, **policy(features_extractor_class=networks.Dense)}),
         *(("ppo", policy(activation_fn=kind)) for kind in (nn.ReLU, nn.Tanh, nn.ELU, nn.LeakyReLU, nn.SiLU, nn.GELU)),
         ("ppo", {"env": "FrozenLake-v1"}),
+        ("ppo", {"policy_class": extractors.TwoHeadsPolicy, **policy(features_extractor_class=extractors.Residual)}),
+        ("td3", policy(activation_fn=lambda: nn.Mish(inplace=True), features_extractor_class=extractors.Attention)),
         ("ppo", {"env": "AimInDict-v0", "use_sde": True, **policy(squash_output=True)}),
         ("sac", {"use_sde": True, **policy(clip_mean=0.5)}),
     ],
@@ -126,6 +129,22 @@ def test_numpy_takes_the_actions_that_torch_would(algo, kwargs):
     np.testing.assert_allclose(act(observations), expected, atol=1e-5, strict=True)
 
 
-@pytest.mark.parametrize("kwargs", [policy(activation_fn=nn.Softplus), {"policy_class": networks.Doubling}])
+@pytest.mark.parametrize("kwargs", [policy(activation_fn=nn.Softshrink), {"policy_class": networks.Doubling}])
 def test_a_policy_that_numpy_cannot_follow_is_left_to_torch(kwargs):
     assert greedy_function(build("sb3", "ppo", **kwargs).policy) is None
+
+
+def test_numpy_leaves_a_traced_policy_to_torch_once_its_state_changes():
+    network = build("sb3", "td3", **policy(features_extractor_class=extractors.Residual)).policy
+    act, rows = greedy_function(network), np.ones((1, *network.observation_space.shape), np.float32)
+    before = act(rows)
+    network.actor.features_extractor.temperature = 0.1
+    np.testing.assert_array_equal(act(rows), network.predict(rows, deterministic=True)[0])
+    assert not np.allclose(act(rows), before)
+
+
+@pytest.mark.parametrize("activation", [nn.LeakyReLU(), nn.Hardtanh(0, 1)], ids=repr)
+def test_an_activation_has_torchs_gradient_at_zero(activation):
+    x = torch.zeros(1, requires_grad=True)
+    activation(x).backward()
+    assert jax.grad(lambda x: translate(activation).layer.apply({}, {}, x))(0.0) == pytest.approx(x.grad.item())

@@ -1,14 +1,21 @@
 """Networks that are not SB3's MLP, against stock SB3."""
 
+import extractors
 import networks
 import pytest
 import torch
 import toys
 from meddling import Meddler, read_gradients
-from parity import ENGINES, assert_same_training, learn, policy
+from parity import ENGINES, InStep, assert_same_training, build, learn, policy
 from torch import nn
 
 DENSE = policy(features_extractor_class=networks.Dense)
+RESIDUAL = policy(features_extractor_class=extractors.Residual)
+IDLE = policy(
+    features_extractor_class=extractors.PartlyIdle,
+    optimizer_class=torch.optim.AdamW,
+    optimizer_kwargs={"weight_decay": 1},
+)
 CASES = {
     "ppo with every layer and a shared extractor": ("ppo", {"policy_class": networks.Mixed, **DENSE}),
     "a2c with an extractor for each key, one for the actor and one for the critic": (
@@ -20,12 +27,37 @@ CASES = {
     ),
     "dqn with an extractor": ("dqn", {"target_update_interval": 20, **DENSE}),
     "sac with extractors": ("sac", DENSE),
+    "ppo with a residual extractor": ("ppo", RESIDUAL),
+    "ppo with attention and an mlp_extractor of the user's": (
+        "ppo",
+        {"policy_class": extractors.TwoHeadsPolicy, **policy(features_extractor_class=extractors.Attention)},
+    ),
+    "a2c with an encoder for each key": (
+        "a2c",
+        {"env": "AimInDict-v0", **policy(features_extractor_class=extractors.PerKey)},
+    ),
+    "dqn with parameters that get no gradient": ("dqn", {"target_update_interval": 20, **IDLE}),
+    # Not sac, whose actions this one saturates. log(1 - a^2) then magnifies the last bit of tanh ten thousand times.
+    "td3 with an activation that learns": ("td3", policy(activation_fn=extractors.Snake)),
 }
 
 
-@pytest.mark.parametrize("case", CASES)
+# Each compiles programs of its own.
+SLOW = {
+    "trpo with a residual extractor": ("trpo", {"env": "Pick-v0", **RESIDUAL}),
+    "trpo with parameters that get no gradient": ("trpo", {"env": "Pick-v0", **IDLE}),
+    "trpo with an mlp_extractor of the user's": ("trpo", {"env": "Pick-v0", "policy_class": extractors.TwoHeadsPolicy}),
+    "ppo with parameters that get no gradient": ("ppo", IDLE),
+    "ppo_lstm with a residual extractor": ("ppo_lstm", RESIDUAL),
+    "qrdqn with a residual extractor": ("qrdqn", RESIDUAL),
+    "sac with residual extractors": ("sac", RESIDUAL),
+    "ppo with Discrete observations": ("ppo", {"env": "FrozenLake-v1", **RESIDUAL}),
+}
+
+
+@pytest.mark.parametrize("case", [*CASES, *(pytest.param(case, marks=pytest.mark.slow) for case in SLOW)])
 def test_a_covered_network_learns_as_on_sb3(case):
-    algo, kwargs = CASES[case]
+    algo, kwargs = (CASES | SLOW)[case]
     assert_same_training(*(learn(engine, algo, **kwargs) for engine in ENGINES))
 
 
@@ -42,7 +74,7 @@ def test_a_callback_finds_sb3s_gradients_in_unlike_critics_with_extractors():
     ("algo", "kwargs", "reason"),
     [
         ("ppo", {"policy_class": networks.Doubling}, "Doubling, which overrides forward"),
-        ("sac", policy(activation_fn=nn.Softplus), "Softplus"),
+        ("sac", policy(activation_fn=nn.Softshrink), "Softshrink, which uses the operation softshrink"),
     ],
 )
 def test_any_other_network_is_left_to_sb3(algo, kwargs, reason):
@@ -57,3 +89,84 @@ def test_a_callback_that_gives_the_users_class_a_forward_is_noticed(monkeypatch)
 
     model = learn("jax", "ppo", toys.Call(patch), steps=24, falls_back=True, **DENSE)
     assert model.engine.fallback_reason == "a replaced Dense.forward"
+
+
+def set_temperature(call):
+    call.model.policy.features_extractor.temperature = 0.5
+
+
+def scale_buffer(call):
+    call.model.policy.features_extractor.scale.data.mul_(0.5)
+
+
+def freeze_a_block(call):
+    call.model.policy.features_extractor.blocks[0].requires_grad_(False)
+
+
+@pytest.mark.parametrize(
+    ("meddle", "reason"),
+    [
+        (set_temperature, "a changed Residual.temperature"),
+        (scale_buffer, "a changed Residual.scale"),
+        (freeze_a_block, None),
+    ],
+)
+def test_a_callback_changes_a_traced_extractor_as_on_sb3(meddle, reason):
+    ours, stock = (
+        learn(engine, "ppo", Meddler((meddle, "step", 30)), falls_back=bool(reason), **RESIDUAL) for engine in ENGINES
+    )
+    assert ours.engine.fallback_reason == reason
+    assert_same_training(ours, stock)
+
+
+GAIN = 1.0
+
+
+class Amplified(extractors.Residual):
+    def forward(self, observations):
+        return GAIN * super().forward(observations)
+
+
+def anneal_gain(progress):
+    global GAIN
+    GAIN *= 0.5
+    return 1e-3
+
+
+def test_a_global_that_the_env_changes_is_noticed_at_that_step(monkeypatch):
+    def trained(engine):
+        monkeypatch.setitem(globals(), "GAIN", 1.0)
+        model = build(engine, "ppo", **policy(features_extractor_class=Amplified))
+        env, step = model.env.envs[0], model.env.envs[0].step
+        env.step = lambda action: globals().update(GAIN=1.0 if model.num_timesteps < 30 else 0.2) or step(action)
+        if engine == "jax":
+            model.engine.has_callbacks = False
+        return model.learn(72, InStep(), log_interval=None)
+
+    ours, stock = map(trained, ENGINES)
+    assert ours.engine.fallback_reason == "a changed GAIN"
+    assert_same_training(ours, stock)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "reason"),
+    [(anneal_gain, "a lr_schedule that may change what Amplified reads"), (lambda progress: 1e-3 * progress, None)],
+)
+def test_only_a_schedule_that_changes_nothing_stays_on_the_engine(monkeypatch, schedule, reason):
+    monkeypatch.setitem(globals(), "GAIN", 1.0)
+    kwargs = {"learning_rate": schedule, **policy(features_extractor_class=Amplified)}
+    assert learn("jax", "ppo", steps=24, falls_back=bool(reason), **kwargs).engine.fallback_reason == reason
+
+
+class Projection(extractors.Residual):
+    def __init__(self, observation_space):
+        super().__init__(observation_space)
+        self.matrix = torch.rand(8, 8)  # not a buffer, so a target network gets another
+
+    def forward(self, observations):
+        return super().forward(observations) @ self.matrix
+
+
+def test_a_target_network_with_other_constants_is_left_to_sb3():
+    model = learn("jax", "dqn", steps=1, falls_back=True, **policy(features_extractor_class=Projection))
+    assert model.engine.fallback_reason == "a q_net_target that is built unlike its q_net"

@@ -91,6 +91,11 @@ def imports_randomness(self, x):
     return x * (random() < 2)
 
 
+def halves_large_batches(self, x):
+    rows, _ = x.shape
+    return x / 2 if rows > 100 else x
+
+
 def clips_unseen(self, x):
     x = self.linear(x)
     x.data.clamp_(-1, 1)
@@ -131,6 +136,9 @@ def clips_unseen(self, x):
         (lambda self, x: x.softmax(0), "mixes the rows of a batch"),
         (lambda self, x: x / len(x), "computes differently for each batch size"),
         (lambda self, x: x.detach() + 1 if len(x) == 256 else x, "computes differently for each batch size"),
+        (halves_large_batches, "computes differently for each batch size"),
+        (lambda self, x: -x if x.size(0) > 10**9 else x, "may compute differently for batches of 1000000001"),
+        (lambda self, x: sum(x for _ in range(700)), "takes over 600 operations"),
         (lambda self, x: -x if len(x) == 1 else x, "computes differently for a batch of one"),
         (lambda self, x: x.double().sin().float(), "computes in float64"),
         (lambda self, x: Reversal.apply(self.linear(x)), "uses Reversal, with a backward of its own"),
@@ -258,3 +266,12 @@ Traces().of(extractors.DeepSets(space), Inputs(space))
 assert not {{"jax", "torch._dynamo", "sympy"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_only_the_part_of_a_buffer_that_is_read_is_watched():
+    module, traces = Own(lambda self, x: x * self.total[:1]), Traces()
+    traces.of(module, OBSERVATIONS)
+    module.total[1] = 1
+    assert traces.change() is None
+    module.total.data = torch.ones(4)
+    assert traces.change() == "a changed Own.total"

@@ -108,6 +108,11 @@ FUNCTIONS = {
         ),
         *(lambda x: x.max(1)[0], lambda x: x.min(-1, keepdim=True).values, lambda x: x.argmax(1), F.normalize),
         *(lambda x: x.norm(dim=1), lambda x: x.norm(1, 1), lambda x: x.std(1), lambda x: x.var(1, unbiased=False)),
+        *(
+            lambda x: x.sort(1)[0],
+            lambda x: x.argsort(1, descending=True),
+            lambda x: F.adaptive_max_pool1d(pairs(x), 1),
+        ),
         lambda x: x.round() + (x - x.detach()) + x.data,
     ],
     "arithmetic": lambda: [
@@ -129,6 +134,11 @@ FUNCTIONS = {
     "norms": lambda: [
         *(nn.LayerNorm(4, bias=False), nn.LayerNorm(4, elementwise_affine=False), nn.RMSNorm(4, 0.1), nn.RMSNorm(4)),
         *(nn.GroupNorm(2, 4, 0.1), nn.Sequential(nn.Unflatten(1, (2, 2)), nn.LayerNorm((2, 2)), nn.GroupNorm(1, 2))),
+    ],
+    "pooling": lambda: [
+        *(lambda x: F.max_pool1d(x, 2, 1), lambda x: F.avg_pool1d(x, 3), lambda x: F.max_pool2d(pairs(x), 2)),
+        *(lambda x: F.adaptive_avg_pool1d(pairs(x).mT, 1), lambda x: F.adaptive_avg_pool1d(x, 2)),
+        lambda x: x.scatter(1, x.argmax(1, keepdim=True), 7.0),
     ],
     "shapes and indices": lambda: [
         *(written_in_parts, lambda x: x[:, ::2], lambda x: x[..., -1, None], lambda x: x[:, [3, 0, 0]]),

@@ -22,22 +22,16 @@ import torch
 from gymnasium import spaces
 from torch import Tensor, nn
 
-from canter.algos.alterations import LIBRARIES, alteration_of
+from canter.algos.alterations import alteration_of
 from canter.algos.translate.errors import Untraceable
+from canter.algos.translate.tracing.purity import IMPURE, REFUSED_ATTRIBUTES, is_library, is_pure, parts_of
 from canter.algos.translate.tracing.snapshot import Snapshot
 
-# Their functions give equal results for equal arguments, and change nothing, except those that are named below.
-PURE = {"torch", "numpy", "einops", "stable_baselines3", "sb3_contrib", "gymnasium", "canter", "builtins", "abc"}
-PURE |= {"math", "operator", "_operator", "functools", "_functools", "itertools", "collections", "typing", "contextlib"}
-IMPURE = {"print", "open", "input", "exec", "eval", "setattr", "delattr", "globals", "id", "breakpoint", "__import__"}
-IMPURE |= {"random", "seed", "manual_seed", "initial_seed", "load", "save", "loadtxt", "savetxt", "fromfile", "savez"}
-IMPURE |= {"is_grad_enabled", "is_inference_mode_enabled", "checkpoint", "attrgetter", "methodcaller"}
-# Methods and attributes, of whatever object, that change a module or differ between acting and learning.
-REFUSED_ATTRIBUTES = {"requires_grad", "grad", "grad_fn", "sample", "train", "eval", "__dict__", "__setattr__"}
-REFUSED_ATTRIBUTES |= {"register_buffer", "register_parameter", "add_module", "zero_grad", "load_state_dict"}
 NUMBERS = bool, int, float, complex, np.generic
-FIXED = str, bytes, type(None), type(...), slice, range, enum.Enum, torch.dtype, torch.device, np.dtype, spaces.Space
-FIXED += torch.memory_format, torch.layout, torch.finfo, np.ufunc, weakref.ref, types.UnionType, types.GenericAlias  # type: ignore[assignment]
+FIXED: tuple[type, ...] = (
+    *(str, bytes, type(None), type(...), slice, range, enum.Enum, weakref.ref, types.UnionType, types.GenericAlias),
+    *(torch.dtype, torch.device, torch.memory_format, torch.layout, torch.finfo, np.dtype, np.ufunc, spaces.Space),
+)
 CONTAINERS = list, dict, set, collections.deque
 PLAIN_BASES = object, types.SimpleNamespace, argparse.Namespace, argparse.Namespace.__base__
 TORCH_REGISTRIES = "_modules", "_parameters", "_buffers"
@@ -47,8 +41,10 @@ ASSIGNMENTS = "STORE_ATTR", "DELETE_ATTR", "STORE_GLOBAL", "DELETE_GLOBAL"
 
 
 class PythonState:
-    def __init__(self, module: nn.Module) -> None:
-        self.snapshot = Snapshot()
+    """:param batch_size: That of one of the runs. It is a prime, by which its multiples can be told."""
+
+    def __init__(self, module: nn.Module, batch_size: int) -> None:
+        self.snapshot, self._batch_size = Snapshot(), batch_size
         self.is_reachable = False  # whether code that does not have the module, such as an env's, can change any of it
         self.compared_integers: set[int] = set()
         self._modules = set(module.modules())
@@ -87,22 +83,31 @@ class PythonState:
             return self._on_import
         if code is torch.autograd.Function.apply.__func__.__code__:  # type: ignore[attr-defined]
             raise Untraceable(f"uses {frame.f_locals['cls'].__name__}, with a backward of its own")
-        return None if package in LIBRARIES or package in PURE or package == "sympy" else self._on_line
+        return None if is_library(package) or package == "sympy" else self._on_line
 
     def _on_import(self, frame: types.FrameType, event: str, _: Any) -> Any:
         self._import = None if event == "return" else frame
         return self._on_import
 
     def _on_line(self, frame: types.FrameType, event: str, _: Any) -> Any:
-        if event == "line" and (line := (frame.f_code, frame.f_lineno)) not in self._lines:
+        instructions = _instructions(frame.f_code)[frame.f_lineno] if event == "line" else []
+        if instructions and (line := (frame.f_code, frame.f_lineno)) not in self._lines:
             self._lines.add(line)
-            instructions = _instructions(frame.f_code)[frame.f_lineno]
             for instruction in instructions:
                 self._read(frame, instruction.opname, instruction.argval)
-            if any(each.opname == "COMPARE_OP" for each in instructions):
-                for value in (each.argval for each in instructions if each.opname.startswith("LOAD")):
-                    self.compared_integers |= {value} if type(value) is int else self._integers.get(str(value), set())
+        if any(each.opname in ("COMPARE_OP", "CONTAINS_OP") for each in instructions):
+            self._note_comparison(frame, [each.argval for each in instructions if each.opname.startswith("LOAD")])
         return self._on_line
+
+    def _note_comparison(self, frame: types.FrameType, loaded: list[Any]) -> None:
+        """Note a line's integers, if it seems to use the batch size."""
+        loaded = [part for each in loaded for part in (each if isinstance(each, tuple | frozenset) else [each])]
+        names, scope = {each for each in loaded if isinstance(each, str)}, frame.f_locals
+        variables = {scope[name] for name in names if type(scope.get(name)) is int}
+        sizes = {each for each in variables if each and each % self._batch_size == 0}
+        if sizes or "len" in names or (names & {"shape", "size"} and 0 in loaded):
+            integers = [*loaded, *(each for name in names for each in self._integers[name])]
+            self.compared_integers |= {each for each in integers if type(each) is int} | (variables - sizes)
 
     def _read(self, frame: types.FrameType, operation: str, name: Any) -> None:
         if operation in ASSIGNMENTS:
@@ -131,23 +136,25 @@ class PythonState:
 
     def _read_attributes(self, owner: Any, names: set[str]) -> None:
         """A name may be that of any object's attribute, so each is looked up in each."""
-        if isinstance(owner, types.ModuleType) and _is_pure(owner.__name__):
+        if isinstance(owner, types.ModuleType) and is_pure(owner.__name__):
             for name in names & IMPURE & set(dir(owner)):
                 raise Untraceable(f"uses {owner.__name__}.{name}")
             for name in names & vars(owner).keys():
-                if isinstance(vars(owner)[name], types.ModuleType) and _is_pure(vars(owner)[name].__name__):
+                if isinstance(vars(owner)[name], types.ModuleType) and is_pure(vars(owner)[name].__name__):
                     self._visit(vars(owner)[name], name, is_reachable=False)
             return
         kind, is_module = owner if isinstance(owner, type) else type(owner), isinstance(owner, nn.Module)
         tables = [] if owner is kind else [vars(owner), *(vars(owner)[each] for each in TORCH_REGISTRIES if is_module)]
-        classes = [vars(each) for each in kind.__mro__ if not _is_library(each.__module__)]
-        if self._looks_names_up or (is_module and _is_library(kind.forward.__module__)):  # it may read any of them
+        classes = [vars(each) for each in kind.__mro__ if not is_library(each.__module__)]
+        if self._looks_names_up or (is_module and is_library(kind.forward.__module__)):  # it may read any of them
             names = names.union(*tables, *classes)
         is_own, title = is_module and owner in self._modules, getattr(owner, "__name__", kind.__name__)
         names = {name for name in names if name == "__call__" or not name.startswith("__")} - {"_abc_impl"}
         for name in names - (TORCH_INTERNALS if is_own else TORCH_INTERNALS - {"training"}):
-            if self._looks_names_up or any(name in table for table in (*tables, *classes)):
-                for table in (*tables, *classes):
+            # Where a class has the name, or the code asks whether it exists, it also matters where it is missing.
+            matters_anywhere = self._looks_names_up or any(name in table for table in classes)
+            for table in (*tables, *classes):
+                if matters_anywhere or name in table:
                     is_reachable = not (is_own and any(table is each for each in tables))
                     self._look_up(table, name, f"{title}.{name}", is_reachable)
 
@@ -163,16 +170,18 @@ class PythonState:
         if isinstance(value, (*NUMBERS, *FIXED, nn.Parameter)) or id(value) in self._objects:
             return
         self._objects[id(value)] = value
-        if isinstance(value, np.ndarray | Tensor):
+        if isinstance(value, Tensor):
+            self.snapshot.add_tensor(value, path)
+        elif isinstance(value, np.ndarray):
             self.snapshot.add_array(value, path)
         elif isinstance(value, (*CONTAINERS, tuple, frozenset)):
             if is_mutable := isinstance(value, CONTAINERS):
                 self.snapshot.add_container(value, path)
             for each in list(value.values() if isinstance(value, dict) else value):
                 self._visit(each, path, is_reachable or is_mutable)
-            if hasattr(value, "__dict__") and not _is_library(type(value).__module__):
+            if hasattr(value, "__dict__") and not is_library(type(value).__module__):
                 self._visit_owner(value, path)
-        elif (parts := _parts_of(value)) is not None:
+        elif (parts := parts_of(value)) is not None:
             for each in parts:
                 self._visit(each, path, is_reachable=False)
             self._visit_code(value, path)
@@ -180,14 +189,14 @@ class PythonState:
             self._visit_owner(value, path)
 
     def _visit_code(self, code: Any, path: str) -> None:
-        if isinstance(code, types.FunctionType) and not _is_library(code.__globals__.get("__name__", "")):
+        if isinstance(code, types.FunctionType) and not is_library(code.__globals__.get("__name__", "")):
             for name, cell in zip(code.__code__.co_freevars, code.__closure__ or (), strict=True):
                 with contextlib.suppress(ValueError):  # if the variable has no value
                     self._visit(cell.cell_contents, name, is_reachable=True)
                     self.snapshot.add_cell(cell, name)
         elif isinstance(code, types.FunctionType | types.BuiltinFunctionType):
             home = code.__module__ or type(getattr(code, "__self__", None)).__module__
-            if not _is_pure(home) or code.__name__ in IMPURE:
+            if not is_pure(home) or code.__name__ in IMPURE:
                 raise Untraceable(f"uses {path}")
 
     def _visit_owner(self, owner: Any, path: str) -> None:
@@ -196,43 +205,20 @@ class PythonState:
             if alteration := alteration_of(owner):
                 raise Untraceable(f"has {alteration}")
         elif isinstance(owner, types.ModuleType):
-            if _is_library(owner.__name__) and not _is_pure(owner.__name__):
+            if is_library(owner.__name__) and not is_pure(owner.__name__):
                 raise Untraceable(f"uses {owner.__name__}")
-        elif callable(owner) and _is_library(home := getattr(owner, "__module__", kind.__module__)):
-            if not _is_pure(home) or getattr(owner, "__name__", "") in IMPURE:
+        elif callable(owner) and is_library(home := getattr(owner, "__module__", kind.__module__)):
+            if not is_pure(home) or getattr(owner, "__name__", "") in IMPURE:
                 raise Untraceable(f"uses {path}")
             return
         elif owner is not kind:
             bases = (each for each in kind.__mro__ if each not in (*PLAIN_BASES, *CONTAINERS, tuple))
-            if not hasattr(owner, "__dict__") or any(_is_library(each.__module__) for each in bases):
+            if not hasattr(owner, "__dict__") or any(is_library(each.__module__) for each in bases):
                 raise Untraceable(f"uses {path}, a {kind.__name__}")  # whose state is out of sight
         self._owners.append(owner)
         self._read_attributes(owner, self._names | ENTRY_POINTS)
         for each in owner.children() if isinstance(owner, nn.Module) else ():
             self._visit(each, type(each).__name__, is_reachable=False)
-
-
-def _parts_of(code: Any) -> list[Any] | None:
-    """Return what a function of any kind carries along, or None if it is no function."""
-    if isinstance(code, types.FunctionType):
-        if _is_library(code.__globals__.get("__name__", "")):
-            return [getattr(code, "__wrapped__", None)]
-        return [code.__defaults__, *(code.__kwdefaults__ or {}).values()]
-    if isinstance(code, types.BuiltinFunctionType):
-        return [] if isinstance(code.__self__, types.ModuleType) else [code.__self__]
-    if isinstance(code, types.MethodType | staticmethod | classmethod):
-        return [code.__func__, getattr(code, "__self__", None)]
-    if isinstance(code, functools.partial):
-        return [code.func, code.args, *code.keywords.values()]
-    return [code.fget] if isinstance(code, property) else None
-
-
-def _is_pure(module: str) -> bool:
-    return module.partition(".")[0] in PURE and not module.startswith("numpy.random")
-
-
-def _is_library(module: str | None) -> bool:
-    return str(module).partition(".")[0] in LIBRARIES or _is_pure(str(module))
 
 
 @functools.lru_cache(maxsize=256)

@@ -1,29 +1,26 @@
 """Records the operators that torch runs, as nodes. It refuses an operator before that can change anything."""
 
-import contextlib
 import functools
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from canter.algos.translate.errors import Untraceable
-from canter.algos.translate.tracing.aten import FACTORIES, OPERATORS, VIEWS, Arguments, Call, checked, dtype_name
+from canter.algos.translate.tracing.calls import Arguments, Call, dtype_name
+from canter.algos.translate.tracing.computing import COMPUTING
+from canter.algos.translate.tracing.moving import FACTORIES, MOVING, VIEWS
 from canter.algos.translate.tracing.nodes import Node, simplified
+from canter.algos.translate.tracing.snapshot import Snapshot, unrecorded
 
+OPERATORS = MOVING | COMPUTING
 DTYPES = torch.float32, torch.int64, torch.int32, torch.bool
+MAX_OPERATORS = 600  # as for an LSTM over 40 steps, whose loop is unrolled
 READS_VALUES = "reads a tensor's values in Python, as `if`, `item()` and `numpy()` do"
-# What torch does without an operator.
-READING = {"numpy", "tolist", "__array__", "__dlpack__", "__repr__", "__format__", "data_ptr", "untyped_storage"}
-READING |= {"__bool__", "__int__", "__float__", "__index__", "item", "storage", "__reduce_ex__", "__deepcopy__"}
-AUTOGRAD = {"register_hook", "retain_grad", "requires_grad_", "backward", "grad", "apply_", "map_"}
-FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor"}
 KNOWN_AS = {"native_batch_norm": "batch normalisation", "convolution": "a convolution"}
 KNOWN_AS["_nested_tensor_from_mask_left_aligned"] = (
     "a padding mask in a TransformerEncoder without enable_nested_tensor=False"
@@ -37,6 +34,7 @@ class _Memory:
     node: Node
     shape: tuple[int, ...]
     owner: str | None = None  # what it is, if it must not be written to
+    buffer: Tensor | None = None  # the tensor, if it was there before and is no parameter
 
 
 class _Place(NamedTuple):
@@ -48,10 +46,10 @@ class _Place(NamedTuple):
 
 
 class Recorder(TorchDispatchMode):
-    def __init__(self) -> None:
+    def __init__(self, snapshot: Snapshot) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
+        self._snapshot = snapshot
         self.parameters: dict[Tensor, Node] = {}
-        self.constants: list[Tensor] = []  # that were there before, such as buffers
         self.shapes: list[tuple[str, tuple[Any, ...], tuple[Any, ...]]] = []  # of each operator's arguments and results
         self.range_checks: list[Node] = []
         self._places: dict[int, tuple[Tensor, _Place]] = {}  # the tensor is kept, so that its id is not used again
@@ -65,6 +63,8 @@ class Recorder(TorchDispatchMode):
 
     def node_of(self, tensor: Tensor) -> Node:
         place = self._place_of(tensor)
+        if place.memory.buffer is not None:
+            self._snapshot.add_values(place.memory.buffer, tensor)
         return place.view_of(place.memory.node)
 
     def require_constant(self, tensor: Tensor, reason: str = READS_VALUES) -> None:
@@ -113,7 +113,7 @@ class Recorder(TorchDispatchMode):
                 self._places[id(result)] = result, _Place(memory, views)
             else:
                 self.record(result, call, tensors, in_place)
-        if name not in FACTORIES:
+        if name not in FACTORIES and name != "detach":
             self.shapes.append((name, *(tuple(tuple(x.shape) for x in xs) for xs in (tensors, [p[0] for p in pairs]))))
         return a.out
 
@@ -123,6 +123,8 @@ class Recorder(TorchDispatchMode):
             raise Untraceable(f"draws random numbers, {'as dropout does' if is_dropout else f'with {name}'}")
         if func.namespace != "aten" or name not in OPERATORS:
             raise Untraceable(f"uses {KNOWN_AS.get(name, f'the operation {name}')}")
+        if len(self.shapes) >= MAX_OPERATORS:
+            raise Untraceable(f"takes over {MAX_OPERATORS} operations, too many to compile")
         if any(each.is_out for each in func._schema.arguments):
             raise Untraceable(f"calls {name} with out=")
         for index in a.indices if name == "index" else ():
@@ -164,9 +166,10 @@ class Recorder(TorchDispatchMode):
             or not tensor.is_cpu
         ):
             raise Untraceable("uses a tensor that is neither a parameter nor a plain constant on the CPU")
-        self.constants.append(tensor)
         with unrecorded():
-            return self._add(tensor, Node("identity", tensor.numpy()), "a buffer")
+            place = self._add(tensor, Node("identity", tensor.numpy()), "a buffer")
+        place.memory.buffer = tensor
+        return place
 
     def _node(self, call: Any) -> Node:
         if isinstance(call, np.ndarray):
@@ -182,43 +185,5 @@ class Recorder(TorchDispatchMode):
         return simplified(call.operation, *arguments)
 
 
-@contextlib.contextmanager
-def unrecorded() -> Iterator[None]:
-    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-        yield
-
-
 def _drops_gradients(arguments: list[Tensor]) -> bool:
     return not torch.is_grad_enabled() and any(each.requires_grad for each in arguments)
-
-
-class FunctionWatch(TorchFunctionMode):
-    """Sees what the recorder cannot. It also keeps torch's attention modules off their fused paths."""
-
-    def __init__(self, recorder: Recorder) -> None:
-        super().__init__()
-        self._recorder = recorder
-
-    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, name, recorder = kwargs or {}, getattr(func, "__name__", ""), self._recorder
-        if name in AUTOGRAD or name == "__set__":
-            raise Untraceable("sets a tensor's attribute" if name == "__set__" else f"calls {name}")
-        if name == "one_hot":
-            return self._one_hot(*args, **kwargs)
-        if name in READING:
-            recorder.require_constant(args[0])
-        elif name in FROM_LISTS:
-            for each in tree_leaves([each for each in (*args, *kwargs.values()) if not isinstance(each, Tensor)]):
-                if isinstance(each, Tensor):
-                    recorder.require_constant(each)
-        return func(*args, **kwargs)
-
-    def _one_hot(self, input: Tensor, num_classes: int = -1) -> Tensor:
-        if num_classes < 0:
-            raise Untraceable("calls one_hot without num_classes")
-        with unrecorded():
-            result = nn.functional.one_hot(input, num_classes)
-        self._recorder.record(
-            result, Call("astype", Call("one_hot", checked(input, num_classes), num_classes), "int64"), []
-        )
-        return result

@@ -1,6 +1,7 @@
 """Traces a module at several batch sizes and in both modes, and checks the graph against torch's outputs."""
 
 import contextlib
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -13,15 +14,16 @@ from torch.nn.utils.parametrize import is_parametrized
 
 from canter.algos.alterations import alteration_of, has_global_hooks
 from canter.algos.translate.errors import NotCoveredError, Untraceable
+from canter.algos.translate.tracing.functions import FunctionWatch
 from canter.algos.translate.tracing.nodes import DEPENDS_ON_THE_BATCH_SIZE, Node, ancestors, for_any_batch, steps_to
 from canter.algos.translate.tracing.python_state import PythonState
-from canter.algos.translate.tracing.recorder import FunctionWatch, Recorder
+from canter.algos.translate.tracing.recorder import Recorder
 from canter.algos.translate.tracing.samples import Inputs, each_tensor
 from canter.common.random_state import keeping_random_state
 from canter.engine.graph import Graph, Rows
 
 SIZES = 5, 7, 67  # primes, so that no reshaping fits them by chance
-MAX_COMPARED_SIZE = 8192
+MAX_ELEMENTS = 10**8  # of all results in one run
 TOLERANCE = 2e-4  # as a share of the largest value
 MIXES_ROWS = "mixes the rows of a batch"  # the engine's batches are not always SB3's
 
@@ -57,7 +59,7 @@ def trace(module: nn.Module, function: Callable[[Any], Any], inputs: Inputs, sta
     """
     with naming(module):
         _check_modules(module)
-        tracer = _Tracer(module, function, state or PythonState(module))
+        tracer = _Tracer(module, function, state or PythonState(module, SIZES[-1]))
         with as_in_training(module):
             try:
                 return tracer.trace(inputs)
@@ -140,9 +142,12 @@ class _Tracer:
         first = runs[SIZES[0]]
         if self._run(inputs.sample(SIZES[0]), is_training=False).graph != first.graph:
             raise Untraceable("computes differently in training mode")
-        # A trace does not see a branch on the batch size, so it runs on both sides of each number that is compared.
+        # A trace does not see a branch on the batch size, so it runs on both sides of each number it is compared with.
         edges = {size + step for size in self._state.compared_integers for step in (0, 1)} - runs.keys()
-        runs |= {size: self._run(inputs.sample(size)) for size in edges if 1 < size <= MAX_COMPARED_SIZE}
+        elements = sum(math.prod(shape) for *_, results in runs[SIZES[-1]].shapes for shape in results) / SIZES[-1]
+        if max(edges, default=0) * max(elements, 1) > MAX_ELEMENTS:
+            raise Untraceable(f"may compute differently for batches of {max(edges)}")
+        runs |= {size: self._run(inputs.sample(size)) for size in edges if size > 1}
         if any(run.graph.weights != first.graph.weights for run in runs.values()):
             raise Untraceable(DEPENDS_ON_THE_BATCH_SIZE)
         _check_rows([runs[size].shapes for size in SIZES])
@@ -174,7 +179,7 @@ class _Tracer:
             raise Untraceable("computes differently for the Discrete observations of SB3's buffers")
 
     def _run(self, batch: Any, is_training: bool = True) -> _Run:
-        inputs, recorder = self._inputs, Recorder()
+        inputs, recorder = self._inputs, Recorder(self._state.snapshot)
         given = each_tensor(lambda x: x.detach().requires_grad_(inputs.is_hidden).clone(), batch)
         keys = tuple(given) if isinstance(given, dict) else None
         leaves = [recorder.add_input(x, inputs.may_be_written) for x in (given.values() if keys else [given])]
@@ -186,8 +191,6 @@ class _Tracer:
         if not result.isfinite().all():
             raise FloatingPointError("an output is not finite")
         output = recorder.node_of(result)
-        for tensor in recorder.constants:
-            self._state.snapshot.add_array(tensor, f"buffer of {type(self._module).__name__}")
         learning = ancestors(output, through_gradients=True)
         if inputs.is_hidden and leaves[0] not in learning:
             raise Untraceable("passes no gradient to the layers before it")

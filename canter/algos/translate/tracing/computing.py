@@ -1,45 +1,15 @@
-"""The entries for ATen's operators, into which torch breaks all its modules, functions and methods.
-
-An entry takes the operator's arguments, and gives a `Call` for its result, or a list with one for each result.
-"""
+"""The entries for operators that compute: arithmetic, activations, products, reductions and norms."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 from torch import Tensor
 
 from canter.algos.translate.errors import Untraceable
-
-
-class Call:
-    """One of the engine's operations, with arguments that may be tensors and other calls."""
-
-    def __init__(self, operation: str, *arguments: Any) -> None:
-        self.operation, self.arguments = operation, arguments
-
-
-class Arguments(dict[str, Any]):
-    """By their names in the operator's schema, with `x` for `self` and the result as `out`. The rest are None."""
-
-    def __getattr__(self, name: str) -> Any:
-        return self.get(name)
-
-
-Entry = Callable[[Arguments], Any]
-
-
-def dtype_name(dtype: torch.dtype) -> str:
-    return str(dtype).removeprefix("torch.")
-
-
-def cast(value: Any, dtype: torch.dtype) -> Any:
-    """NumPy, JAX and torch each promote types in their own way, so every operand gets torch's choice beforehand."""
-    if isinstance(value, Tensor):
-        return value if value.dtype is dtype else Call("astype", value, dtype_name(dtype))
-    return np.array(value).astype(dtype_name(dtype))
+from canter.algos.translate.tracing.calls import Arguments, Call, Entry, axis_of, cast, dtype_name, for_each
 
 
 def _elementwise(operation: str, *operands: str) -> Entry:
@@ -93,10 +63,6 @@ def _product_and_sum(a: Arguments, left: Tensor, right: Tensor) -> Call:
     return Call("add", product, _scaled(a.x, a.beta, a.out.dtype)) if a.beta else product
 
 
-def _axis(a: Arguments) -> int:
-    return int(a.dim % max(a.x.ndim, 1))
-
-
 def _axes(a: Arguments) -> Any:
     return a.dim if isinstance(a.dim, int) else tuple(a.dim or ()) or None
 
@@ -112,9 +78,34 @@ def _extreme(name: str) -> Entry:
         if a.dim is None:
             return _reduction(name)(a) if a.other is None else _elementwise(f"{name}imum", "other")(a)
         index, shape = Call("reduce", a.x, f"arg{name}", a.dim, True), tuple(a.out[0].shape)
-        return [Call("reshape", each, shape) for each in (Call("gather", a.x, index, _axis(a)), index)]
+        return [Call("reshape", each, shape) for each in (Call("gather", a.x, index, axis_of(a)), index)]
 
     return entry
+
+
+def _sort(a: Arguments) -> list[Call]:
+    order = Call("stable_argsort", Call("negative", a.x) if a.descending else a.x, a.dim)
+    return [Call("gather", a.x, order, axis_of(a)), order]
+
+
+def _windows(a: Arguments) -> Call:
+    """Return a pooling's input with each window along one last axis."""
+    plane = a.x.shape[-2:]
+    if any(a.padding or ()) or a.ceil_mode or a.divisor_override or set(a.dilation or [1]) != {1}:
+        raise Untraceable("uses pooling with padding, dilation, ceil_mode or a divisor")
+    if a.output_size and np.remainder(plane, a.output_size).any():
+        raise Untraceable("uses adaptive pooling with uneven windows")
+    size = np.floor_divide(plane, a.output_size) if a.output_size else np.broadcast_to(a.kernel_size, 2)
+    down, across = np.broadcast_to(a.stride or size, 2)
+    windows = sliding_window_view(np.arange(math.prod(plane)).reshape(plane), tuple(size))[::down, ::across]
+    positions = windows.reshape(*windows.shape[:2], -1)
+    return Call("index", Call("reshape", a.x, (*a.x.shape[:-2], -1)), *[None] * (a.x.ndim - 2), positions)
+
+
+def _max_pool(a: Arguments) -> list[Call]:
+    windows = _windows(a)
+    largest = Call("gather", windows, Call("reduce", windows, "argmax", -1, True), a.x.ndim)
+    return [Call("reshape", largest, tuple(a.out[0].shape))]
 
 
 def _variance(a: Arguments) -> Call:
@@ -155,68 +146,6 @@ def _attention(a: Arguments) -> list[Call]:
     return [Call("matmul", Call("softmax" if a.attn_mask is None else "safe_softmax", scores, -1), a.value)]
 
 
-def checked(index: Tensor, size: int, may_be_negative: bool = False) -> Call:
-    """An index that must be in range, as torch insists."""
-    return Call("checked", index, -size if may_be_negative else 0, size)
-
-
-def _embedding(a: Arguments) -> Call:
-    if a.sparse or a.scale_grad_by_freq:
-        raise Untraceable("uses an embedding with sparse or scale_grad_by_freq")
-    rows = Call("index", a.weight, checked(a.indices, len(a.weight)))
-    if a.padding_idx < 0:
-        return rows
-    is_padding = Call("expand_dims", Call("equal", a.indices, a.padding_idx), -1)
-    return Call("where", is_padding, Call("stop_gradient", rows), rows)
-
-
-def _index(a: Arguments) -> Call:
-    if any(each is not None and each.dtype is torch.bool for each in a.indices):  # a constant, as the recorder sees to
-        return Call("index", a.x, *a.indices)
-    pairs = zip(a.indices, a.x.shape, strict=False)
-    return Call("index", a.x, *(each if each is None else checked(each, size, True) for each, size in pairs))
-
-
-def _index_put(a: Arguments) -> Call:
-    mask, *others = a.indices
-    if a.accumulate or others or mask.dtype is not torch.bool or a.get("values").ndim:
-        raise Untraceable("assigns to elements that a tensor or a list picks")
-    padded = Call("reshape", mask, (*mask.shape, *[1] * (a.x.ndim - mask.ndim)))
-    return Call("where", padded, cast(a.get("values"), a.x.dtype), a.x)
-
-
-def _split(a: Arguments) -> list[Call]:
-    edges = np.cumsum([0, *(each.shape[a.dim] for each in a.out)]).tolist()
-    return [Call("slice", a.x, _axis(a), *edges[index : index + 2], 1) for index in range(len(a.out))]
-
-
-def _joined(operation: str) -> Entry:
-    def entry(a: Arguments) -> Call:
-        parts = (each for each in a.tensors if each.shape != (0,))  # which torch skips, whatever the others' shape
-        return Call(operation, a.dim, *(cast(each, a.out.dtype) for each in parts))
-
-    return entry
-
-
-def _pad(a: Arguments) -> Call:
-    widths = [*zip(a.pad[::2], a.pad[1::2], strict=True), *[(0, 0)] * a.x.ndim][: a.x.ndim]
-    return Call("pad", a.x, tuple(reversed(widths)), cast(a.value, a.x.dtype))
-
-
-def _filled(value: Any, out: Tensor) -> Call:
-    return Call("broadcast_to", cast(value, out.dtype), tuple(out.shape))
-
-
-def _arange(a: Arguments) -> Any:
-    if a.out.is_floating_point():
-        return a.out.numpy().copy()
-    return Call("arange", a.start or 0, a.end, a.step or 1)  # so that it may count the rows
-
-
-def _each(names: str, entry: Entry) -> dict[str, Entry]:
-    return dict.fromkeys(names.split(), entry)
-
-
 ALIKE = "abs ceil cos cosh erf exp expm1 floor log log10 log1p log2 reciprocal rsqrt sign sin sinh sqrt square tan tanh"
 ALIKE += " trunc relu sigmoid silu mish hardsigmoid"
 RENAMED = {"neg": "negative", "acos": "arccos", "asin": "arcsin", "atan": "arctan", "atanh": "arctanh"}
@@ -233,44 +162,15 @@ COMPARISONS = {
     "ge": "greater_equal",
 }
 
-# Their results share their first argument's memory. Each call has that argument first, and plain data after it.
-VIEWS: dict[str, Entry] = {
-    **_each("view squeeze unsqueeze _reshape_alias", lambda a: Call("reshape", a.x, tuple(a.out.shape))),
-    **_each("split split_with_sizes", _split),
-    "alias": lambda a: Call("identity", a.x),
-    "detach": lambda a: Call("stop_gradient" if a.x.requires_grad else "identity", a.x),
-    "expand": lambda a: (
-        Call("broadcast_to", a.x, tuple(a.out.shape)) if a.out.shape != a.x.shape else Call("identity", a.x)
-    ),
-    "t": lambda a: Call("swapaxes", a.x, 0, a.x.ndim - 1),
-    "transpose": lambda a: Call("swapaxes", a.x, a.dim0, a.dim1),
-    "permute": lambda a: Call("transpose", a.x, tuple(a.dims)),
-    "slice": lambda a: Call("slice", a.x, _axis(a), a.start, a.end, a.step),
-    "select": lambda a: Call("select", a.x, _axis(a), a.index),
-    "unbind": lambda a: [Call("select", a.x, _axis(a), index) for index in range(len(a.out))],
-    "diagonal": lambda a: Call("diagonal", a.x, a.offset, a.dim1, a.dim2),
-}
-# They read no more than a tensor's shape and type.
-FACTORIES: dict[str, Entry] = {
-    **_each("zeros zeros_like new_zeros empty empty_like new_empty", lambda a: _filled(0, a.out)),
-    **_each("ones ones_like new_ones", lambda a: _filled(1, a.out)),
-    **_each("full full_like new_full", lambda a: _filled(a.fill_value, a.out)),
-    **_each("lift_fresh scalar_tensor eye linspace logspace", lambda a: a.out.numpy().copy()),
-    "arange": _arange,
-}
-OPERATORS: dict[str, Entry] = {
-    **VIEWS,
-    **FACTORIES,
+COMPUTING: dict[str, Entry] = {
     **{name: _elementwise(name) for name in ALIKE.split()},
     **{name: _elementwise(ours) for name, ours in RENAMED.items()},
     **{name: _elementwise(ours, "other") for name, ours in BINARY.items()},
     **{name: _comparison(ours) for name, ours in COMPARISONS.items()},
     **{name: _reduction(name) for name in ("any", "all", "argmax", "argmin")},
-    **_each("clone _to_copy", lambda a: cast(a.x, a.out.dtype)),
-    **_each("clamp clamp_min clamp_max", _clamp),
-    **_each("mm bmm", lambda a: Call("matmul", a.x, a.mat2)),
-    **_each("unsafe_split unsafe_split_with_sizes", _split),
-    "_unsafe_view": VIEWS["view"],
+    **for_each("clamp clamp_min clamp_max", _clamp),
+    "mm": lambda a: Call("linear", a.x, Call("swapaxes", a.mat2, 0, 1)),
+    "bmm": lambda a: Call("matmul", a.x, a.mat2),
     "add": _sum_of("add", "x", "other"),
     "sub": _sum_of("subtract", "x", "other"),
     "rsub": _sum_of("subtract", "other", "x"),
@@ -296,8 +196,8 @@ OPERATORS: dict[str, Entry] = {
     "log_sigmoid_forward": lambda a: [Call("log_sigmoid", a.x)],
     "glu": lambda a: Call(
         "multiply",
-        Call("slice", a.x, _axis(a), a.out.shape[a.dim]),
-        Call("sigmoid", Call("slice", a.x, _axis(a), a.out.shape[a.dim], None)),
+        Call("slice", a.x, axis_of(a), a.out.shape[a.dim]),
+        Call("sigmoid", Call("slice", a.x, axis_of(a), a.out.shape[a.dim], None)),
     ),
     "addmm": lambda a: _product_and_sum(a, a.mat1, a.mat2),
     "baddbmm": lambda a: _product_and_sum(a, a.batch1, a.batch2),
@@ -311,6 +211,9 @@ OPERATORS: dict[str, Entry] = {
     "amin": _reduction("min"),
     "max": _extreme("max"),
     "min": _extreme("min"),
+    "sort": _sort,
+    **for_each("adaptive_max_pool2d max_pool2d_with_indices", _max_pool),
+    **for_each("_adaptive_avg_pool2d avg_pool2d", lambda a: Call("mean", _windows(a), -1, False)),
     "var": _variance,
     "std": lambda a: Call("root", _variance(a), 2),
     "linalg_vector_norm": _norm,
@@ -321,20 +224,4 @@ OPERATORS: dict[str, Entry] = {
     "native_layer_norm": _layer_norm,
     "native_group_norm": _group_norm,
     "_scaled_dot_product_flash_attention_for_cpu": _attention,
-    "embedding": _embedding,
-    "index": _index,
-    "index_put": _index_put,
-    "index_select": lambda a: Call("index", a.x, *[None] * _axis(a), checked(a.index, a.x.shape[a.dim])),
-    "gather": lambda a: Call("gather", a.x, checked(a.index, a.x.shape[a.dim]), _axis(a)),
-    "cat": _joined("concatenate"),
-    "stack": _joined("stack"),
-    "repeat": lambda a: Call("tile", a.x, tuple(a.repeats)),
-    "flip": lambda a: Call("flip", a.x, tuple(a.dims)),
-    "roll": lambda a: Call("roll", a.x, tuple(a.shifts), tuple(a.dims) or None),
-    "tril": lambda a: Call("tril", a.x, a.diagonal),
-    "triu": lambda a: Call("triu", a.x, a.diagonal),
-    "constant_pad_nd": _pad,
-    "copy": lambda a: _filled(a.src, a.out),
-    "fill": lambda a: _filled(a.value, a.out),
-    "zero": lambda a: _filled(0, a.out),
 }
