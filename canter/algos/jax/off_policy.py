@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.noise import ActionNoise, VectorizedActionNoise
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
@@ -65,7 +65,7 @@ class OffPolicyAdapter(Adapter, OffPolicyAlgorithm):
             if not callback.on_step():
                 return RolloutReturn(steps * env.num_envs, episodes, continue_training=False)
             self._update_info_buffer(infos, dones)
-            self._store_transition(replay_buffer, buffer_actions, new_obs, rewards, dones, infos)  # type: ignore[arg-type]
+            self._store_transition(replay_buffer, buffer_actions, new_obs, rewards, dones, infos)
             self._update_current_progress_remaining(self.num_timesteps, self._total_timesteps)
             self._on_step()
             for index in dones.nonzero()[0].tolist():
@@ -107,6 +107,17 @@ class OffPolicyAdapter(Adapter, OffPolicyAlgorithm):
         if action_noise is not None:
             actions = (actions + self._draw_noise(action_noise, actions.shape)).clip(-1, 1)
         return in_env_units(space, actions), actions
+
+    def _store_transition(
+        self, replay_buffer: ReplayBuffer, buffer_action: Any, new_obs: Any, reward: Any, dones: Any, infos: Any
+    ) -> None:
+        """Skip SB3's deep copy, which it needs only to put a terminal observation in. The plain buffers copy anyway."""
+        is_plain = type(replay_buffer) in (ReplayBuffer, NStepReplayBuffer) and self._vec_normalize_env is None
+        if self.engine.has_callbacks or not is_plain or True in dones.tolist():
+            return super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
+        replay_buffer.add(self._last_obs, new_obs, buffer_action, reward, dones, infos)  # type: ignore[arg-type]
+        self._last_original_obs, self._last_obs = self._last_obs, new_obs
+        return None
 
     def _leave_training_mode(self) -> None:
         """Do so where SB3 does, or a callback's next call of a network could move its running statistics."""

@@ -13,11 +13,9 @@ from canter.algos.jax.torch_random import normal
 from canter.config.sb3_objects import is_one_gaussian
 from canter.engine.algorithm import ReplayBatch
 from canter.engine.burst import MAX_UPDATES_PER_CALL, Table, capacity_for, padded, read_tables, run_burst
-from canter.engine.dqn import QLearning
 from canter.engine.train_state import TrainState
 
-# Of a burst whose TD targets are computed while the one before it runs. The first one's have to be waited for.
-UPDATES_PER_SHORT_BURST = 16
+UPDATES_PER_SHORT_BURST = 16  # of Q-learning on a CPU, where the next TD targets are computed meanwhile
 
 _polyak_update = jax.jit(TrainState.polyak_update, donate_argnums=0)
 
@@ -78,7 +76,10 @@ class OffPolicySchedule(UpdateSchedule):
             sample = self._by_priority if isinstance(model, Prioritizing) else self._uniformly
             first = 0
             for batches, count in sample(gradient_steps, batch_size):
-                if first:
+                if first and batches.target is not None:
+                    jax.block_until_ready(self.pending[-2:-1])  # one short burst may queue, so that no gap opens
+                    self.between_bursts()
+                elif first:
                     self._wait_between_bursts()
                 elif self.overlap:
                     self.finish()
@@ -93,15 +94,34 @@ class OffPolicySchedule(UpdateSchedule):
         model, engine = self._model, self._model.engine
         is_steady = model.train_freq.unit is TrainFrequencyUnit.STEP  # after an episode the count may differ each time
         capacity = capacity_for(gradient_steps if is_steady else MAX_UPDATES_PER_CALL, batch_size)
-        targets = None
-        if engine.algorithm.is_q_learning and capacity >= 2 * UPDATES_PER_SHORT_BURST and self._is_on_the_cpu():
-            capacity, targets = UPDATES_PER_SHORT_BURST, _Targets(engine.algorithm, engine.weights.acting_state)
+        is_long_q_learning = engine.algorithm.is_q_learning and capacity >= 2 * UPDATES_PER_SHORT_BURST
+        if is_long_q_learning and self._is_on_the_cpu():
+            yield from self._with_targets(gradient_steps, batch_size)
+            return
         for first in range(0, gradient_steps, capacity):
             count = min(capacity, gradient_steps - first)
             batches = engine.sampler.sample(count, capacity, batch_size)
             if shape := engine.algorithm.noise_shape(batch_size, batches.action.shape[-1]):
                 batches = batches._replace(noise=padded(normal(count, *shape), count, capacity))
-            yield targets.added_to(batches) if targets else batches, count
+            yield batches, count
+
+    def _with_targets(self, gradient_steps: int, batch_size: int) -> Iterator[tuple[ReplayBatch, int]]:
+        """Yield short bursts with TD targets from NumPy, which spares the core that learns a quarter of its products.
+
+        The bursts grow, since nothing runs while the first one is made.
+        """
+        engine = self._model.engine
+        state = engine.weights.acting_state
+        params, stats = state.layout.unpack(np.array(state.flat_target)), jax.tree.map(np.array, state.stats)
+        count = 2
+        while count := min(2 * count, UPDATES_PER_SHORT_BURST, gradient_steps):
+            batches = engine.sampler.sample(count, count, batch_size)
+            rows = jax.tree.map(lambda column: column.reshape(-1, *column.shape[2:]), batches)
+            with np.errstate(all="ignore"):  # a diverged network is reported by its loss
+                target = engine.algorithm.td_target(params, stats, rows).reshape(count, batch_size, -1)
+            batches = batches._replace(target=target, reward=None, discount=None, next_observation=None)
+            yield padded(batches, count, UPDATES_PER_SHORT_BURST), count
+            gradient_steps -= count
 
     def _by_priority(self, gradient_steps: int, batch_size: int) -> Iterator[tuple[ReplayBatch, int]]:
         """Yield bursts of one update, since each one's TD errors change what the next one samples."""
@@ -116,18 +136,3 @@ class OffPolicySchedule(UpdateSchedule):
     def _is_on_the_cpu(self) -> bool:
         engine = self._model.engine
         return not engine.sampler.on_device and engine.weights.acting_state.flat.device.platform == "cpu"
-
-
-class _Targets:
-    """Computes Q-learning's TD targets in NumPy. That takes a quarter of the products off the core that learns."""
-
-    def __init__(self, algorithm: QLearning, state: TrainState) -> None:
-        self._algorithm, self._stats = algorithm, jax.tree.map(np.array, state.stats)
-        self._params = state.layout.unpack(np.array(state.flat_target))
-
-    def added_to(self, batches: ReplayBatch) -> ReplayBatch:
-        rows = jax.tree.map(lambda column: column.reshape(-1, *column.shape[2:]), batches)
-        with np.errstate(all="ignore"):  # a diverged network is reported by its loss
-            target = self._algorithm.td_target(self._params, self._stats, rows)
-        target = target.reshape(*batches.action.shape[:2], -1)
-        return batches._replace(target=target, reward=None, discount=None, next_observation=None)
