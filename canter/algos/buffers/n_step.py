@@ -14,6 +14,8 @@ from canter.engine.layers import Array, namespace
 class NStepDictReplayBuffer(NStepReplayBuffer, DictReplayBuffer):
     """It stores what `DictReplayBuffer` does, and takes `n_steps` and `gamma` as `NStepReplayBuffer` does."""
 
+    stock_class = DictReplayBuffer  # which saved files name in its place
+
     def _get_samples(self, batch_inds: np.ndarray, env: VecNormalize | None = None) -> Any:
         first = batch_inds * self.n_envs + np.random.randint(0, self.n_envs, len(batch_inds))
         rewards, dones, timeouts = self.rewards.ravel(), self.dones.ravel(), self.timeouts.ravel()

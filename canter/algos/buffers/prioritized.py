@@ -76,11 +76,11 @@ class PriorityBuffer(ReplayBuffer):
 
 
 class PrioritizedReplayBuffer(PriorityBuffer):
-    pass
+    stock_class = ReplayBuffer  # which saved files name in its place
 
 
 class PrioritizedDictReplayBuffer(PriorityBuffer, DictReplayBuffer):
-    pass
+    stock_class = DictReplayBuffer
 
 
 def _weighted_choice(weights: np.ndarray, count: int) -> np.ndarray:

@@ -14,7 +14,6 @@ GOALS = {"env": "toys:ContinuousBits-v0", "policy": None}
 BUFFERS = "stable_baselines3.common.buffers"
 WITHOUT_RETURNS = {
     "HerReplayBuffer": ({"replay_buffer_class": "HerReplayBuffer"}, GOALS),
-    "Dict observations": ({}, GOALS),
     "with ReplayBuffer": ({"replay_buffer_class": f"{BUFFERS}.ReplayBuffer"}, {}),
 }
 
