@@ -80,23 +80,13 @@ def test_wide_networks_get_the_cores(monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("hyperparams", "fields", "jax_has_it", "device", "said"),
-    [
-        ({}, {}, True, "cpu", "jax on cpu"),
-        ({}, {"algo": "ars"}, True, "cpu", "sb3 on cpu"),
-        (WIDE, {}, True, "cuda", "auto takes the GPU"),
-        (WIDE, {}, False, "cpu", "for the GPU, pip install "),
-        (WIDE, {"engine": "sb3"}, False, "cuda", "sb3 on cuda"),
-    ],
+    ("fields", "observations", "device"),
+    [({}, VECTOR, "cpu"), ({"engine": "sb3"}, VECTOR, "cpu"), ({}, spaces.Box(0, 255, (3, 36, 36), np.uint8), "cuda")],
 )
-def test_auto_takes_a_gpu_only_for_heavy_work(monkeypatch, hyperparams, fields, jax_has_it, device, said):
+def test_auto_takes_a_gpu_only_for_images(monkeypatch, fields, observations, device):
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
-    for name, answer in {"has_gpu_support": jax_has_it, "start": None, "find_device": None}.items():
-        monkeypatch.setattr(runtime, name, lambda *_, answer=answer: answer)
-    spec, line = resolve(long_spec(hyperparams, **fields), VECTOR, VECTOR)
-    assert spec.device == device
-    assert said in line
-    assert "faster" not in line
+    monkeypatch.setattr(runtime, "has_gpu_support", lambda: True)
+    assert resolve(long_spec(WIDE, **fields), observations, VECTOR).spec.device == device
 
 
 def test_an_unusable_device_is_named(monkeypatch):
