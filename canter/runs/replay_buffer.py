@@ -1,5 +1,6 @@
 """Writes replay_buffer.pkl as SB3's own pickle, for plain SB3 and RL Zoo, and reads it without running it."""
 
+import copy
 import pickle
 import warnings
 from pathlib import Path
@@ -22,6 +23,9 @@ SKILL_COLUMNS = ("paths", "path_lengths")
 
 
 def write_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
+    if stock_class := vars(type(buffer)).get("stock_class"):  # of one of Canter's buffers, which plain SB3 lacks
+        buffer = copy.copy(buffer)
+        buffer.__class__ = stock_class
     with atomic_write(path) as file:
         pickle.dump(buffer, file, pickle.HIGHEST_PROTOCOL)
 
