@@ -15,8 +15,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 BLOCK = 4  # the side of the squares of bytes that are compared. The first kernel and stride must be multiples of it.
-MIN_BATCH = 4  # fewer images do not repay the search
-MAX_DISTINCT_SHARE = 0.6  # of a layer's windows. Beyond it, a plain convolution is faster.
+MIN_BATCH = 16  # fewer images do not repay the search
+MAX_DISTINCT_SHARE = 0.7  # of a layer's windows. Beyond it, a plain convolution is faster.
 
 
 def convolve_bytes(layers: Sequence[nn.Conv2d], images: Tensor) -> Tensor:
@@ -57,7 +57,8 @@ def _distinct_blocks(images: Tensor) -> tuple[Tensor, np.ndarray]:
     """Cut the images into squares. Returns the distinct ones, and each square's number among them."""
     batch, channels, rows, columns = *images.shape[:2], images.shape[2] // BLOCK, images.shape[3] // BLOCK
     lines = images[..., : rows * BLOCK, : columns * BLOCK].contiguous().view(torch.int32)  # a square's line is one word
-    blocks = lines.view(batch, channels, rows, BLOCK, columns).permute(0, 2, 4, 1, 3).contiguous()
+    strips = lines.view(batch, channels, rows, BLOCK * columns).transpose(1, 2).reshape(-1, channels * BLOCK, columns)
+    blocks = strips.transpose(1, 2).contiguous()  # two simple copies are faster than one of five axes
     distinct, numbers = distinct_rows(blocks.numpy().reshape(-1, channels * BLOCK).view(np.int64))
     return torch.from_numpy(distinct.view(np.uint8)), numbers.reshape(batch, rows, columns)
 
