@@ -46,7 +46,7 @@ def test_own_vector_env(tmp_path):
 
 def test_own_network(tmp_path):
     output, _ = run_example("own_network.py", tmp_path)
-    assert "(gates): Linear(in_features=4, out_features=16" in output
+    assert "Linear(in_features=8, out_features=8" in output
     assert mean_return(output, "The agent") > 100  # random actions earn about 22
 
 

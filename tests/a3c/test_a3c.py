@@ -3,6 +3,7 @@
 import copy
 import math
 
+import extractors
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from canter.a3c.model import A3C
 from canter.a3c.policy import A3CPolicy
 from canter.a3c.shared import FlatAdam, Shared, WeightSync
 from canter.a3c.worker import Hyperparams, Orders, Worker, losses_of
+from canter.engine.graph import Graph
 
 SETTINGS = Hyperparams(
     n_steps=4, gamma=0.5, gae_lambda=1, ent_coef=0.1, vf_coef=0.25, max_grad_norm=40, shared_optimizer=True
@@ -83,6 +85,16 @@ def test_it_acts_as_sb3s_recurrent_policy_would(env):
         np.testing.assert_allclose(action, expected, atol=1e-5)
         np.testing.assert_allclose(ours, stock, atol=1e-5)
         observation = envs.step(action)[0]
+
+
+def test_it_acts_through_a_traced_extractor_until_that_changes():
+    kwargs = {"features_extractor_class": extractors.Residual, "activation_fn": torch.nn.Softshrink}
+    policy = policy_in(envs := envs_of("Aim-v0"), net_arch=[5], **kwargs)
+    actor, inputs = Actor(policy), (envs.reset(), None, np.array([True]), True)
+    for temperature, is_traced in ((2.0, True), (0.1, False)):
+        policy.features_extractor.inner.temperature = temperature
+        np.testing.assert_allclose(actor.predict(*inputs)[1], policy.predict(*inputs)[1], atol=1e-6)
+        assert any(isinstance(layer, Graph) for layer in actor._network.layers) == is_traced
 
 
 @pytest.mark.parametrize("env", ["Aim-v0", "Pick-v0"])

@@ -12,7 +12,8 @@ from canter.algos.ars import ARS
         ("MlpPolicy", "Aim-v0", {"alive_bonus_offset": -1, "n_eval_episodes": 2}, False),
         ("LinearPolicy", "Aim-v0", {}, False),
         ("LinearPolicy", "CartPole-v1", {"zero_policy": False}, False),
-        ("MlpPolicy", "Aim-v0", {"policy_kwargs": {"activation_fn": torch.nn.Softplus}}, True),
+        ("MlpPolicy", "Aim-v0", {"policy_kwargs": {"activation_fn": torch.nn.Softplus}}, False),
+        ("MlpPolicy", "Aim-v0", {"policy_kwargs": {"activation_fn": torch.nn.Softshrink}}, True),
     ],
 )
 def test_it_learns_the_weights_that_stock_ars_does(policy, env, kwargs, needs_torch, monkeypatch):

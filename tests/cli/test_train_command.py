@@ -63,7 +63,7 @@ def test_flags_reach_the_run(cli, tmp_path):
         (["-params", "env_wrapper:toys.Aim"], "not a subclass"),
         (["--env-kwargs", "ofset:1"], "--env-kwargs: Aim-v0 has no argument 'ofset'. Did you mean 'offset'?"),
         (
-            ["--engine", "jax", "-params", "policy_kwargs.activation_fn:nn.Mish"],
+            ["--engine", "jax", "-params", "policy_kwargs.activation_fn:nn.RReLU"],
             "does not cover policy_kwargs.activation_fn",
         ),
     ],

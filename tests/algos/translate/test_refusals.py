@@ -181,6 +181,12 @@ def test_a_submodule_that_a_trace_cannot_follow_is_named(part, reason):
         Traces().of(Own(lambda self, x: self.part(x), part), OBSERVATIONS)
 
 
+def test_the_message_gives_the_line():
+    line = counts_steps.__code__.co_firstlineno + 1
+    with pytest.raises(NotCoveredError, match=rf"steps \(line {line} of test_refusals.py\)$"):
+        Traces().of(Own(counts_steps), OBSERVATIONS)
+
+
 def test_a_hook_does_not_run():
     module, calls = Own(lambda self, x: self.linear(x)), []
     module.linear.register_forward_hook(lambda *arguments: calls.append(arguments))

@@ -2,9 +2,11 @@
 
 import contextlib
 import math
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,7 @@ from canter.algos.alterations import alteration_of, has_global_hooks
 from canter.algos.translate.errors import NotCoveredError, Untraceable
 from canter.algos.translate.tracing.functions import FunctionWatch
 from canter.algos.translate.tracing.nodes import DEPENDS_ON_THE_BATCH_SIZE, Node, ancestors, for_any_batch, steps_to
+from canter.algos.translate.tracing.purity import is_library
 from canter.algos.translate.tracing.python_state import PythonState
 from canter.algos.translate.tracing.recorder import Recorder
 from canter.algos.translate.tracing.samples import Inputs, each_tensor
@@ -76,12 +79,20 @@ def naming(module: nn.Module) -> Iterator[None]:
     try:
         yield
     except Untraceable as reason:
-        raise NotCoveredError(f"{kind.__name__}, which {reason}", kind) from None
+        raise NotCoveredError(f"{kind.__name__}, which {reason}{_place_of(reason)}", kind) from None
     except NotCoveredError:
         raise
     except Exception as error:
         text = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
         raise NotCoveredError(f"{kind.__name__}, which fails on a sample of its inputs ({text})", kind) from None
+
+
+def _place_of(error: BaseException) -> str:
+    """Name the line of the user's code that was running, if any was."""
+    frames = [
+        each for each in traceback.walk_tb(error.__traceback__) if not is_library(each[0].f_globals.get("__name__"))
+    ]
+    return f" (line {frames[-1][1]} of {Path(frames[-1][0].f_code.co_filename).name})" if frames else ""
 
 
 @contextlib.contextmanager
