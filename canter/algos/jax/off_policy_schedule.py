@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import jax
-import numpy as np
 from stable_baselines3.common.type_aliases import TrainFrequencyUnit
 
 from canter.algos.buffers.prioritized import Prioritizing
 from canter.algos.jax.adapter import UpdateSchedule
+from canter.algos.jax.gather import can_gather
+from canter.algos.jax.td_targets import TdTargets
 from canter.algos.jax.torch_random import normal
 from canter.config.sb3_objects import is_one_gaussian
 from canter.engine.algorithm import ReplayBatch
@@ -106,20 +107,13 @@ class OffPolicySchedule(UpdateSchedule):
             yield batches, count
 
     def _with_targets(self, gradient_steps: int, batch_size: int) -> Iterator[tuple[ReplayBatch, int]]:
-        """Yield short bursts with TD targets from NumPy, which spares the core that learns a quarter of its products.
-
-        The bursts grow, since nothing runs while the first one is made.
-        """
-        engine = self._model.engine
-        state = engine.weights.acting_state
-        params, stats = state.layout.unpack(np.array(state.flat_target)), jax.tree.map(np.array, state.stats)
+        """Yield short bursts that have their TD targets. They grow, since nothing runs while the first one is made."""
+        engine, buffer = self._model.engine, self._model.replay_buffer
+        n_rows = buffer.size() * buffer.n_envs if can_gather(buffer, self._model._vec_normalize_env) else 0
+        targets = TdTargets(engine.algorithm, engine.weights.acting_state, n_rows)
         count = 2
         while count := min(2 * count, UPDATES_PER_SHORT_BURST, gradient_steps):
-            batches = engine.sampler.sample(count, count, batch_size)
-            rows = jax.tree.map(lambda column: column.reshape(-1, *column.shape[2:]), batches)
-            with np.errstate(all="ignore"):  # a diverged network is reported by its loss
-                target = engine.algorithm.td_target(params, stats, rows).reshape(count, batch_size, -1)
-            batches = batches._replace(target=target, reward=None, discount=None, next_observation=None)
+            batches = targets.added_to(engine.sampler.sample(count, count, batch_size), engine.sampler.rows)
             yield padded(batches, count, UPDATES_PER_SHORT_BURST), count
             gradient_steps -= count
 

@@ -36,6 +36,7 @@ class ReplaySampler:
     """SB3's buffer stays the record that is saved and that callbacks see."""
 
     may_use_device = False  # for a copy of the buffer, so that only new transitions and row numbers cross the bus
+    rows: np.ndarray | None = None  # of the latest `sample`, unless the buffer made that itself
 
     def __init__(self, model: OffPolicyAlgorithm) -> None:
         self._model = model
@@ -60,8 +61,10 @@ class ReplaySampler:
     def sample(self, count: int, capacity: int, batch_size: int) -> ReplayBatch:
         """Return `count` batches, padded to `capacity`. Each array's shape starts with (capacity, batch_size)."""
         buffer, normalizer, gamma = self._buffer, self._model._vec_normalize_env, self._model.gamma
+        self.rows = None
         if self._drawn or can_gather(buffer, normalizer):
             draw, self._drawn = self._drawn or draw_from(buffer, normalizer, gamma, (count, batch_size)), None
+            self.rows = draw.rows
             if self.on_device:
                 scale = draw.observation_scale and each_array(Scale.in_float32, draw.observation_scale)
                 draw = draw._replace(rows=np.resize(draw.rows, (capacity, batch_size)), observation_scale=scale)

@@ -16,6 +16,7 @@ from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckA
 from stable_baselines3.common.utils import LinearSchedule
 
 from canter.algos.buffers.n_step import NStepDictReplayBuffer
+from canter.algos.jax import td_targets
 from canter.algos.jax.weight_sync import TorchNetwork
 
 HER = {"env": "ContinuousBits-v0", "replay_buffer_class": HerReplayBuffer}
@@ -121,6 +122,11 @@ CASES = {
 @pytest.mark.parametrize(("algo", "case"), [(algo, case) for algo in CASES for case in CASES[algo]])
 def test_losses_weights_moments_and_transitions_match(algo, case):
     assert_same_training(learn("jax", algo, **CASES[algo][case]), learn("sb3", algo, **CASES[algo][case]))
+
+
+def test_td_targets_of_a_buffer_too_large_to_remember_match(monkeypatch):
+    monkeypatch.setattr(td_targets, "MAX_ROWS_REMEMBERED", 60)  # which the buffer passes during the run
+    assert_same_training(*(learn(engine, "dqn", **CASES["dqn"]["bursts"]) for engine in ("jax", "sb3")))
 
 
 @pytest.mark.parametrize("algo", ["td3", "sac"])
