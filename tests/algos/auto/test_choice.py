@@ -39,13 +39,13 @@ def test_overlap_needs_the_engine_and_a_replay_buffer(fields, is_on):
 @pytest.mark.parametrize(
     ("policy_kwargs", "fields", "seen", "named"),
     [
-        ({"activation_fn": "nn.Softplus"}, {}, (), "policy_kwargs.activation_fn: Softplus"),
+        ({"activation_fn": "nn.RReLU"}, {}, (), "policy_kwargs.activation_fn: RReLU"),
         ({"optimizer_class": "th.optim.SGD"}, {}, (), "policy_kwargs.optimizer_class: SGD"),
         ({"optimizer_kwargs": {"weight_decay": 0.1}}, {}, (), "an optimiser with weight_decay"),
         ({"optimizer_class": "th.optim.RMSprop", "optimizer_kwargs": {"momentum": 0.5}}, {}, (), "momentum"),
         ({"features_extractor_class": NATURE_CNN, **NORMALIZED}, {}, (DEPTHS, VECTOR), "extractor_class: NatureCNN"),
-        (NORMALIZED, {"policy": None}, (spaces.Dict(a=DEPTHS), VECTOR), "NatureCNN"),
-        ({"normalize_images": False}, {"policy": None}, (spaces.Dict(a=DEPTHS), VECTOR), "NatureCNN"),
+        (NORMALIZED, {"policy": None}, (spaces.Dict(a=DEPTHS), VECTOR), "uses a convolution"),
+        ({"normalize_images": False}, {"policy": None}, (spaces.Dict(a=DEPTHS), VECTOR), "uses a convolution"),
         ({}, {"policy": "CnnPolicy"}, (IMAGE, VECTOR), "image observations"),
         ({}, {"policy": "FusedPolicy"}, (spaces.Dict(a=VECTOR, b=DEPTHS), VECTOR), "policy: FusedPolicy"),
         ({}, {"algo": "ppo", "policy": "networks.Doubling"}, (), "policy: Doubling, which overrides forward"),
