@@ -109,7 +109,7 @@ class OnPolicySchedule(UpdateSchedule):
         with weights.updating():
             hyperparams = self._next_hyperparams()
             metrics, epochs = self._update(hyperparams)
-        weights.act_on_latest()
+        self._act_on_result()
         model._n_updates += epochs
         self._log(metrics, hyperparams)
         explained = explained_variance(np.ravel(model.rollout_buffer.values), np.ravel(model.rollout_buffer.returns))
@@ -117,6 +117,9 @@ class OnPolicySchedule(UpdateSchedule):
         if "log_std" in weights.acting_params:
             model.logger.record("train/std", float(np.exp(weights.acting_params["log_std"]).mean()))
         model.logger.record("train/n_updates", model._n_updates, exclude="tensorboard")
+
+    def _act_on_result(self) -> None:
+        self._model.engine.weights.act_on_latest()
 
     def _update(self, hyperparams: Any) -> tuple[Metrics, int]:
         """Return each metric's value at every update, and the number that SB3 adds to `n_updates`."""

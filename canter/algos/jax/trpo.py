@@ -1,8 +1,9 @@
 """TRPO's adapter. One torch optimiser holds the whole policy, but only the critic's weights take its steps."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import jax
 import numpy as np
@@ -18,7 +19,7 @@ from canter.algos.jax.on_policy_updates import OnPolicySchedule, RolloutSampler
 from canter.algos.jax.torch_random import normal
 from canter.algos.translate.translator import NotCoveredError
 from canter.engine.algorithm import Metrics, RolloutBatch
-from canter.engine.burst import each_array, read_tables, run_burst
+from canter.engine.burst import Table, each_array, read_tables, run_burst
 from canter.engine.trpo import ActorBatch
 
 FIRST_GUESS_SCALE = 1e-4
@@ -49,6 +50,18 @@ class TRPOSampler(RolloutSampler):
 class TRPOSchedule(OnPolicySchedule):
     _model: Any
     reached: tuple[set[str], set[str]]  # the parameters that shape the distribution, and those that shape the value
+    _pending: Sequence[tuple[Table, int]] = ()  # the critic's bursts that have not been awaited
+
+    def train(self) -> None:
+        self.finish()
+        super().train()
+
+    def finish(self) -> None:
+        """Wait for the critic's updates under way, take their result, and log their loss."""
+        if pending := self._pending:
+            self._pending = ()
+            self._model.engine.weights.act_on_latest()
+            self._log(read_tables(list(pending)), None)
 
     def learned_parameters(self) -> tuple[list[str], set[str]]:
         """Name the parameters of the actor's step, in torch's order, and those of the critic's updates.
@@ -69,9 +82,16 @@ class TRPOSchedule(OnPolicySchedule):
         states = {"policy": replace(state, **jax.device_put({"trainable": flags, "steps": steps}, weights.device))}
         batches = engine.sampler.actor_batches(searched)
         weights.states, table = run_burst(engine.algorithm.actor_step, states, hyperparams, batches, 1)
-        tables = self._run_bursts(hyperparams)
-        of_critic = read_tables(tables) if tables else {"value_loss": np.array([math.nan])}
-        return read_tables([(table, 1)]) | of_critic, 1
+        weights.act_on_latest()
+        metrics, self._pending = read_tables([(table, 1)]), self._run_bursts(hyperparams)
+        return metrics if self._pending else metrics | {"value_loss": np.array([math.nan])}, 1
+
+    def _act_on_result(self) -> None:
+        """The lean rollout needs no values until its end, so the critic can learn on another core meanwhile."""
+        engine, (of_actor, of_critic) = self._model.engine, self.reached
+        shapes_actions = any("value" in name for name in of_actor & of_critic)
+        if engine.has_callbacks or engine.weights.is_shared or shapes_actions:
+            self.finish()
 
 
 class TRPOAdapter(OnPolicyAdapter):
@@ -79,6 +99,25 @@ class TRPOAdapter(OnPolicyAdapter):
     sampler_class = TRPOSampler
     schedule_class = TRPOSchedule
     n_critic_updates: int
+
+    def learn(self, *args: Any, **kwargs: Any) -> Self:
+        try:
+            return super().learn(*args, **kwargs)
+        finally:
+            self.engine.schedule.finish()
+
+    def borrowing_torch(self) -> Any:
+        self.engine.schedule.finish()  # a checkpoint also holds what has been logged
+        return super().borrowing_torch()
+
+    def _fall_back_for(self, reason: str | None) -> None:
+        if reason:
+            self.engine.schedule.finish()
+        super()._fall_back_for(reason)
+
+    def _complete(self, *args: Any) -> None:
+        self.engine.schedule.finish()
+        super()._complete(*args)
 
     def _start_engine(self) -> None:
         super()._start_engine()

@@ -1,11 +1,14 @@
 """TRPO against stock SB3."""
 
+from unittest.mock import Mock
+
 import choosers
 import networks
 import numpy as np
 import pytest
 import toys
 from parity import ENGINES, InStep, assert_same_training, build, learn, policy
+from stable_baselines3.common.logger import KVWriter
 from stable_baselines3.common.torch_layers import CombinedExtractor
 from stable_baselines3.common.utils import LinearSchedule
 from torch import nn
@@ -112,3 +115,23 @@ def test_a_distribution_without_a_kl_divergence_is_left_to_sb3():
     model = build("jax", "trpo", policy_class=BetaPolicy)
     model.learn(0)
     assert model.engine.fallback_reason == "BetaDistribution with TRPO"
+
+
+def test_the_critics_loss_is_in_the_same_dumps_and_checkpoints_although_it_learns_during_the_rollout(tmp_path):
+    def logged(engine):
+        model, rows = build(engine, "trpo", **FEW), []
+        if engine == "jax":
+            model.engine.has_callbacks = False
+        model.logger.output_formats.append(Mock(KVWriter, write=lambda values, *_: rows.append(dict(values))))
+
+        def save(callback):
+            if model.num_timesteps == 100:
+                model.save(tmp_path / "model.zip")
+                rows.append(dict(model.logger.name_to_value))
+
+        model.learn(160, [InStep(), toys.Call(save)])
+        return [row.get("train/value_loss", 0) for row in (*rows, model.logger.name_to_value)]
+
+    ours, stock = map(logged, ENGINES)
+    assert np.count_nonzero(stock) == 5
+    assert ours == pytest.approx(stock, rel=1e-3)
