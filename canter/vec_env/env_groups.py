@@ -39,7 +39,7 @@ class EnvGroup(DummyVecEnv):
         for index, env in enumerate(self.envs):
             observation, rewards[index], terminated, truncated, info = env.step(self.actions[index])
             # An env may later change the objects that it returned.
-            info = dict(info) if IMMUTABLE_TYPES.issuperset(map(type, info.values())) else copy.deepcopy(info)
+            info = dict(info) if IMMUTABLE_TYPES.issuperset(map(type, info.values())) else _copied(info)
             info["TimeLimit.truncated"] = truncated and not terminated
             if terminated or truncated:
                 dones[index], info["terminal_observation"] = True, copy.deepcopy(observation)
@@ -179,6 +179,17 @@ class GroupedVecEnv(VecEnv):
                 remote.send((method, (*arguments, [rank - ranks.start for rank in own])))
                 answers.update(zip(own, remote.recv() or (), strict=False))
         return [answers.get(rank) for rank in wanted]
+
+
+def _copied(info: dict[str, Any]) -> dict[str, Any]:
+    """Copy as `deepcopy` does, but faster where the values are numbers and arrays, such as action masks."""
+    copies = dict(info)
+    for key, value in info.items():
+        if type(value) is np.ndarray and not value.dtype.hasobject:
+            copies[key] = value.copy("K")
+        elif type(value) not in IMMUTABLE_TYPES:
+            return copy.deepcopy(info)
+    return copies
 
 
 def _concatenate(batches: Sequence[Any]) -> VecEnvObs:
