@@ -9,14 +9,12 @@ from stable_baselines3.common.type_aliases import TrainFrequencyUnit
 from canter.algos.buffers.prioritized import Prioritizing
 from canter.algos.jax.adapter import UpdateSchedule
 from canter.algos.jax.gather import can_gather
-from canter.algos.jax.td_targets import TdTargets
+from canter.algos.jax.td_targets import UPDATES_PER_SHORT_BURST, TdTargets
 from canter.algos.jax.torch_random import normal
 from canter.config.sb3_objects import is_one_gaussian
 from canter.engine.algorithm import ReplayBatch
 from canter.engine.burst import MAX_UPDATES_PER_CALL, Table, capacity_for, padded, read_tables, run_burst
 from canter.engine.train_state import TrainState
-
-UPDATES_PER_SHORT_BURST = 16  # of Q-learning on a CPU, where the next TD targets are computed meanwhile
 
 _polyak_update = jax.jit(TrainState.polyak_update, donate_argnums=0)
 
@@ -97,7 +95,7 @@ class OffPolicySchedule(UpdateSchedule):
         capacity = capacity_for(gradient_steps if is_steady else MAX_UPDATES_PER_CALL, batch_size)
         is_long_q_learning = engine.algorithm.is_q_learning and capacity >= 2 * UPDATES_PER_SHORT_BURST
         if is_long_q_learning and self._is_on_the_cpu():
-            yield from self._with_targets(gradient_steps, batch_size)
+            yield from self._with_targets(gradient_steps, batch_size, capacity)
             return
         for first in range(0, gradient_steps, capacity):
             count = min(capacity, gradient_steps - first)
@@ -106,16 +104,20 @@ class OffPolicySchedule(UpdateSchedule):
                 batches = batches._replace(noise=padded(normal(count, *shape), count, capacity))
             yield batches, count
 
-    def _with_targets(self, gradient_steps: int, batch_size: int) -> Iterator[tuple[ReplayBatch, int]]:
+    def _with_targets(self, gradient_steps: int, batch_size: int, capacity: int) -> Iterator[tuple[ReplayBatch, int]]:
         """Yield short bursts that have their TD targets. They grow, since nothing runs while the first one is made."""
         engine, buffer = self._model.engine, self._model.replay_buffer
         n_rows = buffer.size() * buffer.n_envs if can_gather(buffer, self._model._vec_normalize_env) else 0
         targets = TdTargets(engine.algorithm, engine.weights.acting_state, n_rows)
-        count = 2
-        while count := min(2 * count, UPDATES_PER_SHORT_BURST, gradient_steps):
-            batches = targets.added_to(engine.sampler.sample(count, count, batch_size), engine.sampler.rows)
-            yield padded(batches, count, UPDATES_PER_SHORT_BURST), count
-            gradient_steps -= count
+        size = 2
+        for first in range(0, gradient_steps, capacity):
+            start, count = 0, min(capacity, gradient_steps - first)
+            batches, rows = engine.sampler.sample(count, count, batch_size), engine.sampler.rows
+            while start < count:
+                size = min(2 * size, UPDATES_PER_SHORT_BURST)
+                stop = min(start + size, count)
+                yield targets.burst(batches, rows, start, stop), stop - start
+                start = stop
 
     def _by_priority(self, gradient_steps: int, batch_size: int) -> Iterator[tuple[ReplayBatch, int]]:
         """Yield bursts of one update, since each one's TD errors change what the next one samples."""

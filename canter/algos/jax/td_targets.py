@@ -11,6 +11,7 @@ from canter.engine.burst import each_array
 from canter.engine.dqn import QLearning
 from canter.engine.train_state import TrainState
 
+UPDATES_PER_SHORT_BURST = 16
 MAX_ROWS_REMEMBERED = 2**16  # a larger buffer seldom gives a row twice
 
 
@@ -19,7 +20,7 @@ class TdTargets:
 
     :param algorithm: It has the formula.
     :param state: Its train state, whose target network is copied.
-    :param n_rows: The transitions in the replay buffer, if `added_to` will be given rows.
+    :param n_rows: The transitions in the replay buffer, if `burst` will be given rows.
     """
 
     def __init__(self, algorithm: QLearning, state: TrainState, n_rows: int) -> None:
@@ -28,26 +29,33 @@ class TdTargets:
         self._is_known = np.zeros(n_rows, bool) if n_rows <= MAX_ROWS_REMEMBERED else None
         self._known: np.ndarray | None = None
 
-    def added_to(self, batches: ReplayBatch, rows: np.ndarray | None) -> ReplayBatch:
-        """Return the batches with their targets in place of what those are made from.
+    def burst(self, batches: ReplayBatch, rows: np.ndarray | None, start: int, stop: int) -> ReplayBatch:
+        """Return some batches as a short burst, with their targets in place of what those are made from.
 
         :param batches: Each array's shape starts with (updates, batch size).
         :param rows: Their rows in the buffer, if a row always gives the same transition. Each is then computed once.
+        :param start: The first of the batches to take.
+        :param stop: The first not to take. Repeats fill the burst up, so that one program fits all.
         """
-        shape = batches.action.shape[:2]
+        batch_size = batches.action.shape[1]
+        places, taken = (
+            np.arange(start * batch_size, stop * batch_size),
+            np.arange(UPDATES_PER_SHORT_BURST) % (stop - start),
+        )
         if rows is None or self._is_known is None:
-            target = self._compute(batches, np.arange(shape[0] * shape[1])).reshape(*shape, -1)
+            target = self._compute(batches, places).reshape(stop - start, batch_size, -1)[taken]
         else:
-            (places,) = np.nonzero(~self._is_known[rows.ravel()])
-            new_rows, firsts = np.unique(rows.ravel()[places], return_index=True)
+            places = places[~self._is_known[rows[start:stop].ravel()]]
+            new_rows, firsts = np.unique(rows.take(places), return_index=True)
             if len(new_rows):
                 values = self._compute(batches, places[firsts])
                 if self._known is None:
                     self._known = np.empty((len(self._is_known), values.shape[1]), values.dtype)
                 self._known[new_rows], self._is_known[new_rows] = values, True
             assert self._known is not None
-            target = self._known[rows]
-        return ReplayBatch(batches.observation, batches.action, None, None, None, target=target)
+            target = self._known.take(rows[start + taken], axis=0)
+        observation = each_array(lambda column: column[start + taken], batches.observation)
+        return ReplayBatch(observation, batches.action[start + taken], None, None, None, target=target)
 
     def _compute(self, batches: ReplayBatch, places: np.ndarray) -> np.ndarray:
         def take(column: np.ndarray) -> np.ndarray:
