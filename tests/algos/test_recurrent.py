@@ -3,6 +3,7 @@ import sb3_contrib
 import torch
 
 from canter.algos.recurrent import RecurrentPPO
+from canter.common.errors import SettingError
 
 
 def build(model_class, **policy_kwargs):
@@ -34,3 +35,10 @@ def test_an_episode_that_starts_within_a_sequence_still_clears_the_memory():
     ours, stock = build(RecurrentPPO).policy, build(sb3_contrib.RecurrentPPO).policy
     inputs = torch.rand(6, 4), (torch.rand(1, 2, 8), torch.rand(1, 2, 8)), torch.tensor([1.0, 0, 0, 0, 1, 0])
     torch.testing.assert_close(ours.predict_values(*inputs), stock.predict_values(*inputs))
+
+
+def test_a_minibatch_of_one_step_is_refused_where_it_would_make_the_weights_nan():
+    with pytest.raises(SettingError, match="minibatch of one step"):
+        RecurrentPPO("MlpLstmPolicy", "CartPole-v1", n_steps=33, batch_size=32)
+    model = RecurrentPPO("MlpLstmPolicy", "CartPole-v1", n_steps=3, batch_size=2, normalize_advantage=False).learn(3)
+    assert all(each.isfinite().all() for each in model.policy.parameters())
