@@ -1,5 +1,6 @@
 """sb3-contrib's recurrent actor and critic. Nothing here imports JAX, so agents act with it too."""
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,18 +13,23 @@ Memory = tuple[np.ndarray, np.ndarray]  # the hidden states and the cells, each 
 
 @dataclass(frozen=True)
 class Trunk:
-    """The way from the observations to the hidden layers: the features, and then any LSTM layers."""
+    """The way from the observations to the hidden layers: the features, and then an LSTM or a plain layer."""
 
     features: Layer
     lstm: tuple[tuple[str, ...], ...] = ()  # the names of each layer's weights
+    plain: Layer | None = None
 
     def step(
         self, params: Arrays, stats: Arrays, observation: Array, memory: Memory, starts: np.ndarray
     ) -> tuple[np.ndarray, Memory]:
         """Take one step in NumPy, and return the output and the new memory. `starts` clears a memory first."""
-        x = self.features.apply(params, stats, observation)
-        if not self.lstm:
-            return x, memory
+        return self.step_on_features(params, stats, self.features.apply(params, stats, observation), memory, starts)
+
+    def step_on_features(
+        self, params: Arrays, stats: Arrays, x: np.ndarray, memory: Memory, starts: np.ndarray
+    ) -> tuple[np.ndarray, Memory]:
+        if self.plain:
+            return self.plain.apply(params, stats, x), memory
         if starts.any():
             kept = (1 - starts.astype(np.float32))[:, None]
             memory = kept * memory[0], kept * memory[1]
@@ -41,15 +47,25 @@ class RecurrentActorCritic(ActorCritic):
     actor: Trunk
     critic: Trunk | None  # without one, the critic reads the actor's LSTM, and sends it no gradient
 
+    @functools.cached_property
+    def _shares_features(self) -> bool:
+        return self.critic is None or self.critic.features == self.actor.features
+
+    def features(self, params: Arrays, stats: Arrays, observation: Array) -> tuple[Array, Array]:
+        """Give the actor's features and the critic's. An extractor that they share runs once."""
+        own = self.actor.features.apply(params, stats, observation)
+        return own, own if self._shares_features else self.critic.features.apply(params, stats, observation)  # type: ignore[union-attr]
+
     def step(
         self, params: Arrays, stats: Arrays, observation: Array, memories: tuple[Memory, Memory], starts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, tuple[Memory, Memory]]:
         """Step both trunks, and return their outputs and their new memories. A critic without one has the actor's."""
-        for_actor, memory = self.actor.step(params, stats, observation, memories[0], starts)
+        for_actor, for_critic = self.features(params, stats, observation)
+        for_actor, memory = self.actor.step_on_features(params, stats, for_actor, memories[0], starts)
         if self.critic is None:
             return for_actor, for_actor, (memory, memory)
         own = memories[1] if self.critic.lstm else memory
-        for_critic, own = self.critic.step(params, stats, observation, own, starts)
+        for_critic, own = self.critic.step_on_features(params, stats, for_critic, own, starts)
         return for_actor, for_critic, (memory, own)
 
     def value_after(

@@ -33,14 +33,14 @@ class RecurrentPPO(PPO):
     policy: RecurrentActorCritic
 
     def evaluate(self, params: Arrays, stats: Arrays, batch: SequenceBatch) -> tuple[Distribution, Array]:  # type: ignore[override]
-        def unroll(trunk: Trunk, memories: tuple[Array, Array]) -> Array:
-            x = trunk.features.apply(params, stats, batch.observation)
+        def unroll(trunk: Trunk, x: Array, memories: tuple[Array, Array]) -> Array:
             for layer, names in enumerate(trunk.lstm):
                 hidden, cell = (part[:, layer][batch.memory_index] for part in memories)
                 x = lstm_layer([params[name] for name in names], x, hidden, cell, batch.packing)
-            return x
+            return trunk.plain.apply(params, stats, x) if trunk.plain else x
 
         policy = self.policy
-        for_actor = unroll(policy.actor, batch.memories[0])
-        for_critic = unroll(policy.critic, batch.memories[1]) if policy.critic else stop_gradient(for_actor)
+        for_actor, for_critic = policy.features(params, stats, batch.observation)
+        for_actor = unroll(policy.actor, for_actor, batch.memories[0])
+        for_critic = unroll(policy.critic, for_critic, batch.memories[1]) if policy.critic else stop_gradient(for_actor)
         return policy.distribution(params, stats, for_actor, batch.masks), policy.value(params, stats, for_critic)

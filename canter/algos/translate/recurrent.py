@@ -18,13 +18,14 @@ def _recurrent_actor_critic(t: Translator, policy: RecurrentActorCriticPolicy) -
         critic = _trunk(t, t.features(policy, policy.vf_features_extractor), policy.lstm_critic)
     elif not policy.shared_lstm:
         assert policy.critic is not None
-        critic = Trunk(t.features(policy, policy.vf_features_extractor, policy.critic))
+        critic = Trunk(t.features(policy, policy.vf_features_extractor), plain=t.layer(policy.critic))
+    (actor_half, critic_half), width = t.halves(policy.mlp_extractor), policy.lstm_output_dim
     return RecurrentActorCritic(
         t.layer(policy.action_net),
-        t.layer(policy.mlp_extractor.policy_net),
+        t.chain(actor_half, width=width),
         log_std_of(t, policy),
         **distribution_of(policy),
-        value_net=t.chain(policy.mlp_extractor.value_net, policy.value_net),
+        value_net=t.chain(critic_half, policy.value_net, width=width),
         actor=actor,
         critic=critic,
     )

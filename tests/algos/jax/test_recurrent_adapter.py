@@ -6,10 +6,22 @@ import pytest
 import torch
 import toys
 from parity import ENGINES, InStep, assert_same_training, build, learn, policy
+from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from stable_baselines3.common.utils import LinearSchedule
 
 from canter.algos.translate.table import translate
 from canter.algos.translate.translator import NotCoveredError
+
+
+class Gated(BaseFeaturesExtractor):
+    def __init__(self, observation_space):
+        super().__init__(observation_space, 6)
+        self.linear = torch.nn.Linear(observation_space.shape[0], 12)
+
+    def forward(self, observations):
+        values, gates = self.linear(observations).chunk(2, dim=1)
+        return values * gates.sigmoid()
+
 
 SHORT = {"env": "OpenDoors-v0", "n_envs": 3, "ent_coef": 0.1}  # whose episodes end in both ways
 MASKED = SHORT | {"env": "BriefDoors-v0"}
@@ -34,6 +46,12 @@ CASES = {
     "normalised and stacked": ("ppo_lstm", {"n_envs": 2, "normalize": True, "batch_size": None}),
     "dict observations": ("ppo_lstm", {"env": "AimInDict-v0", "n_envs": 2}),
     "gsde": ("ppo_lstm", SDE),
+    "traced modules": ("ppo_lstm", policy(features_extractor_class=Gated, activation_fn=torch.nn.Softplus)),
+    "an extractor under a shared lstm": (
+        "ppo_lstm_mask",
+        {**MASKED, **policy(features_extractor_class=Gated, shared_lstm=True, enable_critic_lstm=False)},
+    ),
+    "unmasked choices": ("ppo_lstm", {"env": "OpenDoorPairs-v0", "n_envs": 2, "ent_coef": 0.1}),
 }
 QUICK = ("defaults", "minibatches over several envs", "a shared lstm", "target_kl", "masks")
 
