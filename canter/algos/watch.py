@@ -28,6 +28,8 @@ from canter.algos.alterations import (
     patched_code,
     patched_methods,
 )
+from canter.algos.buffers.n_step import NStepDictReplayBuffer
+from canter.algos.buffers.prioritized import PriorityBuffer
 from canter.algos.translate.tracing.traces import Traces
 
 STOCK_PACKAGES = "stable_baselines3", "sb3_contrib"
@@ -40,6 +42,7 @@ TRANSIENT |= vars(nn.Module()).keys() - {*TORCH_REGISTRIES, *MODULE_HOOKS}
 USED_TO_LEARN = (
     *(buffers.BaseBuffer, buffers.RolloutBuffer, buffers.DictRolloutBuffer, VecNormalize),
     *(buffers.ReplayBuffer, buffers.DictReplayBuffer, buffers.NStepReplayBuffer, HerReplayBuffer),
+    *(NStepDictReplayBuffer, PriorityBuffer),
     *(Tensor, nn.utils, nn.functional, torch.distributions.Normal, torch.distributions.Categorical),
     *(torch.distributions.Bernoulli, MaskableCategorical, MaskableRolloutBuffer, MaskableDictRolloutBuffer),
     *(RecurrentRolloutBuffer, RecurrentDictRolloutBuffer),
