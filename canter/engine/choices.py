@@ -136,10 +136,10 @@ class Joint:
         self._real_columns, self._choice_columns, self._lowest = _as_arrays(entries)
 
     def sample(self, random: Random) -> Array:
-        return self._joined(self._gaussian.sample(random), self._choices and self._choices.sample(random))
+        return self._joined(self._gaussian.sample(random), self._choices.sample(random) if self._choices else None)
 
     def mode(self) -> Array:
-        return self._joined(self._gaussian.mean, self._choices and self._choices.mode())
+        return self._joined(self._gaussian.mean, self._choices.mode() if self._choices else None)
 
     def log_prob(self, action: Array) -> Array:
         of_reals = self._gaussian.log_prob(action[:, self._real_columns])

@@ -73,7 +73,7 @@ class OnPolicyAdapter(OnPolicyModel):
     ) -> bool:
         """`use_masking` is the further argument of MaskablePPO, and is true unless given."""
         stock_loop, buffer = super().collect_rollouts, rollout_buffer
-        arguments = env, callback, buffer, n_rollout_steps, *use_masking
+        arguments: tuple[Any, ...] = env, callback, buffer, n_rollout_steps, *use_masking
         if not self._can_act():
             return stock_loop(*arguments)
         if self.engine.has_callbacks:

@@ -44,7 +44,7 @@ class TRPOSampler(RolloutSampler):
         is_searched, guess = np.zeros(state.flat.shape, bool), np.zeros(state.flat.shape, np.float32)
         is_searched[places], guess[places] = True, FIRST_GUESS_SCALE * normal(len(places))
         samples = rollout.observation, rollout.action, rollout.old_log_prob, rollout.advantage
-        return jax.tree.map(lambda column: column[None], ActorBatch(*samples, is_searched, guess))  # type: ignore[no-any-return]
+        return jax.tree.map(lambda column: column[None], ActorBatch(*samples, is_searched, guess))
 
 
 class TRPOSchedule(OnPolicySchedule):

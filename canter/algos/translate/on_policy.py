@@ -17,6 +17,7 @@ from canter.algos.translate.translator import Entries, NotCoveredError, Translat
 from canter.engine.choices import JointEntries
 from canter.engine.distributions import EPSILON, Sde
 from canter.engine.layers import Layer
+from canter.engine.lookup import with_lookup
 from canter.engine.networks import ActorCritic
 
 OF_ONE_CHOICE = distributions.CategoricalDistribution, maskable.MaskableCategoricalDistribution
@@ -45,7 +46,7 @@ def _actor_critic(t: Translator, policy: ActorCriticPolicy) -> Layer:
     latent_net = t.features(policy, policy.pi_features_extractor, actor_half)
     log_std = log_std_of(t, policy)
     value_net = t.features(policy, policy.vf_features_extractor, critic_half, policy.value_net)
-    return ActorCritic(action_net, latent_net, log_std, **distribution, value_net=value_net)
+    return ActorCritic(action_net, with_lookup(latent_net), log_std, **distribution, value_net=with_lookup(value_net))
 
 
 def log_std_of(t: Translator, policy: Any) -> str | None:

@@ -11,6 +11,7 @@ from canter.algos.jax.torch_random import TorchRandom
 from canter.algos.numpy_policy import greedy_function
 from canter.algos.policies.joint import JointPolicy
 from canter.engine.choices import MaskedCategorical, MultiCategorical
+from canter.engine.lookup import Lookup
 
 LIVELY = {"n_envs": 2, "ent_coef": 0.1, "learning_rate": 3e-3, **policy(ortho_init=False)}
 
@@ -31,6 +32,14 @@ LIVELY = {"n_envs": 2, "ent_coef": 0.1, "learning_rate": 3e-3, **policy(ortho_in
 )
 def test_losses_weights_and_moments_match(algo, kind):
     assert_same_training(*(learn(engine, algo, env=choosers.spec(*kind), **LIVELY) for engine in ENGINES))
+
+
+def test_a_first_layer_on_many_classes_is_a_lookup_that_learns_the_same():
+    ours, stock = (learn(engine, "ppo", env="Taxi-v4", **LIVELY) for engine in ENGINES)
+    assert isinstance(ours.engine.algorithm.policy.value_net.layers[0], Lookup)
+    assert_same_training(ours, stock)
+    states = np.arange(500)
+    assert greedy_function(stock.policy)(states).tolist() == stock.predict(states, deterministic=True)[0].tolist()
 
 
 def test_dqn_reads_several_choices_as_sb3_does():
