@@ -7,13 +7,10 @@ from sb3_contrib.common.maskable import distributions as maskable
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common import distributions
 from stable_baselines3.common.policies import ActorCriticPolicy
-from stable_baselines3.common.torch_layers import (
-    MlpExtractor,
-)
 
 from canter.algos.policies.beta import BetaDistribution, BetaPolicy
 from canter.algos.policies.joint import JointDistribution, JointPolicy
-from canter.algos.translate.translator import Entries, NotCoveredError, Translator, known_class
+from canter.algos.translate.translator import Entries, NotCoveredError, Translator
 from canter.engine.choices import JointEntries
 from canter.engine.distributions import EPSILON, Sde
 from canter.engine.layers import Layer
@@ -29,18 +26,13 @@ OF_SEVERAL_CHOICES = (
 
 
 def check_extractors(policy: ActorCriticPolicy) -> None:
-    known_class(policy.mlp_extractor, [MlpExtractor])
-    _check_sharing(policy)
-
-
-def _check_sharing(policy: ActorCriticPolicy) -> None:
     extractors = {policy.features_extractor, policy.pi_features_extractor, policy.vf_features_extractor}
     if policy.share_features_extractor and len(extractors) > 1:
         raise NotCoveredError("a shared features extractor that was replaced in part")
 
 
 def _actor_critic(t: Translator, policy: ActorCriticPolicy) -> Layer:
-    _check_sharing(policy)
+    check_extractors(policy)
     actor_half, critic_half = t.halves(policy.mlp_extractor)
     distribution, action_net = distribution_of(policy), t.layer(policy.action_net)
     latent_net = t.features(policy, policy.pi_features_extractor, actor_half)
