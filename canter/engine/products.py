@@ -23,7 +23,9 @@ def _differentiate(inputs: tuple[Array, Array], tangents: tuple[Array, Array]) -
     (x, weight), (dx, dweight) = inputs, tangents
     terms = [] if isinstance(dx, SymbolicZero) else [dx @ weight.T]
     if not isinstance(dweight, SymbolicZero):
-        if len(weight) <= x.shape[1]:
+        if len(weight) == 1:  # a vector needs no transposing
+            terms.append(x @ dweight.T)
+        elif len(weight) <= x.shape[1]:
             terms.append(optimization_barrier(dweight @ x.T).T)
         else:
             terms.append(optimization_barrier(x.T).T @ optimization_barrier(dweight.T))

@@ -28,7 +28,13 @@ class Layout(NamedTuple):
         return {name: flat[span].reshape(shape) for name, shape, span in zip(*self, self.spans(), strict=True)}
 
     def pack(self, arrays: Arrays) -> Array:
-        return jnp.concatenate([arrays[name].ravel() for name in self.names])
+        # On several threads, XLA would fuse a concatenation with what computes its parts, into one very slow loop.
+        spans = self.spans()
+        flat = jnp.zeros(spans[-1].stop)
+        for name, span in zip(self.names, spans, strict=True):
+            part = jax.lax.optimization_barrier(arrays[name].ravel())
+            flat = jax.lax.dynamic_update_slice(flat, part, (span.start,))
+        return flat
 
 
 class Adam(NamedTuple):
