@@ -35,7 +35,7 @@ class Constant:
     shape: tuple[int, ...]
 
     @classmethod
-    def of(cls, array: np.ndarray) -> "Constant":
+    def of(cls, array: np.ndarray | np.generic) -> "Constant":
         return cls(array.tobytes(), array.dtype.name, array.shape)
 
 
@@ -86,7 +86,7 @@ class Graph(Layer):
         """Look the functions up, and compute all that depends on neither the inputs nor the parameters."""
         first = (1 if self.keys is None else len(self.keys)) + len(self.weights)
         values: list[Any] = [None] * (first + len(self.steps))
-        unknown, calls = set(range(first)), []
+        unknown, calls = set(range(first)), list[Any]()
         for place, (name, arguments) in enumerate(self.steps, first):
             places = []
             for argument in arguments:

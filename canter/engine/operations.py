@@ -50,7 +50,8 @@ def _hardtanh(xp: Any, x: Array, low: Array, high: Array) -> Array:
 
 
 def _sum(xp: Any, x: Array, axes: Axes, keepdims: bool = True) -> Array:
-    return (np.add.reduce if xp is np else xp.sum)(x, axis=axes, keepdims=keepdims)
+    total: Any = np.add.reduce if xp is np else xp.sum
+    return total(x, axis=axes, keepdims=keepdims)
 
 
 def _mean(xp: Any, x: Array, axes: Axes, keepdims: bool = True) -> Array:

@@ -105,12 +105,13 @@ class Recurrent(BaseFeaturesExtractor):
 
     def __init__(self, observation_space):
         super().__init__(observation_space, 4)
-        self.lstm = nn.LSTM(observation_space.shape[1], 3, batch_first=True, bidirectional=True)
-        self.gru = nn.GRU(6, 4, batch_first=True)
+        self.cell = nn.GRUCell(observation_space.shape[1], 4)
 
     def forward(self, observations):
-        start = torch.zeros(1, observations.size(0), 4, device=observations.device)
-        return self.gru(self.lstm(observations)[0], start)[1][-1]
+        state = torch.zeros(observations.size(0), 4, device=observations.device)
+        for step in range(observations.size(1)):
+            state = self.cell(observations[:, step], state)
+        return state
 
 
 class Tiles(BaseFeaturesExtractor):

@@ -1,6 +1,7 @@
 """Compares the outputs and gradients that JAX computes from a traced module with torch's, before learning starts."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -21,6 +22,8 @@ def check_gradients(traces: Iterable[Trace]) -> None:
     for trace in {each.graph: each for each in traces}.values():
         with naming(trace.module), as_in_training(trace.module):
             _check(trace)
+            if any(step.operation == "astype" and "int" in step.arguments[1] for step in trace.graph.steps):
+                _check_integers(trace)
 
 
 def _check(trace: Trace) -> None:
@@ -52,6 +55,20 @@ def _check(trace: Trace) -> None:
             )
             if learns != (theirs is not None) or (learns and _differ_where_finite(ours, theirs, floor)):
                 raise Untraceable(f"gives {name} another gradient in JAX than in torch")
+
+
+def _check_integers(trace: Trace) -> None:
+    """JAX's have 32 bits, so compare the outputs up to the bounds of the space."""
+    batch = replace(trace.inputs, reaches_far=True).sample(SIZES[-1])
+    params = {name: each.detach().numpy() for name, each in trace.parameters.items()}
+    try:
+        expected = trace.function(each_tensor(torch.clone, batch)).detach().numpy()
+    except (IndexError, RuntimeError):  # the env's values are fewer than its space's
+        return
+    with jax.default_matmul_precision("highest"):
+        output = jax.jit(trace.graph.apply)(params, {}, each_tensor(torch.Tensor.numpy, batch))
+    if differs(np.asarray(output), expected):
+        raise Untraceable("gives other outputs in JAX, whose integers have 32 bits, than in torch")
 
 
 def _differ_where_finite(ours: np.ndarray, theirs: Any, floor: float) -> bool:

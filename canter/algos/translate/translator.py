@@ -103,7 +103,7 @@ class Translator:
                 return self.layer(part), None
         self._traces.learners = learners  # without those of an entry that got only part of the way
         trace = self._traces.of(part, inputs)
-        names = {each: self._held(each) for each in trace.module.parameters()}
+        names: dict[Tensor, str] = {each: self._held(each) for each in trace.module.parameters()}
         weights = tuple(names[each] for each in trace.parameters.values())
         return dataclasses.replace(trace.graph, weights=weights), trace.width
 
@@ -127,8 +127,10 @@ class Translator:
 
     def _unpacked(self, modules: Iterable[nn.Module | Half]) -> Iterator[nn.Module | Half]:
         for module in modules:
-            is_plain = type(module) is nn.Sequential and not alteration_of(module)
-            yield from self._unpacked(module) if is_plain else [module]
+            if type(module) is nn.Sequential and not alteration_of(module):
+                yield from self._unpacked(module)
+            else:
+                yield module
 
 
 def _width_after(module: Any, width: int | None) -> int | None:

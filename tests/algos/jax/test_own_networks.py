@@ -1,13 +1,20 @@
 """Networks that are not SB3's MLP, against stock SB3."""
 
+import json
+
 import extractors
 import networks
+import numpy as np
 import pytest
 import torch
 import toys
+from harness import small_spec, train_in
 from meddling import Meddler, read_gradients
 from parity import ENGINES, InStep, assert_same_training, build, learn, policy
+from stable_baselines3 import PPO
 from torch import nn
+
+import canter
 
 DENSE = policy(features_extractor_class=networks.Dense)
 RESIDUAL = policy(features_extractor_class=extractors.Residual)
@@ -170,3 +177,22 @@ class Projection(extractors.Residual):
 def test_a_target_network_with_other_constants_is_left_to_sb3():
     model = learn("jax", "dqn", steps=1, falls_back=True, **policy(features_extractor_class=Projection))
     assert model.engine.fallback_reason == "a q_net_target that is built unlike its q_net"
+
+
+@pytest.mark.parametrize("engines", [ENGINES, ENGINES[::-1]], ids=" to ".join)
+def test_a_run_resumes_on_the_other_engine_and_opens_in_plain_sb3(engines, tmp_path):
+    own = {"policy_kwargs": {"features_extractor_class": "extractors.PartlyIdle", "net_arch": [8]}}
+    spec = small_spec(
+        own, algo="ppo", engine=engines[0], n_timesteps=160, callback={"faults.SignalAt": {"steps": [70]}}
+    )
+    outcome = train_in(tmp_path, spec)
+    assert outcome.record.status == "interrupted"
+    run = canter.resume(outcome.run.path, engine=engines[1])
+    assert json.loads((run.path / "run.json").read_text()).get("fallbacks", []) == []
+    stock = PPO.load(run.path / "Aim-v0.zip", device="cpu")
+    extractor, state = stock.policy.features_extractor, stock.policy.optimizer.state
+    assert state[extractor.first.weight]["step"] == state[stock.policy.log_std]["step"] > 0
+    assert not any(layer.weight in state for layer in (extractor.unused, extractor.detached, extractor.fixed))
+    observation = np.ones(stock.observation_space.shape, np.float32)
+    expected = stock.predict(observation, deterministic=True)[0]
+    np.testing.assert_allclose(canter.load(run.path / "Aim-v0.zip").act(observation), expected, atol=1e-6)

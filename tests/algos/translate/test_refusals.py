@@ -171,6 +171,7 @@ def test_what_a_trace_cannot_follow_is_named_and_leaves_no_mark(function, reason
     [
         (nn.BatchNorm1d(4), "has a BatchNorm1d"),
         (nn.Sequential(nn.Unflatten(1, (1, 4)), nn.Conv1d(1, 1, 1), nn.Flatten()), "uses a convolution"),
+        (nn.GRU(4, 4), "has a recurrent layer over a window"),
         (nn.TransformerEncoderLayer(4, 1, 4, dropout=0), "mixes the rows of a batch"),  # it takes them for a sequence
         (nn.utils.parametrizations.spectral_norm(nn.Linear(4, 4)), "ParametrizedLinear"),
     ],

@@ -194,6 +194,15 @@ def test_a_wrong_gradient_in_jax_is_caught_and_no_gradient_is_left_behind(monkey
 
 
 def test_integers_that_overflow_in_jax_are_caught():
-    module = Several([lambda x: x.long() * 2_654_435 * 1000 % 7])
-    with pytest.raises(NotCoveredError, match="other outputs in JAX"):
-        check_gradients([trace(module, module, Inputs(GRID))])
+    module = Several([lambda x: x.long() * 2_654_435 % 7])
+    with pytest.raises(NotCoveredError, match="integers have 32 bits"):
+        check_gradients([trace(module, module, Inputs(spaces.Box(0, 5000, (2,))))])
+
+
+def test_rounding_errors_on_extreme_samples_refuse_nothing():
+    torch.manual_seed(0)
+    norm, wide = nn.Sequential(nn.LayerNorm(7), nn.Linear(7, 8), nn.ReLU()), spaces.Box(0, 1e6, (7,))
+    attention = extractors.Attention(wide)
+    traces = [trace(module, module, Inputs(wide)) for module in (norm, attention)]
+    check_gradients(traces)
+    assert not any(each.inputs.is_tame for each in traces)

@@ -15,6 +15,7 @@ from canter.algos.translate.tracing.snapshot import unrecorded
 READING = {"numpy", "tolist", "__array__", "__dlpack__", "__repr__", "__format__", "data_ptr", "untyped_storage"}
 READING |= {"__bool__", "__int__", "__float__", "__index__", "item", "storage", "__reduce_ex__", "__deepcopy__"}
 AUTOGRAD = {"register_hook", "retain_grad", "requires_grad_", "backward", "grad", "apply_", "map_"}
+RECURRENT = {"lstm", "gru", "rnn_tanh", "rnn_relu"}  # unrolled, they take up to three times as long as in torch
 FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor"}
 
 
@@ -29,6 +30,8 @@ class FunctionWatch(TorchFunctionMode):
         kwargs, name, recorder = kwargs or {}, getattr(func, "__name__", ""), self._recorder
         if name in AUTOGRAD or name == "__set__":
             raise Untraceable("sets a tensor's attribute" if name == "__set__" else f"calls {name}")
+        if name in RECURRENT:
+            raise Untraceable("has a recurrent layer over a window")
         if name == "one_hot":
             return self._one_hot(*args, **kwargs)
         if name in READING:

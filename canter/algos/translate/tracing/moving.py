@@ -56,10 +56,10 @@ def _index(a: Arguments) -> Call:
 
 def _index_put(a: Arguments) -> Call:
     mask, *others = a.indices
-    if a.accumulate or others or mask.dtype is not torch.bool or a.get("values").ndim:
+    if a.accumulate or others or mask.dtype is not torch.bool or a["values"].ndim:
         raise Untraceable("assigns to elements that a tensor or a list picks")
     padded = Call("reshape", mask, (*mask.shape, *[1] * (a.x.ndim - mask.ndim)))
-    return Call("where", padded, cast(a.get("values"), a.x.dtype), a.x)
+    return Call("where", padded, cast(a["values"], a.x.dtype), a.x)
 
 
 def _scatter(a: Arguments) -> Call:

@@ -21,8 +21,9 @@ class Node:
         is_array = np.ndarray | np.generic
         self.arguments = tuple(Constant.of(each) if isinstance(each, is_array) else each for each in arguments)
         self.sources = [each for each in arguments if isinstance(each, Node)]
-        self.is_constant = operation is not None and all(each.is_constant for each in self.sources)
+        self.is_constant: bool = operation is not None and all(each.is_constant for each in self.sources)
         self.passes_gradients = operation != "stop_gradient"  # nor do integers, as the recorder notes
+        self.views: dict[tuple[Any, ...], Node] = {}  # by their operations, so that each is computed once
 
 
 def simplified(operation: str, *arguments: Any) -> Node:

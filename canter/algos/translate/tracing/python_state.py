@@ -78,7 +78,7 @@ class PythonState:
         if self._import:
             return None
         code, package = frame.f_code, str(frame.f_globals.get("__name__")).partition(".")[0]
-        if code.co_name == "<module>":
+        if code.co_name == "_find_and_load":  # an import, with any hooks that packages have added
             self._import = frame
             return self._on_import
         if code is torch.autograd.Function.apply.__func__.__code__:  # type: ignore[attr-defined]
@@ -146,7 +146,9 @@ class PythonState:
         kind, is_module = owner if isinstance(owner, type) else type(owner), isinstance(owner, nn.Module)
         tables = [] if owner is kind else [vars(owner), *(vars(owner)[each] for each in TORCH_REGISTRIES if is_module)]
         classes = [vars(each) for each in kind.__mro__ if not is_library(each.__module__)]
-        if self._looks_names_up or (is_module and is_library(kind.forward.__module__)):  # it may read any of them
+        if self._looks_names_up or (
+            is_module and is_library(type(owner).forward.__module__)
+        ):  # it may read any of them
             names = names.union(*tables, *classes)
         is_own, title = is_module and owner in self._modules, getattr(owner, "__name__", kind.__name__)
         names = {name for name in names if name == "__call__" or not name.startswith("__")} - {"_abc_impl"}

@@ -1,6 +1,5 @@
 """Records the operators that torch runs, as nodes. It refuses an operator before that can change anything."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,7 +18,7 @@ from canter.algos.translate.tracing.snapshot import Snapshot, unrecorded
 
 OPERATORS = MOVING | COMPUTING
 DTYPES = torch.float32, torch.int64, torch.int32, torch.bool
-MAX_OPERATORS = 600  # as for an LSTM over 40 steps, whose loop is unrolled
+MAX_OPERATORS = 600  # loops are unrolled, and each hundred takes over a second to compile
 READS_VALUES = "reads a tensor's values in Python, as `if`, `item()` and `numpy()` do"
 KNOWN_AS = {"native_batch_norm": "batch normalisation", "convolution": "a convolution"}
 KNOWN_AS["_nested_tensor_from_mask_left_aligned"] = (
@@ -42,15 +41,19 @@ class _Place(NamedTuple):
     views: tuple[tuple[Any, ...], ...] = ()  # the operations that lead from the memory's shape to the tensor
 
     def view_of(self, node: Node) -> Node:
-        return functools.reduce(lambda node, view: simplified(view[0], node, *view[1:]), self.views, node)
+        for view in self.views:
+            if view not in node.views:
+                node.views[view] = simplified(view[0], node, *view[1:])
+            node = node.views[view]
+        return node
 
 
 class Recorder(TorchDispatchMode):
     def __init__(self, snapshot: Snapshot) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._snapshot = snapshot
         self.parameters: dict[Tensor, Node] = {}
-        self.shapes: list[tuple[str, tuple[Any, ...], tuple[Any, ...]]] = []  # of each operator's arguments and results
+        self.shapes: list[tuple[Any, ...]] = []  # each operator's name, and the shapes of its arguments and results
         self.range_checks: list[Node] = []
         self._places: dict[int, tuple[Tensor, _Place]] = {}  # the tensor is kept, so that its id is not used again
 

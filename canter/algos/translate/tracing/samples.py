@@ -11,6 +11,7 @@ from stable_baselines3.common.preprocessing import preprocess_obs
 from canter.algos.translate.errors import Untraceable
 
 HUGE = 1e12  # a bound beyond this stands for no bound
+REACH = 10  # as far as normalised observations go. With far larger ones, rounding errors swamp attention's gradients.
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Inputs:
     is_hidden: bool = False  # whether a layer comes before, which needs the input's gradient
     may_be_written: bool = False  # whether nothing else reads it
     is_tame: bool = False  # whether to keep to small positive numbers, for a space that is wider than the env's values
+    reaches_far: bool = False  # whether to go beyond `REACH`, up to the space's bounds
 
     @classmethod
     def hidden(cls, width: int, may_be_written: bool = False) -> "Inputs":
@@ -43,12 +45,19 @@ class Inputs:
         low, high, shape = space.low.astype(float), space.high.astype(float), (rows, *space.shape)
         if self.is_tame:
             return torch.from_numpy(random.uniform(0.1, 0.9, shape).clip(low, high).astype(space.dtype))
-        low = np.where(low < -HUGE, np.minimum(high, 3) - 6, low)
-        high = np.where(high > HUGE, np.maximum(low, -3) + 6, high)
+        reach = HUGE if self.reaches_far else REACH
+        low, high = (
+            np.where(low < -HUGE, np.minimum(high, 3) - 6, low),
+            np.where(high > HUGE, np.maximum(low, -3) + 6, high),
+        )
+        middle = np.clip(0, low, high)
+        low, high = np.maximum(low, middle - reach), np.minimum(high, middle + reach)
         values = random.uniform(low, high, shape)
         if rows > 4:  # the bounds and zero are where kinks, ties and the ends of tables lie
-            values[1], values[2], values[3] = low, high, np.clip(0, low, high)
-        return torch.from_numpy((values if space.dtype.kind == "f" else values.round()).astype(space.dtype))  # type: ignore[union-attr]
+            is_even = np.arange(low.size).reshape(low.shape) % 2 == 0  # a norm of equal values is all rounding error
+            values[1], values[2] = np.where(is_even, low, high), np.where(is_even, high, low)
+            values[3] = np.where(middle == 0, 0, values[3])
+        return torch.from_numpy((values if space.dtype.kind == "f" else values.round()).astype(space.dtype))
 
 
 def each_tensor(function: Any, batch: Any) -> Any:

@@ -100,17 +100,14 @@ def as_in_training(module: nn.Module) -> Iterator[None]:
     """Let every parameter have a gradient, since a frozen one may be thawed later. Restore all flags afterwards."""
     modes = {each: each.training for each in module.modules()}
     frozen = [each for each in module.parameters() if not each.requires_grad and each.is_floating_point()]
-    uses_mkldnn = torch.backends.mkldnn.enabled
     with keeping_random_state(), torch.inference_mode(False), torch.enable_grad(), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         try:
-            torch.backends.mkldnn.enabled = False  # type: ignore[assignment]  # its LSTM is one opaque operator
             for parameter in frozen:
                 parameter.requires_grad_(True)
             module.train()
             yield
         finally:
-            torch.backends.mkldnn.enabled = uses_mkldnn
             for parameter in frozen:
                 parameter.requires_grad_(False)
             for each, mode in modes.items():
@@ -145,7 +142,7 @@ def _check_modules(module: nn.Module) -> None:
 class _Tracer:
     def __init__(self, module: nn.Module, function: Callable[[Any], Any], state: PythonState) -> None:
         self._module, self._function, self._state = module, function, state
-        self._names = {each: name for name, each in module.named_parameters()}
+        self._names: dict[Tensor, str] = {each: name for name, each in module.named_parameters()}
 
     def trace(self, inputs: Inputs) -> Trace:
         self._inputs = inputs

@@ -41,7 +41,7 @@ class Traces:
     @property
     def without_gradient(self) -> set[Tensor]:
         """The parameters that are unused or detached. torch's optimisers skip them."""
-        return {parameter for each in self for parameter in each.module.parameters()} - self.learners
+        return set[Tensor]().union(*(each.module.parameters() for each in self)) - self.learners
 
     @property
     def are_reachable(self) -> bool:
