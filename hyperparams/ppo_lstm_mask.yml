@@ -16,10 +16,10 @@ SensorTasking-v0:  # unmeasured: ppo's values
   policy_kwargs: {lstm_hidden_size: 64, net_arch: {pi: [64], vf: [64]}}
 
 # Toy text
-Taxi-v4:  # unmeasured: ppo_mask's values
-  n_timesteps: 500_000
+Taxi-v4:  # unmeasured: ppo_mask's values, in fewer steps
+  n_timesteps: 200_000
   eval_episodes: 50
-  eval_freq: 100_000
+  eval_freq: 50_000
   n_envs: 16
   env_wrapper: [canter.wrappers.ActionMaskFromInfo]
   normalize: {norm_obs: false}

@@ -82,7 +82,7 @@ class MaskableRecurrentPPO(RecurrentPPO):
     def _setup_model(self) -> None:
         if not isinstance(self.action_space, spaces.Discrete | spaces.MultiDiscrete):
             raise ValueError(f"masks need Discrete or MultiDiscrete actions, not {self.action_space}.")
-        with replaced(self, "policy_class", with_masks(self.policy_class)):  # type: ignore[arg-type]
+        with replaced(self, "policy_class", with_masks(self.policy_class)):
             super()._setup_model()
         is_dict = isinstance(self.observation_space, spaces.Dict)
         kind: Any = MaskableRecurrentDictRolloutBuffer if is_dict else MaskableRecurrentRolloutBuffer

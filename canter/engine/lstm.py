@@ -52,7 +52,7 @@ def _forward(weights: Sequence[Array], x: Array, hidden: Array, cell: Array, pac
         return time + 1, h, c, _write(gates, activations, at), _write(hiddens, h, at), _write(cells, c, at)
 
     empty = jnp.zeros((lanes.count, size))
-    start = 0, empty, empty, *map(jnp.zeros_like, (inputs, hidden, cell))
+    start: Loop = 0, empty, empty, *map(jnp.zeros_like, (inputs, hidden, cell))
     steps, _, _, gates, hiddens, cells = lax.while_loop(lambda loop: packing.offsets[loop[0]] < rows, step, start)
     return hiddens[:rows], (weights, x, hidden, cell, packing, steps, gates, hiddens, cells)
 

@@ -36,10 +36,11 @@ class _WithMasks(RolloutBuffer):
             self.action_masks = self.swap_and_flatten(self.action_masks)
         yield from super().get(batch_size)
 
-    def _get_samples(self, batch_inds: np.ndarray, *args: Any) -> Any:  # type: ignore[override]
+    def _get_samples(self, batch_inds: np.ndarray, *args: Any) -> Any:
         samples: Any = super()._get_samples(batch_inds, *args)
         forbidden = self.pad(~self.action_masks[batch_inds])  # so that the padding forbids nothing
-        return samples._replace(lstm_states=StatesAndMasks(*samples.lstm_states, ~forbidden.flatten(0, 1)))
+        actor, critic = samples.lstm_states
+        return samples._replace(lstm_states=StatesAndMasks(actor, critic, ~forbidden.flatten(0, 1)))
 
 
 class MaskableRecurrentRolloutBuffer(_WithMasks, RecurrentRolloutBuffer):  # type: ignore[misc]
