@@ -72,6 +72,7 @@ class PriorityBuffer(ReplayBuffer):
     def _set(self, numbers: np.ndarray, priorities: np.ndarray | float) -> None:
         self.priorities.flat[numbers] = priorities
         rows = numbers // len(self.row_sums)
+        rows = np.unique(rows) if len(rows) > len(self.row_sums) else rows
         self.row_sums[rows] = self.priorities[rows].sum(axis=1)
 
 

@@ -89,6 +89,12 @@ def draw_of(rows: Array, buffer: ReplayBuffer, normalizer: VecNormalize | None, 
     return Draw(rows, newest, np.float32(gamma), observation_scale, reward_scale)
 
 
+def for_a_device(draw: Draw) -> Draw:
+    return draw._replace(
+        observation_scale=draw.observation_scale and each_array(Scale.in_float32, draw.observation_scale)
+    )
+
+
 def gather(columns: Columns, draw: Draw, n_envs: int, n_steps: int) -> ReplayBatch:
     """Return the drawn transitions with their n-step returns."""
 

@@ -9,6 +9,7 @@ from stable_baselines3.common.type_aliases import TrainFrequencyUnit
 from canter.algos.buffers.prioritized import Prioritizing
 from canter.algos.jax.adapter import UpdateSchedule
 from canter.algos.jax.gather import can_gather
+from canter.algos.jax.priority_burst import PriorityBatches, priority_batches, repays_copying, run_priority_burst
 from canter.algos.jax.td_targets import UPDATES_PER_SHORT_BURST, TdTargets
 from canter.algos.jax.torch_random import normal
 from canter.config.sb3_objects import is_one_gaussian
@@ -75,7 +76,7 @@ class OffPolicySchedule(UpdateSchedule):
             sample = self._by_priority if isinstance(model, Prioritizing) else self._uniformly
             first = 0
             for batches, count in sample(gradient_steps, batch_size):
-                if first and batches.target is not None:
+                if first and getattr(batches, "target", None) is not None:
                     jax.block_until_ready(self.pending[-2:-1])  # one short burst may queue, so that no gap opens
                     self.between_bursts()
                 elif first:
@@ -84,15 +85,14 @@ class OffPolicySchedule(UpdateSchedule):
                     self.finish()
                 algorithm = model.engine.algorithm
                 step = algorithm.first_step(hyperparams, model._n_updates, first)
-                weights.states, table = run_burst(algorithm, weights.states, hyperparams, batches, count, step)
+                run: Any = run_priority_burst if isinstance(batches, PriorityBatches) else run_burst
+                weights.states, table = run(algorithm, weights.states, hyperparams, batches, count, step)
                 model._n_updates, first, self._hyperparams = model._n_updates + count, first + count, hyperparams
                 self.pending.append((table, count))
 
     def _uniformly(self, gradient_steps: int, batch_size: int) -> Iterator[tuple[ReplayBatch, int]]:
         """Yield each burst's batches and their count. They are made while the burst before runs."""
-        model, engine = self._model, self._model.engine
-        is_steady = model.train_freq.unit is TrainFrequencyUnit.STEP  # after an episode the count may differ each time
-        capacity = capacity_for(gradient_steps if is_steady else MAX_UPDATES_PER_CALL, batch_size)
+        engine, capacity = self._model.engine, self._capacity(gradient_steps, batch_size)
         is_long_q_learning = engine.algorithm.is_q_learning and capacity >= 2 * UPDATES_PER_SHORT_BURST
         if is_long_q_learning and self._is_on_the_cpu():
             yield from self._with_targets(gradient_steps, batch_size, capacity)
@@ -119,15 +119,26 @@ class OffPolicySchedule(UpdateSchedule):
                 yield targets.burst(batches, rows, start, stop), stop - start
                 start = stop
 
-    def _by_priority(self, gradient_steps: int, batch_size: int) -> Iterator[tuple[ReplayBatch, int]]:
-        """Yield bursts of one update, since each one's TD errors change what the next one samples."""
-        model = self._model
-        beta = model.replay_buffer.beta_at(model._current_progress_remaining)
-        for _ in range(gradient_steps):
-            numbers, batch = model.engine.sampler.sample_by_priority(batch_size, beta)
-            yield batch, 1
-            model.replay_buffer.prioritize(numbers, read_tables(self.pending[-1:])["td_error"][0])
+    def _by_priority(self, gradient_steps: int, batch_size: int) -> Iterator[tuple[Any, int]]:
+        """Yield bursts that draw their own batches, or else have one. Each update changes what the next one samples."""
+        model, buffer = self._model, self._model.replay_buffer
+        beta, capacity = buffer.beta_at(model._current_progress_remaining), self._capacity(gradient_steps, batch_size)
+        if repays_copying(buffer, model._vec_normalize_env, min(capacity, gradient_steps)):
+            for first in range(0, gradient_steps, capacity):
+                count = min(capacity, gradient_steps - first)
+                yield priority_batches(model, beta, count, capacity, batch_size), count
+                metrics = read_tables(self.pending[-1:])
+                buffer.prioritize(metrics["numbers"].ravel().astype(int), metrics["td_error"].ravel())
+        else:
+            for _ in range(gradient_steps):
+                numbers, batch = model.engine.sampler.sample_by_priority(batch_size, beta)
+                yield batch, 1
+                buffer.prioritize(numbers, read_tables(self.pending[-1:])["td_error"][0])
         model.logger.record("train/prioritized_beta", beta)
+
+    def _capacity(self, gradient_steps: int, batch_size: int) -> int:
+        is_steady = self._model.train_freq.unit is TrainFrequencyUnit.STEP  # after an episode the count may differ
+        return capacity_for(gradient_steps if is_steady else MAX_UPDATES_PER_CALL, batch_size)
 
     def _is_on_the_cpu(self) -> bool:
         engine = self._model.engine

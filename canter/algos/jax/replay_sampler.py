@@ -15,12 +15,12 @@ from canter.algos.buffers.prioritized import PriorityBuffer
 from canter.algos.jax.gather import (
     Columns,
     Draw,
-    Scale,
     can_gather,
     can_scale,
     columns_of,
     draw_from,
     draw_of,
+    for_a_device,
     gather,
     n_steps_of,
 )
@@ -66,8 +66,7 @@ class ReplaySampler:
             draw, self._drawn = self._drawn or draw_from(buffer, normalizer, gamma, (count, batch_size)), None
             self.rows = draw.rows
             if self.on_device:
-                scale = draw.observation_scale and each_array(Scale.in_float32, draw.observation_scale)
-                draw = draw._replace(rows=np.resize(draw.rows, (capacity, batch_size)), observation_scale=scale)
+                draw = for_a_device(draw)._replace(rows=np.resize(draw.rows, (capacity, batch_size)))
                 return _gather_on_device(self._catch_up(), draw, n_envs=buffer.n_envs, n_steps=n_steps_of(buffer))
             batches = gather(columns_of(buffer), draw, buffer.n_envs, n_steps_of(buffer))
         elif type(buffer) is HerReplayBuffer and not buffer.copy_info_dict:

@@ -16,6 +16,16 @@ CASES = {
     "defaults": ("dqn", {}),
     "bursts in a buffer that wraps": ("dqn", {**BURSTS, "n_envs": 2, "buffer_size": 40, "normalize": True}),
     "dict observations": ("dqn", {"env": "Bits-v0", "replay_buffer_class": PrioritizedDictReplayBuffer}),
+    "too few updates to copy the buffer for": ("dqn", {**BURSTS, "gradient_steps": 3}),
+    "dict observations after each episode": (
+        "dqn",
+        {
+            "env": "Bits-v0",
+            "replay_buffer_class": PrioritizedDictReplayBuffer,
+            "train_freq": (3, "episode"),
+            "gradient_steps": 70,
+        },
+    ),
     "qrdqn": ("qrdqn", {**BURSTS, **QUANTILES, "max_grad_norm": 0.3}),
 }
 
@@ -47,14 +57,17 @@ def test_a_subclass_of_vec_normalize_scales_the_samples(monkeypatch):
     assert_same_priorities(*(learn(engine, "dqn", **USUAL, normalize=True) for engine in ENGINES))
 
 
-def test_priorities_follow_a_callback_and_outlast_a_fallback():
+@pytest.mark.parametrize("settings", [{}, BURSTS], ids=["single updates", "bursts"])
+def test_priorities_follow_a_callback_and_outlast_a_fallback(settings):
     def meddle(callback):
         if callback.num_timesteps == 45:
             callback.model.replay_buffer.prioritize(np.arange(5), np.full(5, 30.0))
         if callback.num_timesteps == 65:
             callback.model.q_net.register_forward_hook(lambda *_: None)
 
-    assert_same_priorities(*(learn(engine, "dqn", toys.Call(meddle), falls_back=True, **USUAL) for engine in ENGINES))
+    assert_same_priorities(
+        *(learn(engine, "dqn", toys.Call(meddle), falls_back=True, **USUAL | settings) for engine in ENGINES)
+    )
 
 
 def test_with_unequal_weights_left_out_qrdqn_has_the_loss_of_sb3_contrib(monkeypatch):
