@@ -38,19 +38,27 @@ def _shared_layers(layers: Sequence[nn.Conv2d], weights: Sequence[Tensor], image
     if len(images) >= MIN_BATCH and not any(size % BLOCK for size in (*layers[0].kernel_size, *layers[0].stride)):
         table, index = _distinct_blocks(images)
         for layer, weight in zip(layers, weights, strict=True):
-            stride = layer.stride
-            if not done:
-                weight, stride = functional.pixel_unshuffle(weight, BLOCK), tuple(step // BLOCK for step in stride)
-            windows = sliding_window_view(index, weight.shape[2:], (1, 2))[:, :: stride[0], :: stride[1]]
-            distinct, numbers = distinct_rows(windows.reshape(-1, weight.shape[2] * weight.shape[3]))
+            side = 1 if done else BLOCK  # in pixels, of what one row of the table holds
+            height, width, down, across = (size // side for size in (*layer.kernel_size, *layer.stride))
+            places = _windows(index.shape[1:], (height, width), (down, across))
+            windows = index.reshape(len(index), -1).take(places, axis=1)
+            distinct, numbers = distinct_rows(windows.reshape(-1, height * width))
             if len(distinct) > MAX_DISTINCT_SHARE * len(numbers):
                 break
             patches = _look_up(table, distinct).flatten(1).float()
-            table = functional.linear(patches, weight.permute(0, 2, 3, 1).flatten(1), layer.bias).relu_()
+            matrix = weight.reshape(len(weight), -1, height, side, width, side).permute(0, 2, 4, 1, 3, 5).flatten(1)
+            table = functional.linear(patches, matrix, layer.bias).relu_()
             index, done = numbers.reshape(windows.shape[:3]), done + 1
     if done:
         return _look_up(table, index).permute(0, 3, 1, 2), done
     return images.contiguous(memory_format=torch.channels_last).float(), 0
+
+
+@functools.cache
+def _windows(shape: tuple[int, int], kernel: tuple[int, int], stride: tuple[int, int]) -> np.ndarray:
+    """Return the flat places in a map that each window of a convolution covers."""
+    places = np.arange(shape[0] * shape[1]).reshape(shape)
+    return sliding_window_view(places, kernel)[:: stride[0], :: stride[1]].copy()
 
 
 def _distinct_blocks(images: Tensor) -> tuple[Tensor, np.ndarray]:
@@ -80,13 +88,14 @@ def distinct_rows(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _twins(hashes: np.ndarray) -> np.ndarray:
     """Return for each hash the place of one equal hash. Sorting them all is slow, so most go through a hash table."""
-    bits = len(hashes).bit_length()
+    bits = len(hashes).bit_length() + 1
     slots, holders = (hashes >> np.uint64(64 - bits)).view(np.int64), np.empty(2**bits, np.int64)
     holders[slots] = np.arange(len(hashes))
     twins = holders.take(slots)
     crowded_out = np.flatnonzero(hashes.take(twins) != hashes)
-    _, first, which = np.unique(hashes[crowded_out], return_index=True, return_inverse=True)
-    twins[crowded_out] = crowded_out[first[which]]
+    left = hashes.take(crowded_out)
+    order = left.argsort(kind="stable")
+    twins[crowded_out] = crowded_out.take(order.take(left.take(order).searchsorted(left)))
     return twins
 
 

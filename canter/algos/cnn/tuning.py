@@ -8,13 +8,13 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import torch
 from gymnasium import spaces
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common import policies
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import ActorCriticPolicy, BaseModel
-from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.torch_layers import CombinedExtractor, NatureCNN
 from torch import Tensor, nn
 
@@ -85,10 +85,15 @@ def _features(extractor: Any, obs: Any, space: Any) -> Any:
     is_combined = type(extractor) in (CombinedExtractor, SmallImageExtractor) and isinstance(space, spaces.Dict)
     if is_combined and _are_unwatched([extractor]):
         return torch.cat([_features(part, obs[key], space[key]) for key, part in extractor.extractors.items()], dim=1)
-    is_bytes = type(obs) is Tensor and obs.dtype == torch.uint8 and obs.is_cpu and obs.dim() == 4
-    if is_bytes and _is_plain_nature_cnn(extractor) and is_image_space(space):
+    if _are_image_bytes(obs, space) and _is_plain_nature_cnn(extractor):
         return extractor.linear(convolve_bytes(list(extractor.cnn)[:-1:2], obs).flatten(1))
     return extractor(policies.preprocess_obs(obs, space))
+
+
+def _are_image_bytes(obs: Any, space: Any) -> bool:
+    """The bounds are those that SB3's `is_image_space` asks for, which is too slow to call for each action."""
+    is_batch = type(obs) is Tensor and obs.dtype == torch.uint8 and obs.is_cpu and obs.dim() == 4
+    return is_batch and space.dtype == np.uint8 and bool(space.high.min() == 255 and space.low.max() == 0)
 
 
 def _is_plain_nature_cnn(extractor: Any) -> bool:
