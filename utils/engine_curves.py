@@ -23,6 +23,12 @@ CASES: dict[str, tuple[str, int, dict[str, Any]]] = {
     "a2c": ("CartPole-v1", 60_000, {}),
     "dqn": ("CartPole-v1", 30_000, {}),
     **dict.fromkeys(("sac", "tqc", "td3", "ddpg"), ("Pendulum-v1", 6000, PENDULUM)),
+    "trpo": ("CartPole-v1", 20_480, {}),
+    "ppo_lstm": ("CartPoleNoVel-v1", 20_480, {}),
+    "ppo_mask": ("SensorTasking-v0", 40_960, {}),
+    "ppo_lstm_mask": ("SensorTasking-v0", 30_720, {}),
+    "crossq": ("Pendulum-v1", 5000, {name: value for name, value in PENDULUM.items() if name != "tau"}),
+    "qrdqn": ("CartPole-v1", 30_000, {}),
 }
 
 
@@ -43,14 +49,15 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("-o", "--output", type=Path, default=Path("docs/engine-curves.png"))
     args = parser.parse_args()
-    figure = Figure(figsize=(12, 5.5), layout="constrained")
+    rows = len(args.algos) // 4 + 1  # the last place holds the legend
+    figure = Figure(figsize=(12, 2.75 * rows), layout="constrained")
     print("| Algorithm | Engine | Mean of the curve, by seed | Best model, by seed |\n" + "|---" * 4 + "|")
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         cells = itertools.product(args.algos, ENGINES, range(args.seeds))
         futures = {cell: pool.submit(scores_of, *cell) for cell in cells}
         for place, algo in enumerate(args.algos, 1):
             env, total, _ = CASES[algo]
-            axes = figure.add_subplot(2, 4, place, title=f"{algo}, {env}", xlabel="steps", ylabel="return")
+            axes = figure.add_subplot(rows, 4, place, title=f"{algo}, {env}", xlabel="steps", ylabel="return")
             steps = np.linspace(0, total, EVALUATIONS + 1)[1:]
             for (engine, label), colour in zip(ENGINES.items(), ("C0", "C1"), strict=True):
                 scores = np.array([futures[algo, engine, seed].result() for seed in range(args.seeds)])
