@@ -45,7 +45,8 @@ CASES = {
     "two extractors": {**PICK, **policy(features_extractor_class=networks.Dense, share_features_extractor=False)},
     "a name with value": {**FEW, "env": choosers.spec("one", "dict"), **policy(features_extractor_class=ByKey)},
 }
-SLOW = {"several choices", "a short last minibatch", "gsde", "two extractors"}  # each compiles programs of its own
+# Each of these compiles programs of its own.
+SLOW = {"several choices", "a short last minibatch", "gsde", "squashed gsde", "a shared extractor", "two extractors"}
 
 
 @pytest.mark.filterwarnings("ignore:You have specified a mini-batch size")
