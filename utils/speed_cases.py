@@ -80,6 +80,9 @@ WIDE = {"batch_size": 256, "learning_rate": 1e-3, "learning_starts": 100, "buffe
 NOISE = {"noise_type": "normal", "noise_std": 0.1}
 AIDA = {**WIDE, **NOISE, "n_envs": 4, "batch_size": 128, "gradient_steps": 2, "learning_starts": 1000}
 MASKED = {"n_envs": 8, "n_steps": 128, "batch_size": 256, "gamma": 0.95, "learning_rate": "lin_1e-3", "normalize": True}
+TAXI: dict[str, Any] = {"env_wrapper": ["canter.wrappers.ActionMaskFromInfo"]}
+TAXI_PRESET = TAXI | {"n_envs": 16, "n_steps": 64, "batch_size": 256, "n_epochs": 5, "gamma": 0.95, "ent_coef": 0.03}
+TAXI_PRESET |= {"learning_rate": 2e-3, "normalize": "dict(norm_obs=False)"}
 RESIDUAL = PPO | {"policy": "speed_networks.ResidualPolicy"}
 
 FIRST_CONVOLUTION = 20 * 20 * 32 * 256  # which needs no gradient for its input
@@ -94,7 +97,10 @@ CASES = {
     "ppo-residual": Case("ppo", CARTPOLE, 24_576, ppo_work(20, 64, 2, mlp(4, 64, 64, 64)), RESIDUAL),
     "ppo-hopper": Case("ppo", "HopperBulletEnv-v0", 16_384, ppo_work(10, 15, 3), {}),
     "ppo-lstm": Case("ppo_lstm", "CartPoleNoVel-v1", 6144, 20 * 3 * 2 * (mlp(2 + 64, 256) + mlp(64, 64, 2)), LSTM),
-    "ppo-mask": Case("ppo_mask", "SensorTasking-v0", 24_576, ppo_work(10, 120, 10), MASKED),
+    # Taxi's first layer is looked up by its one-hot input, so it counts as one multiplication for each unit.
+    "ppo-mask-taxi": Case("ppo_mask", "Taxi-v4", 8192, ppo_work(10, 1, 6), TAXI),
+    "ppo-mask-taxi-preset": Case("ppo_mask", "Taxi-v4", 40_960, ppo_work(5, 1, 6), TAXI_PRESET),
+    "ppo-mask-sensor": Case("ppo_mask", "SensorTasking-v0", 12_288, ppo_work(10, 120, 10), MASKED),
     "trpo-cartpole": Case("trpo", CARTPOLE, 24_576, TRPO_WORK, TRPO),
     "dqn-cartpole": Case("dqn", CARTPOLE, 12_288, 32 * 4 * mlp(4, 256, 256, 2), DQN | layers(256, 256)),
     "qrdqn-cartpole": Case(
