@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import toys
+from crossq_parity import draw_as_the_engine, unsaturate
 from parity import ENGINES, InStep, assert_same_training, build, class_of, learn
 from stable_baselines3.common.logger import Logger
 
@@ -32,6 +33,10 @@ def test_either_engine_goes_on_alike_from_the_engines_zip(algo, tmp_path):
     def go_on(engine):
         model = class_of(engine, algo).load(tmp_path / "model.zip", build("sb3", algo).env, device="cpu")
         model.set_logger(Logger(None, []))
+        if algo == "crossq":
+            unsaturate(model)
+            if engine == "sb3":
+                draw_as_the_engine(model)
         return model.learn(48, InStep(), log_interval=None)
 
     ours, stock = map(go_on, ENGINES)

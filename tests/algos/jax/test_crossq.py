@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 import toys
+from crossq_parity import draw_as_the_engine, unsaturate
 from parity import ENGINES, InStep, assert_same_training, build, policy
 from sb3_contrib import CrossQ
 from sb3_contrib.common.torch_layers import BatchRenorm1d
@@ -39,25 +40,13 @@ CASES = {
 
 def learn(engine, callback=None, frozen=None, **kwargs):
     model = build(engine, "crossq", **kwargs)
-    # On normalised features the first actions would saturate tanh, where log(1 - a^2) is mostly rounding error.
-    for name, parameter in model.actor.named_parameters():
-        if name.startswith(("mu.", "log_std.")):
-            parameter.data *= 0.1
-    if not model.use_sde:
-        model.actor.log_std.bias.data -= 1
+    unsaturate(model)
     if frozen:
         model.policy.get_submodule(frozen).requires_grad_(False)
     if engine == "jax":
         model.engine.has_callbacks, model.engine.schedule.may_start_early = bool(callback), False
-    elif not model.use_sde:
-        take_step = model.critic.optimizer.step
-
-        def step():  # The engine draws the actor's noise for every update, whether or not the actor is due.
-            if model._n_updates % model.policy_delay:
-                torch.randn((model.batch_size, 1))
-            take_step()
-
-        model.critic.optimizer.step = step
+    else:
+        draw_as_the_engine(model)
     model.learn(90, [InStep(), *filter(None, [callback])], log_interval=None)
     assert engine == "sb3" or not model.engine.fallback_reason
     return model

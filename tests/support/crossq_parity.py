@@ -1,0 +1,24 @@
+"""What CrossQ needs, beside `parity`, for the engine and stock SB3 to be compared."""
+
+import torch
+
+
+def unsaturate(model):
+    """On normalised features the first actions would saturate tanh, where log(1 - a^2) is mostly rounding error."""
+    for name, parameter in model.actor.named_parameters():
+        if name.startswith(("mu.", "log_std.")):
+            parameter.data *= 0.1
+    if not model.use_sde:
+        model.actor.log_std.bias.data -= 1
+
+
+def draw_as_the_engine(stock):
+    """The engine draws the actor's noise for every update, whether or not the actor is due."""
+    take_step = stock.critic.optimizer.step
+
+    def step():
+        if stock._n_updates % stock.policy_delay and not stock.use_sde:
+            torch.randn((stock.batch_size, 1))
+        take_step()
+
+    stock.critic.optimizer.step = step
