@@ -7,7 +7,6 @@ from typing import Any
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from canter.algos.alterations import LIBRARIES, is_foreign
-from canter.algos.jax.gradient_check import check_gradients
 from canter.algos.translate.errors import NotCoveredError
 from canter.algos.translate.tracing.traces import Traces
 
@@ -17,7 +16,11 @@ STORES = "STORE_GLOBAL", "STORE_ATTR", "STORE_SUBSCR", "STORE_DEREF"
 
 def check_traces(model: BaseAlgorithm, traces: Traces) -> None:
     """Raise `NotCoveredError` unless the traces are right in JAX, and stay right from the start of an update on."""
-    for name in SCHEDULES if traces else ():
+    if not traces:
+        return
+    from canter.algos.jax.gradient_check import check_gradients  # which a plain run has no need of
+
+    for name in SCHEDULES:
         # An update calls its schedules after the engine has last looked for changes.
         if not _only_computes(getattr(model, name, None)):
             raise NotCoveredError(f"a {name} that may change what {type(next(iter(traces)).module).__name__} reads")

@@ -262,12 +262,14 @@ class Computed(nn.Module):
 
 
 @pytest.mark.slow
-def test_tracing_imports_neither_jax_nor_torchs_compiler():
+def test_the_tracer_is_imported_when_needed_and_imports_neither_jax_nor_torchs_compiler():
     script = f"""
 import sys
 sys.path.append({extractors.__file__.rpartition("extractors")[0]!r})
 import extractors, gymnasium
 from canter.algos.translate.tracing.traces import Inputs, Traces
+import canter.algos.numpy_policy
+assert "canter.algos.translate.tracing.trace" not in sys.modules
 space = gymnasium.spaces.Box(-1, 1, (3, 2))
 Traces().of(extractors.DeepSets(space), Inputs(space))
 assert not {{"jax", "torch._dynamo", "sympy"}} & sys.modules.keys()

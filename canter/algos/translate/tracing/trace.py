@@ -72,6 +72,14 @@ def trace(module: nn.Module, function: Callable[[Any], Any], inputs: Inputs, sta
                 return tracer.trace(replace(inputs, is_tame=True))
 
 
+def trace_half(module: nn.Module, method: str, place: int, inputs: Inputs) -> Trace:
+    """Trace one method of an `mlp_extractor`. SB3 also calls `forward`, which must give the same at this place."""
+    alone = trace(module, lambda x: getattr(module, method)(x), inputs)
+    if trace(module, lambda x: module(x)[place], inputs, alone.state).graph != alone.graph:
+        raise NotCoveredError(f"{type(module).__name__}, whose forward differs from its {method}", type(module))
+    return alone
+
+
 @contextlib.contextmanager
 def naming(module: nn.Module) -> Iterator[None]:
     """Turn whatever goes wrong into a `NotCoveredError` that names the module."""

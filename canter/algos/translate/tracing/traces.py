@@ -1,13 +1,14 @@
-"""The traces of one policy, and what its user must know about them."""
+"""The traces of one policy: which parameters they leave without a gradient, and whether they still hold."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from torch import Tensor, nn
 
-from canter.algos.translate.errors import NotCoveredError
 from canter.algos.translate.tracing.samples import Inputs
-from canter.algos.translate.tracing.trace import Trace, trace
+
+if TYPE_CHECKING:
+    from canter.algos.translate.tracing.trace import Trace
 
 
 class Half(NamedTuple):
@@ -25,16 +26,18 @@ class Traces:
         self._traces: dict[tuple[object, ...], Trace] = {}
         self.learners: set[Tensor] = set()  # the parameters that get a gradient, in a trace or in any other layer
 
-    def __iter__(self) -> Iterator[Trace]:
+    def __iter__(self) -> Iterator["Trace"]:
         return iter(self._traces.values())
 
     def __len__(self) -> int:
         return len(self._traces)
 
-    def of(self, part: nn.Module | Half, inputs: Inputs) -> Trace:
+    def of(self, part: nn.Module | Half, inputs: Inputs) -> "Trace":
+        from canter.algos.translate.tracing.trace import trace, trace_half  # which a plain run has no need of
+
         key = part, inputs.space.shape, inputs.may_be_written
         if key not in self._traces:
-            self._traces[key] = _trace_half(part, inputs) if isinstance(part, Half) else trace(part, part, inputs)
+            self._traces[key] = trace_half(*part, inputs) if isinstance(part, Half) else trace(part, part, inputs)
         self.learners |= self._traces[key].learners
         return self._traces[key]
 
@@ -54,12 +57,3 @@ class Traces:
             if path := each.state.snapshot.change():
                 return f"a changed {path}"
         return None
-
-
-def _trace_half(half: Half, inputs: Inputs) -> Trace:
-    """SB3 calls either this half's method or `forward`, so the two must agree."""
-    module, method, place = half
-    alone = trace(module, lambda x: getattr(module, method)(x), inputs)
-    if trace(module, lambda x: module(x)[place], inputs, alone.state).graph != alone.graph:
-        raise NotCoveredError(f"{type(module).__name__}, whose forward differs from its {method}", type(module))
-    return alone
