@@ -44,8 +44,8 @@ SPEED_CASES: dict[str, tuple[Case, float | None]] = {
 
 def check_parity(device: str) -> bool:
     """The engine on the device must learn as stock SB3 does on the CPU."""
-    tests = ROOT / "tests/algos/jax"
-    command = [sys.executable, "-m", "pytest", "-q", "--tb=line", tests, "--ignore", tests / "test_devices.py"]
+    tests = "tests/algos/jax"
+    command = [sys.executable, "-m", "pytest", "-q", "--tb=line", tests, "--ignore", f"{tests}/test_devices.py"]
     command += ["-n", str(min(usable_cores(), 12))]
     try:
         variables = os.environ | {"CANTER_TEST_DEVICE": device}
@@ -68,7 +68,7 @@ def train_briefly(name: str, device: str) -> None:
     options = {"device": device, "engine": "jax", "eval_episodes": 1, "verbose": 0}
     with tempfile.TemporaryDirectory() as folder:
         run = canter.train(name, env, 300, log_folder=folder, **options, **small)
-        canter.evaluate(canter.resume(run, run.step + 64, device="cpu", verbose=0), 1)
+        canter.evaluate(canter.resume(run, 400, device="cpu", verbose=0), 1)
 
 
 def canters_speed(case: Case, device: str) -> float:

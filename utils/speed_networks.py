@@ -26,4 +26,5 @@ class ResidualPolicy(ActorCriticPolicy):
     """RL Zoo's YAML files can name a policy class, but not an extractor."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs | {"features_extractor_class": Residual})
+        kwargs["features_extractor_class"] = Residual
+        super().__init__(*args, **kwargs)

@@ -93,7 +93,7 @@ def _weighted_choice(weights: np.ndarray, count: int) -> np.ndarray:
 class Prioritizing(OffPolicyAlgorithm):
     """It goes before a Q-learning class. Each update's TD errors set the priorities that the next one samples by."""
 
-    max_grad_norm: float | None
+    max_grad_norm: Any  # QRDQN has None for no clipping
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         buffer, losses = self.replay_buffer, []

@@ -54,7 +54,8 @@ def _renormalized(t: Translator, module: Any) -> Layer:
         return chain(*(_renormalized(t, part) for part in module))
     if not module.affine:
         raise NotCoveredError("BatchRenorm1d(affine=False)")
-    names = t.name(module.scale), t.name(module.bias), *map(t.statistic, (module.ra_mean, module.ra_var, module.steps))
+    mean, var, steps = map(t.statistic, (module.ra_mean, module.ra_var, module.steps))
+    names = t.name(module.scale), t.name(module.bias), mean, var, steps
     return BatchRenorm(*names, module.eps, module.momentum, module.warmup_steps, module.rmax, module.dmax)
 
 
