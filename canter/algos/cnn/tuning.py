@@ -114,7 +114,7 @@ def _are_unwatched(modules: Iterable[nn.Module]) -> bool:
             return False
         if "forward" in own and getattr(own["forward"], "func", None) is not _with_channels_last:
             return False
-    return not (has_global_hooks() or torch.jit.is_tracing() or torch.compiler.is_compiling())  # type: ignore[attr-defined, no-untyped-call]
+    return not (has_global_hooks() or torch.jit.is_tracing() or torch.compiler.is_compiling())
 
 
 def _fuse_steps(optimizer: torch.optim.Optimizer) -> None:
