@@ -172,7 +172,8 @@ def test_a_pickle_that_stands_for_billions_of_values_is_refused():
 
 
 def test_a_buffer_is_held_to_the_memory_that_the_process_may_use(tmp_path):
-    with training(tmp_path, "--algo", "sac", "--env", "toys:AimInImage-v0", ulimit="-v 6000000") as process:
+    words = "--algo", "sac", "--env", "toys:AimInImage-v0", "-n", 10, "-params", "buffer_size:2000000"
+    with training(tmp_path, *words, ulimit="-v 6000000") as process:
         out = process.communicate()[0]
     assert (process.returncode, list(tmp_path.iterdir())) == (2, [])
-    assert "buffer_size: 1,000,000 transitions need 8,656,000,000 bytes" in out
+    assert "buffer_size: 2,000,000 transitions need 8,672,000,000 bytes" in out
