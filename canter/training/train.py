@@ -81,6 +81,7 @@ def train(
             notes.append(f"The env has no time limit, so a candidate's episode is truncated after {limit:,} steps.")
         if spec.trained_agent or spec.init_from:
             notes.append(warm_start(context, trust))
+            spec = context.spec  # which may have taken a saved replay buffer's size
 
         stop = cleanup.enter_context(stop_requests())
         run = cleanup.enter_context(outputs.new_run_folder(spec))

@@ -18,7 +18,7 @@ from canter.algos.own.buffers import has_own_state
 from canter.algos.own_arguments import stock_parameter
 from canter.algos.registry import algos_where, find_algo
 from canter.algos.weights import borrowing_torch
-from canter.common.errors import CanterError
+from canter.common.errors import CanterError, SettingError
 from canter.common.spaces import space_mismatch
 from canter.config.aliases import resolve_alias
 from canter.config.presets import PRESETS
@@ -53,7 +53,7 @@ def warm_start(context: RunContext, trust: bool) -> str:
         replacement = load_what_fits(model, spec, context.spaces, source)
     else:
         replacement = load_all(model, spec, source)
-    parts = _load_training_state(model, spec, source, replacement) if spec.trained_agent else _parts_handed_over(source)
+    parts = _load_training_state(context, source, replacement) if spec.trained_agent else _parts_handed_over(source)
     return "\n  ".join([f"Starting from the {', '.join(parts)} of {path}", *replacement.notes])
 
 
@@ -105,10 +105,9 @@ def _check_same_inputs(spec: RunSpec, checkpoint: Checkpoint) -> None:
         raise CanterError(f"{checkpoint.path} was trained with {had}. Leave out -vae and --random-features.")
 
 
-def _load_training_state(
-    model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint, replacement: Replacement
-) -> list[str]:
+def _load_training_state(context: RunContext, checkpoint: Checkpoint, replacement: Replacement) -> list[str]:
     """For `-i`: load the optimisers' state and the replay buffer. Returns the names of all that was loaded."""
+    model, spec = context.model, context.spec
     carried = ["weights", "optimiser state"] if load_optimizers(model, checkpoint, replacement) else ["weights"]
     if checkpoint.statistics and model.get_vec_normalize_env():
         carried.append("statistics")
@@ -119,11 +118,22 @@ def _load_training_state(
             return [*carried[:-1], f"{carried[-1]} (not the replay buffer, since its class keeps more than SB3's)"]
         if change := change or ("a space" if replacement.has_other_spaces else None):
             return [*carried[:-1], f"{carried[-1]} (not the replay buffer, since {change} differs)"]
+        rows = model.replay_buffer.buffer_size
         restore_replay_buffer(saved_buffer, model.replay_buffer)
+        is_resized = model.replay_buffer.buffer_size != rows
+        if is_resized:
+            model.buffer_size = size = model.replay_buffer.buffer_size * model.n_envs
+            if "buffer_size" in spec.user_settings:
+                raise SettingError(
+                    "buffer_size",
+                    f"{saved_buffer} has a buffer_size of {size:,}, which it keeps. Set that, or move the file away.",
+                )
+            context.spec = spec.model_copy(update={"hyperparams": spec.hyperparams | {"buffer_size": size}})
         getattr(model.replay_buffer, "forget_priorities", lambda: None)()
         if spec.truncate_last_trajectory:
             truncate_unfinished_episodes(model.replay_buffer)
         carried.append("replay buffer")
+        context.notes += [f"buffer_size is {model.buffer_size:,}, as in the saved replay buffer."] if is_resized else []
     return carried
 
 

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from parity import learn
 
-from canter.algos.jax import off_policy, on_policy
+from canter.algos.jax import off_policy_schedule, on_policy_updates
 from canter.engine.burst import run_burst
 
 
@@ -15,7 +15,7 @@ def test_under_vmap_each_set_of_weights_learns_as_it_would_alone(algo, monkeypat
         calls.append((algorithm, hyperparams, jax.tree.map(np.array, states), batches))
         return run_burst(algorithm, states, hyperparams, batches, *numbers)
 
-    for module in (off_policy, on_policy):
+    for module in (off_policy_schedule, on_policy_updates):
         monkeypatch.setattr(module, "run_burst", record)
     learn("jax", algo, steps=48, learning_rate=0.01)
     algorithm, hyperparams = calls[0][:2]

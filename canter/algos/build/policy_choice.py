@@ -64,6 +64,8 @@ def _needs_cnn_for_depth(spec: RunSpec, observations: spaces.Space[Any]) -> bool
 
 def _with_image_extractor(spec: RunSpec) -> RunSpec:
     network = policy_kwargs_of(spec) | {"features_extractor_class": vision.IMAGE_EXTRACTOR}
+    if spec.frame_stack:
+        network["features_extractor_kwargs"] = {"frames": spec.frame_stack}
     return spec.model_copy(update={"hyperparams": spec.hyperparams | {"policy_kwargs": network}})
 
 

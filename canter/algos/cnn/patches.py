@@ -64,7 +64,8 @@ def _windows(shape: tuple[int, int], kernel: tuple[int, int], stride: tuple[int,
 def _distinct_blocks(images: Tensor) -> tuple[Tensor, np.ndarray]:
     """Cut the images into squares. Returns the distinct ones, and each square's number among them."""
     batch, channels, rows, columns = *images.shape[:2], images.shape[2] // BLOCK, images.shape[3] // BLOCK
-    lines = images[..., : rows * BLOCK, : columns * BLOCK].contiguous().view(torch.int32)  # a square's line is one word
+    # A square's line is one word. torch takes any stride for contiguous on an axis of length 1, but not in this view.
+    lines = images[..., : rows * BLOCK, : columns * BLOCK].contiguous().view(-1).view(torch.int32)
     strips = lines.view(batch, channels, rows, BLOCK * columns).transpose(1, 2).reshape(-1, channels * BLOCK, columns)
     blocks = strips.transpose(1, 2).contiguous()  # two simple copies are faster than one of five axes
     distinct, numbers = distinct_rows(blocks.numpy().reshape(-1, channels * BLOCK).view(np.int64))

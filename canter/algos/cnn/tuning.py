@@ -47,6 +47,7 @@ def speed_up_cnns(model: BaseAlgorithm, may_be_pickled: bool) -> None:
     for module in modules:
         if type(module) is nn.Sequential and len(module) and type(module[0]) is nn.Conv2d:
             vars(module).setdefault("forward", functools.partial(_with_channels_last, module))
+            vars(module).setdefault("__prepare_scriptable__", functools.partial(_without_route, module))
         extraction = getattr(type(module), "extract_features", None)
         if has_nature_cnn and extraction in (BaseModel.extract_features, *PAIRED_EXTRACTION):
             vars(module).setdefault("extract_features", functools.partial(_extract_features, module))
@@ -61,6 +62,12 @@ def _with_channels_last(layers: nn.Sequential, input: Any) -> Any:  # the name i
     if is_batch and ANY_LAYOUT.issuperset(map(type, layers)) and _are_unwatched(layers):
         return type(layers).forward(layers, input.contiguous(memory_format=torch.channels_last)).contiguous()
     return type(layers).forward(layers, input)
+
+
+def _without_route(layers: nn.Sequential) -> nn.Sequential:
+    """`torch.jit.script` asks for this, and needs the class's own `forward`."""
+    vars(layers).pop("forward", None)
+    return layers
 
 
 def _extract_features(owner: Any, obs: Any, features_extractor: nn.Module | None = None) -> Any:

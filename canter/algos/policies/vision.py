@@ -44,11 +44,14 @@ def is_depth_image(space: spaces.Space[Any], is_stacked: bool = False) -> bool:
 class ImageEncoder(nn.Module):
     """Convolutions halve the image until it is small. Averaging it then would lose where things are."""
 
-    def __init__(self, space: spaces.Box, features: int) -> None:
+    def __init__(self, space: spaces.Box, features: int, frames: int = 1) -> None:
         super().__init__()
         self._shape = space.shape if len(space.shape) == 3 else (1, *space.shape)
-        self._has_channels_last = self._shape[2] < self._shape[0]
+        frames = 1 if is_image_space(space) else frames  # SB3 stacks any other array along its last axis
+        self._has_channels_last = self._shape[2] // frames < self._shape[0]
+        self._side_by_side = 1 if self._has_channels_last else frames
         channels, *sides = np.roll(self._shape, int(self._has_channels_last)).tolist()
+        channels, sides[1] = channels * self._side_by_side, sides[1] // self._side_by_side
         low, high = (0, 1) if is_image_space(space) else (float(space.low.min()), float(space.high.max()))
         is_bounded = 0 < high - low < 1e30
         self._middle, self._width = (low + high) / 2 if is_bounded else 0.0, high - low if is_bounded else 1.0
@@ -62,6 +65,8 @@ class ImageEncoder(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         images = (images.reshape(-1, *self._shape) - self._middle) / self._width
+        if self._side_by_side > 1:
+            images = torch.cat(images.chunk(self._side_by_side, 3), 1)
         features: Tensor = self.layers(images.permute(0, 3, 1, 2) if self._has_channels_last else images)
         return features
 
@@ -69,13 +74,15 @@ class ImageEncoder(nn.Module):
 class StateAndImages(BaseFeaturesExtractor):
     """The state's numbers as they are, and then the features of each image."""
 
-    def __init__(self, observation_space: spaces.Dict, picture_features: int = 64, sees: bool = True) -> None:
+    def __init__(
+        self, observation_space: spaces.Dict, picture_features: int = 64, sees: bool = True, frames: int = 1
+    ) -> None:
         images = {key: part for key, part in observation_space.items() if is_image_like(part) and sees}
         state = [key for key, part in observation_space.items() if not is_image_like(part)]
         state_size = sum(get_flattened_obs_dim(observation_space[key]) for key in state)
         super().__init__(observation_space, state_size + picture_features * len(images))
         self._state, self._images, self.state_size = state, list(images), state_size
-        self.encoders = nn.ModuleList(ImageEncoder(images[key], picture_features) for key in self._images)  # type: ignore[arg-type]
+        self.encoders = nn.ModuleList(ImageEncoder(images[key], picture_features, frames) for key in self._images)  # type: ignore[arg-type]
 
     def forward(self, observations: dict[str, Tensor]) -> Tensor:
         state = [observations[key].reshape(observations[key].shape[0], -1) for key in self._state]
@@ -84,12 +91,15 @@ class StateAndImages(BaseFeaturesExtractor):
 
 
 class ImageExtractor(BaseFeaturesExtractor):
-    """Reads images of any dtype and channel order, alone or in a Dict. Other observations are flattened."""
+    """Reads images of any dtype and channel order, alone or in a Dict. Other observations are flattened.
 
-    def __init__(self, observation_space: spaces.Space[Any], picture_features: int = 128) -> None:
+    :param frames: The run's `frame_stack`. The frames become channels, along whichever axis SB3 has stacked them.
+    """
+
+    def __init__(self, observation_space: spaces.Space[Any], picture_features: int = 128, frames: int = 1) -> None:
         is_dict = isinstance(observation_space, spaces.Dict)
         parts = observation_space if is_dict else spaces.Dict(image=observation_space)
-        inner = StateAndImages(parts, picture_features)  # type: ignore[arg-type]
+        inner = StateAndImages(parts, picture_features, frames=frames)  # type: ignore[arg-type]
         super().__init__(observation_space, int(inner.features_dim))  # torch's LSTM refuses a NumPy number
         self.parts, self._is_dict = inner, is_dict
 

@@ -94,3 +94,9 @@ def test_a_copy_of_the_policy_uses_its_own_weights():
     torch.testing.assert_close(twin(images), before)
     torch.testing.assert_close(twin(images.float()), before)
     assert not torch.allclose(network(images), before)
+
+
+def test_an_extractor_can_still_be_scripted():
+    extractor = build("ppo").policy.features_extractor
+    images = torch.rand(2, *extractor._observation_space.shape)
+    torch.testing.assert_close(torch.jit.script(extractor)(images), extractor(images))

@@ -40,3 +40,9 @@ def test_rows_with_one_hash_stay_apart(monkeypatch):
     monkeypatch.setattr(patches, "_multipliers", lambda count: np.zeros(count, np.uint64))
     distinct, numbers = patches.distinct_rows(rows)
     np.testing.assert_array_equal(distinct[numbers], rows)
+
+
+def test_one_channel_that_was_transposed_to_the_front_works():
+    images = torch.zeros((16, 36, 40, 1), dtype=torch.uint8).permute(0, 3, 1, 2)
+    layer = nn.Conv2d(1, 4, 8, 4)
+    torch.testing.assert_close(patches.convolve_bytes([layer], images), layer(images.float()).relu())

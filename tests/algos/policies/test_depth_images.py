@@ -2,10 +2,11 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from gymnasium.spaces import Box
 
 import canter
-from canter.algos.policies.vision import IMAGE_EXTRACTOR, is_depth_image
+from canter.algos.policies.vision import IMAGE_EXTRACTOR, ImageExtractor, is_depth_image
 
 
 def test_tables_and_histories_of_vectors_are_not_images():
@@ -50,3 +51,13 @@ def test_a_run_that_flattens_its_depth_image_goes_on_doing_so(tmp_path):
     for start in ("trained_agent", "init_from"):
         _, spec, extractor = train(tmp_path, "a2c", "depth", **{start: run.path})
         assert (spec["policy"], extractor) == ("MlpPolicy", None)
+
+
+@pytest.mark.parametrize("shape", [(1, 32, 40), (32, 40), (32, 40, 1)])
+def test_stacked_frames_become_channels_along_whichever_axis_sb3_stacked_them(shape):
+    frames = [torch.full((1, *shape), float(value)) for value in range(4)]
+    stack = torch.cat(frames, -1)
+    extractor, seen = ImageExtractor(Box(0, np.inf, stack.shape[1:]), frames=4), []
+    extractor.parts.encoders[0].layers.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
+    extractor(stack)
+    assert torch.equal(seen[0], torch.arange(4.0).reshape(1, 4, 1, 1).expand(1, 4, 32, 40))
