@@ -38,19 +38,19 @@ def spec_with(algo="td3", **settings):
 @pytest.fixture
 def applied(monkeypatch):
     """The learning rates that torch's optimisers and the engine's bursts were given, without repeats."""
-    from canter.algos.jax import off_policy, on_policy
+    from canter.algos.jax import off_policy_schedule, on_policy_updates
 
     rates = []
 
     def note(rate):
         rates.extend([] if rates[-1:] == [rate] else [rate])
 
-    def burst(algorithm, states, hyperparams, *rest, run=on_policy.run_burst):
+    def burst(algorithm, states, hyperparams, *rest, run=on_policy_updates.run_burst):
         note(hyperparams.learning_rate)
         return run(algorithm, states, hyperparams, *rest)
 
-    monkeypatch.setattr(on_policy, "run_burst", burst)
-    monkeypatch.setattr(off_policy, "run_burst", burst)
+    monkeypatch.setattr(on_policy_updates, "run_burst", burst)
+    monkeypatch.setattr(off_policy_schedule, "run_burst", burst)
     step = sys.modules["torch.optim.adam"].adam
     monkeypatch.setattr(sys.modules["torch.optim.adam"], "adam", lambda *a, lr, **k: note(lr) or step(*a, lr=lr, **k))
     return rates

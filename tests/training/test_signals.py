@@ -69,7 +69,7 @@ def test_a_signal_waits_while_the_engine_has_given_its_weights_away(tmp_path, mo
     bursts = itertools.count()
     monkeypatch.setattr("canter.training.signals.SECONDS_OF_GRACE", 0)
     monkeypatch.setattr("canter.training.signals.StopRequest._insist", lambda *_: None)
-    monkeypatch.setattr("canter.algos.jax.off_policy.run_burst", signal_twice)
+    monkeypatch.setattr("canter.algos.jax.off_policy_schedule.run_burst", signal_twice)
     outcome = train_in(tmp_path, small_spec({"batch_size": 1}, engine="jax"))
     assert (outcome.record.status, load_all(outcome.run.path)["resume.zip"]) == ("interrupted", 81)
 

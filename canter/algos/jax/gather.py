@@ -120,7 +120,7 @@ def _by_rows(array: np.ndarray) -> np.ndarray:
 
 def _observed(column: Array, rows: Array, scale: Any) -> Array:
     if isinstance(column, dict):
-        return {key: _observed(part, rows, scale and scale.get(key)) for key, part in column.items()}
+        return {key: _observed(part, rows, scale.get(key) if scale else None) for key, part in column.items()}
     return narrowed(_scaled(column.take(rows, axis=0), scale))
 
 
