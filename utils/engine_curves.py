@@ -70,7 +70,8 @@ def main() -> None:
 
 
 def _listed(values: np.ndarray) -> str:
-    return f"**{values.mean():.0f}** ({', '.join(f'{value:.0f}' for value in values)})"
+    digits = 0 if np.abs(values).max() >= 10 else 2
+    return f"**{values.mean():.{digits}f}** ({', '.join(f'{value:.{digits}f}' for value in values)})"
 
 
 if __name__ == "__main__":

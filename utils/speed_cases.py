@@ -98,7 +98,7 @@ CASES = {
     "ppo-hopper": Case("ppo", "HopperBulletEnv-v0", 16_384, ppo_work(10, 15, 3), {}),
     "ppo-lstm": Case("ppo_lstm", "CartPoleNoVel-v1", 6144, 20 * 3 * 2 * (mlp(2 + 64, 256) + mlp(64, 64, 2)), LSTM),
     # Taxi's first layer is looked up by its one-hot input, so it counts as one multiplication for each unit.
-    "ppo-mask-taxi": Case("ppo_mask", "Taxi-v4", 8192, ppo_work(10, 1, 6), TAXI),
+    "ppo-mask-taxi": Case("ppo_mask", "Taxi-v4", 16_384, ppo_work(10, 1, 6), TAXI),
     "ppo-mask-taxi-preset": Case("ppo_mask", "Taxi-v4", 40_960, ppo_work(5, 1, 6), TAXI_PRESET),
     "ppo-mask-sensor": Case("ppo_mask", "SensorTasking-v0", 12_288, ppo_work(10, 120, 10), MASKED),
     "trpo-cartpole": Case("trpo", CARTPOLE, 24_576, TRPO_WORK, TRPO),

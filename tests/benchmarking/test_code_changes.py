@@ -101,7 +101,8 @@ def test_a_ledger_line_without_a_digest_counts_for_the_users_env_once_it_is_acce
         Path(name).write_text(json.dumps(line | {"format_version": 1}))
     rows, err = benchmark("--ledger", "a")
     assert (bool(rows[0]["run"]), "may have changed since earlier results in a" in err) == (True, True)
-    assert not benchmark("--ledger", "b", "--accept-code-changes", "-o", "without_the_run")[0][0]["run"]
+    shutil.rmtree("results")
+    assert not benchmark("--ledger", "b", "--accept-code-changes")[0][0]["run"]
 
 
 @pytest.mark.parametrize(("is_edited", "words", "count"), [(0, [], 1), (1, [], 2), (1, ["--accept-code-changes"], 1)])

@@ -117,9 +117,8 @@ def test_an_entry_for_encoders_is_taken_only_with_one():
 
 def test_the_driving_preset_also_runs_on_pixels(cli):
     small = ["-params", "buffer_size:10", "env_kwargs.max_episode_steps:2", "policy_kwargs.net_arch:[4]"]
-    status, out, _ = cli("train", "--algo", "sac", "--env", "DriveBullet-v0", "-n", 1, *small)
-    assert status == 0
-    assert "n_steps is 1" in out
+    assert cli("train", "--algo", "sac", "--env", "DriveBullet-v0", "-n", 1, *small)[0] == 0
+    assert record_of("logs/sac/DriveBullet-v0_1")["spec"]["hyperparams"]["n_steps"] == 3
 
 
 def test_a_run_of_format_2_still_opens_whole(cli):
