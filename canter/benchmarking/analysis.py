@@ -13,6 +13,7 @@ from canter.benchmarking.references import check_references
 from canter.benchmarking.results import Comparison, Result
 from canter.benchmarking.statistics import Estimate, estimate
 from canter.benchmarking.suite import Model, sign_of
+from canter.common.text import counted
 
 MAX_METHODS_IN_PAIRS = 15
 IQM, OPTIMALITY_GAP = "IQM", "Optimality gap"
@@ -62,11 +63,11 @@ class Analysis:
 
     @property
     def about_normalisation(self) -> str:
-        """A sentence for captions."""
+        """A sentence for captions. It holds no names, since LaTeX takes it as it is."""
         if self.comparison.references:
             return "Scores are normalised by fixed references: 0 is an env's low reference and 1 its high one."
-        lacking = [task for task in self.scored_tasks if "random" not in self.comparison.baselines.get(task, {})]
-        but = f" Random play has no score on {'; '.join(lacking)}, so there 0 is the worst run." if lacking else ""
+        lacking = sum("random" not in self.comparison.baselines.get(task, {}) for task in self.scored_tasks)
+        but = f" Random play has no score on {counted(lacking, 'env')}, where 0 is the worst run." if lacking else ""
         return f"Scores are normalised within this report: 0 is random play and 1 the best run on that env.{but}"
 
     @functools.cached_property

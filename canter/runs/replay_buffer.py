@@ -54,6 +54,27 @@ def restore_replay_buffer(path: Path, buffer: ReplayBuffer) -> None:
             buffer.infos = _infos(saved["infos"], buffer.rewards.shape)
 
 
+def resize_replay_buffer(buffer: ReplayBuffer, rows: int) -> bool:
+    """Keep the newest steps, in arrays of `rows` rows. Returns False for a buffer whose rows refer to each other."""
+    columns = {name: getattr(buffer, name, None) for name in COLUMNS}
+    arrays = [part for each in columns.values() for part in (each.values() if isinstance(each, dict) else [each])]
+    is_linked = isinstance(buffer, HerReplayBuffer) or hasattr(buffer, "paths") or buffer.optimize_memory_usage
+    if is_linked or not all(isinstance(array, np.ndarray) for array in arrays):
+        return False
+    kept = np.arange(buffer.pos - min(buffer.size(), rows), buffer.pos) % buffer.buffer_size
+
+    def resized(column: Any) -> Any:
+        if isinstance(column, dict):
+            return {key: resized(part) for key, part in column.items()}
+        array = np.zeros((rows, *column.shape[1:]), column.dtype)
+        array[: len(kept)] = column[kept]
+        return array
+
+    vars(buffer).update({name: resized(column) for name, column in columns.items()})
+    buffer.buffer_size, buffer.pos, buffer.full = rows, len(kept) % rows, len(kept) == rows
+    return True
+
+
 def truncate_unfinished_episodes(buffer: ReplayBuffer) -> None:
     """Mark unfinished episodes as truncated. They cannot continue, since the simulator's state was not saved."""
     if isinstance(buffer, HerReplayBuffer):

@@ -28,7 +28,13 @@ from canter.config.spec import RunSpec, without_module
 from canter.config.yaml_file import read_yaml
 from canter.runs.checkpoint import Checkpoint
 from canter.runs.folder import RunFolder
-from canter.runs.replay_buffer import COLUMNS, HER_COLUMNS, restore_replay_buffer, truncate_unfinished_episodes
+from canter.runs.replay_buffer import (
+    COLUMNS,
+    HER_COLUMNS,
+    resize_replay_buffer,
+    restore_replay_buffer,
+    truncate_unfinished_episodes,
+)
 from canter.runs.search import open_to_start_from
 from canter.training.context import RunContext
 from canter.training.fine_tuning.optimizers import load_optimizers
@@ -120,21 +126,27 @@ def _load_training_state(context: RunContext, checkpoint: Checkpoint, replacemen
             return [*carried[:-1], f"{carried[-1]} (not the replay buffer, since {change} differs)"]
         rows = model.replay_buffer.buffer_size
         restore_replay_buffer(saved_buffer, model.replay_buffer)
-        is_resized = model.replay_buffer.buffer_size != rows
-        if is_resized:
-            model.buffer_size = size = model.replay_buffer.buffer_size * model.n_envs
-            if "buffer_size" in spec.user_settings:
-                raise SettingError(
-                    "buffer_size",
-                    f"{saved_buffer} has a buffer_size of {size:,}, which it keeps. Set that, or move the file away.",
-                )
-            context.spec = spec.model_copy(update={"hyperparams": spec.hyperparams | {"buffer_size": size}})
+        if model.replay_buffer.buffer_size != rows:
+            _settle_buffer_size(context, model, rows, saved_buffer)
         getattr(model.replay_buffer, "forget_priorities", lambda: None)()
         if spec.truncate_last_trajectory:
             truncate_unfinished_episodes(model.replay_buffer)
         carried.append("replay buffer")
-        context.notes += [f"buffer_size is {model.buffer_size:,}, as in the saved replay buffer."] if is_resized else []
     return carried
+
+
+def _settle_buffer_size(context: RunContext, model: OffPolicyAlgorithm, rows: int, saved_buffer: Path) -> None:
+    """The user's own size holds. Otherwise the saved one does, as in RL Zoo, and the run records it for a resume."""
+    spec, buffer = context.spec, model.replay_buffer
+    assert buffer is not None
+    size = buffer.buffer_size * model.n_envs
+    if "buffer_size" not in spec.user_settings:
+        model.buffer_size = size
+        context.spec = spec.model_copy(update={"hyperparams": spec.hyperparams | {"buffer_size": size}})
+        context.notes.append(f"buffer_size is {size:,}, as in the saved replay buffer.")
+    elif not resize_replay_buffer(buffer, rows):
+        problem = f"{saved_buffer} has a buffer_size of {size:,}, and this kind of buffer cannot be resized."
+        raise SettingError("buffer_size", f"{problem} Set that size, or move the file away.")
 
 
 def _change_of_env(before: RunSpec, now: RunSpec) -> str | None:

@@ -36,6 +36,7 @@ def test_a_name_stays_text(name):
     assert latex_text(name) == NAMES[name]
     text = latex({name: {name: [1]}})
     assert bodies(text) == [[f"{NAMES[name]} & 1.00"]]
+    assert name not in text
     assert text.count(NAMES[name].split()[0]) == 3  # as an env, and as a method in both tables
 
 

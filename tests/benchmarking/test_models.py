@@ -100,7 +100,7 @@ def test_a_finished_run_that_cannot_be_played_is_left_out_and_stored_baselines_s
 
 def test_a_caption_says_where_random_play_has_no_score():
     run = Result("a2c", "E", 0, {}, {}, None, status="finished", score=Score(returns=[1]), method="a2c", task="E")
-    assert "on E, so there 0 is the worst run" in Analysis(Comparison([run], 1)).about_normalisation
+    assert "on 1 env, where 0 is the worst run" in Analysis(Comparison([run], 1)).about_normalisation
     assert "worst run" not in Analysis(Comparison([run], 1, baselines={"E": {"random": 0}})).about_normalisation
 
 
