@@ -68,7 +68,7 @@ def train_briefly(name: str, device: str) -> None:
     options = {"device": device, "engine": "jax", "eval_episodes": 1, "verbose": 0}
     with tempfile.TemporaryDirectory() as folder:
         run = canter.train(name, env, 300, log_folder=folder, **options, **small)
-        canter.evaluate(canter.resume(run, 400, device="cpu", verbose=0), 1)
+        canter.evaluate(canter.resume(run, 600, device="cpu", verbose=0), 1)
 
 
 def canters_speed(case: Case, device: str) -> float:
