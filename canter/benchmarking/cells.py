@@ -45,7 +45,7 @@ def cells_of(suite: Suite, origin: str, overrides: Overrides, conf_file: Path | 
         _cell(suite, task, method, origin, overrides, method.conf_file or conf_file, **options)
         for task in suite.envs
         for method in suite.algos
-        if not method.envs or set(task.names).intersection(method.envs)
+        if method.runs_on(task)
     ]
     _refuse_twins(cells, origin)
     return [cell._replace(spec=cell.spec.model_copy(update={"seed": n})) for n in suite.seed_list for cell in cells]

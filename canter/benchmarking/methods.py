@@ -8,6 +8,7 @@ import pydantic
 from pydantic import Field
 
 from canter.benchmarking.fields import MAX_RUNS, Arguments, Episodes, Name, as_items, overlap, titled, within
+from canter.benchmarking.tasks import Task
 from canter.config import objects
 from canter.config.settings_data import ENV_ARGUMENTS
 from canter.config.spec import Engine
@@ -98,6 +99,9 @@ class Method(Frozen):
     def combination(self) -> dict[str, Any]:
         """For one of `combinations()`, its value of each key of the grid."""
         return type(self.grid)({key: value for key, (value,) in self.grid.items()})
+
+    def runs_on(self, task: Task) -> bool:
+        return not self.envs or any(name in self.envs for name in task.names)
 
     def combinations(self) -> list["Method"]:
         """One method for each combination of the grid, named by it. Without a grid, that is the method itself."""

@@ -108,7 +108,7 @@ class Suite(Frozen):
         return self
 
     def envs_of(self, method: Method) -> list[Task]:
-        return [task for task in self.envs if not method.envs or set(task.names).intersection(method.envs)]
+        return [task for task in self.envs if method.runs_on(task)]
 
     @property
     def text(self) -> str:
