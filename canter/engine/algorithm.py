@@ -1,7 +1,7 @@
 """What an algorithm on the engine declares. The adapters in `canter.algos.jax` do all the rest."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
@@ -51,8 +51,8 @@ class StaticConfig:
     """
 
     @functools.cached_property
-    def programs(self) -> dict[tuple[int, ...], Callable[..., Any]]:
-        """Those that it has used, by the shape of their batches. Hashing all its layers at every call would be slow."""
+    def programs(self) -> dict[Hashable, Callable[..., Any]]:
+        """Those that it has used, by what sets them apart. Hashing all its layers at every call would be slow."""
         return {}
 
 
@@ -61,8 +61,8 @@ class Algorithm(StaticConfig):
     # On-policy, that is an `ActorCritic` named `policy`. Only one named `actor` may be wholly frozen.
     networks: ClassVar[Mapping[str, Network]]
     # A named tuple of numbers that are read from the model before each burst, and traced, so that schedules and tuning
-    # trials share a program. A schedule arrives as its current value. A default stands for a None or a missing one.
-    # It must have `learning_rate`, which all networks share.
+    # trials share a program. A schedule arrives as its current value. A default stands for a None or a missing one,
+    # and is not traced. It must have `learning_rate`, which all networks share.
     hyperparams: ClassVar[Any]
     uses_minibatches: ClassVar[bool] = False  # on-policy: `n_epochs` of shuffled minibatches, and not one whole batch
     is_q_learning: ClassVar[bool] = False  # as in DQN: epsilon-greedy, with target updates between env steps

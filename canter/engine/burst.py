@@ -48,10 +48,11 @@ def run_burst(
     algorithm: Algorithm, states: TrainStates, hyperparams: Any, batches: Any, count: int, first_step: int = 0
 ) -> tuple[TrainStates, Table]:
     """Start the updates on the first `count` batches, and return before they are computed. It uses up `states`."""
-    shape = batches.action.shape
-    if shape not in algorithm.programs:
-        algorithm.programs[shape] = _program(algorithm, shape, *(state.layout for state in states.values()))
-    return algorithm.programs[shape](states, batches, np.array([count, first_step, *hyperparams], np.float32))
+    unset = tuple(name for name, value in hyperparams._field_defaults.items() if getattr(hyperparams, name) is value)
+    key = unset, batches.action.shape
+    if key not in algorithm.programs:
+        algorithm.programs[key] = _program(algorithm, *key, *(state.layout for state in states.values()))
+    return algorithm.programs[key](states, batches, np.array([count, first_step, *hyperparams], np.float32))
 
 
 def read_tables(tables: list[tuple[Table, int]]) -> Metrics:
@@ -62,10 +63,12 @@ def read_tables(tables: list[tuple[Table, int]]) -> Metrics:
 
 
 @functools.lru_cache(PROGRAMS_KEPT)
-def _program(algorithm: Algorithm, *_shapes: Hashable) -> Any:
+def _program(algorithm: Algorithm, unset: tuple[str, ...], *_shapes: Hashable) -> Any:
+    defaults = {name: algorithm.hyperparams._field_defaults[name] for name in unset}
+
     def burst(states: TrainStates, batches: Any, numbers: Array) -> tuple[TrainStates, Table]:
         count, first_step = numbers[:2].astype(jnp.int32)
-        hyperparams = algorithm.hyperparams(*numbers[2:])
+        hyperparams = algorithm.hyperparams(*numbers[2:])._replace(**defaults)
 
         @jax.jit  # so that it is traced once
         def update(index: Array, states: TrainStates) -> Update:

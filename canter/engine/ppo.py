@@ -38,7 +38,8 @@ class PPO(A2C):
             policy_loss = -jnp.minimum(*surrogates).mean()
             entropy_loss = -distribution.entropy(batch.action).mean()
 
-            value = batch.old_value + jnp.clip(value - batch.old_value, -hp.clip_range_vf, hp.clip_range_vf)
+            if hp.clip_range_vf is not math.inf:
+                value = batch.old_value + jnp.clip(value - batch.old_value, -hp.clip_range_vf, hp.clip_range_vf)
             value_loss = jnp.mean((value - batch.returns) ** 2)
 
             total = policy_loss + hp.ent_coef * entropy_loss + hp.vf_coef * value_loss
@@ -53,6 +54,8 @@ class PPO(A2C):
 
         gradients, metrics = jax.grad(loss, has_aux=True)(state.params)
         updated = state.apply_gradients(gradients, hp.learning_rate, hp.max_grad_norm)
+        if hp.target_kl is math.inf:  # choosing between two states passes over all the weights
+            return {"policy": updated}, metrics
         stops = metrics["approx_kl"] > 1.5 * hp.target_kl
         kept = jax.tree.map(lambda old, new: jnp.where(stops, old, new), state, updated)
         return {"policy": kept}, metrics | {"stops": stops}

@@ -30,7 +30,7 @@ class Layout(NamedTuple):
     def pack(self, arrays: Arrays) -> Array:
         # On several threads, XLA would fuse a concatenation with what computes its parts, into one very slow loop.
         spans = self.spans()
-        flat = jnp.zeros(spans[-1].stop)
+        flat = jax.lax.optimization_barrier(jnp.zeros(spans[-1].stop))  # or XLA would pad the first part, slowly
         for name, span in zip(self.names, spans, strict=True):
             part = jax.lax.optimization_barrier(arrays[name].ravel())
             flat = jax.lax.dynamic_update_slice(flat, part, (span.start,))

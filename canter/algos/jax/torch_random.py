@@ -41,8 +41,8 @@ class TorchRandom:
     def gumbel(self, shape: tuple[int, ...]) -> np.ndarray:
         if self._steps == 1 or not self._gumbels:
             # A uniform 0 would give minus infinity, which puts an allowed action below a masked one.
-            uniform = torch.rand((self._steps, *shape)).clamp(min=1e-20)
-            self._gumbels = iter(uniform.log().neg().log().neg().numpy())
+            uniform = np.maximum(torch.rand((self._steps, *shape)).numpy(), 1e-20)
+            self._gumbels = iter(-np.log(-np.log(uniform)))
         return next(self._gumbels)
 
     def beta(self, alpha: np.ndarray, beta: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import toys
 from parity import assert_same_training, learn, policy
 from stable_baselines3.common.sb2_compat.rmsprop_tf_like import RMSpropTFLike
 from stable_baselines3.common.utils import LinearSchedule
@@ -59,6 +60,19 @@ def test_losses_weights_moments_and_advantages_match(algo, case):
     assert case != "target_kl" or stock._n_updates < 40 * 4
     assert case != "schedules and clipping" or stock.logger.name_to_value["train/clip_fraction"] > 0
     assert_same_training(learn("jax", algo, **CASES[algo][case]), stock)
+
+
+def test_limits_that_a_callback_turns_on_apply_from_then_on():
+    """Without them, the engine runs a program that lacks them."""
+
+    def limit(callback):
+        if callback.model.num_timesteps > 30:
+            callback.model.target_kl, callback.model.clip_range_vf = 2e-3, lambda _: 0.02
+
+    ours, stock = (learn(each, "ppo", toys.Call(limit), learning_rate=1e-2, n_epochs=40) for each in ("jax", "sb3"))
+    assert len(ours.engine.algorithm.programs) == 2
+    assert 40 < stock._n_updates < 40 * 4
+    assert_same_training(ours, stock)
 
 
 def test_the_comparison_notices_a_small_difference():
