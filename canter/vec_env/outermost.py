@@ -5,21 +5,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium import spaces
-from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from canter.common.errors import CanterError
 from canter.common.spaces import describe
 from canter.config.env_forms import layers_of
-from canter.vec_env.monitor import RunMonitor, as_reward, monitor_of
+from canter.vec_env.monitor import as_reward, monitor_of
 from canter.vec_env.old_api import checking
 from canter.wrappers.base import Env, Reset, Step, Wrapper
-
-# These check each action against their space, which for one of NumPy's integers takes up to a third of a step.
-QUICKER_WITH_INTS = {
-    "gymnasium.envs.classic_control.cartpole.CartPoleEnv",
-    "gymnasium.envs.classic_control.mountain_car.MountainCarEnv",
-}
-PASSING_WRAPPERS = {OrderEnforcing, PassiveEnvChecker, RunMonitor, TimeLimit}
 
 
 class Outermost(Wrapper):
@@ -31,7 +23,6 @@ class Outermost(Wrapper):
         self._shape = self._space.shape if isinstance(self._space, spaces.Box) else None
         # An env of the old API may have a wrapper that converts it, so only one without any of the user's is checked.
         self._unchecked = {"reset", "step"} if _has_only_stock_wrappers(env) else set()
-        self._takes_ints = _takes_ints(env)
 
     def reset(self, **kwargs: Any) -> Reset:
         if "reset" in self._unchecked:
@@ -50,8 +41,6 @@ class Outermost(Wrapper):
                 return self.step(action)
         monitor = self._monitor
         monitor.agent_steps += 1
-        if self._takes_ints and type(action) is np.int64:
-            action = int(action)
         observation, reward, terminated, truncated, info = self.env.step(action)
         if type(observation) is not np.ndarray or observation.shape != self._shape:
             self._check(observation, terminated)
@@ -77,12 +66,6 @@ class Outermost(Wrapper):
 def _has_only_stock_wrappers(env: Env) -> bool:
     stock = ("canter.", "gymnasium.", "stable_baselines3.")
     return all(type(layer).__module__.startswith(stock) for layer in layers_of(env)[:-1])
-
-
-def _takes_ints(env: Env) -> bool:
-    """Whether only code that treats an int as it does NumPy's integer will see the action."""
-    *wrappers, bare = map(type, layers_of(env))
-    return f"{bare.__module__}.{bare.__name__}" in QUICKER_WITH_INTS and PASSING_WRAPPERS.issuperset(wrappers)
 
 
 def observation_mismatch(value: Any, space: gym.Space[Any], is_final: bool = False) -> str | None:
