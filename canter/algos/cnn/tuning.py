@@ -29,6 +29,7 @@ PAIRED_EXTRACTION = (ActorCriticPolicy.extract_features, MaskableActorCriticPoli
 # These compute the same in any memory layout. Dropout does not, since it draws its mask in memory order.
 ANY_LAYOUT = {nn.Conv2d, nn.BatchNorm2d, nn.MaxPool2d, nn.AvgPool2d, nn.Flatten, nn.Linear, nn.LayerNorm, nn.Identity}
 ANY_LAYOUT |= {nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.SiLU, nn.Tanh}
+SMALL_BATCHES = range(16, 65)
 
 
 def speed_up_cnns(model: BaseAlgorithm, may_be_pickled: bool) -> None:
@@ -93,8 +94,17 @@ def _features(extractor: Any, obs: Any, space: Any) -> Any:
     if is_combined and _are_unwatched([extractor]):
         return torch.cat([_features(part, obs[key], space[key]) for key, part in extractor.extractors.items()], dim=1)
     if _are_image_bytes(obs, space) and _is_plain_nature_cnn(extractor):
-        return extractor.linear(convolve_bytes(list(extractor.cnn)[:-1:2], obs).flatten(1))
+        return _last_layer(extractor.linear, convolve_bytes(list(extractor.cnn)[:-1:2], obs))
     return extractor(policies.preprocess_obs(obs, space))
+
+
+def _last_layer(layers: Any, maps: Tensor) -> Any:
+    """With a small batch, MKL is faster when the large weight is the product's left side."""
+    is_plain = type(layers) is nn.Sequential and list(map(type, layers)) == [nn.Linear, nn.ReLU]
+    if len(maps) in SMALL_BATCHES and is_plain and layers[0].bias is not None and _are_unwatched([layers, *layers]):
+        columns = maps.permute(1, 2, 3, 0).contiguous().view(-1, len(maps))
+        return torch.addmm(layers[0].bias[:, None], layers[0].weight, columns).T.contiguous().relu()
+    return layers(maps.flatten(1))
 
 
 def _are_image_bytes(obs: Any, space: Any) -> bool:

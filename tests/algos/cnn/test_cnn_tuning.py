@@ -87,6 +87,21 @@ def test_a_changed_network_computes_as_it_would_in_sb3(change, fast_calls):
     assert not fast_calls
 
 
+@pytest.mark.parametrize("is_hooked", [False, True])
+@pytest.mark.parametrize("rows", [15, 32, 65])
+def test_outputs_and_gradients_are_sb3s_at_any_batch_size(rows, is_hooked):
+    images = torch.randint(256, (rows, 2, 36, 40), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    results = []
+    for is_tuned in (True, False):
+        network = build("dqn", is_tuned).q_net
+        if is_hooked:
+            network.features_extractor.linear[0].register_forward_hook(lambda _, __, output: output + 1)
+        features = network.extract_features(images, network.features_extractor)
+        features.view(-1).square().mean().backward()
+        results.append([features, *(weight.grad for weight in network.features_extractor.parameters())])
+    torch.testing.assert_close(*results)
+
+
 def test_a_copy_of_the_policy_uses_its_own_weights():
     images, network = torch.full((4, 2, 36, 40), 200, dtype=torch.uint8), build("dqn").q_net
     twin, before = copy.deepcopy(network), network(images)
