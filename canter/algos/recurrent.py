@@ -10,19 +10,12 @@ from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from torch import Tensor, nn
 
 from canter.algos.alterations import alteration_of, has_global_hooks
-from canter.common.errors import SettingError
+from canter.algos.minibatches import refuse_lone_advantage
 
 
 class RecurrentPPO(sb3_contrib.RecurrentPPO):
     def _setup_model(self) -> None:
-        rollout = self.n_steps * self.n_envs
-        if self.normalize_advantage and (rollout - 1) % (self.batch_size or rollout) == 0:
-            # PPO leaves a lone advantage as it is. RecurrentPPO divides it by a deviation that is NaN.
-            raise SettingError(
-                "batch_size",
-                f"a rollout of {rollout} steps ends with a minibatch of one step, whose advantage cannot be "
-                "normalised. Change batch_size or n_steps.",
-            )
+        refuse_lone_advantage(self)
         super()._setup_model()
 
     def train(self) -> None:

@@ -21,6 +21,7 @@ from canter.algos.cnn.threads import sharing_cores_with_workers
 from canter.algos.cnn.tuning import speed_up_cnns
 from canter.algos.exploration.explorer import Explorer, Exploring
 from canter.algos.exploration.noise import STOCK_NOISES, check_action_noise, explorers_for, noise_of, stock_noise
+from canter.algos.minibatches import refuse_lone_advantage
 from canter.algos.own.buffers import is_own_buffer, note_buffer_layout
 from canter.algos.own.storage import note_layout
 from canter.algos.policies.layer_norm import with_layer_norm
@@ -73,6 +74,8 @@ def build_model(
     if is_shared:
         share_frames(model, settings["buffer_size"], stack)
     if spec.engine == "sb3":
+        if spec.algo == "ppo_mask":
+            refuse_lone_advantage(model)
         speed_up_cnns(model, may_be_pickled=bool(algo.own_class) or spec.algo == "a3c")
     with borrowing_torch(model):
         check_updates_fit(model, torch_policy(model), algo.offline)
