@@ -39,7 +39,7 @@ def freeze_layers(context: RunContext) -> None:
         if not list(policy.parameters()):
             raise _refusal(f"{spec.algo_name} keeps no torch weights in its policy, so Canter cannot freeze any.")
         names = frozen_names(spec, policy)
-        freeze_tensors(policy, names, has_statistics=spec.engine != "jax")
+        freeze_tensors(policy, names, is_on_engine=spec.engine == "jax")
         _check_something_learns(spec, model, policy)
         context.notes.append(_describe(names, policy, is_trained=bool(spec.trained_agent or spec.init_from)))
     adapt_updates(model)

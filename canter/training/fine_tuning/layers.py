@@ -4,6 +4,7 @@ import fnmatch
 import itertools
 from collections.abc import Collection, Iterable
 
+from sb3_contrib.common.torch_layers import BatchRenorm1d
 from torch import Tensor, nn
 
 # In SB3's policies, the parts that have no say in the action.
@@ -62,14 +63,19 @@ def shortest_names(chosen: Collection[str], policy: nn.Module) -> list[str]:
     return list(dict.fromkeys(next(path for path in paths_to(name) if path not in partly) for name in names))
 
 
-def freeze_tensors(policy: nn.Module, names: Iterable[str], has_statistics: bool = True) -> None:
-    """Freeze parameters and running statistics. The engine's layers have none of those, and take no hooks."""
+def freeze_tensors(policy: nn.Module, names: Iterable[str], is_on_engine: bool = False) -> None:
+    """Freeze parameters and running statistics.
+
+    A hook sends a run from the engine to stock SB3, so there only batch norms get one. No other buffer changes there.
+    """
     tensors = tensors_of(policy)
     for name in names:
         if isinstance(tensors[name], nn.Parameter):
             tensors[name].requires_grad_(False)
-        elif has_statistics:
-            policy.get_submodule(name.rpartition(".")[0]).register_forward_pre_hook(_use_stored_statistics)
+            continue
+        module = policy.get_submodule(name.rpartition(".")[0])
+        if not is_on_engine or isinstance(module, nn.BatchNorm1d | BatchRenorm1d):
+            module.register_forward_pre_hook(_use_stored_statistics)
 
 
 def _use_stored_statistics(module: nn.Module, _inputs: object) -> None:

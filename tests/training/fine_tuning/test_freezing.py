@@ -95,6 +95,16 @@ def test_frozen_weights_stay_as_the_agent_had_them_through_a_resume_while_the_ot
     assert (record["engine"], record.get("fallbacks", [])) == (spec.engine, [])
 
 
+@pytest.mark.parametrize("algo", ["crossq"])
+def test_a_frozen_batch_norm_keeps_its_statistics_in_a_run_that_starts_on_the_engine(algo, tmp_path):
+    run = train_in(tmp_path, spec_of(algo, engine="jax", freeze=["critic.qf0.0"])).run
+    means = {name: each for name, each in read_checkpoint(run.final_model).weights.items() if name.endswith("_mean")}
+    (frozen,), (free,) = ([each for name, each in means.items() if name.startswith(f"critic.qf{n}.0.")] for n in (0, 1))
+    assert frozen.eq(0).all()
+    assert free.ne(0).all()
+    assert len(record_of(run.path)["fallbacks"]) == 1
+
+
 def test_a_target_network_goes_on_following_its_frozen_source(tmp_path):
     agent = train_in(tmp_path, spec_of()).run.final_model
     spec = spec_of(freeze=["critic.qf0.0"], trained_agent=str(agent), hyperparams={"tau": 0.9})
