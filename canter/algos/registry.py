@@ -18,6 +18,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy, BasePolicy
 
 from canter.algos.maskable_recurrent import MaskableRecurrentPPO
 from canter.algos.policies import beta, joint, vision
+from canter.algos.xqc.policies import XQCPolicy
 from canter.common.errors import CanterError
 from canter.config.own_algos import find_algo_class, inherited_algo, is_own_algo
 from canter.config.signatures import constructor_parameters
@@ -121,7 +122,8 @@ class Algo:
 
     @property
     def takes_layer_norm(self) -> bool:
-        return self._has_policy(sb3.td3.MlpPolicy, sb3.sac.MlpPolicy, sb3_contrib.tqc.MlpPolicy)
+        has_mlps = self._has_policy(sb3.td3.MlpPolicy, sb3.sac.MlpPolicy, sb3_contrib.tqc.MlpPolicy)
+        return has_mlps and not self._has_policy(XQCPolicy)  # which has batch norm there
 
     @property
     def takes_prioritized_replay(self) -> bool:
@@ -157,6 +159,7 @@ ALGOS = {
     "td3": Algo("stable_baselines3:TD3", BOX, vision.NAMES, "canter.engine.td3:TD3"),
     "tqc": Algo("sb3_contrib:TQC", BOX, vision.NAMES, "canter.engine.tqc:TQC"),
     "trpo": Algo("sb3_contrib:TRPO", BOX + CHOICES, (), "canter.engine.trpo:TRPO", "canter.algos.jax.trpo:TRPOAdapter"),
+    "xqc": Algo("canter.algos.xqc.model:XQC", BOX, (), "canter.engine.xqc:XQC"),
 }
 
 

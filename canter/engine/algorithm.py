@@ -65,6 +65,7 @@ class Algorithm(StaticConfig):
     # and is not traced. It must have `learning_rate`, which all networks share.
     hyperparams: ClassVar[Any]
     uses_minibatches: ClassVar[bool] = False  # on-policy: `n_epochs` of shuffled minibatches, and not one whole batch
+    may_start_early: ClassVar[bool] = True  # off-policy: before the rollout's last env step, if that is not sampled
     is_q_learning: ClassVar[bool] = False  # as in DQN: epsilon-greedy, with target updates between env steps
 
     def act(self, params: Arrays, stats: Arrays, observation: Array, random: Random) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Batch renormalisation (Ioffe, 2017), as SB3-Contrib has it. Nothing here imports JAX."""
+"""Batch norm as torch has it, and batch renormalisation (Ioffe, 2017) as SB3-Contrib has it. Nothing here imports JAX."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ class Training(dict[str, Array]):
 
 
 @dataclass(frozen=True)
-class BatchRenorm(Layer):
+class BatchNorm(Layer):
     """y = scale * (x - mean) / sqrt(var + eps) + bias, with the running mean and variance unless it is training."""
 
     scale: str
@@ -20,9 +20,6 @@ class BatchRenorm(Layer):
     steps: str
     eps: float
     momentum: float
-    warmup_steps: int
-    rmax: float
-    dmax: float
 
     def apply(self, params: Arrays, stats: Arrays, x: Array, carry: Carry = None, starts: Array = None) -> Array:
         if isinstance(stats, Training):
@@ -33,21 +30,34 @@ class BatchRenorm(Layer):
         return x * gain + (params[self.bias] if mean is None else params[self.bias] - mean * gain)
 
     def _learn(self, stats: Training, x: Array) -> tuple[Array, Array, Array]:
-        """Centre the batch, and return it with the mean and the variance to normalise it by.
+        """Centre the batch, and return it with the mean and the variance to normalise it by."""
+        x, _, rest, squares = self._centred(stats, x)
+        return x, rest, squares / len(x)
 
-        Those are its own during the warm-up. Afterwards r and d move them towards the running ones.
-        """
-        xp, mean = namespace(x), x.mean(axis=0)
+    def _centred(self, stats: Training, x: Array) -> tuple[Array, Array, Array, Array]:
+        """Update the statistics. Return the centred batch, its centre, its mean and its sum of squares."""
+        mean = x.mean(axis=0)
         # The mean's gradient passes through `rest`, which is 0. That saves the backward pass two trips over the batch.
         centre = stop_gradient(mean)
         x, rest = x - centre, mean - centre
-        var = (x * x).sum(axis=0) / (len(x) - 1)
+        squares = (x * x).sum(axis=0)
+        for name, value in ((self.running_mean, centre), (self.running_var, stop_gradient(squares) / (len(x) - 1))):
+            stats[name] = stats[name] + self.momentum * (value - stats[name])
+        stats[self.steps] = stats[self.steps] + 1
+        return x, centre, rest, squares
 
+
+@dataclass(frozen=True)
+class BatchRenorm(BatchNorm):
+    warmup_steps: int
+    rmax: float
+    dmax: float
+
+    def _learn(self, stats: Training, x: Array) -> tuple[Array, Array, Array]:
+        """The mean and the variance are the batch's in the warm-up. Then r and d move them towards the running ones."""
         running_mean, running_var, steps = stats[self.running_mean], stats[self.running_var], stats[self.steps]
-        stats[self.running_mean] = running_mean + self.momentum * (centre - running_mean)
-        stats[self.running_var] = running_var + self.momentum * (stop_gradient(var) - running_var)
-        stats[self.steps] = steps + 1
-
+        x, centre, rest, squares = self._centred(stats, x)
+        xp, var = namespace(x), squares / (len(x) - 1)
         is_warm, running_std = steps > self.warmup_steps, xp.sqrt(running_var + self.eps)
         r = stop_gradient(xp.sqrt(var + self.eps) / running_std).clip(1 / self.rmax, self.rmax)
         d = ((centre - running_mean) / running_std).clip(-self.dmax, self.dmax)

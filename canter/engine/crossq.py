@@ -54,14 +54,9 @@ class CrossQ(Algorithm):
     def _update_critic(
         self, states: TrainStates, hp: Hyperparams, batch: ReplayBatch, ent_coef: Array
     ) -> tuple[TrainState, Array]:
-        """Regress on y = r + discount * (min_i Q_i(s', a') - alpha * log pi(a'|s')).
-
-        (s, a) and (s', a') cross the critics as one batch, so that they share its statistics.
-        """
-        actor, critic = states["actor"], states["critic"]
-        next_action, next_log_prob = self._sample(actor.params, actor.stats, batch.next_observation, batch.noise[0])
-        pairs = (batch.observation, batch.action), (batch.next_observation, next_action)
-        joint = jax.tree.map(lambda now, then: jnp.concatenate([now, then]), *pairs)
+        """Regress on y = r + discount * (min_i Q_i(s', a') - alpha * log pi(a'|s'))."""
+        critic = states["critic"]
+        joint, next_log_prob = self._joint_batch(states["actor"], batch)
 
         def loss(params: Arrays) -> tuple[Array, Arrays]:
             stats = Training(critic.stats)
@@ -79,7 +74,7 @@ class CrossQ(Algorithm):
         def loss(params: Arrays, critic_params: Arrays) -> tuple[Array, tuple[Array, Arrays]]:
             stats = Training(actor.stats)
             action, log_prob = self._sample(params, stats, batch.observation, batch.noise[-1])
-            q = self.critic.apply(critic_params, critic.stats, (batch.observation, action)).min(axis=0)[:, 0]
+            q = self._q_values(self.critic.apply(critic_params, critic.stats, (batch.observation, action))).min(axis=0)
             return jnp.mean(ent_coef * log_prob - q), (log_prob.mean(), dict(stats))
 
         (value, (log_prob, stats)), gradients = jax.value_and_grad(loss, has_aux=True)(actor.params, critic.params)
@@ -93,6 +88,16 @@ class CrossQ(Algorithm):
             metrics["ent_coef_loss"] = learned.flat[0] * slope
             states["log_ent_coef"] = learned.apply_gradients({"log_ent_coef": slope}, hp.learning_rate)
         return states, metrics
+
+    def _joint_batch(self, actor: TrainState, batch: ReplayBatch) -> tuple[Array, Array]:
+        """Return (s, a) and (s', a') as one batch, in which they share the critics' statistics, and log pi(a'|s')."""
+        next_action, next_log_prob = self._sample(actor.params, actor.stats, batch.next_observation, batch.noise[0])
+        pairs = (batch.observation, batch.action), (batch.next_observation, next_action)
+        return jax.tree.map(lambda now, then: jnp.concatenate([now, then]), *pairs), next_log_prob
+
+    def _q_values(self, outputs: Array) -> Array:
+        """Reduce the critics' outputs to (critics, batch)."""
+        return outputs[:, :, 0]
 
     def _sample(self, params: Arrays, stats: Arrays, observation: Array, noise: Array) -> tuple[Array, Array]:
         distribution = self.actor.distribution(params, stats, observation)

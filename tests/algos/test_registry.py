@@ -117,7 +117,7 @@ OFF_POLICY = {"gamma": 0.5, "learning_rate": 3e-3, "learning_starts": 200, "poli
 Q_LEARNING = OFF_POLICY | {"target_update_interval": 100}
 LESSONS = {
     **dict.fromkeys(("ppo", "ppo_lstm", "ppo_lstm_mask", "ppo_mask", "trpo"), (ON_POLICY, 6000)),
-    **dict.fromkeys(("crossq", "ddpg", "sac", "skill_ddpg", "td3", "tqc"), (OFF_POLICY, 2000)),
+    **dict.fromkeys(("crossq", "ddpg", "sac", "skill_ddpg", "td3", "tqc", "xqc"), (OFF_POLICY, 2000)),
     **dict.fromkeys(("dqn", "qrdqn"), (Q_LEARNING, 3000)),
     **dict.fromkeys(("bc", "marwil"), ({"learning_rate": 3e-3}, 1500)),
     "a2c": ({"n_steps": 8, "gamma": 0.5, "learning_rate": 3e-3}, 6000),

@@ -1,4 +1,4 @@
-"""What CrossQ needs, beside `parity`, for the engine and stock SB3 to be compared."""
+"""What CrossQ and XQC need, beside `parity`, for the engine and stock SB3 to be compared."""
 
 import torch
 

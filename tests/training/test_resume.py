@@ -30,7 +30,7 @@ HER = {"replay_buffer_class": "HerReplayBuffer", "replay_buffer_kwargs": {"copy_
 CASES = {
     **{
         algo: {"algo": algo}
-        for algo in ("a2c", "bc", "crossq", "marwil", "ppo", "ppo_lstm", "sac", "td3", "tqc", "trpo")
+        for algo in ("a2c", "bc", "crossq", "marwil", "ppo", "ppo_lstm", "sac", "td3", "tqc", "trpo", "xqc")
     },
     **{algo: {"algo": algo, **PICK} for algo in ("dqn", "ppo_lstm_mask", "ppo_mask", "qrdqn")},
     "ppo_lstm on the engine": {"algo": "ppo_lstm", "engine": "jax"},

@@ -43,7 +43,8 @@ class OffPolicySchedule(UpdateSchedule):
     def start_early(self) -> None:
         """Start the next updates before a rollout's last env step, if that step can change nothing about them."""
         model, engine = self._model, self._model.engine
-        if self.overlap or not self.may_start_early or engine.weights.is_shared or engine.algorithm.is_q_learning:
+        may_start = self.may_start_early and engine.algorithm.may_start_early
+        if self.overlap or not may_start or engine.weights.is_shared or engine.algorithm.is_q_learning:
             return
         step, (frequency, unit) = model.num_timesteps + model.n_envs, model.train_freq
         if unit is not TrainFrequencyUnit.STEP or step <= model.learning_starts:

@@ -14,8 +14,9 @@ from torch import nn
 
 from canter.algos.translate.on_policy import distribution_of
 from canter.algos.translate.translator import Entries, NotCoveredError, Translator, known_class
+from canter.algos.xqc.policies import BatchNormMlp
 from canter.engine import layers
-from canter.engine.batch_norm import BatchRenorm
+from canter.engine.batch_norm import BatchNorm, BatchRenorm
 from canter.engine.layers import Layer, chain
 from canter.engine.networks import Critics, StochasticActor
 from canter.engine.quantiles import QuantileNetwork
@@ -33,7 +34,7 @@ def _critics(t: Translator, critic: ContinuousCritic | tqc.Critic) -> Layer:
     features, networks = t.features(critic, critic.features_extractor), tuple(map(t.layer, critic.q_networks))
     alone = [t.alone(network) for network in critic.q_networks]
     are_alike = len({(each.layer, *(tensor.shape for tensor in each.params.values())) for each in alone}) == 1
-    has_norm = any(isinstance(module, nn.LayerNorm) for module in critic.q_networks[0].modules())
+    has_norm = any(isinstance(module, nn.LayerNorm | nn.BatchNorm1d) for module in critic.q_networks[0].modules())
     names = (map(t.name, each.params.values()) for each in alone)
     # For two critics, stacking the weights costs more than it saves. XLA's batched LayerNorm is slow too.
     stacks = tuple(zip(*names, strict=True)) if len(networks) > 2 and are_alike and not has_norm else ()
@@ -59,11 +60,24 @@ def _renormalized(t: Translator, module: Any) -> Layer:
     return BatchRenorm(*names, module.eps, module.momentum, module.warmup_steps, module.rmax, module.dmax)
 
 
+def _batch_normalized(t: Translator, module: Any) -> Layer:
+    """Translate a layer of XQC's networks."""
+    if not isinstance(module, nn.BatchNorm1d):
+        return t.layer(module)
+    known_class(module, [nn.BatchNorm1d])
+    if not (module.affine and module.track_running_stats and module.momentum):
+        raise NotCoveredError(f"BatchNorm1d({module.extra_repr()})")
+    statistics: Any = module.running_mean, module.running_var, module.num_batches_tracked
+    mean, var, steps = map(t.statistic, statistics)
+    return BatchNorm(t.name(module.weight), t.name(module.bias), mean, var, steps, module.eps, module.momentum)
+
+
 OFF_POLICY: Entries = {
     **dict.fromkeys([sac.Actor, tqc.Actor, crossq.Actor], _soft_actor),
     **dict.fromkeys([ContinuousCritic, tqc.Critic], _critics),
     **dict.fromkeys([td3.TD3Policy, sac.SACPolicy, tqc.TQCPolicy, crossq.CrossQPolicy], lambda t, m: t.layer(m.actor)),
     crossq.CrossQCritic: _crossq_critics,
+    BatchNormMlp: lambda t, m: chain(*(_batch_normalized(t, part) for part in m)),
     td3.Actor: lambda t, m: t.features(m, m.features_extractor, m.mu),
     dqn.QNetwork: lambda t, m: t.features(m, m.features_extractor, m.q_net),
     dqn.DQNPolicy: lambda t, m: t.layer(m.q_net),

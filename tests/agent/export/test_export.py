@@ -33,7 +33,7 @@ CASES = {
     },
 }
 SLOW_CASES = {
-    **{algo: {"algo": algo} for algo in ("ars", "crossq", "ddpg", "tqc", "trpo")},
+    **{algo: {"algo": algo} for algo in ("ars", "crossq", "ddpg", "tqc", "trpo", "xqc")},
     **{f"{algo}, discrete": {"algo": algo, **PICK} for algo in ("ars", "qrdqn", "trpo")},
     "gSDE, squashed": {"algo": "ppo", "hyperparams": {"use_sde": True, "policy_kwargs": {"squash_output": True}}},
     "gSDE, off-policy": {"algo": "sac", "hyperparams": {"use_sde": True}},

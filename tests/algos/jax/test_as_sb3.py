@@ -33,7 +33,7 @@ def test_either_engine_goes_on_alike_from_the_engines_zip(algo, tmp_path):
     def go_on(engine):
         model = class_of(engine, algo).load(tmp_path / "model.zip", build("sb3", algo).env, device="cpu")
         model.set_logger(Logger(None, []))
-        if algo == "crossq":
+        if algo in ("crossq", "xqc"):
             unsaturate(model)
             if engine == "sb3":
                 draw_as_the_engine(model)

@@ -34,6 +34,8 @@ CASES = {
     "ars": {"algo": "ars", "freeze": ["action_net.0"], "hyperparams": {"zero_policy": False}},
     "qrdqn": {"algo": "qrdqn", "freeze": ["*_net.0"], **CHOICES},
     "crossq": {"algo": "crossq", "freeze": ["actor.latent_pi", "critic.qf0.0"]},
+    "xqc": {"algo": "xqc", "freeze": ["actor.latent_pi", "critic.qf0.1"]},
+    "xqc on the engine": {"algo": "xqc", "engine": "jax", "freeze": ["actor.mu", "critic.qf0.1"]},
     "batch norm": {"freeze": ["actor.features_extractor.norm"], "hyperparams": {"policy_kwargs": NORMED}},
     "a shared extractor": {
         "algo": "ppo",
@@ -95,7 +97,7 @@ def test_frozen_weights_stay_as_the_agent_had_them_through_a_resume_while_the_ot
     assert (record["engine"], record.get("fallbacks", [])) == (spec.engine, [])
 
 
-@pytest.mark.parametrize("algo", ["crossq"])
+@pytest.mark.parametrize("algo", ["crossq", "xqc"])
 def test_a_frozen_batch_norm_keeps_its_statistics_in_a_run_that_starts_on_the_engine(algo, tmp_path):
     run = train_in(tmp_path, spec_of(algo, engine="jax", freeze=["critic.qf0.0"])).run
     means = {name: each for name, each in read_checkpoint(run.final_model).weights.items() if name.endswith("_mean")}
