@@ -1,4 +1,4 @@
-"""Batch norm as torch has it, and batch renormalisation (Ioffe, 2017) as SB3-Contrib has it. Nothing here imports JAX."""
+"""torch's batch norm, and SB3-Contrib's batch renormalisation (Ioffe, 2017). Nothing here imports JAX."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ class BatchNorm(Layer):
     """y = scale * (x - mean) / sqrt(var + eps) + bias, with the running mean and variance unless it is training."""
 
     scale: str
-    bias: str
+    bias: str | None
     running_mean: str
     running_var: str
     steps: str
@@ -27,7 +27,8 @@ class BatchNorm(Layer):
         else:
             x, mean, var = x - stats[self.running_mean], None, stats[self.running_var]
         gain = params[self.scale] / namespace(x).sqrt(var + self.eps)
-        return x * gain + (params[self.bias] if mean is None else params[self.bias] - mean * gain)
+        bias = params[self.bias] if self.bias else 0
+        return x * gain + (bias if mean is None else bias - mean * gain)
 
     def _learn(self, stats: Training, x: Array) -> tuple[Array, Array, Array]:
         """Centre the batch, and return it with the mean and the variance to normalise it by."""

@@ -32,9 +32,9 @@ class XQC(CrossQ):
     def _update_critic(
         self,
         states: TrainStates,
-        hp: Hyperparams,
+        hp: Hyperparams,  # type: ignore[override]
         batch: ReplayBatch,
-        ent_coef: Array,  # type: ignore[override]
+        ent_coef: Array,
     ) -> tuple[TrainState, Array]:
         """Minimise the cross-entropy with r + discount * (Z(s', a') - alpha * log pi(a'|s')).
 

@@ -3,7 +3,6 @@
 import contextlib
 import csv
 import importlib.util
-import inspect
 import json
 import os
 import runpy
@@ -51,7 +50,7 @@ SMALL_FLAGS = [
 def small_spec(hyperparams=None, **fields):
     defaults = {"algo": "td3", "env": "toys:Aim-v0", "seed": 0, "n_timesteps": 100, "eval_episodes": 2, "engine": "sb3"}
     fields = defaults | {"policy": "MlpPolicy"} | fields
-    known = inspect.signature(ALGOS[fields["algo"]].model_class).parameters
+    known = ALGOS[fields["algo"]].parameters
     small = (
         SMALL if "buffer_size" in known else {name: value for name, value in SMALL_ON_POLICY.items() if name in known}
     )

@@ -69,7 +69,8 @@ def _batch_normalized(t: Translator, module: Any) -> Layer:
         raise NotCoveredError(f"BatchNorm1d({module.extra_repr()})")
     statistics: Any = module.running_mean, module.running_var, module.num_batches_tracked
     mean, var, steps = map(t.statistic, statistics)
-    return BatchNorm(t.name(module.weight), t.name(module.bias), mean, var, steps, module.eps, module.momentum)
+    scale, bias = t.name(module.weight), None if module.bias is None else t.name(module.bias)
+    return BatchNorm(scale, bias, mean, var, steps, module.eps, module.momentum)
 
 
 OFF_POLICY: Entries = {

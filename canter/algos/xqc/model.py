@@ -105,7 +105,7 @@ class XQC(SAC):
         losses = {"actor_loss": (ent_coef * log_prob - q.min(dim=0).values).mean()}
         _descend(self.actor.optimizer, losses["actor_loss"])
         normalize_weights(self.actor)
-        if self.ent_coef_optimizer is not None:
+        if self.log_ent_coef is not None and self.ent_coef_optimizer is not None:
             losses["ent_coef_loss"] = -(self.log_ent_coef * (log_prob.detach() + float(self.target_entropy))).mean()
             _descend(self.ent_coef_optimizer, losses["ent_coef_loss"])
         return losses
@@ -170,5 +170,5 @@ def _joined(now: Any, then: Any) -> Any:
 
 def _descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
     optimizer.zero_grad()
-    loss.backward()  # type: ignore[no-untyped-call]
+    loss.backward()
     optimizer.step()

@@ -52,15 +52,16 @@ class XQCPolicy(SACPolicy):
     def make_critic(self, features_extractor: Any = None) -> ContinuousCritic:
         critic = super().make_critic(features_extractor)
         inputs = critic.features_extractor.features_dim + spaces.flatdim(self.action_space)
-        widths = self.critic_kwargs["net_arch"]
-        for index in range(critic.n_critics):  # type: ignore[arg-type]
+        widths: Any = self.critic_kwargs["net_arch"]
+        for index in range(critic.n_critics):
             network = self._hidden_layers(inputs, widths).append(nn.Linear([inputs, *widths][-1], self.n_atoms))
             critic.q_networks[index] = network
             critic.add_module(f"qf{index}", network)
         return self._initialized(critic)
 
     def _hidden_layers(self, inputs: int, widths: list[int]) -> BatchNormMlp:
-        layers = BatchNormMlp(nn.BatchNorm1d(inputs, **BATCH_NORM))
+        # The next batch norm would cancel a bias, so Adam would move it by rounding errors alone.
+        layers = BatchNormMlp(nn.BatchNorm1d(inputs, bias=False, **BATCH_NORM))
         for before, width in itertools.pairwise([inputs, *widths]):
             layers.extend([nn.Linear(before, width, False), nn.BatchNorm1d(width, **BATCH_NORM), self.activation_fn()])
         return layers

@@ -108,7 +108,7 @@ def test_a_chance_goes_to_the_two_nearest_atoms_and_none_is_lost_at_an_atom_or_a
 def test_the_losses_have_their_literal_values(is_done, target, engine):
     """The atoms are -5, 0 and 5, and each network gives the same chances for any input.
 
-    The second target has the lower mean. A reward of 4 in units of 4, and a gamma of 0.8, move its atoms to -3, 1 and 5.
+    The second target has the lower mean. A reward of 4, in units of 4, and gamma 0.8 move its atoms to -3, 1 and 5.
     So -5 gets 1/3 * 0.6, and 5 gets 7/12 * 0.2 + 1/12. After a termination, everything is at 1.
     """
     settings = {"gamma": 0.8, "ent_coef": 0.0, "learning_rate": 0.0, "policy_delay": 1, "gradient_steps": 1}
