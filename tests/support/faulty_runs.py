@@ -15,7 +15,9 @@ def states(notes):
 
 def are_gone(notes):
     pids = {int(path.name.partition("-")[0]) for path in notes.iterdir()}
-    return all(each.status() == psutil.STATUS_ZOMBIE for each in psutil.process_iter() if each.pid in pids)
+    return all(
+        each.info["status"] == psutil.STATUS_ZOMBIE for each in psutil.process_iter(["status"]) if each.pid in pids
+    )
 
 
 def load_all(run):
