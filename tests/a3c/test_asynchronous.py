@@ -8,7 +8,7 @@ import psutil
 import pytest
 import toys
 from fork_server import workers_of
-from harness import record_of, small_spec, train_in, training, wait_until
+from harness import is_alive, record_of, small_spec, train_in, training, wait_until
 
 import canter
 from canter.agent.evaluation import evaluate
@@ -92,7 +92,7 @@ def test_however_it_ends_it_leaves_a_resume_checkpoint_and_no_orphans(victim, nu
         worker, _, evaluator = workers_of(process.pid)
         os.kill({"group": -process.pid, "main": process.pid, "worker": worker, "evaluator": evaluator}[victim], number)
         output = process.communicate(timeout=120)[0]
-        wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family))
+        wait_until(lambda: not any(map(is_alive, family)))
     assert process.returncode == status, output
     assert status != 1 or f"{victim}{' 0' * (victim == 'worker')} died, killed by SIGKILL" in output
     saved = read_checkpoint(run / "resume.zip")

@@ -4,7 +4,7 @@ import urllib.parse
 
 import psutil
 import pytest
-from harness import python, read_csv, record_of, training, wait_until
+from harness import is_alive, python, read_csv, record_of, training, wait_until
 
 from canter.tuning.study import find_study
 
@@ -136,6 +136,6 @@ def test_a_private_cluster_runs_a_python_config_and_stops_on_a_signal(notes, tmp
         assert_on_loopback([psutil.Process(process.pid), *family])
         process.terminate()
         assert process.wait(60) == 143, process.stdout.read()
-        wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family))
+        wait_until(lambda: not any(map(is_alive, family)))
     (run,) = tmp_path.glob("results/runs/a2c/*")
     assert (record_of(run)["status"], record_of(run)["resume_step"] > 0) == ("interrupted", True)

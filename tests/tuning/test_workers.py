@@ -7,7 +7,7 @@ import signal
 import faults
 import psutil
 import pytest
-from harness import SMALL_FLAGS, record_of, training, wait_until
+from harness import SMALL_FLAGS, is_alive, record_of, training, wait_until
 
 from canter.training.pools import local_pool
 from canter.tuning.study import find_study
@@ -52,7 +52,7 @@ def test_a_killed_worker_and_a_killed_command_lose_no_trial(tmp_path, cli):
         process.kill()
         process.wait()
         workers = [each for each in psutil.process_iter() if each.pid in hanging()]
-        wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in workers))
+        wait_until(lambda: not any(map(is_alive, workers)))
     assert [trial.state.name for trial in trials(tmp_path)] == ["RUNNING"]
     armed.unlink()
     assert cli("train", *words)[0] == 0

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from harness import small_spec, train_in, training, wait_until
+from harness import is_alive, small_spec, train_in, training, wait_until
 
 from canter.training.pools.local_pool import LocalPool
 
@@ -58,7 +58,7 @@ def test_a_signal_ends_scoring_and_a_second_ends_a_hang(command, how, tmp_path, 
         for number in [signal.SIGINT, signal.SIGTERM][: 1 if how == "in Python" else 2]:
             os.kill(process.pid, number)
         assert process.wait(120) in (130, 143)  # two that come at once are handled in any order
-        wait_until(lambda: not any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in family))
+        wait_until(lambda: not any(map(is_alive, family)))
         assert "Interrupted. Repeat the command to go on." in process.stdout.read()
     assert how != "in Python" or Path("closed").exists()
 
