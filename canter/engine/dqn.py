@@ -24,6 +24,7 @@ class QLearning(Algorithm):
 
     hyperparams = Hyperparams
     is_q_learning = True
+    may_start_early = False  # an env step may update the target network
 
     def act(self, params: Arrays, stats: Arrays, observation: Array, random: Random) -> Array:
         (name,) = self.networks

@@ -1,6 +1,7 @@
 """What CrossQ and XQC need, beside `parity`, for the engine and stock SB3 to be compared."""
 
 import torch
+from parity import InStep
 
 
 def unsaturate(model):
@@ -22,3 +23,13 @@ def draw_as_the_engine(stock):
         take_step()
 
     stock.critic.optimizer.step = step
+
+
+def learn_in_step(model, callback=None):
+    if hasattr(model, "engine"):
+        model.engine.has_callbacks, model.engine.schedule.may_start_early = bool(callback), False
+    else:
+        draw_as_the_engine(model)
+    model.learn(90, [InStep(), *filter(None, [callback])], log_interval=None)
+    assert not hasattr(model, "engine") or not model.engine.fallback_reason
+    return model

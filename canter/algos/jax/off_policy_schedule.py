@@ -43,8 +43,7 @@ class OffPolicySchedule(UpdateSchedule):
     def start_early(self) -> None:
         """Start the next updates before a rollout's last env step, if that step can change nothing about them."""
         model, engine = self._model, self._model.engine
-        may_start = self.may_start_early and engine.algorithm.may_start_early
-        if self.overlap or not may_start or engine.weights.is_shared or engine.algorithm.is_q_learning:
+        if self.overlap or engine.weights.is_shared or not (self.may_start_early and engine.algorithm.may_start_early):
             return
         step, (frequency, unit) = model.num_timesteps + model.n_envs, model.train_freq
         if unit is not TrainFrequencyUnit.STEP or step <= model.learning_starts:

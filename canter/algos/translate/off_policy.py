@@ -36,7 +36,8 @@ def _critics(t: Translator, critic: ContinuousCritic | tqc.Critic) -> Layer:
     are_alike = len({(each.layer, *(tensor.shape for tensor in each.params.values())) for each in alone}) == 1
     has_norm = any(isinstance(module, nn.LayerNorm | nn.BatchNorm1d) for module in critic.q_networks[0].modules())
     names = (map(t.name, each.params.values()) for each in alone)
-    # For two critics, stacking the weights costs more than it saves. XLA's batched LayerNorm is slow too.
+    # For two critics, stacking the weights costs more than it saves. XLA's batched LayerNorm is slow too,
+    # and a batch norm's statistics are not stacked.
     stacks = tuple(zip(*names, strict=True)) if len(networks) > 2 and are_alike and not has_norm else ()
     return Critics(features, networks, stacks, learns_features=not critic.share_features_extractor)
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 import toys
-from crossq_parity import draw_as_the_engine, unsaturate
-from parity import ENGINES, InStep, assert_same_training, build, policy
+from crossq_parity import learn_in_step, unsaturate
+from parity import ENGINES, assert_same_training, build, policy
 from sb3_contrib import CrossQ
 from sb3_contrib.common.torch_layers import BatchRenorm1d
 from stable_baselines3 import SAC
@@ -43,13 +43,7 @@ def learn(engine, callback=None, frozen=None, **kwargs):
     unsaturate(model)
     if frozen:
         model.policy.get_submodule(frozen).requires_grad_(False)
-    if engine == "jax":
-        model.engine.has_callbacks, model.engine.schedule.may_start_early = bool(callback), False
-    else:
-        draw_as_the_engine(model)
-    model.learn(90, [InStep(), *filter(None, [callback])], log_interval=None)
-    assert engine == "sb3" or not model.engine.fallback_reason
-    return model
+    return learn_in_step(model, callback)
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 import toys
-from crossq_parity import draw_as_the_engine
-from parity import ENGINES, InStep, assert_same_training, build, policy
+from crossq_parity import learn_in_step
+from parity import ENGINES, assert_same_training, build, policy
 from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import nn
 
@@ -53,13 +53,7 @@ def learn(engine, callback=None, **kwargs):
     model = build(engine, "xqc", **{"gradient_steps": 1} | kwargs)
     if not model.use_sde:
         model.actor.log_std.bias.data -= 2  # where tanh saturates, log(1 - a^2) is mostly rounding error
-    if engine == "jax":
-        model.engine.has_callbacks = bool(callback)
-    else:
-        draw_as_the_engine(model)
-    model.learn(90, [InStep(), *filter(None, [callback])], log_interval=None)
-    assert engine == "sb3" or not model.engine.fallback_reason
-    return model
+    return learn_in_step(model, callback)
 
 
 @pytest.mark.parametrize("case", CASES)
