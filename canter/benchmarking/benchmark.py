@@ -62,14 +62,17 @@ def run_benchmark(
     Outputs(track=given.track).check()
 
     from canter.benchmarking.cells import cells_of
+    from canter.benchmarking.earlier import StoredBenchmark
     from canter.benchmarking.layout import Layout
     from canter.benchmarking.ledger import Ledger
     from canter.benchmarking.plan import Plan, comparison_of
     from canter.benchmarking.running import SuiteRunner
 
     computing = {name: options.get(name) for name in COMPUTING_OPTIONS}
+    ledger = Ledger(given.ledger) if given.ledger else None
+    continued = StoredBenchmark(suite, given.output, ledger).continued
     cells = cells_of(
-        suite, origin, overrides, given.conf_file, save_replay_buffer=given.save_replay_buffer, **computing
+        suite, origin, overrides, given.conf_file, continued, save_replay_buffer=given.save_replay_buffer, **computing
     )
     if any(cell.spec.single_env for cell in cells) and (workers.n_jobs or 1) > 1 and not workers.ray:
         raise CanterError("single_env allows one env, so --n-jobs must be 1.")
@@ -82,7 +85,6 @@ def run_benchmark(
     cells = [cell._replace(python_config=workers.config_for_workers(cell.python_config)) for cell in cells]
     comparison = comparison_of(cells, suite)
     comparison.commands = {given.command: suite.text} if given.command else {}
-    ledger = Ledger(given.ledger) if given.ledger else None
     if ledger and not given.dry_run:
         prepare_output(ledger.path)
     with contextlib.nullcontext() if given.dry_run else output_folder(given.output):

@@ -1,6 +1,8 @@
 """Turns a suite into cells. A cell is one method on one env with one seed."""
 
+import functools
 import itertools
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,7 +20,7 @@ from canter.config.presets import Entry
 from canter.config.request import ALTERNATIVES, SYNONYMS
 from canter.config.settings_data import Exact, FromYaml
 from canter.config.spec import RunSpec
-from canter.training.options import PathLike, plan_run
+from canter.training.options import PathLike, RunPlan, plan_run
 from canter.training.setup.checks import checked_settings
 
 POINTS_ON_A_CURVE = 10
@@ -31,18 +33,28 @@ class Cell(NamedTuple):
     spec: RunSpec  # still without the dataset or the agent that another method provides
     python_config: str | None
     code: Code
+    preset: Entry
     spec_with: Callable[[Path | None, Path | None], RunSpec]  # the spec, given that dataset and that agent's run
 
 
-def cells_of(suite: Suite, origin: str, overrides: Overrides, conf_file: Path | None, **options: Any) -> list[Cell]:
+def cells_of(
+    suite: Suite,
+    origin: str,
+    overrides: Overrides,
+    conf_file: Path | None,
+    choose: Callable[[Callable[..., Cell]], Cell] = operator.call,
+    **options: Any,
+) -> list[Cell]:
     """List the cells seed by seed, so that an interrupted benchmark has some runs of every method.
 
     :param origin: The suite's name, for error messages.
     :param overrides: Settings from the flags, each group with its flag.
+    :param choose: Makes a cell with the function that it is given, to which it may pass an earlier `preset`.
     :param options: Further arguments of `plan_run`, such as `engine`.
     """
+    plan = functools.partial(_cell, suite, **options)
     cells = [
-        _cell(suite, task, method, origin, overrides, method.conf_file or conf_file, **options)
+        choose(functools.partial(plan, task, method, origin, overrides, method.conf_file or conf_file))
         for task in suite.envs
         for method in suite.algos
         if method.runs_on(task)
@@ -89,7 +101,7 @@ def _cell(
         layers = [(name, _about_the_env(part)) for name, part in layers]
         options["entry"] = Entry(origin, {"n_timesteps": 1})
 
-    def described(data: Path | None, start: Path | None) -> tuple[RunSpec, str | None]:
+    def described(data: Path | None, start: Path | None) -> tuple[RunSpec, RunPlan]:
         settings = [*layers, (origin, {"dataset": str(data)})] if data else layers
         run = plan_run(method.algo, env, settings, 0, config, suite.gym_packages, init_from=start, **options)
         spec = run.spec
@@ -97,9 +109,10 @@ def _cell(
             constructor_arguments(spec)
         if "eval_freq" not in run.request.user_settings:
             spec = spec.model_copy(update={"eval_freq": max(spec.n_timesteps // POINTS_ON_A_CURVE, 1)})
-        return spec, run.outputs.python_config
+        return spec, run
 
-    spec, python_config = described(None, None)
+    spec, run = described(None, None)
+    python_config = run.outputs.python_config
     if method.algo:  # checked with placeholders for what other methods will provide
         dataset = spec.dataset or ([method.data_from] if method.data_from else [])
         checked_settings(spec.model_copy(update={"dataset": dataset, "init_from": method.init_from}))
@@ -108,7 +121,9 @@ def _cell(
         if spec.eval_episodes == 0 and suite.model == "best":
             raise CanterError("evaluations choose the best model, so eval_episodes cannot be 0 with --model best.")
     code = own_code([spec], python_config, [method.policy] if method.policy else [])
-    return Cell(method, task, spec, python_config, code, lambda data, start: described(data, start)[0])
+    return Cell(
+        method, task, spec, python_config, code, run.request.preset, lambda data, start: described(data, start)[0]
+    )
 
 
 def _about_the_env(settings: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -33,6 +33,8 @@ class Layout:
 
     def __init__(self, folder: Path, methods: Iterable[str], accepts_changes: bool) -> None:
         self.folder, self.accepts_changes, self.manifest = folder, accepts_changes, Manifest.read(folder)
+        if not (folder / MANIFEST).is_file() and is_benchmark(folder):  # from before there were manifests
+            self.manifest.presets = [None]
         self._names: dict[str, str] = {}
         self._said: set[str] = set()
         self._lock = threading.RLock()
@@ -56,6 +58,14 @@ class Layout:
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()
+
+    def knows(self, result: Result) -> bool:
+        """Whether a run with the result's settings has been planned or begun here, with any seed and any code."""
+        if any(row.has_settings_of(result) for row in self.manifest.rows):
+            return True
+        forms = [result.settings], with_secrets_in_place([result.settings], result.spec)
+        start = f"{RUNS}/*/{glob.escape(env_name(result.env))}_seed*_"
+        return any(any(self.folder.glob(f"{start}{digest(result.algo, *form)[:8]}*")) for form in forms)
 
     def path(self, kind: str, result: Result, code: Code, *identity: object) -> Path:
         """The folder of a run or dataset: one that was made with this code or accepted for it, or else a new one.

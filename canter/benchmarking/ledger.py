@@ -1,6 +1,7 @@
 """The ledger: a file with a JSON line of results for each run that has ended, so that no machine trains it again."""
 
 import collections
+import dataclasses
 import json
 import os
 import threading
@@ -18,9 +19,10 @@ from canter.common.errors import CanterError, DamagedFileError, describe_validat
 from canter.common.files import check_version, writing
 from canter.common.reading import reading
 from canter.common.version import __version__
+from canter.config import presets
 from canter.config.own_code import Digests
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 FACTS = ("canter", "versions", "computing", "status", "error", "steps", "seconds", "processor")
 
 
@@ -70,6 +72,7 @@ class _Heading(pydantic.BaseModel):
 
 class Entry(StoredResult, _Heading):
     status: Literal["finished", "diverged"]
+    preset: presets.Entry | None = None  # unknown before format 4
 
 
 class Ledger:
@@ -89,6 +92,15 @@ class Ledger:
         """The first line that has the result's settings and code. One with both scores comes before one without."""
         entries = [entry for entry in self._with_settings_of(result, comparison) if (entry.code or {}) == result.code]
         return min(entries, key=lambda entry: entry.score is not None, default=None)
+
+    @property
+    def recorded_presets(self) -> list[presets.Entry | None]:
+        return list({repr(entry.preset): entry.preset for lines in self._entries.values() for entry in lines}.values())
+
+    def knows(self, result: Result, comparison: Comparison) -> bool:
+        """Whether a line has the result's settings, with any seed and any code."""
+        seeds = {entry.seed for entries in self._entries.values() for entry in entries if entry.env == result.env}
+        return any(self._with_settings_of(dataclasses.replace(result, seed=seed), comparison) for seed in seeds)
 
     def recall(self, result: Result, comparison: Comparison) -> bool:
         """Fill in the result from its line. Returns whether there is one."""
@@ -116,7 +128,7 @@ class Ledger:
             return
         result.canter = result.canter or __version__
         key = _key(result, comparison)
-        heading = {"method": result.method, "env": result.env, "seed": result.seed, "key": key}
+        heading = {"method": result.method, "env": result.env, "seed": result.seed, "key": key, "preset": result.preset}
         self._append(Entry.model_validate(heading | StoredResult.of(result, comparison.measure).model_dump()))
 
     def _with_settings_of(self, result: Result, comparison: Comparison) -> list[Entry]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,11 @@ from canter.benchmarking.suite import Average, Measure, Model, Suite
 from canter.common.files import check_version, write_text
 from canter.common.reading import reading
 from canter.config.own_code import digest_of
+from canter.config.presets import Entry
 
-MANIFEST, FORMAT_VERSION = "benchmark.json", 2
+MANIFEST, FORMAT_VERSION = "benchmark.json", 3
 NAMING = ("method", "grid", "env_title", "target")
+BESIDE_SETTINGS = ("code", "data_from", "data_episodes", "init_from")  # what a row adds to a result's settings
 
 
 class Row(pydantic.BaseModel, ser_json_inf_nan="constants"):
@@ -45,7 +48,7 @@ class Row(pydantic.BaseModel, ser_json_inf_nan="constants"):
         return cls(
             **{name: getattr(result, name) for name in ("algo", "env", "seed", "is_heuristic", *NAMING)},
             command=command,
-            settings=json.loads(json.dumps(settings, default=str)),
+            settings=_as_json(settings),
             scored_with=result.scored_with,
             episodes=comparison.episodes,
             measure=comparison.measure,
@@ -55,6 +58,13 @@ class Row(pydantic.BaseModel, ser_json_inf_nan="constants"):
     def group(self) -> tuple[str, str, str]:
         """What it has in common with the other seeds of its method and env."""
         return self.method, self.env, self.env_title
+
+    def has_settings_of(self, result: Result) -> bool:
+        ours, theirs = (
+            {name: value for name, value in settings.items() if name not in BESIDE_SETTINGS}
+            for settings in (self.settings, _as_json(result.settings))
+        )
+        return (self.algo, self.env, ours) == (result.algo, result.env, theirs)
 
     def as_result(self) -> Result:
         result = Result(self.algo, self.env, self.seed, {}, self.scored_with, None, is_heuristic=self.is_heuristic)
@@ -75,6 +85,7 @@ class Manifest(pydantic.BaseModel):
     suites: dict[str, str] = {}
     # For the folder of a run or a dataset, the digests of later code that --accept-code-changes accepted it for.
     accepted: dict[str, list[str]] = {}
+    presets: list[Entry | None] = []  # all that its cells have had. None stands for those from before format 3.
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
@@ -84,7 +95,7 @@ class Manifest(pydantic.BaseModel):
         with reading(path):
             stored = json.loads(path.read_bytes())
             check_version(path, stored["format_version"], FORMAT_VERSION)
-            return cls.model_validate(stored | {"format_version": FORMAT_VERSION})
+            return cls.model_validate({"presets": [None]} | stored | {"format_version": FORMAT_VERSION})
 
     def write(self, folder: Path) -> None:
         write_text(folder / MANIFEST, json.dumps(self.model_dump()) + "\n")
@@ -110,7 +121,16 @@ class Manifest(pydantic.BaseModel):
         self.model, self.average, self.references = suite.model, suite.average, suite.references
         self.suites = self.commands | {row.command: suite.text for row in rows}
 
+    def add_presets(self, presets: Iterable[Entry]) -> None:
+        for preset in presets:
+            if preset not in self.presets:
+                self.presets.append(preset)
+
     def drop_renamed(self) -> None:
         """Keep only the latest row of each run."""
         latest = {row.run: row for row in reversed(self.rows)}
         self.rows = [row for row in self.rows if row.run is None or latest[row.run] is row]
+
+
+def _as_json(settings: dict[str, Any]) -> dict[str, Any]:
+    return dict(json.loads(json.dumps(settings, default=str)))

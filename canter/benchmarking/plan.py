@@ -177,6 +177,7 @@ class Plan:
 def _result_of(cell: Cell, suite: Suite) -> Result:
     method, task = cell.method, cell.task
     result = Result.of(cell.spec, method=method.title, python_config=cell.python_config, code=cell.code.digests)
+    result.preset = cell.preset
     result.target, result.is_heuristic = task.value_in(suite.targets), bool(method.policy)
     result.grid = {name: shown_value(name, value) for name, value in method.combination.items()}
     if result.env != without_module(task.env) and len(suite.envs) > 1:  # they are all scored on one eval_env

@@ -16,6 +16,7 @@ from canter.benchmarking.references import References, resolve_references
 from canter.benchmarking.scoring import Score, digest
 from canter.benchmarking.suite import MODELS, Average, Measure, Model, sign_of
 from canter.config.own_code import Digests
+from canter.config.presets import NO_PRESET, Entry
 from canter.config.spec import RunSpec, without_module
 from canter.config.typed_values import EXACT, NAME, tag_of
 from canter.runs.folder import RunFolder
@@ -41,6 +42,7 @@ class Result:
     spec: RunSpec | None  # to make the env for the baselines
     run: RunFolder | None = None
     python_config: str | None = None
+    preset: Entry = NO_PRESET  # Canter's, which the suite's settings override
     code: Digests = field(default_factory=dict)  # of the user's own modules that it is scored with
     canter: str | None = None  # the version that trained it
     versions: dict[str, str] = field(default_factory=dict)  # of Python and the packages that trained it

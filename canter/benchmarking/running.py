@@ -33,6 +33,7 @@ class SuiteRunner:
     def run(self) -> Comparison:
         plan = self._plan
         self._layout.manifest.add([state.row for state in plan.states], plan.suite)
+        self._layout.manifest.add_presets(state.cell.preset for state in plan.states)
         with plan.cache:
             try:
                 with self._progress.shown():

@@ -10,6 +10,7 @@ from canter.common.errors import CanterError
 from canter.config.env_forms import with_env
 from canter.config.env_overrides import merged_env_kwargs, with_env_overrides
 from canter.config.features import load_files
+from canter.config.presets import find_config
 from canter.config.python_config import read_python_config
 from canter.config.request import Request
 from canter.config.spec import RunSpec
@@ -53,7 +54,8 @@ def env_or_run(args: argparse.Namespace, for_frames: bool = False) -> tuple[RunS
             raise CanterError(f"{checkpoint.path} was trained with {checkpoint.spec.algo}, not {args.algo}.")
         spec = with_env(checkpoint.spec, args.env)
     elif args.algo or args.conf_file:
-        spec = Request(args.algo or "sac", args.env, args.conf_file, args.gym_packages).spec(0)
+        config = args.conf_file and find_config(args.conf_file)
+        spec = Request(args.algo or "sac", args.env, config, args.gym_packages).spec(0)
         spec = _without_encoder(spec) if for_frames else _with_encoder(spec)
     else:
         spec = RunSpec.of_env(args.env, gym_packages=args.gym_packages)

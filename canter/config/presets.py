@@ -28,6 +28,9 @@ class Entry(NamedTuple):
     settings: dict[str, Any]
 
 
+NO_PRESET = Entry("", {})  # what a study or a benchmark records for a config of the user's
+
+
 class Presets(NamedTuple):
     """The entries of a preset file or a config, by env id."""
 
@@ -128,7 +131,12 @@ def read_presets(algo: str, conf_file: Path | None) -> Presets:
     if not is_yaml(conf_file):
         return Presets(str(conf_file), read_python_config(conf_file))
     document = read_document(conf_file)
-    return Presets(str(conf_file), document.content, document)
+    name = f"hyperparams/configs/{conf_file.name}" if is_shipped_config(conf_file) else str(conf_file)
+    return Presets(name, document.content, document)
+
+
+def is_shipped_config(conf_file: Path) -> bool:
+    return conf_file.parent == PRESETS / "configs"
 
 
 def is_yaml(conf_file: Path) -> bool:

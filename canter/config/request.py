@@ -17,11 +17,12 @@ from canter.config.credentials import hide_secrets
 from canter.config.env_forms import name_of_env, preset_key
 from canter.config.env_lookup import FAMILIES, family_of, find_env
 from canter.config.own_algos import HER_HINT, base_algo_of, find_algo_class, fit_preset, is_own_algo, name_of_algo
-from canter.config.presets import Entry, Presets, read_presets
+from canter.config.presets import NO_PRESET, Entry, Presets, is_shipped_config, read_presets
 from canter.config.settings import Settings
 from canter.config.settings_data import CLASS_CALL_SETTINGS, ENV_ARGUMENTS, Exact, parse_setting, setting_to_data
 from canter.config.spec import RunSpec
 from canter.config.values import as_list, assign
+from canter.config.zoo_presets import is_zoo_config, zoo_presets
 
 SYNONYMS = {"workers": "n_envs"}
 # Forms of one setting. Whichever is given later replaces the others.
@@ -41,6 +42,8 @@ class Request:
     :param gym_packages: Modules to import, which register envs.
     :param entry: Settings to start from, in place of a file's entry.
     :param is_encoded: Whether an override will add an encoder, which decides the preset.
+    :param preset: An earlier version of Canter's entry, to take in place of today's. It becomes the entry that was
+        taken, in the form that studies and benchmarks record.
     """
 
     algo: Any
@@ -49,6 +52,7 @@ class Request:
     gym_packages: Sequence[str] = ()
     entry: Entry | None = None
     is_encoded: bool = False
+    preset: Entry = NO_PRESET
     # Callback objects, which a spec cannot hold. They are passed to `train` beside it.
     callback_objects: list[Any] = field(init=False, default_factory=list)
     user_settings: set[str] = field(init=False, default_factory=set)
@@ -57,10 +61,13 @@ class Request:
 
     def __post_init__(self) -> None:
         # The config comes first, since a Python one may register the env, or define the algorithm.
-        presets = read_presets("", self.conf_file) if self.conf_file else None
+        config = None if (is_zoo := is_zoo_config(self.conf_file)) else self.conf_file
+        presets = read_presets("", config) if config else None
         self.algo = name_of_algo(self.algo)
         own_class = find_algo_class(self.algo) if is_own_algo(self.algo) else None
         self.base_algo = own_class and base_algo_of(own_class)
+        if is_zoo:
+            presets = zoo_presets(self.base_algo or self.algo)
         if presets is None and own_class and not self.base_algo:
             presets = Presets(f"the defaults of {own_class.__name__}", {"default": {}}, is_shipped=True)
         presets = presets or read_presets(self.base_algo or self.algo, None)
@@ -69,11 +76,16 @@ class Request:
         self.entry_origin, entry = self.entry or presets.entry(key, family.preset, self.is_encoded)
         if not self.entry:
             presets.refuse_near_miss(key, family.preset, self.is_encoded)
-        if own_class and not (self.entry or self.conf_file):
+        if self.preset != NO_PRESET:
+            self.entry_origin, entry = self.preset
+        if own_class and not (self.entry or config):
             entry, left_out = fit_preset(own_class, entry)
             self.entry_origin = self.entry_origin if self.base_algo else presets.name
             self.entry_origin += f" (without {', '.join(left_out)})" if left_out else ""
-        self.override(self.entry_origin, entry, is_users=bool(self.entry or self.conf_file))
+        self.override(self.entry_origin, entry, is_users=bool(self.entry or config))
+        if not self.entry and (not config or is_shipped_config(config)):
+            hidden = {name: hide_secrets(data, name, {}) for name, data in self._settings.items()}
+            self.preset = Entry(self.entry_origin, hidden)
 
     @property
     def settings(self) -> Mapping[str, Any]:

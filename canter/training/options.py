@@ -13,11 +13,12 @@ from canter.common.files import absolute_dataset_name, expand_home
 from canter.config.env_forms import name_of_env
 from canter.config.features import load_files
 from canter.config.own_algos import find_algo_class, inherited_algo, is_own_algo, name_of_algo
-from canter.config.presets import Entry, find_config, is_yaml
+from canter.config.presets import NO_PRESET, Entry, find_config, is_yaml
 from canter.config.python_config import add_cwd_to_path
 from canter.config.request import Request
 from canter.config.settings_data import ENV_ARGUMENTS
 from canter.config.spec import RunSpec
+from canter.config.zoo_presets import is_zoo_config
 from canter.runs.trust import check_imports
 from canter.training.given_again import KEEPS, callback_objects_again, config_again, objects_again, secrets_again
 from canter.training.outputs import Outputs
@@ -60,12 +61,14 @@ def plan_run(
     trust: bool = False,
     entry: Entry | None = None,
     init_from: PathLike | None = None,
+    preset: Entry = NO_PRESET,
     **options: Any,
 ) -> RunPlan:
     """Merge the preset, the settings of any agent to start from, and the user's overrides, in that order.
 
     :param overrides: Groups of settings, each with the name of its origin, such as a flag.
     :param entry: Settings to use in place of a preset, such as a trial's.
+    :param preset: An earlier version of the preset, to take in place of today's.
     :param options: Those of `SPEC_OPTIONS` and `OUTPUT_OPTIONS`. The other parameters are flags of `canter train`.
     """
     add_cwd_to_path()
@@ -93,7 +96,7 @@ def plan_run(
     config = find_config(expand_home(conf_file)) if conf_file else None
     is_encoded = any(settings.get("vae_path") or settings.get("random_features") for _, settings in overrides)
     is_encoded |= bool(source and source.spec.encoder)
-    request = Request(algo or DEFAULT_ALGO, env or DEFAULT_ENV, config, packages, entry, is_encoded)
+    request = Request(algo or DEFAULT_ALGO, env or DEFAULT_ENV, config, packages, entry, is_encoded, preset)
     if source and trained_agent:
         from canter.training.warm_start import inherit_settings
 
@@ -109,7 +112,7 @@ def plan_run(
     with request.naming_origins():
         spec = load_files(spec, source.spec if source else None)
     options |= {name: expand_home(options[name]) for name in FOLDER_OPTIONS if options.get(name)}
-    options["python_config"] = str(config) if config and not is_yaml(config) else None
+    options["python_config"] = str(config) if config and not (is_yaml(config) or is_zoo_config(config)) else None
     return RunPlan(request, spec, Outputs(**options), trust)
 
 

@@ -4,12 +4,13 @@ from typing import Any
 
 from canter.config.features import load_files
 from canter.config.own_code import Digests
+from canter.config.presets import Entry
 from canter.config.spec import RunSpec
 from canter.config.types import Count, Frozen
 from canter.tuning.options import Direction, sign_of
 from canter.tuning.space import Space, apply
 
-FORMAT_VERSION = 4  # 2, 3 and 4 only added fields
+FORMAT_VERSION = 5  # 2 to 5 only added fields
 BUILT_IN_OBJECTIVES = ("return", "success_rate", "auc", "speed")
 # These settings may differ between the machines that share a study.
 LOCAL_FIELDS = {"seed", "device", "num_threads", "vec_env", "env_processes", "gym_packages"}
@@ -24,20 +25,22 @@ class Definition(Frozen):
     n_seeds: Count
     n_evaluations: Count
     code: Digests | None = None  # of the user's own modules that any trial may use; unknown before format 3
+    entry: Entry | None = None  # Canter's preset, before the user's flags; unknown before format 5
 
     @property
     def sign(self) -> int:
         return sign_of(self.direction)
 
     def differences(self, other: "Definition") -> list[str]:
-        """The names of the settings and fields that differ. `code` is not compared."""
+        """The names of the settings and fields that differ. `code` and `entry` are not compared."""
         ours, theirs = self._compared_fields(), other._compared_fields()
         return sorted(name for name in ours | theirs if ours.get(name) != theirs.get(name))
 
     def _compared_fields(self) -> dict[str, Any]:
         preset = self.preset.model_dump(exclude=LOCAL_FIELDS)
         preset["vec_env"] = self.preset.vec_env == "native"  # which is another env, and not only another place
-        return self.model_dump(exclude={"preset", "format_version", "code"}) | preset.pop("hyperparams") | preset
+        own = self.model_dump(exclude={"preset", "format_version", "code", "entry"})
+        return own | preset.pop("hyperparams") | preset
 
     def settings(self, values: dict[str, Any], origin: str = "the search space") -> RunSpec:
         """The preset with a trial's sampled values, as a user would train it. Errors name `origin`."""

@@ -1,5 +1,6 @@
 """From what a user asked for, on the command line or in Python, to a study. torch and Optuna are imported late."""
 
+import functools
 import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -41,11 +42,17 @@ def start_study(
     for flag, count in (("--n-seeds", scoring.n_seeds), ("--n-final-seeds", search.n_final_seeds)):
         if count > MAX_SEEDS:
             raise CanterError(f"{flag} should be at most {MAX_SEEDS:,}.")
-    preset = plan_run(overrides=[(origin, with_callbacks_named(part)) for origin, part in overrides], **options)
+    named = [(origin, with_callbacks_named(part)) for origin, part in overrides]
+    plan = functools.partial(plan_run, overrides=named, **options)
+    run = plan()
 
+    from canter.tuning.earlier import continued
     from canter.tuning.tune import define, tune
+    from canter.tuning.zoo.trials import refuse_to_continue
 
     objective = "success_rate" if scoring.objective in ("success", "success-rate") else scoring.objective
     source = space if isinstance(space, Mapping | None) else expand_home(space)
-    definition = define(preset, source, scoring.model_copy(update={"objective": objective}))
-    return tune(preset, definition, search, workers, keeps_direction=scoring.direction is None)
+    defined = functools.partial(define, source=source, scoring=scoring.model_copy(update={"objective": objective}))
+    refuse_to_continue(search.storage, search.study_name)
+    keeps_direction = scoring.direction is None
+    return tune(*continued(run, plan, defined, search, keeps_direction), search, workers, keeps_direction)

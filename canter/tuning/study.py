@@ -1,8 +1,10 @@
 """Finds or creates the study that a command refers to."""
 
+import contextlib
 import itertools
 import json
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from canter.common.reading import read_metadata, reading
 from canter.common.wording import worded
 from canter.config.own_algos import matches_algo
 from canter.config.own_code import Code, changed_modules
-from canter.config.spec import without_module
+from canter.config.spec import RunSpec, without_module
 from canter.runs.folder import env_name
 from canter.training.pools.jobs import ACCEPT_HINT
 from canter.training.pools.names import folder_name, names_in, quoted
@@ -52,12 +54,7 @@ def open_study(
     shared = Storage(search.storage) if search.storage else None
     wanted = wanted.model_copy(update={"code": code.digests})
     of_other_code, about_code = None, ""  # the latest study that differs only in its code, and how it does
-    numbered = (f"{preset.algo_name}-{env_name(preset.env)}-{number}" for number in itertools.count(1))
-    parent = log_folder / preset.algo_name
-    for candidate in [name] if name else numbered:
-        folder = parent / folder_name(candidate, PREFIX + quoted(candidate), names_in(parent), PREFIX)
-        if not name and (folder / POINTER).exists() and (folder / DATABASE).exists() == bool(shared):
-            continue  # a study in another storage writes its results there
+    for candidate, folder in _places(preset, log_folder, search):
         if of_other_code and accepts_changes and not _exists(candidate, folder, shared):
             named = search.model_copy(update={"study_name": of_other_code})
             return open_study(wanted, code, log_folder, named, keeps_direction)
@@ -105,6 +102,30 @@ def open_study(
     write_text(folder / POINTER, json.dumps(pointer | {"storage": storage.name if shared else None}, indent=2) + "\n")
     ours = wanted.model_copy(update={"preset": preset.model_copy(update={"seed": stored.preset.seed})})
     return Study(found, storage, ours), folder
+
+
+def stored_definitions(spec: RunSpec, log_folder: Path, search: Search) -> dict[str, Definition]:
+    """The studies that a command for this algorithm and env could continue, by name. It creates none."""
+    shared, definitions = Storage(search.storage) if search.storage else None, {}
+    for name, folder in _places(spec, log_folder, search):
+        if not _exists(name, folder, shared):
+            break
+        storage = shared or Storage(str(folder / DATABASE))
+        with storage.wrapping_errors(), storage.exclusive(), contextlib.suppress(KeyError):  # it is still being made
+            if KEY in (found := optuna.load_study(storage=storage.backend, study_name=name)).user_attrs:
+                definitions[name] = _definition_of(found)
+    return definitions
+
+
+def _places(spec: RunSpec, log_folder: Path, search: Search) -> Iterator[tuple[str, Path]]:
+    """The name and the folder of the named study, or else of each numbered one."""
+    numbered = (f"{spec.algo_name}-{env_name(spec.env)}-{number}" for number in itertools.count(1))
+    parent = log_folder / spec.algo_name
+    for name in [search.study_name] if search.study_name else numbered:
+        folder = parent / folder_name(name, PREFIX + quoted(name), names_in(parent), PREFIX)
+        is_of_another_storage = (folder / POINTER).exists() and (folder / DATABASE).exists() == bool(search.storage)
+        if search.study_name or not is_of_another_storage:
+            yield name, folder
 
 
 def other_direction(name: str, stored: str, wanted: str) -> CanterError:

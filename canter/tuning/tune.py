@@ -33,7 +33,6 @@ from canter.tuning.options import Scoring, Search
 from canter.tuning.space import Space, read_space
 from canter.tuning.study import Study, open_study
 from canter.tuning.tuner import Finals, Tuner, ranked
-from canter.tuning.zoo.trials import refuse_to_continue
 from canter.vec_env.single import make_env
 
 
@@ -59,7 +58,9 @@ def define(run: RunPlan, source: Path | Mapping[str, Any] | None, scoring: Scori
     origin, space = read_space(source, run.spec)
     if source is None and is_own_algo(run.spec.algo):
         space = _fitted_to_own_class(space, origin, run)
-    definition = Definition(preset=run.spec, space=space, **scoring.model_dump(exclude_none=True))
+    definition = Definition(
+        preset=run.spec, entry=run.request.preset, space=space, **scoring.model_dump(exclude_none=True)
+    )
     for name, dimension in space.items():
         bounds: list[Any] = [dimension.low, dimension.high]
         for value in dimension.choices or ([int(bound) for bound in bounds] if dimension.type == "int" else bounds):
@@ -108,7 +109,6 @@ def tune(
 
     :param keeps_direction: The user gave no direction, so a study that is continued by its name keeps its own.
     """
-    refuse_to_continue(search.storage, search.study_name)
     if run.spec.single_env and (workers.n_jobs or 1) > 1 and not workers.ray:
         raise SettingError("single_env", "single_env allows one env, so --n-jobs must be 1.")
     outputs = dataclasses.replace(run.outputs, python_config=workers.config_for_workers(run.outputs.python_config))

@@ -1,5 +1,5 @@
 # The values that RL Baselines3 Zoo 2.9.2 (MIT licence) published, where Canter's preset has others.
-# A trial of the Zoo's studies starts from these. SB3's defaults are left out.
+# `-conf zoo` and the trials of the Zoo's studies start from these. SB3's defaults are left out.
 
 ars:
   LunarLander-v3:
@@ -12,6 +12,12 @@ ars:
     n_top: 1
     zero_policy: false
     policy_kwargs: {net_arch: [16]}
+
+crossq:
+  Pendulum-v1:
+    n_timesteps: 20_000
+    policy_delay: 2
+    policy_kwargs: {net_arch: [256, 256]}
 
 ddpg:
   Pendulum-v1: &noisy

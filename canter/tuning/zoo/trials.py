@@ -15,9 +15,9 @@ from canter.config.presets import Entry
 from canter.config.python_config import add_cwd_to_path
 from canter.config.settings_data import Exact
 from canter.config.spec import without_module
+from canter.config.zoo_presets import zoo_preset
 from canter.tuning.study import other_direction
 from canter.tuning.zoo.parameters import TUNED_ALGOS, settings_of
-from canter.tuning.zoo.presets import zoo_preset
 from canter.tuning.zoo.reading import ZooStudy, find_zoo_study
 
 # The Zoo's flags that change what a trial trains on, by their option here. argparse also takes their beginnings.

@@ -18,9 +18,9 @@ from canter.config.aliases import resolve_alias
 from canter.config.presets import PRESETS, Entry, read_presets
 from canter.config.request import Request
 from canter.config.yaml_file import read_yaml
+from canter.config.zoo_presets import zoo_preset
 from canter.training.options import plan_run
 from canter.tuning.zoo.parameters import TUNED_ALGOS, settings_of
-from canter.tuning.zoo.presets import zoo_preset
 from canter.tuning.zoo.reading import ZooStudy
 from canter.tuning.zoo.trials import options_of_zoo_trial, refuse_another_preset
 
