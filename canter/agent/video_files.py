@@ -25,6 +25,7 @@ MAX_GIF_PIXELS = 10**9  # over all frames
 LONGEST_GIF_SIDE = 4096
 LONGEST_GIF_DELAY = 65535  # hundredths of a second
 TRANSPARENT = 255  # the last of a frame's colours, for pixels that did not change
+PIXELS_PER_SAMPLE = 64  # for choosing those colours
 GIF_TRAILER = b";"
 # The form of H.264 that every video player takes. It needs an even width and height.
 H264 = ["-vf", "scale=ceil(iw/2)*2:ceil(ih/2)*2", "-c:v", "libx264", "-pix_fmt", "yuv420p", "-crf", "25"]
@@ -78,24 +79,35 @@ class _Gif:
         self._shown: np.ndarray | None = None  # the colours on the screen
         # The last changed region, whose delay is not yet known, and its corner, which is None for the first image.
         self._patch: tuple[Image.Image, tuple[int, int] | None] | None = None
+        self._index_of = np.zeros(2**24, np.uint8)  # for each colour of the latest image, its place in the palette
         self._images = self._frames = self._hundredths_written = 0
 
     def add(self, image: Image.Image, count: int) -> None:
         self._images += 1
         _check_gif_size(image, max(self._images, self._expected_frames))
-        indexed = image.quantize(TRANSPARENT)
-        shown = np.asarray(indexed.convert("RGB"))
-        indexed.putpalette(bytes(indexed.getpalette() or ()).ljust(3 * 256, b"\0"))
+        indexed = self._quantized(image)
+        shown = _packed(indexed)
         if self._shown is None:
             self._write(GifImagePlugin.getheader(indexed.copy(), info={"loop": 0})[0])
             self._patch = indexed, None
-        elif (changed := (shown != self._shown).any(axis=2)).any():
+        elif (changed := shown != self._shown).any():
             self._write_patch()
             indexed.paste(TRANSPARENT, mask=Image.fromarray(~changed))
             box = Image.fromarray(changed).getbbox()
             assert box is not None
             self._patch = indexed.crop(box), box[:2]
         self._shown, self._frames = shown, self._frames + count
+
+    def _quantized(self, image: Image.Image) -> Image.Image:
+        """Pillow's median cut takes its time for each pixel. So it gets a small sample, which has every colour."""
+        pixels = _packed(image)
+        colours, counts = np.unique_counts(pixels)
+        sample = colours.repeat(-(-counts // PIXELS_PER_SAMPLE))
+        reduced = Image.frombytes("RGB", (len(sample), 1), sample.tobytes(), "raw", "RGBX").quantize(TRANSPARENT)
+        self._index_of[sample] = np.asarray(reduced)[0]
+        indexed = Image.fromarray(self._index_of.take(pixels))
+        indexed.putpalette(bytes(reduced.getpalette() or ()).ljust(3 * 256, b"\0"))
+        return indexed
 
     def finish(self) -> None:
         self._write_patch()
@@ -118,6 +130,11 @@ class _Gif:
             self._file.writelines(pieces)
             self._file.flush()
         pieces.clear()  # Pillow's list lives until a garbage collection
+
+
+def _packed(image: Image.Image) -> np.ndarray:
+    """Return each pixel's colour as one number."""
+    return np.asarray(image.convert("RGBA")).view("<u4")[..., 0] & 0xFFFFFF
 
 
 def _check_gif_size(image: Image.Image, frames: int) -> None:

@@ -15,10 +15,12 @@ from canter.envs.aida.robot import RobotState
 from canter.envs.aida.route import REACHED_WITHIN, Point
 from canter.envs.aida.terrain import Flat
 from canter.envs.aida.view import CAMERA_PITCH, CAMERA_YAW, POLE_HEIGHT, TARGET_COLOUR, View
+from canter.envs.aida.visuals import shells
 from canter.envs.bullet import Bullet
 
 OVERSAMPLING = 2
 WIDTH, HEIGHT = 480 * OVERSAMPLING, 360 * OVERSAMPLING
+ROBOT_DETAIL = 0.7  # the robot's pixels are the dearest, so she is oversampled less
 FOCAL_LENGTH = 500 * OVERSAMPLING
 DISTANCE, NEAR, FAR = 3.0, 0.5, 20.0
 LIGHT = np.array([0.25, -0.3, 1.0])
@@ -28,6 +30,8 @@ TILES_EACH_WAY = 17
 MAX_DOTS = 30
 SHADOW = (25, 40, 70, 70)
 UNIT_CIRCLE = np.array([(math.cos(angle), math.sin(angle), 0) for angle in np.linspace(0, math.tau, 33)])
+LEG_RADIUS, AROUND = 0.1, np.array([(1, 1), (-1, -1)])  # no part of a leg is farther from the line through its joints
+TRUNK_CORNERS = np.concatenate([shell.corners for shell in shells("trunk", 0, 0)])
 
 Ink = int | tuple[int, ...]  # a colour, as Pillow takes it
 
@@ -65,12 +69,12 @@ class Camera(View):
 
     def _project(self, points: np.ndarray) -> np.ndarray:
         """Project world points to pixel column, pixel row and depth."""
-        right, up, behind = np.moveaxis(points @ self._view[:3, :3] + self._view[3, :3], -1, 0)
-        scale = FOCAL_LENGTH / np.maximum(-behind, NEAR)
-        return np.stack([WIDTH / 2 + scale * right, HEIGHT / 2 - scale * up, -behind], axis=-1)
+        seen = (points.reshape(-1, 3) @ self._view[:3, :3] + self._view[3, :3]) * (1, -1, -1)  # right, down and ahead
+        seen[:, :2] = seen[:, :2] * (FOCAL_LENGTH / np.maximum(seen[:, 2:], NEAR)) + (WIDTH / 2, HEIGHT / 2)
+        return np.reshape(seen, points.shape)
 
     def _on_ground(self, points: np.ndarray) -> np.ndarray:
-        return np.array([(x, y, self._terrain.height(x, y)) for x, y, _ in points])
+        return np.array([(x, y, self._terrain.height(x, y)) for x, y, _ in points.tolist()])
 
     def _paint(self, draw: ImageDraw.ImageDraw, polygon: np.ndarray, fill: Ink, outline: Ink | None = None) -> None:
         projected = self._project(polygon)
@@ -94,9 +98,10 @@ class Camera(View):
         haze = np.interp(depth, (HAZY_FROM, HAZY_UNTIL), (0, 1))[:, None]
         colours = (self._colours * (1 - haze) + haze * HAZE).astype(int)
         in_frame = (corners.max(axis=1) > 0).all(axis=1) & (corners.min(axis=1) < (WIDTH, HEIGHT)).all(axis=1)
-        for index in np.argsort(-depth):
-            if in_frame[index] and NEAR < depth[index] < HAZY_UNTIL:
-                draw.polygon(corners[index].ravel().tolist(), tuple(colours[index].tolist()))
+        order = np.argsort(-depth)
+        order = order[(in_frame & (depth > NEAR) & (depth < HAZY_UNTIL))[order]]
+        for polygon, colour in zip(corners[order].reshape(-1, 8).tolist(), colours[order].tolist(), strict=True):
+            draw.polygon(polygon, tuple(colour))
 
     def _paint_trail(self, draw: ImageDraw.ImageDraw, target: np.ndarray, robot: np.ndarray) -> None:
         """Paint dots from the robot to the target, which may be out of the frame."""
@@ -126,19 +131,20 @@ class Camera(View):
 
     def _paint_robot(self, image: Image.Image, state: RobotState, legs: np.ndarray) -> None:
         """Render only the part of the frame that the robot is in."""
-        head_and_tail = np.array([(0.48, 0, 0.15), (0.39, 0, 0.25), (-0.42, 0, 0.15)]) @ state.rotation.T
-        pixels = self._project(np.vstack([*legs, state.position + head_and_tail]))[:, :2]
-        margin = 0.14 * FOCAL_LENGTH / DISTANCE
-        left, top = (pixels.min(axis=0) - margin).astype(int)
-        right, bottom = (pixels.max(axis=0) + margin).astype(int)
+        around_joints = legs.reshape(-1, 1, 3) + LEG_RADIUS * AROUND @ self._view[:3, :2].T
+        pixels = self._project(np.vstack([*around_joints, state.position + TRUNK_CORNERS @ state.rotation.T]))[:, :2]
+        left, top = (pixels.min(axis=0) - 1).astype(int)
+        right, bottom = (pixels.max(axis=0) + 2).astype(int)
         edges = np.array([left - WIDTH / 2, right - WIDTH / 2, HEIGHT / 2 - bottom, HEIGHT / 2 - top])
         rgba, bodies = self._bullet.render(
-            right - left,
-            bottom - top,
+            round(ROBOT_DETAIL * (right - left)),
+            round(ROBOT_DETAIL * (bottom - top)),
             self._view.ravel(),
             pybullet.computeProjectionMatrix(*edges * NEAR / FOCAL_LENGTH, NEAR, FAR),
             lightDirection=LIGHT * (1.5, 2.5, 1),
             lightAmbientCoeff=0.62,
             lightDiffuseCoeff=0.42,
         )
-        image.paste(Image.fromarray(rgba[..., :3]), (left, top), Image.fromarray(bodies >= 0))
+        rgba[..., 3] = 255 * (bodies >= 0)
+        robot = Image.fromarray(rgba).resize((right - left, bottom - top), Image.Resampling.BILINEAR)
+        image.paste(robot, (left, top), robot)

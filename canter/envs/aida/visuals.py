@@ -1,5 +1,6 @@
 """Aida's visual shapes: rounded shells over her links, which play no part in the physics."""
 
+import itertools
 import math
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,7 @@ COLOURS = {
     "cyan": (0.3, 0.95, 1.0),
 }
 MERIDIANS, PARALLELS = 12, 8
+LONGEST_EDGE = 0.06
 
 
 class Shell(NamedTuple):
@@ -26,6 +28,14 @@ class Shell(NamedTuple):
     centre: Vector = (0.0, 0.0, 0.0)
     pitch: float = 0.0
     taper: float = 0.0  # how much wider the top is than the middle, as a fraction
+
+    @property
+    def corners(self) -> np.ndarray:
+        """The corners of a box that holds it, in the frame of its joint."""
+        wider = 1 + abs(self.taper)
+        x, y, z = (np.array([*itertools.product((-0.5, 0.5), repeat=3)]) * self.size * (wider, wider, 1)).T
+        cos, sin = math.cos(self.pitch), math.sin(self.pitch)
+        return np.add(self.centre, np.column_stack([cos * x + sin * z, y, cos * z - sin * x]))
 
     def write_obj(self, path: Path) -> None:
         """Write an OBJ mesh: a sphere whose eight octants are moved apart to the box's corners."""
@@ -40,12 +50,27 @@ class Shell(NamedTuple):
         normals = directions / radii
         normals /= np.linalg.norm(normals, axis=1, keepdims=True)
 
-        ring = np.arange(len(vertices)).reshape(PARALLELS, MERIDIANS) + 1
+        ring = np.arange(len(vertices)).reshape(PARALLELS, MERIDIANS)
         beside = np.roll(ring, -1, axis=1)
         sides = np.stack([ring[:-1], beside[:-1], beside[1:], ring[1:]], axis=-1).reshape(-1, 4)
-        faces = [*sides, ring[0, ::-1], ring[-1]]
-        lines = [f"v {x} {y} {z}" for x, y, z in vertices] + [f"vn {x} {y} {z}" for x, y, z in normals]
-        path.write_text("\n".join(lines + ["f " + " ".join(f"{i}//{i}" for i in face) for face in faces]))
+        corners = ring[:, :: MERIDIANS // 4]
+        quads = np.hstack([vertices, normals])[[*sides, corners[0, ::-1], corners[-1]]]
+        points, numbers = np.unique(np.concatenate([*map(_split, quads)]).reshape(-1, 6), axis=0, return_inverse=True)
+        lines = [f"v {x} {y} {z}\nvn {a} {b} {c}" for x, y, z, a, b, c in points.tolist()]
+        faces = ["f " + " ".join(f"{i}//{i}" for i in face) for face in (numbers.reshape(-1, 4) + 1).tolist()]
+        path.write_text("\n".join(lines + faces))
+
+
+def _split(quad: np.ndarray) -> np.ndarray:
+    """Cut a quad into short ones. PyBullet's software renderer tests every pixel of a triangle's bounding box.
+
+    :param quad: Four corners, each with its position and its normal.
+    """
+    across, up = (math.ceil(math.dist(quad[0, :3], quad[corner, :3]) / LONGEST_EDGE) for corner in (1, 3))
+    if across == up == 1:
+        return quad[None]
+    grid = np.linspace(np.linspace(quad[0], quad[1], across + 1), np.linspace(quad[3], quad[2], across + 1), up + 1)
+    return np.stack([grid[:-1, :-1], grid[:-1, 1:], grid[1:, 1:], grid[1:, :-1]], axis=2).reshape(-1, 4, 6)
 
 
 def shells(part: str, thigh_length: float, calf_length: float) -> list[Shell]:
