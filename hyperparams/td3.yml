@@ -17,6 +17,7 @@ AidaBullet-v0:  # measured
   gradient_steps: 16
   learning_rate: lin_1.5e-3
   learning_starts: 2000
+  mirror: true
   n_steps: 3
   noise_std: 0.25
   noise_type: normal

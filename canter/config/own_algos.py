@@ -99,7 +99,7 @@ def _stock_name(model_class: type) -> str | None:
 def fit_preset(model_class: Any, preset: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """Return the settings of its base's preset that a class can take, and the names of the others."""
     takes, is_subclass = set(constructor_parameters(model_class)), bool(inherited_algo(model_class))
-    takes |= Settings.model_fields.keys() - {"overlap", *(() if is_subclass else ["layer_norm"])}
+    takes |= Settings.model_fields.keys() - {"overlap", *(() if is_subclass else ["layer_norm", "mirror"])}
     if "action_noise" not in takes:
         takes -= {"noise", "noise_type", "noise_std"}
     if preset.get("policy") not in model_class.policy_aliases:

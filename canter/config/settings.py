@@ -83,6 +83,7 @@ class Settings(Frozen):
     :param noise: Exploration noise, such as `ou_0.2`. See docs/exploration.md.
     :param layer_norm: Put a LayerNorm before each hidden activation of the actor and the critics.
     :param prioritized_replay: True, or the arguments of prioritized experience replay.
+    :param mirror: Also learn from the mirror image of each transition, if the env declares its symmetry.
     :param eval_env: Another env to evaluate on, with the same spaces.
     :param skillset: A skill set's YAML file, or the name of a shipped one. The agent then chooses among its skills.
     :param commit_for: The most env steps that a skill runs. By default the skill set decides.
@@ -119,6 +120,7 @@ class Settings(Frozen):
     noise: str | None = written_only_if_set(None)
     layer_norm: bool = written_only_if_set(False)
     prioritized_replay: Prioritized | None = written_only_if_set(None)
+    mirror: bool = written_only_if_set(False)
     eval_env: str | None = written_only_if_set(None)
     skillset: str | None = written_only_if_set(None)
     commit_for: Count | None = written_only_if_set(None)

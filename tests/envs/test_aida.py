@@ -9,8 +9,10 @@ from harness import python
 from stable_baselines3.common.env_checker import check_env as sb3_check
 
 from canter import CanterError
+from canter.algos.buffers.mirror import Mirror
 from canter.envs.aida import model, rewards
 from canter.envs.aida.env import Config
+from canter.envs.aida.robot import STANCE
 
 STAND = np.zeros(12, np.float32)
 
@@ -143,6 +145,23 @@ def test_observations_are_in_the_body_frame():
     np.testing.assert_allclose(observe(2.0), ahead, atol=1e-3)
     assert ahead[:3] == pytest.approx([0, 1, 1], abs=0.02)
     assert ahead[9] == pytest.approx(1, abs=0.02)
+
+
+def test_mirrored_actions_give_the_mirror_image_and_the_same_reward():
+    envs = [make(commands=[[1.0, side]]).unwrapped for side in (0.7, -0.7)]
+    mirror = Mirror.of(envs[0].mirror, envs[0].observation_space, envs[0].action_space)
+    for env, seconds in zip(envs, (0, rewards.TROT_PERIOD / 2), strict=True):
+        env.reset(seed=0)
+        env.robot.reset(STANCE, 1, 1)
+        env.robot.bullet.setPhysicsEngineParameter(numSolverIterations=500)  # or the order of the legs matters
+        env._seconds = seconds
+    observations = []
+    for action in np.random.default_rng(0).uniform(-1, 1, (12, 12)):
+        (ours, reward, *_), (theirs, same, *_) = envs[0].step(action), envs[1].step(action[mirror.action.order])
+        assert ours[mirror.observation.order] * mirror.observation.signs == pytest.approx(theirs, abs=0.02)
+        assert reward == pytest.approx(same, abs=0.02)
+        observations.append(ours)
+    assert np.abs(observations).max(axis=0).min() > 0.02  # so a wrong sign would show in any entry
 
 
 def test_commands_are_followed_in_order_and_wrap_round():

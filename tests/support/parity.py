@@ -14,6 +14,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from canter.algos import alterations
+from canter.algos.buffers.mirror import Mirror, with_mirror
 from canter.algos.policies.joint import JointDistribution
 from canter.algos.policies.layer_norm import with_layer_norm
 from canter.algos.registry import ALGOS
@@ -103,12 +104,16 @@ def build(
         small = {name: value for name, value in small.items() if name in ALGOS[algo].parameters}
     name = ALGOS[algo].policy_for("MultiInput" if isinstance(envs.observation_space, gym.spaces.Dict) else "Mlp")
     kind = class_of(engine, algo)
+    if mirror := kwargs.pop("mirror", None):
+        kind = with_mirror(kind, ALGOS[algo].model_class)
     if kwargs.pop("layer_norm", False):
         policy_class = with_layer_norm(kind.policy_aliases[name])
     settings = small | policy() | copy.deepcopy(kwargs)
     if ALGOS[algo].recurrent:
         settings["policy_kwargs"].setdefault("lstm_hidden_size", 8)
     model = kind(policy_class or name, envs, seed=3, device="cpu", **settings)
+    if mirror:
+        model.mirror = Mirror.of(mirror, envs.observation_space, envs.action_space)
     if engine == "jax":
         model.engine.schedule.overlap, model.engine.sampler.may_use_device = overlap, on_device
     model.set_logger(Logger(None, []))

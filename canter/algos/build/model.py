@@ -15,6 +15,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from canter.algos.arguments import constructor_arguments, policy_class, with_defaults
 from canter.algos.buffers.frames import share_frames, shares_frames
 from canter.algos.buffers.memory import check_buffer_fits, check_updates_fit, limiting_weights
+from canter.algos.buffers.mirror import Mirror, with_mirror
 from canter.algos.buffers.prioritized import with_priorities
 from canter.algos.build.replay import buffer_arguments, name_stock_buffer
 from canter.algos.cnn.threads import sharing_cores_with_workers
@@ -41,6 +42,7 @@ def build_model(
     has_callbacks: bool,
     extra_arguments: Mapping[str, Any] | None = None,
     extra_explorers: Sequence[Explorer] = (),
+    mirror: Mirror | None = None,
 ) -> BaseAlgorithm:
     """Build a model that is ready to learn.
 
@@ -49,6 +51,7 @@ def build_model(
     :param has_callbacks: Whether the user has callbacks, which may read or change any part of the model.
     :param extra_arguments: Constructor arguments that override the spec's.
     :param extra_explorers: They change the actions last, after any noise.
+    :param mirror: The env's symmetry, for a run with `mirror`.
     """
     settings, stack = with_defaults(spec), spec.frame_stack or 1
     is_shared = shares_frames(spec, settings | dict(extra_arguments or {}), env.observation_space)
@@ -59,6 +62,8 @@ def build_model(
         arguments["action_noise"] = action_noise
     arguments |= buffer_arguments(spec, env.observation_space)
     model_class = algo.model_class_on_engine() if spec.engine == "jax" else algo.model_class
+    if mirror:
+        model_class = with_mirror(model_class, algo.model_class)
     if spec.prioritized_replay:
         model_class = with_priorities(model_class)
     arguments |= extra_arguments or {}
@@ -71,6 +76,8 @@ def build_model(
         arguments["buffer_size"] = 1
     with limiting_weights(arguments.get("policy_kwargs") or {}, learns=True):
         model = _construct(model_class, spec, env, seed=spec.seeds.train, device=device, **arguments)
+    if mirror:
+        vars(model)["mirror"] = mirror
     if is_shared:
         share_frames(model, settings["buffer_size"], stack)
     if spec.engine == "sb3":
@@ -105,8 +112,8 @@ def _configure_engine(model: BaseAlgorithm, spec: RunSpec, has_callbacks: bool) 
     if find_algo(spec.algo).off_policy:
         engine.schedule.overlap = spec.overlap
         engine.schedule.may_start_early = not isinstance(model, Exploring)  # an explorer may read the weights
-        # A callback may write to the buffer, which its copy on the device would miss.
-        engine.sampler.may_use_device = spec.device != "cpu" and not has_callbacks
+        # A callback may write to the buffer, which its copy on the device would miss. Mirroring needs NumPy.
+        engine.sampler.may_use_device = spec.device != "cpu" and not (has_callbacks or spec.mirror)
 
 
 def build_policy(

@@ -6,6 +6,7 @@ import numpy as np
 from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.vec_env import VecNormalize
 
+from canter.algos.buffers.mirror import Mirror
 from canter.algos.buffers.n_step import NStepDictReplayBuffer, n_step_returns
 from canter.engine.algorithm import ReplayBatch
 from canter.engine.burst import each_array, narrowed
@@ -95,22 +96,29 @@ def for_a_device(draw: Draw) -> Draw:
     )
 
 
-def gather(columns: Columns, draw: Draw, n_envs: int, n_steps: int) -> ReplayBatch:
-    """Return the drawn transitions with their n-step returns."""
+def gather(columns: Columns, draw: Draw, n_envs: int, n_steps: int, mirror: Mirror | None = None) -> ReplayBatch:
+    """Return the drawn transitions with their n-step returns. A mirror needs NumPy's arrays."""
 
     def reward_at(rows: Array) -> Array:
         return _scaled(columns.rewards[rows], draw.reward_scale)
+
+    def observed(column: Array, rows: Array) -> Array:
+        scale: Any = draw.observation_scale
+        if mirror:
+            return narrowed(_scaled(mirror.observation.on_even_rows(column.take(rows, axis=0)), scale))
+        return _observed(column, rows, scale)
 
     first, dones, timeouts = draw.rows, columns.dones, columns.timeouts
     last, reward, discount = n_step_returns(
         reward_at, dones, timeouts, first, draw.newest_step, n_envs, n_steps, draw.gamma
     )
+    actions = columns.actions.take(first, axis=0).astype(np.float32, copy=False)
     return ReplayBatch(
-        _observed(columns.observations, first, draw.observation_scale),
-        columns.actions.take(first, axis=0).astype(np.float32, copy=False),
+        observed(columns.observations, first),
+        mirror.action.on_even_rows(actions) if mirror else actions,
         narrowed(reward[..., None]),
         (discount * (1 - dones[last] * (1 - timeouts[last])))[..., None],
-        _observed(columns.next_observations, last, draw.observation_scale),
+        observed(columns.next_observations, last),
     )
 
 

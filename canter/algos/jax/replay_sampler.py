@@ -11,6 +11,7 @@ from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
+from canter.algos.buffers.mirror import Mirroring
 from canter.algos.buffers.prioritized import PriorityBuffer
 from canter.algos.jax.gather import (
     Columns,
@@ -61,18 +62,19 @@ class ReplaySampler:
     def sample(self, count: int, capacity: int, batch_size: int) -> ReplayBatch:
         """Return `count` batches, padded to `capacity`. Each array's shape starts with (capacity, batch_size)."""
         buffer, normalizer, gamma = self._buffer, self._model._vec_normalize_env, self._model.gamma
-        self.rows = None
+        self.rows, mirror = None, self._model.mirror if isinstance(self._model, Mirroring) else None
         if self._drawn or can_gather(buffer, normalizer):
             draw, self._drawn = self._drawn or draw_from(buffer, normalizer, gamma, (count, batch_size)), None
             self.rows = draw.rows
             if self.on_device:
                 draw = for_a_device(draw)._replace(rows=np.resize(draw.rows, (capacity, batch_size)))
                 return _gather_on_device(self._catch_up(), draw, n_envs=buffer.n_envs, n_steps=n_steps_of(buffer))
-            batches = gather(columns_of(buffer), draw, buffer.n_envs, n_steps_of(buffer))
+            batches = gather(columns_of(buffer), draw, buffer.n_envs, n_steps_of(buffer), mirror)
         elif type(buffer) is HerReplayBuffer and not buffer.copy_info_dict:
             batches = _sample_hindsight(buffer, normalizer, gamma, count, batch_size)
         else:  # one at a time, since HER sorts each batch into real and relabelled transitions
-            each = [_as_batch(buffer.sample(batch_size, env=normalizer), gamma) for _ in range(count)]
+            sample = functools.partial(mirror.sample, buffer.sample) if mirror else buffer.sample
+            each = [_as_batch(sample(batch_size, env=normalizer), gamma) for _ in range(count)]
             batches = jax.tree.map(lambda *column: narrowed(np.array(column)), *each)
         return padded(batches, count, capacity)
 

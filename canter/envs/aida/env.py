@@ -26,6 +26,14 @@ START_ANGLE_SPREAD = 0.03
 SECONDS_BETWEEN_PUSHES = 3.0
 MAX_OBSERVED_DISTANCE = 3.0
 INFO_KEYS = {term: f"reward_{term}" for term in rewards.WEIGHTS}
+OTHER_LEG = (1, 0, 3, 2)
+OTHER_JOINT = tuple(3 * leg + joint for leg in OTHER_LEG for joint in range(3))
+# Left and right change places, and the reference trot is half a period further. docs/aida.md lists the entries.
+MIRROR = {
+    "observation_order": (*range(15), *np.add(OTHER_JOINT, 15), *np.add(OTHER_JOINT, 27), *np.add(OTHER_LEG, 39)),
+    "observation_signs": tuple(-1 if index in (1, 3, 4, 7, 10, 12, 14) else 1 for index in range(OBSERVATION_SIZE)),
+    "action_order": OTHER_JOINT,
+}
 
 NonNegative = Annotated[FiniteFloat, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, lt=1)]
@@ -74,6 +82,8 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
         self.metadata = {**self.metadata, "render_fps": self.metadata["render_fps"] / self.config.action_repeat}
         self.action_space = gym.spaces.Box(-1, 1, (MOTORS,), np.float32)
         self.observation_space = gym.spaces.Box(-OBSERVATION_LIMIT, OBSERVATION_LIMIT, (OBSERVATION_SIZE,), np.float32)
+        if type(self) is AidaEnv:  # a subclass may have another task
+            self.mirror = MIRROR
         terrain = TERRAINS[self.config.area]()
         self._view = {"human": Window, "rgb_array": Camera}[render_mode](terrain) if render_mode else None
         self.robot = Robot(terrain, self.config.on_rack, self.config.motor_kp, self.config.motor_kd)

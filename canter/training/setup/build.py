@@ -32,6 +32,7 @@ from canter.training.hooks import TrainingHooks
 from canter.training.setup.checks import checked_settings
 from canter.training.setup.env_objects import fit_to_env_objects, refuse_copies, shares_its_env
 from canter.training.setup.envs import policy_env, wrap_for_training
+from canter.training.setup.mirror import find_mirror
 from canter.training.setup.threads import compute_threads
 from canter.training.setup.vec_env_choice import resolve_vec_env
 from canter.training.setup.vector_envs import check_single_env, fit_to_factory, open_batch, share_statistics
@@ -68,6 +69,7 @@ def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()
         for feature in features:
             feature.fit_to_env(context)
         adapted = _fit_policy(context)
+        mirror = find_mirror(context)
         recorder = _recorder(context)
         must_stay = bool(context.callbacks or batch)
         context.spec, notes = resolve_vec_env(context.spec, context.eval_envs[0], must_stay)
@@ -90,7 +92,7 @@ def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()
     for feature in features:
         feature.before_model(context)
     context.model = build_model(
-        context.spec, context.envs, bool(context.callbacks), context.model_arguments, context.explorers
+        context.spec, context.envs, bool(context.callbacks), context.model_arguments, context.explorers, mirror
     )
     freeze_layers(context)
     for feature in features:
