@@ -1,6 +1,6 @@
 """PyBullet prints nothing of its own, and MuJoCo renders without a display."""
 
-import importlib.util
+import ctypes.util
 import os
 import sys
 from types import SimpleNamespace
@@ -40,7 +40,7 @@ def test_errors_beside_the_banner_are_passed_on(capfd):
     assert capfd.readouterr().err == "before\nafter\n"
 
 
-@pytest.mark.skipif(not importlib.util.find_spec("mujoco"), reason="needs the mujoco extra, and EGL or OSMesa")
+@pytest.mark.skipif(not ctypes.util.find_library("OSMesa"), reason="needs OSMesa")
 def test_mujoco_renders_without_a_display():
     python("-c", RENDER_BOTH_WAYS, MUJOCO_GL="", PYTHONPATH=os.pathsep.join(sys.path))
 
