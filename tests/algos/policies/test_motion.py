@@ -1,0 +1,63 @@
+"""The small CNN of `-conf atari-quick`, and that config."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from gymnasium import spaces
+
+import canter
+from canter.algos.policies.motion import MotionCNN
+from canter.common.errors import SettingError
+from canter.config.presets import find_config
+from canter.config.request import Request
+
+
+def stacks(*shape):
+    return spaces.Box(0, 255, shape, np.uint8)
+
+
+def test_its_first_layer_sees_the_changes_and_the_centred_newest_frame():
+    network, seen = MotionCNN(stacks(3, 10, 10)), []
+    network.cnn.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
+    frames = torch.full((1, 3, 10, 10), 0.25)
+    frames[0, [0, 1, 2], 5, [2, 3, 4]] = 0.75  # a ball that moves right
+    assert network(frames).shape == (1, 128)
+
+    wanted = torch.zeros(3, 10, 10)
+    wanted[0, 5, 2:4] = wanted[1, 5, 3:5] = torch.tensor([-4.0, 4.0])
+    wanted[2], wanted[2, 5, 4] = -0.02, 1.98
+    torch.testing.assert_close(seen[0][0], wanted)
+
+
+@pytest.mark.parametrize("shape", [(1, 10, 10), (4, 42, 42), (4, 11, 84)])
+@pytest.mark.parametrize("channels", [(8,), (16, 32)])
+def test_it_takes_any_stack_that_its_convolutions_fit(shape, channels):
+    assert MotionCNN(stacks(*shape), 20, channels)(torch.rand(2, *shape)).shape == (2, 20)
+
+
+@pytest.mark.parametrize("shape", [(4, 9, 42), (42, 42), (128,)])
+def test_it_refuses_other_observations(shape):
+    with pytest.raises(SettingError, match="MotionCNN needs a stack of larger frames"):
+        MotionCNN(stacks(*shape))
+
+
+@pytest.mark.parametrize("env", ["PongNoFrameskip-v4", "BreakoutNoFrameskip-v4", "ALE/Seaquest-v5"])
+def test_the_quick_config_keeps_the_presets_game(env):
+    pytest.importorskip("ale_py")
+    quick, usual = Request("ppo", env, find_config(Path("atari-quick"))).spec(0), Request("ppo", env).spec(0)
+    assert (quick.env_kwargs, quick.frame_stack) == (usual.env_kwargs, usual.frame_stack)
+    assert [each.path for each in quick.env_wrapper] == [each.path for each in usual.env_wrapper]
+    assert [each.kwargs for each in quick.env_wrapper] == [{"screen_size": 42}]
+
+
+def test_the_quick_config_trains_an_agent_that_opens(tmp_path):
+    pytest.importorskip("ale_py")
+    short = {"n_envs": 2, "n_steps": 16, "batch_size": 16, "eval_episodes": 0}
+    run = canter.train("ppo", "PongNoFrameskip-v4", 32, conf_file="atari-quick", log_folder=tmp_path, **short)
+    agent = canter.load(run.path)
+    with agent.make_env() as env:
+        observation, _ = env.reset(seed=0)
+        assert observation.shape[:2] == (42, 42)
+        assert env.action_space.contains(agent.act(observation))
