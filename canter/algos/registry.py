@@ -157,7 +157,7 @@ ALGOS = {
     "skill_ddpg": Algo("canter.skills.selector:SkillDDPG", ()),  # its class has an `action_adapter`
     "skill_dqn": Algo("stable_baselines3:DQN", DISCRETE, (), "canter.engine.dqn:DQN"),
     "td3": Algo("stable_baselines3:TD3", BOX, vision.NAMES, "canter.engine.td3:TD3"),
-    "tqc": Algo("sb3_contrib:TQC", BOX, vision.NAMES, "canter.engine.tqc:TQC"),
+    "tqc": Algo("canter.algos.tqc:TQC", BOX, vision.NAMES, "canter.engine.tqc:TQC"),
     "trpo": Algo("sb3_contrib:TRPO", BOX + CHOICES, (), "canter.engine.trpo:TRPO", "canter.algos.jax.trpo:TRPOAdapter"),
     "xqc": Algo("canter.algos.xqc.model:XQC", BOX, (), "canter.engine.xqc:XQC"),
 }

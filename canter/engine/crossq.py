@@ -12,6 +12,7 @@ from canter.engine.batch_norm import Training
 from canter.engine.distributions import Random, Squashed
 from canter.engine.layers import Array, Arrays
 from canter.engine.networks import Critics, StochasticActor
+from canter.engine.policy_delay import delayed, without_skipped
 from canter.engine.train_state import TrainState, TrainStates
 
 
@@ -42,14 +43,9 @@ class CrossQ(Algorithm):
         ent_coef = jnp.exp(states["log_ent_coef"].flat[0]) if "log_ent_coef" in states else hp.ent_coef_tensor
         critic, critic_loss = self._update_critic(states, hp, batch, ent_coef)
         states = states | {"critic": critic}
-
-        def delayed_update() -> Update:
-            return self._update_actor(states, hp, batch, ent_coef)
-
         is_due = step % hp.policy_delay == 0
-        skipped = dict.fromkeys(["actor_loss", *(["ent_coef_loss"] if "log_ent_coef" in states else [])], jnp.zeros(()))
-        states, metrics = jax.lax.cond(is_due, delayed_update, lambda: (states, skipped))
-        return states, metrics | {"ent_coef": ent_coef, "critic_loss": critic_loss, "actor_is_due": is_due}
+        new, metrics = delayed(lambda: self._update_actor(states, hp, batch, ent_coef), states, is_due)
+        return new, metrics | {"ent_coef": ent_coef, "critic_loss": critic_loss}
 
     def _update_critic(
         self, states: TrainStates, hp: Hyperparams, batch: ReplayBatch, ent_coef: Array
@@ -111,6 +107,4 @@ class CrossQ(Algorithm):
         return (1, *self.actor.sde.shape) if self.actor.sde else (2, batch_size, n_actions)
 
     def summarize(self, metrics: Metrics, hp: Hyperparams) -> dict[str, float]:
-        is_due = metrics.pop("actor_is_due") > 0
-        delayed = {name: metrics[name][is_due] for name in ("actor_loss", "ent_coef_loss") if name in metrics}
-        return super().summarize(metrics | delayed, hp)
+        return super().summarize(without_skipped(metrics), hp)

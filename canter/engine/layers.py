@@ -116,6 +116,14 @@ class Activation(Layer):
 
 
 @dataclass(frozen=True)
+class Scale(Layer):
+    factor: float
+
+    def apply(self, params: Arrays, stats: Arrays, x: Array, carry: Carry = None, starts: Array = None) -> Array:
+        return x * self.factor
+
+
+@dataclass(frozen=True)
 class Clip(Layer):
     low: float
     high: float

@@ -1,6 +1,7 @@
 """SAC (Haarnoja et al., 2018), as SB3 has it."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
@@ -66,17 +67,24 @@ class SAC(Algorithm):
             q = self.q_for_actor(self.critic.apply(critic_params, critic.stats, (batch.observation, action)))
             return jnp.mean(ent_coef * log_prob - q), log_prob.mean()
 
-        critic = critic.accumulate_gradients(lambda params: actor_loss(actor.params, params)[0])
-        (loss, log_prob), gradients = jax.value_and_grad(actor_loss, has_aux=True)(actor.params, critic.params)
-        tau = hp.tau * (step % hp.target_update_interval == 0)
-        states = {"actor": actor.apply_gradients(gradients, hp.learning_rate), "critic": critic.polyak_update(tau)}
-        metrics = {"ent_coef": ent_coef, "actor_loss": loss, "critic_loss": critic_loss_value}
-
-        if learned:
+        def update_actor() -> Update:
+            (loss, log_prob), gradients = jax.value_and_grad(actor_loss, has_aux=True)(actor.params, critic.params)
+            new = {
+                "actor": actor.apply_gradients(gradients, hp.learning_rate),
+                "critic": critic.accumulate_gradients(lambda params: actor_loss(actor.params, params)[0]),
+            }
+            if not learned:
+                return new, {"actor_loss": loss}
             slope = -(log_prob + hp.target_entropy)  # of the loss, which is linear in log(alpha)
-            metrics["ent_coef_loss"] = learned.flat[0] * slope
-            states["log_ent_coef"] = learned.apply_gradients({"log_ent_coef": slope}, hp.learning_rate)
-        return states, metrics
+            new["log_ent_coef"] = learned.apply_gradients({"log_ent_coef": slope}, hp.learning_rate)
+            return new, {"actor_loss": loss, "ent_coef_loss": learned.flat[0] * slope}
+
+        states, metrics = self.when_actor_is_due(update_actor, states | {"critic": critic}, step)
+        states["critic"] = states["critic"].polyak_update(hp.tau * (step % hp.target_update_interval == 0))
+        return states, metrics | {"ent_coef": ent_coef, "critic_loss": critic_loss_value}
+
+    def when_actor_is_due(self, update_actor: Callable[[], Update], states: TrainStates, step: Array) -> Update:
+        return update_actor()
 
     def q_for_target(self, q: Array) -> Array:
         """Reduce the critics' outputs, (critics, batch, outputs), to (batch, targets)."""

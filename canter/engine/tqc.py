@@ -1,18 +1,35 @@
 """TQC (Kuznetsov et al., 2020), as SB3-Contrib has it: SAC whose critics give quantiles of the return."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
 
+from canter.engine.algorithm import Metrics, Update
 from canter.engine.layers import Array
+from canter.engine.policy_delay import delayed, without_skipped
 from canter.engine.sac import SAC
+from canter.engine.train_state import TrainStates
 
 
 @dataclass(frozen=True)
 class TQC(SAC):
     top_quantiles_to_drop_per_net: int
+    policy_delay: int
+
+    def when_actor_is_due(self, update_actor: Callable[[], Update], states: TrainStates, step: Array) -> Update:
+        if self.policy_delay == 1:
+            return update_actor()
+        return delayed(update_actor, states, step % self.policy_delay == 0)
+
+    def first_step(self, hp: Any, n_updates: int, gradient_step: int) -> int:
+        return gradient_step if self.policy_delay == 1 else (n_updates + 1) % self.policy_delay
+
+    def summarize(self, metrics: Metrics, hp: Any) -> dict[str, float]:
+        return super().summarize(metrics if self.policy_delay == 1 else without_skipped(metrics), hp)
 
     def q_for_target(self, q: Array) -> Array:
         """Pool the quantiles of all critics, and drop the highest."""

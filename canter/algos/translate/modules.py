@@ -8,6 +8,7 @@ from stable_baselines3.common.torch_layers import (
 )
 from torch import nn
 
+from canter.algos.policies.scaled import ScaledExtractor
 from canter.algos.translate.translator import Entries, Translator
 from canter.engine import layers
 from canter.engine.layers import Activation, Layer, chain
@@ -40,6 +41,7 @@ MODULES: Entries = {
     nn.Flatten: lambda t, m: layers.Flatten() if (m.start_dim, m.end_dim) == (1, -1) else None,
     nn.Sequential: lambda t, m: t.chain(*m),
     FlattenExtractor: lambda t, m: t.layer(m.flatten),
+    ScaledExtractor: lambda t, m: chain(t.layer(m.stock), layers.Scale(m.features_dim**-0.5)),
     CombinedExtractor: lambda t, m: layers.ByKey(
         tuple((key, t.layer(part)) for key, part in m.extractors.items()), concatenates=True
     ),

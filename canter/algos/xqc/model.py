@@ -1,6 +1,5 @@
 """XQC's update in torch."""
 
-import collections
 import math
 from typing import Any, ClassVar
 
@@ -12,6 +11,7 @@ from stable_baselines3.common.type_aliases import GymEnv, ReplayBufferSamples, S
 from stable_baselines3.common.utils import polyak_update
 from torch import Tensor
 
+from canter.algos.descent import descend, record_means
 from canter.algos.xqc.policies import MultiInputPolicy, XQCPolicy, normalize_weights
 from canter.algos.xqc.returns import ReturnStatistics, largest_return
 from canter.common.errors import SettingError
@@ -60,7 +60,7 @@ class XQC(SAC):
         assert self.replay_buffer is not None
         optimizers = [self.actor.optimizer, self.critic.optimizer, self.ent_coef_optimizer]
         self._update_learning_rate([each for each in optimizers if each is not None])
-        logged = collections.defaultdict(list)
+        updates = []
         for _ in range(gradient_steps):
             self._n_updates += 1
             batch = self.replay_buffer.sample(batch_size, env=self._vec_normalize_env)
@@ -70,12 +70,9 @@ class XQC(SAC):
             values = {"ent_coef": ent_coef, "critic_loss": self._update_critic(batch, ent_coef)}
             if self._n_updates % self.policy_delay == 0:
                 values |= self._update_actor(batch, ent_coef)
-            for name, value in values.items():
-                logged[name].append(value.item())
+            updates.append({name: value.item() for name, value in values.items()})
         self.policy.set_training_mode(False)
-        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
-        for name, numbers in logged.items():
-            self.logger.record(f"train/{name}", np.mean(numbers))
+        record_means(self, updates)
 
     def _update_critic(self, batch: ReplayBufferSamples, ent_coef: Tensor) -> Tensor:
         """(s, a) and (s', a') cross the critics and their targets as one batch, so that they share its statistics."""
@@ -92,7 +89,7 @@ class XQC(SAC):
         self.critic.set_training_mode(True)
         logs = torch.stack(self.critic(*joint))[:, :size].log_softmax(dim=2)
         loss = -(target * logs).sum() / size
-        _descend(self.critic.optimizer, loss)
+        descend(self.critic.optimizer, loss)
         normalize_weights(self.critic)
         polyak_update(self.critic.parameters(), self.critic_target.parameters(), self.tau)
         return loss
@@ -103,11 +100,11 @@ class XQC(SAC):
         actions, log_prob = self.actor.action_log_prob(batch.observations)
         q = torch.stack(self.critic(batch.observations, actions)).softmax(dim=2) @ self._atoms()
         losses = {"actor_loss": (ent_coef * log_prob - q.min(dim=0).values).mean()}
-        _descend(self.actor.optimizer, losses["actor_loss"])
+        descend(self.actor.optimizer, losses["actor_loss"])
         normalize_weights(self.actor)
         if self.log_ent_coef is not None and self.ent_coef_optimizer is not None:
             losses["ent_coef_loss"] = -(self.log_ent_coef * (log_prob.detach() + float(self.target_entropy))).mean()
-            _descend(self.ent_coef_optimizer, losses["ent_coef_loss"])
+            descend(self.ent_coef_optimizer, losses["ent_coef_loss"])
         return losses
 
     def _target_logits(self, inputs: tuple[Any, Tensor]) -> Tensor:
@@ -166,9 +163,3 @@ def project(values: Tensor, chances: Tensor) -> Tensor:
 
 def _joined(now: Any, then: Any) -> Any:
     return {key: torch.cat([now[key], then[key]]) for key in now} if isinstance(now, dict) else torch.cat([now, then])
-
-
-def _descend(optimizer: torch.optim.Optimizer, loss: Tensor) -> None:
-    optimizer.zero_grad()
-    loss.backward()
-    optimizer.step()

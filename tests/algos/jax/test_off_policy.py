@@ -18,6 +18,7 @@ from stable_baselines3.common.utils import LinearSchedule
 from canter.algos.buffers.n_step import NStepDictReplayBuffer
 from canter.algos.jax import td_targets
 from canter.algos.jax.weight_sync import TorchNetwork
+from canter.algos.policies.scaled import ScaledExtractor
 
 HER = {"env": "ContinuousBits-v0", "replay_buffer_class": HerReplayBuffer}
 DICT_N_STEP = {
@@ -95,6 +96,9 @@ CASES = {
         "quantiles": {"top_quantiles_to_drop_per_net": 3, "gamma": 0.5, **policy(n_critics=3, n_quantiles=7)},
         "gsde and n-step returns": {"use_sde": True, "train_freq": 4, "gradient_steps": 4, "n_steps": 2},
         "her in bursts": {**HER, "train_freq": 3, "gradient_steps": 2},
+        "delayed actor": {"policy_delay": 3, "train_freq": 2, "gradient_steps": 2, "n_steps": 2, "tau": 0.3},
+        "delayed actor with gsde and a fixed coefficient": {"policy_delay": 2, "use_sde": True, "ent_coef": 0.1},
+        "scaled features": {"env": "AimInDict-v0", **policy(features_extractor_class=ScaledExtractor)},
     },
     "dqn": {
         "defaults": {"target_update_interval": 20},
