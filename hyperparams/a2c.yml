@@ -16,8 +16,9 @@ Acrobot-v1:  # measured, zoo
   n_timesteps: 500_000
   n_envs: 16
   normalize: true
-Pendulum-v1:  # measured, zoo
-  n_timesteps: 1_000_000
+Pendulum-v1:  # measured
+  # RL Zoo's preset explores less, and often never swings the pendulum up.
+  n_timesteps: 400_000
   n_envs: 8
   normalize: true
   gae_lambda: 0.9
@@ -26,7 +27,7 @@ Pendulum-v1:  # measured, zoo
   n_steps: 8
   use_sde: true
   vf_coef: 0.4
-  policy_kwargs: {log_std_init: -2, ortho_init: false}
+  policy_kwargs: {log_std_init: -1, ortho_init: false}
 MountainCarContinuous-v0:  # unmeasured, zoo
   n_timesteps: 100_000
   n_envs: 4
@@ -54,12 +55,15 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-LunarLander-v3:  # measured, zoo
-  n_timesteps: 200_000
-  n_envs: 8
-  ent_coef: 1e-5
-  gamma: 0.995
-  learning_rate: lin_0.00083
+LunarLander-v3:  # measured
+  n_timesteps: 1_600_000
+  n_envs: 16
+  eval_freq: 100_000
+  normalize: true
+  ent_coef: 0.005
+  learning_rate: lin_1.5e-3
+  n_steps: 8
+  policy_kwargs: {activation_fn: nn.ReLU}
 LunarLanderContinuous-v3: &lunarlandercontinuous  # unmeasured, zoo
   n_timesteps: 5_000_000
   n_envs: 4

@@ -38,8 +38,11 @@ LunarLander-v3:  # measured
   gamma: 0.99
 Pendulum-v1:  # measured
   <<: *cartpole
-  n_timesteps: 200_000
+  n_timesteps: 250_000
+  gae_lambda: 0.9
   gamma: 0.9
+  learning_rate: lin_0.0015
+  policy_kwargs: {embedding_size: 64, lstm_hidden_size: 64, log_std_init: -0.3}
 
 InvertedPendulumBulletEnv-v0:  # measured
   <<: *default

@@ -13,8 +13,17 @@ CartPole-v1:  # measured, zoo
   n_timesteps: 50_000
   policy: LinearPolicy
   n_delta: 2
-Pendulum-v1: &pendulum  # measured, zoo
-  n_timesteps: 2_000_000
+Pendulum-v1:  # measured
+  # With biases, most seeds settle on a constant torque, which scores about -800.
+  n_timesteps: 1_500_000
+  normalize: {norm_obs: true, norm_reward: false}
+  delta_std: 0.15
+  learning_rate: lin_0.3
+  n_delta: 16
+  zero_policy: false
+  policy_kwargs: {net_arch: [32], with_bias: false}
+Acrobot-v1: &acrobot  # measured, zoo
+  n_timesteps: 500_000
   normalize: {norm_obs: true, norm_reward: false}
   delta_std: 0.1
   learning_rate: 0.018
@@ -22,9 +31,6 @@ Pendulum-v1: &pendulum  # measured, zoo
   n_top: 1
   zero_policy: false
   policy_kwargs: {net_arch: [16]}
-Acrobot-v1:  # measured, zoo
-  <<: *pendulum
-  n_timesteps: 500_000
 MountainCar-v0:  # unmeasured, zoo
   n_timesteps: 500_000
   normalize: {norm_obs: true, norm_reward: false}
@@ -34,8 +40,7 @@ MountainCar-v0:  # unmeasured, zoo
   zero_policy: false
   policy_kwargs: {net_arch: [16]}
 MountainCarContinuous-v0:  # unmeasured, zoo
-  <<: *pendulum
-  n_timesteps: 500_000
+  <<: *acrobot
   delta_std: 0.2
 
 # Toy text
@@ -58,7 +63,9 @@ LunarLander-v3:  # measured
   learning_rate: 0.1
   n_delta: 16
   n_top: 8
-LunarLanderContinuous-v3: *pendulum  # unmeasured, zoo
+LunarLanderContinuous-v3:  # unmeasured, zoo
+  <<: *acrobot
+  n_timesteps: 2_000_000
 BipedalWalker-v3: &bipedalwalker  # unmeasured, zoo
   n_timesteps: 100_000_000
   normalize: {norm_obs: true, norm_reward: false}

@@ -70,8 +70,11 @@ Blackjack-v1:  # measured
 # Box2D
 LunarLander-v3:  # measured
   <<: *acrobot
-  n_timesteps: 200_000
+  n_timesteps: 300_000
+  exploration_final_eps: 0.03
+  exploration_fraction: 0.1
   gamma: 0.995
+  n_steps: 8
 
 # Atari
 atari:  # unmeasured, zoo

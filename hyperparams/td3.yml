@@ -7,25 +7,26 @@ default:  # unmeasured, zoo
   noise_type: normal
 
 # Canter
-AidaBullet-v0:  # measured
-  n_timesteps: 160_000
+AidaBullet-v0:  # measured: tuned with seeds 10 to 14
+  n_timesteps: 140_000
   n_envs: 4
   batch_size: 128
   buffer_size: 200_000
-  eval_freq: 40_000
+  eval_freq: 35_000
   gamma: 0.94  # the reward is dense, and a short horizon is quicker to learn
-  gradient_steps: 16
-  learning_rate: lin_1.5e-3
-  learning_starts: 2000
+  gradient_steps: 32
+  learning_rate: lin_1.8e-3
+  learning_starts: 1000
   mirror: true
   n_steps: 3
-  noise_std: 0.25
+  noise_std: 0.2
   noise_type: normal
   overlap: true
+  policy_delay: 4
   target_policy_noise: 0.1
-  tau: 0.02
+  tau: 0.05
   train_freq: 8
-  policy_kwargs: {net_arch: [128, 128]}
+  policy_kwargs: {net_arch: [128, 128], activation_fn: nn.ELU}
 
 # Classic control
 MountainCarContinuous-v0:  # unmeasured, zoo

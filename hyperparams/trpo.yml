@@ -57,13 +57,15 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-LunarLander-v3:  # measured, zoo
-  n_timesteps: 200_000
-  n_envs: 2
+LunarLander-v3:  # measured
+  n_timesteps: 800_000
+  n_envs: 8
+  normalize: true
+  batch_size: 256
   cg_damping: 0.01
   gae_lambda: 0.98
-  n_critic_updates: 15
-  n_steps: 512
+  gamma: 0.995
+  n_steps: 256
 LunarLanderContinuous-v3: &lunarlandercontinuous  # unmeasured, zoo
   n_timesteps: 100_000
   n_envs: 2

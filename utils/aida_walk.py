@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from measuring import print_headings, print_row
-from timed_run import TimedRun, timed_run
+from timed_run import TRAIN, TimedRun, timed_run
 
 import canter
 from canter.envs.aida.robot import CONTROL_PERIOD
@@ -30,7 +30,7 @@ class Walk(NamedTuple):
     dragging_share: float  # of the time with anything but a foot on the ground
 
 
-def walk(agent: canter.Agent, act: Callable[[Any], Any]) -> Walk:
+def walk(agent: canter.Agent, act: Callable[[Any], Any], most_falls: int = len(ROUTES)) -> Walk:
     env: Any = agent.make_env()
     total, waypoints, falls, states = 0.0, 0, 0, []
     for seed in ROUTES:
@@ -42,6 +42,8 @@ def walk(agent: canter.Agent, act: Callable[[Any], Any]) -> Walk:
             total += reward
             states.append(env.unwrapped.state)
         waypoints, falls = waypoints + info["waypoints_reached"], falls + fell
+        if falls > most_falls:
+            break
     clearance = np.array([[foot.clearance for foot in state.feet] for state in states])
     lifted = clearance > 0.005
     front_left, front_right, rear_left, rear_right = lifted.T
@@ -61,29 +63,30 @@ def first_walk(run: TimedRun) -> str:
     for number in range(1, len(list(run.folder.glob("rl_model_*"))) + 1):
         step = number * CHECKPOINT_EVERY
         agent = canter.load(run.folder, step)
-        result = walk(agent, agent.act)
+        result = walk(agent, agent.act, FALLS_ALLOWED)
         if result.waypoints >= WAYPOINTS_WANTED and result.falls <= FALLS_ALLOWED:
             return f"{run.seconds_to(step):.0f} s ({step:,} steps)"
     return "never"
 
 
-def measure(seed: int, run: TimedRun) -> dict[str, object]:
+def measure(case: tuple[int, str], run: TimedRun) -> dict[str, object]:
     torch.set_num_threads(1)
-    agent = canter.load(run.folder)
-    best, standing = walk(agent, agent.act), walk(agent, lambda _: np.zeros(12))
+    (seed, program), agent = case, canter.load(run.folder, "final")
+    final, standing = walk(agent, agent.act), walk(agent, lambda _: np.zeros(12))
     return {
+        "Program": program,
         "Seed": seed,
-        "Waypoints": f"{best.waypoints:.1f}",
-        "Falls": best.falls,
-        "Return": f"{best.mean_return:,.0f}",
-        "Zero action earns": f"{standing.mean_return / best.mean_return:.0%}",
+        "Waypoints": f"{final.waypoints:.1f}",
+        "Falls": final.falls,
+        "Return": f"{final.mean_return:,.0f}",
+        "Zero action earns": f"{standing.mean_return / final.mean_return:.0%}",
         "12 waypoints after": first_walk(run),
         "Whole run": f"{run.seconds:.0f} s",
         "Peak memory": f"{run.peak_megabytes:.0f} MB",
-        "Steps per foot per s": f"{best.steps_per_foot_per_second:.1f}",
-        "Lowest foot lift": f"{100 * best.lowest_lift:.1f} cm",
-        "In trot": f"{best.trot_share:.0%}",
-        "Dragging": f"{best.dragging_share:.1%}",
+        "Steps per foot per s": f"{final.steps_per_foot_per_second:.1f}",
+        "Lowest foot lift": f"{100 * final.lowest_lift:.1f} cm",
+        "In trot": f"{final.trot_share:.0%}",
+        "Dragging": f"{final.dragging_share:.1%}",
     }
 
 
@@ -91,11 +94,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("-f", "--log-folder", type=Path, default=Path("logs/aida_walk"))
+    parser.add_argument("--against", type=Path, help="the folder of another release, which trains in turn")
     args = parser.parse_args()
+    programs = {"today's": TRAIN} | ({args.against.name: args.against / "train.py"} if args.against else {})
+    cases = [(seed, name) for seed in args.seeds for name in programs]
     flags = "--algo", "td3", "--env", "AidaBullet-v0", "--save-freq", CHECKPOINT_EVERY
-    runs = [timed_run(args.log_folder, *flags, "--seed", seed) for seed in args.seeds]
+    runs = [timed_run(args.log_folder, *flags, "--seed", seed, program=[programs[name]]) for seed, name in cases]
     with ProcessPoolExecutor() as pool:
-        rows = list(pool.map(measure, args.seeds, runs))
+        rows = list(pool.map(measure, cases, runs))
     print_headings(*rows[0])
     for row in rows:
         print_row(*row.values())

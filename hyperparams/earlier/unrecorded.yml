@@ -1,6 +1,67 @@
 # Presets as they were in the releases whose studies, benchmarks and ledgers did not record their presets.
 # Those go on with these settings. When you first change an entry of those releases, copy it here.
 
+a2c:
+  Pendulum-v1:
+    n_timesteps: 1_000_000
+    n_envs: 8
+    normalize: true
+    gae_lambda: 0.9
+    gamma: 0.9
+    learning_rate: lin_7e-4
+    n_steps: 8
+    use_sde: true
+    vf_coef: 0.4
+    policy_kwargs: {log_std_init: -2, ortho_init: false}
+  LunarLander-v3:
+    n_timesteps: 200_000
+    n_envs: 8
+    ent_coef: 1e-5
+    gamma: 0.995
+    learning_rate: lin_0.00083
+
+a3c:
+  Pendulum-v1:
+    n_timesteps: 200_000
+    n_envs: 2
+    normalize: true
+    gae_lambda: 0.95
+    learning_rate: lin_0.001
+    policy_kwargs: {embedding_size: 64, lstm_hidden_size: 64}
+    eval_freq: 15_000
+    eval_episodes: 10
+    gamma: 0.9
+    max_grad_norm: 10
+    n_steps: 32
+
+ars:
+  Pendulum-v1:
+    n_timesteps: 2_000_000
+    normalize: {norm_obs: true, norm_reward: false}
+    delta_std: 0.1
+    learning_rate: 0.018
+    n_delta: 4
+    n_top: 1
+    zero_policy: false
+    policy_kwargs: {net_arch: [16]}
+
+qrdqn:
+  LunarLander-v3:
+    n_timesteps: 200_000
+    n_envs: 4
+    batch_size: 128
+    buffer_size: 100_000
+    exploration_final_eps: 0.05
+    exploration_fraction: 0.15
+    gradient_steps: 8
+    learning_rate: lin_1e-3
+    learning_starts: 2000
+    n_steps: 5
+    target_update_interval: 500
+    train_freq: 8
+    policy_kwargs: {net_arch: [128, 128], n_quantiles: 10}
+    gamma: 0.995
+
 td3:
   AidaBullet-v0:
     n_timesteps: 160000
@@ -20,3 +81,12 @@ td3:
     tau: 0.02
     train_freq: 8
     policy_kwargs: {net_arch: [128, 128]}
+
+trpo:
+  LunarLander-v3:
+    n_timesteps: 200_000
+    n_envs: 2
+    cg_damping: 0.01
+    gae_lambda: 0.98
+    n_critic_updates: 15
+    n_steps: 512

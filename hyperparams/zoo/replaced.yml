@@ -1,6 +1,25 @@
 # The values that RL Baselines3 Zoo 2.9.2 (MIT licence) published, where Canter's preset has others.
 # `-conf zoo` and the trials of the Zoo's studies start from these. SB3's defaults are left out.
 
+a2c:
+  Pendulum-v1:
+    n_timesteps: 1_000_000
+    n_envs: 8
+    normalize: true
+    gae_lambda: 0.9
+    gamma: 0.9
+    learning_rate: lin_7e-4
+    n_steps: 8
+    use_sde: true
+    vf_coef: 0.4
+    policy_kwargs: {log_std_init: -2, ortho_init: false}
+  LunarLander-v3:
+    n_timesteps: 200_000
+    n_envs: 8
+    ent_coef: 1e-5
+    gamma: 0.995
+    learning_rate: lin_0.00083
+
 ars:
   LunarLander-v3:
     n_timesteps: 2_000_000
@@ -9,6 +28,15 @@ ars:
     delta_std: 0.1
     learning_rate: 0.018
     n_delta: 6
+    n_top: 1
+    zero_policy: false
+    policy_kwargs: {net_arch: [16]}
+  Pendulum-v1:
+    n_timesteps: 2_000_000
+    normalize: {norm_obs: true, norm_reward: false}
+    delta_std: 0.1
+    learning_rate: 0.018
+    n_delta: 4
     n_top: 1
     zero_policy: false
     policy_kwargs: {net_arch: [16]}
@@ -125,3 +153,12 @@ tqc:
   Walker2DBulletEnv-v0:
     <<: *tqc_walker
     learning_rate: lin_7.3e-4
+
+trpo:
+  LunarLander-v3:
+    n_timesteps: 200_000
+    n_envs: 2
+    cg_damping: 0.01
+    gae_lambda: 0.98
+    n_critic_updates: 15
+    n_steps: 512
