@@ -7,12 +7,12 @@ default:  # unmeasured, zoo
   noise_type: normal
 
 # Canter
-AidaBullet-v0:  # measured: tuned with seeds 10 to 14
-  n_timesteps: 140_000
+AidaBullet-v0:  # unmeasured: tuned with seeds 10 to 14
+  n_timesteps: 112_000
   n_envs: 4
   batch_size: 128
   buffer_size: 200_000
-  eval_freq: 35_000
+  eval_freq: 28_000
   gamma: 0.94  # the reward is dense, and a short horizon is quicker to learn
   gradient_steps: 32
   learning_rate: lin_1.8e-3

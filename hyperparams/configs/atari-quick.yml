@@ -1,5 +1,5 @@
 # PPO on Atari in minutes on two cores: train --algo ppo --env PongNoFrameskip-v4 -conf atari-quick
-# The game and its wrappers are the usual ones, but the frames and the network are small. It was tuned on Pong and Breakout.
+# The game and its wrappers are the usual ones, but the frames and the network are small. It was tuned on Pong.
 atari: &atari
   n_timesteps: 1_200_000
   policy: CnnPolicy

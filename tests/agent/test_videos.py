@@ -97,8 +97,8 @@ def test_a_gif_shows_each_frame_exactly_and_keeps_none_in_memory(tmp_path):
             frame[index % 20 :, index % 7 :] = rng.integers(0, 6, (100 - index % 20, 100 - index % 7, 3)) * 51
             yield frame
 
-    tracemalloc.start()
     with gif_file(tmp_path / "out.gif", 25, 200) as add:
+        tracemalloc.start()  # after its table of all colours, whose size is fixed
         for frame in frames():
             add(Image.fromarray(frame), 1)
     peak = tracemalloc.get_traced_memory()[1]

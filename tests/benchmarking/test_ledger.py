@@ -72,7 +72,7 @@ def test_a_ledger_that_an_editor_saved_is_read_and_added_to(saved, tmp_path):
         ("<<<<<<< HEAD", "line 2: it is not a run's result"),
         ("[1]", "line 2: it is not a run's result"),
         ('{"format_version": 1}', "line 2: method: field required"),
-        ('{"format_version": 4}', "Upgrade Canter"),
+        ('{"format_version": 5}', "Upgrade Canter"),
     ],
 )
 def test_a_bad_line_is_named(line, message, tmp_path):

@@ -79,7 +79,7 @@ def test_the_lines_of_an_earlier_ledger_keep_the_kind_of_their_score(cli):
     assert (returns(), Path("ledger.jsonl").read_text(), Path("results/runs").exists()) == (expected, before, False)
     assert ("--model best compares the best models" in out, "1 of 4 runs have no score" in err) == (True, True)
     assert read_csv("results/results.csv")[0]["counted_return"] == ""
-    assert json.loads(Path("results/benchmark.json").read_text())["format_version"] == 2
+    assert json.loads(Path("results/benchmark.json").read_text())["format_version"] == 3
 
 
 def test_a_finished_run_that_cannot_be_played_is_left_out_and_stored_baselines_still_serve(cli, monkeypatch):

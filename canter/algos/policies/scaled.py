@@ -1,4 +1,4 @@
-"""The features extractor of tqc's presets."""
+"""A features extractor for states that have many more numbers than the action."""
 
 from typing import Any
 
@@ -7,8 +7,6 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor
 
 from canter.algos.policies.heads import stock_extractor
-
-SCALED_EXTRACTOR = "canter.algos.policies.scaled.ScaledExtractor"
 
 
 class ScaledExtractor(BaseFeaturesExtractor):

@@ -33,7 +33,7 @@ SAC_TRIAL = {"one_minus_gamma": 0.25, "net_arch": "small"}
 @pytest.fixture(autouse=True)
 def presets_read_once(monkeypatch):
     monkeypatch.setattr("canter.config.request.read_presets", functools.cache(read_presets))
-    monkeypatch.setattr("canter.tuning.zoo.presets.read_yaml", functools.cache(read_yaml))
+    monkeypatch.setattr("canter.config.zoo_presets.read_yaml", functools.cache(read_yaml))
 
 
 @pytest.fixture(scope="module")
