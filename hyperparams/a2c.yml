@@ -55,7 +55,7 @@ Blackjack-v1:  # measured
   env_wrapper: [gymnasium.wrappers.FlattenObservation]
 
 # Box2D
-LunarLander-v3:  # unmeasured
+LunarLander-v3:  # measured
   n_timesteps: 1_600_000
   n_envs: 16
   eval_freq: 100_000

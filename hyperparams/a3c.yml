@@ -36,7 +36,7 @@ LunarLander-v3:  # measured
   n_timesteps: 400_000
   eval_freq: 40_000
   gamma: 0.99
-Pendulum-v1:  # unmeasured
+Pendulum-v1:  # measured
   <<: *cartpole
   n_timesteps: 250_000
   gae_lambda: 0.9

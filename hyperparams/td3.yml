@@ -7,7 +7,7 @@ default:  # unmeasured, zoo
   noise_type: normal
 
 # Canter
-AidaBullet-v0:  # unmeasured: tuned with seeds 10 to 14
+AidaBullet-v0:  # measured: tuned with seeds 10 to 14
   n_timesteps: 112_000
   n_envs: 4
   batch_size: 128
