@@ -55,8 +55,11 @@ test-quick: setup
 	$(BIN)/pytest -n 2 --dist worksteal $$(grep -v '^#' tests/quick.txt)
 
 test-slow: setup
-	$(PIP) -e '.[highway,minigrid,panda,robotics]'
+	$(PIP) -e '.[highway,minigrid,panda]'
 	$(BIN)/pytest -n 2 -m slow
+	@# The robotics extra needs an older MuJoCo than the other tests have.
+	$(BIN)/pip install --quiet --upgrade --no-deps --target $(BIN)/../robotics gymnasium-robotics pettingzoo 'mujoco<3.12'
+	PYTHONPATH=$(BIN)/../robotics $(BIN)/pytest -m slow -k Fetch tests/config/test_unmeasured_presets.py
 
 test-cluster: setup
 	$(BIN)/pytest -m cluster
