@@ -10,7 +10,7 @@ from stable_baselines3.common.type_aliases import GymEnv, ReplayBufferSamples
 from stable_baselines3.common.utils import polyak_update
 from torch import Tensor
 
-from canter.algos.descent import descend, record_means
+from canter.algos.soft_updates import Losses, descend, run_updates, update_ent_coef
 from canter.common.errors import SettingError
 
 
@@ -27,25 +27,19 @@ class TQC(sb3_contrib.TQC):
     def train(self, gradient_steps: int, batch_size: int = 64) -> None:
         if self.policy_delay == 1:
             return super().train(gradient_steps, batch_size)
-        assert self.replay_buffer is not None
         self.policy.set_training_mode(True)
-        optimizers = [self.actor.optimizer, self.critic.optimizer, self.ent_coef_optimizer]
-        self._update_learning_rate([each for each in optimizers if each is not None])
-        updates = []
-        for _ in range(gradient_steps):
-            self._n_updates += 1
-            batch = self.replay_buffer.sample(batch_size, env=self._vec_normalize_env)
-            if self.use_sde:
-                self.actor.reset_noise()
-            ent_coef = self.ent_coef_tensor if self.log_ent_coef is None else self.log_ent_coef.detach().exp()
-            actions, log_prob = self.actor.action_log_prob(batch.observations)
-            values = {"ent_coef": ent_coef, "critic_loss": self._update_critic(batch, ent_coef)}
-            if self._n_updates % self.policy_delay == 0:
-                values |= self._update_actor(batch, actions, log_prob, ent_coef)
-            polyak_update(self.critic.parameters(), self.critic_target.parameters(), self.tau)
-            polyak_update(self.batch_norm_stats, self.batch_norm_stats_target, 1.0)
-            updates.append({name: value.item() for name, value in values.items()})
-        return record_means(self, updates)
+        return run_updates(self, self._update, gradient_steps, batch_size)
+
+    def _update(self, batch: ReplayBufferSamples, ent_coef: Tensor) -> Losses:
+        actions, log_prob = self.actor.action_log_prob(batch.observations)
+        losses = {"critic_loss": self._update_critic(batch, ent_coef)}
+        if self._n_updates % self.policy_delay == 0:
+            losses["actor_loss"] = (ent_coef * log_prob - self.critic(batch.observations, actions).mean((1, 2))).mean()
+            descend(self.actor.optimizer, losses["actor_loss"])
+            losses |= update_ent_coef(self, log_prob)
+        polyak_update(self.critic.parameters(), self.critic_target.parameters(), self.tau)
+        polyak_update(self.batch_norm_stats, self.batch_norm_stats_target, 1.0)
+        return losses
 
     def _update_critic(self, batch: ReplayBufferSamples, ent_coef: Tensor) -> Tensor:
         kept = self.critic.quantiles_total - self.top_quantiles_to_drop_per_net * self.critic.n_critics
@@ -57,16 +51,6 @@ class TQC(sb3_contrib.TQC):
         loss = quantile_huber_loss(self.critic(batch.observations, batch.actions), target[:, None], None, False)
         descend(self.critic.optimizer, loss)
         return loss
-
-    def _update_actor(
-        self, batch: ReplayBufferSamples, actions: Tensor, log_prob: Tensor, ent_coef: Tensor
-    ) -> dict[str, Tensor]:
-        losses = {"actor_loss": (ent_coef * log_prob - self.critic(batch.observations, actions).mean((1, 2))).mean()}
-        descend(self.actor.optimizer, losses["actor_loss"])
-        if self.log_ent_coef is not None and self.ent_coef_optimizer is not None:
-            losses["ent_coef_loss"] = -(self.log_ent_coef * (log_prob.detach() + float(self.target_entropy))).mean()
-            descend(self.ent_coef_optimizer, losses["ent_coef_loss"])
-        return losses
 
     def _setup_model(self) -> None:
         if self.policy_delay > 1 and self.target_update_interval != 1:

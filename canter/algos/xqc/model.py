@@ -11,7 +11,7 @@ from stable_baselines3.common.type_aliases import GymEnv, ReplayBufferSamples, S
 from stable_baselines3.common.utils import polyak_update
 from torch import Tensor
 
-from canter.algos.descent import descend, record_means
+from canter.algos.soft_updates import Losses, descend, run_updates, update_ent_coef
 from canter.algos.xqc.policies import MultiInputPolicy, XQCPolicy, normalize_weights
 from canter.algos.xqc.returns import ReturnStatistics, largest_return
 from canter.common.errors import SettingError
@@ -57,22 +57,12 @@ class XQC(SAC):
         return scale
 
     def train(self, gradient_steps: int, batch_size: int = 256) -> None:
-        assert self.replay_buffer is not None
-        optimizers = [self.actor.optimizer, self.critic.optimizer, self.ent_coef_optimizer]
-        self._update_learning_rate([each for each in optimizers if each is not None])
-        updates = []
-        for _ in range(gradient_steps):
-            self._n_updates += 1
-            batch = self.replay_buffer.sample(batch_size, env=self._vec_normalize_env)
-            if self.use_sde:
-                self.actor.reset_noise()
-            ent_coef = self.ent_coef_tensor if self.log_ent_coef is None else self.log_ent_coef.detach().exp()
-            values = {"ent_coef": ent_coef, "critic_loss": self._update_critic(batch, ent_coef)}
-            if self._n_updates % self.policy_delay == 0:
-                values |= self._update_actor(batch, ent_coef)
-            updates.append({name: value.item() for name, value in values.items()})
+        run_updates(self, self._update, gradient_steps, batch_size)
         self.policy.set_training_mode(False)
-        record_means(self, updates)
+
+    def _update(self, batch: ReplayBufferSamples, ent_coef: Tensor) -> Losses:
+        losses = {"critic_loss": self._update_critic(batch, ent_coef)}
+        return losses | self._update_actor(batch, ent_coef) if self._n_updates % self.policy_delay == 0 else losses
 
     def _update_critic(self, batch: ReplayBufferSamples, ent_coef: Tensor) -> Tensor:
         """(s, a) and (s', a') cross the critics and their targets as one batch, so that they share its statistics."""
@@ -94,7 +84,7 @@ class XQC(SAC):
         polyak_update(self.critic.parameters(), self.critic_target.parameters(), self.tau)
         return loss
 
-    def _update_actor(self, batch: ReplayBufferSamples, ent_coef: Tensor) -> dict[str, Tensor]:
+    def _update_actor(self, batch: ReplayBufferSamples, ent_coef: Tensor) -> Losses:
         self.actor.set_training_mode(True)
         self.critic.set_training_mode(False)
         actions, log_prob = self.actor.action_log_prob(batch.observations)
@@ -102,10 +92,7 @@ class XQC(SAC):
         losses = {"actor_loss": (ent_coef * log_prob - q.min(dim=0).values).mean()}
         descend(self.actor.optimizer, losses["actor_loss"])
         normalize_weights(self.actor)
-        if self.log_ent_coef is not None and self.ent_coef_optimizer is not None:
-            losses["ent_coef_loss"] = -(self.log_ent_coef * (log_prob.detach() + float(self.target_entropy))).mean()
-            descend(self.ent_coef_optimizer, losses["ent_coef_loss"])
-        return losses
+        return losses | update_ent_coef(self, log_prob)
 
     def _target_logits(self, inputs: tuple[Any, Tensor]) -> Tensor:
         """The targets use each batch's own statistics, and keep none."""
