@@ -1,8 +1,23 @@
 # tqc's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default:  # unmeasured, zoo
-  n_timesteps: 1_000_000
+default: &default  # measured: tuned on MuJoCo, with seeds 10 and 11
+  n_timesteps: 500_000
+  eval_freq: 50_000
+  normalize: {clip_obs: 5}
+  layer_norm: true
+  scale_features: true
+  batch_size: 128
+  buffer_size: 300_000
+  ent_coef: auto_0.01
+  gradient_steps: 32
+  learning_rate: lin_1e-3
+  learning_starts: 5000
+  n_steps: 3
+  policy_delay: 4
+  tau: 0.02
+  train_freq: 64
+  policy_kwargs: {net_arch: [128, 128], n_quantiles: 12}
 
 # Classic control
 MountainCarContinuous-v0:  # unmeasured, zoo

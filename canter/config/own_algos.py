@@ -4,6 +4,7 @@ import importlib
 import inspect
 import sys
 from collections.abc import Mapping
+from types import CodeType
 from typing import Any
 
 from canter.common.errors import CanterError, did_you_mean
@@ -22,6 +23,7 @@ STOCK_PACKAGES = ("stable_baselines3", "sb3_contrib", "canter")
 NAMES_OF_CLASSES = {"RecurrentPPO": "ppo_lstm", "MaskablePPO": "ppo_mask", "SkillDDPG": "skill_ddpg"}
 NAMES_OF_CLASSES |= {"MaskableRecurrentPPO": "ppo_lstm_mask"}
 CANTERS_OWN = ("a3c", "bc", "marwil", "ppo_lstm_mask", "skill_ddpg")  # a class of the same name lacks their features
+FOR_SUBCLASSES = ("layer_norm", "scale_features", "mirror")  # settings that need SB3's own networks and buffers
 
 
 def name_of_algo(algo: object) -> str:
@@ -99,7 +101,8 @@ def _stock_name(model_class: type) -> str | None:
 def fit_preset(model_class: Any, preset: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """Return the settings of its base's preset that a class can take, and the names of the others."""
     takes, is_subclass = set(constructor_parameters(model_class)), bool(inherited_algo(model_class))
-    takes |= Settings.model_fields.keys() - {"overlap", *(() if is_subclass else ["layer_norm", "mirror"])}
+    takes |= Settings.model_fields.keys() - {"overlap", *(() if is_subclass else FOR_SUBCLASSES)}
+    takes -= _lost_in_own_sampling(model_class) if is_subclass else set()
     if "action_noise" not in takes:
         takes -= {"noise", "noise_type", "noise_std"}
     if preset.get("policy") not in model_class.policy_aliases:
@@ -118,6 +121,20 @@ def fit_preset(model_class: Any, preset: Mapping[str, Any]) -> tuple[dict[str, A
         kept["policy_kwargs"] = {name: value for name, value in network.items() if name not in unfit}
         left_out += [f"policy_kwargs.{name}" for name in unfit]
     return kept, left_out
+
+
+def _lost_in_own_sampling(model_class: type) -> set[str]:
+    """Return the settings that would make a class learn wrongly, if it samples its buffer and never mentions them."""
+    members = [each for base in model_class.__mro__ if not _is_stock(base) for each in vars(base).values()]
+    names = {name for each in filter(inspect.isfunction, members) for name in _names_in(inspect.unwrap(each).__code__)}
+    if not {"replay_buffer", "sample"} <= names:
+        return set()
+    signs = {"n_steps": {"discounts"}, "normalize": {"_vec_normalize_env", "get_vec_normalize_env"}}
+    return {setting for setting, needed in signs.items() if not names & needed}
+
+
+def _names_in(code: CodeType) -> set[str]:
+    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
 
 
 def _names_a_class(value: Any) -> bool:

@@ -82,6 +82,7 @@ class Settings(Frozen):
     :param actions_normalized: Whether the dataset's actions are scaled to [-1, 1], or are in the env's units.
     :param noise: Exploration noise, such as `ou_0.2`. See docs/exploration.md.
     :param layer_norm: Put a LayerNorm before each hidden activation of the actor and the critics.
+    :param scale_features: Divide the observation by the square root of its size, before the actor and the critics.
     :param prioritized_replay: True, or the arguments of prioritized experience replay.
     :param mirror: Also learn from the mirror image of each transition, if the env declares its symmetry.
     :param eval_env: Another env to evaluate on, with the same spaces.
@@ -119,6 +120,7 @@ class Settings(Frozen):
     actions_normalized: bool | None = Field(default=None, exclude_if=lambda value: value is None)
     noise: str | None = written_only_if_set(None)
     layer_norm: bool = written_only_if_set(False)
+    scale_features: bool = written_only_if_set(False)
     prioritized_replay: Prioritized | None = written_only_if_set(None)
     mirror: bool = written_only_if_set(False)
     eval_env: str | None = written_only_if_set(None)

@@ -87,7 +87,7 @@ def _network_settings(checkpoint: Checkpoint) -> dict[str, Any]:
     """What the weights depend on: the network, and all that stands between it and the env."""
     spec = checkpoint.spec
     settings = spec.model_dump(include={"policy", "env_wrapper", "vec_env_wrapper", "frame_stack", "normalize"})
-    settings["layer_norm"] = spec.layer_norm
+    settings |= {"layer_norm": spec.layer_norm, "scale_features": spec.scale_features}
     if spec.chooses_skills:
         settings |= {"skillset": spec.skillset, "commit_for": spec.commit_for}
     settings["policy_kwargs"] = spec.hyperparams.get("policy_kwargs")

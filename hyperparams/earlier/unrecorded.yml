@@ -82,6 +82,10 @@ td3:
     train_freq: 8
     policy_kwargs: {net_arch: [128, 128]}
 
+tqc:
+  default:
+    n_timesteps: 1_000_000
+
 trpo:
   LunarLander-v3:
     n_timesteps: 200_000

@@ -153,6 +153,8 @@ tqc:
   Walker2DBulletEnv-v0:
     <<: *tqc_walker
     learning_rate: lin_7.3e-4
+  default:
+    n_timesteps: 1_000_000
 
 trpo:
   LunarLander-v3:

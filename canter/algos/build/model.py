@@ -26,6 +26,7 @@ from canter.algos.minibatches import refuse_lone_advantage
 from canter.algos.own.buffers import is_own_buffer, note_buffer_layout
 from canter.algos.own.storage import note_layout
 from canter.algos.policies.layer_norm import with_layer_norm
+from canter.algos.policies.scaled import ScaledExtractor
 from canter.algos.registry import find_algo
 from canter.algos.saving import note_as_built
 from canter.algos.schedules import with_clamped_progress
@@ -168,6 +169,9 @@ def _construct(model_class: Any, spec: RunSpec, env: VecEnv, **arguments: Any) -
     if "policy" in takes and spec.policy:
         policy = spec.policy if spec.policy in model_class.policy_aliases else policy_class(spec)
         arguments["policy"] = with_layer_norm(policy_class(spec)) if spec.layer_norm else policy
+    if spec.scale_features:
+        scaled = {"features_extractor_class": ScaledExtractor}
+        arguments["policy_kwargs"] = (arguments.get("policy_kwargs") or {}) | scaled
     seed = arguments.get("seed")
     # The user's own constructor may lack these, or draw random numbers before SB3's has set the seed.
     arguments = {name: value for name, value in arguments.items() if name in takes or name not in ("seed", "device")}

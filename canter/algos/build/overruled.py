@@ -31,10 +31,22 @@ def _n_steps_in_use(spec: RunSpec, arguments: dict[str, Any], observations: spac
         return given["n_steps"], f"replay_buffer_kwargs has n_steps: {given['n_steps']}"
     if kind and not issubclass(kind, NStepReplayBuffer):
         return 1, f"SB3 has no n-step returns with {kind.__name__}"
+    if arguments.get("optimize_memory_usage"):
+        return 1, "SB3 has no n-step returns with optimize_memory_usage"
     takes_a_buffer = {"replay_buffer_class", "replay_buffer_kwargs"} <= find_algo(spec.algo).parameters.keys()
     if isinstance(observations, spaces.Dict) and not takes_a_buffer:
         return 1, f"Dict observations need a buffer of Canter's for that, which {spec.algo_name} does not take"
     return arguments["n_steps"], ""
+
+
+def with_usable_policy_delay(spec: RunSpec) -> tuple[RunSpec, list[str]]:
+    """Drop a preset's `policy_delay` where the user has a `target_update_interval`, since tqc cannot have both."""
+    given = spec.hyperparams
+    has_both = given.get("policy_delay", 1) != 1 and given.get("target_update_interval", 1) != 1
+    if not has_both or "policy_delay" in spec.user_settings:
+        return spec, []
+    changed = spec.model_copy(update={"hyperparams": given | {"policy_delay": 1}})
+    return changed, ["policy_delay is 1, since target_update_interval is not"]
 
 
 def refuse_overruled_settings(spec: RunSpec) -> None:

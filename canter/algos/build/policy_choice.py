@@ -131,7 +131,8 @@ def with_images_unscaled(spec: RunSpec, observations: spaces.Space[Any]) -> RunS
     is_ours = spec.policy in vision.NAMES or has_image_extractor(spec)
     is_image_like = vision.is_image_like if is_ours else is_image_space
     leaves, settings = leaves_of(observations), spec.normalize
-    if not (spec.dataset or is_ours) or not any(is_image_like(leaf.space) for leaf in leaves):
+    is_preset = "normalize" not in spec.user_settings
+    if not (spec.dataset or is_ours or is_preset) or not any(is_image_like(leaf.space) for leaf in leaves):
         return spec
     if settings is None or settings.norm_obs_keys is not None:
         return spec

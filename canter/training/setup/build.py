@@ -13,6 +13,7 @@ from canter.algos.auto.choice import resolve
 from canter.algos.build import policy_choice
 from canter.algos.build.fit import check_fit
 from canter.algos.build.model import build_model
+from canter.algos.build.network_options import fit_network_options
 from canter.algos.spaces.actions import REACH, BoxActions
 from canter.algos.spaces.wrapper import AdaptSpaces
 from canter.common.errors import CanterError, SettingError
@@ -86,6 +87,8 @@ def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()
 
     spec = fit_inherited_policy(context.spec, context.envs)
     spec = policy_choice.fit_extractor(spec, context.envs.observation_space)
+    spec, notes = fit_network_options(spec, context.envs.observation_space, context.keeps_policy)
+    context.notes += notes
     context.spec, about_the_engine = resolve(spec, context.envs.observation_space, context.envs.action_space)
     context.notes.insert(0, about_the_engine)
     context.cleanup.enter_context(compute_threads(context.spec))

@@ -23,11 +23,10 @@ def checked_settings(spec: RunSpec) -> RunSpec:
 def _check_options(spec: RunSpec) -> None:
     """Check the constructor's arguments, and the settings that only some algorithms have."""
     algo, arguments = find_algo(spec.algo), with_defaults(spec)
-    if spec.layer_norm and not algo.takes_layer_norm:
-        raise SettingError(
-            "layer_norm",
-            f"{spec.algo} has no layer_norm. These have: {algos_where(lambda each: each.takes_layer_norm)}.",
-        )
+    for name in ("layer_norm", "scale_features"):
+        if getattr(spec, name) and not algo.takes_layer_norm:
+            others = algos_where(lambda each: each.takes_layer_norm)
+            raise SettingError(name, f"{spec.algo} has no {name}. These have: {others}.")
     if spec.prioritized_replay:
         if not algo.takes_prioritized_replay:
             raise SettingError(

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import own_algos
 import pytest
+import sb3_contrib
 import stable_baselines3 as sb3
 import torch
 from harness import SMALL, Payload, python, record_of, replace_member
@@ -297,3 +298,21 @@ def test_sbx_trains_and_opens_with_trust(tmp_path, name):
     assert resumed.step >= run.step + 300
     assert canter.load(run.path, "final", trust=True).act(np.ones(3)) != before
     assert canter.export(run.path, trust=True).exists()  # which checks the file against the agent
+
+
+class OneStep(sb3_contrib.TQC):
+    def train(self, gradient_steps, batch_size=64):
+        return [self.replay_buffer.sample(batch_size).rewards for _ in range(gradient_steps)]
+
+
+class Careful(sb3_contrib.TQC):
+    def train(self, gradient_steps, batch_size=64):
+        return self.replay_buffer.sample(batch_size, env=self._vec_normalize_env).discounts
+
+
+def test_a_preset_leaves_out_what_an_update_of_its_own_would_get_wrong():
+    def taken(algo):
+        return {"n_steps", "normalize"} & Request(algo, "toys:Aim-v0").settings.keys()
+
+    assert taken(OneStep) == set()
+    assert taken(Careful) == taken(type("Plain", (sb3_contrib.TQC,), {})) == {"n_steps", "normalize"}

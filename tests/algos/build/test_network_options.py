@@ -1,0 +1,78 @@
+"""tqc's default preset has many settings, and each must give way to what the user brings."""
+
+import pytest
+import torch
+from sb3_contrib.tqc.policies import TQCPolicy
+from stable_baselines3.common.torch_layers import CombinedExtractor, FlattenExtractor, NatureCNN
+
+import canter
+from canter.agent.agent import policy_of
+from canter.algos.policies.scaled import ScaledExtractor
+from canter.algos.policies.vision import ImageExtractor
+from canter.common.errors import CanterError
+from canter.runs.checkpoint import read_checkpoint
+
+
+class OwnPolicy(TQCPolicy):
+    pass
+
+
+@pytest.fixture
+def trained(tmp_path):
+    def train(env="toys:Aim-v0", **settings):
+        small = {"n_timesteps": 30, "learning_starts": 20, "train_freq": 10, "gradient_steps": 1, "buffer_size": 100}
+        small |= {"batch_size": 4, "eval_episodes": 1, "engine": "sb3"}
+        run = canter.train("tqc", env, log_folder=tmp_path, seed=0, **small | settings)
+        return next(run.path.glob("*-v0.zip"))
+
+    return train
+
+
+def network_of(path):
+    actor = policy_of(read_checkpoint(path)).actor
+    return type(actor.features_extractor), any(isinstance(each, torch.nn.LayerNorm) for each in actor.latent_pi)
+
+
+@pytest.mark.parametrize(
+    ("settings", "extractor", "has_layer_norm"),
+    [
+        ({}, ScaledExtractor, True),
+        ({"env": "toys:AimInDict-v0"}, ScaledExtractor, True),
+        ({"policy_kwargs": {"net_arch": [8]}}, ScaledExtractor, True),
+        ({"env": "toys:AimInImage-v0"}, NatureCNN, True),
+        ({"env": "toys:AimBySight-v0", "env_kwargs": {"image": "depth"}}, ImageExtractor, True),
+        ({"env": "toys:ContinuousBits-v0", "replay_buffer_class": "HerReplayBuffer"}, CombinedExtractor, True),
+        ({"policy_kwargs": {"features_extractor_class": FlattenExtractor}}, FlattenExtractor, True),
+        ({"policy": OwnPolicy}, FlattenExtractor, False),
+        ({"policy": OwnPolicy, "layer_norm": True}, FlattenExtractor, True),
+    ],
+)
+def test_the_presets_network_gives_way(settings, extractor, has_layer_norm, trained):
+    assert network_of(trained(**settings)) == (extractor, has_layer_norm)
+
+
+def test_an_image_is_not_normalised(trained):
+    normalize = read_checkpoint(trained("toys:AimInImage-v0")).spec.normalize
+    assert (normalize.norm_obs, normalize.norm_reward) == (False, True)
+
+
+def test_the_presets_update_gives_way(trained):
+    lean = {"optimize_memory_usage": True, "replay_buffer_kwargs": {"handle_timeout_termination": False}}
+    used = read_checkpoint(trained(target_update_interval=2, **lean)).spec.hyperparams
+    assert (used["policy_delay"], used["n_steps"]) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [({"env": "toys:AimInImage-v0"}, "hold images"), ({"policy": OwnPolicy}, "the policy is your own")],
+)
+def test_the_users_own_scale_features_is_refused_where_it_cannot_apply(settings, reason, trained):
+    with pytest.raises(CanterError, match=f"scale_features cannot be true, since .*{reason}"):
+        trained(scale_features=True, **settings)
+
+
+@pytest.mark.parametrize("is_scaled", [False, True])
+def test_an_agent_keeps_its_scale_when_it_is_trained_further(is_scaled, trained):
+    first = trained(scale_features=is_scaled)
+    second = trained(trained_agent=first)
+    assert network_of(second)[0] is (ScaledExtractor if is_scaled else FlattenExtractor)
