@@ -8,7 +8,9 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
 from typing import IO, Any
@@ -26,6 +28,7 @@ LONGEST_GIF_SIDE = 4096
 LONGEST_GIF_DELAY = 65535  # hundredths of a second
 TRANSPARENT = 255  # the last of a frame's colours, for pixels that did not change
 PIXELS_PER_SAMPLE = 64  # for choosing those colours
+FRAMES_AHEAD = 2  # that may wait to be encoded
 GIF_TRAILER = b";"
 # The form of H.264 that every video player takes. It needs an even width and height.
 H264 = ["-vf", "scale=ceil(iw/2)*2:ceil(ih/2)*2", "-c:v", "libx264", "-pix_fmt", "yuv420p", "-crf", "25"]
@@ -37,7 +40,8 @@ AddFrame = Callable[[Image.Image, int], None]  # an RGB image of the video's siz
 def gif_file(path: Path, frames_per_second: float, expected_frames: int) -> Iterator[AddFrame]:
     with _scratch_file(path) as scratch:
         gif = _Gif(path, scratch, frames_per_second, expected_frames)
-        yield gif.add
+        with _in_the_background(gif.add) as add:
+            yield add
         gif.finish()
         with _signals_held_back(), atomic_write(path) as file:
             scratch.seek(0)
@@ -181,6 +185,22 @@ class _Ffmpeg:
 
 def _no_frames(path: Path) -> RunError:
     return RunError(f"cannot write {path}: the env took no step, so there is no frame.")
+
+
+@contextlib.contextmanager
+def _in_the_background(add_frame: AddFrame) -> Iterator[AddFrame]:
+    """Encode frames in a thread while the next are rendered. An error is raised by a later call, or at the end."""
+    pending: deque[Future[None]] = deque()
+
+    def add(image: Image.Image, count: int) -> None:
+        while pending and (pending[0].done() or len(pending) >= FRAMES_AHEAD):
+            pending.popleft().result()
+        pending.append(thread.submit(add_frame, image.copy(), count))
+
+    with ThreadPoolExecutor(1) as thread:
+        yield add
+        for frame in pending:
+            frame.result()
 
 
 @contextlib.contextmanager
