@@ -1,6 +1,7 @@
 """Turns a spec's plain data into a constructor's arguments, checked against its own signature."""
 
 import inspect
+import math
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping
@@ -50,6 +51,7 @@ NARROWER_TYPES: dict[str, Any] = {
     "beta": NotNegative,
     "buffer_size": Count,
     "ent_coef": Number | Annotated[str, Field(pattern=r"^auto(_[\d.e-]+)?$")],
+    "entropy_per_action": Annotated[Number, Field(lt=math.log(2))],  # a uniform action's, which no policy exceeds
     "gae_lambda": Fraction,
     "gamma": Fraction,
     "gradient_steps": Annotated[Integer, Field(ge=-1)],

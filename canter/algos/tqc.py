@@ -1,5 +1,6 @@
-"""SB3-Contrib's TQC, with TD3's `policy_delay`. Its zips open as SB3-Contrib's."""
+"""SB3-Contrib's TQC, with `policy_delay` and `entropy_per_action`. Its zips open as SB3-Contrib's."""
 
+import math
 from typing import Any
 
 import sb3_contrib
@@ -18,10 +19,18 @@ class TQC(sb3_contrib.TQC):
     """It takes the arguments of SB3-Contrib's class.
 
     :param policy_delay: The actor and the entropy coefficient learn at one update in this many.
+    :param entropy_per_action: A `target_entropy` of "auto" is this, times the number of actions.
     """
 
-    def __init__(self, policy: str | type[TQCPolicy], env: GymEnv | str, policy_delay: int = 1, **kwargs: Any) -> None:
-        self.policy_delay = policy_delay
+    def __init__(
+        self,
+        policy: str | type[TQCPolicy],
+        env: GymEnv | str,
+        policy_delay: int = 1,
+        entropy_per_action: float = -1.0,
+        **kwargs: Any,
+    ) -> None:
+        self.policy_delay, self.entropy_per_action = policy_delay, entropy_per_action
         super().__init__(policy, env, **kwargs)
 
     def train(self, gradient_steps: int, batch_size: int = 64) -> None:
@@ -56,4 +65,6 @@ class TQC(sb3_contrib.TQC):
         if self.policy_delay > 1 and self.target_update_interval != 1:
             problem = "with a policy_delay above 1, tqc moves its targets at every update. Set tau, or policy_delay: 1."
             raise SettingError("target_update_interval", problem)
+        if self.target_entropy == "auto":
+            self.target_entropy = self.entropy_per_action * math.prod(self.action_space.shape or ())
         super()._setup_model()

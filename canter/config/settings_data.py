@@ -34,7 +34,7 @@ STOCK_ARGUMENTS |= {"n_eval_episodes", "n_top", "normalize_advantage", "optimize
 STOCK_ARGUMENTS |= {"rms_prop_eps", "scale_update_rate", "sde_sample_freq", "shared_optimizer", "stats_window_size"}
 STOCK_ARGUMENTS |= {"sub_sampling_factor", "target_entropy", "target_kl", "target_noise_clip", "target_policy_noise"}
 STOCK_ARGUMENTS |= {"target_update_interval", "top_quantiles_to_drop_per_net", "use_rms_prop", "use_sde", "vf_coef"}
-STOCK_ARGUMENTS |= {"use_sde_at_warmup", "validation_split", "zero_policy"}
+STOCK_ARGUMENTS |= {"entropy_per_action", "use_sde_at_warmup", "validation_split", "zero_policy"}
 
 
 class Exact(dict[str, Any]):

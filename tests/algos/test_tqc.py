@@ -1,5 +1,6 @@
-"""tqc's `policy_delay` in torch. tests/algos/jax has the engine's."""
+"""tqc's own settings in torch. tests/algos/jax has the engine's `policy_delay`."""
 
+import gymnasium as gym
 import pytest
 import sb3_contrib
 import torch
@@ -48,3 +49,13 @@ def test_its_zip_opens_in_sb3_contrib(tmp_path):
 def test_a_target_update_interval_that_it_would_ignore_is_refused():
     with pytest.raises(SettingError, match="moves its targets at every update"):
         ready(TQC, policy_delay=2, target_update_interval=2)
+
+
+@pytest.mark.parametrize(
+    ("settings", "target"),
+    [({}, -4), ({"entropy_per_action": -0.5}, -2), ({"entropy_per_action": -0.5, "target_entropy": -3}, -3)],
+)
+def test_the_target_entropy_follows_the_number_of_actions(settings, target):
+    env = gym.make("Pendulum-v1")
+    env.action_space = gym.spaces.Box(-1, 1, (4,))
+    assert TQC("MlpPolicy", env, buffer_size=1, **settings).target_entropy == target

@@ -60,6 +60,8 @@ def refuse_overruled_settings(spec: RunSpec) -> None:
         if "replay_buffer_kwargs" in given and buffer.get(name, value) != value:
             problem = f"replay_buffer_kwargs.{name} is {buffer[name]}, but other settings make it {value}. Remove it."
             raise SettingError("replay_buffer_kwargs", problem)
+    if "entropy_per_action" in given and arguments.get("target_entropy", "auto") != "auto":
+        raise SettingError("entropy_per_action", "target_entropy replaces entropy_per_action. Give only one of them.")
     if "policy_kwargs" in given and (overwritten := _overwritten_in_policy(arguments, policy)):
         raise SettingError("policy_kwargs", overwritten)
 
