@@ -10,6 +10,8 @@ from optuna.trial import FrozenTrial, TrialState
 
 from canter.tuning.definition import Definition
 
+MAX_REDRAWS = 1000  # of params that were tried already
+
 
 def make_pruner(name: str, n_startup_trials: int, n_evaluations: int) -> optuna.pruners.BasePruner:
     """A pruner's steps are a trial's evaluations, counted from 1."""
@@ -32,7 +34,12 @@ def propose(
         if name in samplers:
             sampler = samplers[name](n_startup_trials=n_startup_trials, seed=number)
         study = comparable_trials(definition, past, sampler)
-        return study.ask({name: dimension.distribution for name, dimension in definition.space.items()}).params
+        space = {name: dimension.distribution for name, dimension in definition.space.items()}
+        tried, proposal = [trial.params for trial in study.trials], study.ask(space).params
+    # All trials have the same seed, so the same params would only repeat a run.
+    at_random = optuna.create_study(sampler=optuna.samplers.RandomSampler(number)) if proposal in tried else None
+    others = (at_random.ask(space).params for _ in range(MAX_REDRAWS)) if at_random else ()
+    return next((params for params in others if params not in tried), proposal)
 
 
 def comparable_trials(

@@ -46,6 +46,15 @@ def test_a_sampler_finds_a_known_optimum(sampler, tune):
     assert not (FOLDER / "history.png").exists()
 
 
+@pytest.mark.parametrize("sampler", ["tpe", "random"])
+def test_no_choice_is_repeated_until_all_were_tried(sampler, tune):
+    choices = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6]
+    tune(f"gamma: {choices}", "--sampler", sampler, "--n-trials", 8, "--n-startup-trials", 2, "--no-optim-plots")
+    tried = [trial.user_attrs["values"]["gamma"] for trial in trials()[1:]]  # the preset's is not among them
+    assert sorted(tried[:6]) == choices
+    assert len(tried) == 7
+
+
 @pytest.mark.parametrize("pruner", ["median", "halving", "hyperband"])
 def test_a_pruner_stops_bad_trials_early(pruner, tune):
     flags = ["--sampler", "random", "--pruner", pruner, "--n-startup-trials", 2, "--n-evaluations", 4]
