@@ -1,22 +1,22 @@
 # tqc's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default: &default  # measured: tuned on MuJoCo, with seeds 10 and 11
-  n_timesteps: 500_000
+default: &default  # measured: tuned on MuJoCo, with seeds 10 to 13
+  n_timesteps: 1_000_000
   eval_freq: 50_000
-  normalize: {clip_obs: 5}
+  normalize: {clip_obs: 5, gamma: 0.98}
   layer_norm: true
   scale_features: true
   batch_size: 128
-  buffer_size: 300_000
   ent_coef: auto_0.01
+  entropy_per_action: -0.5
   gradient_steps: 32
-  learning_rate: lin_1e-3
+  learning_rate: lin_1.2e-3
   learning_starts: 5000
   n_steps: 3
-  policy_delay: 4
-  tau: 0.02
-  train_freq: 64
+  policy_delay: 2
+  tau: 0.03
+  train_freq: 128
   policy_kwargs: {net_arch: [128, 128], n_quantiles: 12}
 
 # Classic control
@@ -129,19 +129,29 @@ MinitaurBulletEnv-v0:  # unmeasured, zoo
   buffer_size: 100_000
   learning_starts: 10_000
 
-# MuJoCo
-HalfCheetah-v5: &halfcheetah  # unmeasured, zoo for v4
+# MuJoCo. Eight envs collect the same 128 steps between updates, in less time.
+Walker2d-v5: &mujoco  # unmeasured
+  <<: *default
+  n_timesteps: 800_000
+  n_envs: 8
+  eval_freq: 100_000
+  eval_episodes: 3
+  train_freq: 16
+Hopper-v5:  # unmeasured
+  <<: *mujoco
+  n_timesteps: 600_000
+HalfCheetah-v5:  # measured
+  <<: *mujoco
+  n_timesteps: 1_200_000
+  n_steps: 1
+Ant-v5:  # measured
+  <<: *mujoco
+  n_timesteps: 600_000
+  gamma: 0.98
+Humanoid-v5:  # unmeasured
+  <<: *mujoco
   n_timesteps: 1_000_000
-  learning_starts: 10_000
-Ant-v5: *halfcheetah  # unmeasured, zoo for v4
-Hopper-v5: &hopper  # unmeasured, zoo for v4
-  n_timesteps: 1_000_000
-  learning_starts: 10_000
-  top_quantiles_to_drop_per_net: 5
-Walker2d-v5: *halfcheetah  # unmeasured, zoo for v4
-Humanoid-v5: &humanoid  # unmeasured, zoo for v4
-  n_timesteps: 2_000_000
-  learning_starts: 10_000
+  gamma: 0.98
 Swimmer-v5: &swimmer  # unmeasured, zoo for v4
   n_timesteps: 1_000_000
   gamma: 0.999
@@ -201,11 +211,17 @@ RocketLander-v0:  # unmeasured, zoo
     - canter.wrappers.HistoryWrapper: {horizon: 2}
 
 # The same entries under RL Zoo's ids
-HalfCheetah-v4: *halfcheetah  # unmeasured, zoo
+HalfCheetah-v4: &halfcheetah  # unmeasured, zoo
+  n_timesteps: 1_000_000
+  learning_starts: 10_000
 Ant-v4: *halfcheetah  # unmeasured, zoo
-Hopper-v4: *hopper  # unmeasured, zoo
+Hopper-v4:  # unmeasured, zoo
+  <<: *halfcheetah
+  top_quantiles_to_drop_per_net: 5
 Walker2d-v4: *halfcheetah  # unmeasured, zoo
-Humanoid-v4: *humanoid  # unmeasured, zoo
+Humanoid-v4:  # unmeasured, zoo
+  <<: *halfcheetah
+  n_timesteps: 2_000_000
 Swimmer-v4: *swimmer  # unmeasured, zoo
 FetchReach-v1: *fetchreach  # unmeasured, zoo
 FetchPush-v1: *fetchpush  # unmeasured, zoo

@@ -1,13 +1,14 @@
-"""Writes docs/results.md from the ledger of the suite `results`, and marks the suite's presets as measured or not."""
+"""Writes docs/results.md from the ledger of its suites, and marks their presets as measured or not."""
 
 import itertools
 import json
 import math
 import re
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+import mujoco_results
 import numpy as np
 from zoo_step_time import FIGURES, PUBLISHED, STEP_TIMES
 
@@ -33,20 +34,22 @@ INTRODUCTION = """# Results
 
 This page shows the scores that Canter's presets reach, and how long they train, beside RL Zoo's published scores.
 
-It is generated from a [ledger](benchmarks.md#ledgers), a file with one line for each finished benchmark run. The ledger
-holds {done} of the {planned} planned runs, and the others have not been run. These commands train the missing runs, and
-rewrite the page:
+It is generated from a [ledger](benchmarks.md#ledgers), a file with one line for each finished benchmark run. The
+commands below train only the runs that it lacks, and `python utils/results.py` rewrites the page.
+"""
+ABOUT_OTHERS = """## Classic control, Aida and PyBullet's walkers
+
+The ledger holds {done} of the {planned} planned runs, and the others have not been run.
 
 ```sh
 canter benchmark results --n-jobs 2 --ledger docs/results/runs.jsonl
 canter benchmark results {recheck} --n-jobs 2 --ledger docs/results/runs.jsonl
-python utils/results.py
 ```
 
 The suite leaves out ppo_mask. It also leaves out bc and marwil, which need a dataset: their scores are in
 [Performance](performance.md#learning-from-data).
 
-## How to read the tables
+### How to read the tables
 
 - **Final model** is the final model's mean return, averaged over the seeds. The brackets hold a {confidence:.0%}
   bootstrap confidence interval, which is too narrow with fewer than {few} seeds.
@@ -63,7 +66,7 @@ The suite leaves out ppo_mask. It also leaves out bc and marwil, which need a da
   [Performance](performance.md#aida), where it had both cores of a newer CPU.
 - **CPU** is the processor that the seeds ran on, by its number in this table. Compare seconds only on the same one.
 """
-ABOUT_TARGETS = """## Time to a target
+ABOUT_TARGETS = """### Time to a target
 
 This table compares how long Canter and RL Zoo train before they reach a target return on PyBullet's walkers.
 
@@ -83,11 +86,10 @@ preset from three candidates. So td3's geometric mean uses the row of seeds 3 to
 """
 
 
-def recalled() -> tuple[Comparison, list[Result]]:
-    """The runs that the ledger holds for today's presets, and all that are planned."""
-    suite, ledger = read_suite(Path("results"), {}), Ledger(LEDGER)
-    parts = suite, read_suite(Path("results"), RECHECK)
-    comparison = comparison_of([cell for part in parts for cell in cells_of(part, "results", [], None)], suite)
+def recalled(name: str, *extras: Mapping[str, object]) -> tuple[Comparison, list[Result]]:
+    """A suite's runs that the ledger holds for today's presets, and all that are planned. `extras` add variants."""
+    parts, ledger = [read_suite(Path(name), given) for given in ({}, *extras)], Ledger(LEDGER)
+    comparison = comparison_of([cell for part in parts for cell in cells_of(part, name, [], None)], parts[0])
     planned, comparison.model = comparison.results, "best"  # which every line has a score of
     comparison.results = [result for result in planned if ledger.recall(result, comparison)]
     return comparison, planned
@@ -173,18 +175,19 @@ def targets_section(timed: list[list[Result]]) -> list[str]:
     return parts
 
 
-def page(comparison: Comparison, planned: Sequence[Result]) -> str:
+def page(comparison: Comparison, planned: Sequence[Result], first_sections: Sequence[str]) -> str:
     counts = {"done": len(comparison.results), "planned": len(planned), "episodes": comparison.episodes}
     processors = sorted({str(result.processor) for result in comparison.results})
     recheck = " ".join(f"--{key} {' '.join(map(str, values))}" for key, values in RECHECK.items())
     old = [run.spec.eval_episodes for run in comparison.results if run.spec and run.best and not run.final]
     about_old = {"old": len(old), "eval_episodes": " or ".join(map(str, sorted(set(old))))}
-    parts = [INTRODUCTION.format(**counts, **about_old, recheck=recheck, confidence=CONFIDENCE, few=FEW_SEEDS)]
+    parts = [INTRODUCTION, *first_sections]
+    parts.append(ABOUT_OTHERS.format(**counts, **about_old, recheck=recheck, confidence=CONFIDENCE, few=FEW_SEEDS))
     parts.append(as_markdown(["CPU", "Processor"], [[str(number), name] for number, name in enumerate(processors, 1)]))
     headings = ["Algorithm", "Final model", "By seed", "RL Zoo", "Best model", "Steps", "Seconds", "CPU"]
     best = Analysis(comparison)
     for env, methods in itertools.groupby(groups(comparison, planned), lambda runs: runs[0].env):
-        parts += [f"## {env}\n", as_markdown(headings, [score_row(runs, best, processors) for runs in methods])]
+        parts += [f"### {env}\n", as_markdown(headings, [score_row(runs, best, processors) for runs in methods])]
         parts += about_luck([run for run in comparison.results if run.env == env])
     timed = [
         list(part)
@@ -195,9 +198,9 @@ def page(comparison: Comparison, planned: Sequence[Result]) -> str:
     return "\n".join(parts + (targets_section(timed) if timed else []))
 
 
-def marked_presets(comparison: Comparison, planned: Sequence[Result]) -> dict[Path, str]:
+def marked_presets(done: Sequence[Result], planned: Sequence[Result]) -> dict[Path, str]:
     """Each file as it should be."""
-    measured, texts = {(result.method, result.env) for result in comparison.results}, dict[Path, str]()
+    measured, texts = {(result.method, result.env) for result in done}, dict[Path, str]()
     for result in (result for result in planned if result.method == result.algo):
         path, mark = PRESETS / f"{result.algo}.yml", "un" * ((result.algo, result.env) not in measured) + "measured"
         heading = rf"(?m)^({re.escape(result.env)}:.*  # )(un)?measured"
@@ -215,10 +218,12 @@ def _whole(value: float, unit: str = "") -> str:
 
 
 def files() -> dict[Path, str]:
-    comparison, planned = recalled()
-    return {PAGE: page(comparison, planned), **marked_presets(comparison, planned)}
+    (comparison, planned), (mujoco, mujoco_planned) = recalled("results", RECHECK), recalled("mujoco")
+    text = page(comparison, planned, mujoco_results.section(list(groups(mujoco, mujoco_planned))))
+    return {PAGE: text, **marked_presets([*comparison.results, *mujoco.results], [*planned, *mujoco_planned])}
 
 
 if __name__ == "__main__":
     for path, text in files().items():
         path.write_text(text)
+    mujoco_results.draw(list(groups(*recalled("mujoco"))), LEDGER)

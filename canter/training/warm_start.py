@@ -92,8 +92,8 @@ def _network_settings(checkpoint: Checkpoint) -> dict[str, Any]:
         settings |= {"skillset": spec.skillset, "commit_for": spec.commit_for}
     settings["policy_kwargs"] = spec.hyperparams.get("policy_kwargs")
     settings |= {"vae_path": str(checkpoint.path) if spec.encoder else None, "random_features": False}
-    if settings["normalize"]:
-        settings["normalize"]["gamma"] = None
+    if spec.normalize and spec.normalize.gamma == spec.hyperparams.get("gamma", 0.99):
+        settings["normalize"]["gamma"] = None  # so that it follows the new run's
     if "use_sde" in find_algo(spec.algo).defaults:
         settings["use_sde"] = spec.hyperparams.get("use_sde", False)
     return settings

@@ -29,3 +29,10 @@ steps_to_target:  # at which they first passed the targets of the suite. trpo ne
   Walker2DBulletEnv-v0: {td3: 680_000, sac: 490_000, tqc: 170_000, ppo: 1_460_000}
   AntBulletEnv-v0: {td3: 330_000, sac: 500_000, tqc: 300_000, ppo: 1_360_000, trpo: 1_600_000}
   HopperBulletEnv-v0: {td3: 220_000, sac: 190_000, tqc: 140_000, ppo: 730_000, trpo: 150_000}
+
+mujoco:  # from its benchmark.md, on the v3 envs: sac's score and steps, and the best score of any algorithm
+  HalfCheetah-v5: {sac: 9535, steps: 1_000_000, best: 12090}
+  Hopper-v5: {sac: 2326, steps: 1_000_000, best: 3754}
+  Walker2d-v5: {sac: 3863, steps: 1_000_000, best: 4933}
+  Ant-v5: {sac: 4616, steps: 1_000_000, best: 5813}
+  Humanoid-v5: {sac: 6232, steps: 2_000_000, best: 7239}

@@ -85,6 +85,22 @@ td3:
 tqc:
   default:
     n_timesteps: 1_000_000
+  HalfCheetah-v5:
+    n_timesteps: 1_000_000
+    learning_starts: 10_000
+  Hopper-v5:
+    n_timesteps: 1_000_000
+    learning_starts: 10_000
+    top_quantiles_to_drop_per_net: 5
+  Walker2d-v5:
+    n_timesteps: 1_000_000
+    learning_starts: 10_000
+  Ant-v5:
+    n_timesteps: 1_000_000
+    learning_starts: 10_000
+  Humanoid-v5:
+    n_timesteps: 2_000_000
+    learning_starts: 10_000
 
 trpo:
   LunarLander-v3:

@@ -20,6 +20,14 @@ def checked_settings(spec: RunSpec) -> RunSpec:
     return spec
 
 
+def about_missing_updates(spec: RunSpec) -> list[str]:
+    """Return a note if the run will end before a preset's `learning_starts`."""
+    start = spec.hyperparams.get("learning_starts")
+    if "learning_starts" in spec.user_settings or not isinstance(start, int) or start < spec.n_timesteps:
+        return []
+    return [f"This run will learn nothing, since learning_starts is {start:,}. Lower that, or raise -n."]
+
+
 def _check_options(spec: RunSpec) -> None:
     """Check the constructor's arguments, and the settings that only some algorithms have."""
     algo, arguments = find_algo(spec.algo), with_defaults(spec)

@@ -76,3 +76,15 @@ def test_an_agent_keeps_its_scale_when_it_is_trained_further(is_scaled, trained)
     first = trained(scale_features=is_scaled)
     second = trained(trained_agent=first)
     assert network_of(second)[0] is (ScaledExtractor if is_scaled else FlattenExtractor)
+
+
+@pytest.mark.parametrize(("before", "after"), [(0.9, 0.9), (0.99, None)])
+def test_an_agent_keeps_the_unit_of_its_rewards_unless_that_followed_its_gamma(before, after, trained):
+    second = trained(trained_agent=trained(normalize={"gamma": before}), gamma=0.95)
+    assert read_checkpoint(second).spec.normalize.gamma == after
+
+
+@pytest.mark.parametrize(("flags", "is_told"), [([], True), (["-params", "learning_starts:99"], False)])
+def test_the_user_is_told_if_the_preset_would_start_learning_after_the_end(flags, is_told, cli):
+    out = cli("train", "--algo", "tqc", "--env", "toys:Aim-v0", "-n", 9, "--engine", "sb3", *flags)[1]
+    assert ("This run will learn nothing, since learning_starts is 5,000." in out) == is_told
