@@ -84,7 +84,8 @@ def test_rl_zoo_downloads_and_plays_it_the_same(cli, hub, run):
     ("fields", "reason"),
     [
         ({"normalize": True, "frame_stack": 2}, "after stacking"),
-        ({"env": "toys:AimInImage-v0", "normalize": True}, "transposing"),
+        # Only the user's own normalize applies to images. A preset's leaves them alone.
+        ({"env": "toys:AimInImage-v0", "normalize": True, "user_settings": {"normalize"}}, "transposing"),
         ({"env": "hub_files:Remote-v0", "env_kwargs": {"password": "open-sesame-1"}}, "withheld"),
         ({"env": "hub_files:Unbounded-v0"}, "converts its env's observations or actions"),
         ({"env": "toys:Aim"}, "no Gymnasium id"),
