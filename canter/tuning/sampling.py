@@ -36,9 +36,11 @@ def propose(
         study = comparable_trials(definition, past, sampler)
         space = {name: dimension.distribution for name, dimension in definition.space.items()}
         tried, proposal = [trial.params for trial in study.trials], study.ask(space).params
+    if proposal not in tried:
+        return proposal
     # All trials have the same seed, so the same params would only repeat a run.
-    at_random = optuna.create_study(sampler=optuna.samplers.RandomSampler(number)) if proposal in tried else None
-    others = (at_random.ask(space).params for _ in range(MAX_REDRAWS)) if at_random else ()
+    at_random = optuna.create_study(sampler=optuna.samplers.RandomSampler(number))
+    others = (at_random.ask(space).params for _ in range(MAX_REDRAWS))
     return next((params for params in others if params not in tried), proposal)
 
 
