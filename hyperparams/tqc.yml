@@ -1,7 +1,7 @@
 # tqc's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default: &default  # measured: tuned on MuJoCo, with seeds 10 to 13
+default: &default  # unmeasured: the MuJoCo presets' recipe with one env, tuned there with seeds 10 to 13
   n_timesteps: 1_000_000
   eval_freq: 50_000
   normalize: {clip_obs: 5, gamma: 0.98}
