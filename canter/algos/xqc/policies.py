@@ -23,7 +23,11 @@ class BatchNormMlp(nn.Sequential):
 
 
 class XQCPolicy(SACPolicy):
-    """The arguments are those of SAC's policy, and `n_atoms`: how many values a critic gives logits for."""
+    """It takes the arguments of SAC's policy.
+
+    :param n_atoms: How many values a critic gives logits for.
+    :param balance_inputs: Start the critics' first batch norm so that the action is as long as the features.
+    """
 
     return_statistics: Tensor
 
@@ -34,11 +38,12 @@ class XQCPolicy(SACPolicy):
         lr_schedule: Schedule,
         net_arch: list[int] | dict[str, list[int]] | None = None,
         n_atoms: int = 101,
+        balance_inputs: bool = False,
         **kwargs: Any,
     ) -> None:
         if n_atoms < 2:
             raise SettingError("policy_kwargs", f"n_atoms should be at least 2, not {n_atoms}.")
-        self.n_atoms = n_atoms
+        self.n_atoms, self.balance_inputs = n_atoms, balance_inputs
         net_arch = PUBLISHED_SIZE if net_arch is None else net_arch
         super().__init__(observation_space, action_space, lr_schedule, net_arch, **kwargs)
         # The critics' unit depends on these, so they go wherever the weights do.
@@ -51,10 +56,13 @@ class XQCPolicy(SACPolicy):
 
     def make_critic(self, features_extractor: Any = None) -> ContinuousCritic:
         critic = super().make_critic(features_extractor)
-        inputs = critic.features_extractor.features_dim + spaces.flatdim(self.action_space)
+        features, actions = critic.features_extractor.features_dim, spaces.flatdim(self.action_space)
+        inputs = features + actions
         widths: Any = self.critic_kwargs["net_arch"]
         for index in range(critic.n_critics):
             network = self._hidden_layers(inputs, widths).append(nn.Linear([inputs, *widths][-1], self.n_atoms))
+            if self.balance_inputs:
+                nn.init.constant_(network.get_parameter("0.weight")[features:], (features / actions) ** 0.5)
             critic.q_networks[index] = network
             critic.add_module(f"qf{index}", network)
         return self._initialized(critic)
@@ -73,7 +81,7 @@ class XQCPolicy(SACPolicy):
         return network.to(self.device)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
-        return super()._get_constructor_parameters() | {"n_atoms": self.n_atoms}
+        return super()._get_constructor_parameters() | {"n_atoms": self.n_atoms, "balance_inputs": self.balance_inputs}
 
 
 class MultiInputPolicy(XQCPolicy):

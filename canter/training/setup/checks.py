@@ -4,6 +4,7 @@ from canter.agent.stuck import stuck_rule
 from canter.algos.arguments import with_defaults
 from canter.algos.registry import algos_where, find_algo
 from canter.common.errors import CanterError, SettingError, did_you_mean
+from canter.common.text import counted
 from canter.config.features import Feature, features_of
 from canter.config.noise import Noise, parse_noise
 from canter.config.spec import RunSpec
@@ -21,11 +22,16 @@ def checked_settings(spec: RunSpec) -> RunSpec:
 
 
 def about_missing_updates(spec: RunSpec) -> list[str]:
-    """Return a note if the run will end before a preset's `learning_starts`."""
-    start = spec.hyperparams.get("learning_starts")
-    if "learning_starts" in spec.user_settings or not isinstance(start, int) or start < spec.n_timesteps:
-        return []
-    return [f"This run will learn nothing, since learning_starts is {start:,}. Lower that, or raise -n."]
+    """Return a note if the user's budget or number of envs leaves a preset with few updates, or none."""
+    presets = {name: value for name, value in spec.hyperparams.items() if name not in spec.user_settings}
+    start, steps, updates = (presets.get(name) for name in ("learning_starts", "train_freq", "gradient_steps"))
+    if isinstance(start, int) and start >= spec.n_timesteps:
+        return [f"This run will learn nothing, since learning_starts is {start:,}. Lower that, or raise -n."]
+    has_more_envs = "n_envs" in spec.user_settings and spec.n_envs > 1
+    if has_more_envs and isinstance(steps, int) and isinstance(updates, int) and updates > 0:
+        pace = f"{counted(updates, 'update')} for every {steps * spec.n_envs:,} env steps"
+        return [f"With {spec.n_envs} envs, the preset makes {pace}. For more, lower train_freq from {steps}."]
+    return []
 
 
 def _check_options(spec: RunSpec) -> None:

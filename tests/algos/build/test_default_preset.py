@@ -88,3 +88,10 @@ def test_an_agent_keeps_the_unit_of_its_rewards_unless_that_followed_its_gamma(b
 def test_the_user_is_told_if_the_preset_would_start_learning_after_the_end(flags, is_told, cli):
     out = cli("train", "--algo", "tqc", "--env", "toys:Aim-v0", "-n", 9, "--engine", "sb3", *flags)[1]
     assert ("This run will learn nothing, since learning_starts is 5,000." in out) == is_told
+
+
+@pytest.mark.parametrize(("given", "is_told"), [([], True), (["train_freq:64"], False), (["gradient_steps:1"], False)])
+def test_the_user_is_told_that_more_envs_share_the_presets_updates(given, is_told, cli):
+    flags = "-n", 9, "--engine", "sb3", "-params", "learning_starts:999", "n_envs:2", *given
+    out = cli("train", "--algo", "tqc", "--env", "toys:Aim-v0", *flags)[1]
+    assert ("With 2 envs, the preset makes 32 updates for every 256 env steps." in out) == is_told

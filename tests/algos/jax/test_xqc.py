@@ -120,3 +120,10 @@ def test_the_losses_have_their_literal_values(is_done, target, engine):
     expected = -sum(share * math.log(chance) for each in online for share, chance in zip(target, each, strict=True))
     assert model.logger.name_to_value["train/critic_loss"] == pytest.approx(expected, rel=1e-5)
     assert model.logger.name_to_value["train/actor_loss"] == pytest.approx(1.25, rel=1e-5)  # the first critic's mean
+
+
+@pytest.mark.parametrize(("is_balanced", "gain"), [(False, 1), (True, 2)])
+def test_balanced_critics_start_with_an_action_that_is_as_long_as_the_features(is_balanced, gain):
+    model = build("sb3", "xqc", **policy(features_extractor_class=Embedding, balance_inputs=is_balanced))
+    for network in model.critic.q_networks + model.critic_target.q_networks:
+        assert network[0].weight.tolist() == [1, 1, 1, 1, gain]
