@@ -23,7 +23,8 @@ STOCK_PACKAGES = ("stable_baselines3", "sb3_contrib", "canter")
 NAMES_OF_CLASSES = {"RecurrentPPO": "ppo_lstm", "MaskablePPO": "ppo_mask", "SkillDDPG": "skill_ddpg"}
 NAMES_OF_CLASSES |= {"MaskableRecurrentPPO": "ppo_lstm_mask"}
 CANTERS_OWN = ("a3c", "bc", "marwil", "ppo_lstm_mask", "skill_ddpg")  # a class of the same name lacks their features
-FOR_SUBCLASSES = ("layer_norm", "scale_features", "mirror")  # settings that need SB3's own networks and buffers
+# These settings need SB3's own networks and buffers.
+FOR_SUBCLASSES = ("layer_norm", "scale_features", "mirror", "recency_bias")
 
 
 def name_of_algo(algo: object) -> str:

@@ -85,6 +85,7 @@ class Settings(Frozen):
     :param scale_features: Divide the observation by the square root of its size, before the actor and the critics.
     :param prioritized_replay: True, or the arguments of prioritized experience replay.
     :param mirror: Also learn from the mirror image of each transition, if the env declares its symmetry.
+    :param recency_bias: Sample a transition in proportion to its rank from the oldest, to this power.
     :param eval_env: Another env to evaluate on, with the same spaces.
     :param skillset: A skill set's YAML file, or the name of a shipped one. The agent then chooses among its skills.
     :param commit_for: The most env steps that a skill runs. By default the skill set decides.
@@ -123,6 +124,7 @@ class Settings(Frozen):
     scale_features: bool = written_only_if_set(False)
     prioritized_replay: Prioritized | None = written_only_if_set(None)
     mirror: bool = written_only_if_set(False)
+    recency_bias: Annotated[Number, Field(ge=0)] = written_only_if_set(0.0)
     eval_env: str | None = written_only_if_set(None)
     skillset: str | None = written_only_if_set(None)
     commit_for: Count | None = written_only_if_set(None)

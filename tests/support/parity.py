@@ -14,7 +14,9 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv, VecFrameStack, VecNormalize
 
 from canter.algos import alterations
-from canter.algos.buffers.mirror import Mirror, with_mirror
+from canter.algos.buffers.mirror import Mirror, Mirroring
+from canter.algos.buffers.recency import FavouringRecent
+from canter.algos.buffers.sampling import with_sampling
 from canter.algos.policies.joint import JointDistribution
 from canter.algos.policies.layer_norm import with_layer_norm
 from canter.algos.registry import ALGOS
@@ -104,8 +106,10 @@ def build(
         small = {name: value for name, value in small.items() if name in ALGOS[algo].parameters}
     name = ALGOS[algo].policy_for("MultiInput" if isinstance(envs.observation_space, gym.spaces.Dict) else "Mlp")
     kind = class_of(engine, algo)
+    if bias := kwargs.pop("recency_bias", None):
+        kind = with_sampling(FavouringRecent, kind, ALGOS[algo].model_class, recency_bias=bias)
     if mirror := kwargs.pop("mirror", None):
-        kind = with_mirror(kind, ALGOS[algo].model_class)
+        kind = with_sampling(Mirroring, kind, ALGOS[algo].model_class)
     if kwargs.pop("layer_norm", False):
         policy_class = with_layer_norm(kind.policy_aliases[name])
     settings = small | policy() | copy.deepcopy(kwargs)

@@ -10,7 +10,12 @@ from canter.algos.arguments import with_defaults
 from canter.algos.auto.coverage import what_the_engine_lacks
 from canter.algos.auto.work import is_wide, seconds_the_engine_saves
 from canter.algos.build.fit import check_own_arguments, default_policy, has_image_extractor
-from canter.algos.build.overruled import refuse_overruled_settings, with_usable_n_steps, with_usable_policy_delay
+from canter.algos.build.overruled import (
+    refuse_overruled_settings,
+    with_usable_n_steps,
+    with_usable_policy_delay,
+    with_usable_recency_bias,
+)
 from canter.algos.policies import vision
 from canter.algos.registry import find_algo
 from canter.common.errors import CanterError, SettingError
@@ -43,12 +48,13 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
     refuse_overruled_settings(spec)
     spec, about_n_steps = with_usable_n_steps(spec, observations)
     spec, about_delay = with_usable_policy_delay(spec)
+    spec, about_recency = with_usable_recency_bias(spec)
     arguments = with_defaults(spec)
     engine, reason = _choose_engine(spec, arguments, observations, actions)
     has_images = any(is_image_space(leaf.space) for leaf in leaves_of(observations))
     has_images |= has_image_extractor(spec) or spec.policy in (vision.FUSED, vision.FACTORED)
     heavy = has_images or is_wide(arguments, actions)
-    reasons = [reason, *about_n_steps, *about_delay]
+    reasons = [reason, *about_n_steps, *about_delay, *about_recency]
     overlap = spec.overlap and engine == "jax" and algo.off_policy
     if _insists_on_overlap(spec) and not overlap:
         lack = f"this run is on sb3 ({reason})" if algo.off_policy else f"{spec.algo} has no replay buffer"

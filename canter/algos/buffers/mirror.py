@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import torch
 from gymnasium import spaces
-from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.vec_env import VecNormalize
 
+from canter.algos.buffers.sampling import sampling_with
 from canter.common.errors import CanterError
 
 KEYS = ("observation_order", "observation_signs", "action_order", "action_signs")
@@ -83,23 +83,12 @@ class Mirroring(OffPolicyAlgorithm):
     mirror: Mirror
 
     def train(self, *args: Any, **kwargs: Any) -> None:
-        own = vars(self.replay_buffer)
-        replaced = {name: own[name] for name in ["sample"] if name in own}  # by a callback
-        own["sample"] = functools.partial(self.mirror.sample, self.replay_buffer.sample)  # type: ignore[union-attr]
-        try:
+        buffer: Any = self.replay_buffer
+        with sampling_with(buffer, functools.partial(self.mirror.sample, buffer.sample)):
             super().train(*args, **kwargs)
-        finally:
-            del own["sample"]
-            own |= replaced
 
     def _excluded_save_params(self) -> list[str]:
         return [*super()._excluded_save_params(), "mirror"]
-
-
-def with_mirror(model_class: type[BaseAlgorithm], stock_class: type[BaseAlgorithm]) -> type[BaseAlgorithm]:
-    """Return the subclass that mirrors its batches. The engine's adapter stays in front, as its sampler does that."""
-    ours = type(stock_class.__name__, (Mirroring, stock_class), {})
-    return ours if model_class is stock_class else type(model_class.__name__, (model_class, ours), {})
 
 
 def _like(tensor: Any, array: Any) -> Any:

@@ -15,8 +15,10 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 from canter.algos.arguments import constructor_arguments, policy_class, with_defaults
 from canter.algos.buffers.frames import share_frames, shares_frames
 from canter.algos.buffers.memory import check_buffer_fits, check_updates_fit, limiting_weights
-from canter.algos.buffers.mirror import Mirror, with_mirror
+from canter.algos.buffers.mirror import Mirror, Mirroring
 from canter.algos.buffers.prioritized import with_priorities
+from canter.algos.buffers.recency import FavouringRecent, is_uniform
+from canter.algos.buffers.sampling import with_sampling
 from canter.algos.build.replay import buffer_arguments, name_stock_buffer
 from canter.algos.cnn.threads import sharing_cores_with_workers
 from canter.algos.cnn.tuning import speed_up_cnns
@@ -63,8 +65,10 @@ def build_model(
         arguments["action_noise"] = action_noise
     arguments |= buffer_arguments(spec, env.observation_space)
     model_class = algo.model_class_on_engine() if spec.engine == "jax" else algo.model_class
+    if spec.recency_bias:  # first, so that its batches are mirrored
+        model_class = with_sampling(FavouringRecent, model_class, algo.model_class, recency_bias=spec.recency_bias)
     if mirror:
-        model_class = with_mirror(model_class, algo.model_class)
+        model_class = with_sampling(Mirroring, model_class, algo.model_class)
     if spec.prioritized_replay:
         model_class = with_priorities(model_class)
     arguments |= extra_arguments or {}
@@ -79,6 +83,8 @@ def build_model(
         model = _construct(model_class, spec, env, seed=spec.seeds.train, device=device, **arguments)
     if mirror:
         vars(model)["mirror"] = mirror
+    if spec.recency_bias and "recency_bias" in spec.user_settings and not is_uniform(vars(model).get("replay_buffer")):
+        raise SettingError("recency_bias", f"recency_bias must be 0, since {spec.algo_name} has a buffer of its own.")
     if is_shared:
         share_frames(model, settings["buffer_size"], stack)
     if spec.engine == "sb3":

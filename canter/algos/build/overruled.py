@@ -6,6 +6,7 @@ from gymnasium import spaces
 from stable_baselines3.common.buffers import NStepReplayBuffer
 
 from canter.algos.arguments import with_defaults
+from canter.algos.buffers.recency import UNIFORM_BUFFERS
 from canter.algos.registry import find_algo
 from canter.common.errors import SettingError
 from canter.config.spec import RunSpec
@@ -47,6 +48,26 @@ def with_usable_policy_delay(spec: RunSpec) -> tuple[RunSpec, list[str]]:
         return spec, []
     changed = spec.model_copy(update={"hyperparams": given | {"policy_delay": 1}})
     return changed, ["policy_delay is 1, since target_update_interval is not"]
+
+
+def with_usable_recency_bias(spec: RunSpec) -> tuple[RunSpec, list[str]]:
+    """Drop a preset's `recency_bias` where something else decides what is sampled."""
+    if not spec.recency_bias or not (reason := _why_not_by_recency(spec)):
+        return spec, []
+    if "recency_bias" in spec.user_settings:
+        raise SettingError("recency_bias", f"recency_bias must be 0, since {reason}.")
+    return spec.model_copy(update={"recency_bias": 0.0}), [f"recency_bias is 0, since {reason}"]
+
+
+def _why_not_by_recency(spec: RunSpec) -> str | None:
+    arguments = with_defaults(spec)
+    if not find_algo(spec.algo).off_policy:
+        return f"{spec.algo_name} has no replay buffer"
+    if (kind := arguments.get("replay_buffer_class")) and kind not in UNIFORM_BUFFERS:
+        return f"{kind.__name__} samples in its own way"
+    if spec.prioritized_replay or arguments.get("optimize_memory_usage"):
+        return f"{'prioritized_replay' if spec.prioritized_replay else 'optimize_memory_usage'} samples in its own way"
+    return None
 
 
 def refuse_overruled_settings(spec: RunSpec) -> None:

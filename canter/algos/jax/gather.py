@@ -3,11 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer, ReplayBuffer
+from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 from stable_baselines3.common.vec_env import VecNormalize
 
 from canter.algos.buffers.mirror import Mirror
-from canter.algos.buffers.n_step import NStepDictReplayBuffer, n_step_returns
+from canter.algos.buffers.n_step import n_step_returns
+from canter.algos.buffers.recency import draw_steps, is_uniform
 from canter.engine.algorithm import ReplayBatch
 from canter.engine.burst import each_array, narrowed
 from canter.engine.layers import Array
@@ -50,8 +51,7 @@ class Draw(NamedTuple):
 
 def can_gather(buffer: ReplayBuffer, normalizer: VecNormalize | None) -> bool:
     """Tell whether `draw_from` and `gather` give what the buffer's own `sample` would."""
-    is_known = type(buffer) in (ReplayBuffer, DictReplayBuffer, NStepReplayBuffer, NStepDictReplayBuffer)
-    return is_known and can_scale(normalizer) and not buffer.optimize_memory_usage
+    return is_uniform(buffer) and can_scale(normalizer)
 
 
 def can_scale(normalizer: VecNormalize | None) -> bool:
@@ -67,11 +67,15 @@ def columns_of(buffer: ReplayBuffer) -> Columns:
 
 
 def draw_from(
-    buffer: ReplayBuffer, normalizer: VecNormalize | None, gamma: float, shape: tuple[int, int], ahead: int = 0
+    buffer: ReplayBuffer,
+    normalizer: VecNormalize | None,
+    gamma: float,
+    shape: tuple[int, int],
+    recency_bias: float,
+    ahead: int = 0,
 ) -> Draw:
     """Draw rows from the buffer as it will be once `ahead` more steps are in it."""
-    size = min(buffer.size() + ahead, buffer.buffer_size)
-    steps, envs = np.random.randint(0, size, shape), np.random.randint(0, buffer.n_envs, shape)
+    steps, envs = draw_steps(buffer, recency_bias, shape, ahead), np.random.randint(0, buffer.n_envs, shape)
     return draw_of(steps * buffer.n_envs + envs, buffer, normalizer, gamma, ahead)
 
 

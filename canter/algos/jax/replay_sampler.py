@@ -13,6 +13,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from canter.algos.buffers.mirror import Mirroring
 from canter.algos.buffers.prioritized import PriorityBuffer
+from canter.algos.buffers.recency import FavouringRecent, biased_sample
 from canter.algos.jax.gather import (
     Columns,
     Draw,
@@ -55,7 +56,7 @@ class ReplaySampler:
         buffer = self._buffer
         if self.on_device or self._model._vec_normalize_env or not can_gather(buffer, None):
             return False
-        self._drawn = draw = draw_from(buffer, None, self._model.gamma, (count, batch_size), ahead=1)
+        self._drawn = draw = draw_from(buffer, None, self._model.gamma, (count, batch_size), self._bias, ahead=1)
         ages = (draw.newest_step - draw.rows // buffer.n_envs) % buffer.buffer_size
         return bool(ages.min() >= n_steps_of(buffer))
 
@@ -64,8 +65,8 @@ class ReplaySampler:
         buffer, normalizer, gamma = self._buffer, self._model._vec_normalize_env, self._model.gamma
         self.rows, mirror = None, self._model.mirror if isinstance(self._model, Mirroring) else None
         if self._drawn or can_gather(buffer, normalizer):
-            draw, self._drawn = self._drawn or draw_from(buffer, normalizer, gamma, (count, batch_size)), None
-            self.rows = draw.rows
+            draw = self._drawn or draw_from(buffer, normalizer, gamma, (count, batch_size), self._bias)
+            self.rows, self._drawn = draw.rows, None
             if self.on_device:
                 draw = for_a_device(draw)._replace(rows=np.resize(draw.rows, (capacity, batch_size)))
                 return _gather_on_device(self._catch_up(), draw, n_envs=buffer.n_envs, n_steps=n_steps_of(buffer))
@@ -73,7 +74,8 @@ class ReplaySampler:
         elif type(buffer) is HerReplayBuffer and not buffer.copy_info_dict:
             batches = _sample_hindsight(buffer, normalizer, gamma, count, batch_size)
         else:  # one at a time, since HER sorts each batch into real and relabelled transitions
-            sample = functools.partial(mirror.sample, buffer.sample) if mirror else buffer.sample
+            sample = biased_sample(buffer, self._bias)
+            sample = functools.partial(mirror.sample, sample) if mirror else sample
             each = [_as_batch(sample(batch_size, env=normalizer), gamma) for _ in range(count)]
             batches = jax.tree.map(lambda *column: narrowed(np.array(column)), *each)
         return padded(batches, count, capacity)
@@ -95,6 +97,10 @@ class ReplaySampler:
     def _buffer(self) -> ReplayBuffer:
         assert self._model.replay_buffer is not None
         return self._model.replay_buffer
+
+    @property
+    def _bias(self) -> float:
+        return self._model.recency_bias if isinstance(self._model, FavouringRecent) else 0
 
     def _catch_up(self) -> Columns:
         """Copy the steps that are new since the last sample to the device."""
