@@ -11,10 +11,13 @@ atari: &atari
   eval_freq: 400_000  # a game can last as long as several rollouts
   batch_size: 256
   ent_coef: 0.01
-  learning_rate: lin_1e-3
-  n_epochs: 3
+  learning_rate: lin_1e-3_to_3e-4
+  n_epochs: 4
   n_steps: 64
-  policy_kwargs: {features_extractor_class: canter.algos.policies.motion.MotionCNN, net_arch: []}
+  policy_kwargs:
+    features_extractor_class: canter.algos.policies.motion.MotionCNN
+    features_extractor_kwargs: {kernels: [6, 3], strides: [3, 2], frame_gain: 1.0}
+    net_arch: []
 
 PongNoFrameskip-v4:
   <<: *atari

@@ -37,6 +37,18 @@ def test_it_takes_any_stack_that_its_convolutions_fit(shape, channels):
     assert MotionCNN(stacks(*shape), 20, channels)(torch.rand(2, *shape)).shape == (2, 20)
 
 
+def test_it_takes_each_convolutions_kernel_and_stride():
+    network = MotionCNN(stacks(4, 42, 42), kernels=[6, 3], strides=[3, 2])
+    assert network.cnn(torch.rand(1, 4, 42, 42)).shape == (1, 32, 6, 6)
+    assert network(torch.rand(1, 4, 42, 42)).shape == (1, 128)
+
+
+@pytest.mark.parametrize("given", [{"kernels": [3]}, {"strides": [2, 0]}])
+def test_it_refuses_convolutions_that_are_not_all_described(given):
+    with pytest.raises(SettingError, match="as many channels, kernels and strides, all above 0"):
+        MotionCNN(stacks(4, 42, 42), **given)
+
+
 @pytest.mark.parametrize("shape", [(4, 9, 42), (42, 42), (128,)])
 def test_it_refuses_other_observations(shape):
     with pytest.raises(SettingError, match="MotionCNN needs a stack of larger frames"):
