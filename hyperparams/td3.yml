@@ -7,24 +7,26 @@ default:  # unmeasured, zoo
   noise_type: normal
 
 # Canter
-AidaBullet-v0:  # measured: tuned with seeds 10 to 14
-  n_timesteps: 112_000
+AidaBullet-v0:  # measured: tuned with seeds 10 to 15
+  n_timesteps: 120_000
   n_envs: 4
+  normalize: {norm_obs: false, gamma: 0.5}  # only rewards, so the zip acts without statistics
   batch_size: 128
   buffer_size: 200_000
-  eval_freq: 28_000
+  eval_freq: 30_000
   gamma: 0.94  # the reward is dense, and a short horizon is quicker to learn
-  gradient_steps: 32
-  learning_rate: lin_1.8e-3
+  gradient_steps: 20
+  learning_rate: lin_1.3e-3
   learning_starts: 1000
   mirror: true
-  n_steps: 3
-  noise_std: 0.2
+  n_steps: 2
+  noise_std: 0.22
   noise_type: normal
   overlap: true
-  policy_delay: 4
+  policy_delay: 5
+  recency_bias: 1
   target_policy_noise: 0.1
-  tau: 0.05
+  tau: 0.07
   train_freq: 8
   policy_kwargs: {net_arch: [128, 128], activation_fn: nn.ELU}
 

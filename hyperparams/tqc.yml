@@ -1,12 +1,13 @@
 # tqc's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default: &default  # unmeasured: the MuJoCo presets' recipe with one env, tuned there with seeds 10 to 13
+default: &default  # unmeasured: the MuJoCo presets' recipe with one env, tuned there with seeds 10 to 14
   n_timesteps: 1_000_000
   eval_freq: 50_000
   normalize: {clip_obs: 5, gamma: 0.98}
   layer_norm: true
   scale_features: true
+  recency_bias: 2
   batch_size: 128
   ent_coef: auto_0.01
   entropy_per_action: -0.5
@@ -16,6 +17,7 @@ default: &default  # unmeasured: the MuJoCo presets' recipe with one env, tuned 
   n_steps: 3
   policy_delay: 2
   tau: 0.03
+  top_quantiles_to_drop_per_net: 3
   train_freq: 128
   policy_kwargs: {net_arch: [128, 128], n_quantiles: 12}
 
@@ -130,24 +132,24 @@ MinitaurBulletEnv-v0:  # unmeasured, zoo
   learning_starts: 10_000
 
 # MuJoCo. Eight envs collect the same 128 steps between updates, in less time.
-Walker2d-v5: &mujoco  # unmeasured
+Walker2d-v5: &mujoco  # measured
   <<: *default
-  n_timesteps: 800_000
+  n_timesteps: 750_000
   n_envs: 8
   eval_freq: 100_000
   eval_episodes: 3
   train_freq: 16
 Hopper-v5:  # unmeasured
   <<: *mujoco
-  n_timesteps: 600_000
+  n_timesteps: 800_000
 HalfCheetah-v5:  # measured
   <<: *mujoco
-  n_timesteps: 1_200_000
+  n_timesteps: 1_000_000
   n_steps: 1
 Ant-v5:  # measured
   <<: *mujoco
-  n_timesteps: 600_000
-  gamma: 0.98
+  n_timesteps: 560_000
+  gamma: 0.985
 Humanoid-v5:  # unmeasured
   <<: *mujoco
   n_timesteps: 1_000_000

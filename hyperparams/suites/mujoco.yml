@@ -1,4 +1,4 @@
 # tqc's presets on Gymnasium's five usual MuJoCo envs: canter benchmark mujoco -o results/
 algos: [tqc]
 envs: [HalfCheetah-v5, Hopper-v5, Walker2d-v5, Ant-v5, Humanoid-v5]
-seeds: 3
+seeds: [3, 4, 5]  # which took no part in tuning

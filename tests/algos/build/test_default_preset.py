@@ -56,6 +56,11 @@ def test_an_image_is_not_normalised(trained):
     assert (normalize.norm_obs, normalize.norm_reward) == (False, True)
 
 
+@pytest.mark.parametrize(("settings", "bias"), [({}, 2), ({"replay_buffer_class": "HerReplayBuffer"}, 0)])
+def test_the_presets_sampling_gives_way(settings, bias, trained):
+    assert read_checkpoint(trained("toys:ContinuousBits-v0", **settings)).spec.recency_bias == bias
+
+
 def test_the_presets_update_gives_way(trained):
     lean = {"optimize_memory_usage": True, "replay_buffer_kwargs": {"handle_timeout_termination": False}}
     used = read_checkpoint(trained(target_update_interval=2, **lean)).spec.hyperparams
