@@ -6,7 +6,7 @@
   commands:
   - canter train --algo td3 --env AidaBullet-v0 --seed 0
   episodes: 10
-  score: 2844.0
+  score: 3016.0
 - name: driver
   title: A car drives from its camera
   algo: sac
