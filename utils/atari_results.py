@@ -4,7 +4,7 @@ import json
 import statistics
 
 from mujoco_results import by_seed, median_score, minutes, minutes_on_zen_3
-from zoo_step_time import PUBLISHED, STEP_TIMES
+from zoo_step_time import PONG, PUBLISHED, STEP_TIMES
 
 from canter.benchmarking.results import Result
 from canter.common.tables import as_markdown
@@ -14,16 +14,19 @@ ZOO = read_yaml(PUBLISHED)["atari"]
 INTRODUCTION = """## Atari
 
 These are ppo's runs with [`-conf atari-quick`](images.md#atari). Its settings were tuned on Pong and Breakout, with
-other seeds than these. They are the same for every game, apart from the steps. Each run had two cores to itself.
+other seeds than these. They are the same for every game, apart from the steps and the evaluations. Pong's runs had
+both cores, as `canter train` gives them, and the others had one core each.
 
 ```sh
-canter benchmark atari-quick --n-jobs 1 --ledger docs/results/runs.jsonl
+canter benchmark atari-quick --envs PongNoFrameskip-v4 --n-jobs 1 --num-threads 2 --vec-env split \\
+  --ledger docs/results/runs.jsonl
+canter benchmark atari-quick --n-jobs 2 --ledger docs/results/runs.jsonl
 python utils/zoo_step_time.py --atari
 ```
 
 **The Zoo's ppo** is the score of its one published run of 10 million steps, with 84x84 frames and SB3's CNN. Its
-minutes are derived from the time of a step on the same two cores. Its Pong run reached 18 after a fifth of them. The
-other columns are as for MuJoCo.
+minutes are derived from the time of a step on both cores. Its Pong run reached 18 after a fifth of them. As in the Zoo,
+actions are sampled when a model is scored. The other columns are as for MuJoCo.
 """
 FIGURE = "![Learning curves on Atari, by seconds of training](results/atari-quick.png)\n"
 ZOO_STEPS = 10_000_000
@@ -31,7 +34,8 @@ ZOO_STEPS = 10_000_000
 
 def section(groups: list[list[Result]]) -> list[str]:
     """Return its parts, for the seeds on each game."""
-    headings = ["Env", "Final model", "By seed", "The Zoo's ppo", "Steps", "Minutes", "On a Zen 3", "The Zoo's minutes"]
+    headings = ["Env", "Final model", "By seed", "The Zoo's ppo", "Steps", "Threads", "Minutes", "On a Zen 3"]
+    headings += ["The Zoo's minutes"]
     missing = ", ".join(env for env in ZOO if env not in {runs[0].env for runs in groups})
     about_missing = [f"These have not been run: {missing}.\n"] if missing else []
     return [INTRODUCTION, as_markdown(headings, list(map(_row, groups))), *about_missing, FIGURE]
@@ -40,12 +44,13 @@ def section(groups: list[list[Result]]) -> list[str]:
 def _row(runs: list[Result]) -> list[str]:
     first = runs[0]
     # The Zoo's preset is the same for every game, and nearly all of its time is the network's.
-    milliseconds = json.loads(STEP_TIMES.read_text())[first.processor]["PongNoFrameskip-v4"]["ppo"]
+    milliseconds = json.loads(STEP_TIMES.read_text())[first.processor][PONG]["ppo"]
     return [
         first.env,
         median_score(runs),
         by_seed(runs),
         *(f"{each:,}" for each in (ZOO[first.env], first.steps)),
+        str(first.computing).rpartition(", ")[2],
         *(f"{statistics.median(map(each, runs)):.1f}" for each in (minutes, minutes_on_zen_3)),
         f"{ZOO_STEPS * milliseconds / 60_000:,.0f}",
     ]

@@ -22,7 +22,7 @@ CASES: dict[str, tuple[str, int, dict[str, Any]]] = {
     "ppo": ("CartPole-v1", 40_000, {}),
     "a2c": ("CartPole-v1", 60_000, {}),
     "dqn": ("CartPole-v1", 30_000, {}),
-    **dict.fromkeys(("sac", "tqc", "td3", "ddpg"), ("Pendulum-v1", 6000, PENDULUM)),
+    **dict.fromkeys(("sac", "tqc", "td3", "ddpg", "xqc"), ("Pendulum-v1", 6000, PENDULUM)),
     "trpo": ("CartPole-v1", 20_480, {}),
     "ppo_lstm": ("CartPoleNoVel-v1", 20_480, {}),
     "ppo_mask": ("SensorTasking-v0", 40_960, {}),

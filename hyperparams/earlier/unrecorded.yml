@@ -110,3 +110,14 @@ trpo:
     gae_lambda: 0.98
     n_critic_updates: 15
     n_steps: 512
+
+xqc:
+  default:
+    n_timesteps: 100_000
+    batch_size: 128
+    eval_freq: 10_000
+    gradient_steps: 8
+    learning_rate: lin_1e-3
+    tau: 0.01
+    train_freq: 8
+    policy_kwargs: {net_arch: [128, 128, 128, 128]}

@@ -207,7 +207,7 @@ def test_models_of_other_skills_are_refused(fitted, cli):
 
 @pytest.mark.parametrize(
     ("algo", "engine", "successor"),
-    [("ddpg", "jax", "regressor"), ("td3", "sb3", "memory"), ("sac", "sb3", "regressor")],
+    [("ddpg", "jax", "regressor"), ("td3", "sb3", "memory"), ("sac", "sb3", "regressor"), ("xqc", "jax", "memory")],
 )
 def test_look_ahead_fills_the_buffer_with_primitive_successes(algo, engine, successor, fitted, tmp_path):
     fields = {"algo": algo, "engine": engine, "n_envs": 2, "n_timesteps": 400, "normalize": True}
