@@ -28,7 +28,7 @@ Pendulum-v1:  # unmeasured
   policy_kwargs: {net_arch: [64, 64]}
 
 # MuJoCo
-Walker2d-v5: &mujoco  # unmeasured
+Walker2d-v5: &mujoco  # measured
   <<: *default
   n_envs: 2
   train_freq: 8

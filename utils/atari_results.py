@@ -50,7 +50,7 @@ def _row(runs: list[Result]) -> list[str]:
         median_score(runs),
         by_seed(runs),
         *(f"{each:,}" for each in (ZOO[first.env], first.steps)),
-        str(first.computing).rpartition(", ")[2],
+        str(first.computing).split()[-2],  # it ends with "2 threads"
         *(f"{statistics.median(map(each, runs)):.1f}" for each in (minutes, minutes_on_zen_3)),
         f"{ZOO_STEPS * milliseconds / 60_000:,.0f}",
     ]

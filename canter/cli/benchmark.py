@@ -44,7 +44,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--wandb-group", metavar="NAME", help="the runs' W&B group (default: one for each method on each env)")
     add("-tags", "--wandb-tags", nargs="+", default=[], metavar="TAG", help="the runs' W&B tags")
     add_engine_arguments(group)
-    add("--vec-env", choices=("dummy", "native"), help="native takes each env's own vector form (default: dummy)")
+    about = "split steps a run's envs on several cores, and native takes each env's own vector form (default: dummy)"
+    add("--vec-env", choices=("dummy", "split", "native"), help=about)
     add("--num-threads", type=Integer(1), help="CPU threads for each run's updates (default: 1)")
     add_worker_arguments(parser)
 

@@ -96,6 +96,15 @@ def test_an_interrupted_benchmark_resumes_its_runs(tmp_path, cli):
     assert [record_of(row["run"])["resumes"][0]["step"] for row in read_csv("results/results.csv")] == [29, 29]
 
 
+def test_a_run_can_step_its_envs_in_worker_processes_and_learns_the_same(cli):
+    words = ["benchmark", "--algos", "a2c", "--envs", "toys:Aim-v0", "--seeds", 1, "--n-jobs", 1, *SMALL]
+    for kind in ("dummy", "split"):
+        assert cli(*words, "-params", "n_envs:2", "--vec-env", kind, "-o", kind)[0] == 0
+    (dummy,), (split,) = (read_csv(f"{kind}/results.csv") for kind in ("dummy", "split"))
+    assert record_of(split["run"])["spec"]["vec_env"] == "split"
+    assert split["final_return"] == dummy["final_return"]
+
+
 def test_a_method_can_keep_to_some_envs_and_the_flag_narrows_them(tmp_path):
     methods = ["ppo", {"algo": "dqn", "envs": "CartPole-v1"}, {"algo": "sac", "envs": ["Pendulum-v1"]}]
     content = {"algos": methods, "envs": ["CartPole-v1", "Pendulum-v1"], "targets": {"CartPole-v1": 475}, "seeds": 1}
