@@ -18,8 +18,8 @@ other seeds than these. They are the same for every game, apart from the steps a
 both cores, as `canter train` gives them, and the others had one core each.
 
 ```sh
-canter benchmark atari-quick --envs PongNoFrameskip-v4 --n-jobs 1 --num-threads 2 --vec-env split \\
-  --ledger docs/results/runs.jsonl
+canter benchmark atari-quick --envs PongNoFrameskip-v4 --n-jobs 1 --num-threads 2 --vec-env split \
+--ledger docs/results/runs.jsonl
 canter benchmark atari-quick --n-jobs 2 --ledger docs/results/runs.jsonl
 python utils/zoo_step_time.py --atari
 ```
