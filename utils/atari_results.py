@@ -3,7 +3,7 @@
 import json
 import statistics
 
-from mujoco_results import by_seed, median_score, minutes, minutes_on_zen_3
+from mujoco_results import about_missing, by_seed, median_score, minutes, minutes_on_zen_3
 from zoo_step_time import PONG, PUBLISHED, STEP_TIMES
 
 from canter.benchmarking.results import Result
@@ -36,9 +36,7 @@ def section(groups: list[list[Result]]) -> list[str]:
     """Return its parts, for the seeds on each game."""
     headings = ["Env", "Final model", "By seed", "The Zoo's ppo", "Steps", "Threads", "Minutes", "On a Zen 3"]
     headings += ["The Zoo's minutes"]
-    missing = ", ".join(env for env in ZOO if env not in {runs[0].env for runs in groups})
-    about_missing = [f"These have not been run: {missing}.\n"] if missing else []
-    return [INTRODUCTION, as_markdown(headings, list(map(_row, groups))), *about_missing, FIGURE]
+    return [INTRODUCTION, as_markdown(headings, list(map(_row, groups))), *about_missing(ZOO, groups), FIGURE]
 
 
 def _row(runs: list[Result]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import statistics
 
-from mujoco_results import by_seed, median_score, minutes
+from mujoco_results import about_missing, by_seed, median_score, minutes
 
 from canter.benchmarking.results import Result
 from canter.common.tables import as_markdown
@@ -33,9 +33,7 @@ FIGURE = "![Learning curves on MuJoCo in the first 100,000 steps](results/mujoco
 def section(groups: list[list[Result]]) -> list[str]:
     """Return its parts, for the seeds of each method on each env."""
     headings = ["Env", "Method", "Final model", "By seed", "Published SAC", "Published XQC", "Minutes"]
-    missing = ", ".join(env for env in PUBLISHED if env not in {runs[0].env for runs in groups})
-    about_missing = [f"These have not been run: {missing}.\n"] if missing else []
-    return [INTRODUCTION, as_markdown(headings, list(map(_row, groups))), *about_missing, FIGURE]
+    return [INTRODUCTION, as_markdown(headings, list(map(_row, groups))), *about_missing(PUBLISHED, groups), FIGURE]
 
 
 def _row(runs: list[Result]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import json
 import statistics
+from collections.abc import Iterable
 
 from zoo_step_time import MATMUL_RATES, PUBLISHED, STEP_TIMES
 
@@ -41,9 +42,12 @@ def section(groups: list[list[Result]]) -> list[str]:
     headings = ["Env", "Method", "Final model", "By seed", "The Zoo's sac", "The Zoo's best", "Steps", "Minutes"]
     headings += ["On a Zen 3", "The Zoo's minutes", "Speed-up"]
     table = as_markdown(headings, list(map(_row, groups)))
-    missing = ", ".join(env for env in ZOO if env not in {runs[0].env for runs in groups})
-    about_missing = [f"These have not been run: {missing}.\n"] if missing else []
-    return [INTRODUCTION.format(zen_3=ZEN_3_GFLOPS, rates=about_rates), table, *about_missing, FIGURE]
+    return [INTRODUCTION.format(zen_3=ZEN_3_GFLOPS, rates=about_rates), table, *about_missing(ZOO, groups), FIGURE]
+
+
+def about_missing(envs: Iterable[str], groups: list[list[Result]]) -> list[str]:
+    missing = ", ".join(env for env in envs if env not in {runs[0].env for runs in groups})
+    return [f"These have not been run: {missing}.\n"] if missing else []
 
 
 def median_score(runs: list[Result]) -> str:
