@@ -31,6 +31,7 @@ MAX_DOTS = 30
 SHADOW = (25, 40, 70, 70)
 UNIT_CIRCLE = np.array([(math.cos(angle), math.sin(angle), 0) for angle in np.linspace(0, math.tau, 33)])
 LEG_RADIUS, AROUND = 0.1, np.array([(1, 1), (-1, -1)])  # no part of a leg is farther from the line through its joints
+TRUNK_OUTLINE = np.sign(UNIT_CIRCLE) * np.abs(UNIT_CIRCLE) ** 0.4 * (0.42, 0.14, 0) + (0.05, 0, 0)  # from above
 TRUNK_CORNERS = np.concatenate([shell.corners for shell in shells("trunk", 0, 0)])
 
 Ink = int | tuple[int, ...]  # a colour, as Pillow takes it
@@ -74,12 +75,15 @@ class Camera(View):
         return np.reshape(seen, points.shape)
 
     def _on_ground(self, points: np.ndarray) -> np.ndarray:
-        return np.array([(x, y, self._terrain.height(x, y)) for x, y, _ in points.tolist()])
+        lowered = [(x, y, self._terrain.height(x, y)) for x, y, _ in points.reshape(-1, 3).tolist()]
+        return np.reshape(lowered, points.shape)
 
-    def _paint(self, draw: ImageDraw.ImageDraw, polygon: np.ndarray, fill: Ink, outline: Ink | None = None) -> None:
-        projected = self._project(polygon)
-        if projected[:, 2].min() > NEAR:
-            corners = projected[:, :2].ravel().tolist()
+    def _paint(self, draw: ImageDraw.ImageDraw, shapes: np.ndarray, fill: Ink, outline: Ink | None = None) -> None:
+        """Paint one polygon, or an array of them."""
+        corner_count = shapes.shape[-2]
+        projected = self._project(shapes).reshape(-1, corner_count, 3)
+        ahead = projected[projected[..., 2].min(axis=1) > NEAR]
+        for corners in ahead[..., :2].reshape(-1, 2 * corner_count).tolist():
             draw.polygon(corners, fill)
             if outline:
                 draw.line(corners, outline, width=2 * OVERSAMPLING)
@@ -106,21 +110,20 @@ class Camera(View):
     def _paint_trail(self, draw: ImageDraw.ImageDraw, target: np.ndarray, robot: np.ndarray) -> None:
         """Paint dots from the robot to the target, which may be out of the frame."""
         distance = math.dist(target[:2], robot[:2])
-        for along in np.arange(distance, REACHED_WITHIN, -0.15)[:MAX_DOTS]:
-            dot = target + (robot - target) * along / distance
-            self._paint(draw, self._on_ground(dot + 0.02 * UNIT_CIRCLE[::4]), TARGET_COLOUR)
+        along = np.arange(distance, REACHED_WITHIN, -0.15)[:MAX_DOTS, None, None]
+        dots = target + (robot - target) * along / distance + 0.02 * UNIT_CIRCLE[::4]
+        self._paint(draw, self._on_ground(dots), TARGET_COLOUR)
 
     def _paint_shadow(self, image: Image.Image, state: RobotState, legs: np.ndarray) -> None:
         def cast(points: np.ndarray) -> np.ndarray:
-            return self._on_ground(points - (points - self._on_ground(points))[:, 2:] * LIGHT)
+            return self._on_ground(points - (points - self._on_ground(points))[..., 2:] * LIGHT)
 
         mask = Image.new("L", image.size)
-        draw = ImageDraw.Draw(mask)
-        trunk = np.sign(UNIT_CIRCLE) * np.abs(UNIT_CIRCLE) ** 0.4 * (0.42, 0.14, 0) + (0.05, 0, 0)
-        self._paint(draw, cast(state.position + trunk @ state.rotation.T), SHADOW[3])
-        for leg in map(cast, legs):
-            draw.line(self._project(leg)[:, :2].ravel().tolist(), SHADOW[3], width=6 * OVERSAMPLING, joint="curve")
-            self._paint(draw, leg[-1] + 1.2 * model.FOOT_RADIUS * UNIT_CIRCLE, SHADOW[3])
+        draw, legs = ImageDraw.Draw(mask), cast(legs)
+        self._paint(draw, cast(state.position + TRUNK_OUTLINE @ state.rotation.T), SHADOW[3])
+        self._paint(draw, legs[:, -1:] + 1.2 * model.FOOT_RADIUS * UNIT_CIRCLE, SHADOW[3])
+        for leg in self._project(legs)[..., :2].reshape(len(legs), -1).tolist():
+            draw.line(leg, SHADOW[3], width=6 * OVERSAMPLING, joint="curve")
         if box := mask.getbbox():
             image.paste(SHADOW[:3], box, mask.crop(box))
 
@@ -145,6 +148,8 @@ class Camera(View):
             lightAmbientCoeff=0.62,
             lightDiffuseCoeff=0.42,
         )
-        rgba[..., 3] = 255 * (bodies >= 0)
-        robot = Image.fromarray(rgba).resize((right - left, bottom - top), Image.Resampling.BILINEAR)
+        # With a clear black background, the alpha is premultiplied already, which Pillow would do to resize it.
+        premultiplied = rgba.view(np.uint32)[..., 0] * (bodies >= 0)
+        robot = Image.frombytes("RGBa", bodies.shape[::-1], premultiplied.tobytes())
+        robot = robot.resize((right - left, bottom - top), Image.Resampling.BILINEAR)
         image.paste(robot, (left, top), robot)
