@@ -71,6 +71,8 @@ def test_an_env_can_be_listed_with_other_arguments_and_is_then_known_by_its_name
     ]
     assert list(comparison.references.values()) == [(-1200, -150), (-900, -50), (-1200, -150)]
     assert [(cell.task.title, cell.spec.n_timesteps) for cell in cells(text, envs=["moon"])] == [("moon", 200)] * 2
+    both = cells(text, envs=["moon", "Pendulum-v1"], algos=["ppo"])
+    assert [cell.task.title for cell in both] == ["moon", "Pendulum-v1", "Pendulum-v1 (g=20)"]
 
 
 def test_methods_share_a_task_only_if_they_are_scored_with_the_same_arguments():
