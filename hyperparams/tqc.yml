@@ -83,29 +83,20 @@ CarRacing-v3: &carracing_images  # unmeasured: the Zoo's values, with a CNN and 
   normalize: {norm_obs: false}
   buffer_size: 50_000
 
-# PyBullet
-HalfCheetahBulletEnv-v0: &walker  # measured: tuned on HalfCheetah and Walker2D, with seed 10
-  n_timesteps: 500_000
+# PyBullet. With eight envs, the walkers collect the default's 128 steps between updates in less time.
+HalfCheetahBulletEnv-v0: &walker  # measured
+  <<: *default
+  n_timesteps: 1_500_000
   n_envs: 8
-  eval_freq: 50_000
-  layer_norm: true
-  overlap: true
-  batch_size: 128
-  buffer_size: 300_000
-  ent_coef: auto_0.1
+  eval_freq: 100_000
+  eval_episodes: 3
   gamma: 0.98
-  gradient_steps: 32
-  learning_rate: lin_1.2e-3
-  learning_starts: 5000
-  n_steps: 3
-  sde_sample_freq: 8
-  tau: 0.02
-  train_freq: 8
-  use_sde: true
-  policy_kwargs: {log_std_init: -3, net_arch: [128, 128], use_expln: true}
+  train_freq: 16
 AntBulletEnv-v0: *walker  # measured
-HopperBulletEnv-v0: *walker  # measured
-Walker2DBulletEnv-v0: *walker  # measured
+HopperBulletEnv-v0: *walker  # unmeasured
+Walker2DBulletEnv-v0:  # unmeasured
+  <<: *walker
+  gamma: 0.96  # at 0.99 it learned to stand still
 ReacherBulletEnv-v0: &reacherbullet  # unmeasured, zoo
   n_timesteps: 300_000
   buffer_size: 300_000
@@ -131,7 +122,7 @@ MinitaurBulletEnv-v0:  # unmeasured, zoo
   buffer_size: 100_000
   learning_starts: 10_000
 
-# MuJoCo. Eight envs collect the same 128 steps between updates, in less time.
+# MuJoCo, with eight envs too
 Walker2d-v5: &mujoco  # measured
   <<: *default
   n_timesteps: 750_000

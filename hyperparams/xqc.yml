@@ -32,11 +32,11 @@ Walker2d-v5: &mujoco  # measured
   <<: *default
   n_envs: 2
   train_freq: 8
-Hopper-v5: *mujoco  # unmeasured
-Ant-v5: &ant  # unmeasured
+Hopper-v5: *mujoco  # measured
+Ant-v5: &ant  # measured
   <<: *mujoco
   gamma: 0.98
-Humanoid-v5: *ant  # unmeasured
-HalfCheetah-v5:  # unmeasured
+Humanoid-v5: *ant  # measured
+HalfCheetah-v5:  # measured
   <<: *ant
   n_steps: 1

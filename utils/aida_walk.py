@@ -1,6 +1,9 @@
 """Trains Aida's preset on several seeds, and measures how well and how soon she walks. Run it on an idle machine."""
 
 import argparse
+import subprocess
+import sys
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -69,7 +72,13 @@ def first_walk(run: TimedRun) -> str:
     return "never"
 
 
-def measure(case: tuple[int, str], run: TimedRun) -> dict[str, object]:
+def seconds_for_gif(enjoy: Path, run: TimedRun) -> float:
+    started = time.perf_counter()
+    subprocess.run([sys.executable, enjoy, run.folder, "--gif", run.folder / "walk.gif"], check=True, stdout=sys.stderr)
+    return time.perf_counter() - started
+
+
+def measure(case: tuple[int, str], run: TimedRun, gif_seconds: float) -> dict[str, object]:
     torch.set_num_threads(1)
     (seed, program), agent = case, canter.load(run.folder, "final")
     final, standing = walk(agent, agent.act), walk(agent, lambda _: np.zeros(12))
@@ -82,6 +91,7 @@ def measure(case: tuple[int, str], run: TimedRun) -> dict[str, object]:
         "Zero action earns": f"{standing.mean_return / final.mean_return:.0%}",
         "12 waypoints after": first_walk(run),
         "Whole run": f"{run.seconds:.0f} s",
+        "GIF": f"{gif_seconds:.1f} s",
         "Peak memory": f"{run.peak_megabytes:.0f} MB",
         "Steps per foot per s": f"{final.steps_per_foot_per_second:.1f}",
         "Lowest foot lift": f"{100 * final.lowest_lift:.1f} cm",
@@ -100,8 +110,9 @@ def main() -> None:
     cases = [(seed, name) for seed in args.seeds for name in programs]
     flags = "--algo", "td3", "--env", "AidaBullet-v0", "--save-freq", CHECKPOINT_EVERY
     runs = [timed_run(args.log_folder, *flags, "--seed", seed, program=[programs[name]]) for seed, name in cases]
+    gif_times = list(map(seconds_for_gif, [programs[name].with_name("enjoy.py") for _, name in cases], runs))
     with ProcessPoolExecutor() as pool:
-        rows = list(pool.map(measure, cases, runs))
+        rows = list(pool.map(measure, cases, runs, gif_times))
     print_headings(*rows[0])
     for row in rows:
         print_row(*row.values())

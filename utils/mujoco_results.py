@@ -31,6 +31,10 @@ python utils/zoo_step_time.py --mujoco
 - **The Zoo's minutes are derived.** They are the steps of its sac, a million or for Humanoid two, times the time of
   one step, which was measured on the same processor. The speed-up is given only where Canter reached that run's score.
 """
+ABOUT_ANT = """Ant-v5 shows the agent 78 contact forces, which Ant-v4 left out, and which in Ant-v3 were always 0 with mujoco-py above
+2.0. An actor that sees them often settles on a slow, bouncing gait. The second row for Ant has the same preset, physics
+and reward, with `--env-kwargs include_cfrc_ext_in_observation:False`. That is not the standard Ant-v5.
+"""
 FIGURE = "![Learning curves on MuJoCo, by seconds of training](results/mujoco.png)\n"
 
 
@@ -39,10 +43,14 @@ def section(groups: list[list[Result]]) -> list[str]:
     rates = json.loads(MATMUL_RATES.read_text())
     processors = sorted({str(run.processor) for runs in groups for run in runs})
     about_rates = " ".join(f"The {name} did {rates[name]}." for name in processors)
+    introduction = INTRODUCTION.format(zen_3=ZEN_3_GFLOPS, rates=about_rates)
+    return [introduction, table(groups), ABOUT_ANT, *about_missing(ZOO, groups), FIGURE]
+
+
+def table(groups: list[list[Result]]) -> str:
     headings = ["Env", "Method", "Final model", "By seed", "The Zoo's sac", "The Zoo's best", "Steps", "Minutes"]
     headings += ["On a Zen 3", "The Zoo's minutes", "Speed-up"]
-    table = as_markdown(headings, list(map(_row, groups)))
-    return [INTRODUCTION.format(zen_3=ZEN_3_GFLOPS, rates=about_rates), table, *about_missing(ZOO, groups), FIGURE]
+    return as_markdown(headings, list(map(_row, groups)))
 
 
 def about_missing(envs: Iterable[str], groups: list[list[Result]]) -> list[str]:
@@ -78,7 +86,7 @@ def _row(runs: list[Result]) -> list[str]:
     zoos = [zoo["steps"] * step_times[run.processor][run.env]["sac"] / 60_000 for run in runs]
     speed_up = statistics.median(theirs / minutes(run) for theirs, run in zip(zoos, runs, strict=True))
     return [
-        first.env,
+        first.task,
         first.method,
         median_score(runs),
         by_seed(runs),

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import atari_results
 import few_steps_results
+import long_runs_results
 import mujoco_results
 import numpy as np
 from zoo_step_time import FIGURES, PUBLISHED, STEP_TIMES
@@ -39,6 +40,7 @@ RECHECK: dict[str, Sequence[object]] = {"algos": ["td3"], "envs": ["Walker2DBull
 # The suites that have a section of their own, each with the figure of its report that the section shows.
 SECTIONS = {
     "mujoco": (mujoco_results, "curves_by_seconds"),
+    "mujoco-long": (long_runs_results, "curves_by_seconds"),
     "mujoco-100k": (few_steps_results, "curves"),
     "atari-quick": (atari_results, "curves_by_seconds"),
 }
@@ -242,8 +244,8 @@ def files() -> dict[Path, str]:
 def draw(suite: str, figure: str) -> None:
     """Take the figure from the benchmark's own report, on the envs that need no more training."""
     comparison, planned = recalled(suite)
-    unfinished = {run.env for run in planned if run not in comparison.results}
-    if envs := dict.fromkeys(run.env for run in planned if run.env not in unfinished):
+    unfinished = {run.task for run in planned if run not in comparison.results}
+    if envs := dict.fromkeys(run.task for run in planned if run.task not in unfinished):
         with tempfile.TemporaryDirectory() as folder:
             words = "benchmark", suite, "--envs", *envs, "--ledger", str(LEDGER), "-o", folder
             subprocess.run([sys.executable, "-m", "canter", *words], check=True)

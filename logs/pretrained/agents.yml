@@ -51,7 +51,7 @@
   commands:
   - canter train --algo tqc --env HalfCheetahBulletEnv-v0 --seed 0
   episodes: 3
-  score: 2894.0
+  score: 2811.0
 - name: humanoid
   title: MuJoCo's Humanoid runs
   algo: tqc
