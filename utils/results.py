@@ -63,6 +63,9 @@ canter benchmark results {recheck} --n-jobs 2 --ledger docs/results/runs.jsonl
 The suite leaves out ppo_mask. It also leaves out bc and marwil, which need a dataset: their scores are in
 [Performance](performance.md#learning-from-data).
 
+On PyBullet's walkers, tqc's presets have the recipe of its MuJoCo presets. The rewards there allow odd gaits, and all
+three seeds of its HalfCheetah lean on their heads. [The gallery's](gallery.md) walkers used `-conf tqc-gsde` instead.
+
 ### How to read the tables
 
 - **Final model** is the final model's mean return, averaged over the seeds. The brackets hold a {confidence:.0%}

@@ -41,7 +41,7 @@
   algo: tqc
   env: Walker2DBulletEnv-v0
   commands:
-  - canter train --algo tqc --env Walker2DBulletEnv-v0 --seed 0
+  - canter train --algo tqc --env Walker2DBulletEnv-v0 -conf tqc-gsde --seed 0
   episodes: 3
   score: 2748.0
 - name: cheetah
@@ -49,9 +49,9 @@
   algo: tqc
   env: HalfCheetahBulletEnv-v0
   commands:
-  - canter train --algo tqc --env HalfCheetahBulletEnv-v0 --seed 0
+  - canter train --algo tqc --env HalfCheetahBulletEnv-v0 -conf tqc-gsde --seed 0
   episodes: 3
-  score: 2811.0
+  score: 2894.0
 - name: humanoid
   title: MuJoCo's Humanoid runs
   algo: tqc
