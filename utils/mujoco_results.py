@@ -31,9 +31,9 @@ python utils/zoo_step_time.py --mujoco
 - **The Zoo's minutes are derived.** They are the steps of its sac, a million or for Humanoid two, times the time of
   one step, which was measured on the same processor. The speed-up is given only where Canter reached that run's score.
 """
-ABOUT_ANT = """Ant-v5 shows the agent 78 contact forces, which Ant-v4 left out, and which in Ant-v3 were always 0 with mujoco-py above
-2.0. An actor that sees them often settles on a slow, bouncing gait. The second row for Ant has the same preset, physics
-and reward, with `--env-kwargs include_cfrc_ext_in_observation:False`. That is not the standard Ant-v5.
+ABOUT_ANT = """Ant-v5 shows the agent 78 contact forces, which Ant-v4 leaves out. An actor that sees them often settles
+on a slow, bouncing gait. The second row for Ant has the same preset, physics and reward, with
+`--env-kwargs include_cfrc_ext_in_observation:False`. That is not the standard Ant-v5.
 """
 FIGURE = "![Learning curves on MuJoCo, by seconds of training](results/mujoco.png)\n"
 
