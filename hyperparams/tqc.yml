@@ -93,8 +93,8 @@ HalfCheetahBulletEnv-v0: &walker  # measured
   gamma: 0.98
   train_freq: 16
 AntBulletEnv-v0: *walker  # measured
-HopperBulletEnv-v0: *walker  # unmeasured
-Walker2DBulletEnv-v0:  # unmeasured
+HopperBulletEnv-v0: *walker  # measured
+Walker2DBulletEnv-v0:  # measured
   <<: *walker
   gamma: 0.96  # at 0.99 it learned to stand still
 ReacherBulletEnv-v0: &reacherbullet  # unmeasured, zoo
