@@ -247,8 +247,8 @@ def files() -> dict[Path, str]:
 def draw(suite: str, figure: str) -> None:
     """Take the figure from the benchmark's own report, on the envs that need no more training."""
     comparison, planned = recalled(suite)
-    unfinished = {run.task for run in planned if run not in comparison.results}
-    if envs := dict.fromkeys(run.task for run in planned if run.task not in unfinished):
+    unfinished = {run.env for run in planned if run not in comparison.results}
+    if envs := dict.fromkeys(run.env for run in planned if run.env not in unfinished):
         with tempfile.TemporaryDirectory() as folder:
             words = "benchmark", suite, "--envs", *envs, "--ledger", str(LEDGER), "-o", folder
             subprocess.run([sys.executable, "-m", "canter", *words], check=True)

@@ -181,10 +181,10 @@ def _narrowed(content: dict[str, Any], wanted: Any) -> dict[str, Any]:
     """The suite's keys for only these envs, without the values and the methods that are for other envs."""
     listed = _Envs(envs=content["envs"]).envs if content.get("envs") else []
     asked, tasks = _Envs(envs=wanted).envs, []
-    plain = {task.env for task in asked if not (task.name or task.env_kwargs)}
+    plain = [task for task in asked if not (task.name or task.env_kwargs)]
     for task in asked:
-        meant = [each for each in listed if not (task.name or task.env_kwargs) and task.env in each.names]
-        named_apart = plain - {task.env}
+        meant = [each for each in listed if task in plain and task.env in each.names]
+        named_apart = {other.env for other in plain} - {task.env}
         tasks += [each for each in meant if each.title not in named_apart] if meant else [task]
     names = {name for task in tasks for name in task.names}
     by_env = {key: content[key] for key in BY_ENV if isinstance(content.get(key), dict)}
