@@ -20,7 +20,7 @@ from canter.runs.search import open_checkpoint
 from canter.runs.summary import find_runs
 
 DOCS = Path(__file__).parents[1] / "docs"
-GIF_WIDTH, GIF_COLOURS, GIF_MILLISECONDS, SHORTEST_FRAME = 280, 64, 6000, 80
+GIF_WIDTH, GIF_COLOURS, GIF_MILLISECONDS, SHORTEST_FRAME = 280, 64, 6000, 60
 PAGE = """# Gallery
 
 Canter comes with these trained agents, so you can try its commands before you train anything. If you have no matching

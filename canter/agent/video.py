@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,16 +12,21 @@ from canter.agent.frames import FrameConverter
 from canter.agent.video_files import AddFrame, gif_file, mp4_file
 from canter.common.errors import CanterError
 from canter.envs.mujoco_camera import following_the_robot
+from canter.vec_env.lean_atari import is_atari_game
 from canter.vec_env.monitor import monitor_of
 from canter.wrappers.base import Env
 
 MAX_GIF_FRAMES = 1000
 MAX_GIF_FRAMES_PER_SECOND = 30
 DEFAULT_STEPS_PER_SECOND = 30
+ATARI_FRAMES_PER_SECOND = 60
 
 
 def steps_per_second(env: Env) -> float:
     """Return the step rate of the env below its wrappers, which may skip frames."""
+    if is_atari_game(env):  # its metadata says 30, however many frames a step takes
+        skip = vars(env.unwrapped)["_frameskip"]
+        return ATARI_FRAMES_PER_SECOND / statistics.fmean(range(*skip) if isinstance(skip, tuple) else [skip])
     return float(env.metadata.get("render_fps") or DEFAULT_STEPS_PER_SECOND)
 
 

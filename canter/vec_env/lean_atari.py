@@ -18,11 +18,15 @@ from canter.wrappers.base import Env, Step
 BLIND_WRAPPERS = {NoopResetEnv, StickyActionEnv, RunMonitor, TimeLimit, OrderEnforcing, PassiveEnvChecker}
 
 
+def is_atari_game(env: Env) -> bool:
+    kind = type(env.unwrapped)
+    return (kind.__module__, kind.__name__) == ("ale_py.env", "AtariEnv")
+
+
 def skip_unseen_frames(env: Env) -> None:
     """Give an Atari env's frame skip a faster `step`. Any other env is left unchanged."""
-    kind = type(env.unwrapped)
-    while isinstance(env, gym.Wrapper) and (kind.__module__, kind.__name__) == ("ale_py.env", "AtariEnv"):
-        if type(env) is MaxAndSkipEnv and hasattr(kind, "_get_obs") and _is_stock(MaxAndSkipEnv.step):
+    while isinstance(env, gym.Wrapper) and is_atari_game(env):
+        if type(env) is MaxAndSkipEnv and hasattr(env.unwrapped, "_get_obs") and _is_stock(MaxAndSkipEnv.step):
             vars(env).setdefault("step", functools.partial(_step, env))
         env = env.env
 

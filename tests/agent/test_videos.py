@@ -33,6 +33,14 @@ def test_frames_of_any_type_and_size_keep_their_colour(cli, output, form):
     assert np.abs(colours - COLOUR).max() < 4
 
 
+@pytest.mark.parametrize(("game", "frames"), [("PongNoFrameskip-v4", 1), ("Pong-v4", 3), ("ALE/Pong-v5", 4)])
+def test_an_atari_game_plays_at_sixty_frames_a_second(cli, game, frames):
+    pytest.importorskip("ale_py")
+    assert cli("enjoy", "--env", game, "--policy", "random", "--gif", "out.gif", "-n", 120 // frames)[0] == 0
+    with Image.open("out.gif") as gif:
+        assert sum(frame.info["duration"] for frame in ImageSequence.Iterator(gif)) == pytest.approx(2000, abs=20)
+
+
 def test_a_dark_frame_keeps_the_scale_and_grey_becomes_rgb():
     converter = FrameConverter()
     assert converter.to_rgb(np.full((1, 1), 200.0)).tolist() == [[[200] * 3]]
