@@ -61,3 +61,12 @@
   - canter train --algo tqc --env Humanoid-v5 --seed 3
   episodes: 5
   score: 9100.0
+- name: pong
+  title: Pong from pixels
+  algo: ppo
+  env: PongNoFrameskip-v4
+  extra: atari
+  commands:
+  - canter train --algo ppo --env PongNoFrameskip-v4 -conf atari-quick --seed 0
+  episodes: 3
+  score: 20.0
