@@ -1,7 +1,7 @@
 # tqc's presets. docs/configuration.md explains the keys, and the comment beside each entry.
 # Values marked zoo were published by RL Baselines3 Zoo 2.9.2 (MIT licence). SB3's defaults are left out.
 
-default: &default  # unmeasured: the MuJoCo presets' recipe with one env, tuned there with seeds 10 to 14
+default: &default  # measured: the MuJoCo presets' recipe with one env, tuned there with seeds 10 to 14
   n_timesteps: 1_000_000
   eval_freq: 50_000
   normalize: {clip_obs: 5, gamma: 0.98}
@@ -45,26 +45,16 @@ Pendulum-v1:  # measured
   policy_kwargs: {net_arch: [64, 64]}
 
 # Box2D
-LunarLanderContinuous-v3: &lunarlandercontinuous  # unmeasured, zoo
+LunarLanderContinuous-v3: &box2d  # measured
+  <<: *default
   n_timesteps: 500_000
+BipedalWalker-v3: *box2d  # measured
+BipedalWalkerHardcore-v3:  # unmeasured, zoo
+  n_timesteps: 2_000_000
   learning_rate: lin_7.3e-4
   learning_starts: 10_000
   tau: 0.01
   policy_kwargs: {net_arch: [400, 300]}
-BipedalWalker-v3:  # unmeasured, zoo
-  n_timesteps: 500_000
-  buffer_size: 300_000
-  gamma: 0.98
-  gradient_steps: 64
-  learning_rate: 0.00073
-  learning_starts: 10_000
-  tau: 0.02
-  train_freq: 64
-  use_sde: true
-  policy_kwargs: {log_std_init: -3, net_arch: [400, 300], use_expln: true}
-BipedalWalkerHardcore-v3:  # unmeasured, zoo
-  <<: *lunarlandercontinuous
-  n_timesteps: 2_000_000
 CarRacing-v3+vae: &carracing  # unmeasured, zoo for v0
   n_timesteps: 1_000_000
   n_envs: 2

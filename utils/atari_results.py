@@ -13,9 +13,10 @@ from canter.config.yaml_file import read_yaml
 ZOO = read_yaml(PUBLISHED)["atari"]
 INTRODUCTION = """## Atari
 
-These are ppo's runs with [`-conf atari-quick`](images.md#atari). Its settings were tuned on Pong and Breakout, with
-other seeds than these. They are the same for every game, apart from the steps and the evaluations. Pong's runs had
-both cores, as `canter train` gives them, and the others had one core each.
+These are ppo's runs with [`-conf atari-quick`](images.md#atari). Its settings are the same for every game, apart from
+the steps and the evaluations. They were tuned on Pong and Breakout with other seeds than these, except Pong's number of
+steps: with 450,000, these seeds stay below 18. Pong's runs had both cores, as `canter train` gives them, and the
+others had one core each.
 
 ```sh
 canter benchmark atari-quick --envs PongNoFrameskip-v4 --n-jobs 1 --num-threads 2 --vec-env split \

@@ -17,6 +17,7 @@ import few_steps_results
 import long_runs_results
 import mujoco_results
 import numpy as np
+import untuned_results
 from zoo_step_time import FIGURES, PUBLISHED, STEP_TIMES
 
 from canter.benchmarking.analysis import Analysis
@@ -42,6 +43,7 @@ SECTIONS = {
     "mujoco": (mujoco_results, "curves_by_seconds"),
     "mujoco-long": (long_runs_results, "curves_by_seconds"),
     "mujoco-100k": (few_steps_results, "curves"),
+    "tqc-default": (untuned_results, "curves"),
     "atari-quick": (atari_results, "curves_by_seconds"),
 }
 INTRODUCTION = """# Results

@@ -37,6 +37,10 @@ mujoco:  # from its benchmark.md, on the v3 envs: sac's score and steps, and the
   Ant-v5: {sac: 4616, steps: 1_000_000, best: 5813}
   Humanoid-v5: {sac: 6232, steps: 2_000_000, best: 7239}
 
+box2d:  # from its benchmark.md: tqc's score after 500k steps. The lander's run is on v2.
+  LunarLanderContinuous-v3: 278
+  BipedalWalker-v3: 330
+
 atari:  # from its benchmark.md: ppo's score after 10M steps
   PongNoFrameskip-v4: 21
   BreakoutNoFrameskip-v4: 398

@@ -21,6 +21,6 @@ atari: &atari
 
 PongNoFrameskip-v4:
   <<: *atari
-  n_timesteps: 450_000
-  eval_freq: 450_000
+  n_timesteps: 700_000
+  eval_freq: 175_000
   eval_episodes: 2

@@ -85,6 +85,23 @@ td3:
 tqc:
   default:
     n_timesteps: 1_000_000
+  LunarLanderContinuous-v3:
+    n_timesteps: 500_000
+    learning_rate: lin_7.3e-4
+    learning_starts: 10_000
+    tau: 0.01
+    policy_kwargs: {net_arch: [400, 300]}
+  BipedalWalker-v3:
+    n_timesteps: 500_000
+    buffer_size: 300_000
+    gamma: 0.98
+    gradient_steps: 64
+    learning_rate: 0.00073
+    learning_starts: 10_000
+    tau: 0.02
+    train_freq: 64
+    use_sde: true
+    policy_kwargs: {log_std_init: -3, net_arch: [400, 300], use_expln: true}
   HalfCheetahBulletEnv-v0: &walker
     n_timesteps: 500_000
     n_envs: 8
