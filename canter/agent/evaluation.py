@@ -11,6 +11,7 @@ from stable_baselines3.common.utils import set_random_seed
 from canter.agent.rollout import Episode, Player, play
 from canter.agent.stuck import StuckRule, stuck_rule
 from canter.common.random_state import keeping_random_state
+from canter.common.text import show_score
 from canter.config.env_lookup import family_of, find_env
 from canter.config.spec import RunSpec
 from canter.vec_env.time_limits import evaluation_limit, time_limit_of
@@ -63,7 +64,7 @@ class Evaluation:
         return {key: float(np.mean(np.array(column))) for key, column in columns.items() if None not in column}
 
     def __str__(self) -> str:
-        parts = [f"return {self.mean_return:,.1f} +/- {np.std(self.returns):,.1f}"]
+        parts = [f"return {show_score(self.mean_return, spread=float(np.std(self.returns)))}"]
         for key, value in self.mean_metrics.items():
             parts.append(f"{key} {value:.2g}" if 0 < abs(value) < 1 else f"{key} {value:,.1f}")
         if self.success_rate is not None:

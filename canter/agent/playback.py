@@ -17,7 +17,7 @@ from canter.agent.video import recording_video, steps_per_second
 from canter.common.errors import CanterError
 from canter.common.files import prepare_output
 from canter.common.progress import ProgressDisplay
-from canter.common.text import counted
+from canter.common.text import counted, show_score
 from canter.common.threads import torch_threads
 from canter.config.options import NonNegative, Options
 from canter.config.types import Count
@@ -137,7 +137,7 @@ def _normalised(reward: float, checkpoint: Checkpoint) -> float:
 
 def _describe(step: Step, normalised: float | None) -> str:
     episode = step.episode
-    parts = [f"return {episode.score:,.1f} in {counted(episode.length, 'step')}"]
+    parts = [f"return {show_score(episode.score)} in {counted(episode.length, 'step')}"]
     parts += [f"{key} {value:g}" for key, value in episode.metrics.items() if (key, value) != ("steps", episode.length)]
     if normalised is not None:
         parts.append(f"normalised return {normalised:,.2f}")

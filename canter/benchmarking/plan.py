@@ -19,6 +19,7 @@ from canter.config.spec import without_module
 from canter.runs.folder import RunFolder
 from canter.runs.record import Record
 from canter.runs.summary import summarize
+from canter.training.setup.checks import about_learning_nothing
 
 
 @dataclass
@@ -49,6 +50,8 @@ def comparison_of(cells: Sequence[Cell], suite: Suite) -> Comparison:
     comparison = Comparison(results, suite.episodes, suite.score, model=suite.model, average=suite.average)
     name_tasks(results)
     comparison.use_references(suite.references)
+    learners = {f"{cell.method.title} on {cell.task.title}": cell.spec for cell in cells if cell.method.algo}
+    comparison.notes += [note for name, spec in learners.items() for note in about_learning_nothing(spec, name)]
     return comparison
 
 

@@ -13,6 +13,7 @@ from rich.text import Text
 
 from canter.cli import agent_flags
 from canter.cli.parsing import Integer, add_stuck_arguments
+from canter.common.text import show_score
 
 if TYPE_CHECKING:
     from canter.agent.evaluation import Evaluation
@@ -82,5 +83,5 @@ def _table(result: "Evaluation", seed: int) -> Table:
     for index, episode in enumerate(result.episodes):
         metrics = (f"{episode.metrics[key]:g}" for key in result.mean_metrics)
         answers = ("yes" if column[index] else "no" for column in flags.values())
-        table.add_row(str(seed + index), f"{episode.score:,.1f}", str(episode.length), *metrics, *answers)
+        table.add_row(str(seed + index), show_score(episode.score), str(episode.length), *metrics, *answers)
     return table

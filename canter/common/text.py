@@ -1,14 +1,21 @@
 """Helpers for strings: numbers in messages, and names in settings."""
 
+import math
 from collections.abc import Iterator
+
+MAX_DECIMALS = 12
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def show_score(score: float, is_cut: bool) -> str:
-    return f"{score:,.1f}{' (cut)' if is_cut else ''}"
+def show_score(score: float, is_cut: bool = False, spread: float | None = None) -> str:
+    """With one decimal, or with two digits where the figures are below 1."""
+    size = max(abs(score), spread or 0)
+    decimals = min(1 - math.floor(math.log10(size)), MAX_DECIMALS) if 0 < size < 1 else 1
+    figures = (score,) if spread is None else (score, spread)
+    return " +/- ".join(f"{each:,.{decimals}f}" for each in figures) + (" (cut)" if is_cut else "")
 
 
 class Name(str):

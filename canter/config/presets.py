@@ -120,8 +120,11 @@ def preset_algos() -> list[str]:
 
 def find_config(name: Path) -> Path:
     """Return the path of a config, which may be given by the name of one in hyperparams/configs/."""
-    shipped = {path.stem: path for path in (PRESETS / "configs").glob("*.yml")}
-    return name if name.exists() else shipped.get(str(name), name)
+    return name if name.exists() else _shipped_configs().get(str(name), name)
+
+
+def _shipped_configs() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((PRESETS / "configs").glob("*.yml"))}
 
 
 def read_presets(algo: str, conf_file: Path | None) -> Presets:
@@ -129,7 +132,8 @@ def read_presets(algo: str, conf_file: Path | None) -> Presets:
     if conf_file is None:
         return Presets(f"hyperparams/{algo}.yml", read_yaml(PRESETS / f"{algo}.yml"), is_shipped=True)
     if not is_yaml(conf_file):
-        return Presets(str(conf_file), read_python_config(conf_file))
+        hint = f" Canter's own configs are {', '.join(_shipped_configs())} and zoo."
+        return Presets(str(conf_file), read_python_config(conf_file, hint))
     document = read_document(conf_file)
     name = f"hyperparams/configs/{conf_file.name}" if is_shipped_config(conf_file) else str(conf_file)
     return Presets(name, document.content, document)

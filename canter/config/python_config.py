@@ -13,8 +13,8 @@ from canter.common.zoo_folders import zoo_settings_in
 from canter.config.zoo_imports import zoo_stand_ins
 
 
-def read_python_config(name: Path) -> Any:
-    """Return the `hyperparams` of a .py file or a module. This runs the user's code."""
+def read_python_config(name: Path, hint: str = "") -> Any:
+    """Return the `hyperparams` of a .py file or a module, or refuse with `hint`. This runs the user's code."""
     module = None
     with zoo_stand_ins():
         if name.suffix.lower() == ".py":
@@ -22,7 +22,7 @@ def read_python_config(name: Path) -> Any:
         elif all(part.isidentifier() for part in str(name).split(".")):
             module = import_if_present(str(name))
     if module is None:
-        raise CanterError(f"cannot read {name}: it is neither a .yml, .yaml or .py file, nor a module.")
+        raise CanterError(f"cannot read {name}: it is neither a .yml, .yaml or .py file, nor a module.{hint}")
     if not hasattr(module, "hyperparams"):
         raise CanterError(f"{name} should define `hyperparams`, a dict of settings for each env.")
     return module.hyperparams

@@ -30,6 +30,8 @@ ALTERNATIVES = {
     "noise": ("noise_type", "noise_std", "action_noise"),
     "noise_type": ("noise", "action_noise"),
     "action_noise": ("noise", "noise_type", "noise_std"),
+    "target_entropy": ("entropy_per_action",),
+    "entropy_per_action": ("target_entropy",),
 }
 
 

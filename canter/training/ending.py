@@ -14,5 +14,9 @@ def ending_of(outcome: "Outcome") -> Iterator[str]:
     yield f"{record.status.capitalize()} after {record.step:,} steps and {record.seconds:,.0f} s."
     if test and record.best_step is not None:
         yield f"Best model (step {record.best_step:,}) on {counted(len(test.episodes), 'fresh episode')}: {test}"
+        spec = record.spec
+        before_updates = spec.hyperparams.get("learning_starts", 0)
+        if (spec.trained_agent or spec.init_from) and not spec.replace_layers and record.best_step <= before_updates:
+            yield "Those are the weights that the run started from. No later evaluation was better."
     if record.held_out_loss is not None:
         yield f"Held-out loss: {record.held_out_loss:.4g}"

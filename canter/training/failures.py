@@ -1,13 +1,14 @@
-"""Tells whether an error that ended learning means that the model has diverged."""
+"""Names the cause of an error that ended learning, such as a model that has diverged."""
 
 import traceback
 from collections.abc import Collection
 
 import gymnasium as gym
+from stable_baselines3 import HerReplayBuffer
 from stable_baselines3.common.base_class import BaseAlgorithm
 
 from canter.algos.weights import check_weights
-from canter.common.errors import DivergedError, NotFiniteActionError, NotFiniteError
+from canter.common.errors import DivergedError, NotFiniteActionError, NotFiniteError, RunError
 
 
 def raise_if_diverged(model: BaseAlgorithm, error: BaseException, callbacks: Collection[object]) -> None:
@@ -21,6 +22,15 @@ def raise_if_diverged(model: BaseAlgorithm, error: BaseException, callbacks: Col
     # An evaluation has added its own step to the error.
     if any(isinstance(each, NotFiniteActionError) for each in (error, error.__context__)):
         raise with_step(model, error) from None
+
+
+def raise_if_her_had_no_episode(model: BaseAlgorithm, error: BaseException) -> None:
+    buffer = getattr(model, "replay_buffer", None)
+    if isinstance(buffer, HerReplayBuffer) and str(error).startswith("Unable to sample before the end"):
+        raise RunError(
+            f"HER samples whole episodes, and none had ended at the first update, at step {model.num_timesteps:,}. "
+            "Train again with a learning_starts above an episode's length times n_envs."
+        ) from None
 
 
 def with_step(model: BaseAlgorithm, error: BaseException) -> BaseException:

@@ -19,7 +19,7 @@ class ScoresNote:
         if (training := recent_mean(self._model, "r")) is not None:  # ARS forgets its episodes at each update
             self._training = training
         if self._training is not None:
-            returns.append(f"training {show_score(self._training, False)}")
+            returns.append(f"training {show_score(self._training)}")
         if last:
             returns.append(f"last eval {show_score(last.mean_return, last.is_cut)}")
         if record.best_score is not None:

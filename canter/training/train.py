@@ -31,7 +31,7 @@ from canter.training import ars_workers
 from canter.training.ars_limit import candidate_limit
 from canter.training.callback import TrainingCallback
 from canter.training.context import RunContext
-from canter.training.failures import raise_if_diverged, with_step
+from canter.training.failures import raise_if_diverged, raise_if_her_had_no_episode, with_step
 from canter.training.hooks import Learn, TrainingHooks
 from canter.training.logger import open_logger, plan_reporting, set_logger
 from canter.training.next_commands import resume_command
@@ -157,6 +157,7 @@ def _learn_or_fail(training: TrainingCallback, features: Sequence[TrainingHooks]
         if training.stop.signal and not isinstance(error, DivergedError):
             return  # the same signal may have killed the env's simulator
         raise_if_diverged(training.model, error, training.context.callbacks)
+        raise_if_her_had_no_episode(training.model, error)
         training.refill.restore_settings()
         with contextlib.suppress(RunError):  # the earlier one stands, and the error will give its step
             training.save_resume_checkpoint()

@@ -43,6 +43,7 @@ from canter.wrappers.base import Env
 
 ENV_SETTINGS = {"env_kwargs", "eval_env", "eval_env_kwargs", "training_only_kwargs"}
 SCORING_SETTINGS = {"env_kwargs", "eval_env_kwargs", "training_only_kwargs", "eval_episodes"}
+MEANING_OF_WEIGHTS = ("activation_fn", "normalize_images", "squash_output")  # of `policy_kwargs`
 
 
 def warm_start(context: RunContext, trust: bool) -> str:
@@ -59,8 +60,13 @@ def warm_start(context: RunContext, trust: bool) -> str:
         replacement = load_what_fits(model, spec, context.spaces, source)
     else:
         replacement = load_all(model, spec, source)
+        if spec.trained_agent:
+            _check_same_meaning(model, spec, source)
     parts = _load_training_state(context, source, replacement) if spec.trained_agent else _parts_handed_over(source)
-    return "\n  ".join([f"Starting from the {', '.join(parts)} of {path}", *replacement.notes])
+    notes = [f"Starting from the {', '.join(parts)} of {path}", *replacement.notes]
+    if isinstance(model, OffPolicyAlgorithm) and "replay buffer" not in parts and not spec.replace_layers:
+        notes.append("Without its replay buffer, an agent often gets much worse before it improves.")
+    return "\n  ".join(notes)
 
 
 def inherit_settings(request: Request, source: Checkpoint) -> None:
@@ -109,6 +115,21 @@ def _check_same_inputs(spec: RunSpec, checkpoint: Checkpoint) -> None:
     if len({each.encoder and each.encoder.sha256 for each in (checkpoint.spec, spec)}) > 1:
         had = "another encoder" if checkpoint.spec.encoder else "no encoder"
         raise CanterError(f"{checkpoint.path} was trained with {had}. Leave out -vae and --random-features.")
+
+
+def _check_same_meaning(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> None:
+    """For `-i`: refuse the settings that leave the weights' shapes as they are, but change what they compute."""
+    changed = ["scale_features"] if spec.scale_features != checkpoint.spec.scale_features else []
+    before, now = (each.hyperparams.get("policy_kwargs") or {} for each in (checkpoint.spec, spec))
+    if suspects := [name for name in MEANING_OF_WEIGHTS if before.get(name) != now.get(name)]:
+        with borrowing_torch(model), isolated_seed(0):  # one of the two may only spell out the default
+            theirs, ours = policy_of(checkpoint), model.policy
+        changed += [name for name in suspects if getattr(theirs, name, None) != getattr(ours, name, None)]
+    if changed:
+        raise CanterError(
+            f"{checkpoint.path} was trained with another {changed[0]}, and its weights need the same. "
+            "Leave the setting out, and it is taken from there."
+        )
 
 
 def _load_training_state(context: RunContext, checkpoint: Checkpoint, replacement: Replacement) -> list[str]:

@@ -25,7 +25,7 @@ from canter.config.values import assign
 from canter.training.options import SPEC_OPTIONS, RunPlan
 from canter.training.pools.jobs import PoolConfig, check_sendable
 from canter.training.pools.pool import Pool
-from canter.training.setup.checks import checked_settings
+from canter.training.setup.checks import about_learning_nothing, checked_settings
 from canter.training.setup.envs import policy_env
 from canter.tuning import results
 from canter.tuning.definition import Definition
@@ -125,6 +125,9 @@ def tune(
             f"Study {study.name} in {folder}, seed {study.definition.preset.seed}, {pool.size} at a time. It {verb}:",
             *(f"  {setting}: {dimension}" for setting, dimension in definition.space.items()),
         )
+        if "learning_starts" not in definition.space:
+            for warning in about_learning_nothing(study.definition.preset, "The trials"):
+                outputs.warn(warning)
         tuner = Tuner(study, search, run.spec.seed, pool, outputs, run.trust)
         winner, finals = None, {}
         with study.storage.wrapping_errors():

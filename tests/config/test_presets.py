@@ -109,3 +109,8 @@ def test_a_start_from_an_agent_keeps_its_env_and_takes_no_buffer_of_another(cli)
         assert (spec["env_kwargs"], spec["eval_env_kwargs"]) == ({"offset": offset, "fps": 9}, {"fps": 8})
         assert (f"(not the replay buffer, since {change} differs)" if change else ", replay buffer of") in out
     assert canter.load("logs/td3/Aim-v0_4").make_env().factor == 2
+
+
+def test_a_misspelt_config_gets_the_names_of_those_that_exist(cli):
+    status, _, err = cli("train", "--algo", "ppo", "--env", "CartPole-v1", "-conf", "atari_quick")
+    assert (status, "Canter's own configs are atari-quick, plain-ppo" in err) == (2, True)

@@ -8,6 +8,7 @@ import gymnasium as gym
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.utils import set_random_seed
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
@@ -24,6 +25,7 @@ from canter.algos.cnn.threads import sharing_cores_with_workers
 from canter.algos.cnn.tuning import speed_up_cnns
 from canter.algos.exploration.explorer import Explorer, Exploring
 from canter.algos.exploration.noise import STOCK_NOISES, check_action_noise, explorers_for, noise_of, stock_noise
+from canter.algos.exploration.warm_up import WithoutRandomSteps
 from canter.algos.minibatches import refuse_lone_advantage
 from canter.algos.own.buffers import is_own_buffer, note_buffer_layout
 from canter.algos.own.storage import note_layout
@@ -73,6 +75,8 @@ def build_model(
         model_class = with_priorities(model_class)
     arguments |= extra_arguments or {}
     model_class = sharing_cores_with_workers(with_clamped_progress(model_class, arguments), spec, env)
+    if spec.trained_agent and not spec.replace_layers and issubclass(model_class, OffPolicyAlgorithm):
+        model_class = type(model_class.__name__, (WithoutRandomSteps, model_class), {})
     if extra_explorers or noise.parameter_distance or noise.action not in ("none", *STOCK_NOISES):
         model_class = type(model_class.__name__, (Exploring, model_class), {})
     # On the engine torch stays on the CPU, which leaves a GPU's memory to JAX.

@@ -44,7 +44,6 @@ def _best_score(run: SeedRun) -> Score | None:
 
 def _mean(scores: Sequence[Score], n_runs: int) -> str:
     values = [value for value, _ in scores]
-    spread = f" +/- {statistics.stdev(values):,.1f}" if len(values) > 1 else ""
-    cut = " (cut)" if any(is_cut for _, is_cut in scores) else ""
+    spread = statistics.stdev(values) if len(values) > 1 else None
     seeds = counted(n_runs, "seed") if len(values) == n_runs else f"only {len(values)} of {n_runs} seeds"
-    return f"{statistics.fmean(values):,.1f}{spread}{cut}, over {seeds}"
+    return f"{show_score(statistics.fmean(values), any(is_cut for _, is_cut in scores), spread)}, over {seeds}"

@@ -31,7 +31,7 @@ from canter.training.evaluation.shared_env import SharedEnv
 from canter.training.fine_tuning.freezing import freeze_layers
 from canter.training.fine_tuning.inherited import fit_inherited_policy, fit_inherited_settings
 from canter.training.hooks import TrainingHooks
-from canter.training.setup.checks import about_missing_updates, checked_settings
+from canter.training.setup.checks import about_few_updates, about_learning_nothing, checked_settings
 from canter.training.setup.env_objects import fit_to_env_objects, refuse_copies, shares_its_env
 from canter.training.setup.envs import policy_env, wrap_for_training
 from canter.training.setup.mirror import find_mirror
@@ -92,7 +92,7 @@ def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()
     context.notes += notes
     context.spec, about_the_engine = resolve(spec, context.envs.observation_space, context.envs.action_space)
     context.notes.insert(0, about_the_engine)
-    context.notes += about_missing_updates(context.spec)
+    context.notes += about_learning_nothing(context.spec, "This run") + about_few_updates(context.spec)
     context.cleanup.enter_context(compute_threads(context.spec))
     for feature in features:
         feature.before_model(context)

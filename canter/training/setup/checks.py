@@ -21,12 +21,18 @@ def checked_settings(spec: RunSpec) -> RunSpec:
     return spec
 
 
-def about_missing_updates(spec: RunSpec) -> list[str]:
-    """Return a note if the user's budget or number of envs leaves a preset with few updates, or none."""
-    presets = {name: value for name, value in spec.hyperparams.items() if name not in spec.user_settings}
-    start, steps, updates = (presets.get(name) for name in ("learning_starts", "train_freq", "gradient_steps"))
+def about_learning_nothing(spec: RunSpec, subject: str) -> list[str]:
+    """Return a note if the run would end before its first update."""
+    start = spec.hyperparams.get("learning_starts", find_algo(spec.algo).defaults.get("learning_starts"))
     if isinstance(start, int) and start >= spec.n_timesteps:
-        return [f"This run will learn nothing, since learning_starts is {start:,}. Lower that, or raise -n."]
+        return [f"{subject} will learn nothing, since learning_starts is {start:,}. Lower that, or raise -n."]
+    return []
+
+
+def about_few_updates(spec: RunSpec) -> list[str]:
+    """Return a note if the user's number of envs leaves a preset with fewer updates for each step."""
+    presets = {name: value for name, value in spec.hyperparams.items() if name not in spec.user_settings}
+    steps, updates = presets.get("train_freq"), presets.get("gradient_steps")
     has_more_envs = "n_envs" in spec.user_settings and spec.n_envs > 1
     if has_more_envs and isinstance(steps, int) and isinstance(updates, int) and updates > 0:
         pace = f"{counted(updates, 'update')} for every {steps * spec.n_envs:,} env steps"

@@ -9,7 +9,7 @@ import canter
 from canter.agent.agent import policy_of
 from canter.algos.policies.scaled import ScaledExtractor
 from canter.algos.policies.vision import ImageExtractor
-from canter.common.errors import CanterError
+from canter.common.errors import CanterError, RunError
 from canter.runs.checkpoint import read_checkpoint
 
 
@@ -89,10 +89,30 @@ def test_an_agent_keeps_the_unit_of_its_rewards_unless_that_followed_its_gamma(b
     assert read_checkpoint(second).spec.normalize.gamma == after
 
 
-@pytest.mark.parametrize(("flags", "is_told"), [([], True), (["-params", "learning_starts:99"], False)])
-def test_the_user_is_told_if_the_preset_would_start_learning_after_the_end(flags, is_told, cli):
-    out = cli("train", "--algo", "tqc", "--env", "toys:Aim-v0", "-n", 9, "--engine", "sb3", *flags)[1]
-    assert ("This run will learn nothing, since learning_starts is 5,000." in out) == is_told
+@pytest.mark.parametrize(("start", "is_told"), [(None, True), (99, True), (8, False)])
+@pytest.mark.parametrize(
+    "words",
+    [
+        "train --algo tqc --env toys:Aim-v0",
+        "tune --algo tqc --env toys:Aim-v0 --n-trials 1 --n-evaluations 1 --n-finalists 0 --no-optim-plots",
+        "benchmark --algos tqc --envs toys:Aim-v0 --seeds 1 -o results",
+    ],
+    ids=lambda words: words.split()[0],
+)
+def test_the_user_is_told_if_learning_would_start_after_the_end(words, start, is_told, cli):
+    given = ["-params", f"learning_starts:{start}"] if start else []
+    status, out, err = cli(*words.split(), "-n", 9, "--engine", "sb3", *given)
+    assert (status, "will learn nothing, since learning_starts is" in " ".join((out + err).split())) == (0, is_told)
+
+
+def test_a_runs_config_can_be_used_again_after_target_entropy_replaced_the_presets_setting(trained):
+    config = next(trained(target_entropy=-3).parent.glob("*/config.yml"))
+    assert read_checkpoint(trained(conf_file=config)).spec.hyperparams["target_entropy"] == -3
+
+
+def test_her_that_has_no_whole_episode_yet_names_learning_starts(trained):
+    with pytest.raises(RunError, match="none had ended at the first update, at step 1. Train again with a learning_st"):
+        trained("toys:ContinuousBits-v0", replay_buffer_class="HerReplayBuffer", learning_starts=0, train_freq=1)
 
 
 @pytest.mark.parametrize(("given", "is_told"), [([], True), (["train_freq:64"], False), (["gradient_steps:1"], False)])
