@@ -18,7 +18,8 @@ PUBLISHED = {
 INTRODUCTION = """### In 100,000 steps
 
 If your env's steps are expensive, the score after few steps matters more than the minutes. This table compares the
-presets of [xqc](xqc.md) with tqc's, when both get 100,000 steps.
+presets of [xqc](xqc.md) with tqc's, when both get 100,000 steps. xqc's make four times as many updates in those steps,
+so the table compares the presets and not only the algorithms.
 
 ```sh
 canter benchmark mujoco-100k --n-jobs 2 --ledger docs/results/runs.jsonl

@@ -16,7 +16,7 @@ INTRODUCTION = """## MuJoCo
 
 tqc's presets for these five envs share one recipe, which is also [its default for your own
 env](configuration.md#a-preset-for-your-own-env). They differ only in the number of steps, `gamma` and `n_steps`. They
-were tuned on other seeds than these.
+were tuned on other seeds than these. The `-v4` ids keep the Zoo's settings.
 
 ```sh
 canter benchmark mujoco --n-jobs 2 --ledger docs/results/runs.jsonl

@@ -30,8 +30,8 @@ The `logs/pretrained/` paths below work in any folder, even if you installed Can
 `canter enjoy`, `eval`, `export` and `train -i`, and to `canter.load`. Videos and exports of these agents go to `logs/`.
 
 Each score is a mean over episodes that start from seed 0, and a test checks it. CPUs round differently, so on your
-machine the same commands may train a slightly different agent. `python utils/pretrained.py NAME` retrains an agent and
-rewrites this page.
+machine the same commands may train a slightly different agent. Other seeds may do worse: the Humanoid is the best of
+the three in [Results](results.md#mujoco). `python utils/pretrained.py NAME` retrains an agent and rewrites this page.
 """
 
 

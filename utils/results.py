@@ -51,7 +51,8 @@ INTRODUCTION = """# Results
 This page shows the scores that Canter's presets reach, and how long they train, beside RL Zoo's published scores.
 
 It is generated from a [ledger](benchmarks.md#ledgers), a file with one line for each finished benchmark run. The
-commands below train only the runs that it lacks, and `python utils/results.py` rewrites the page.
+commands below train only the runs that it lacks, and `python utils/results.py` rewrites the page. The
+processor that calls itself AMD EPYC (family 26) is the Zen 5 of the other pages.
 """
 ABOUT_OTHERS = """## Classic control, Aida and PyBullet's walkers
 
@@ -70,8 +71,9 @@ three seeds of its HalfCheetah lean on their heads. [The gallery's](gallery.md) 
 
 ### How to read the tables
 
-- **Final model** is the final model's mean return, averaged over the seeds. The brackets hold a {confidence:.0%}
-  bootstrap confidence interval, which is too narrow with fewer than {few} seeds.
+- **Final model** is the final model's mean return. Here it is averaged over the seeds, where the tables above give
+  medians. The brackets hold a {confidence:.0%} bootstrap confidence interval, which is too narrow with
+  fewer than {few} seeds.
 - For {old} of the runs, the ledger has no score of the final model on fresh episodes. Their **Final model** is
   the evaluation at the run's last step. It played only {eval_episodes} episodes, the same ones for each algorithm
   with that seed, so their luck does not average out. The note under each table estimates it, from the few runs in
@@ -85,9 +87,11 @@ three seeds of its HalfCheetah lean on their heads. [The gallery's](gallery.md) 
   [Performance](performance.md#aida), where it had both cores of a newer CPU.
 - **CPU** is the processor that the seeds ran on, by its number in this table. Compare seconds only on the same one.
 """
+ABOUT_LUCK = "The same model's score on the evaluation episodes differs from that on fresh ones by"
 ABOUT_TARGETS = """### Time to a target
 
-This table compares how long Canter and RL Zoo train before they reach a target return on PyBullet's walkers.
+This table compares how long Canter and RL Zoo train before they reach a target return on PyBullet's walkers. The
+targets were fixed before Canter's presets were tuned, at 68% to 86% of the Zoo's best final score.
 
 - **Steps** and **Seconds** are those of the first evaluation that reaches the target. A run has ten evaluations. Steps
   are given for each seed, and times and speed-ups are medians over the seeds. A run may fall below the target again, as
@@ -154,7 +158,7 @@ def about_luck(runs: list[Result]) -> list[str]:
         and curve[2].argmax() == len(curve[2]) - 1
     ]
     where = f"over {counted(len(gaps), 'run')} whose final model was also the best"
-    return [f"Last evaluation minus fresh episodes: a median of {np.median(gaps):+z,.0f}, {where}.\n"] if gaps else []
+    return [f"{ABOUT_LUCK} {np.median(gaps):+z,.0f} (the median {where}).\n"] if gaps else []
 
 
 def zoo_seconds(run: Result) -> dict[str, float]:

@@ -13,8 +13,8 @@ from canter.config.yaml_file import read_yaml
 ZOO = read_yaml(PUBLISHED)["box2d"]
 INTRODUCTION = """## tqc's default on other envs
 
-These envs took no part in tuning [tqc's default](configuration.md#a-preset-for-your-own-env), so they show what to expect
-on an env of your own. Each run has 500,000 steps, half of the default's, and no other setting is changed.
+These envs took no part in tuning [tqc's default](configuration.md#a-preset-for-your-own-env), so they show what to
+expect on an env of your own. Each run has 500,000 steps, half of the default's, and no other setting is changed.
 
 ```sh
 canter benchmark tqc-default --n-jobs 2 --ledger docs/results/runs.jsonl

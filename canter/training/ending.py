@@ -1,7 +1,7 @@
 """What a run says about its end, on the command line and in Python."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from canter.common.text import counted
 
@@ -15,7 +15,7 @@ def ending_of(outcome: "Outcome") -> Iterator[str]:
     if test and record.best_step is not None:
         yield f"Best model (step {record.best_step:,}) on {counted(len(test.episodes), 'fresh episode')}: {test}"
         spec = record.spec
-        before_updates = spec.hyperparams.get("learning_starts", 0)
+        before_updates: Any = spec.hyperparams.get("learning_starts", 0)
         if (spec.trained_agent or spec.init_from) and not spec.replace_layers and record.best_step <= before_updates:
             yield "Those are the weights that the run started from. No later evaluation was better."
     if record.held_out_loss is not None:

@@ -120,7 +120,8 @@ def _check_same_inputs(spec: RunSpec, checkpoint: Checkpoint) -> None:
 def _check_same_meaning(model: BaseAlgorithm, spec: RunSpec, checkpoint: Checkpoint) -> None:
     """For `-i`: refuse the settings that leave the weights' shapes as they are, but change what they compute."""
     changed = ["scale_features"] if spec.scale_features != checkpoint.spec.scale_features else []
-    before, now = (each.hyperparams.get("policy_kwargs") or {} for each in (checkpoint.spec, spec))
+    before: Any = checkpoint.spec.hyperparams.get("policy_kwargs") or {}
+    now: Any = spec.hyperparams.get("policy_kwargs") or {}
     if suspects := [name for name in MEANING_OF_WEIGHTS if before.get(name) != now.get(name)]:
         with borrowing_torch(model), isolated_seed(0):  # one of the two may only spell out the default
             theirs, ours = policy_of(checkpoint), model.policy

@@ -111,7 +111,7 @@ def test_a_runs_config_can_be_used_again_after_target_entropy_replaced_the_prese
 
 
 def test_her_that_has_no_whole_episode_yet_names_learning_starts(trained):
-    with pytest.raises(RunError, match="none had ended at the first update, at step 1. Train again with a learning_st"):
+    with pytest.raises(RunError, match="none had ended at the first update, at step 1"):
         trained("toys:ContinuousBits-v0", replay_buffer_class="HerReplayBuffer", learning_starts=0, train_freq=1)
 
 

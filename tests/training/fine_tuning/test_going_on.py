@@ -31,7 +31,9 @@ class Actions(BaseCallback):
 @pytest.mark.parametrize("replaces", [False, True])
 def test_the_agent_takes_the_steps_before_learning_starts_itself(engine, replaces, agent, tmp_path):
     settings = SMALL | {"engine": engine, "learning_starts": 50, "noise": "none", "callback": (actions := Actions())}
-    canter.train("td3", "toys:Aim-v0", 20, trained_agent=agent, replace_layers=replaces, log_folder=tmp_path, **settings)
+    canter.train(
+        "td3", "toys:Aim-v0", 20, trained_agent=agent, replace_layers=replaces, log_folder=tmp_path, **settings
+    )
     assert len(actions.taken) == 20
     assert np.allclose(actions.taken, actions.own, atol=1e-5) != replaces
 
