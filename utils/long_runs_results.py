@@ -7,8 +7,8 @@ from canter.benchmarking.results import Result
 ENVS = "HalfCheetah-v5", "Hopper-v5", "Ant-v5"
 INTRODUCTION = """### In longer runs
 
-On three envs, tqc's presets stay below the best score of all the Zoo's algorithms. These runs use the presets with more
-steps, as `canter train -n` gives them. Their speed-ups are still over the Zoo's sac.
+On three envs, tqc's presets stay below the best score of all the Zoo's algorithms. These runs use the presets of tqc or
+xqc with more steps, as `canter train -n` gives them. Their speed-ups are still over the Zoo's sac.
 
 ```sh
 canter benchmark mujoco-long --n-jobs 2 --ledger docs/results/runs.jsonl
