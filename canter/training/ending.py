@@ -1,7 +1,7 @@
 """What a run says about its end, on the command line and in Python."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from canter.common.text import counted
 
@@ -10,13 +10,15 @@ if TYPE_CHECKING:  # it imports torch
 
 
 def ending_of(outcome: "Outcome") -> Iterator[str]:
+    from canter.training.setup.checks import steps_before_updates  # it imports torch
+
     record, test = outcome.record, outcome.test
     yield f"{record.status.capitalize()} after {record.step:,} steps and {record.seconds:,.0f} s."
     if test and record.best_step is not None:
         yield f"Best model (step {record.best_step:,}) on {counted(len(test.episodes), 'fresh episode')}: {test}"
         spec = record.spec
-        before_updates: Any = spec.hyperparams.get("learning_starts", 0)
-        if (spec.trained_agent or spec.init_from) and not spec.replace_layers and record.best_step <= before_updates:
+        began_trained = (spec.trained_agent or spec.init_from) and not spec.replace_layers
+        if began_trained and record.best_step <= steps_before_updates(spec):
             yield "Those are the weights that the run started from. No later evaluation was better."
     if record.held_out_loss is not None:
         yield f"Held-out loss: {record.held_out_loss:.4g}"

@@ -21,10 +21,14 @@ def checked_settings(spec: RunSpec) -> RunSpec:
     return spec
 
 
+def steps_before_updates(spec: RunSpec) -> int:
+    start = spec.hyperparams.get("learning_starts", find_algo(spec.algo).defaults.get("learning_starts"))
+    return start if isinstance(start, int) else 0
+
+
 def about_learning_nothing(spec: RunSpec, subject: str) -> list[str]:
     """Return a note if the run would end before its first update."""
-    start = spec.hyperparams.get("learning_starts", find_algo(spec.algo).defaults.get("learning_starts"))
-    if isinstance(start, int) and start >= spec.n_timesteps:
+    if (start := steps_before_updates(spec)) and start >= spec.n_timesteps:
         return [f"{subject} will learn nothing, since learning_starts is {start:,}. Lower that, or raise -n."]
     return []
 

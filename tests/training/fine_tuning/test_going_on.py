@@ -6,6 +6,7 @@ from stable_baselines3.common.callbacks import BaseCallback
 
 import canter
 from canter.common.errors import CanterError
+from canter.runs.checkpoint import read_checkpoint
 
 SMALL = {"buffer_size": 100, "batch_size": 4, "eval_episodes": 1, "engine": "sb3", "seed": 0}
 
@@ -56,3 +57,9 @@ def test_the_user_is_told_of_a_missing_buffer_and_of_a_best_model_that_is_the_ol
     unchanged, changed = (cli("train", "-i", agent.path, *flags, f"learning_starts:{n}")[1] for n in (20, 5))
     assert "Without its replay buffer" in changed
     assert ["the weights that the run started from" in out for out in (unchanged, changed)] == [True, False]
+
+
+def test_the_old_weights_are_recognised_where_learning_starts_is_the_classs_default(cli, tmp_path):
+    run = canter.train("xqc", "toys:Aim-v0", 1, log_folder=tmp_path, **SMALL)
+    assert "learning_starts" not in read_checkpoint(run.path / "best_model.zip").spec.hyperparams
+    assert "the weights that the run started from" in cli("train", "-i", run.path, "-n", 1, "--engine", "sb3")[1]
