@@ -28,7 +28,7 @@ setup: .venv/has-dev
 .venv/has-dev: .venv/has-canter
 	$(PIP) 'swig; python_version >= "3.14"'
 	PATH="$(abspath $(BIN)):$$PATH" $(PIP) --no-build-isolation 'box2d-py; python_version >= "3.14"'
-	$(PIP) -e '.[dev,atari,box2d,minari,mujoco,postgres,ray,wandb]'
+	$(PIP) -e '.[dev,atari,box2d,minari,mujoco,parquet,postgres,ray,wandb]'
 	touch $@
 
 demo: .venv/has-canter
@@ -69,5 +69,5 @@ test-lowest:
 	$(PYTHON) -m venv $(LOWEST)
 	sed -E 's/\[[a-z0-9,-]+\]//g' pyproject.toml | grep -oE '"[a-z0-9-]+>=[0-9.]+' | sed 's/"//; s/>=/==/' >$(LOWEST)/bounds.txt
 	$(LOWEST_PIP) torch
-	$(LOWEST_PIP) -e '.[dev,atari,box2d,highway,minari,minigrid,mujoco,panda,postgres,ray,robotics,wandb]'
+	$(LOWEST_PIP) -e '.[dev,atari,box2d,highway,minari,minigrid,mujoco,panda,parquet,postgres,ray,robotics,wandb]'
 	$(LOWEST)/bin/pytest $(LOWEST_TESTS)

@@ -20,8 +20,9 @@ OUR_START = '{"type":"SampleBatch","infos":[{"canter":'
 class Batch:
     """One sample batch. A packed column is unpacked only when it is asked for."""
 
-    def __init__(self, columns: dict[str, Any], budget: MemoryBudget) -> None:
-        self._columns, self._budget = columns, budget
+    def __init__(self, columns: dict[str, Any], budget: MemoryBudget, layout: str = "") -> None:
+        """`layout` is that of nested values, where the file's format settles it."""
+        self._columns, self._budget, self.layout = columns, budget, layout
 
     def __contains__(self, name: str) -> bool:
         return name in self._columns
@@ -30,7 +31,7 @@ class Batch:
         if name not in self._columns:
             raise CanterError(f"it has no column '{name}'")
         value = self._columns[name]
-        return _unpack(name, value, self._budget) if isinstance(value, str) else value
+        return unpack(name, value, self._budget) if isinstance(value, str) else value
 
     def least_size(self) -> int:
         """A lower bound on the bytes that its steps take in memory, whatever the env's dtypes are."""
@@ -109,7 +110,7 @@ def _least_size(value: Any) -> int:
     return np.size(value) * (4 if np.asarray(value).dtype.kind == "f" else 1)
 
 
-def _unpack(name: str, text: str, budget: MemoryBudget) -> Any:
+def unpack(name: str, text: str, budget: MemoryBudget) -> Any:
     try:
         packed = base64.b64decode(text, validate=True)
         # It takes three times its size: as bytes, as an array, and as the copy that is kept.

@@ -1,4 +1,4 @@
-"""Finds and opens the parts of a dataset. A part is one text: a plain or compressed file, or a member of a zip."""
+"""Finds and opens the parts of a dataset. A part is a plain or compressed file, or a member of a zip."""
 
 import bz2
 import contextlib
@@ -26,9 +26,9 @@ COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
     ".xz": lzma.open,
     ".lz4": lz4.frame.open,
 }
-ZIP = ".zip"
+ZIP, PARQUET = ".zip", ".parquet"
 # These may well hold episodes, so they are not passed over like a README.
-UNREADABLE = (".tar", ".tgz", ".7z", ".rar", ".zst", ".parquet")
+UNREADABLE = (".tar", ".tgz", ".7z", ".rar", ".zst")
 CHUNK_BYTES = 2**16
 
 
@@ -47,6 +47,10 @@ class Part(NamedTuple):
     @property
     def compression(self) -> str:
         return suffix if (suffix := self.name.suffix.lower()) in COMPRESSED else ""
+
+    @property
+    def is_parquet(self) -> bool:
+        return _without_compression(self.name).suffix.lower() == PARQUET
 
     @contextlib.contextmanager
     def open(self) -> Iterator[tuple[IO[bytes], Callable[[], int]]]:
@@ -69,7 +73,9 @@ def is_data(path: PurePath) -> bool:
     """Whether a file's name suggests data. Hidden files, such as macOS's `._*`, never do."""
     inner = _without_compression(path).suffix.lower()
     is_only_compressed = path.suffix != "" and not inner
-    return not path.name.startswith(".") and (inner in (*TEXT_SUFFIXES, ZIP, *UNREADABLE) or is_only_compressed)
+    return not path.name.startswith(".") and (
+        inner in (*TEXT_SUFFIXES, ZIP, PARQUET, *UNREADABLE) or is_only_compressed
+    )
 
 
 def parts_in(file: Path) -> list[Part]:
@@ -81,8 +87,7 @@ def parts_in(file: Path) -> list[Part]:
             parts = [Part(file, each.file_size, each) for each in members if _is_data_in_zip(PurePath(each.filename))]
     for part in parts:
         if (suffix := _without_compression(part.name).suffix.lower()) in (ZIP, *UNREADABLE):
-            remedy = "Convert it to JSON lines" if suffix == ".parquet" else "Unpack it"
-            raise CanterError(f"cannot read {part}, which is a {suffix} file. {remedy}, and keep it elsewhere.")
+            raise CanterError(f"cannot read {part}, which is a {suffix} file. Unpack it, and keep it elsewhere.")
     return sorted(parts, key=lambda part: natural_sort_key(Path(part.name)))
 
 
@@ -140,7 +145,7 @@ def _without_compression(path: PurePath) -> PurePath:
 
 
 def _bare_name(path: PurePath) -> str:
-    while path.suffix.lower() in (*TEXT_SUFFIXES, *COMPRESSED, ZIP):
+    while path.suffix.lower() in (*TEXT_SUFFIXES, *COMPRESSED, ZIP, PARQUET):
         path = path.with_suffix("")
     return path.name
 

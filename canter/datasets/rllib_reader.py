@@ -2,17 +2,18 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
 from canter.common.errors import CanterError
+from canter.datasets import parquet
 from canter.datasets.checks import DatasetCheck
 from canter.datasets.columns import Columns, Layout, in_each_layout, numeric_array, preprocessed
 from canter.datasets.episodes import Episode
-from canter.datasets.lines import Batch, batches_in, errors_at
+from canter.datasets.lines import Batch, Line, batches_in, errors_at
 from canter.datasets.memory import MemoryBudget
 from canter.datasets.parts import Part
 
@@ -26,11 +27,18 @@ class _Fragment(NamedTuple):
     has_ended: bool
 
 
+def lines_in(part: Part, budget: MemoryBudget, note: Callable[[str], None], first_row: int = 0) -> Iterator[Line]:
+    return parquet.batches_in(part, budget, first_row) if part.is_parquet else batches_in(part, budget, note)
+
+
 def read_episodes(parts: Sequence[Part], check: DatasetCheck, budget: MemoryBudget) -> Iterator[Episode]:
     unfinished: dict[tuple[str, ...], list[_Fragment]] = {}
+    repeated = parquet.repeated_rows([part for part in parts if part.is_parquet], budget)
+    if count := sum(repeated.values()):
+        check.note(f"Rows that RLlib wrote again, and which are read only once: {count:,}.")
     for part in parts:
         reader = _FileReader(part, check, budget)
-        for line in batches_in(part, budget, check.note):
+        for line in lines_in(part, budget, check.note, repeated.get(part, 0)):
             with errors_at(line.place):
                 fragments = reader.fragments(line.batch)
             budget.count(part, line.stored, line.characters, sum(fragment.steps.nbytes for fragment in fragments))
@@ -60,10 +68,10 @@ class _FileReader:
             return []
         header = batch.infos[0].get("canter") if batch.infos else None
         with check.reading(check.metadata_of_header(header, self._part.file), str(self._part)) as columns:
-            layout = "nested" if header else ""
+            layout = "nested" if header else batch.layout
             before = columns.observations("obs", self._columns(batch, "obs", check.spaces.observation, layout))
             after = columns.observations("new_obs", self._columns(batch, "new_obs", check.spaces.observation, layout))
-            layout = columns.metadata.action_layout
+            layout = columns.metadata.action_layout or batch.layout
             actions = columns.actions(self._columns(batch, "actions", check.spaces.action, layout))
         rewards = numeric_array("rewards", batch["rewards"], (steps,)).astype(float)
         times = numeric_array("t", batch["t"], (steps,)).astype(int) if "t" in batch else None
@@ -94,7 +102,7 @@ class _FileReader:
         return readings.get(self._layouts[name], first)
 
     def _layout_on_other_lines(self, name: str, space: spaces.Space[Any]) -> Layout:
-        for _, batch, *_ in batches_in(self._part, self._budget, lambda _: None):
+        for _, batch, *_ in lines_in(self._part, self._budget, lambda _: None):
             with contextlib.suppress(CanterError):  # the error is raised when that line itself is read
                 if len(readings := list(_readings(batch, name, space))) == 1 or (readings and "nested" not in readings):
                     return readings[0]

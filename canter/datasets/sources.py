@@ -10,11 +10,11 @@ from canter.common.errors import CanterError, SettingError
 from canter.common.files import MINARI, absolute_dataset_name, expand_home, natural_sort_key
 from canter.config.spec import RunSpec
 from canter.datasets import minari_store
-from canter.datasets.lines import batches_in
 from canter.datasets.memory import CHARACTERS_SAMPLED, MemoryBudget
 from canter.datasets.parts import Part, close_archives, is_data, parts_in, reading_errors, without_copies
+from canter.datasets.rllib_reader import lines_in
 
-Source = Part | Path  # JSON lines, or a Minari dataset's folder
+Source = Part | Path  # JSON lines or Parquet, or a Minari dataset's folder
 Lister = Callable[[Path], list[Path]]
 SUFFIXES_OF_0_1 = (".json", ".jsonl", ".zip")
 QUICKLY_HASHED = 2**28  # bytes
@@ -94,7 +94,7 @@ def _check_size(sources: list[Source]) -> None:
     if sum(part.size for part in parts) <= QUICKLY_HASHED:
         return
     for part in parts:
-        for line in batches_in(part, budget, lambda _: None):
+        for line in lines_in(part, budget, lambda _: None):
             budget.count(part, line.stored, line.characters, line.batch.least_size())
             if (characters := characters + line.characters) > CHARACTERS_SAMPLED:
                 return
@@ -130,7 +130,9 @@ def _paths_of(name: str, list_folder: Lister) -> list[Path]:
         raise CanterError(f"there is no dataset at {name}. `canter record` makes one.")
     paths = [found for match in matches for found in _paths_at(match, list_folder)]
     if not paths:
-        raise CanterError(f"{path} holds no .json, .jsonl, .ndjson or .zip files, and is not a Minari dataset.")
+        raise CanterError(
+            f"{path} holds no .json, .jsonl, .ndjson, .parquet or .zip files, and is not a Minari dataset."
+        )
     return paths
 
 
