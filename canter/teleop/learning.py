@@ -150,6 +150,7 @@ class Teleoperation(BaseCallback):
 
     def _on_rollout_start(self) -> None:
         model = self.model
+        self._first_step = model.num_timesteps
         self._channel.snapshot = self._snapshots.take()
         self.learner_env.await_episode()
         model._last_obs = self.training_env.reset()  # type: ignore[assignment]
@@ -169,7 +170,11 @@ class Teleoperation(BaseCallback):
 
     def _on_rollout_end(self) -> None:
         due, self._updates_owed = divmod(self._updates_owed + self._updates_per_episode, 1)
-        self.model.gradient_steps = 0 if self._channel.is_closed else int(due)
+        model = self.model
+        model.gradient_steps = 0 if self._channel.is_closed else int(due)
+        # The updates stand for those of the whole episode. At its end, a falling rate would be too low, or even 0.
+        middle = (max(self._first_step, model.learning_starts) + model.num_timesteps) // 2
+        model._update_current_progress_remaining(min(middle, model.num_timesteps - 1), model._total_timesteps)
 
 
 def _guard_for(model: OffPolicyAlgorithm) -> TakeoverGuard:

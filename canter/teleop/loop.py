@@ -12,7 +12,7 @@ import numpy as np
 from canter.agent.agent import Agent
 from canter.agent.rollout import masks_of
 from canter.common.finite import check_finite
-from canter.common.text import counted
+from canter.common.text import counted, show_score
 from canter.common.threads import torch_threads
 from canter.datasets.recording import EpisodeRecorder
 from canter.runs.frames import Recorder
@@ -26,6 +26,7 @@ from canter.wrappers.base import Step
 from canter.wrappers.commands import executed_action
 
 FRAME_SECONDS, POLL_SECONDS, HINT_SECONDS = 1 / 30, 0.002, 3.0
+SECONDS_FOR_A_LAST_ACTION = 2.0  # a learner that has failed never sends it
 # A teacher is a person whose steps go to the learner. A tester is an agent that acts deterministically.
 Driver = Literal["person", "teacher", "tester", "learner"]
 Images = tuple[np.ndarray | None, np.ndarray | None]  # the camera's frame and its reconstruction
@@ -90,6 +91,15 @@ class TeleopLoop:
                     self._window.show(self._dashboard())
                     next_image = now + FRAME_SECONDS
                 time.sleep(min(max(next_step - time.monotonic(), POLL_SECONDS / 4), POLL_SECONDS))
+            self._finish_takeover()
+
+    def _finish_takeover(self) -> None:
+        """If the person took over just before the end, the learner still takes the step that pays the penalty."""
+        if self._channel and self.driver == "learner" and self.is_manual:
+            deadline = time.monotonic() + SECONDS_FOR_A_LAST_ACTION
+            while self._channel.actions.empty() and time.monotonic() < deadline:
+                time.sleep(POLL_SECONDS)
+            self._step_for_learner(is_last=True)
 
     def close(self) -> None:
         self._window.close()
@@ -127,7 +137,11 @@ class TeleopLoop:
                 return "learner"
             # Not as a teacher, whose episodes would keep the learner busy for ever.
             return "person" if self.driver in ("person", "teacher") else None
-        return "teacher" if self.is_teaching else "person"
+        return "teacher" if self.is_teaching and self._steps_left() > 0 else "person"
+
+    def _steps_left(self) -> int:
+        """What is left of the run's budget, after the taught steps that have not been sent yet."""
+        return self._channel.steps_left - max(len(self._taught) - 1, 0) if self._channel else 0
 
     def _learner_can_drive(self) -> bool:
         return self.driver == "learner" or bool(self._channel and self._channel.learner_is_waiting)
@@ -246,13 +260,13 @@ class TeleopLoop:
             ("m", "manual or autonomous", bool(self._agent or channel)),
             ("space", f"{'recording' if self.is_recording else 'record'} ({recorded})", self.is_recording),
         ]
-        score = f"{self._length:,} steps, reward {self._return:,.1f}"
+        score = f"{self._length:,} steps, reward {show_score(self._return)}"
         mode = "training" if self.is_training else "testing"
         note = "" if self.is_manual else mode
         if channel:
             keys.append(("t", f"train or test: {mode}", True))
             keys.append(("b", f"learn from manual steps: {'on' if self.is_teaching else 'off'}", self.is_teaching))
-            score += f"      {max(channel.steps_left, 0):,} steps of training left"
+            score += f"      {max(self._steps_left(), 0):,} steps of training left"
             if not self._learner_can_drive():
                 is_awaited = not self.is_manual and self.driver != "tester"
                 note = "the agent drives once it has learned" if is_awaited else "the agent is learning"

@@ -154,6 +154,31 @@ def test_manual_steps_are_stored_as_executed_and_in_the_policys_units(engine, dr
     assert not buffer["observations"][0, :4].any()  # a fresh stack
 
 
+def test_a_takeover_just_before_quitting_keeps_its_penalty(drive):
+    def script():
+        yield
+        tap("m")
+        yield from agent_drives(6)
+        tap("m", "q")
+
+    assert drive(script, *command())[0] == 0
+    buffer = stored()
+    assert (buffer["rewards"][-1], buffer["dones"][-1], buffer["timeouts"].sum()) == (-500, 1, 0)
+
+
+def test_manual_steps_end_at_the_budget_and_are_learned_from_at_the_middle_of_a_falling_rate(drive):
+    def script():
+        yield
+        tap("b")
+        yield from until(lambda shown: steps_left(shown) < 20)
+
+    assert drive(script, *command("learning_rate:lin_0.01"), "-n", "20")[0] == 0
+    assert (record_of(RUN)["status"], record_of(RUN)["step"], len(stored()["rewards"])) == ("finished", 20, 20)
+    model = stable_baselines3.SAC.load(RUN / "resume.zip")
+    assert model._n_updates == 16
+    assert model.actor.optimizer.param_groups[0]["lr"] == pytest.approx(0.004)  # that of step 12, between 4 and 20
+
+
 def test_dqn_stores_the_persons_choice(drive):
     Path("keys.yml").write_text(
         "takeover_reward: -500\nactions: [{name: idle}, {name: one, key: 1}, {name: two, key: 2}]"
