@@ -19,10 +19,11 @@ from canter.common.reading import Archive
 from canter.common.spaces import is_nested
 from canter.config.features import Feature
 from canter.config.spec import RunSpec
+from canter.skills.discounting import discount_by_length
 from canter.skills.replay_buffer import SkillHerBuffer
 from canter.skills.runner import SkillRunner
 from canter.skills.skill_set import with_skills
-from canter.skills.wrappers import ChooseSkills, CountPrimitiveSteps, skill_actions
+from canter.skills.wrappers import ChooseSkills, CountPrimitiveSteps, gamma_per_env_step, skill_actions
 from canter.training.context import RunContext
 from canter.training.hooks import TrainingHooks
 from canter.wrappers.base import Env
@@ -102,6 +103,8 @@ class SkillsFeature(Feature, AgentHooks, TrainingHooks):
     def attach(self, context: RunContext) -> None:
         if isinstance(context.envs, CountPrimitiveSteps):
             context.envs.model = context.model
+            if gamma_per_env_step(context.spec) < 1:
+                discount_by_length(context.model)
 
     def policy_actions(self, spec: RunSpec, actions: spaces.Space[Any]) -> spaces.Space[Any]:
         return skill_actions(spec) if spec.chooses_skills else actions
@@ -138,6 +141,7 @@ def _check_settings(spec: RunSpec) -> None:
         "--teleop": spec.teleop,
         "a dataset": spec.dataset,
         "masks": algo.masked,
+        "n-step returns": not spec.look_ahead and algo.off_policy and spec.hyperparams.get("n_steps", 1) != 1,
         "ars": algo.searches_weights,
         "asynchronous workers": spec.algo == "a3c",
         "frame_stack": spec.look_ahead and (spec.frame_stack or 1) > 1,

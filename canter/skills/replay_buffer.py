@@ -10,9 +10,9 @@ PRIMITIVE_STEPS, ACHIEVED_GOALS = "primitive_steps", "achieved_goals"
 
 
 class SkillHerBuffer(HerReplayBuffer):
-    """A transition's reward is a sum over its env steps, so relabelling recomputes the reward of each step.
+    """A transition's reward is a discounted sum over its env steps, so relabelling recomputes the reward of each step.
 
-    Its discount is gamma ** steps. With one discount per transition, a skill that stops at once would look cheap.
+    Its discount is gamma ** steps.
     """
 
     def __init__(self, *args: Any, commit_for: int, gamma: float, **kwargs: Any) -> None:
@@ -50,5 +50,5 @@ class SkillHerBuffer(HerReplayBuffer):
         assert self.env is not None
         pairs = self.paths[at][rows, times], self._goals[0][rows], self.infos[at][rows]
         (rewards,) = self.env.env_method("compute_reward", *pairs, indices=[0])
-        totals = np.bincount(rows, np.ravel(rewards), len(batch_indices)).astype(np.float32)[:, None]
+        totals = np.bincount(rows, np.ravel(rewards) * self.gamma**times, len(lengths)).astype(np.float32)[:, None]
         return samples._replace(rewards=self.to_torch(self._normalize_reward(totals, env)))

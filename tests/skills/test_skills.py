@@ -48,7 +48,7 @@ def test_a_step_runs_a_skill_to_its_stop_or_for_commit_for_steps(tmp_path):
         steps, reached = (4, 0.4) if commit_for == 8 else (2, 0)
         assert (observation["observation"][0], reward, info["primitive_steps"]) == (
             pytest.approx(reached),
-            -steps,
+            pytest.approx(-3.940399 if commit_for == 8 else -1.99),
             steps,
         )
 
@@ -120,10 +120,63 @@ def test_her_recomputes_a_decisions_reward_and_discount_over_its_steps(tmp_path)
     buffer.paths[rows[0], 0, :4, 0], buffer.path_lengths[rows[0]] = [0.0, 0.5, 0.55, 9.0], 3
     buffer.next_observations["achieved_goal"][:] = 0.5
     assert buffer._get_virtual_samples(rows[:1], np.zeros(1, int)).rewards.item() == -1
+    buffer.paths[rows[0], 0, 2, 0] = 0.7
+    assert buffer._get_virtual_samples(rows[:1], np.zeros(1, int)).rewards.item() == pytest.approx(-1 - 0.99**2)
     buffer.actions[..., -1] = buffer.path_lengths
     sample = buffer.sample(64)
     assert len(sample.actions[:, -1].unique()) > 1
     assert sample.discounts[:, 0].tolist() == pytest.approx((0.99 ** sample.actions[:, -1]).tolist())
+
+
+@pytest.mark.parametrize(("algo", "prioritized"), [("skill_ddpg", None), ("skill_dqn", {})])
+def test_without_her_a_replayed_decision_is_discounted_by_its_length(algo, prioritized, tmp_path):
+    steps, models = [], []
+
+    def watch(callback):
+        (info,) = callback.locals["infos"]
+        steps.append((info["primitive_steps"], info["is_success"], info["TimeLimit.truncated"]))
+        models.append(callback.model)
+
+    settings = {"gamma": 0.9, "learning_starts": 1000}
+    spec = crate_spec(tmp_path, settings, algo=algo, prioritized_replay=prioritized, n_timesteps=600)
+    train(spec, Outputs(log_folder=tmp_path), [toys.Call(watch)])
+    buffer, (lengths, terminated, truncated) = models[0].replay_buffer, np.transpose(steps)
+    assert len(set(lengths)) > 2
+    assert terminated.any()
+    assert truncated.any()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(np.random, "randint", lambda _, high, size: np.arange(np.prod(size)) % high)
+        batch = buffer.sample(len(steps))
+    assert (0.9 * (1 - batch.dones[:, 0])).tolist() == pytest.approx(0.9**lengths * (1 - terminated), abs=1e-6)
+    assert batch.rewards[:, 0].tolist() == pytest.approx(-(1 - 0.9 ** (lengths - terminated)) / 0.1, abs=1e-5)
+
+
+@pytest.mark.parametrize("engine", ["sb3", "jax"])
+def test_ppos_returns_do_not_depend_on_how_skills_divide_an_episode(engine, tmp_path):
+    steps, seen = [], {}
+
+    def watch(callback):
+        seen["buffer"] = callback.model.rollout_buffer
+        steps.append(callback.locals["infos"][0])
+        if "terminal_observation" in steps[-1]:
+            last = callback.model.policy.obs_to_tensor(steps[-1]["terminal_observation"])[0]
+            steps[-1]["value"] = callback.model.policy.predict_values(last).item() * steps[-1]["TimeLimit.truncated"]
+
+    settings = {"gamma": 0.9, "gae_lambda": 1, "n_steps": 64}
+    spec = crate_spec(tmp_path, settings, algo="ppo", engine=engine, n_timesteps=65, commit_for=3)
+    train(spec, Outputs(log_folder=tmp_path), [toys.Call(watch)])
+    ends = [index for index, info in enumerate(steps) if "value" in info]
+    assert {steps[end]["is_success"] for end in ends} == {True, False}
+    for start, end in itertools.pairwise([-1, *ends]):
+        for index in range(start + 1, end + 1):
+            length = sum(info["primitive_steps"] for info in steps[index : end + 1])
+            expected = -(1 - 0.9 ** (length - steps[end]["is_success"])) / 0.1 + 0.9**length * steps[end]["value"]
+            assert seen["buffer"].returns.ravel()[index] == pytest.approx(expected, abs=1e-4)
+
+
+def test_n_step_returns_over_skills_are_refused(tmp_path):
+    with pytest.raises(canter.CanterError, match="skills do not work with n-step returns"):
+        train_in(tmp_path, crate_spec(tmp_path, {"n_steps": 3}, algo="skill_dqn"))
 
 
 def test_a_trained_run_is_a_skill_through_its_maps(finished_run, tmp_path, monkeypatch):
