@@ -103,7 +103,7 @@ def train_and_score(
     had_finished = before and Record.read(before.record).status == "finished"
     run = train_or_resume(folder, channel, spec, python_config, trust=trust, is_new=is_new, **outputs).run
     if not (had_finished or spec.save_replay_buffer):
-        remove_leftovers(run, buffer_in_use=None)
+        remove_leftovers(run)
     return {
         model: _score_checkpoint(_checkpoint_of(folder, model, spec, trust, is_new), episodes)
         for model in models_of(run)

@@ -1,7 +1,6 @@
 """Train an agent."""
 
 import argparse
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     if seeds := options.pop("seeds"):
         refuse_single_run_options(options)
         options["n_jobs"] = None  # it has an effect now
-    resumed, trial_id, ray = options.pop("resume"), options.pop("trial_id"), options.pop("ray")
+    resumed, trial_id = options.pop("resume"), options.pop("trial_id")
     storage, study_name = options.pop("storage"), options.pop("study_name")
     is_trial = trial_id is not None or bool(storage or study_name)
     # A study's whole command, with --trial-id in place of -optimize, is a valid way to ask for that trial.
@@ -46,10 +45,8 @@ def run(args: argparse.Namespace) -> int:
         note(f"Without -optimize, these have no effect: {', '.join(map(flag, idle))}")
         if "n_jobs" in idle:
             note("To train several seeds at a time, add --seeds.")
-    if ray and not (resumed or is_trial or args.vec_env == "ray"):
-        raise CanterError("--ray needs --vec-env ray, or -optimize.")
-    if ray:
-        os.environ["RAY_ADDRESS"] = ray
+    if is_trial and args.vec_env != "ray":
+        options["ray"] = None  # it was for the study's trials
     if resumed and is_trial:
         raise CanterError("--resume continues a run. To continue a study, repeat its command.")
 

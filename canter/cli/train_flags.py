@@ -13,7 +13,7 @@ from canter.tuning.options import STUDY_OPTIONS, as_optuna_spells
 # Flags that override the preset's setting of the same name.
 EVALUATION_FLAGS = ("eval_freq", "eval_episodes", "n_eval_envs", "eval_env", "stuck_after", "stuck_tolerance")
 FEATURE_FLAGS = ("vae_path", "random_features", "dataset", "actions_normalized", "skillset", "commit_for")
-SETTING_FLAGS = ("n_timesteps", "save_freq", "noise", "workers", *EVALUATION_FLAGS, *FEATURE_FLAGS)
+SETTING_FLAGS = ("n_timesteps", "save_freq", "noise", "workers", "learners", *EVALUATION_FLAGS, *FEATURE_FLAGS)
 TUNING_FLAGS = tuple(name for name in STUDY_OPTIONS if name not in ("storage", "study_name"))
 TUNING_FLAGS += ("space", "n_jobs", "gpus_per_job")
 
@@ -75,6 +75,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = (group := parser.add_argument_group("computing")).add_argument
     add_engine_arguments(group)
     add("--workers", type=Integer(1), help="sets n_envs, which for a3c and ars is the number of processes")
+    about = "processes that learn one model, each with its own envs and batches; with --ray, on a cluster"
+    add("--learners", type=Integer(1), metavar="N", help=about)
     add("--num-threads", type=Integer(1, unset=True), help="CPU threads for updates (default: by the update's size)")
     about = "run the envs in this process, split among the cores, in one process each, on Ray, or in their own "
     about += "vector form. auto times the env"

@@ -1,4 +1,4 @@
-"""The seam between the core and its optional features: VAE encoders, offline learning, A3C, skills and teleoperation.
+"""The seam between the core and its optional features: VAE encoders, offline learning, A3C, skills, and others.
 
 The core never imports a feature. It asks `features_of` for those that a spec uses, and calls their hooks, each of which
 does nothing by default. `Feature` has the hooks that need only a spec. A feature may also subclass `AgentHooks`, in
@@ -33,6 +33,7 @@ _FEATURES = (
     _Row("canter.skills.feature:SkillsFeature", ("skillset", "skills", "look_ahead", "commit_for"), ("skill_dqn",)),
     _Row("canter.teleop.feature:TeleopFeature", ("teleop",)),
     _Row("canter.a3c.feature:A3CFeature", (), ("a3c",)),
+    _Row("canter.learners.feature:LearnersFeature", ("learners",)),
 )
 
 

@@ -12,6 +12,7 @@ from canter.config.values import as_list
 
 MAX_ENVS = MAX_STACKED_FRAMES = 10_000
 MAX_EPISODES = 1_000_000
+MAX_LEARNERS = 1024
 
 
 class ClassCall(Frozen):
@@ -93,6 +94,7 @@ class Settings(Frozen):
     :param stuck_after: End an evaluation episode after this many equal actions in a row. 0 is never.
     :param stuck_tolerance: The difference, in the env's units, up to which actions count as equal (default 0.001).
     :param freeze: The names of the policy's layers whose weights are not trained.
+    :param learners: The processes that learn the model together, each with its own envs, buffer and batches.
     """
 
     n_timesteps: Count
@@ -132,6 +134,16 @@ class Settings(Frozen):
     stuck_after: Annotated[Integer, Field(ge=2)] | None = written_only_if_set(None)
     stuck_tolerance: Annotated[Number, Field(ge=0)] | None = Field(default=None, exclude_if=lambda value: value is None)
     freeze: list[str] = written_only_if_set([])
+    learners: Annotated[Count, Field(le=MAX_LEARNERS)] | None = written_only_if_set(None)
+
+    @property
+    def n_learners(self) -> int:
+        return self.learners or 1
+
+    @field_validator("learners")
+    @classmethod
+    def _one_learner_is_unset(cls, value: int | None) -> int | None:
+        return None if value == 1 else value
 
     @field_validator("freeze", mode="before")
     @classmethod

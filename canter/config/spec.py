@@ -169,9 +169,14 @@ class RunSpec(Settings):
             settings[name] = settings[name] or True
         return copy.deepcopy(settings | self.hyperparams)
 
+    @property
+    def total_envs(self) -> int:
+        """The training envs of all learners."""
+        return self.n_envs * self.n_learners
+
     def round_to_n_envs(self, frequency: int) -> int:
-        """Round a frequency down to a multiple of `n_envs`, as RL Zoo does. 0 means never."""
-        return max(frequency // self.n_envs, 1) * self.n_envs if frequency > 0 else 0
+        """Round a frequency down to a multiple of the training envs, as RL Zoo does. 0 means never."""
+        return max(frequency // self.total_envs, 1) * self.total_envs if frequency > 0 else 0
 
     def seed_after_resume(self, number: int) -> int:
         """Return the training seed for the run's `number`th resume."""

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 from canter.engine.algorithm import Algorithm, Metrics, Network, RolloutBatch, Update
 from canter.engine.distributions import Distribution, Random
 from canter.engine.layers import Array, Arrays
+from canter.engine.learners import changed_by
 from canter.engine.networks import ActorCritic
 from canter.engine.train_state import TrainStates
 
@@ -38,6 +39,8 @@ class A2C(Algorithm):
         return heads.distribution(params, stats, features, batch.masks), heads.value(params, stats, features)
 
     def advantage(self, batch: RolloutBatch) -> Array:
+        if self.normalize_advantage and (learners := self.learners):
+            return changed_by(lambda arrays: learners.standardize(*arrays), batch.advantage)
         if self.normalize_advantage and len(batch.advantage) > 1:
             return (batch.advantage - batch.advantage.mean()) / (batch.advantage.std(ddof=1) + 1e-8)
         return batch.advantage
@@ -54,5 +57,5 @@ class A2C(Algorithm):
             total = policy_loss + hp.ent_coef * entropy_loss + hp.vf_coef * value_loss
             return total, {"policy_loss": policy_loss, "entropy_loss": entropy_loss, "value_loss": value_loss}
 
-        gradients, metrics = jax.grad(loss, has_aux=True)(state.params)
+        gradients, metrics = self.average(jax.grad(loss, has_aux=True)(state.params))
         return {"policy": state.apply_gradients(gradients, hp.learning_rate, hp.max_grad_norm)}, metrics

@@ -2,13 +2,14 @@
 
 import functools
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from canter.engine.distributions import Random
 from canter.engine.layers import Array, Arrays
+from canter.engine.learners import Learners, Tree, changed_by
 from canter.engine.train_state import TrainStates
 
 Metrics = dict[str, Array]
@@ -56,7 +57,10 @@ class StaticConfig:
         return {}
 
 
+@dataclass(frozen=True)
 class Algorithm(StaticConfig):
+    learners: Learners | None = field(default=None, kw_only=True)  # if others learn the same model
+
     # The model's attributes that are learned. Each has a train state under its name, and the first one acts.
     # On-policy, that is an `ActorCritic` named `policy`. Only one named `actor` may be wholly frozen.
     networks: ClassVar[Mapping[str, Network]]
@@ -80,6 +84,10 @@ class Algorithm(StaticConfig):
             On-policy, a true `stops` ends this rollout's updates.
         """
         raise NotImplementedError
+
+    def average(self, tree: Tree) -> Tree:
+        """Give the mean over all learners of gradients, and of any numbers that steer the update."""
+        return changed_by(self.learners.average, tree) if self.learners else tree
 
     def first_step(self, hp: Any, n_updates: int, gradient_step: int) -> int:
         """Number an off-policy burst's first update, given the updates so far in the run and in this `train` call."""

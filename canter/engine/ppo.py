@@ -52,7 +52,7 @@ class PPO(A2C):
                 "clip_fraction": jnp.mean(jnp.abs(ratio - 1) > hp.clip_range),
             }
 
-        gradients, metrics = jax.grad(loss, has_aux=True)(state.params)
+        gradients, metrics = self.average(jax.grad(loss, has_aux=True)(state.params))
         updated = state.apply_gradients(gradients, hp.learning_rate, hp.max_grad_norm)
         if hp.target_kl is math.inf:  # choosing between two states passes over all the weights
             return {"policy": updated}, metrics

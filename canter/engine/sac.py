@@ -60,7 +60,7 @@ class SAC(Algorithm):
             return self.q_loss(self.critic.apply(params, critic.stats, (batch.observation, batch.action)), target)
 
         critic_loss_value, gradients = jax.value_and_grad(critic_loss)(critic.params)
-        critic = critic.apply_gradients(gradients, hp.learning_rate)
+        critic = critic.apply_gradients(self.average(gradients), hp.learning_rate)
 
         def actor_loss(params: Arrays, critic_params: Arrays) -> tuple[Array, Array]:
             action, log_prob = sample(params, batch.observation, noise)
@@ -69,6 +69,7 @@ class SAC(Algorithm):
 
         def update_actor() -> Update:
             (loss, log_prob), gradients = jax.value_and_grad(actor_loss, has_aux=True)(actor.params, critic.params)
+            gradients, log_prob = self.average((gradients, log_prob))
             new = {
                 "actor": actor.apply_gradients(gradients, hp.learning_rate),
                 "critic": critic.accumulate_gradients(lambda params: actor_loss(actor.params, params)[0]),

@@ -49,7 +49,7 @@ class TD3(Algorithm):
             return jnp.mean((q - target) ** 2, axis=(1, 2)).sum()
 
         critic_loss_value, gradients = jax.value_and_grad(critic_loss)(critic.params)
-        critic = critic.apply_gradients(gradients, hp.learning_rate)
+        critic = critic.apply_gradients(self.average(gradients), hp.learning_rate)
 
         def actor_loss(params: Arrays, critic_params: Arrays) -> Array:
             action = self.actor.apply(params, actor.stats, batch.observation)
@@ -57,7 +57,7 @@ class TD3(Algorithm):
 
         def delayed_update() -> tuple[TrainState, TrainState, Array]:
             loss, gradients = jax.value_and_grad(actor_loss)(actor.params, critic.params)
-            new_actor = actor.apply_gradients(gradients, hp.learning_rate)
+            new_actor = actor.apply_gradients(self.average(gradients), hp.learning_rate)
             new_critic = critic.accumulate_gradients(lambda params: actor_loss(actor.params, params))
             return new_actor.polyak_update(hp.tau), new_critic.polyak_update(hp.tau), loss
 

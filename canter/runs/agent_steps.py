@@ -53,7 +53,7 @@ class _Progress(NamedTuple):
 
 
 def n_envs_of(run: RunFolder) -> int:
-    return int(run.zoo.config.get("n_envs", 1)) if run.zoo else Record.read(run.record).spec.n_envs
+    return int(run.zoo.config.get("n_envs", 1)) if run.zoo else Record.read(run.record).spec.total_envs
 
 
 def agent_steps(run: RunFolder, logs: Sequence[Lengths]) -> list[np.ndarray]:
@@ -106,4 +106,4 @@ def _progress_of(run: RunFolder) -> _Progress:
         return _Progress(step / n_envs_of(run) if (step := saved_step(run.final_model)) else 0)
     record = Record.read(run.record)
     is_behind_the_logs = record.status not in ("finished", "interrupted")
-    return _Progress(record.step / record.spec.n_envs, record.seconds if is_behind_the_logs else math.inf)
+    return _Progress(record.step / record.spec.total_envs, record.seconds if is_behind_the_logs else math.inf)

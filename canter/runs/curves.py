@@ -92,9 +92,22 @@ def _read_logs(run: RunFolder) -> dict[Path, _Log]:
     n_envs = n_envs_of(run)
     logs = zip(paths, episodes, terms, agent_steps(run, lengths), strict=True)
     return {
-        path: _Log(rows, lines, _after_resumes(run, path, np.cumsum(steps) * n_envs), n_envs)
+        path: _Log(rows, lines, _after_resumes(run, path, np.cumsum(steps * _envs_during(run, path, steps))), n_envs)
         for path, rows, lines, steps in logs
     }
+
+
+def _envs_during(run: RunFolder, monitor: Path, episodes: np.ndarray) -> np.ndarray | int:
+    """The number of training envs during each of an env's episodes. A resume may have changed the learners."""
+    if run.zoo:
+        return n_envs_of(run)
+    record = Record.read(run.record)
+    counts, end = np.full(len(episodes), record.spec.total_envs), len(episodes)
+    for resume in reversed(record.resumes):
+        end = {run.monitor(rank): row for rank, row in enumerate(resume.episodes)}.get(monitor, end)
+        if resume.earlier_learners:
+            counts[:end] = resume.earlier_learners * record.spec.n_envs
+    return counts
 
 
 def _after_resumes(run: RunFolder, monitor: Path, run_steps: np.ndarray) -> np.ndarray:

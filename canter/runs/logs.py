@@ -5,6 +5,7 @@ import itertools
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from stable_baselines3.common.vec_env import VecEnv
 
@@ -13,6 +14,14 @@ from canter.runs.folder import RunFolder
 from canter.runs.monitor_file import read_monitor
 
 Note = Callable[[str], None]
+
+
+class LoggedSoFar(NamedTuple):
+    """How far an env's monitor file goes."""
+
+    episodes: int = 0
+    seconds: float = 0.0
+    steps: int = 0
 
 
 def log_sizes(run: RunFolder) -> dict[str, int]:
@@ -46,16 +55,25 @@ def set_aside(path: Path) -> str:
 
 def open_logs(run: RunFolder, envs: VecEnv) -> list[int]:
     """Have each env append its episodes to its monitor file. Return how many episodes each file already holds."""
-    counts = []
-    for rank in range(envs.num_envs):
-        path = run.monitor(rank)
-        episodes = read_monitor(path) if path.exists() else []
-        if not episodes:
-            path.unlink(missing_ok=True)
-        so_far = (episodes[-1].seconds, episodes[-1].step) if episodes else None
-        envs.env_method("log_episodes_to", path.absolute(), run.terms(rank).absolute(), so_far, indices=rank)
-        counts.append(len(episodes))
-    return counts
+    logged = [logged_so_far(run, number) for number in range(envs.num_envs)]
+    for number, so_far in enumerate(logged):
+        start_log(run, number, envs, number, so_far)
+    return [each.episodes for each in logged]
+
+
+def logged_so_far(run: RunFolder, number: int) -> LoggedSoFar:
+    """Read an env's monitor file. One without episodes is removed, so that it begins anew."""
+    path = run.monitor(number)
+    if episodes := read_monitor(path) if path.exists() else []:
+        return LoggedSoFar(len(episodes), episodes[-1].seconds, episodes[-1].step)
+    path.unlink(missing_ok=True)
+    return LoggedSoFar()
+
+
+def start_log(run: RunFolder, number: int, envs: VecEnv, index: int, so_far: LoggedSoFar) -> None:
+    """Have the env at `index` append to the run's files of that `number`."""
+    paths = run.monitor(number).absolute(), run.terms(number).absolute()
+    envs.env_method("log_episodes_to", *paths, so_far[1:] if so_far.episodes else None, indices=index)
 
 
 def _logs(run: RunFolder) -> list[Path]:

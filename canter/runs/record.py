@@ -78,6 +78,8 @@ class Resumption(pydantic.BaseModel):
     step: int
     seed: int  # seeds training from this step on
     episodes: list[pydantic.NonNegativeInt] = []  # how many episodes each env's monitor file held
+    # The learners that the run had until then, if this resume changed their number.
+    earlier_learners: pydantic.PositiveInt | None = pydantic.Field(default=None, exclude_if=lambda value: value is None)
     # The digests of the user's modules, if they changed before this resume.
     code: Digests | None = pydantic.Field(default=None, exclude_if=lambda value: value is None)
 

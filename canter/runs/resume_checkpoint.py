@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +21,7 @@ from canter.runs.folder import RunFolder
 COUNTERS = ("_n_updates", "_episode_num", "_n_calls")
 BUFFER_PREFIX = "resume_buffer_"
 BYTES_LEFT_FREE = 2**20  # a buffer must leave this much of the disk for the logs
+BufferName = Annotated[str, Field(pattern=rf"^{BUFFER_PREFIX}\w+\.npz$")]
 
 
 class ResumeState(BaseModel):
@@ -29,9 +30,14 @@ class ResumeState(BaseModel):
     recent_successes: list[float]
     log_sizes: dict[str, int]  # of the monitor and term files
     unwritten_metrics: dict[str, str] = {}  # recorded for the next row of progress.csv
-    buffer: Annotated[str, Field(pattern=rf"^{BUFFER_PREFIX}\w+\.npz$")] | None
+    buffer: BufferName | None
+    other_buffers: dict[int, BufferName] = {}  # those of further learners, by their rank
     noise_scale: Annotated[float, Field(ge=0, allow_inf_nan=False)] | None = None  # of parameter noise
     refill: Annotated[int, Field(ge=0)] = 0  # transitions that a lost buffer must hold again before the next update
+
+    @property
+    def buffers(self) -> list[str]:
+        return list(filter(None, [self.buffer, *self.other_buffers.values()]))
 
 
 def write_resume_checkpoint(
@@ -43,14 +49,15 @@ def write_resume_checkpoint(
     """
 
     def commit(buffer_name: str | None) -> None:
-        write_checkpoint(run.resume_checkpoint, content, resume=state.model_dump() | {"buffer": buffer_name})
-        remove_leftovers(run, buffer_name)
+        names = {"buffer": buffer_name, "other_buffers": state.other_buffers if buffer_name else {}}
+        saved = state.model_copy(update=names)
+        write_checkpoint(run.resume_checkpoint, content, resume=saved.model_dump())
+        remove_leftovers(run, saved.buffers)
 
     if not (buffer and buffer.size()):
         write_freeing_space(run, lambda: commit(None))
         return None
-    # The random part keeps two checkpoints of the same step apart.
-    path = run.path / f"{BUFFER_PREFIX}{content.step}_{os.urandom(3).hex()}.npz"
+    path = new_buffer_path(run.path, content.step)
     while True:
         try:
             _check_room(path, estimated_file_size(buffer) + BYTES_LEFT_FREE)
@@ -63,6 +70,11 @@ def write_resume_checkpoint(
             write_freeing_space(run, lambda: commit(None))
             if not frees_room:  # otherwise try again, now that the earlier buffer is gone
                 return error
+
+
+def new_buffer_path(folder: Path, step: int) -> Path:
+    """The random part keeps two checkpoints of the same step apart, and the buffers of several learners."""
+    return folder / f"{BUFFER_PREFIX}{step}_{os.urandom(6).hex()}.npz"
 
 
 def write_freeing_space(run: RunFolder, write_model: Callable[[], None]) -> None:
@@ -88,9 +100,9 @@ def _buffers(run: RunFolder) -> list[Path]:
     return list(run.path.glob(f"{BUFFER_PREFIX}*.npz"))
 
 
-def remove_leftovers(run: RunFolder, buffer_in_use: str | None) -> None:
+def remove_leftovers(run: RunFolder, buffers_in_use: Collection[str] = ()) -> None:
     """Delete earlier buffers and half-written files. One with a suffix stays, since it may be a plot in progress."""
     partial_files = [path for path in run.path.glob(f"{PARTIAL}*") if not path.suffix]
     for path in [*_buffers(run), *partial_files]:
-        if path.name != buffer_in_use:
+        if path.name not in buffers_in_use:
             path.unlink(missing_ok=True)

@@ -60,6 +60,10 @@ class TrainingCallback(CallbackList):
         self.progress = ProgressDisplay(spec.n_timesteps, None, silent, model.num_timesteps, note=self._scores)
         self.metrics = MetricsLog(context, run, record.reporting.log_interval)
         self.refill = Refill(model, refill)
+        # A feature may bring in what other processes hold.
+        self.before_record: list[Callable[[], None]] = []
+        self.before_resume_checkpoint: list[Callable[[], None]] = []
+        self.other_buffers: dict[int, str] = {}  # the saved replay buffers of further learners, by their rank
         self.is_called_off = False  # by a study's pruner or by a person, so that there are no final scores
         self._warned_of_buffer = self._warned_of_cut = False
         self._save_period = spec.round_to_n_envs(spec.save_freq)
@@ -203,8 +207,10 @@ class TrainingCallback(CallbackList):
         if self.outputs.resumable:
             with saving():
                 content = pack_resume_checkpoint(self.context)
+                for gather in self.before_resume_checkpoint:
+                    gather()
                 state = resume_state(self.model, self.run, self.refill.transitions)
-                state = state.model_copy(update={"unwritten_metrics": self.metrics.unwritten()})
+                state.unwritten_metrics, state.other_buffers = self.metrics.unwritten(), self.other_buffers
                 failure = write_resume_checkpoint(self.run, content, state, getattr(self.model, "replay_buffer", None))
             if failure and not self._warned_of_buffer:
                 self.outputs.warn(
@@ -230,6 +236,8 @@ class TrainingCallback(CallbackList):
 
     def write_record(self) -> None:
         self.metrics.flush()
+        for gather in self.before_record:
+            gather()
         self._recorded = time.monotonic()
         self.record.step, self.record.seconds = self.model.num_timesteps, self.seconds
         write_freeing_space(self.run, functools.partial(self.record.write, self.run.record))

@@ -34,8 +34,8 @@ INTERNAL_OUTPUTS = {"python_config", "run_folder", "resumable", "tests_final_mod
 OUTPUT_OPTIONS = tuple({field.name for field in dataclasses.fields(Outputs)} - INTERNAL_OUTPUTS)
 # What a resume may change. None of it makes the stored state wrong.
 CHANGEABLE = {"n_timesteps", "eval_freq", "save_freq", "engine", "device", "num_threads", "gym_packages"}
-CHANGEABLE |= {"teleop", "key_map", "dataset"}
-OUTPUTS_OF_A_RESUME = {"verbose", "progress", "resume_interval", "record_folder", "record", "flatten_actions"}
+CHANGEABLE |= {"teleop", "key_map", "dataset", "learners"}
+OUTPUTS_OF_A_RESUME = {"verbose", "progress", "resume_interval", "record_folder", "record", "flatten_actions", "ray"}
 FOLDER_OPTIONS = ("log_folder", "tensorboard_log", "record_folder")
 OTHER_ALGO_HINT = "-i keeps the algorithm. Only those with PPO's network can change it, with --init-from."
 DEFAULT_ALGO, DEFAULT_ENV = "ppo", "CartPole-v1"  # as in RL Zoo

@@ -1,4 +1,4 @@
-"""Where a run reports to: its folder, the terminal, TensorBoard, Weights & Biases."""
+"""Where a run reports to, such as its folder, the terminal or TensorBoard, and the cluster that it may use."""
 
 import contextlib
 import os
@@ -70,6 +70,7 @@ class Outputs:
     wandb_entity: str | None = None
     wandb_group: str | None = None
     wandb_tags: Sequence[str] = ()
+    ray: str | None = None  # the address of the cluster that holds the envs or the other learners
     # For the runs of a study or a benchmark.
     run_folder: Path | None = None  # in place of a numbered one
     tensorboard_name: str | None = None  # of the run's folder under the env's, in place of PPO_1

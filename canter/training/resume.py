@@ -98,14 +98,16 @@ def resume(
             context = RunContext(spec, outputs, cleanup, recording, keeps_policy=True, is_resumed=True)
             features = build_run(context, callback_objects)
             seed = context.spec.seed_after_resume(len(record.resumes) + 1)
-            _restore(context, checkpoint, state, seed)
+            restore_model(context, checkpoint, state, seed)
             if is_own_algo(spec.algo) and run.best_model.exists():  # which the run may load, to test it
                 require_trust(context.model, dataclasses.replace(read_checkpoint(run.best_model), is_trusted=trust))
-            refill = _restore_buffer(context.model, checkpoint, state)
+            refill = restore_buffer(context.model, checkpoint, state)
             stop = cleanup.enter_context(stop_requests())
             training = TrainingCallback(context, run, record, stop, refill)
 
-        record.resumes.append(Resumption(step=checkpoint.step, seed=seed))
+        training.other_buffers = {rank: name for rank, name in state.other_buffers.items() if rank < spec.n_learners}
+        earlier_learners = None if spec.learners == record.spec.learners else record.spec.n_learners
+        record.resumes.append(Resumption(step=checkpoint.step, seed=seed, earlier_learners=earlier_learners))
         record.spec, record.engine, record.resume_step = context.spec, context.spec.engine, checkpoint.step
         record.status, record.error, record.diverged = "running", None, False
         record.test_score, record.test_score_cut = None, False
@@ -116,7 +118,7 @@ def resume(
         set_logger(context.model, cleanup.enter_context(logger))
         if recording:
             mark_dataset(record)
-        remove_leftovers(run, state.buffer)
+        remove_leftovers(run, state.buffers)
         rewind_logs(run, state.log_sizes, outputs.warn)
         training.metrics.rewind(state.unwritten_metrics)
         training.evaluator.repair_log(outputs.warn)
@@ -127,6 +129,8 @@ def resume(
         heading = f"Resuming {run.path} at step {checkpoint.step:,} of {context.spec.n_timesteps:,}"
         outputs.say(heading, *context.notes, *about_code)
         _say_what_differs(outputs, record.reporting.recording, recording, refill)
+        if dropped := len(state.other_buffers) - len(training.other_buffers):
+            outputs.warn(f"With fewer learners, the run goes on without {dropped} of its replay buffers.")
         return learn_and_finish(training, features)
 
 
@@ -162,10 +166,12 @@ def _changed(spec: RunSpec, changes: Mapping[str, Any], step: int) -> RunSpec:
         )
     if changed.n_timesteps != spec.n_timesteps and changed.n_timesteps < step:
         raise CanterError(f"-n is the new total, and the run is at step {step:,}, past {changed.n_timesteps:,}.")
+    if changed.learners != spec.learners and "num_threads" not in changes:
+        changed = changed.model_copy(update={"num_threads": None})  # they were chosen for the earlier share of cores
     return changed.model_copy(update={"user_settings": frozenset(changes)})
 
 
-def _restore(context: RunContext, checkpoint: Checkpoint, state: ResumeState, seed: int) -> None:
+def restore_model(context: RunContext, checkpoint: Checkpoint, state: ResumeState, seed: int) -> None:
     """Put the model back into the state that it was saved in, with a new seed."""
     model = context.model
     if checkpoint.step and not learn_takes(model, "reset_num_timesteps"):
@@ -189,12 +195,12 @@ def _restore(context: RunContext, checkpoint: Checkpoint, state: ResumeState, se
     model.set_random_seed(seed)
 
 
-def _restore_buffer(model: BaseAlgorithm, checkpoint: Checkpoint, state: ResumeState) -> int:
+def restore_buffer(model: BaseAlgorithm, checkpoint: Checkpoint, state: ResumeState) -> int:
     """Fill the replay buffer. If it was lost, returns how many transitions it must hold before the next update."""
-    if not isinstance(model, OffPolicyAlgorithm) or model.replay_buffer is None or not checkpoint.step:
+    if not isinstance(model, OffPolicyAlgorithm) or model.replay_buffer is None:
         return 0
     if not (state.buffer and (path := checkpoint.path.with_name(state.buffer)).exists()):
-        return transitions_to_refill(model)
+        return transitions_to_refill(model) if checkpoint.step else 0
     with reading(checkpoint.path), Archive(checkpoint.path) as archive:
         if MEMBER in archive.namelist():
             saved = read_tensors(archive, MEMBER.removesuffix(".pth"))

@@ -53,7 +53,7 @@ class Definition(Frozen):
         spec = self.settings(values)
         update: dict[str, Any] = {"seed": spec.seed + seed_index}
         update |= {"stuck_after": None, "stuck_tolerance": None}  # stopping early would avoid later penalties
-        update["eval_freq"] = -(-spec.n_timesteps // (self.n_evaluations * spec.n_envs)) * spec.n_envs
+        update["eval_freq"] = -(-spec.n_timesteps // (self.n_evaluations * spec.total_envs)) * spec.total_envs
         if self.objective not in BUILT_IN_OBJECTIVES:
             keys = [*spec.monitor_kwargs.info_keywords, self.objective]
             update["monitor_kwargs"] = spec.monitor_kwargs.model_copy(update={"info_keywords": keys})

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import psutil
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
@@ -45,6 +46,13 @@ class EnvMemory:
 
 def check_workers_fit(workers: int, bytes_of_an_env: int) -> None:
     _check("n_envs", workers, "worker processes", BYTES_OF_A_WORKER + bytes_of_an_env, _resident())
+
+
+def check_learners_fit(learners: int, replay_buffer: object) -> None:
+    columns = vars(replay_buffer).values() if replay_buffer else ()
+    arrays = [array for each in columns for array in (each.values() if isinstance(each, dict) else [each])]
+    buffer_bytes = sum(array.nbytes for array in arrays if isinstance(array, np.ndarray))
+    _check("learners", learners, "learners with their buffers", BYTES_OF_A_WORKER + buffer_bytes, _resident())
 
 
 def check_stack_fits(frames: int, envs: VecEnv) -> None:

@@ -62,7 +62,7 @@ def resolve(spec: RunSpec, observations: spaces.Space[Any], actions: spaces.Spac
     if spec.overlap:
         needs = "overlap needs jax and a replay buffer, and is off"
         reasons.append("updates overlap with collection" if overlap else needs)
-    cores = usable_cores() - 1 if overlap else usable_cores()  # with overlap, the envs keep one
+    cores = usable_cores() - 1 if overlap else usable_cores() // spec.n_learners  # with overlap, the envs keep one
     threads = spec.num_threads or (max(min(cores, MAX_THREADS), 1) if heavy else 1)
     if spec.device == "auto":
         # Only stock SB3's gain on images is known. For any other run, even asking for a GPU would start its driver.

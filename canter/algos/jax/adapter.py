@@ -94,6 +94,7 @@ class Adapter(BaseAlgorithm):
     algorithm_class: ClassVar[type[Algorithm]]
     engine: EngineState[Any, Any]
     policy: Any = TorchPart()
+    learners: Any = None  # see `Algorithm.learners`
 
     @classmethod
     @functools.cache
@@ -164,7 +165,8 @@ class Adapter(BaseAlgorithm):
                 networks[name] = TorchNetwork(params, stats, optimizer, target.params if target else None)
                 networks[name].without_gradient = traces.without_gradient
         static = [field.name for field in dataclasses.fields(kind)]
-        engine.algorithm = kind(**{name: getattr(self, name) for name in static} | layers)
+        fields: dict[str, Any] = {name: getattr(self, name) for name in static} | layers
+        engine.algorithm = kind(**fields)
         engine.weights.start(networks, keeps_gradients=engine.has_callbacks)
         actor = getattr(self, next(iter(networks)))
         engine.random = TorchRandom(sde_owner=actor.action_dist if self.use_sde and engine.has_callbacks else None)

@@ -25,7 +25,7 @@ SECONDS_BETWEEN_CHECKS = 1.0
 SECONDS_TO_STOP = 15.0  # until a task that hangs, or has not started, is cancelled
 
 
-class _Mailbox:
+class Mailbox:
     """An actor through which tasks reach the driver."""
 
     def __init__(self) -> None:
@@ -51,7 +51,7 @@ class RayPool(Pool):
         super().__init__(size or room)
         # A lost task is retried by `call`, from the files that it last sent.
         self._task: Any = ray.remote(num_cpus=cpus, num_gpus=gpus, max_retries=0, max_calls=0)(_do_remotely)
-        self._mailbox: Any = ray.remote(_Mailbox).options(num_cpus=0, resources=ON_THE_HEAD).remote()
+        self._mailbox: Any = ray.remote(Mailbox).options(num_cpus=0, resources=ON_THE_HEAD).remote()
 
     def close(self) -> None:
         self._mailbox = None  # Ray ends an actor that nothing refers to

@@ -23,6 +23,7 @@ from canter.config.callback_objects import as_callback
 from canter.config.classes import instantiate
 from canter.config.env_forms import is_env_object
 from canter.config.features import Wrap, features_of
+from canter.config.own_code import own_code
 from canter.config.spec import RunSpec
 from canter.datasets.recording import RecordEpisodes, open_writer
 from canter.training import ars_workers
@@ -38,6 +39,7 @@ from canter.training.setup.mirror import find_mirror
 from canter.training.setup.threads import compute_threads
 from canter.training.setup.vec_env_choice import resolve_vec_env
 from canter.training.setup.vector_envs import check_single_env, fit_to_factory, open_batch, share_statistics
+from canter.vec_env import cluster
 from canter.vec_env.memory import EnvMemory, check_workers_fit
 from canter.vec_env.native.batch import Batch
 from canter.vec_env.native.views import Row
@@ -56,6 +58,7 @@ def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()
     if context.outputs.record_folder and not spec.teleop:
         raise CanterError("--record-folder needs --teleop.")
     features = features_of(spec, TrainingHooks)
+    _connect_to_cluster(context, callback_objects)
     for feature in features:
         feature.before_envs(context)
     context.callbacks += [instantiate("callback", call, BaseCallback, secrets=spec.secrets) for call in spec.callback]  # type: ignore[type-abstract]
@@ -105,6 +108,15 @@ def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()
     for feature in features:
         feature.attach(context)
     return features
+
+
+def _connect_to_cluster(context: RunContext, callback_objects: Sequence[BaseCallback]) -> None:
+    spec, outputs = context.spec, context.outputs
+    if outputs.ray and (spec.vec_env == "ray" or spec.learners):
+        code = own_code([spec], outputs.python_config, callback_objects)
+        context.cleanup.enter_context(cluster.connection(outputs.ray, [code]))
+    elif outputs.ray and not context.is_resumed:
+        raise CanterError("--ray needs --vec-env ray, --learners or -optimize.")
 
 
 def _fit_policy(context: RunContext) -> AdaptSpaces:

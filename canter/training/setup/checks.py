@@ -23,7 +23,7 @@ def checked_settings(spec: RunSpec) -> RunSpec:
 
 def steps_before_updates(spec: RunSpec) -> int:
     start = spec.hyperparams.get("learning_starts", find_algo(spec.algo).defaults.get("learning_starts"))
-    return start if isinstance(start, int) else 0
+    return start * spec.n_learners if isinstance(start, int) else 0
 
 
 def about_learning_nothing(spec: RunSpec, subject: str) -> list[str]:

@@ -29,7 +29,7 @@ def resolve_vec_env(spec: RunSpec, spare_env: Env, must_stay: bool) -> tuple[Run
 
     :param must_stay: The envs are one vector env, or callbacks may reach for `training_env.envs`.
     """
-    most = min(spec.n_envs, spec.num_threads or usable_cores(), MAX_PROCESSES)
+    most = min(spec.n_envs, spec.num_threads or max(usable_cores() // spec.n_learners, 1), MAX_PROCESSES)
     algo = find_algo(spec.algo)
     if spec.vec_env == "split":
         return spec.model_copy(update={"env_processes": spec.env_processes or most}), []
