@@ -15,7 +15,7 @@ from canter.common.processes.exits import exits_as_errors
 from canter.config.python_config import add_cwd_to_path
 from canter.learners.cores import on_own_cores
 from canter.learners.group import ConnectionLostError, Group
-from canter.learners.messages import NEW_LOG_LINES, Failed, Start, receive_file, send_file
+from canter.learners.messages import NEW_LOG_LINES, REPLAY_BUFFER, Failed, Start, receive_file, send_file
 from canter.learners.model import join
 from canter.runs.buffer_file import write_buffer
 from canter.runs.checkpoint import read_checkpoint
@@ -113,9 +113,13 @@ class _Worker:
             self.answer()
 
     def answer(self) -> None:
-        if self.receive() == NEW_LOG_LINES:
+        request = self.receive()  # after a failed start, it may be the rest of that start
+        if request == NEW_LOG_LINES:
             self.send(self._take_logs())
-            return
+        elif request == REPLAY_BUFFER:
+            self._send_buffer()
+
+    def _send_buffer(self) -> None:
         path = self._scratch.path / "buffer.npz"
         try:
             write_buffer(path, self._buffer)

@@ -10,7 +10,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from harness import read_csv, record_of, small_spec
+from harness import load, read_csv, record_of, small_spec
 from stable_baselines3 import PPO, SAC
 from stable_baselines3.common.callbacks import CheckpointCallback, EveryNTimesteps
 from toys import Call, StopAt
@@ -156,6 +156,24 @@ def test_it_resumes_with_more_learners_and_with_fewer(tmp_path, capsys):
     assert "learners" not in record_of(path)["spec"]
     steps = [*range(20, 101, 20)] * 2 + [130, 160] * 3 + [170, 180]
     assert read_episodes(RunFolder.open(path)).steps.tolist() == sorted(steps)
+
+
+def test_fine_tuning_gives_every_learner_the_agent_its_buffer_and_its_frozen_layers(tmp_path):
+    source = run_in(tmp_path, learners=1, n_timesteps=60, save_replay_buffer=True).run
+    options = {"callback": groups.Witness(tmp_path), "freeze": ["actor.mu.0"], "record": tmp_path / "data"}
+    options |= {"gym_packages": ["groups"], "learning_starts": 10, "buffer_size": 1000, "eval_episodes": 0}
+    run = canter.train("td3", None, 60, trained_agent=source.final_model, learners=2, log_folder=tmp_path, **options)
+    first, second = witnessed(tmp_path)
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    before = read_checkpoint(source.final_model).weights
+    assert [torch.equal(first["weights"][name], before[name]) for name in ("actor.mu.0.bias", "actor.mu.2.bias")] == [
+        True,
+        False,
+    ]
+    own, other = buffers_of(run.path)
+    np.testing.assert_array_equal(own[:60], other[:60])
+    assert len(own) == len(other) == 90
+    assert len(load(small_spec(env="groups:Shifted-v0"), tmp_path / "data").rewards) == 60
 
 
 def test_a_callback_in_any_learner_can_stop_the_run(tmp_path):

@@ -3,9 +3,11 @@ import shutil
 from pathlib import Path
 
 import crates
+import groups
 import imageio.v3
 import numpy as np
 import pytest
+import torch
 import toys
 from harness import load, read_csv, record_of, small_spec, train_in
 
@@ -270,6 +272,20 @@ def test_look_ahead_fills_the_buffer_with_primitive_successes(algo, engine, succ
     agent = canter.load(run.path)
     assert agent.act(agent.make_env().reset()[0]).shape == (2,)
     assert (agent.active_skill, record_of(run.path)["step"]) == (None, 400)
+
+
+def test_each_of_several_learners_looks_ahead_and_relabels(fitted, tmp_path):
+    fields = {"algo": "ddpg", "engine": "jax", "learners": 2, "n_timesteps": 400, "normalize": True}
+    fields["look_ahead"] = {"epsilon_start": 1, "epsilon_end": 1}
+    spec = crate_spec(fitted, HER | {"learning_starts": 180}, **fields)
+    run = train(spec, Outputs(log_folder=tmp_path), [groups.Witness(tmp_path)]).run
+    for number in range(2):
+        assert (
+            np.mean([line.endswith("True") for line in run.monitor(number).read_text().splitlines()[2:]]) > 0.7
+        )  # at random, under 0.1
+    first, second = map(torch.load, tmp_path.glob("*.pt"))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    assert first["updates"] == 20
 
 
 def test_a_skill_runs_to_its_end_and_no_further_than_its_episode(fitted, tmp_path):
