@@ -1,25 +1,38 @@
 """Discounts what follows a skill by gamma ** steps. With one discount per decision, a short skill would look cheap."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.buffers import NStepReplayBuffer
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
+from canter.algos.buffers.n_step import n_step_samples
+from canter.algos.buffers.sampling import sampling_with
 from canter.skills.replay_buffer import PRIMITIVE_STEPS, SkillHerBuffer
 
 
 class _InTheReplayBuffer(OffPolicyAlgorithm):
-    """Updates weight the next value by gamma * (1 - done), so the further discount is stored as part of `done`."""
+    """Updates weight the next value by gamma * (1 - done * (1 - timeout)), so those two store the further discount."""
 
     def _store_transition(
         self, replay_buffer: Any, action: Any, new_obs: Any, reward: Any, dones: Any, infos: Any
     ) -> None:
         row = replay_buffer.pos
         super()._store_transition(replay_buffer, action, new_obs, reward, dones, infos)
-        goes_on = 1 - replay_buffer.dones[row] * (1 - replay_buffer.timeouts[row])
-        replay_buffer.dones[row], replay_buffer.timeouts[row] = 1 - goes_on * _further_discounts(self.gamma, infos), 0
+        further = _further_discounts(self.gamma, infos)
+        replay_buffer.dones[row] = np.where(dones, 1, 1 - further)
+        replay_buffer.timeouts[row] *= further
+
+    def train(self, *args: Any, **kwargs: Any) -> None:
+        buffer = self.replay_buffer
+        if type(buffer) is not NStepReplayBuffer:
+            return super().train(*args, **kwargs)
+        # SB3's would end a return at any `done` above 0.
+        with sampling_with(buffer, partial(n_step_samples, buffer), "_get_samples"):
+            return super().train(*args, **kwargs)
 
 
 class _InTheAdvantages(OnPolicyAlgorithm):

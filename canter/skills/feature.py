@@ -141,7 +141,6 @@ def _check_settings(spec: RunSpec) -> None:
         "--teleop": spec.teleop,
         "a dataset": spec.dataset,
         "masks": algo.masked,
-        "n-step returns": not spec.look_ahead and algo.off_policy and spec.hyperparams.get("n_steps", 1) != 1,
         "ars": algo.searches_weights,
         "asynchronous workers": spec.algo == "a3c",
         "frame_stack": spec.look_ahead and (spec.frame_stack or 1) > 1,

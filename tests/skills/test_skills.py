@@ -13,6 +13,8 @@ from harness import load, read_csv, record_of, small_spec, train_in
 
 import canter
 from canter.agent.evaluation import evaluate
+from canter.algos.buffers import n_step
+from canter.algos.jax import gather
 from canter.cli import main
 from canter.runs.curves import read_episodes
 from canter.skills.model_training import fit
@@ -176,9 +178,29 @@ def test_ppos_returns_do_not_depend_on_how_skills_divide_an_episode(engine, tmp_
             assert seen["buffer"].returns.ravel()[index] == pytest.approx(expected, abs=1e-4)
 
 
-def test_n_step_returns_over_skills_are_refused(tmp_path):
-    with pytest.raises(canter.CanterError, match="skills do not work with n-step returns"):
-        train_in(tmp_path, crate_spec(tmp_path, {"n_steps": 3}, algo="skill_dqn"))
+@pytest.mark.parametrize("engine", ["sb3", "jax"])
+@pytest.mark.parametrize("wrappers", [[], ["stable_baselines3.common.vec_env.VecExtractDictObs"]], ids=["dict", "box"])
+def test_an_n_step_return_is_that_of_the_env_steps_in_its_decisions(wrappers, engine, tmp_path, monkeypatch):
+    steps, drawn, compute = [], [], n_step.n_step_returns
+
+    def noting(reward_at, dones, timeouts, first, *others):
+        last, returns, discounts = result = compute(reward_at, dones, timeouts, first, *others)
+        weights = discounts * (1 - dones[last] * (1 - timeouts[last]))
+        drawn.extend((len(steps), *row) for row in zip(first.ravel(), returns.ravel(), weights.ravel(), strict=True))
+        return result
+
+    for module in (n_step, gather):
+        monkeypatch.setattr(module, "n_step_returns", noting)
+    settings = {"gamma": 0.9, "n_steps": 3, "learning_starts": 400, "train_freq": 8}
+    flat = [{wrapper: {"key": "observation"}} for wrapper in wrappers]
+    spec = crate_spec(tmp_path, settings, algo="dqn", engine=engine, vec_env_wrapper=flat, n_timesteps=600)
+    train(spec, Outputs(log_folder=tmp_path), [toys.Call(lambda callback: steps.append(callback.locals["infos"][0]))])
+    assert len(drawn) > 20
+    for stored, first, total, weight in drawn:
+        decisions = steps[first : min(first + 3, stored)]
+        count = next((n for n, info in enumerate(decisions, 1) if "terminal_observation" in info), len(decisions))
+        length, won = sum(info["primitive_steps"] for info in decisions[:count]), decisions[count - 1]["is_success"]
+        assert (total, weight) == pytest.approx((-(1 - 0.9 ** (length - won)) / 0.1, 0.9**length * (not won)), abs=1e-5)
 
 
 def test_a_trained_run_is_a_skill_through_its_maps(finished_run, tmp_path, monkeypatch):

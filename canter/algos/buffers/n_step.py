@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 from stable_baselines3.common.buffers import DictReplayBuffer, NStepReplayBuffer
-from stable_baselines3.common.type_aliases import DictReplayBufferSamples
+from stable_baselines3.common.type_aliases import DictReplayBufferSamples, ReplayBufferSamples
 from stable_baselines3.common.vec_env import VecNormalize
 
+from canter.engine.burst import each_array
 from canter.engine.layers import Array, namespace
 
 
@@ -17,33 +18,37 @@ class NStepDictReplayBuffer(NStepReplayBuffer, DictReplayBuffer):
     stock_class = DictReplayBuffer  # which saved files name in its place
 
     def _get_samples(self, batch_inds: np.ndarray, env: VecNormalize | None = None) -> Any:
-        first = batch_inds * self.n_envs + np.random.randint(0, self.n_envs, len(batch_inds))
-        rewards, dones, timeouts = self.rewards.ravel(), self.dones.ravel(), self.timeouts.ravel()
-        newest = (self.pos - 1) % self.buffer_size
-        last, returns, discounts = n_step_returns(
-            lambda rows: self._normalize_reward(rewards[rows], env),
-            dones,
-            timeouts,
-            first,
-            newest,
-            self.n_envs,
-            self.n_steps,
-            np.float32(self.gamma),
-        )
+        return n_step_samples(self, batch_inds, env)
 
-        def observed(columns: dict[str, np.ndarray], rows: np.ndarray) -> Any:
-            at = np.divmod(rows, self.n_envs)
-            parts: Any = self._normalize_obs({key: column[at] for key, column in columns.items()}, env)
-            return {key: self.to_torch(part) for key, part in parts.items()}
 
-        return DictReplayBufferSamples(
-            observations=observed(self.observations, first),
-            actions=self.to_torch(self.actions[np.divmod(first, self.n_envs)]),
-            next_observations=observed(self.next_observations, last),
-            dones=self.to_torch((dones[last] * (1 - timeouts[last]))[:, None]),
-            rewards=self.to_torch(returns[:, None]),
-            discounts=self.to_torch(np.broadcast_to(discounts, first.shape)[:, None]),
-        )
+def n_step_samples(buffer: NStepReplayBuffer, batch_inds: np.ndarray, env: VecNormalize | None = None) -> Any:
+    first = batch_inds * buffer.n_envs + np.random.randint(0, buffer.n_envs, len(batch_inds))
+    rewards, dones, timeouts = buffer.rewards.ravel(), buffer.dones.ravel(), buffer.timeouts.ravel()
+    newest = (buffer.pos - 1) % buffer.buffer_size
+    last, returns, discounts = n_step_returns(
+        lambda rows: buffer._normalize_reward(rewards[rows], env),
+        dones,
+        timeouts,
+        first,
+        newest,
+        buffer.n_envs,
+        buffer.n_steps,
+        np.float32(buffer.gamma),
+    )
+
+    def observed(columns: Any, rows: np.ndarray) -> Any:
+        at = np.divmod(rows, buffer.n_envs)
+        return each_array(buffer.to_torch, buffer._normalize_obs(each_array(lambda each: each[at], columns), env))
+
+    samples: Any = DictReplayBufferSamples if isinstance(buffer, DictReplayBuffer) else ReplayBufferSamples
+    return samples(
+        observations=observed(buffer.observations, first),
+        actions=buffer.to_torch(buffer.actions[np.divmod(first, buffer.n_envs)]),
+        next_observations=observed(buffer.next_observations, last),
+        dones=buffer.to_torch((dones[last] * (1 - timeouts[last]))[:, None]),
+        rewards=buffer.to_torch(returns[:, None]),
+        discounts=buffer.to_torch(np.broadcast_to(discounts, first.shape)[:, None]),
+    )
 
 
 def n_step_returns(
@@ -59,7 +64,7 @@ def n_step_returns(
     """Sum discounted rewards for `n_steps`, or to an episode's end or the newest step, in NumPy or JAX.
 
     :param reward_at: Gives the rewards of some rows. A row's number is its step times `n_envs`, plus its env.
-    :param dones: The buffer's column, by rows.
+    :param dones: The buffer's column, by rows. A value between 0 and 1 is a further discount, as after a skill.
     :param timeouts: The same for time limits.
     :param first: The rows where the returns start.
     :param newest_step: The step that was added last.
@@ -70,8 +75,9 @@ def n_step_returns(
     """
     last, returns, discount = first, reward_at(first), gamma
     for _ in range(n_steps - 1):
-        goes_on = (dones[last] + timeouts[last] == 0) & (last // n_envs != newest_step)
+        kept = 1 - dones[last]
+        goes_on = (kept > 0) & (timeouts[last] == 0) & (last // n_envs != newest_step)
         last = (last + n_envs * goes_on) % len(dones)
-        returns = returns + goes_on * discount * reward_at(last)
-        discount = namespace(first).where(goes_on, discount * gamma, discount)
+        returns = returns + goes_on * kept * discount * reward_at(last)
+        discount = namespace(first).where(goes_on, kept * discount * gamma, discount)
     return last, returns, discount

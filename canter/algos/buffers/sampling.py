@@ -8,15 +8,15 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 
 
 @contextlib.contextmanager
-def sampling_with(buffer: Any, sample: Callable[..., Any]) -> Iterator[None]:
-    """Replace the buffer's `sample` for a while."""
+def sampling_with(buffer: Any, sample: Callable[..., Any], method: str = "sample") -> Iterator[None]:
+    """Replace one of the buffer's methods for a while."""
     own = vars(buffer)
-    replaced = {name: own[name] for name in ["sample"] if name in own}
-    own["sample"] = sample
+    replaced = {name: own[name] for name in [method] if name in own}
+    own[method] = sample
     try:
         yield
     finally:
-        del own["sample"]
+        del own[method]
         own |= replaced
 
 
