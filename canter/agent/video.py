@@ -12,8 +12,8 @@ from canter.agent.frames import FrameConverter
 from canter.agent.video_files import AddFrame, gif_file, mp4_file
 from canter.common.errors import CanterError
 from canter.envs.mujoco_camera import following_the_robot
-from canter.vec_env.lean_atari import is_atari_game
 from canter.vec_env.monitor import monitor_of
+from canter.vec_env.unseen_frames import is_atari_game
 from canter.wrappers.base import Env
 
 MAX_GIF_FRAMES = 1000

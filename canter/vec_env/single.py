@@ -14,12 +14,12 @@ from canter.config.env_lookup import family_of
 from canter.config.features import Feature, Wrap, features_of
 from canter.config.spec import RunSpec
 from canter.vec_env.frame_tap import FrameTap
-from canter.vec_env.lean_atari import skip_unseen_frames
 from canter.vec_env.monitor import RunMonitor
 from canter.vec_env.native.batch import Batch
 from canter.vec_env.native.views import AgentsView, OneOfBatch
 from canter.vec_env.outermost import Outermost
 from canter.vec_env.sources import Borrowed, Source
+from canter.vec_env.unseen_frames import skip_unseen_frames
 from canter.wrappers.base import Env
 
 

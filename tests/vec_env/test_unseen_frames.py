@@ -9,6 +9,7 @@ from canter.common.errors import CanterError
 from canter.config.request import Request
 from canter.vec_env.single import make_env
 from canter.vec_env.sources import Source
+from canter.wrappers import FrameSkip
 
 ale_py = pytest.importorskip("ale_py")
 WRAPPER = "stable_baselines3.common.atari_wrappers.AtariWrapper"
@@ -33,6 +34,21 @@ def test_each_step_equals_that_of_sb3s_wrapper_through_lost_lives_and_games(wrap
         np.testing.assert_equal(step, stock.step(action))
         if step[2]:
             np.testing.assert_equal(ours.reset(), stock.reset())
+
+
+def test_car_racing_draws_once_for_each_frame_skip_and_steps_as_it_would(monkeypatch):
+    pytest.importorskip("Box2D")
+    request, drawn = Request("sac", "CarRacing-v3"), []
+    request.override("test", {"env_wrapper": "canter.wrappers.FrameSkip", "env_kwargs": {"max_episode_steps": 62}})
+    ours, stock = make_env(request.spec(0)), FrameSkip(gym.make("CarRacing-v3", max_episode_steps=62))
+    np.testing.assert_equal(ours.reset(seed=1), stock.reset(seed=1))
+    game = type(ours.unwrapped)
+    monkeypatch.setattr(game, "_render", lambda env, mode, draw=game._render: drawn.append(env) or draw(env, mode))
+    for action in np.random.default_rng(0).uniform([-1, 0, 0], [1, 1, 0.1], (16, 3)).astype(np.float32):
+        step = ours.step(action)
+        np.testing.assert_equal(step[:4], stock.step(action)[:4])
+    assert step[3]
+    assert (drawn.count(ours.unwrapped), drawn.count(stock.unwrapped)) == (16, 62)
 
 
 def test_a_wrapper_inside_the_frame_skip_sees_every_frame():
