@@ -19,6 +19,14 @@ CartPole-v1:  # measured
   n_timesteps: 4000
   eval_freq: 500
   policy_kwargs: {net_arch: [64, 64]}
+AidaBullet-v0:  # measured
+  <<: *default
+  n_timesteps: 5000
+  eval_episodes: 5
+  eval_freq: 5000
+  gamma: 0.94
+  learning_rate: lin_3e-3
+  policy_kwargs: {net_arch: [128, 128], activation_fn: nn.ELU, log_std_init: -1}
 
 atari:  # unmeasured
   n_timesteps: 100_000

@@ -12,12 +12,17 @@ default: &default  # unmeasured: after Agarwal, Muelling and Fragkiadaki (2019)
   policy_kwargs: {net_arch: [64, 64, 64]}
   tau: 0.05
 
-PickPlaceBullet-v0:  # measured
+PickPlaceBullet-v0:  # measured: tuned with seed 10
   <<: *default
-  n_timesteps: 200_000
-  n_envs: 4
+  n_timesteps: 100_000
+  n_envs: 8
   eval_episodes: 50
   eval_freq: 20_000
   skillset: pick_place
+  batch_size: 256
   buffer_size: 100_000
+  gamma: 0.95
+  gradient_steps: 2
+  learning_rate: lin_2e-3
+  policy_kwargs: {net_arch: [128, 128]}
   replay_buffer_class: HerReplayBuffer

@@ -1,4 +1,4 @@
-"""skill_ddpg: DDPG whose action is a choice and its parameters (Hausknecht and Stone, 2016).
+"""skill_ddpg: DDPG whose action is a choice and its parameters (Hausknecht and Stone, 2016; Bester et al., 2019).
 
 SB3 sees one flat Box: a one-hot selector, then all parameters in [-1, 1].
 """
@@ -10,9 +10,11 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from stable_baselines3 import DDPG
-from stable_baselines3.common.policies import BasePolicy
+from stable_baselines3.common.policies import BasePolicy, ContinuousCritic
+from stable_baselines3.common.utils import polyak_update
 from stable_baselines3.td3 import policies as td3
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from canter.agent.export.tensors import constant
 from canter.algos.spaces.actions import ActionAdapter
@@ -35,6 +37,12 @@ class SelectorActions(spaces.Box):
         action = super().sample(*args, **kwargs)
         action[: self.choices] = np.eye(self.choices)[action[: self.choices].argmax()]
         return action
+
+    def uses(self) -> np.ndarray:
+        """Whether each choice (a row) uses each parameter. Only a skill set says so, and otherwise each may use all."""
+        counts = getattr(self.nested, "parameter_counts", None)
+        everything = np.ones((self.choices, self.shape[0] - self.choices))
+        return np.eye(self.choices).repeat(counts, 1) if counts else everything
 
     def nest(self, action: np.ndarray) -> Any:
         """Convert a flat action to the env's own structure and units."""
@@ -91,20 +99,46 @@ class SelectorActor(td3.Actor):
         super().__init__(*args, **kwargs)
         del self.mu[-1]  # tanh is for the parameters alone
 
-    def forward(self, obs: Any, samples: bool = False) -> Tensor:
-        """In training, the selector is a straight-through Gumbel-softmax: one-hot, with the softmax's gradient."""
+    def logits_and_parameters(self, obs: Any) -> tuple[Tensor, Tensor]:
         output, choices = super().forward(obs), self.action_space.choices
-        logits, parameters = output[:, :choices], output[:, choices:].tanh()
-        if self.training or samples:
-            selector = torch.nn.functional.gumbel_softmax(logits, hard=True)
-        else:
-            selector = (logits.argmax(1, keepdim=True) == torch.arange(choices, device=logits.device)).float()
-        return torch.cat([selector, parameters], 1)
+        return output[:, :choices], output[:, choices:].tanh()
+
+    def forward(self, obs: Any, samples: bool = False) -> Tensor:
+        logits, parameters = self.logits_and_parameters(obs)
+        choice = torch.multinomial(logits.softmax(1), 1) if samples else logits.argmax(1, keepdim=True)
+        return torch.cat([(choice == torch.arange(logits.shape[1], device=logits.device)).float(), parameters], 1)
+
+
+class SelectorCritic(ContinuousCritic):
+    """It sees only the parameters of the chosen skill, since the others would give the actor false gradients."""
+
+    action_space: SelectorActions
+    uses: Tensor
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.register_buffer("uses", torch.tensor(self.action_space.uses(), dtype=torch.float32), persistent=False)
+
+    def forward(self, obs: Any, actions: Tensor) -> tuple[Tensor, ...]:
+        selector, parameters = actions[:, : len(self.uses)], actions[:, len(self.uses) :]
+        return super().forward(obs, torch.cat([selector, parameters * (selector @ self.uses)], 1))
+
+    def of_each_choice(self, obs: Any, parameters: Tensor) -> Tensor:
+        """Return the value of each choice with these parameters, as (batch, choices)."""
+        with torch.no_grad():
+            features = self.extract_features(obs, self.features_extractor)
+        selectors = torch.eye(len(self.uses), device=parameters.device).expand(len(parameters), -1, -1)
+        parts = features[:, None].expand(-1, len(self.uses), -1), selectors, parameters[:, None] * self.uses
+        values: Tensor = self.q_networks[0](torch.cat(parts, 2))
+        return values[..., 0]
 
 
 class SelectorPolicy(td3.TD3Policy):
     def make_actor(self, features_extractor: Any = None) -> td3.Actor:
         return SelectorActor(**self._update_features_extractor(self.actor_kwargs, features_extractor)).to(self.device)
+
+    def make_critic(self, features_extractor: Any = None) -> ContinuousCritic:
+        return SelectorCritic(**self._update_features_extractor(self.critic_kwargs, features_extractor)).to(self.device)
 
     def _predict(self, observation: Any, deterministic: bool = False) -> Tensor:
         action: Tensor = self.actor(observation, samples=not deterministic)
@@ -126,3 +160,46 @@ class SkillDDPG(DDPG):
         "CnnPolicy": CnnSelectorPolicy,
         "MultiInputPolicy": MultiInputSelectorPolicy,
     }
+    actor: SelectorActor
+    critic: SelectorCritic
+
+    def train(self, gradient_steps: int, batch_size: int = 100) -> None:
+        """DDPG's update, except that the actor learns from the value of every choice, not only from its own choice."""
+        if not isinstance(self.policy, SelectorPolicy):  # the user's own
+            return super().train(gradient_steps, batch_size)
+        assert self.replay_buffer is not None
+        self.policy.set_training_mode(True)
+        self._update_learning_rate([self.actor.optimizer, self.critic.optimizer])
+        losses = []
+        for _ in range(gradient_steps):
+            batch = self.replay_buffer.sample(batch_size, env=self._vec_normalize_env)
+            losses.append(
+                [_descend(self.critic, self._critic_loss(batch)), _descend(self.actor, self._actor_loss(batch))]
+            )
+            for online, target in ((self.critic, self.critic_target), (self.actor, self.actor_target)):
+                polyak_update(online.parameters(), target.parameters(), self.tau)
+            polyak_update(self.critic_batch_norm_stats, self.critic_batch_norm_stats_target, 1.0)
+            polyak_update(self.actor_batch_norm_stats, self.actor_batch_norm_stats_target, 1.0)
+        self._n_updates += gradient_steps
+        self.logger.record("train/n_updates", self._n_updates, exclude="tensorboard")
+        for name, mean in zip(("critic", "actor"), np.mean(losses, 0), strict=True):
+            self.logger.record(f"train/{name}_loss", mean)
+
+    def _critic_loss(self, batch: Any) -> Tensor:
+        with torch.no_grad():
+            values = self.critic_target(batch.next_observations, self.actor_target(batch.next_observations))
+            discounts = self.gamma if batch.discounts is None else batch.discounts
+            targets = batch.rewards + (1 - batch.dones) * discounts * torch.cat(values, 1).amin(1, keepdim=True)
+        return (torch.cat(self.critic(batch.observations, batch.actions), 1) - targets).square().mean(0).sum()
+
+    def _actor_loss(self, batch: Any) -> Tensor:
+        logits, parameters = self.actor.logits_and_parameters(batch.observations)
+        values = self.critic.of_each_choice(batch.observations, parameters)
+        return cross_entropy(logits, values.argmax(1)) - values.mean()
+
+
+def _descend(network: Any, loss: Tensor) -> float:
+    network.optimizer.zero_grad()
+    loss.backward()
+    network.optimizer.step()
+    return loss.item()

@@ -26,7 +26,9 @@ def skill_actions(spec: RunSpec) -> spaces.Space[Any]:
     if not find_algo(spec.algo).action_adapter:
         return choice
     bounds = np.array([(each.low, each.high) for skill in skills for each in skill.parameters.values()], np.float32)
-    return spaces.Tuple([choice, spaces.Box(*bounds.T, dtype=np.float32)] if len(bounds) else [choice])
+    space = spaces.Tuple([choice, spaces.Box(*bounds.T, dtype=np.float32)] if len(bounds) else [choice])
+    vars(space)["parameter_counts"] = [len(skill.parameters) for skill in skills]
+    return space
 
 
 def gamma_per_env_step(spec: RunSpec) -> float:

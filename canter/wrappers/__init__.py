@@ -1,6 +1,6 @@
 """Gymnasium wrappers for `env_wrapper`. Those that replace RL Zoo's take the same arguments."""
 
-from canter.wrappers.actions import ActionMaskFromInfo, ActionNoiseWrapper, ActionSmoothingWrapper, FrameSkip
+from canter.wrappers.actions import ActionMaskFromInfo, ActionNoiseWrapper, ActionSmoothingWrapper, DeadZone, FrameSkip
 from canter.wrappers.commands import CommandHistory, JerkPenalty, SteeringRateLimit
 from canter.wrappers.history import HistoryWrapper, HistoryWrapperObsDict
 from canter.wrappers.rewards import DelayedRewardWrapper, TruncatedOnSuccessWrapper
@@ -10,6 +10,7 @@ __all__ = [
     "ActionNoiseWrapper",
     "ActionSmoothingWrapper",
     "CommandHistory",
+    "DeadZone",
     "DelayedRewardWrapper",
     "FrameSkip",
     "HistoryWrapper",

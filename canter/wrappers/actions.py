@@ -33,6 +33,26 @@ class FrameSkip(Wrapper):
         return observation, total_reward, terminated, truncated, info
 
 
+class DeadZone(Wrapper):
+    """Extends each action entry that starts at 0 as far below 0, and sends the env 0 for all of that half.
+
+    A stochastic policy can then release a pedal completely, which at the very bound it never would.
+    """
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        space = env.action_space
+        if not (isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)):
+            raise CanterError(f"DeadZone needs Box actions of real numbers, not {space}.")
+        self._low = np.where(space.low == 0, 0, -np.inf).astype(space.dtype)
+        self.action_space = spaces.Box(
+            np.where(space.low == 0, -space.high, space.low), space.high, dtype=space.dtype.type
+        )
+
+    def step(self, action: Any) -> Step:
+        return self.env.step(np.maximum(action, self._low))
+
+
 class ActionNoiseWrapper(Wrapper):
     """Adds Gaussian noise to Box actions, and clips the result to their bounds.
 

@@ -62,6 +62,24 @@ qrdqn:
     policy_kwargs: {net_arch: [128, 128], n_quantiles: 10}
     gamma: 0.995
 
+skill_ddpg:
+  PickPlaceBullet-v0:
+    n_timesteps: 200_000
+    n_envs: 4
+    eval_episodes: 50
+    eval_freq: 20_000
+    skillset: pick_place
+    layer_norm: true
+    noise: pepsnorm_0.1_0.2
+    normalize: {norm_reward: false, clip_obs: 5}
+    batch_size: 128
+    buffer_size: 100_000
+    gamma: 0.98
+    learning_starts: 1000
+    policy_kwargs: {net_arch: [64, 64, 64]}
+    replay_buffer_class: HerReplayBuffer
+    tau: 0.05
+
 td3:
   AidaBullet-v0:
     n_timesteps: 160000

@@ -19,6 +19,7 @@ from canter.cli import main
 from canter.runs.curves import read_episodes
 from canter.skills.model_training import fit
 from canter.skills.runner import load_skills
+from canter.skills.selector import SkillDDPG
 from canter.skills.skill_set import with_skills
 from canter.skills.states import StateLayout
 from canter.skills.trials import Trials
@@ -356,6 +357,25 @@ def test_skill_ddpg_acts_and_exports_in_an_envs_own_choice_and_parameters(tmp_pa
     agent = canter.load(run := train_in(tmp_path, spec).run.path)
     assert agent.act(np.float32([0.5])) in agent.action_space
     assert "Outputs: action/power, action/tool" in cli("export", run)[1]
+
+
+def test_skill_ddpgs_critic_sees_only_the_chosen_skills_parameters(tmp_path):
+    run = train_in(tmp_path, crate_spec(tmp_path, algo="skill_ddpg", n_timesteps=200)).run
+    policy = SkillDDPG.load(run.path / "resume.zip").policy
+    observation = policy.obs_to_tensor(policy.observation_space.sample())[0]
+    actions = torch.tensor([[1, 0, 0.3, 0.5], [1, 0, 0.3, -0.9], [1, 0, -0.4, 0.5], [0, 1, 0.3, 0.5]])
+    walk, same, other, drag = (policy.critic(observation, action[None])[0].item() for action in actions)
+    assert walk == same != other
+    assert policy.critic.of_each_choice(observation, actions[:1, 2:]).tolist() == [
+        pytest.approx([walk, drag], abs=1e-6)
+    ]
+
+
+def test_skill_ddpg_learns_a_choice_and_its_parameter(tmp_path):
+    settings = {"learning_rate": 0.01, "batch_size": 64, "learning_starts": 100, "policy_kwargs": {"net_arch": [32]}}
+    spec = small_spec(settings, algo="skill_ddpg", env="crates:Throw-v0", noise="pepsnorm_0.1_0.5", n_timesteps=700)
+    agent = canter.load(train_in(tmp_path, spec).run.path, "final")
+    assert evaluate(agent, [agent.make_env()], 50, seed=0).mean_return > 0.8  # random actions get 0
 
 
 @pytest.mark.slow
