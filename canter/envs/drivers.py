@@ -27,7 +27,8 @@ def _car_racing(env: Any) -> list[float]:
     position, speed = complex(*hull.position), math.hypot(*hull.linearVelocity)
     target = road[(np.abs(road - position).argmin() + 4) % len(road)]
     steering = -cmath.phase((target - position) / cmath.rect(1, hull.angle + math.pi / 2))
-    return [steering, 0.3 if speed < 45 else 0.0, 0.3 if speed > 55 else 0.0]
+    wanted = 50 + 25 * math.sin(0.6 * env.t + len(road))  # it varies, so that an encoder learns to read the speedometer
+    return [steering, 0.5 if speed < wanted else 0.0, 0.5 if speed > wanted + 5 else 0.0]
 
 
 SCRIPTS = {"DriveBullet-v0": _drive_bullet, "CarRacing-v3": _car_racing}
