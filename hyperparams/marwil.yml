@@ -19,7 +19,7 @@ CartPole-v1:  # measured
   n_timesteps: 4000
   eval_freq: 500
   policy_kwargs: {net_arch: [64, 64]}
-AidaBullet-v0:  # measured
+AidaBullet-v0:  # measured: tuned with seed 10
   <<: *default
   n_timesteps: 5000
   eval_episodes: 5

@@ -56,7 +56,7 @@ processor that calls itself AMD EPYC (family 26) is the Zen 5 of the other pages
 """
 ABOUT_OTHERS = """## Classic control, Aida and PyBullet's walkers
 
-The ledger holds {done} of the {planned} planned runs, and the others have not been run.
+The ledger holds {done} of the {planned} planned runs.
 
 ```sh
 canter benchmark results --n-jobs 2 --ledger docs/results/runs.jsonl

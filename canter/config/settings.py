@@ -94,6 +94,7 @@ class Settings(Frozen):
     :param stuck_after: End an evaluation episode after this many equal actions in a row. 0 is never.
     :param stuck_tolerance: The difference, in the env's units, up to which actions count as equal (default 0.001).
     :param freeze: The names of the policy's layers whose weights are not trained.
+    :param hand_over_std: With `init_from` a bc or marwil agent, the least standard deviation of its actions.
     :param learners: The processes that learn the model together, each with its own envs, buffer and batches.
     """
 
@@ -134,6 +135,7 @@ class Settings(Frozen):
     stuck_after: Annotated[Integer, Field(ge=2)] | None = written_only_if_set(None)
     stuck_tolerance: Annotated[Number, Field(ge=0)] | None = Field(default=None, exclude_if=lambda value: value is None)
     freeze: list[str] = written_only_if_set([])
+    hand_over_std: Annotated[Number, Field(ge=0)] = written_only_if_set(0.2)
     learners: Annotated[Count, Field(le=MAX_LEARNERS)] | None = written_only_if_set(None)
 
     @property

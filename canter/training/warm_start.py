@@ -8,6 +8,9 @@ With either, `--replace-layers` takes only the layers that fit.
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
+from gymnasium.spaces import Box
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.policies import BasePolicy
@@ -64,6 +67,8 @@ def warm_start(context: RunContext, trust: bool) -> str:
             _check_same_meaning(model, spec, source)
     parts = _load_training_state(context, source, replacement) if spec.trained_agent else _parts_handed_over(source)
     notes = [f"Starting from the {', '.join(parts)} of {path}", *replacement.notes]
+    if spec.init_from and find_algo(source.spec.algo).offline and not spec.dataset:
+        notes += _widen_gaussian(model, spec.hand_over_std)
     if isinstance(model, OffPolicyAlgorithm) and "replay buffer" not in parts and not spec.replace_layers:
         notes.append("Without its replay buffer, an agent often gets much worse before it improves.")
     return "\n  ".join(notes)
@@ -237,6 +242,22 @@ def _only_resizes(name: str, theirs: Any, ours: Any) -> bool:
     if name.startswith("layer "):  # such as `Linear(in_features=4, ...)`
         return not (theirs and ours) or theirs.partition("(")[0] == ours.partition("(")[0]
     return name in ("frame_stack", "use_sde", "squash_output")
+
+
+def _widen_gaussian(model: BaseAlgorithm, least: float) -> list[str]:
+    """An imitator of a deterministic teacher has almost no variance, so it could not explore. Returns notes."""
+    space = model.action_space
+    with borrowing_torch(model), torch.no_grad():
+        log_std = getattr(model.policy, "log_std", getattr(model.policy.action_dist, "log_std", None))
+        if not (least and isinstance(space, Box) and log_std is not None and log_std.ndim == 1):
+            return []
+        half_ranges = (space.high / 2 - space.low / 2).ravel()[~getattr(space, "is_choice", np.False_)].ravel()
+        floor = torch.as_tensor(least * half_ranges.clip(max=1)).log().to(log_std)
+        if (log_std >= floor).all():
+            return []
+        before = log_std.exp().mean().item()
+        after = log_std.clamp_(min=floor).exp().mean().item()
+    return [f"To explore, the actions' standard deviation is raised from {before:.2g} to {after:.2g} (hand_over_std)."]
 
 
 def _parts_handed_over(source: Checkpoint) -> list[str]:

@@ -5,7 +5,7 @@ algos:
   - {name: HER with look-ahead, algo: ddpg, hyperparams: {skillset: pick_place, look_ahead: true}}
   - {name: HER with parameter noise, algo: ddpg, hyperparams: {noise: adaptive-param_0.2}}
   - skill_dqn
-  - skill_ddpg
+  - {algo: skill_ddpg, hyperparams: {n_timesteps: 100_000}}
 envs: [PickPlaceBullet-v0]
 seeds: 3
 n_timesteps: 200_000

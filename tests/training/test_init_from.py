@@ -3,6 +3,7 @@ import pytest
 import torch
 from harness import record_of, small_spec, train_in
 
+import canter
 from canter.runs.checkpoint import read_checkpoint
 
 NETWORK = {"policy_kwargs": {"net_arch": [12], "activation_fn": "nn.ReLU"}}
@@ -56,6 +57,26 @@ def test_the_first_evaluation_is_the_offline_score_and_learning_goes_on(words, o
 def test_a_network_that_does_not_match_is_refused(words, message, offline, cli, tmp_path):
     status, _, err = cli("train", "--algo", "ppo", "--engine", "sb3", "-n", 5, "--init-from", offline.run.path, *words)
     assert (status, message in err, list(tmp_path.glob("logs/*/*"))) == (2, True, [])
+
+
+@pytest.mark.parametrize(
+    ("env", "engine", "given", "expected"),
+    [
+        ("Pendulum-v1", "sb3", {}, [0.2]),
+        ("Pendulum-v1", "jax", {"hand_over_std": 0.5}, [0.5]),
+        ("Pendulum-v1", "jax", {"hand_over_std": 0}, [np.exp(-4)]),
+        ("crates:Crate-v0", "sb3", {}, [0.05, 0.1]),  # its actions' ranges are 0.5 and 1
+        ("crates:Throw-v0", "jax", {}, [0.2, 0.2]),  # with a choice
+    ],
+)
+def test_an_imitators_narrow_gaussian_is_widened_for_exploring(env, engine, given, expected, tmp_path):
+    settings, task = {"policy_kwargs": {"log_std_init": -4}}, {"env": env, "policy": None, "eval_episodes": 0}
+    source = train_in(tmp_path, small_spec(settings | {"learning_rate": 1e-9}, algo="marwil", **task)).run.path
+    options = {"init_from": source, "engine": engine, "save_freq": 8, "eval_episodes": 0, "log_folder": tmp_path}
+    run = canter.train("ppo", env, 32, hyperparams={"n_steps": 32, "n_envs": 1, "batch_size": 32} | given, **options)
+    weights = read_checkpoint(run.path / "rl_model_8_steps.zip").weights
+    (log_std,) = (value for name, value in weights.items() if name.endswith("log_std"))
+    assert log_std.exp().tolist() == pytest.approx(expected, rel=1e-4)
 
 
 def test_a_study_from_an_agent_leaves_its_network_alone(offline, cli, inline):

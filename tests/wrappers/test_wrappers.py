@@ -63,6 +63,18 @@ def test_action_noise_has_its_deviation_and_keeps_within_bounds():
     assert (np.std(sent[:500]), np.max(sent)) == pytest.approx((0.3, 3), abs=0.03)
 
 
+def test_a_dead_zone_releases_the_entries_that_start_at_0():
+    sent, space = [], gym.spaces.Box(np.float32([-1, 0, 0]), np.float32([1, 1, 3]))
+    env = wrappers.DeadZone(gym.wrappers.TransformAction(toys.Aim(), lambda a: sent.append(a.tolist()) or a[:1], space))
+    assert (env.action_space.low.tolist(), env.action_space.high.tolist()) == ([-1, -1, -3], [1, 1, 3])
+    env.reset(seed=0)
+    for action in ([-0.5, -0.5, 2], [0.5, 0.25, -2]):
+        env.step(np.float32(action))
+    assert sent == [[-0.5, 0, 2], [0.5, 0.25, 0]]
+    with pytest.raises(CanterError, match="DeadZone needs Box actions"):
+        wrappers.DeadZone(toys.Pick())
+
+
 def test_masks_come_from_taxis_info():
     env = wrappers.ActionMaskFromInfo(gym.make("Taxi-v4"))
     env.reset(seed=0)
