@@ -166,7 +166,8 @@ class SkillDDPG(DDPG):
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         """DDPG's update, except that the actor learns from the value of every choice, not only from its own choice."""
         if not isinstance(self.policy, SelectorPolicy):  # the user's own
-            return super().train(gradient_steps, batch_size)
+            super().train(gradient_steps, batch_size)
+            return
         assert self.replay_buffer is not None
         self.policy.set_training_mode(True)
         self._update_learning_rate([self.actor.optimizer, self.critic.optimizer])
