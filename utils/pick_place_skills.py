@@ -1,4 +1,4 @@
-"""Trains the three skills of pick_place, fits their models, and writes both into hyperparams/skillsets/."""
+"""Trains the three gripper skills, fits the skill sets' models, and writes both into hyperparams/skillsets/."""
 
 import argparse
 import shutil
@@ -14,6 +14,7 @@ from canter.skills.models_file import MODELS
 from canter.skills.skill_set import SHIPPED
 
 EPISODES = 500  # from seed 0; a run's own episodes have seeds drawn from 2**31
+ATTEMPTS = {"pick_place": 4000, "stack": 2000}  # of each skill, to fit each skill set's models
 
 
 def ship(run: Path, skill: str) -> Path:
@@ -37,9 +38,11 @@ def main() -> None:
         seconds, agent = time.monotonic() - started, canter.load(ship(run.path, skill))
         result = evaluate(agent, [agent.make_env(in_hand=0)], EPISODES, seed=0)
         print(f"| {skill} | {run.step:,} | {seconds:.0f} | {result.success_rate:.1%} |", flush=True)
-    subprocess.run([sys.executable, "-m", "canter", "skills", "fit", "pick_place", "-o", folder / "models"], check=True)
-    (SHIPPED / "pick_place_models").mkdir(exist_ok=True)
-    shutil.copy(folder / "models" / MODELS, SHIPPED / "pick_place_models")
+    for name, attempts in ATTEMPTS.items():
+        fit = ["skills", "fit", name, "-n", str(attempts), "-o", str(folder / name)]
+        subprocess.run([sys.executable, "-m", "canter", *fit], check=True)
+        (SHIPPED / f"{name}_models").mkdir(exist_ok=True)
+        shutil.copy(folder / name / MODELS, SHIPPED / f"{name}_models")
 
 
 if __name__ == "__main__":
