@@ -50,8 +50,8 @@ class MonitorOptions(Frozen):
 
 
 def written_only_if_set(default: Any) -> Any:
-    """Declare a field that dumps omit while it is empty, so that adding it changed no stored run's digest."""
-    return Field(default=default, exclude_if=lambda value: not value)
+    """Declare a field that dumps omit at its default, so that adding it changed no stored run's digest."""
+    return Field(default=default, exclude_if=lambda value: value == default if default else not value)
 
 
 class Settings(Frozen):

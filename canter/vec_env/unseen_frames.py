@@ -49,12 +49,12 @@ def _step_car(skipping: FrameSkip, action: Any) -> Step:
 
     game._render = note_score
     try:
-        _, *outcome = FrameSkip.step(skipping, action)
+        _, reward, terminated, truncated, info = FrameSkip.step(skipping, action)
     finally:
         del game._render
     score, game.reward = game.reward, scores[-1]
     game.state, game.reward = game._render("state_pixels"), score
-    return game.state, *outcome
+    return game.state, reward, terminated, truncated, info
 
 
 def _step_atari(skipping: MaxAndSkipEnv, action: int) -> Step:

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import torch
@@ -77,6 +79,8 @@ def test_an_imitators_narrow_gaussian_is_widened_for_exploring(env, engine, give
     weights = read_checkpoint(run.path / "rl_model_8_steps.zip").weights
     (log_std,) = (value for name, value in weights.items() if name.endswith("log_std"))
     assert log_std.exp().tolist() == pytest.approx(expected, rel=1e-4)
+    stored = json.loads((run.path / "run.json").read_text())["spec"]
+    assert stored.get("hand_over_std") == given.get("hand_over_std")  # a stored default would change every digest
 
 
 def test_a_study_from_an_agent_leaves_its_network_alone(offline, cli, inline):
