@@ -38,7 +38,10 @@ GraspBullet-v0:  # measured
   eval_freq: 10_000
   env_kwargs: {in_hand: 0.5}
   training_only_kwargs: [in_hand]
-StackBullet-v0: *gripper  # unmeasured
+StackBullet-v0:  # measured: with look-ahead, tuned with seed 10
+  <<: *gripper
+  n_timesteps: 160_000
+  learning_rate: lin_1e-3  # at a constant rate, its success swings between 40 and 90%
 
 # Classic control
 MountainCarContinuous-v0:  # unmeasured, zoo

@@ -22,7 +22,7 @@ AidaBullet-v0:  # measured
   policy_kwargs: {net_arch: [128, 128]}
 
 # Driving, for use with -vae
-DriveBullet-v0: &drive  # measured
+DriveBullet-v0:  # measured
   n_timesteps: 10_000
   env_wrapper:
     - canter.wrappers.SteeringRateLimit: {max_change: 0.15}
@@ -45,18 +45,29 @@ DriveBullet-v0: &drive  # measured
   use_sde: true  # independent noise at each step would only incur the jerk penalty
   use_sde_at_warmup: true
   policy_kwargs: {activation_fn: nn.ELU, net_arch: [32, 32]}  # a larger network overfits in so few steps
-CarRacing-v3+vae:  # measured
-  <<: *drive
-  n_timesteps: 15_000
+CarRacing-v3+vae:  # measured: tuned with seed 10
+  n_timesteps: 70_000
   env_wrapper:
     - canter.wrappers.FrameSkip: {skip: 4}
-    - canter.wrappers.CommandHistory: {n_commands: 2}
+    - canter.wrappers.DeadZone  # or the brake is never quite released
+    - gymnasium.wrappers.ClipReward: {min_reward: -5, max_reward: 4}  # top speed earns nothing more, and causes spins
+    - canter.wrappers.CommandHistory: {n_commands: 1}
   frame_stack: 2
-  eval_freq: 7500
-  gradient_steps: 24
+  normalize: {norm_obs: false}
+  eval_episodes: 4
+  eval_freq: 17_500
+  layer_norm: true
+  batch_size: 128
+  buffer_size: 100_000
+  ent_coef: auto_0.1
+  gamma: 0.98
+  gradient_steps: 8
+  learning_rate: lin_1e-3
   learning_starts: 500
-  sde_sample_freq: 4
-  policy_kwargs: {activation_fn: nn.ELU, log_std_init: -2, net_arch: [64, 64]}
+  n_steps: 3
+  tau: 0.02
+  train_freq: 8
+  policy_kwargs: {net_arch: [128, 128]}
 
 # Classic control
 MountainCarContinuous-v0:  # unmeasured, zoo

@@ -45,6 +45,25 @@ ars:
     zero_policy: false
     policy_kwargs: {net_arch: [16]}
 
+ddpg:
+  StackBullet-v0:
+    n_timesteps: 200_000
+    n_envs: 8
+    eval_episodes: 50
+    eval_freq: 20_000
+    layer_norm: true
+    noise: epsnorm_0.1_0.2
+    normalize: {norm_reward: false, clip_obs: 5}
+    batch_size: 256
+    buffer_size: 500_000
+    gamma: 0.95
+    gradient_steps: 32
+    learning_starts: 1000
+    policy_kwargs: {net_arch: [128, 128]}
+    replay_buffer_class: HerReplayBuffer
+    tau: 0.02
+    train_freq: 8
+
 qrdqn:
   LunarLander-v3:
     n_timesteps: 200_000
@@ -61,6 +80,30 @@ qrdqn:
     train_freq: 8
     policy_kwargs: {net_arch: [128, 128], n_quantiles: 10}
     gamma: 0.995
+
+sac:
+  CarRacing-v3+vae:
+    n_timesteps: 15_000
+    env_wrapper:
+      - canter.wrappers.FrameSkip: {skip: 4}
+      - canter.wrappers.CommandHistory: {n_commands: 2}
+    frame_stack: 2
+    eval_episodes: 2
+    eval_freq: 7500
+    batch_size: 128
+    buffer_size: 30_000
+    ent_coef: auto_0.1
+    gamma: 0.95
+    gradient_steps: 24
+    learning_rate: lin_1e-3
+    learning_starts: 500
+    n_steps: 3
+    sde_sample_freq: 4
+    tau: 0.02
+    train_freq: 8
+    use_sde: true
+    use_sde_at_warmup: true
+    policy_kwargs: {activation_fn: nn.ELU, log_std_init: -2, net_arch: [64, 64]}
 
 skill_ddpg:
   PickPlaceBullet-v0:
