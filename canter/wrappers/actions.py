@@ -44,13 +44,13 @@ class DeadZone(Wrapper):
         space = env.action_space
         if not (isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating)):
             raise CanterError(f"DeadZone needs Box actions of real numbers, not {space}.")
-        self._low = np.where(space.low == 0, 0, -np.inf).astype(space.dtype)
+        self.floor = np.where(space.low == 0, 0, -np.inf).astype(space.dtype)
         self.action_space = spaces.Box(
             np.where(space.low == 0, -space.high, space.low), space.high, dtype=space.dtype.type
         )
 
     def step(self, action: Any) -> Step:
-        return self.env.step(np.maximum(action, self._low))
+        return self.env.step(np.maximum(action, self.floor))
 
 
 class ActionNoiseWrapper(Wrapper):

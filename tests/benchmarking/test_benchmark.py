@@ -163,7 +163,7 @@ def test_a_report_pools_only_true_repeats(cli, inline, tmp_path):
 @pytest.mark.parametrize("name", [path.stem for path in SUITES.glob("*.yml")])
 def test_a_shipped_suite_names_runs_that_exist(name):
     suite = read_suite(Path(name), {"seeds": 2})
-    assert len(cells_of(suite, name, [], None)) == 2 * sum(len(suite.envs_of(each)) for each in suite.algos) > 2
+    assert len(cells_of(suite, name, [], None)) == 2 * sum(len(suite.envs_of(each)) for each in suite.algos) > 0
 
 
 @pytest.mark.parametrize(

@@ -138,5 +138,7 @@ class Witness(BaseCallback):
     def _on_training_end(self):
         model, normalizer = self.model, self.model.get_vec_normalize_env()
         state = {"weights": model.policy.state_dict(), "steps": model.num_timesteps, "updates": model._n_updates}
-        state["mean"] = normalizer and torch.tensor(normalizer.obs_rms.mean)
+        statistics = normalizer and normalizer.obs_rms
+        statistics = statistics["observation"] if isinstance(statistics, dict) else statistics
+        state["mean"] = statistics and torch.tensor(statistics.mean)
         torch.save(state, self.folder / f"{os.getpid()}.pt")

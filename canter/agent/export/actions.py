@@ -13,7 +13,7 @@ from canter.agent.export.observations import closure_of, place_values
 from canter.agent.export.step import NOISE, Step
 from canter.agent.export.tensors import cast, clip, constant, rows
 from canter.common.spaces import Leaf
-from canter.wrappers import ActionNoiseWrapper, ActionSmoothingWrapper
+from canter.wrappers import ActionNoiseWrapper, ActionSmoothingWrapper, DeadZone
 
 
 def _clip(wrapper: Any, action: Tensor, step: Step) -> Tensor:
@@ -39,6 +39,10 @@ def _smooth(wrapper: ActionSmoothingWrapper, action: Tensor, step: Step) -> Tens
     return nearest(Leaf((), wrapper.action_space), rows(average))
 
 
+def _release(wrapper: DeadZone, action: Tensor, step: Step) -> Tensor:
+    return torch.maximum(action.float(), constant(wrapper.floor))
+
+
 def _add_noise(wrapper: Any, action: Tensor, step: Step) -> Tensor:
     """Add noise that the caller supplies, so that the file is deterministic and a robot can pass zeros."""
     draws = step.given(NOISE, np.zeros((1, *wrapper.action_space.shape), np.float32))
@@ -52,4 +56,5 @@ STAGES: dict[type, Callable[[Any, Any, Step], Any]] = {
     wrappers.RescaleAction: _rescale,
     ActionNoiseWrapper: _add_noise,
     ActionSmoothingWrapper: _smooth,
+    DeadZone: _release,
 }

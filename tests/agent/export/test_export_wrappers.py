@@ -42,6 +42,14 @@ CASES = {
             TIME_LEFT,
         ],
     ),
+    "pedals": (
+        {},
+        [
+            {GYM + "RescaleAction": {"min_action": 0, "max_action": 1}},
+            OURS + "DeadZone",
+            OURS + "CommandHistory",
+        ],
+    ),
     "nested": (
         {"sees": "mixed"},
         [
