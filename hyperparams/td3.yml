@@ -29,6 +29,30 @@ AidaBullet-v0:  # measured: tuned with seeds 10 to 15
   tau: 0.07
   train_freq: 8
   policy_kwargs: {net_arch: [128, 128], activation_fn: nn.ELU}
+QuadrupedBullet-v0: &quadruped  # unmeasured
+  n_timesteps: 400_000
+  n_envs: 8
+  normalize: {norm_obs: false, gamma: 0.5}
+  batch_size: 128
+  buffer_size: 500_000
+  eval_episodes: 10
+  eval_freq: 100_000
+  gamma: 0.94
+  gradient_steps: 30
+  learning_rate: lin_1.3e-3
+  learning_starts: 2000
+  mirror: true
+  n_steps: 3
+  noise_std: 0.15
+  noise_type: normal
+  overlap: true
+  policy_delay: 5
+  recency_bias: 1
+  target_policy_noise: 0.1
+  tau: 0.07
+  train_freq: 8
+  policy_kwargs: {net_arch: [128, 128], activation_fn: nn.ELU}
+QuadrupedMujoco-v0: *quadruped  # unmeasured
 
 # Classic control
 MountainCarContinuous-v0:  # unmeasured, zoo

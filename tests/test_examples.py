@@ -3,13 +3,17 @@
 import os
 import re
 
+import gymnasium as gym
 import nbformat
 import pytest
+import torch
 from fork_server import Servers
 from harness import ROOT, python
 from nbclient import NotebookClient
+from urdfs import A1
 
 import canter
+from canter.envs.quadruped.description import find_urdf
 
 EXAMPLES = ROOT / "examples"
 pytestmark = pytest.mark.early
@@ -29,7 +33,9 @@ def mean_return(output, player):
 
 def test_each_example_is_listed_and_tested():
     names = {path.name for path in [*EXAMPLES.glob("*.py"), *EXAMPLES.glob("*.ipynb")]}
-    assert set(re.findall(r"(?m)^\| \[.*?\]\((.*?)\)", (EXAMPLES / "README.md").read_text())) == names
+    assert (
+        set(re.findall(r"(?m)^(?:\| )?\[.*?\]\((.*?\.(?:py|ipynb))\)", (EXAMPLES / "README.md").read_text())) == names
+    )
     assert {name for name in names if f"test_{name.partition('.')[0]}" not in globals()} == set()
 
 
@@ -73,3 +79,23 @@ def test_notebook(tmp_path):
     assert any("{'learning_rate': " in output.get("data", {}).get("text/plain", "") for output in outputs)
     printed = "".join(output.get("text", "") for output in outputs)
     assert int(re.search(r"Mean of 100\b.*success (\d+)%", printed)[1]) > 80  # random actions catch one in nine
+
+
+def test_drive_onnx_robot(tmp_path):
+    """Its actor is set by hand, to lower the trunk when told to go forward. So the example must place that input."""
+    run = canter.train("td3", "QuadrupedBullet-v0", 8, eval_episodes=0, env_kwargs={"urdf": A1}, log_folder=tmp_path)
+    agent = run.load("final")
+    first, second, last = (layer for layer in agent._policy.actor.mu if isinstance(layer, torch.nn.Linear))
+    with torch.no_grad():
+        for weights in agent._policy.actor.parameters():
+            weights.zero_()
+        first.weight[0, 6] = second.weight[0, 0] = 1
+        last.weight[:, 0] = torch.tensor([0, 0.5, -0.6] * 4)
+    canter.export(agent, tmp_path / "policy.onnx")
+    output = python(EXAMPLES / "drive_onnx_robot.py", tmp_path / "policy.onnx", find_urdf(A1)).stdout
+    env = gym.make("QuadrupedBullet-v0", urdf=A1, randomize=False, command=(0.6, 0, 0)).unwrapped
+    observation, _ = env.reset(seed=0)
+    for _ in range(100):
+        observation, *_ = env.step(agent.act(observation))
+    assert float(re.search(r"is (\S+) m high", output)[1]) == pytest.approx(env.state.height, abs=0.015)
+    assert env.state.height < 0.8 * env.setup.height

@@ -15,7 +15,7 @@ from canter.config import features
 from canter.config.spec import RunSpec
 from canter.training.hooks import TrainingHooks
 
-PACKAGES = {"a3c", "learners", "offline", "skills", "teleop", "vae"}
+PACKAGES = {"a3c", "learners", "offline", "robots", "skills", "teleop", "vae"}
 CALLS = []
 
 

@@ -15,7 +15,7 @@ from measuring import print_headings, print_row
 from timed_run import TRAIN, TimedRun, timed_run
 
 import canter
-from canter.envs.aida.robot import CONTROL_PERIOD
+from canter.envs.legged.state import CONTROL_PERIOD
 
 ROUTES = range(20)  # a run's own episodes have seeds drawn from 2**31
 WAYPOINTS_WANTED = 12

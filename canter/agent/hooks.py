@@ -57,3 +57,7 @@ class AgentHooks:
 
     def plan_export(self, spec: RunSpec, plan: ExportPlan) -> None:
         """Add the feature's part to the plan, or refuse the export."""
+
+    def export_metadata(self, spec: RunSpec) -> dict[str, Any]:
+        """Further entries for the JSON in an ONNX file's metadata."""
+        return {}

@@ -8,6 +8,7 @@ from canter.cli.parsing import Integer, add_stuck_arguments, path
 from canter.common.errors import CanterError
 from canter.common.files import prepare_output
 from canter.config.env_forms import is_env_object
+from canter.config.features import Feature, features_of
 from canter.envs.display import has_display
 from canter.runs.pretrained import resolve_run_path
 
@@ -61,6 +62,10 @@ def run(args: argparse.Namespace) -> int:
         prepare_output(video)
     if args.verbose:
         print(f"Playing {checkpoint.path.parent if args.all_checkpoints else describe(checkpoint)}", flush=True)
+    if args.verbose and args.policy:
+        for feature in features_of(checkpoint.spec, Feature):
+            for line in feature.describe_env(checkpoint.spec):
+                print(line, flush=True)
     in_a_window = not (videos or args.no_render) and has_display()
     if args.verbose and not (videos or args.no_render or in_a_window):
         print("There is no display, so only scores are printed. Add --gif or --video to see the agent.")

@@ -28,6 +28,7 @@ def run(args: argparse.Namespace) -> int:
     from canter.datasets.recording import EpisodeRecorder, open_writer
     from canter.teleop.driven_env import DrivenEnv
     from canter.teleop.loop import TeleopLoop
+    from canter.teleop.steering import takes_commands
     from canter.vae.loading import with_encoder
 
     spec = with_encoder(spec.model_copy(update={"vae_path": args.vae_path})) if args.vae_path else spec
@@ -35,6 +36,11 @@ def run(args: argparse.Namespace) -> int:
     with contextlib.closing(driven.env):
         if agent and (misfit := space_mismatch(RawSpaces(agent.observation_space, agent.action_space), driven.env)):
             raise CanterError(f"the agent does not fit {spec.env_id} as it is now: {misfit}.")
+        if takes_commands(driven.env):
+            if not agent or args.record:
+                raise CanterError(f"in {spec.env_id} you steer a trained agent. Name its run, and leave --record out.")
+            driven.steer(agent)
+            agent = None
         key_map = expand_home(name) if (name := args.key_map or spec.key_map) else None
         shown = EpisodeRecorder(open_writer(args.record, spec, driven.env), driven.env) if args.record else None
         loop = TeleopLoop(driven, spec.env_id, key_map, args.record_folder, agent, demonstrations=shown)

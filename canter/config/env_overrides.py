@@ -25,6 +25,8 @@ def merged_env_kwargs(stored: Mapping[str, Any], given: Mapping[str, Any]) -> di
 def with_env_overrides(spec: RunSpec, env_kwargs: Mapping[str, Any], frame_skip: int | None) -> RunSpec:
     """Override the env's arguments. A frame skip replaces the spec's own, or else becomes the innermost wrapper."""
     spec = without_needless_exact_tags(spec.with_env_kwargs(merged_env_kwargs(spec.env_kwargs, env_kwargs)))
+    if "urdf" in env_kwargs:  # the user means the file as it is now
+        spec = spec.model_copy(update={"robots": {}})
     if frame_skip is None:
         return spec
     skip = ClassCall(path="canter.wrappers.FrameSkip", kwargs={"skip": frame_skip})

@@ -13,7 +13,7 @@ import gymnasium as gym
 
 from canter.common.errors import SettingError
 from canter.common.reading import Archive
-from canter.config.spec import RunSpec
+from canter.config.spec import RunSpec, without_module
 
 Env = gym.Env[Any, Any]
 Wrap = Callable[[Env], Env]
@@ -24,8 +24,10 @@ class _Row(NamedTuple):
     path: str
     fields: tuple[str, ...]  # a spec uses the feature if it sets one of these
     algos: tuple[str, ...] = ()  # or if it names one of these algorithms
+    envs: tuple[str, ...] = ()  # or one of these envs
 
 
+QUADRUPEDS = ("QuadrupedBullet-v0", "QuadrupedMujoco-v0")
 # Hooks are called in this order.
 _FEATURES = (
     _Row("canter.vae.feature:VaeFeature", ("vae_path", "random_features", "encoder")),
@@ -34,6 +36,7 @@ _FEATURES = (
     _Row("canter.teleop.feature:TeleopFeature", ("teleop",)),
     _Row("canter.a3c.feature:A3CFeature", (), ("a3c",)),
     _Row("canter.learners.feature:LearnersFeature", ("learners",)),
+    _Row("canter.robots.feature:RobotFeature", ("robots",), envs=QUADRUPEDS),
 )
 
 
@@ -47,6 +50,14 @@ class Feature:
     def prepare(self, spec: RunSpec) -> RunSpec:
         """Refuse settings that the feature cannot work with, and set those that it needs. No env exists yet."""
         return spec
+
+    def env_arguments(self, spec: RunSpec) -> dict[str, Any]:
+        """Further arguments for the env, beside its `env_kwargs`."""
+        return {}
+
+    def describe_env(self, spec: RunSpec) -> list[str]:
+        """Lines that tell the user what was worked out for the env."""
+        return []
 
     def env_wrappers(self, spec: RunSpec, wrappers: list[Wrap]) -> list[Wrap]:
         """Change the wrappers of every env. At first `wrappers` has one entry for each of `spec.env_wrapper`."""
@@ -88,5 +99,9 @@ def require_settings(spec: RunSpec, reason: str, **needed: Any) -> RunSpec:
 
 
 def _rows_of(spec: RunSpec) -> list[_Row]:
-    algo = spec.base_algo or spec.algo
-    return [row for row in _FEATURES if algo in row.algos or any(getattr(spec, name) for name in row.fields)]
+    algo, envs = spec.base_algo or spec.algo, {spec.env_id, without_module(spec.eval_env or spec.env)}
+    return [
+        row
+        for row in _FEATURES
+        if algo in row.algos or envs.intersection(row.envs) or any(getattr(spec, name) for name in row.fields)
+    ]

@@ -24,6 +24,7 @@ from canter.config.spec import RunSpec
 from canter.config.values import as_list, assign
 from canter.config.zoo_presets import is_zoo_config, zoo_presets
 
+KEEP_PRESET = "keep_preset"
 SYNONYMS = {"workers": "n_envs"}
 # Forms of one setting. Whichever is given later replaces the others.
 ALTERNATIVES = {
@@ -65,6 +66,9 @@ class Request:
         # The config comes first, since a Python one may register the env, or define the algorithm.
         config = None if (is_zoo := is_zoo_config(self.conf_file)) else self.conf_file
         presets = read_presets("", config) if config else None
+        changes = self._changes_to_the_preset(presets) if presets and not self.entry else None
+        if changes:
+            config = presets = None
         self.algo = name_of_algo(self.algo)
         own_class = find_algo_class(self.algo) if is_own_algo(self.algo) else None
         self.base_algo = own_class and base_algo_of(own_class)
@@ -88,6 +92,22 @@ class Request:
         if not self.entry and (not config or is_shipped_config(config)):
             hidden = {name: hide_secrets(data, name, {}) for name, data in self._settings.items()}
             self.preset = Entry(self.entry_origin, hidden)
+        if changes:
+            self.override(*changes)
+            self.entry_origin += f", changed by {changes.origin}"
+
+    def _changes_to_the_preset(self, presets: Presets) -> Entry | None:
+        """Return the config's entry if it has `keep_preset`, and so changes Canter's preset instead of replacing it."""
+        if not any(isinstance(entry, dict) and KEEP_PRESET in entry for entry in presets.entries.values()):
+            return None
+        lookup = preset_key(self.env, presets.entries), family_of(find_env(self.env, self.gym_packages)).preset
+        origin, entry = presets.entry(*lookup, self.is_encoded)
+        presets.refuse_near_miss(*lookup, self.is_encoded)
+        if KEEP_PRESET not in entry:
+            return None
+        if entry.pop(KEEP_PRESET) is not True:
+            raise CanterError(f"{origin}: {KEEP_PRESET} can only be true. To replace the preset, leave it out.")
+        return Entry(origin, entry)
 
     @property
     def settings(self) -> Mapping[str, Any]:

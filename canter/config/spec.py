@@ -66,6 +66,7 @@ class RunSpec(Settings):
     :param layer_order: The order of the VecEnv wrappers, innermost first. RL Zoo's runs have another.
     :param encoder: The loaded encoder of `vae_path`.
     :param skills: The loaded skills of `skillset`.
+    :param robots: For the quadruped envs, the description of each `urdf` that their arguments name.
     :param dataset_sha256: The digest of the files of `dataset`.
     :param init_from: The run, of any algorithm, whose actor, critic and statistics the run starts from.
     :param evaluation_seed: The evaluation seed of the `init_from` run, so that their scores compare.
@@ -93,6 +94,7 @@ class RunSpec(Settings):
     layer_order: tuple[VectorLayer, ...] = OUR_LAYER_ORDER
     encoder: Encoder | None = written_only_if_set(None)
     skills: PackedSkills | None = written_only_if_set(None)
+    robots: Annotated[dict[str, JsonValue], Field(repr=False)] = written_only_if_set({})
     dataset_sha256: str | None = written_only_if_set(None)
     init_from: str | None = written_only_if_set(None)
     evaluation_seed: int | None = written_only_if_set(None)

@@ -21,6 +21,9 @@ def register_envs() -> None:
     quiet_pybullet()
     note_vector_env_arguments()
     gym.register("AidaBullet-v0", "canter.envs.aida.env:AidaEnv", max_episode_steps=1000)
+    for simulator in ("Bullet", "Mujoco"):
+        entry_point = f"canter.envs.quadruped.env:Quadruped{simulator}"
+        gym.register(f"Quadruped{simulator}-v0", entry_point, max_episode_steps=1000)
     gym.register("DriveBullet-v0", "canter.envs.drive.env:DriveEnv", max_episode_steps=1000)
     gym.register("SensorTasking-v0", "canter.envs.sensor.env:SensorTaskingEnv", max_episode_steps=480)
     for task, steps in GRIPPER_TASKS.items():

@@ -1,13 +1,17 @@
 """An env whose driver can change without the env going back to its start."""
 
+import math
 from typing import Any
 
 import numpy as np
+from gymnasium.wrappers import TimeLimit
 from stable_baselines3.common.env_util import unwrap_wrapper
 
+from canter.agent.agent import Agent
 from canter.agent.frames import FrameConverter
 from canter.agent.video import steps_per_second
 from canter.config.spec import RunSpec
+from canter.teleop.steering import Steered
 from canter.vec_env.single import can_render_frames, make_tapped_env
 from canter.wrappers.base import IN_PLACE, Env, Reset, Step, Wrapper
 
@@ -62,6 +66,12 @@ class DrivenEnv:
         self.reconstruction_size = self.env.get_wrapper_attr("reconstruction_size") if has_encoder else None
         self.has_same_action_space = self.handover.action_space == self.env.action_space  # above the wrappers
         self.seconds_per_step = 1 / steps_per_second(self.env)
+
+    def steer(self, agent: Agent) -> None:
+        """From now on the actions are commands, which the agent follows for as long as the person likes."""
+        if limit := unwrap_wrapper(self.env, TimeLimit):
+            vars(limit)["_max_episode_steps"] = math.inf
+        self.env, self.has_same_action_space = Steered(self.env, agent), False
 
     def camera(self) -> np.ndarray | None:
         """The frame that the env observes, or else its rendering."""

@@ -13,6 +13,7 @@ from canter.common.errors import CanterError, SettingError, did_you_mean
 from canter.config.classes import fit_to_signature
 from canter.config.env_forms import describe_other, find_given, is_env, is_sb3_vec_env, is_vector_class, layers_of
 from canter.config.env_lookup import family_of, find_env
+from canter.config.features import Feature, features_of
 from canter.config.spec import RunSpec
 from canter.config.typed_values import from_data
 from canter.envs.mujoco_gl import make_with_opengl
@@ -113,6 +114,8 @@ class Source:
     def _create(self, overrides: dict[str, Any], count: int) -> Any:
         stored = {name: data for name, data in self._spec.env_kwargs.items() if name not in overrides}
         kwargs = fit_to_signature(stored, self._signature, self._spec.secrets) | overrides
+        for feature in features_of(self._spec, Feature):
+            kwargs |= feature.env_arguments(self._spec)
         for name in kwargs:
             if not (self._takes(name) or name in ARGUMENTS_OF_GYM_MAKE):
                 hint = did_you_mean(name, [*self._signature.parameters, *ARGUMENTS_OF_GYM_MAKE])

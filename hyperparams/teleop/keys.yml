@@ -5,6 +5,12 @@ DriveBullet-v0:
   actions:
     - &steering {name: steering, less: left, more: right, axis: 0, seconds: 0.5}
     - {name: throttle, more: up, rest: -1, axis: 1, invert: true, seconds: 1.0}
+QuadrupedBullet-v0: &commands  # for a trained agent. Positive is to the left.
+  actions:
+    - {name: forward, less: down, more: up, axis: 1, invert: true, seconds: 0.5}
+    - {name: left, less: d, more: a, axis: 2, invert: true, seconds: 0.5}
+    - {name: turn left, less: right, more: left, axis: 0, invert: true, seconds: 0.3}
+QuadrupedMujoco-v0: *commands
 CarRacing-v3:
   takeover_reward: -200  # 1,000 steps at -0.1, and -100 for leaving the field
   actions:

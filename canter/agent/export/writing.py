@@ -17,8 +17,10 @@ from canter.agent.export.check import Checked, check
 from canter.agent.export.graph import AgentGraph
 from canter.agent.export.stages import PASSIVE
 from canter.agent.export.stand_in import wrap_stand_in
+from canter.agent.hooks import AgentHooks
 from canter.common.errors import CanterError
 from canter.common.files import write_bytes
+from canter.config.features import features_of
 from canter.config.settings import ClassCall
 from canter.runs.checkpoint import Checkpoint
 from canter.vec_env.single import wrapper_chain
@@ -47,6 +49,8 @@ def export(checkpoint: Checkpoint, path: Path, policy_only: bool = False) -> Exp
         "wrappers_inside": inside,
         "env_wrapper": [call.model_dump() for call in wrapped.left_out],
     }
+    for feature in features_of(checkpoint.spec, AgentHooks):
+        about |= feature.export_metadata(checkpoint.spec)
     onnx.helper.set_model_props(model, {"canter": json.dumps(about)})
     content = model.SerializeToString()
     try:

@@ -10,18 +10,18 @@ from pydantic import Field, FiniteFloat, PositiveInt
 
 from canter.common.errors import CanterError
 from canter.envs.aida import rewards
-from canter.envs.aida.camera import Camera
 from canter.envs.aida.model import STANCE_HEIGHT
-from canter.envs.aida.robot import CONTROL_PERIOD, MOTORS, REACH, STANCE, PerMotor, Robot
+from canter.envs.aida.robot import REACH, STANCE, Robot
 from canter.envs.aida.route import Route, sample_waypoints
-from canter.envs.aida.terrain import TERRAINS, Area
-from canter.envs.aida.window import Window
+from canter.envs.aida.views import AidaCamera, AidaWindow
 from canter.envs.base import Info, RenderMode, env_metadata, parse_arguments
+from canter.envs.legged.rewards import has_fallen
+from canter.envs.legged.state import CONTROL_PERIOD, MOTORS, PerMotor
+from canter.envs.legged.terrain import TERRAINS, Area
 
 OBSERVATION_SIZE = 43
 OBSERVATION_LIMIT = 10.0
 FALLEN_BELOW_HEIGHT = 0.3
-FALLEN_BEYOND_TILT = math.radians(45)
 START_ANGLE_SPREAD = 0.03
 SECONDS_BETWEEN_PUSHES = 3.0
 MAX_OBSERVED_DISTANCE = 3.0
@@ -85,7 +85,7 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
         if type(self) is AidaEnv:  # a subclass may have another task
             self.mirror = MIRROR
         terrain = TERRAINS[self.config.area]()
-        self._view = {"human": Window, "rgb_array": Camera}[render_mode](terrain) if render_mode else None
+        self._view = {"human": AidaWindow, "rgb_array": AidaCamera}[render_mode](terrain) if render_mode else None
         self.robot = Robot(terrain, self.config.on_rack, self.config.motor_kp, self.config.motor_kd)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
@@ -96,7 +96,7 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
         rng, self._noise_rng, self._push_rng = map(np.random.default_rng, self.np_random.integers(2**63, size=3))
         self.robot.reset(
             angles=(STANCE + rng.uniform(-START_ANGLE_SPREAD, START_ANGLE_SPREAD, MOTORS)).tolist(),
-            mass_scale=1 + self.config.mass_range * rng.uniform(-1, 1),
+            mass_scales=1 + self.config.mass_range * rng.uniform(-1, 1),
             friction=1 + self.config.friction_range * rng.uniform(-1, 1),
         )
         self.route = Route(self.config.commands or sample_waypoints(rng))
@@ -128,7 +128,7 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
         return self._view.show(self.state, self.route.target, self._seconds) if self._view else None
 
     def close(self) -> None:
-        self.robot.bullet.close()
+        self.robot.close()
         if self._view:
             self._view.close()
 
@@ -140,7 +140,7 @@ class AidaEnv(gym.Env[np.ndarray, np.ndarray]):
         self.robot.drive(action)
         self._seconds += CONTROL_PERIOD
         self.state = state = self.robot.measure()
-        fell = state.height < FALLEN_BELOW_HEIGHT or state.up[2] < math.cos(FALLEN_BEYOND_TILT)
+        fell = has_fallen(state, FALLEN_BELOW_HEIGHT)
         terms = rewards.reward_terms(state, self._goal(), math.dist(action, self._last_action), fell)
         self._last_action = action
         self.route.visit(state.position[:2])

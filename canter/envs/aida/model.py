@@ -7,12 +7,13 @@ import math
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree.ElementTree import Element, ElementTree, SubElement, indent
+from xml.etree.ElementTree import Element, ElementTree, indent, tostring
 
 import pybullet
 
 from canter.envs.aida.visuals import COLOURS, shells
 from canter.envs.bullet import ORIGIN, Bullet, Vector
+from canter.envs.legged.urdf_writing import add
 
 MAX_TORQUE = 40.0
 MAX_JOINT_SPEED = 20.0
@@ -96,6 +97,11 @@ def load(bullet: Bullet, position: Vector = ORIGIN, fixed: bool = True, visual: 
         return int(bullet.loadURDF(str(path), position, useFixedBase=fixed, flags=flags))
 
 
+def urdf_text() -> str:
+    indent(robot := _urdf_tree())
+    return tostring(robot, "unicode")
+
+
 def _urdf_tree() -> Element:
     robot = Element("robot", name="aida")
     _add_link(robot, "trunk", SOLIDS["trunk"])
@@ -112,8 +118,8 @@ def _urdf_tree() -> Element:
             if axis:
                 lower, upper, *_ = JOINTS[name]
                 joint.set("type", "revolute")
-                _add(joint, "axis", xyz=axis)
-                _add(joint, "limit", lower=lower, upper=upper, effort=MAX_TORQUE, velocity=MAX_JOINT_SPEED)
+                add(joint, "axis", xyz=axis)
+                add(joint, "limit", lower=lower, upper=upper, effort=MAX_TORQUE, velocity=MAX_JOINT_SPEED)
             parent = f"{leg}_{part}"
     return robot
 
@@ -124,34 +130,29 @@ def _add_visuals(robot: Element, mesh_folder: Path) -> None:
         for index, shell in enumerate(shells(name.rpartition("_")[2], THIGH_LENGTH, CALF_LENGTH)):
             shell_name = f"{name}_shell{index}"
             shell.write_obj(mesh_folder / f"{shell_name}.obj")
-            visual = _add(_add_link(robot, shell_name, Solid(0.0, "sphere", (0.01,))), "visual")
-            _add(visual, "origin", rpy=(0, shell.pitch, 0))
-            _add(_add(visual, "geometry"), "mesh", filename=f"{shell_name}.obj")
-            _add(_add(visual, "material", name=shell.colour), "color", rgba=(*COLOURS[shell.colour], 1))
+            visual = add(_add_link(robot, shell_name, Solid(0.0, "sphere", (0.01,))), "visual")
+            add(visual, "origin", rpy=(0, shell.pitch, 0))
+            add(add(visual, "geometry"), "mesh", filename=f"{shell_name}.obj")
+            add(add(visual, "material", name=shell.colour), "color", rgba=(*COLOURS[shell.colour], 1))
             _add_joint(robot, shell_name, name, shell_name, shell.centre)
 
 
 def _add_link(robot: Element, name: str, solid: Solid) -> Element:
-    link = _add(robot, "link", name=name)
-    inertial, collision = _add(link, "inertial"), _add(link, "collision")
+    link = add(robot, "link", name=name)
+    inertial, collision = add(link, "inertial"), add(link, "collision")
     for element in (inertial, collision):
-        _add(element, "origin", xyz=solid.centre, rpy=solid.tilt)
+        add(element, "origin", xyz=solid.centre, rpy=solid.tilt)
     xx, yy, zz = solid.inertia
-    _add(inertial, "mass", value=solid.mass)
-    _add(inertial, "inertia", ixx=xx, iyy=yy, izz=zz, ixy=0, ixz=0, iyz=0)
+    add(inertial, "mass", value=solid.mass)
+    add(inertial, "inertia", ixx=xx, iyy=yy, izz=zz, ixy=0, ixz=0, iyz=0)
     size = {"size": solid.size} if solid.kind == "box" else dict(zip(("radius", "length"), solid.size, strict=False))
-    _add(_add(collision, "geometry"), solid.kind, **size)
+    add(add(collision, "geometry"), solid.kind, **size)
     return link
 
 
 def _add_joint(robot: Element, name: str, parent: str, child: str, origin: Vector) -> Element:
-    joint = _add(robot, "joint", name=name, type="fixed")
-    _add(joint, "parent", link=parent)
-    _add(joint, "child", link=child)
-    _add(joint, "origin", xyz=origin)
+    joint = add(robot, "joint", name=name, type="fixed")
+    add(joint, "parent", link=parent)
+    add(joint, "child", link=child)
+    add(joint, "origin", xyz=origin)
     return joint
-
-
-def _add(parent: Element, tag: str, **attributes: object) -> Element:
-    words = {key: value if isinstance(value, tuple) else (value,) for key, value in attributes.items()}
-    return SubElement(parent, tag, {key: " ".join(map(str, value)) for key, value in words.items()})

@@ -1,11 +1,12 @@
 """Aida's reward: named terms, each times its weight, summed."""
 
 import math
-import operator
 from typing import NamedTuple
 
 from canter.envs.aida.model import STANCE_HEIGHT
-from canter.envs.aida.robot import MOTORS, STANCE, PerMotor, RobotState
+from canter.envs.aida.robot import STANCE
+from canter.envs.legged.rewards import foot_lift, orientation, penalties
+from canter.envs.legged.state import PerMotor, RobotState
 
 WEIGHTS = {
     "speed": 2.5,
@@ -27,7 +28,7 @@ WEIGHTS = {
 TOP_SPEED = 1.2
 TOP_TURN_RATE = 1.8
 FULL_TURN_BEYOND = 0.6  # the bearing from which she should turn at the top rate
-TOLERATED_TILT = 0.15
+UNIT_POWER = 100
 TROT_PERIOD = 0.4
 TROT_SWING = 0.25
 TROT_LIFT = 0.18
@@ -63,14 +64,6 @@ def trot_error(angles: PerMotor, phase: float) -> float:
 STANDING_TROT_ERROR = sum(trot_error(STANCE, math.tau * percent / 100) for percent in range(100)) / 100
 
 
-def foot_lift(state: RobotState, phase: float) -> float:
-    """Reward the clearance of the trot's swinging pair of feet, minus that of the standing pair."""
-    front_left, front_right, rear_left, rear_right = (min(foot.clearance / FULL_CLEARANCE, 1) for foot in state.feet)
-    first, second = (front_left, rear_right), (front_right, rear_left)
-    swinging, standing = (first, second) if math.sin(phase) > 0 else (second, first)
-    return math.pi / 2 * abs(math.sin(phase)) * (min(swinging) - max(standing))
-
-
 def reward_terms(state: RobotState, goal: Goal, action_change: float, fell: bool) -> dict[str, float]:
     """Return each term before its weight. `action_change` is the distance from the previous action."""
     speed = state.velocity[0] * goal.heading[0] + state.velocity[1] * goal.heading[1]
@@ -81,13 +74,8 @@ def reward_terms(state: RobotState, goal: Goal, action_change: float, fell: bool
         "direction": 1 - 2 * abs(goal.bearing) / math.pi,
         "turn": abs(wanted_turn) - abs(wanted_turn - state.angular_velocity[2] / TOP_TURN_RATE),
         "height": math.exp(-((state.height - STANCE_HEIGHT) ** 2) / 0.007),
-        "orientation": 1 - math.acos(min(state.up[2], 1)) / TOLERATED_TILT,
+        "orientation": orientation(state),
         "mimic": 1 - trot_error(state.angles, goal.trot_phase) / STANDING_TROT_ERROR,
-        "foot_lift": foot_lift(state, goal.trot_phase),
-        "action_rate": -(action_change**2) / MOTORS,
-        "energy": -sum(map(abs, map(operator.mul, state.torques, state.joint_speeds))) / 100,
-        "foot_slip": -sum(foot.ground_speed_squared for foot in state.feet if foot.touching),
-        "wobble": -(state.angular_velocity[0] ** 2 + state.angular_velocity[1] ** 2 + 4 * state.velocity[2] ** 2),
-        "collision": -float(state.body_touches_ground),
-        "fall": -float(fell),
+        "foot_lift": foot_lift(state, goal.trot_phase, FULL_CLEARANCE),
+        **penalties(state, action_change, fell, UNIT_POWER),
     }

@@ -1,39 +1,35 @@
-"""`human` rendering: PyBullet's window, following Aida in real time."""
+"""`human` rendering: PyBullet's window, following the robot in real time."""
 
 import math
 import time
+from abc import abstractmethod
 
 import numpy as np
 import pybullet
 
-from canter.envs.aida.robot import RobotState
-from canter.envs.aida.route import REACHED_WITHIN, Point
-from canter.envs.aida.terrain import Flat
-from canter.envs.aida.view import CAMERA_PITCH, CAMERA_YAW, POLE_HEIGHT, TARGET_COLOUR, Colour, View
-from canter.envs.bullet import UPRIGHT, Bullet, Vector
+from canter.envs.bullet import Bullet, Vector
+from canter.envs.legged.state import RobotState
+from canter.envs.legged.terrain import Flat
+from canter.envs.legged.view import CAMERA_PITCH, CAMERA_YAW, Colour, Figure, Goal, Point, View
 
 TILES_EACH_WAY = 30
 FLOOR_REBUILD_DISTANCE = 8.0
 MAX_LAG_SECONDS = 0.25
 
 
-class Window(View):
-    def __init__(self, terrain: Flat) -> None:
+class Window(View[Goal]):
+    def __init__(self, terrain: Flat, figure: Figure) -> None:
         bullet = Bullet(window=True)
         bullet.configureDebugVisualizer(pybullet.COV_ENABLE_GUI, False)
         bullet.configureDebugVisualizer(pybullet.COV_ENABLE_RENDERING, False)  # or each part waits for a frame
-        super().__init__(terrain, bullet)
+        super().__init__(terrain, figure, bullet)
         bullet.configureDebugVisualizer(pybullet.COV_ENABLE_RENDERING, True)
-        bullet.resetDebugVisualizerCamera(1.8, CAMERA_YAW, CAMERA_PITCH, (0, 0, 0.4))
-        self._marker = [
-            self._add(pybullet.GEOM_CYLINDER, TARGET_COLOUR, radius=REACHED_WITHIN, length=0.01),
-            self._add(pybullet.GEOM_CYLINDER, TARGET_COLOUR, radius=0.012, length=2 * POLE_HEIGHT),
-        ]
+        bullet.resetDebugVisualizerCamera(1.8 * figure.scale, CAMERA_YAW, CAMERA_PITCH, (0, 0, 0.4 * figure.scale))
         self._floor_parts: list[int] = []
         self._floor_centre = (math.inf, math.inf)
         self._clock_start = -math.inf
 
-    def show(self, state: RobotState, target: Point, seconds: float) -> None:
+    def show(self, state: RobotState, goal: Goal, seconds: float) -> None:
         bullet, (x, y, _) = self._bullet, state.position
         if math.dist((x, y), self._floor_centre) > FLOOR_REBUILD_DISTANCE:
             self._lay_floor((x, y))
@@ -43,10 +39,13 @@ class Window(View):
         time.sleep(max(self._clock_start + seconds - now, 0))
 
         self._pose(state)
-        for part in self._marker:
-            bullet.resetBasePositionAndOrientation(part, (*target, self._terrain.height(*target)), UPRIGHT)
+        self._mark(state, goal)
         yaw, pitch, distance = bullet.getDebugVisualizerCamera()[8:11]  # the user may have moved it
-        bullet.resetDebugVisualizerCamera(distance, yaw, pitch, (x, y, 0.4))
+        bullet.resetDebugVisualizerCamera(distance, yaw, pitch, (x, y, 0.4 * self._figure.scale))
+
+    @abstractmethod
+    def _mark(self, state: RobotState, goal: Goal) -> None:
+        """Move the bodies that show the goal."""
 
     def _lay_floor(self, centre: Point) -> None:
         by_colour: dict[Colour, list[list[Vector]]] = {}

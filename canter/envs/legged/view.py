@@ -1,38 +1,48 @@
-"""What both render modes share: a visual copy of Aida, and the tiles of the floor.
+"""What both render modes share: a visual copy of the robot, and the tiles of the floor.
 
 The copy has its own PyBullet world, so that rendering never disturbs the physics.
 """
 
 import itertools
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from canter.envs.aida import model
-from canter.envs.aida.robot import RobotState
-from canter.envs.aida.route import Point
-from canter.envs.aida.terrain import TILE, Flat
 from canter.envs.bullet import Bullet, Vector
+from canter.envs.legged.state import RobotState
+from canter.envs.legged.terrain import TILE, Flat
 
+Goal = TypeVar("Goal")
+Point = tuple[float, float]
 Colour = tuple[int, int, int]
 
 TILE_COLOURS = ((186, 203, 219), (160, 181, 202))
 RISER_COLOUR = (110, 125, 145)
 TARGET_COLOUR = (0, 165, 80)
-POLE_HEIGHT = 0.7
 CAMERA_YAW, CAMERA_PITCH = 25, -22
 
 
-class View(ABC):
-    def __init__(self, terrain: Flat, bullet: Bullet) -> None:
-        self._terrain, self._bullet = terrain, bullet
-        self._body = model.load(bullet, visual=True)
-        self._motors = model.link_ids(self._bullet, self._body, *model.JOINTS)
+class Figure(NamedTuple):
+    """A robot as the views need it. Points are in the trunk's frame."""
+
+    load: Callable[[Bullet], tuple[int, list[int], list[int]]]  # gives the body, its motors, and hips, knees and feet
+    scale: float  # its size, where Aida's is 1
+    trunk_corners: np.ndarray
+    trunk_outline: np.ndarray  # from above
+    leg_radius: float  # no part of a leg is farther from the line through its joints
+    foot_radius: float
+
+
+class View(ABC, Generic[Goal]):
+    def __init__(self, terrain: Flat, figure: Figure, bullet: Bullet) -> None:
+        self._terrain, self._figure, self._bullet = terrain, figure, bullet
+        self._body, self._motors, self._leg_links = figure.load(bullet)
 
     @abstractmethod
-    def show(self, state: RobotState, target: Point, seconds: float) -> np.ndarray | None:
-        """Render the robot and its target, `seconds` into an episode."""
+    def show(self, state: RobotState, goal: Goal, seconds: float) -> np.ndarray | None:
+        """Render the robot and its goal, `seconds` into an episode."""
 
     def close(self) -> None:
         self._bullet.close()

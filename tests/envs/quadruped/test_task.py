@@ -1,0 +1,150 @@
+"""The task, in both simulators."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from urdfs import A1, LAIKAGO, MINI_CHEETAH
+
+from canter.envs.quadruped.commands import Command, sample_command
+from canter.envs.quadruped.rewards import Reward
+
+STAND = np.zeros(12, np.float32)
+in_both_simulators = pytest.mark.parametrize("simulator", ["Bullet", "Mujoco"])
+
+
+def make(simulator="Bullet", **kwargs):
+    if simulator == "Mujoco":
+        pytest.importorskip("mujoco")
+    return gym.make(f"canter:Quadruped{simulator}-v0", **kwargs).unwrapped
+
+
+def play(env, actions, seed=0):
+    env.reset(seed=seed)
+    return [env.step(action) for action in actions]
+
+
+def trot(env, command, steps):
+    """The actions of the reference trot."""
+    setup, reward = env.setup, Reward(env.setup)
+    phases = 2 * np.pi * 0.02 * np.arange(steps) / setup.gait_period
+    return [reward.reference_action(Command(*command), phase) for phase in phases]
+
+
+@in_both_simulators
+@pytest.mark.filterwarnings("error")
+def test_it_passes_gymnasiums_checks(simulator):
+    check_env(make(simulator), skip_render_check=True)
+
+
+@in_both_simulators
+@pytest.mark.parametrize("urdf", ["aida", A1, LAIKAGO, MINI_CHEETAH, "quadruped/spirit40.urdf"])
+def test_with_zero_actions_it_stands_still_and_silently(urdf, simulator, capfd):
+    env = make(simulator, urdf=urdf, randomize=False, command=[0, 0, 0])
+    *_, info = play(env, [STAND] * 150)[-1]
+    state = env.state
+    assert info["is_success"]
+    assert 0.88 < state.height / env.setup.height < 1
+    assert all(foot.touching and abs(foot.clearance) < 0.005 for foot in state.feet)
+    assert not state.body_touches_ground
+    assert max(map(abs, state.joint_speeds)) < 0.3
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("urdf", ["aida", LAIKAGO])
+def test_both_simulators_move_alike(urdf):
+    envs = [make(simulator, urdf=urdf, randomize=False) for simulator in ("Bullet", "Mujoco")]
+    first, second = ([step[0] for step in play(env, trot(env, (0.4, 0.1, 0.5), 40))] for env in envs)
+    assert np.abs(np.subtract(first, second)).mean() < 0.15 * np.abs(first).mean()
+
+
+@pytest.mark.parametrize("command", [(0.4, 0, 0), (0, 0.4, 0), (0, 0, -0.8)])
+def test_in_the_reference_trot_standing_feet_keep_their_place_and_the_others_lift(command):
+    setup = make(urdf=LAIKAGO).setup
+
+    def feet(phase):
+        angles = (setup.stance + Reward(setup).trot(Command(*command), phase)).reshape(4, 3)
+        return np.array([leg.foot_at(each) for leg, each in zip(setup.anatomy.legs, angles, strict=True)])
+
+    start, middle, end = feet(0), feet(np.pi / 2), feet(np.pi)
+    trunk_moves = (np.cross((0, 0, command[2]), middle) + np.array([*command[:2], 0])) * setup.gait_period / 2
+    np.testing.assert_allclose((end - start)[1:3], -trunk_moves[1:3], atol=0.003)
+    np.testing.assert_allclose((middle - start)[:, 2], np.multiply([1, 0, 0, 1], setup.step_height), atol=0.01)
+
+
+@pytest.mark.parametrize("urdf", ["aida", LAIKAGO])  # their axes have different signs
+def test_mirrored_actions_give_mirrored_observations(urdf, monkeypatch):
+    monkeypatch.setattr("canter.envs.quadruped.env.START_ANGLE_SPREAD", 0)
+    envs = [make(urdf=urdf, randomize=False, command=(0.3, 0.2 * side, 0.5 * side)) for side in (1, -1)]
+    mirror, actions = envs[0].mirror, np.random.default_rng(0).uniform(-0.7, 0.7, (6, 12))
+    seen = play(envs[0], actions)[-1][0]
+    other = play(envs[1], mirror["action_signs"] * actions[:, mirror["action_order"]])[-1][0]
+    other[9:11] *= -1  # its trot would be half a period further
+    np.testing.assert_allclose(mirror["observation_signs"] * seen[mirror["observation_order"]], other, atol=0.15)
+    assert np.abs(seen[:6]).max() > 0.3
+
+
+@in_both_simulators
+def test_a_seed_repeats_and_each_kind_of_randomisation_has_an_effect(simulator, monkeypatch):
+    monkeypatch.setattr("canter.envs.quadruped.env.SECONDS_BETWEEN_PUSHES", 0.2)
+
+    def observations(**kwargs):
+        env = make(simulator, **kwargs)
+        return np.array([step[0] for step in play(env, trot(env, (1, 0, 0), 120), seed=3)])
+
+    kinds = {
+        "mass_range": 0.2,
+        "friction_range": 0.9,
+        "strength_range": 0.2,
+        "max_delay": 1,
+        "sensor_noise": 1,
+        "push_speed": 1,
+    }
+    nominal, none = observations(randomize=False), dict.fromkeys(kinds, 0)
+    np.testing.assert_equal(observations(**none), nominal)
+    np.testing.assert_equal(observations(), observations())
+    for kind, amount in kinds.items():
+        varied = observations(**none | {kind: amount})
+        assert np.abs(varied - nominal).max() > 0.05, kind
+        np.testing.assert_equal(varied[:, 6:11], nominal[:, 6:11])  # the commands
+
+
+def test_motors_never_exceed_their_limits():
+    env, largest = make(torque_limit=30), 0
+    env.reset(seed=0)
+    for action in np.random.default_rng(0).choice([-1.0, 1.0], (20, 12)):
+        env.step(action)
+        largest = max(largest, *map(abs, env.state.torques))
+    assert largest == 30
+
+
+def test_commands_change_within_an_episode_and_fill_their_ranges():
+    commands = np.array([sample_command(np.random.default_rng(seed), 1, 1) for seed in range(1000)])
+    assert np.hypot(commands[:, 0], commands[:, 1]).max() <= 1
+    assert (commands.min(axis=0) < -0.95).all() & (commands.max(axis=0) > 0.95).all()
+    assert 2 < len({tuple(step[0][6:9]) for step in play(make(randomize=False), [STAND] * 650)}) < 6
+
+
+@pytest.mark.parametrize(
+    ("command", "is_success"), [((0.12, 0.12, 0.25), True), ((0.15, 0.15, 0), False), ((0, 0, 0.31), False)]
+)
+def test_success_needs_both_mean_errors_to_be_small(command, is_success):
+    assert play(make(randomize=False, command=command), [STAND] * 300)[-1][4]["is_success"] == is_success
+
+
+@in_both_simulators
+def test_a_fall_ends_the_episode_without_success(simulator):
+    env = make(simulator, randomize=False, command=(0, 0, 0))
+    play(env, [STAND] * 900)
+    env.robot.push(0, 8)
+    *_, info = next(step for step in (env.step(STAND) for _ in range(100)) if step[2])
+    assert (info["fell"], info["is_success"], info["reward_fall"]) == (True, False, -2)
+    assert info["speed_error"] < 0.2
+
+
+@in_both_simulators
+def test_a_frame_shows_the_robot(simulator):
+    env = make(simulator, urdf=A1, render_mode="rgb_array")
+    env.reset(seed=0)
+    red, _, blue = env.render().transpose(2, 0, 1).astype(int)
+    assert 1000 < (red > blue + 60).sum() < 20_000  # it is orange
