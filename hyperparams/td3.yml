@@ -37,19 +37,17 @@ QuadrupedBullet-v0: &quadruped  # unmeasured
   buffer_size: 500_000
   eval_episodes: 10
   eval_freq: 100_000
-  gamma: 0.94
+  gamma: 0.88
   gradient_steps: 30
-  learning_rate: lin_1.3e-3
+  learning_rate: lin_1e-3
   learning_starts: 2000
   mirror: true
-  n_steps: 3
-  noise_std: 0.15
+  noise_std: 0.25
   noise_type: normal
   overlap: true
-  policy_delay: 5
-  recency_bias: 1
+  policy_delay: 3
   target_policy_noise: 0.1
-  tau: 0.07
+  tau: 0.05
   train_freq: 8
   policy_kwargs: {net_arch: [128, 128], activation_fn: nn.ELU}
 QuadrupedMujoco-v0: *quadruped  # unmeasured

@@ -17,7 +17,7 @@ WEIGHTS = {
     "turn": 1.2,
     "height": 0.2,
     "orientation": 0.5,
-    "mimic": 2.5,
+    "mimic": 4.0,
     "foot_lift": 0.6,
     "action_rate": 1.0,
     "energy": 0.02,

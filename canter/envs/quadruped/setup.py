@@ -15,11 +15,11 @@ from canter.envs.quadruped.stance import GRAVITY, TROT_LOAD, find_stance, lowest
 from canter.envs.quadruped.urdf import UrdfError, naming
 
 # Torques are in units of the weight times the leg's length, so that robots of any size move alike.
-STIFFNESS = 0.9  # per rad
+STIFFNESS = 1.3  # per rad
 ASSUMED_TORQUE_LIMIT = 0.4
 DAMPING_SECONDS = 0.025  # kd over kp
-GAIT_PERIOD = 1.8  # in units of sqrt(leg length / gravity)
-STEP_HEIGHT = 0.13  # in leg lengths
+GAIT_PERIOD = 1.4  # in units of sqrt(leg length / gravity)
+STEP_HEIGHT = 0.1  # in leg lengths
 TOP_SPEED = 1.0  # in m/s, which the action ranges allow for
 FEWEST_SUBSTEPS, MOST_SUBSTEPS = 4, 40
 STABLE_DAMPING = 1.2  # of kd * dt / inertia. At 2, a simulated joint buzzes and then diverges.

@@ -13,7 +13,7 @@ from canter.envs.quadruped.urdf import UrdfError
 
 GRAVITY = 9.81
 # How far a leg is stretched, as a share of its length. Later ones are for narrow limits or weak motors.
-STRETCHES = (0.78, 0.85, 0.7, 0.9, 0.6, 0.5)
+STRETCHES = (0.83, 0.75, 0.9, 0.67, 0.6, 0.5)
 ROOM = 0.2  # in rad, that a joint needs on each side of its stance
 TROT_LOAD = 0.5  # the share of the weight on one foot
 
