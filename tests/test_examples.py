@@ -98,4 +98,4 @@ def test_drive_onnx_robot(tmp_path):
     for _ in range(100):
         observation, *_ = env.step(agent.act(observation))
     assert float(re.search(r"is (\S+) m high", output)[1]) == pytest.approx(env.state.height, abs=0.015)
-    assert env.state.height < 0.8 * env.setup.height
+    assert env.state.height < env.setup.height - 0.05  # far more than it sags

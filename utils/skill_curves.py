@@ -1,4 +1,4 @@
-"""Draws docs/skill-curves.png from `canter benchmark pick-place --model best`, and prints the results' table."""
+"""Draws the success curves of `canter benchmark pick-place --model best`, and prints the results' table."""
 
 import argparse
 import csv
@@ -21,7 +21,6 @@ def curve_of(run: str) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("results", type=Path)
-    parser.add_argument("-o", "--output", type=Path, default=Path("docs/skill-curves.png"))
     args = parser.parse_args()
     with (args.results / "results.csv").open() as file:
         rows = list(csv.DictReader(file))
@@ -47,7 +46,7 @@ def main() -> None:
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)
     figure.legend(loc="outside lower center", ncols=3, frameon=False)
-    figure.savefig(args.output, dpi=110)
+    figure.savefig(args.results / "success.png", dpi=110)
 
 
 if __name__ == "__main__":

@@ -98,7 +98,8 @@ class Request:
 
     def _changes_to_the_preset(self, presets: Presets) -> Entry | None:
         """Return the config's entry if it has `keep_preset`, and so changes Canter's preset instead of replacing it."""
-        if not any(isinstance(entry, dict) and KEEP_PRESET in entry for entry in presets.entries.values()):
+        entries = presets.entries.values() if isinstance(presets.entries, dict) else ()
+        if not any(isinstance(entry, dict) and KEEP_PRESET in entry for entry in entries):
             return None
         lookup = preset_key(self.env, presets.entries), family_of(find_env(self.env, self.gym_packages)).preset
         origin, entry = presets.entry(*lookup, self.is_encoded)

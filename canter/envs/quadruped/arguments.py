@@ -9,7 +9,21 @@ from pydantic import BeforeValidator, Field, FiniteFloat
 from canter.envs.legged.terrain import Area
 from canter.envs.quadruped.anatomy import Axis
 from canter.envs.quadruped.description import AIDA, Description
-from canter.envs.quadruped.rewards import WEIGHTS
+
+# The default weight of each reward term.
+WEIGHTS = {
+    "speed": 2.5,
+    "turn": 1.2,
+    "height": 0.2,
+    "orientation": 0.5,
+    "mimic": 4.0,
+    "foot_lift": 0.6,
+    "action_rate": 1.0,
+    "energy": 0.02,
+    "foot_slip": 0.05,
+    "wobble": 0.02,
+    "fall": 2.0,
+}
 
 Positive = Annotated[FiniteFloat, Field(gt=0)]
 NonNegative = Annotated[FiniteFloat, Field(ge=0)]

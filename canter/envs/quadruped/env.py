@@ -14,11 +14,11 @@ from canter.envs.legged.rewards import has_fallen
 from canter.envs.legged.state import CONTROL_PERIOD, MOTORS
 from canter.envs.legged.terrain import TERRAINS, Flat
 from canter.envs.quadruped import commands, model, observation
-from canter.envs.quadruped.arguments import Arguments, ArgumentsWithWeights
+from canter.envs.quadruped.arguments import WEIGHTS, Arguments, ArgumentsWithWeights
 from canter.envs.quadruped.bullet_robot import BulletQuadruped
 from canter.envs.quadruped.commands import Command
 from canter.envs.quadruped.motors import Motors, Simulator
-from canter.envs.quadruped.rewards import WEIGHTS, Reward
+from canter.envs.quadruped.rewards import Reward
 from canter.envs.quadruped.setup import setup_of
 from canter.envs.quadruped.views import open_view
 

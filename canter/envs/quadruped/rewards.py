@@ -1,30 +1,14 @@
 """The quadruped's reward: named terms, each times its weight, summed. Lengths and powers are scaled to the robot."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from canter.envs.legged.rewards import foot_lift, orientation, penalties
 from canter.envs.legged.state import MOTORS, RobotState
 from canter.envs.quadruped.commands import Command
+from canter.envs.quadruped.setup import Setup
 
-if TYPE_CHECKING:
-    from canter.envs.quadruped.setup import Setup
-
-WEIGHTS = {
-    "speed": 2.5,
-    "turn": 1.2,
-    "height": 0.2,
-    "orientation": 0.5,
-    "mimic": 4.0,
-    "foot_lift": 0.6,
-    "action_rate": 1.0,
-    "energy": 0.02,
-    "foot_slip": 0.05,
-    "wobble": 0.02,
-    "fall": 2.0,
-}
 # The errors, in m/s, rad/s and an action, at which those terms are 1/e. Were they negative, falling early would pay.
 SPEED_ERROR, TURN_ERROR, ACTION_ERROR = 0.4, 0.6, 0.35
 POWER_PER_KG = 2.7  # in W, at which the energy term is -1, as for Aida
@@ -32,7 +16,7 @@ FIRST_PAIR = np.repeat([1, -1, -1, 1], 3)  # diagonal legs move together
 
 
 class Reward:
-    def __init__(self, setup: "Setup") -> None:
+    def __init__(self, setup: Setup) -> None:
         self._setup = setup
         self._unit_power = POWER_PER_KG * setup.anatomy.mass
         self._stride = setup.stride_angles * FIRST_PAIR[:, None] * setup.gait_period / 4
