@@ -1,11 +1,8 @@
-"""Measures BC and MARWIL on mixed CartPole data, BC on Aida, a large dataset's memory, and SensorTasking's speed."""
+"""Measures BC and MARWIL on mixed CartPole data, a large dataset's memory, and SensorTasking's speed."""
 
 import argparse
-import subprocess
-import sys
 import time
 from pathlib import Path
-from typing import Any
 
 import gymnasium as gym
 import numpy as np
@@ -25,8 +22,6 @@ from canter.datasets.recording import RecordEpisodes, open_writer
 # The poor policy, and how much of the data is the expert's. The poor policy adds nine times as much.
 MIXTURES = ("__main__:leaning", "steps", 5000), ("__main__:leaning", "episodes", 10), ("random", "steps", 5000)
 DATA_SEED = 10**6  # scores are from seed 0 on
-# SB3's defaults. Aida's preset is for training from scratch.
-PLAIN_PPO: dict[str, Any] = {"n_envs": 1, "n_steps": 2048, "batch_size": 64, "gamma": 0.99, "gae_lambda": 0.95}
 
 
 def expert(observation: np.ndarray) -> int:
@@ -60,22 +55,6 @@ def cartpole(folder: Path, seeds: list[int]) -> None:
         print_row(poor.rpartition(":")[2], unit, *map(", ".join, returns.values()))
 
 
-def aida(folder: Path, seeds: list[int]) -> None:
-    print_headings("Seed", "Agent", "Return", "Waypoints", "Falls")
-    for seed in seeds:
-        options: dict[str, Any] = {"env": "AidaBullet-v0", "seed": seed, "log_folder": folder, "verbose": 0}
-        teacher, data = canter.train("td3", **options).path, folder / f"data-{seed}"
-        words = "record", teacher, "--episodes", 50, "--seed", DATA_SEED, "-o", data
-        subprocess.run([sys.executable, "-m", "canter", *map(str, words)], check=True, stdout=sys.stderr)
-        clone = canter.train("bc", dataset=data, **options).path
-        tuned = canter.train("ppo", n_timesteps=50_000, init_from=clone, eval_freq=25_000, **PLAIN_PPO, **options)
-        for name, run in (("TD3", teacher), ("BC", clone), ("Then PPO, final model", tuned.path / "AidaBullet-v0.zip")):
-            result = score(run, 20)
-            falls = sum(length < 1000 for length in result.lengths)
-            waypoints = result.mean_metrics["waypoints_reached"]
-            print_row(seed, name, f"{result.mean_return:,.0f}", f"{waypoints:.1f}", falls)
-
-
 def memory(folder: Path, _: list[int]) -> None:
     """Load a million steps of random numbers in Aida's spaces. The peak is Linux's high-water mark."""
     spec = RunSpec.of_env("AidaBullet-v0", dataset=[str(folder)])
@@ -105,7 +84,7 @@ def sensor_speed(*_: object) -> None:
 
 
 def main() -> None:
-    cases = {each.__name__: each for each in (cartpole, aida, memory, sensor_speed)}
+    cases = {each.__name__: each for each in (cartpole, memory, sensor_speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=cases)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
