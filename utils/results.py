@@ -105,7 +105,7 @@ targets were fixed before Canter's presets were tuned, at 68% to 86% of the Zoo'
   [batch their calls to PyBullet](engine.md#pybullets-walkers).
 
 The presets were tuned on other seeds than these, with one exception: seeds 0 to 2 were used to choose td3's Walker2D
-preset from three candidates. So td3's geometric mean uses the row of seeds 3 to 5.
+preset from three candidates. So it also has a row for seeds 3 to 5.
 """
 
 

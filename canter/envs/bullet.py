@@ -65,6 +65,11 @@ class Bullet:
             linkJointAxis=[link.joint_axis for link in links],
         )
 
+    def joint_ids(self, body: int, names: Sequence[str]) -> list[int]:
+        """A joint's id is also that of the link that it moves."""
+        ids = {self.getJointInfo(body, index)[1].decode(): index for index in range(self.getNumJoints(body))}
+        return [ids[name] for name in names]
+
     def render(self, *camera: object, **options: object) -> tuple[np.ndarray, np.ndarray]:
         """Call `getCameraImage` with the software renderer. Returns the RGBA image, and each pixel's body id."""
         width, height, rgba, _, bodies = self.getCameraImage(

@@ -78,9 +78,8 @@ SOLIDS = {
 
 
 def link_ids(bullet: Bullet, body: int, *joints: str) -> list[int]:
-    """Return the ids of the named joints, leg by leg. A joint's id is also that of the link that it moves."""
-    ids = {bullet.getJointInfo(body, i)[1].decode(): i for i in range(bullet.getNumJoints(body))}
-    return [ids[f"{leg}_{joint}"] for leg in LEGS for joint in joints]
+    """Return the ids of the named joints, leg by leg."""
+    return bullet.joint_ids(body, [f"{leg}_{joint}" for leg in LEGS for joint in joints])
 
 
 def load(bullet: Bullet, position: Vector = ORIGIN, fixed: bool = True, visual: bool = False) -> int:

@@ -77,5 +77,6 @@ def reward_terms(state: RobotState, goal: Goal, action_change: float, fell: bool
         "orientation": orientation(state),
         "mimic": 1 - trot_error(state.angles, goal.trot_phase) / STANDING_TROT_ERROR,
         "foot_lift": foot_lift(state, goal.trot_phase, FULL_CLEARANCE),
+        "collision": -float(state.body_touches_ground),
         **penalties(state, action_change, fell, UNIT_POWER),
     }

@@ -32,6 +32,5 @@ def penalties(state: RobotState, action_change: float, fell: bool, unit_power: f
         "energy": -sum(map(abs, map(operator.mul, state.torques, state.joint_speeds))) / unit_power,
         "foot_slip": -sum(foot.ground_speed_squared for foot in state.feet if foot.touching),
         "wobble": -(state.angular_velocity[0] ** 2 + state.angular_velocity[1] ** 2 + 4 * state.velocity[2] ** 2),
-        "collision": -float(state.body_touches_ground),
         "fall": -float(fell),
     }

@@ -2,7 +2,6 @@
 
 import pybullet
 
-from canter.envs.bullet import Bullet
 from canter.envs.legged.robot import BulletRobot, Parts
 from canter.envs.legged.terrain import Flat
 from canter.envs.quadruped import model
@@ -10,11 +9,6 @@ from canter.envs.quadruped.motors import Motors
 from canter.envs.quadruped.setup import Setup
 
 FLAGS = pybullet.URDF_USE_INERTIA_FROM_FILE | pybullet.URDF_MAINTAIN_LINK_ORDER
-
-
-def link_ids(bullet: Bullet, body: int, names: list[str]) -> list[int]:
-    ids = {bullet.getJointInfo(body, index)[1].decode(): index for index in range(bullet.getNumJoints(body))}
-    return [ids[name] for name in names]
 
 
 class BulletQuadruped(BulletRobot):
@@ -26,7 +20,7 @@ class BulletQuadruped(BulletRobot):
         with model.urdf_file(self._anatomy) as path:
             flags = FLAGS | pybullet.URDF_IGNORE_VISUAL_SHAPES | pybullet.URDF_USE_IMPLICIT_CYLINDER
             body = self.bullet.loadURDF(path, self._start, flags=flags)
-        parts = Parts(body, *(link_ids(self.bullet, body, names) for names in (model.MOTORS, model.FEET, model.CALVES)))
+        parts = Parts(body, *(self.bullet.joint_ids(body, names) for names in (model.MOTORS, model.FEET, model.CALVES)))
         # Each joint starts with a motor that holds it still. Weakened, that is the joint's dry friction.
         friction = [joint.friction for joint in self._anatomy.joints]
         self.bullet.setJointMotorControlArray(body, parts.motors, pybullet.VELOCITY_CONTROL, forces=friction)

@@ -44,8 +44,6 @@ class Reward:
         action, previous = actions[:MOTORS], actions[MOTORS : 2 * MOTORS]
         action_error = math.dist(action, self.reference_action(command, phase).tolist()) / math.sqrt(MOTORS)
         all_down = sum(foot.touching for foot in state.feet) / 2 - 1
-        shared = penalties(state, math.dist(action, previous), fell, self._unit_power)
-        del shared["collision"]  # here that is a fall
         return {
             "speed": math.exp(-speed_error / SPEED_ERROR),
             "turn": math.exp(-turn_error / TURN_ERROR),
@@ -53,5 +51,5 @@ class Reward:
             "orientation": orientation(state),
             "mimic": math.exp(-action_error / ACTION_ERROR),
             "foot_lift": foot_lift(state, phase, 0.7 * setup.step_height) if any(command) else all_down,
-            **shared,
+            **penalties(state, math.dist(action, previous), fell, self._unit_power),
         }

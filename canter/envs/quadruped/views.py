@@ -9,6 +9,7 @@ import numpy as np
 import pybullet
 from PIL import Image, ImageDraw
 
+from canter.envs.aida.model import CALF_LENGTH, THIGH_LENGTH
 from canter.envs.aida.views import FIGURE as AIDA_FIGURE
 from canter.envs.bullet import UPRIGHT, Bullet
 from canter.envs.legged.camera import ROUNDED_SQUARE, Camera
@@ -19,13 +20,13 @@ from canter.envs.legged.window import Window
 from canter.envs.quadruped import model
 from canter.envs.quadruped.arguments import RobotArguments
 from canter.envs.quadruped.bodies import outline
-from canter.envs.quadruped.bullet_robot import FLAGS, link_ids
+from canter.envs.quadruped.bullet_robot import FLAGS
 from canter.envs.quadruped.commands import Command
 from canter.envs.quadruped.description import AIDA, digest_of, find_urdf, mesh_files
 from canter.envs.quadruped.setup import Setup
 from canter.envs.quadruped.urdf import UrdfError, parse_urdf
 
-AIDA_LEG_LENGTH = 0.56
+AIDA_LEG_LENGTH = THIGH_LENGTH + CALF_LENGTH
 SECONDS_SHOWN = 1.0  # of the path that the command asks for
 DOTS = 12
 
@@ -60,7 +61,7 @@ def _figure(setup: Setup, meshes: dict[str, Path] | None) -> Figure:
         with model.urdf_file(anatomy, visual=True, meshes=meshes) as path:
             body = bullet.loadURDF(path, useFixedBase=True, flags=FLAGS)
         along_legs = [name for name in model.LINKS if name.endswith(("thigh", "calf", "foot"))]
-        return body, link_ids(bullet, body, model.MOTORS), link_ids(bullet, body, along_legs)
+        return body, bullet.joint_ids(body, model.MOTORS), bullet.joint_ids(body, along_legs)
 
     outlines = [outline(shape, anatomy.hulls)[0] for shape in anatomy.trunk.collisions]
     points = np.vstack([*outlines, *(leg.pivots[0] for leg in anatomy.legs)])
