@@ -182,7 +182,7 @@ class Doubling(FlattenExtractor):
         return 2 * super().forward(observations)
 
 own = dict(features_extractor_class=Doubling, activation_fn=functools.partial(torch.nn.LeakyReLU, 0.5))
-model = sb3.A2C("MlpPolicy", "Pendulum-v1", policy_kwargs=own)
+model = sb3.A2C("MlpPolicy", "Pendulum-v1", policy_kwargs=own, seed=0)
 model.save(sys.argv[1])
 print(model.predict([1.0, 0.0, 2.0], deterministic=True)[0][0])
 """
@@ -195,6 +195,7 @@ def test_a_pickled_custom_class_needs_trust(cli, tmp_path):
     expected = float(plain_python("-c", OWN_EXTRACTOR, tmp_path / "run/Pendulum-v1.zip").stdout)
     status, _, err = cli("eval", "run")
     assert (status, "add --trust" in err) == (2, True)
-    assert canter.load("run", trust=True).act(np.array([1.0, 0.0, 2.0])) == pytest.approx([expected])
+    # The action is a float32 sum that nearly cancels, so its rounding error is not relative to its own size.
+    assert canter.load("run", trust=True).act(np.array([1.0, 0.0, 2.0])) == pytest.approx([expected], abs=1e-7)
     assert cli("train", "-i", "run", "--trust", "-n", "10", "-params", "n_envs:1", "--eval-episodes", "1")[0] == 0
     assert "Mean of 1" in python("-m", "canter", "eval", "--trust", cwd=tmp_path).stdout
