@@ -46,7 +46,7 @@ DriveBullet-v0:  # measured
   use_sde_at_warmup: true
   policy_kwargs: {activation_fn: nn.ELU, net_arch: [32, 32]}  # a larger network overfits in so few steps
 CarRacing-v3+vae:  # measured: tuned with seed 10
-  n_timesteps: 70_000
+  n_timesteps: 120_000
   env_wrapper:
     - canter.wrappers.FrameSkip: {skip: 4}
     - canter.wrappers.DeadZone  # or the brake is never quite released
@@ -55,10 +55,10 @@ CarRacing-v3+vae:  # measured: tuned with seed 10
   frame_stack: 2
   normalize: {norm_obs: false}
   eval_episodes: 4
-  eval_freq: 17_500
+  eval_freq: 40_000
   layer_norm: true
   batch_size: 128
-  buffer_size: 100_000
+  buffer_size: 120_000
   ent_coef: auto_0.1
   gamma: 0.98
   gradient_steps: 8

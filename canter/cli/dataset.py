@@ -6,12 +6,13 @@ from pathlib import Path
 from canter.cli import env_flags
 from canter.cli.parsing import add_actions_normalized, add_flatten_actions, note
 from canter.common.errors import CanterError
-from canter.common.files import absolute_dataset_name
+from canter.common.files import MINARI, expand_home
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("dataset", nargs="+", metavar="DATA", help="folders or files of JSON lines, a Minari folder, or minari:ID")
+    about = "files or folders of JSON lines or Parquet, a Minari folder, or minari:ID"
+    add("dataset", nargs="+", metavar="DATA", help=about)
     env_flags.add_env_or_run_arguments(parser, run_flag="--run")
     add_actions_normalized(parser)
     add("-o", "--output", metavar="DIR", help="write the episodes to this folder of JSON lines, or to minari:ID")
@@ -42,12 +43,15 @@ def run(args: argparse.Namespace) -> int:
             recorded_in = None
             if first:
                 recorded_in = spec.model_copy(update={"env": first[0] or spec.env, "env_kwargs": first[1]})
+            is_new = not any(_place(args.output).glob("*"))
             writer = open_writer(args.output, spec, env, args.flatten_actions, recorded_in)
             for episode in dataset.episodes():
                 writer.add(episode)
-            print(f"Wrote them to {args.output}")
+            print(f"Wrote them to {args.output}" if is_new else f"Added them to what {args.output} already held")
     return 0
 
 
 def _place(name: str) -> Path:
-    return Path(absolute_dataset_name(name)).resolve()
+    from canter.datasets.minari_store import folder_of
+
+    return (folder_of(name) if name.startswith(MINARI) else expand_home(name)).resolve()

@@ -7,6 +7,7 @@ from typing import Any
 
 from canter.cli import parsing
 from canter.cli.parsing import Integer, Parser, add_assignments, algo_name, assignments, boolean, path, positive
+from canter.config.request import ALTERNATIVES
 from canter.config.settings_data import Exact
 from canter.tuning.options import STUDY_OPTIONS, as_optuna_spells
 
@@ -41,7 +42,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parsing.add_trust(group)
 
     add = (group := parser.add_argument_group("recorded data")).add_argument
-    add("--dataset", nargs="+", metavar="DATA", help="for bc and marwil: folders or files of JSON lines, or minari:ID")
+    about = "for bc and marwil: files or folders of JSON lines or Parquet, or minari:ID"
+    add("--dataset", nargs="+", metavar="DATA", help=about)
     parsing.add_actions_normalized(group)
     add("--init-from", metavar="RUN", help="start from this run's actor, critic and statistics, even of another algo")
     add("--record", metavar="DIR", help="add the training episodes to this dataset")
@@ -156,7 +158,11 @@ def take_overrides(options: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
     if trial := options.pop("trial", None):  # of RL Zoo's: every flag overrides its values
         overrides.insert(0, trial)
     values = {name: options.pop(name, None) for name in SETTING_FLAGS}
-    return overrides + [(flag(name), {name: value}) for name, value in values.items() if value is not None]
+    for name, value in values.items():
+        if value is not None:  # a flag replaces a preset's other form of its setting, but not one in -params
+            others = {other: params[other] for other in ALTERNATIVES.get(name, ()) if other in params}
+            overrides.append((flag(name), Exact(others | {name: value}) if others else {name: value}))
+    return overrides
 
 
 def flag(name: str) -> str:

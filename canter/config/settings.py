@@ -79,7 +79,7 @@ class Settings(Frozen):
     :param save_freq: The env steps between numbered checkpoints, or -1 for none.
     :param vae_path: The file of a VAE, whose encoder turns image observations into latent vectors.
     :param random_features: Use an untrained encoder in place of `vae_path`.
-    :param dataset: The data for bc and marwil: folders or files of JSON lines, or `minari:ID`.
+    :param dataset: The data for bc and marwil: JSON lines, Parquet files, their folders, or `minari:ID`.
     :param actions_normalized: Whether the dataset's actions are scaled to [-1, 1], or are in the env's units.
     :param noise: Exploration noise, such as `ou_0.2`. See docs/exploration.md.
     :param layer_norm: Put a LayerNorm before each hidden activation of the actor and the critics.

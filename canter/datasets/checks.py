@@ -14,7 +14,15 @@ from canter.common.files import check_version
 from canter.common.spaces import RawSpaces, describe, leaves_of
 from canter.config.settings import ClassCall
 from canter.config.spec import RunSpec
-from canter.datasets.columns import Columns, MisfitError, check_actions, check_observations, is_scaled, prove_env_units
+from canter.datasets.columns import (
+    Columns,
+    MisfitError,
+    check_actions,
+    check_observations,
+    count_clipped,
+    is_scaled,
+    prove_env_units,
+)
 from canter.datasets.episodes import FORMAT_VERSION
 from canter.datasets.origin import Differences, Origin, TargetEnv
 
@@ -48,6 +56,8 @@ class DatasetCheck:
     target: TargetEnv
     is_resumed: bool = False  # a resumed run skips the checks of origin and units, which it may predate
     unfinished: int = 0  # episodes whose end is not in the data
+    clipped: int = 0  # of the `normalized` numbers in actions
+    normalized: int = 0
     # The envs that the data was recorded in, each as its id and arguments. None stands for this env.
     other_envs: list[tuple[str | None, dict[str, Any]] | None] = field(default_factory=list)
     units_are_proven: dict[str, bool] = field(default_factory=dict)  # for each file that does not state its units
@@ -122,6 +132,9 @@ class ColumnCheck(NamedTuple):
         check, leaves = self.check, leaves_of(self.check.spaces.action)
         are_normalized = bool(check.spec.actions_normalized) and not self.metadata.is_ours
         actions = check_actions(columns, check.spaces.action, are_normalized)
+        if are_normalized:
+            clipped, count = count_clipped(leaves, columns)
+            check.clipped, check.normalized = check.clipped + clipped, check.normalized + count
         is_settled = self.metadata.states_units or check.spec.actions_normalized is not None or check.is_resumed
         if not is_settled and any(map(is_scaled, leaves)) and not check.units_are_proven.get(self.name):
             check.units_are_proven[self.name] = prove_env_units(leaves, actions)

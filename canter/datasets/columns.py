@@ -29,7 +29,9 @@ def numeric_array(name: str, value: Any, shape: tuple[int, ...]) -> np.ndarray:
     except ValueError:
         raise CanterError(f"the rows of {name} differ in length") from None
     if array.dtype.kind not in "biuf":
-        raise CanterError(f"{name} holds something other than numbers")
+        missing = [step for step, row in enumerate(array) if None in np.ravel(row).tolist()] if array.ndim else []
+        problem = f"lacks a value at step {missing[0]}" if missing else "holds something other than numbers"
+        raise CanterError(f"{name} {problem}")
     if array.shape[:1] != shape[:1]:
         raise CanterError(f"{name} has {len(array) if array.ndim else 'no'} rows, and there are {shape[0]} steps")
     # A single number is written both with and without brackets.
@@ -105,6 +107,13 @@ def check_actions(columns: Columns, space: spaces.Space[Any], are_normalized: bo
         )
         checked.append(_within("actions", leaf, column, ACTION_SLACK, hint))
     return checked
+
+
+def count_clipped(leaves: list[Leaf], columns: Columns) -> tuple[int, int]:
+    """Of normalised actions' numbers, return how many lie outside [-1, 1], and how many there are."""
+    pairs = zip(leaves, columns, strict=True)
+    scaled = [column for leaf, column in pairs if is_scaled(leaf) and not leaf.is_integer_valued]
+    return sum(np.count_nonzero(np.abs(column) > 1) for column in scaled), sum(column.size for column in scaled)
 
 
 def is_scaled(leaf: Leaf) -> bool:

@@ -17,6 +17,9 @@ from canter.datasets.episodes import Episode
 from canter.datasets.parts import Part, close_archives
 from canter.datasets.sources import Source, find_data_of, find_sources, memory_budget
 
+OUT_OF_ORDER = "Most rows do not continue the row before them"
+HOW_TO_ORDER = "Sort the rows by episode and step."
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -72,9 +75,30 @@ def load_dataset(check: DatasetCheck) -> Dataset:
         raise CanterError(f"{names} does not fit in memory. Use less data, or a larger machine.") from None
     if not len(dataset.lengths):
         raise CanterError(f"{names} holds no steps.")
-    if check.unfinished:
-        check.note(f"Episodes whose end is not in the data, and which count as truncated: {check.unfinished:,}.")
+    for remark in _remarks(dataset, check):
+        check.note(remark)
     return dataset
+
+
+def is_out_of_order(dataset: Dataset, check: DatasetCheck) -> bool:
+    """Tell whether most steps are followed neither by their next step nor by their episode's end."""
+    return check.unfinished > max(len(dataset.rewards) / 2, 1)
+
+
+def _remarks(dataset: Dataset, check: DatasetCheck) -> Iterator[str]:
+    if is_out_of_order(dataset, check):
+        yield f"{OUT_OF_ORDER}, so each counts as an episode. Only bc can learn from that. {HOW_TO_ORDER}"
+    elif check.unfinished:
+        yield f"Episodes whose end is not in the data, and which count as truncated: {check.unfinished:,}."
+    if check.clipped:
+        yield (
+            f"{check.clipped / check.normalized:.1%} of the actions' numbers lay outside [-1, 1], and were clipped, as "
+            "RLlib clips them. If they are in the env's units, give --no-actions-normalized."
+        )
+    long_ones = (episode for episode in dataset.episodes() if len(episode.rewards) > 1)
+    hashes = [hash(b"".join(map(np.ndarray.tobytes, (*each.observations, *each.actions)))) for each in long_ones]
+    if repeats := len(hashes) - len(set(hashes)):
+        yield f"Episodes that repeat an earlier one exactly, and which count again: {repeats:,}."
 
 
 def _concatenate(episodes: Iterable[Episode], spaces: RawSpaces) -> Dataset:

@@ -6,7 +6,7 @@ from canter.common.text import counted
 from canter.config.features import Feature, require_settings
 from canter.config.spec import RunSpec
 from canter.datasets.checks import DatasetCheck
-from canter.datasets.dataset import load_dataset
+from canter.datasets.dataset import HOW_TO_ORDER, OUT_OF_ORDER, is_out_of_order, load_dataset
 from canter.datasets.sources import with_dataset
 from canter.offline.experience import DatasetExperience
 from canter.offline.marwil import BC, MARWIL
@@ -52,7 +52,9 @@ class OfflineFeature(Feature, TrainingHooks):
         if not spec.dataset:
             return
         notes: list[str] = []
-        dataset = load_dataset(DatasetCheck.of(spec, env, notes.append, context.keeps_policy))
+        dataset = load_dataset(check := DatasetCheck.of(spec, env, notes.append, context.keeps_policy))
+        if model.beta and is_out_of_order(dataset, check) and not context.is_resumed:
+            raise SettingError("dataset", f"{OUT_OF_ORDER}, so marwil cannot know their returns. {HOW_TO_ORDER}")
         model.experience = experience = DatasetExperience(
             dataset, env.observation_space, model.env, model.gamma, model.validation_split, spec.seeds.train
         )

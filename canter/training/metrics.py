@@ -54,7 +54,7 @@ class MetricsLog(KVWriter):
         self._keys_before_resume: set[str] = set()  # those that the file has at the first step
         has_own_rows = log_interval >= -1 and not isinstance(self._model, OnPolicyAlgorithm | ARS)
         self._period = max(STEPS_BETWEEN_ROWS, SHARE_OF_STEPS * self._spec.n_timesteps) if has_own_rows else math.inf
-        self._started, self._next_write = time.monotonic(), 0.0
+        self._started_ns, self._next_write = time.time_ns(), 0.0
         self._has_warned = False
         self._lock = threading.Lock()  # a hung run is saved from another thread
 
@@ -71,7 +71,7 @@ class MetricsLog(KVWriter):
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
         """Write for the model's logger. However the block ends, the file then has all that was recorded."""
-        self._started = time.monotonic()
+        self._started_ns = time.time_ns()
         self.follow_logger()
         self._write_rows()
         try:
@@ -179,7 +179,8 @@ class MetricsLog(KVWriter):
 
     def _usual_values(self) -> dict[str, float]:
         """Return what SB3's `dump_logs` would record."""
-        model, seconds = self._model, max(time.monotonic() - self._started, 1e-9)
+        model = self._model
+        seconds = max(time.time_ns() - max(self._started_ns, model.start_time), 1) / 1e9  # SB3's own rows use its clock
         values = {
             "rollout/ep_rew_mean": recent_mean(model, "r"),
             "rollout/ep_len_mean": recent_mean(model, "l"),

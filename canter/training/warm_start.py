@@ -182,7 +182,7 @@ def _change_of_env(before: RunSpec, now: RunSpec) -> str | None:
     def task(spec: RunSpec) -> dict[str, Any]:
         calls = {name: getattr(spec, name) for name in ("env_wrapper", "vec_env_wrapper")}
         wrappers = {name: [(resolve_alias(call.path), call.kwargs) for call in each] for name, each in calls.items()}
-        others = {"frame_stack": spec.frame_stack or 1, "commit_for": spec.commit_for}
+        others = {"frame_stack": spec.frame_stack or 1, "commit_for": spec.chooses_skills and spec.commit_for}
         return {"the env": spec.env_id, "env_kwargs": spec.env_kwargs, **wrappers, **others}
 
     return next((name for name, value in task(now).items() if value != task(before)[name]), None)
@@ -209,7 +209,9 @@ def inherit_network(request: Request, source: Checkpoint, is_from_preset: bool, 
     if is_from_preset:
         gentler = PRESETS / "hand_over" / f"{request.algo}.yml"
         if gentler.is_file() and not has_dataset:
-            request.override(f"hyperparams/hand_over/{gentler.name}", read_yaml(gentler), is_users=False)
+            origin = f"hyperparams/hand_over/{gentler.name}"
+            request.override(origin, read_yaml(gentler), is_users=False)
+            request.entry_origin += f", changed by {origin}"
         inherited["policy_kwargs"] = (
             network | {name: value for name, value in given.items() if _is_optimizer_option(name)} or None
         )

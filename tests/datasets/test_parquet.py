@@ -85,3 +85,49 @@ def test_another_kind_of_file_is_named_with_its_fault(content, message, tmp_path
     path.write_bytes(content) if isinstance(content, bytes) else parquet.write_table(arrow.table(content), path)
     with pytest.raises(CanterError, match=message):
         load(SPEC, tmp_path)
+
+
+def write_table(path, order=range(12), **changes):
+    """Two episodes of six steps, in the form of Pendulum's."""
+    steps = np.arange(12)
+    columns = {
+        "obs": np.outer(steps, [0.05, 0, 0]).tolist(),
+        "new_obs": np.outer(steps + 1, [0.05, 0, 0]).tolist(),
+        "actions": [[0.5], [1.5], [-0.5], [0.0]] * 3,
+        "rewards": [1.0] * 12,
+        "terminateds": steps % 6 == 5,
+    }
+    parquet.write_table(arrow.table(columns | changes).take(list(order)), path)
+    return path
+
+
+def test_actions_that_are_clipped_are_counted(tmp_path):
+    path, spec = write_table(tmp_path / "own.parquet"), small_spec(env="Pendulum-v1")
+    load(spec, path, notes=(notes := []), actions_normalized=False)
+    assert notes == []
+    load(spec, path, notes=notes, actions_normalized=True)
+    assert [note.partition(", and were clipped")[0] for note in notes] == [
+        "25.0% of the actions' numbers lay outside [-1, 1]"
+    ]
+
+
+def test_shuffled_rows_are_for_bc_alone(cli, tmp_path):
+    path = write_table(tmp_path / "own.parquet", order=range(11, -1, -1))
+    words = "--env", "Pendulum-v1", "--dataset", path, "--no-actions-normalized", "-n", 1, "--eval-episodes", 0
+    status, _, err = cli("train", "--algo", "marwil", *words)
+    assert (status, "Sort the rows" in err) == (2, True)
+    status, out, _ = cli("train", "--algo", "bc", *words)
+    assert (status, "Most rows do not continue" in out) == (0, True)
+
+
+def test_a_missing_value_is_named(tmp_path):
+    path = write_table(tmp_path / "own.parquet", rewards=[1.0] * 7 + [None] * 5)
+    with pytest.raises(CanterError, match="rewards lacks a value at step 7"):
+        load(small_spec(env="Pendulum-v1"), path, actions_normalized=False)
+
+
+def test_converting_twice_says_that_it_adds_and_the_repeats_are_counted(cli, tmp_path):
+    words = "--env", "Pendulum-v1", "--no-actions-normalized"
+    first, second = (cli("dataset", write_table(tmp_path / "own.parquet"), *words, "-o", "out")[1] for _ in range(2))
+    assert ("Wrote them" in first, "Added them" in second) == (True, True)
+    assert "repeat an earlier one exactly, and which count again: 2." in "".join(cli("dataset", "out", *words)[1:])

@@ -297,6 +297,12 @@ def test_look_ahead_fills_the_buffer_with_primitive_successes(algo, engine, succ
     assert (agent.active_skill, record_of(run.path)["step"]) == (None, 400)
 
 
+def test_a_start_from_a_look_ahead_run_takes_its_buffer_without_the_skills(fitted, tmp_path, cli):
+    spec = crate_spec(fitted, algo="td3", engine="sb3", n_timesteps=20, look_ahead={"successor": "memory"})
+    run = train_in(tmp_path, spec.model_copy(update={"save_replay_buffer": True})).run
+    assert ", replay buffer of" in cli("train", "-i", run.path, "-n", 1, "--eval-episodes", 1)[1]
+
+
 def test_each_of_several_learners_looks_ahead_and_relabels(fitted, tmp_path):
     fields = {"algo": "ddpg", "engine": "jax", "learners": 2, "n_timesteps": 400, "normalize": True}
     fields["look_ahead"] = {"epsilon_start": 1, "epsilon_end": 1}

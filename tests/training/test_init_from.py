@@ -33,6 +33,7 @@ def test_the_first_evaluation_is_the_offline_score_and_learning_goes_on(words, o
     flags = ["--init-from", offline.run.path, "-n", 64, "--save-freq", 8, "-params", "n_steps:32", "n_envs:1"]
     status, out, _ = cli("train", "--algo", *words, *flags)
     assert (status, "Starting from the actor, critic, statistics" in out) == (0, True)
+    assert (f"changed by hyperparams/hand_over/{words[0]}.yml" in out) == ("-conf" not in words)
     run = tmp_path / "logs" / words[0] / "Aim-v0_1"
     evaluations = np.load(run / "evaluations.npz")
     assert (evaluations["timesteps"][0], evaluations["results"][0].mean()) == (0, offline.record.best_score)

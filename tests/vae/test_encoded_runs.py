@@ -112,7 +112,7 @@ def test_a_run_keeps_no_wrapper_that_was_left_out(tmp_path):
 
 def test_an_entry_for_encoders_is_taken_only_with_one():
     plain, encoded = (plan_run("sac", "CarRacing-v3", [("", {"random_features": on})]).spec for on in (False, True))
-    assert (plain.policy, plain.n_timesteps, encoded.n_timesteps) == ("CnnPolicy", 1_000_000, 70_000)
+    assert (plain.policy, plain.n_timesteps, encoded.n_timesteps) == ("CnnPolicy", 1_000_000, 120_000)
 
 
 def test_the_driving_preset_also_runs_on_pixels(cli):

@@ -63,7 +63,8 @@ def _check_options(spec: RunSpec) -> None:
     if spec.noise and (spec.noise_type or spec.noise_std is not None):
         raise SettingError("noise", "noise holds its own numbers. Give it, or noise_type and noise_std, not both.")
     if parse_noise(spec.noise or "none") != Noise() and "action_noise" not in arguments:
-        raise SettingError("noise", f"{spec.algo} takes no noise, which is for off-policy actors. Remove it.")
+        takers = algos_where(lambda each: "action_noise" in each.defaults)
+        raise SettingError("noise", f"{spec.algo} takes no noise, which is for {takers}. Remove it.")
 
 
 def _check_idle_settings(spec: RunSpec) -> None:
@@ -71,6 +72,8 @@ def _check_idle_settings(spec: RunSpec) -> None:
     given = spec.user_settings
     if spec.replace_layers and not (spec.trained_agent or spec.init_from):
         raise CanterError("--replace-layers needs an agent to start from. Add -i RUN.")
+    if "hand_over_std" in given and not spec.init_from:
+        raise SettingError("hand_over_std", "hand_over_std is for --init-from a bc or marwil agent.")
     if spec.noise_std and "noise_std" in given and not spec.noise_type:
         raise SettingError("noise_std", "noise_std needs a noise_type, such as normal.")
     for name in set(spec.training_only_kwargs) - spec.env_kwargs.keys():

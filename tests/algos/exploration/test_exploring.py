@@ -53,6 +53,9 @@ def test_names_are_matched_whole_and_the_last_action_noise_holds():
         (["--noise-type", "pepsnorm_0.1_0.2"], "pepsnorm is for skill_ddpg"),
         (["--noise-type", "ou_1", "--algo", "ppo"], "ppo takes no noise"),
         (["-params", "noise:ou_1", "noise_std:1"], "not both"),
+        (["--noise-type", "ou_1", "-params", "noise_std:1"], "not both"),
+        (["--noise-type", "ou_1", "-params", "action_noise:NormalActionNoise(np.zeros(1), np.ones(1))"], "not both"),
+        (["-params", "hand_over_std:0.5"], "hand_over_std is for --init-from"),
         (["-params", "layer_norm:true", "--algo", "ppo"], "ppo has no layer_norm"),
         (["-params", "prioritized_replay:true"], "prioritized_replay is for dqn"),
         (["--eval-env", "MountainCarContinuous-v0"], "eval_env must leave the env's spaces"),
@@ -67,6 +70,13 @@ def test_mistakes_are_named(words, message, cli):
 def test_noise_replaces_a_presets_noise_type(words, cli):
     cli("train", "--algo", "td3", "--env", "Pendulum-v1", "-n", 1, "--eval-episodes", 1, *words)
     assert record_of("logs/td3/Pendulum-v1_1")["spec"]["noise_type"] is None
+
+
+def test_the_flag_for_parameter_noise_keeps_a_noise_object(cli):
+    noises = "--noise-type", "adaptive-param_0.2", "-params", "action_noise:NormalActionNoise(np.zeros(1), np.ones(1))"
+    assert cli("train", "--algo", "td3", "--env", "Pendulum-v1", "-n", 1, "--eval-episodes", 0, *noises)[0] == 0
+    spec = record_of("logs/td3/Pendulum-v1_1")["spec"]
+    assert (spec["noise"], bool(spec["hyperparams"]["action_noise"])) == ("adaptive-param_0.2", True)
 
 
 def added_noise(folder, n_envs, steps, **fields):
