@@ -113,7 +113,7 @@ def count_clipped(leaves: list[Leaf], columns: Columns) -> tuple[int, int]:
     """Of normalised actions' numbers, return how many lie outside [-1, 1], and how many there are."""
     pairs = zip(leaves, columns, strict=True)
     scaled = [column for leaf, column in pairs if is_scaled(leaf) and not leaf.is_integer_valued]
-    return sum(np.count_nonzero(np.abs(column) > 1) for column in scaled), sum(column.size for column in scaled)
+    return sum(int((abs(column) > 1).sum()) for column in scaled), sum(column.size for column in scaled)
 
 
 def is_scaled(leaf: Leaf) -> bool:
