@@ -3,17 +3,8 @@
 algos:
   - {name: teacher, algo: td3, hyperparams: {n_timesteps: 25_000, eval_freq: -1}}
   - {algo: marwil, data_from: teacher, data_episodes: 30}
-  - name: marwil then ppo
-    algo: ppo
-    init_from: marwil
-    hyperparams:  # a weak teacher leaves much to learn, so these are bolder than a hand-over's defaults
-      n_timesteps: 100_000
-      eval_freq: 10_000
-      hand_over_std: 0.3
-      learning_rate: lin_3e-4
-      n_steps: 128
-      target_kl: 0.05
+  - {name: marwil then ppo, algo: ppo, init_from: marwil, hyperparams: {n_timesteps: 100_000, eval_freq: 10_000}}
   - {name: ppo from scratch, algo: ppo, hyperparams: {n_timesteps: 200_000, eval_freq: 20_000}}
 envs: [AidaBullet-v0]
-seeds: [3, 4, 5]  # those below took part in tuning
+seeds: 6
 episodes: 20
