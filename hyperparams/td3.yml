@@ -112,7 +112,27 @@ HalfCheetahBulletEnv-v0: &walker  # measured: tuned on HalfCheetah and Walker2D,
   train_freq: 8
   policy_kwargs: {net_arch: [128, 128]}
 AntBulletEnv-v0: *walker  # measured
-HopperBulletEnv-v0: *walker  # measured
+HopperBulletEnv-v0:  # measured: tuned with seed 10, from tqc's recipe
+  n_timesteps: 1_000_000
+  n_envs: 8
+  eval_episodes: 3
+  eval_freq: 100_000
+  normalize: {clip_obs: 5}
+  layer_norm: true
+  scale_features: true
+  recency_bias: 2
+  batch_size: 128
+  gamma: 0.98  # at 0.97, or with shorter returns, it learned far later
+  gradient_steps: 32
+  learning_rate: lin_1.2e-3
+  learning_starts: 5000
+  n_steps: 3
+  noise_std: 0.4
+  noise_type: fading
+  target_policy_noise: 0.15
+  tau: 0.03
+  train_freq: 16
+  policy_kwargs: {net_arch: [128, 128]}
 Walker2DBulletEnv-v0:  # measured: tuned with seeds 10 to 14
   <<: *walker
   n_timesteps: 1_500_000

@@ -142,6 +142,26 @@ td3:
     tau: 0.02
     train_freq: 8
     policy_kwargs: {net_arch: [128, 128]}
+  HopperBulletEnv-v0:
+    n_timesteps: 800_000
+    n_envs: 8
+    eval_freq: 80_000
+    layer_norm: true
+    overlap: true
+    batch_size: 128
+    buffer_size: 300_000
+    gamma: 0.98
+    gradient_steps: 32
+    learning_rate: lin_1.2e-3
+    learning_starts: 5000
+    n_steps: 3
+    noise_std: 0.5
+    noise_type: fading
+    policy_delay: 6
+    target_policy_noise: 0.15
+    tau: 0.05
+    train_freq: 8
+    policy_kwargs: {net_arch: [128, 128]}
 
 tqc:
   default:
