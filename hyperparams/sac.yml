@@ -45,7 +45,7 @@ DriveBullet-v0:  # measured
   use_sde: true  # independent noise at each step would only incur the jerk penalty
   use_sde_at_warmup: true
   policy_kwargs: {activation_fn: nn.ELU, net_arch: [32, 32]}  # a larger network overfits in so few steps
-CarRacing-v3+vae:  # measured: tuned with seed 10
+CarRacing-v3+vae:  # measured: tuned with seeds 0, 1 and 10
   n_timesteps: 120_000
   env_wrapper:
     - canter.wrappers.FrameSkip: {skip: 4}
