@@ -83,7 +83,9 @@ def test_notebook(tmp_path):
 
 def test_drive_onnx_robot(tmp_path):
     """Its actor is set by hand, to lower the trunk when told to go forward. So the example must place that input."""
-    run = canter.train("td3", "QuadrupedBullet-v0", 8, eval_episodes=0, env_kwargs={"urdf": A1}, log_folder=tmp_path)
+    plain = {"layer_norm": False, "scale_features": False, "normalize": False}  # the weights below assume it
+    options = {"eval_episodes": 0, "env_kwargs": {"urdf": A1}, "log_folder": tmp_path}
+    run = canter.train("td3", "QuadrupedBullet-v0", 8, hyperparams=plain, **options)
     agent = run.load("final")
     first, second, last = (layer for layer in agent._policy.actor.mu if isinstance(layer, torch.nn.Linear))
     with torch.no_grad():
