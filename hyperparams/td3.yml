@@ -35,7 +35,7 @@ QuadrupedBullet-v0: &quadruped  # unmeasured
   eval_episodes: 5
   eval_freq: 200_000
   normalize: {clip_obs: 5}
-  layer_norm: true  # without it and scale_features, the actions drift to their bounds
+  layer_norm: true  # with neither inputs nor layers normalised, the actions drift to their bounds
   scale_features: true
   mirror: true
   overlap: true
@@ -125,7 +125,7 @@ HopperBulletEnv-v0:  # measured: tuned with seed 10, from tqc's recipe
   scale_features: true
   recency_bias: 2
   batch_size: 128
-  gamma: 0.98  # at 0.97, or with shorter returns, it learned far later
+  gamma: 0.98
   gradient_steps: 32
   learning_rate: lin_1.2e-3
   learning_starts: 5000
