@@ -74,10 +74,11 @@ def move(targets: np.ndarray) -> None:
 
 
 layout = robot["observation"]
-last_actions = np.zeros(layout["parts"][-1]["size"])
+last_actions, moved_at = np.zeros(layout["parts"][-1]["size"]), -np.inf
 for step in range(SECONDS * robot["control_rate"]):
-    phase = 2 * np.pi * step / robot["control_rate"] / robot["gait_period"]
-    clock = [np.cos(phase), np.sin(phase)] if any(COMMAND) else [0, 0]
+    now = step / robot["control_rate"]
+    phase, moved_at = 2 * np.pi * now / robot["gait_period"], now if any(COMMAND) else moved_at
+    clock = [np.cos(phase), np.sin(phase)] if now - moved_at <= robot.get("seconds_to_stop", 0) else [0, 0]
     readings = sense() | {"command": COMMAND, "gait_phase": clock, "last_actions": last_actions}
     observation = (np.concatenate([readings[part["name"]] for part in layout["parts"]]) - layout["offset"]) * layout[
         "scale"

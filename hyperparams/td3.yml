@@ -30,25 +30,26 @@ AidaBullet-v0:  # measured: tuned with seeds 10 to 15
   train_freq: 8
   policy_kwargs: {net_arch: [128, 128], activation_fn: nn.ELU}
 QuadrupedBullet-v0: &quadruped  # unmeasured
-  n_timesteps: 800_000
+  n_timesteps: 400_000
   n_envs: 8
-  eval_episodes: 5
-  eval_freq: 200_000
+  eval_episodes: 10
+  eval_freq: 100_000
   normalize: {clip_obs: 5}
   layer_norm: true  # with neither inputs nor layers normalised, the actions drift to their bounds
   scale_features: true
+  asymmetric_critic: true
   mirror: true
   overlap: true
   recency_bias: 1
   batch_size: 128
-  gamma: 0.95
+  gamma: 0.9
   gradient_steps: 48
   learning_rate: lin_1.2e-3
   learning_starts: 2000
   n_steps: 2
   noise_std: 0.2
   noise_type: normal
-  policy_delay: 3
+  policy_delay: 2
   target_policy_noise: 0.1
   tau: 0.04
   train_freq: 16

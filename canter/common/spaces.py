@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import gymnasium as gym
 import numpy as np
@@ -181,3 +181,7 @@ def _shape(space: gym.Space[Any]) -> object:
 def is_goal_env(env: gym.Env[Any, Any]) -> bool:
     keys = env.observation_space.keys() if isinstance(env.observation_space, spaces.Dict) else ()
     return "achieved_goal" in keys and "desired_goal" in keys and env.has_wrapper_attr("compute_reward")
+
+
+def is_float_vector(space: object) -> TypeGuard[spaces.Box]:
+    return isinstance(space, spaces.Box) and len(space.shape) == 1 and space.dtype.kind == "f"

@@ -7,6 +7,7 @@ from canter.common.errors import CanterError
 from canter.config.aliases import resolve_alias
 from canter.config.argument_checks import without_needless_exact_tags
 from canter.config.env_forms import with_env
+from canter.config.features import load_files
 from canter.config.settings import ClassCall
 from canter.config.settings_data import Exact, setting_to_data
 from canter.config.spec import RunSpec
@@ -26,7 +27,7 @@ def with_env_overrides(spec: RunSpec, env_kwargs: Mapping[str, Any], frame_skip:
     """Override the env's arguments. A frame skip replaces the spec's own, or else becomes the innermost wrapper."""
     spec = without_needless_exact_tags(spec.with_env_kwargs(merged_env_kwargs(spec.env_kwargs, env_kwargs)))
     if "urdf" in env_kwargs:  # the user means the file as it is now
-        spec = spec.model_copy(update={"robots": {}})
+        spec = load_files(spec, spec, only=["robots"])
     if frame_skip is None:
         return spec
     skip = ClassCall(path="canter.wrappers.FrameSkip", kwargs={"skip": frame_skip})

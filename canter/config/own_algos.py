@@ -24,7 +24,7 @@ NAMES_OF_CLASSES = {"RecurrentPPO": "ppo_lstm", "MaskablePPO": "ppo_mask", "Skil
 NAMES_OF_CLASSES |= {"MaskableRecurrentPPO": "ppo_lstm_mask"}
 CANTERS_OWN = ("a3c", "bc", "marwil", "ppo_lstm_mask", "skill_ddpg")  # a class of the same name lacks their features
 # These settings need SB3's own networks and buffers.
-FOR_SUBCLASSES = ("layer_norm", "scale_features", "mirror", "recency_bias")
+FOR_SUBCLASSES = ("layer_norm", "scale_features", "asymmetric_critic", "mirror", "recency_bias")
 
 
 def name_of_algo(algo: object) -> str:

@@ -84,6 +84,7 @@ class Settings(Frozen):
     :param noise: Exploration noise, such as `ou_0.2`. See docs/exploration.md.
     :param layer_norm: Put a LayerNorm before each hidden activation of the actor and the critics.
     :param scale_features: Divide the observation by the square root of its size, before the actor and the critics.
+    :param asymmetric_critic: In training, the critics also see the env's `privileged_observation()`.
     :param prioritized_replay: True, or the arguments of prioritized experience replay.
     :param mirror: Also learn from the mirror image of each transition, if the env declares its symmetry.
     :param recency_bias: Sample a transition in proportion to its rank from the oldest, to this power.
@@ -125,6 +126,7 @@ class Settings(Frozen):
     noise: str | None = written_only_if_set(None)
     layer_norm: bool = written_only_if_set(False)
     scale_features: bool = written_only_if_set(False)
+    asymmetric_critic: bool = written_only_if_set(False)
     prioritized_replay: Prioritized | None = written_only_if_set(None)
     mirror: bool = written_only_if_set(False)
     recency_bias: Annotated[Number, Field(ge=0)] = written_only_if_set(0.0)

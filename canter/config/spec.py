@@ -15,6 +15,7 @@ from canter.config.types import Arguments, Count, Frozen, Integer
 
 Engine = Literal["auto", "jax", "sb3"]
 VectorLayer = Literal["vec_env_wrapper", "frame_stack", "transpose", "normalize"]
+MAX_PRIVILEGED_SIZE = 1_000_000
 OUR_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "frame_stack", "transpose", "normalize")
 ZOO_LAYER_ORDER: tuple[VectorLayer, ...] = ("vec_env_wrapper", "normalize", "frame_stack", "transpose")
 
@@ -67,6 +68,7 @@ class RunSpec(Settings):
     :param encoder: The loaded encoder of `vae_path`.
     :param skills: The loaded skills of `skillset`.
     :param robots: For the quadruped envs, the description of each `urdf` that their arguments name.
+    :param privileged_size: With `asymmetric_critic`, the number of entries that only the critics see.
     :param dataset_sha256: The digest of the files of `dataset`.
     :param init_from: The run, of any algorithm, whose actor, critic and statistics the run starts from.
     :param evaluation_seed: The evaluation seed of the `init_from` run, so that their scores compare.
@@ -95,6 +97,7 @@ class RunSpec(Settings):
     encoder: Encoder | None = written_only_if_set(None)
     skills: PackedSkills | None = written_only_if_set(None)
     robots: Annotated[dict[str, JsonValue], Field(repr=False)] = written_only_if_set({})
+    privileged_size: Annotated[Integer, Field(ge=0, le=MAX_PRIVILEGED_SIZE)] = written_only_if_set(0)
     dataset_sha256: str | None = written_only_if_set(None)
     init_from: str | None = written_only_if_set(None)
     evaluation_seed: int | None = written_only_if_set(None)

@@ -124,6 +124,17 @@ class Scale(Layer):
 
 
 @dataclass(frozen=True)
+class FirstEntries(Layer):
+    """Keeps the first `count` entries of each frame in a stack."""
+
+    count: int
+    frame_size: int
+
+    def apply(self, params: Arrays, stats: Arrays, x: Array, carry: Carry = None, starts: Array = None) -> Array:
+        return x.reshape(len(x), -1, self.frame_size)[:, :, : self.count].reshape(len(x), -1)
+
+
+@dataclass(frozen=True)
 class Clip(Layer):
     low: float
     high: float

@@ -8,7 +8,7 @@ from canter.config.spec import RunSpec
 from canter.config.typed_values import from_data
 from canter.envs.base import parse_arguments
 from canter.envs.quadruped.arguments import RobotArguments
-from canter.envs.quadruped.description import AIDA, find_urdf, read_description
+from canter.envs.quadruped.description import AIDA, Description, find_urdf, read_description
 from canter.envs.quadruped.setup import Setup, setup_of
 from canter.robots.summary import export_metadata, summary
 from canter.training.context import RunContext
@@ -19,9 +19,13 @@ class RobotFeature(Feature, AgentHooks, TrainingHooks):
     def load(self, spec: RunSpec, source: RunSpec | None) -> RunSpec:
         """A new run reads the file. Only if that is missing does it take the copy in the run that it starts from."""
         robots, earlier = {}, source.robots if source else {}
+        # The weights need the motors that they were trained with.
+        first = [Description.model_validate(each) for each in earlier.values()][:1]
+        kept = first[0].model_dump(include={"proportions"}) if first else {}
         for urdf in {_urdf(each) for each in (spec, spec.for_evaluation()) if each.env_id in QUADRUPEDS}:
-            is_missing = urdf in earlier and not find_urdf(urdf)
-            robots[urdf] = earlier[urdf] if is_missing else read_description(urdf).model_dump(mode="json")
+            stored = Description.model_validate(earlier[urdf]) if urdf in earlier else None
+            description = stored if stored and not find_urdf(urdf) else read_description(urdf)
+            robots[urdf] = description.model_dump(mode="json") | kept
         return spec.model_copy(update={"robots": robots})
 
     def env_arguments(self, spec: RunSpec) -> dict[str, Any]:

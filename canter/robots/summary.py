@@ -39,6 +39,7 @@ def export_metadata(setup: Setup) -> dict[str, Any]:
         "sha256": setup.sha256,
         "control_rate": round(1 / CONTROL_PERIOD),
         "gait_period": setup.gait_period,
+        "seconds_to_stop": observation.SECONDS_TO_STOP,
         "forward": anatomy.forward,
         "up": anatomy.up,
         "height": setup.height,

@@ -98,7 +98,7 @@ def _network_settings(checkpoint: Checkpoint) -> dict[str, Any]:
     """What the weights depend on: the network, and all that stands between it and the env."""
     spec = checkpoint.spec
     settings = spec.model_dump(include={"policy", "env_wrapper", "vec_env_wrapper", "frame_stack", "normalize"})
-    settings |= {"layer_norm": spec.layer_norm, "scale_features": spec.scale_features}
+    settings |= {name: getattr(spec, name) for name in ("layer_norm", "scale_features", "asymmetric_critic")}
     if spec.chooses_skills:
         settings |= {"skillset": spec.skillset, "commit_for": spec.commit_for}
     settings["policy_kwargs"] = spec.hyperparams.get("policy_kwargs")
@@ -183,6 +183,7 @@ def _change_of_env(before: RunSpec, now: RunSpec) -> str | None:
         calls = {name: getattr(spec, name) for name in ("env_wrapper", "vec_env_wrapper")}
         wrappers = {name: [(resolve_alias(call.path), call.kwargs) for call in each] for name, each in calls.items()}
         others = {"frame_stack": spec.frame_stack or 1, "commit_for": spec.chooses_skills and spec.commit_for}
+        others["asymmetric_critic"] = spec.privileged_size
         return {"the env": spec.env_id, "env_kwargs": spec.env_kwargs, **wrappers, **others}
 
     return next((name for name, value in task(now).items() if value != task(before)[name]), None)

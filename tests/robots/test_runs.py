@@ -7,9 +7,12 @@ from pathlib import Path
 import onnxruntime
 import pytest
 from harness import SMALL_FLAGS
-from urdfs import TETRAHEDRON, edited_aida
+from urdfs import A1, TETRAHEDRON, edited_aida
 
 import canter
+from canter.config.env_overrides import with_env_overrides
+from canter.config.features import load_files
+from canter.vec_env.single import make_env
 
 TRAIN = ["train", "--algo", "td3", "--env", "QuadrupedBullet-v0", "-n", 64, "--eval-episodes", 1, "--engine", "sb3"]
 ROBOT = ["--env-kwargs", "urdf:robot/my.urdf", "max_episode_steps:20", "kp:150"]
@@ -56,6 +59,20 @@ def test_a_run_keeps_its_robot_when_the_files_change_or_go(cli, output):
     assert mass_in(RUN[:-1] + "3") == pytest.approx(35.2)
     with pytest.warns(UserWarning, match="robot/my.urdf: the file is missing. The robot is drawn with its collision"):
         assert cli("enjoy", RUN, "--gif", "-n", 4)[0] == 0
+
+
+def test_a_run_with_a_description_of_version_1_keeps_the_motors_that_it_had(cli):
+    """Version 1 did not store its proportions. The figures are those that it printed for the A1."""
+    arguments = ["--env-kwargs", f"urdf:{A1}", "max_episode_steps:20"]
+    assert cli(*TRAIN, *arguments, *SMALL_FLAGS, "n_envs:1")[0] == 0
+    checkpoint = canter.load(RUN)
+    first = {name: checkpoint.spec.robots[A1][name] for name in ("urdf", "hulls", "digests")} | {"format_version": 1}
+    stored = checkpoint.spec.model_copy(update={"robots": {A1: first}})
+    for spec in (stored, load_files(stored, stored), with_env_overrides(stored, {"urdf": A1}, None)):
+        setup = make_env(spec).unwrapped.setup
+        found = [*setup.kp[:3], *setup.kd[:3], *setup.action_range[:3], setup.gait_period]
+        assert found == pytest.approx([63.55, 63.55, 63.55, 1.59, 1.3, 0.69, 0.36, 0.38, 0.62, 0.28], abs=0.006)
+    assert checkpoint.make_env().unwrapped.setup.kp[0] < 55
 
 
 def test_a_changed_mesh_is_named(cli, output):

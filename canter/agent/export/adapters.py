@@ -34,7 +34,8 @@ def observation_to_policy(adapter: ObservationAdapter, by_path: dict[Any, Tensor
             rows = flatten(part.space, batch)
             columns.append(rows / 255 if is_image_space(part.space) else rows)
     if adapter.joins:
-        return torch.cat(columns, 1)
+        joined = torch.cat(columns, 1)
+        return torch.nn.functional.pad(joined, (0, adapter.privileged_size)) if adapter.privileged_size else joined
     return batches if adapter.parts[0].leaf.path else batches[adapter.parts[0].key]
 
 

@@ -13,7 +13,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from canter.algos.buffers.sampling import sampling_with
 from canter.common.errors import CanterError
 
-KEYS = ("observation_order", "observation_signs", "action_order", "action_signs")
+KEYS = [f"{name}_{key}" for name in ("observation", "action", "privileged") for key in ("order", "signs")]
 
 
 class Reflection(NamedTuple):
@@ -24,7 +24,7 @@ class Reflection(NamedTuple):
 
     @classmethod
     def of(cls, declared: Mapping[str, Any], name: str, space: spaces.Box) -> Self:
-        """Read and check what an env declares for its `observation` or its `action`."""
+        """Read and check what an env declares for its `observation`, its `action` or its `privileged` observation."""
         size = space.shape[0]
         order = np.asarray(declared.get(f"{name}_order", range(size)))
         signs = np.asarray(declared.get(f"{name}_signs", [1] * size))
@@ -50,10 +50,19 @@ class Mirror(NamedTuple):
     action: Reflection  # since the bounds are mirrored too, it also fits a buffer's actions, which are scaled
 
     @classmethod
-    def of(cls, declared: Any, observations: spaces.Box, actions: spaces.Box) -> Self:
+    def of(
+        cls, declared: Any, observations: spaces.Box, actions: spaces.Box, privileged: spaces.Box | None = None
+    ) -> Self:
+        """`privileged` is the space of what an asymmetric critic sees after the observation."""
         if not (isinstance(declared, Mapping) and declared and set(declared) <= set(KEYS)):
             raise CanterError(f"it should be a dict with some of the keys {', '.join(KEYS)}.")
-        return cls(Reflection.of(declared, "observation", observations), Reflection.of(declared, "action", actions))
+        seen = Reflection.of(declared, "observation", observations)
+        if privileged is not None:
+            if not declared.keys() & {"privileged_order", "privileged_signs"}:
+                raise CanterError("with asymmetric_critic, it needs privileged_order or privileged_signs too.")
+            order, signs = Reflection.of(declared, "privileged", privileged)
+            seen = Reflection(np.append(seen.order, len(seen.order) + order), np.append(seen.signs, signs))
+        return cls(seen, Reflection.of(declared, "action", actions))
 
     def sample(self, sample: Callable[..., Any], batch_size: int, env: VecNormalize | None = None) -> Any:
         """Call a buffer's `sample`, and mirror half of the batch before its observations are normalised."""

@@ -29,6 +29,7 @@ from canter.algos.exploration.warm_up import WithoutRandomSteps
 from canter.algos.minibatches import refuse_lone_advantage
 from canter.algos.own.buffers import is_own_buffer, note_buffer_layout
 from canter.algos.own.storage import note_layout
+from canter.algos.policies.asymmetric import with_asymmetric_critic
 from canter.algos.policies.layer_norm import with_layer_norm
 from canter.algos.policies.scaled import ScaledExtractor
 from canter.algos.registry import find_algo
@@ -177,6 +178,9 @@ def _construct(model_class: Any, spec: RunSpec, env: VecEnv, **arguments: Any) -
     if "policy" in takes and spec.policy:
         policy = spec.policy if spec.policy in model_class.policy_aliases else policy_class(spec)
         arguments["policy"] = with_layer_norm(policy_class(spec)) if spec.layer_norm else policy
+        if spec.privileged_size:
+            chosen = arguments["policy"] if spec.layer_norm else policy_class(spec)
+            arguments["policy"] = with_asymmetric_critic(chosen, spec.privileged_size, spec.frame_stack or 1)
     if spec.scale_features:
         scaled = {"features_extractor_class": ScaledExtractor}
         arguments["policy_kwargs"] = (arguments.get("policy_kwargs") or {}) | scaled

@@ -24,9 +24,7 @@ def fit_network_options(spec: RunSpec, observations: spaces.Space[Any], has_weig
     """
     if not (spec.layer_norm or spec.scale_features):
         return spec, []
-    policy = spec.policy or default_policy(find_algo(spec.algo), observations)
-    is_own = not policy or not is_from_a_library(policy_class(spec.model_copy(update={"policy": policy})))
-    reasons = {}
+    is_own, reasons = has_own_policy(spec, observations), {}
     if spec.layer_norm and is_own and not has_weights and "layer_norm" not in spec.user_settings:
         reasons["layer_norm"] = "the policy is your own"
     if spec.scale_features and (why := "the policy is your own" if is_own else _why_not_scaled(spec, observations)):
@@ -35,6 +33,11 @@ def fit_network_options(spec: RunSpec, observations: spaces.Space[Any], has_weig
         reasons["scale_features"] = why
     notes = [f"{name} is false, since {why}" for name, why in reasons.items()]
     return spec.model_copy(update=dict.fromkeys(reasons, False)), notes
+
+
+def has_own_policy(spec: RunSpec, observations: spaces.Space[Any]) -> bool:
+    policy = spec.policy or default_policy(find_algo(spec.algo), observations)
+    return not policy or not is_from_a_library(policy_class(spec.model_copy(update={"policy": policy})))
 
 
 def _why_not_scaled(spec: RunSpec, observations: spaces.Space[Any]) -> str | None:

@@ -45,7 +45,10 @@ class Part(NamedTuple):
 
 
 class ObservationAdapter:
-    """The policy gets one array, or a Dict of one level with a key for each leaf."""
+    """The policy gets one array, or a Dict of one level with a key for each leaf.
+
+    For an asymmetric critic, the array ends in zeros, which only training fills in.
+    """
 
     def __init__(self, spec: RunSpec, raw: spaces.Space[Any]) -> None:
         leaves, is_stock = leaves_of(raw), has_stock_extractor(spec)
@@ -63,11 +66,12 @@ class ObservationAdapter:
         by_key = [(part.key, part.space) for part in self.parts]
         if len(dict(by_key)) < len(by_key):
             raise CanterError(f"two parts of {describe(raw)} have the same path. Rename one of their keys.")
-        self.joins = is_stock and _needs_one_vector(spec, raw)
+        self.privileged_size = spec.privileged_size
+        self.joins = bool(self.privileged_size) or (is_stock and _needs_one_vector(spec, raw))
         self._is_dict = is_nested(raw) and not self.joins
         space = spaces.Dict(by_key) if is_nested(raw) else self.parts[0].space
         if self.joins:
-            space = spaces.Box(-np.inf, np.inf, (spaces.flatdim(space),), np.float32)
+            space = spaces.Box(-np.inf, np.inf, (spaces.flatdim(space) + self.privileged_size,), np.float32)
         self.space: spaces.Space[Any] = copy.deepcopy(space)  # VecNormalize edits a Dict in place
         self.changes_values = self.joins or any(part.is_changed for part in self.parts)
         paths = [(part.key,) if self._is_dict else () for part in self.parts]
@@ -97,6 +101,7 @@ class ObservationAdapter:
                 columns += [rows[:, [index]] == np.arange(n) for index, n in enumerate(part.leaf.counts.ravel())]
             else:
                 columns.append(rows / 255 if is_image_space(part.space) else rows)
+        columns.append(np.zeros((len(batches[0]), self.privileged_size)))
         return np.concatenate(columns, axis=1, dtype=np.float32)
 
 

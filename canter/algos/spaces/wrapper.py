@@ -1,5 +1,6 @@
 """Gives any space a form that SB3 can hold. This is the last wrapper of each env, before the vector wrappers."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from canter.algos.registry import find_algo
 from canter.algos.spaces.actions import ChoiceActions, action_adapter
 from canter.algos.spaces.observations import ObservationAdapter
+from canter.common.errors import CanterError
 from canter.common.spaces import is_goal_env
 from canter.config.spec import RunSpec
 from canter.wrappers.base import Env, Reset, Step, Wrapper
@@ -26,11 +28,24 @@ class AdaptSpaces(Wrapper):
 
     def reset(self, **kwargs: Any) -> Reset:
         observation, info = self.env.reset(**kwargs)
-        return self.observation_adapter.to_policy(observation), info
+        return self._to_policy(observation), info
 
     def step(self, action: Any) -> Step:
         observation, reward, terminated, truncated, info = self.env.step(self.action_adapter.to_env(action))
-        return self.observation_adapter.to_policy(observation), reward, terminated, truncated, info
+        return self._to_policy(observation), reward, terminated, truncated, info
+
+    def _to_policy(self, observation: Any) -> Any:
+        if not (size := self.observation_adapter.privileged_size):
+            return self.observation_adapter.to_policy(observation)
+        if np.shape(privileged := np.asarray(self._privileged_observation())) != (size,):
+            raise CanterError(
+                f"privileged_observation() has the shape {privileged.shape}, and its space has {(size,)}."
+            )
+        return np.concatenate([observation, privileged], dtype=np.float32)
+
+    @functools.cached_property
+    def _privileged_observation(self) -> Any:
+        return self.env.get_wrapper_attr("privileged_observation")
 
     def _action_masks(self) -> np.ndarray:
         assert isinstance(self.action_adapter, ChoiceActions)

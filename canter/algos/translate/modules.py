@@ -8,6 +8,7 @@ from stable_baselines3.common.torch_layers import (
 )
 from torch import nn
 
+from canter.algos.policies.asymmetric import ActorExtractor
 from canter.algos.policies.scaled import ScaledExtractor
 from canter.algos.translate.translator import Entries, Translator
 from canter.engine import layers
@@ -42,6 +43,7 @@ MODULES: Entries = {
     nn.Sequential: lambda t, m: t.chain(*m),
     FlattenExtractor: lambda t, m: t.layer(m.flatten),
     ScaledExtractor: lambda t, m: chain(t.layer(m.stock), layers.Scale(m.features_dim**-0.5)),
+    ActorExtractor: lambda t, m: chain(layers.FirstEntries(m.seen, m.frame_size), t.layer(m.inner)),
     CombinedExtractor: lambda t, m: layers.ByKey(
         tuple((key, t.layer(part)) for key, part in m.extractors.items()), concatenates=True
     ),

@@ -12,11 +12,11 @@ from canter.envs.quadruped.description import AIDA, Description
 
 # The default weight of each reward term.
 WEIGHTS = {
-    "speed": 2.5,
+    "speed": 4.0,
     "turn": 1.2,
     "height": 0.2,
     "orientation": 0.5,
-    "mimic": 4.0,
+    "mimic": 8.0,
     "foot_lift": 0.6,
     "action_rate": 1.0,
     "energy": 0.02,

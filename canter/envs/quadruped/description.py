@@ -3,7 +3,7 @@
 import hashlib
 import tempfile
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 from urllib.parse import unquote
 
 import numpy as np
@@ -20,11 +20,33 @@ MESH_SUFFIXES = (".stl", ".obj", ".dae")
 HULL_DIRECTIONS = 200  # a hull keeps the vertex that lies farthest in each
 
 
+class Proportions(pydantic.BaseModel, frozen=True):
+    """The defaults, in terms of the robot's weight W and its legs' length L, so that all sizes move alike."""
+
+    stiffness: float = 1.0  # in W L per rad
+    damping_seconds: float = 0.036  # kd over kp
+    least_damping_seconds: float = 0.013  # if a light link needs a shorter time step for this much, it gets one
+    gait_period: float = 1.3  # in sqrt(L / gravity)
+    step_height: float = 0.13  # in L
+
+
+VERSION_1_PROPORTIONS = Proportions(
+    stiffness=1.3, damping_seconds=0.025, least_damping_seconds=0, gait_period=1.4, step_height=0.1
+)
+
+
 class Description(pydantic.BaseModel, frozen=True):
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     urdf: str  # its text
     hulls: dict[str, list[Vector]] = {}  # the convex hull of each collision mesh, by its name in the URDF
     digests: dict[str, str] = {}  # the SHA-256 of each mesh file
+    proportions: Proportions = Proportions()  # stored, since a policy needs the motors that it was trained with
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, data: Any) -> Any:
+        is_first = isinstance(data, dict) and data.get("format_version") == 1
+        return data | {"format_version": 2, "proportions": VERSION_1_PROPORTIONS} if is_first else data
 
     @property
     def sha256(self) -> str:

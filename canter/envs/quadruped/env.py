@@ -13,13 +13,13 @@ from canter.envs.base import Info, RenderMode, env_metadata, parse_arguments
 from canter.envs.legged.rewards import has_fallen
 from canter.envs.legged.state import CONTROL_PERIOD, MOTORS
 from canter.envs.legged.terrain import TERRAINS, Flat
-from canter.envs.quadruped import commands, model, observation
+from canter.envs.quadruped import commands, model, observation, rewards
 from canter.envs.quadruped.arguments import WEIGHTS, Arguments, ArgumentsWithWeights
 from canter.envs.quadruped.bullet_robot import BulletQuadruped
 from canter.envs.quadruped.commands import Command
 from canter.envs.quadruped.motors import Motors, Simulator
-from canter.envs.quadruped.rewards import Reward
 from canter.envs.quadruped.setup import setup_of
+from canter.envs.quadruped.trot import Trot
 from canter.envs.quadruped.views import open_view
 
 FALLEN_BELOW = 0.5  # of the stance's height
@@ -41,11 +41,12 @@ class Quadruped(gym.Env[np.ndarray, np.ndarray], ABC):
         given: Arguments = parse_arguments(self._id, ArgumentsWithWeights, render_mode, arguments)
         self.config = given if given.randomize else given.model_copy(update=NOMINAL)
         self.setup, terrain = setup_of(given), TERRAINS[given.area]()
-        self.sensors, self._reward = observation.Sensors(self.setup, self.config.sensor_noise), Reward(self.setup)
+        self.sensors, self._trot = observation.Sensors(self.setup, self.config.sensor_noise), Trot(self.setup)
         self._weights = {term: getattr(given, f"{term}_weight") for term in WEIGHTS}
         self.render_mode = render_mode
         self.action_space = gym.spaces.Box(-1, 1, (MOTORS,), np.float32)
         self.observation_space = gym.spaces.Box(-observation.LIMIT, observation.LIMIT, (observation.SIZE,), np.float32)
+        self.privileged_space = gym.spaces.Box(-np.inf, np.inf, (observation.PRIVILEGED_SIZE,), np.float32)
         if type(self).__module__ == __name__ and (mirror := observation.mirror_of(self.setup)):
             self.mirror = mirror  # a subclass may have another task
         top_speeds = np.array([given.max_speed, given.max_speed, given.max_turn_rate], np.float32)
@@ -73,6 +74,7 @@ class Quadruped(gym.Env[np.ndarray, np.ndarray], ABC):
         strength = 1 + config.strength_range * rng.uniform(-1, 1, MOTORS)
         self._motors = Motors(setup, strength, int(rng.integers(round(config.max_delay * setup.substeps) + 1)))
         self._steps, self._speed_errors, self._turn_errors, self._next_command_at = 0, 0.0, 0.0, 0.0
+        self._steps_until_standing = 0
         self._actions = [0.0] * MOTORS * observation.REMEMBERED_ACTIONS
         self.state = self.robot.measure()
         return self._observe(), {}
@@ -88,13 +90,18 @@ class Quadruped(gym.Env[np.ndarray, np.ndarray], ABC):
         self._motors.aim(action)
         self.robot.drive(self._motors)
         self._steps += 1
-        self.state = state = self.robot.measure()._replace(torques=self._motors.last_torques)
+        state, motors = self.robot.measure(), self._motors
+        self.state = state = state._replace(torques=motors.torques(motors.targets, state.angles, state.joint_speeds))
         fell = state.body_touches_ground or has_fallen(state, FALLEN_BELOW * self.setup.height)
         self._actions = action.tolist() + self._actions[:-MOTORS]
-        terms = self._reward.terms(state, self.command, self._phase(), self._actions, fell)
+        terms = rewards.terms(self.setup, state, self.command, self._phase(), self._actions, self.reference, fell)
         weighted = {INFO_KEYS[term]: self._weights[term] * value for term, value in terms.items()}
         info = weighted | self._score(fell)
         return self._observe(), sum(weighted.values()), fell, False, info
+
+    def privileged_observation(self) -> list[float]:
+        """What a critic may see beside the latest observation."""
+        return self.state.in_body_frame(*self.state.velocity) + self.reference
 
     def hold_command(self, command: Sequence[float]) -> None:
         """Replace the random commands, from the next observation on. A diagonal one is cut to `max_speed`."""
@@ -110,7 +117,10 @@ class Quadruped(gym.Env[np.ndarray, np.ndarray], ABC):
         if self._view:
             self._view.close()
 
-    def _phase(self) -> float:
+    def _phase(self) -> float | None:
+        """The gait's clock, or None while the robot should stand."""
+        if not self._steps_until_standing:
+            return None
         return math.tau * self._steps * CONTROL_PERIOD / self.setup.gait_period
 
     def _score(self, fell: bool) -> Info:
@@ -127,6 +137,13 @@ class Quadruped(gym.Env[np.ndarray, np.ndarray], ABC):
             self._sampled = commands.sample_command(self._command_rng, self.config.max_speed, self.config.max_turn_rate)
             self._next_command_at += self._command_rng.uniform(*commands.SECONDS_OF_A_COMMAND)
         self.command = self._held_command or self._sampled
+        left = (
+            round(observation.SECONDS_TO_STOP / CONTROL_PERIOD) + 1
+            if any(self.command)
+            else self._steps_until_standing - 1
+        )
+        self._steps_until_standing = max(left, 0)
+        self.reference = self._trot.action(self.state, self.command, self._phase())
         if self.render_mode == "human":
             self.render()
         return self.sensors.observe(self.state, self.command, self._phase(), self._actions, self._noise_rng)

@@ -39,24 +39,22 @@ class Motors:
         self._gains = list(map(Gains, (setup.kp * strength).tolist(), (setup.kd * strength).tolist(), limits.tolist()))
         self._bounds = np.array([(joint.lower, joint.upper) for joint in setup.anatomy.joints]).T
         self._setup, self._delay = setup, delay
-        self._earlier = self._targets = setup.stance.tolist()
-        self.last_torques: PerMotor = [0.0] * len(self._gains)
+        self._earlier = self.targets = setup.stance.tolist()
 
     def aim(self, action: np.ndarray) -> None:
         targets = self._setup.stance + self._setup.action_range * action
-        self._earlier, self._targets = (
-            self._targets,
+        self._earlier, self.targets = (
+            self.targets,
             np.minimum(np.maximum(targets, self._bounds[0]), self._bounds[1]).tolist(),
         )
 
     def substeps(self) -> Iterator[PerMotor]:
         """Yield the target angles that hold in each substep of a control period."""
         for substep in range(self._setup.substeps):
-            yield self._earlier if substep < self._delay else self._targets
+            yield self._earlier if substep < self._delay else self.targets
 
     def torques(self, targets: PerMotor, angles: PerMotor, speeds: PerMotor) -> PerMotor:
-        self.last_torques = [
+        return [
             limit if (torque := kp * (target - angle) - kd * speed) > limit else -limit if torque < -limit else torque
             for (kp, kd, limit), target, angle, speed in zip(self._gains, targets, angles, speeds, strict=True)
         ]
-        return self.last_torques

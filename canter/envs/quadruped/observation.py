@@ -11,6 +11,8 @@ from canter.envs.quadruped.setup import Setup
 
 LIMIT = 10.0
 REMEMBERED_ACTIONS = 2
+SECONDS_TO_STOP = 1.0  # the gait's clock runs on after a command of 0, since stopping takes some steps
+PRIVILEGED_SIZE = 3 + MOTORS  # for a critic: the trunk's velocity, and the reference trot's action
 
 
 class Part(NamedTuple):
@@ -53,9 +55,9 @@ class Sensors:
         self._noise = noise * joined(0, **{name: part.noise for name, part in PARTS.items()})
 
     def observe(
-        self, state: RobotState, command: Command, phase: float, actions: list[float], rng: np.random.Generator
+        self, state: RobotState, command: Command, phase: float | None, actions: list[float], rng: np.random.Generator
     ) -> np.ndarray:
-        clock = (math.cos(phase), math.sin(phase)) if any(command) else (0, 0)
+        clock = (0, 0) if phase is None else (math.cos(phase), math.sin(phase))
         readings = [
             *(-state.forward[2], -state.left[2], -state.up[2]),
             *state.in_body_frame(*state.angular_velocity),
@@ -78,6 +80,8 @@ def mirror_of(setup: Setup) -> dict[str, list[int] | list[float]] | None:
     return {
         "observation_order": [*range(len(trunk_signs)), *(start + joint for start in starts for joint in order)],
         "observation_signs": trunk_signs + signs * len(starts),
+        "privileged_order": [0, 1, 2, *(3 + joint for joint in order)],
+        "privileged_signs": [1.0, -1, 1, *signs],
         "action_order": order,
         "action_signs": signs,
     }

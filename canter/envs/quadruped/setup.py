@@ -14,14 +14,9 @@ from canter.envs.quadruped.description import read_description
 from canter.envs.quadruped.stance import GRAVITY, TROT_LOAD, find_stance, lowest_point, weight_torques
 from canter.envs.quadruped.urdf import UrdfError, naming
 
-# Torques are in units of the weight times the leg's length, so that robots of any size move alike.
-STIFFNESS = 1.3  # per rad
-ASSUMED_TORQUE_LIMIT = 0.4
-DAMPING_SECONDS = 0.025  # kd over kp
-GAIT_PERIOD = 1.4  # in units of sqrt(leg length / gravity)
-STEP_HEIGHT = 0.1  # in leg lengths
+ASSUMED_TORQUE_LIMIT = 0.4  # in units of the weight times the leg's length
 TOP_SPEED = 1.0  # in m/s, which the action ranges allow for
-FEWEST_SUBSTEPS, MOST_SUBSTEPS = 4, 40
+FEWEST_SUBSTEPS, MOST_SUBSTEPS_FOR_DAMPING, MOST_SUBSTEPS = 4, 12, 40
 STABLE_DAMPING = 1.2  # of kd * dt / inertia. At 2, a simulated joint buzzes and then diverges.
 
 
@@ -74,7 +69,7 @@ def _work_out(arguments: str) -> Setup:
     assert description is not None
     anatomy = find_anatomy(description, given.locked_joints, given.forward, given.up, given.estimate_inertia)
     legs, length, names = anatomy.legs, anatomy.leg_length, [joint.name for joint in anatomy.joints]
-    unit_torque = anatomy.mass * GRAVITY * length
+    unit_torque, proportions = anatomy.mass * GRAVITY * length, description.proportions
 
     def overridden(name: str, found: np.ndarray | float) -> np.ndarray:
         return _per_joint(name, getattr(given, name), np.broadcast_to(found, MOTORS).round(3), names)
@@ -89,12 +84,15 @@ def _work_out(arguments: str) -> Setup:
     soles = [lowest_point(leg.bodies[2], leg.motions(angles)[2], anatomy.hulls) for leg, angles in posed]
     feet = [leg.foot_at(angles) for leg, angles in posed]
 
-    kp = overridden("kp", STIFFNESS * unit_torque)
+    kp = overridden("kp", proportions.stiffness * unit_torque)
     mobilities = [np.linalg.inv(leg.mass_matrix(angles)) for leg, angles in posed]
-    kd = overridden("kd", np.minimum(DAMPING_SECONDS * kp, _stable_damping(mobilities)))
+    stable = _stable_damping(mobilities)
+    wanted = math.ceil(FEWEST_SUBSTEPS * max(proportions.least_damping_seconds * kp / stable))
+    stable *= np.clip(wanted, FEWEST_SUBSTEPS, MOST_SUBSTEPS_FOR_DAMPING) / FEWEST_SUBSTEPS
+    kd = overridden("kd", np.minimum(proportions.damping_seconds * kp, stable))
 
-    gait_period = given.gait_period or round(GAIT_PERIOD * math.sqrt(length / GRAVITY), 2)
-    step_height = given.step_height or round(STEP_HEIGHT * length, 3)
+    gait_period = given.gait_period or round(proportions.gait_period * math.sqrt(length / GRAVITY), 2)
+    step_height = given.step_height or round(proportions.step_height * length, 3)
     inverses = [np.linalg.pinv(leg.jacobian(angles), 0.05) for leg, angles in posed]
     backward = [-np.array([(1, 0, -y), (0, 1, x), (0, 0, 0)]) for x, y, _ in feet]  # a foot's velocity by command
     stride_angles = np.vstack([inverse @ each for inverse, each in zip(inverses, backward, strict=True)])

@@ -32,9 +32,10 @@ from canter.training.evaluation.shared_env import SharedEnv
 from canter.training.fine_tuning.freezing import freeze_layers
 from canter.training.fine_tuning.inherited import fit_inherited_policy, fit_inherited_settings
 from canter.training.hooks import TrainingHooks
+from canter.training.setup.asymmetric_critic import fit_asymmetric_critic
 from canter.training.setup.checks import about_few_updates, about_learning_nothing, checked_settings
 from canter.training.setup.env_objects import fit_to_env_objects, refuse_copies, shares_its_env
-from canter.training.setup.envs import policy_env, wrap_for_training
+from canter.training.setup.envs import like_a_training_env, policy_env, wrap_for_training
 from canter.training.setup.mirror import find_mirror
 from canter.training.setup.threads import compute_threads
 from canter.training.setup.vec_env_choice import resolve_vec_env
@@ -73,7 +74,7 @@ def build_run(context: RunContext, callback_objects: Sequence[BaseCallback] = ()
         batch = open_batch(context, context.cleanup)
         for feature in features:
             feature.fit_to_env(context)
-        adapted = _fit_policy(context)
+        adapted = _fit_policy(context, is_batch=batch is not None)
         mirror = find_mirror(context)
         recorder = _recorder(context)
         must_stay = bool(context.callbacks or batch)
@@ -119,7 +120,7 @@ def _connect_to_cluster(context: RunContext, callback_objects: Sequence[BaseCall
         raise CanterError("--ray needs --vec-env ray, --learners or -optimize.")
 
 
-def _fit_policy(context: RunContext) -> AdaptSpaces:
+def _fit_policy(context: RunContext, is_batch: bool) -> AdaptSpaces:
     """Settle the policy, and the settings that depend on the env's spaces. Returns the env as the policy sees it."""
     spec, observations = context.spec, context.spaces.observation
     env = policy_env(spec, context.eval_envs[0])
@@ -133,6 +134,10 @@ def _fit_policy(context: RunContext) -> AdaptSpaces:
     if not (context.keeps_policy or spec.init_from):
         spec = policy_choice.with_images_unscaled(spec, observations)
         spec = policy_choice.with_choices_unscaled(spec, observations)
+    if spec.asymmetric_critic:
+        with like_a_training_env(context) as training_env:
+            spec, notes = fit_asymmetric_critic(spec, training_env, is_batch)
+        context.notes += notes
     context.spec, adapted = spec, AdaptSpaces(env, spec)
     if isinstance(adapted.action_adapter, BoxActions) and adapted.action_adapter.is_stretched.any():
         context.notes.append(

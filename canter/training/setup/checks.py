@@ -47,7 +47,7 @@ def about_few_updates(spec: RunSpec) -> list[str]:
 def _check_options(spec: RunSpec) -> None:
     """Check the constructor's arguments, and the settings that only some algorithms have."""
     algo, arguments = find_algo(spec.algo), with_defaults(spec)
-    for name in ("layer_norm", "scale_features"):
+    for name in ("layer_norm", "scale_features", "asymmetric_critic"):
         if getattr(spec, name) and not algo.takes_layer_norm:
             others = algos_where(lambda each: each.takes_layer_norm)
             raise SettingError(name, f"{spec.algo} has no {name}. These have: {others}.")

@@ -6,8 +6,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from urdfs import A1, LAIKAGO, MINI_CHEETAH
 
-from canter.envs.quadruped.commands import Command, sample_command
-from canter.envs.quadruped.rewards import Reward
+from canter.envs.quadruped.commands import sample_command
 
 STAND = np.zeros(12, np.float32)
 in_both_simulators = pytest.mark.parametrize("simulator", ["Bullet", "Mujoco"])
@@ -24,11 +23,10 @@ def play(env, actions, seed=0):
     return [env.step(action) for action in actions]
 
 
-def trot(env, command, steps):
-    """The actions of the reference trot."""
-    setup, reward = env.setup, Reward(env.setup)
-    phases = 2 * np.pi * 0.02 * np.arange(steps) / setup.gait_period
-    return [reward.reference_action(Command(*command), phase) for phase in phases]
+def trot(env, steps, seed=0):
+    """Play the reference trot."""
+    env.reset(seed=seed)
+    return [env.step(env.reference) for _ in range(steps)]
 
 
 @in_both_simulators
@@ -53,23 +51,39 @@ def test_with_zero_actions_it_stands_still_and_silently(urdf, simulator, capfd):
 
 @pytest.mark.parametrize("urdf", ["aida", LAIKAGO])
 def test_both_simulators_move_alike(urdf):
-    envs = [make(simulator, urdf=urdf, randomize=False) for simulator in ("Bullet", "Mujoco")]
-    first, second = ([step[0] for step in play(env, trot(env, (0.4, 0.1, 0.5), 40))] for env in envs)
+    envs = [make(simulator, urdf=urdf, randomize=False, command=(0.4, 0.1, 0.5)) for simulator in ("Bullet", "Mujoco")]
+    first, second = ([step[0] for step in trot(env, 40)] for env in envs)
     assert np.abs(np.subtract(first, second)).mean() < 0.15 * np.abs(first).mean()
 
 
-@pytest.mark.parametrize("command", [(0.4, 0, 0), (0, 0.4, 0), (0, 0, -0.8)])
-def test_in_the_reference_trot_standing_feet_keep_their_place_and_the_others_lift(command):
-    setup = make(urdf=LAIKAGO).setup
+@pytest.mark.parametrize(
+    "urdf", ["aida", A1, LAIKAGO, MINI_CHEETAH, "quadruped/spirit40.urdf", "quadruped/vision60.urdf"]
+)
+@pytest.mark.parametrize("command", [(0.8, 0, 0), (-0.4, 0.4, -0.8)])
+def test_the_reference_trot_follows_a_command_and_lifts_its_feet(urdf, command):
+    infos = [step[4] for step in trot(make(urdf=urdf, randomize=False, command=command), 200)]
+    assert infos[-1]["is_success"]
+    assert np.mean([info["reward_foot_lift"] for info in infos]) > 0.4
+    assert {info["reward_mimic"] for info in infos} == {8}
 
-    def feet(phase):
-        angles = (setup.stance + Reward(setup).trot(Command(*command), phase)).reshape(4, 3)
-        return np.array([leg.foot_at(each) for leg, each in zip(setup.anatomy.legs, angles, strict=True)])
 
-    start, middle, end = feet(0), feet(np.pi / 2), feet(np.pi)
-    trunk_moves = (np.cross((0, 0, command[2]), middle) + np.array([*command[:2], 0])) * setup.gait_period / 2
-    np.testing.assert_allclose((end - start)[1:3], -trunk_moves[1:3], atol=0.003)
-    np.testing.assert_allclose((middle - start)[:, 2], np.multiply([1, 0, 0, 1], setup.step_height), atol=0.01)
+def test_the_clock_runs_for_a_second_after_a_command_to_stand_so_that_the_robot_can_stop():
+    env = make(urdf=LAIKAGO, randomize=False, command=(0, 0.8, 0))
+    trot(env, 100)
+    env.hold_command((0, 0, 0))
+    steps = [env.step(env.reference) for _ in range(150)]
+    assert [bool(step[0][9:11].any()) for step in steps] == [True] * 50 + [False] * 100
+    assert not any(step[2] for step in steps)
+    assert np.abs(env.state.velocity).max() < 0.05
+
+
+def test_only_the_privileged_observation_has_the_trunks_velocity():
+    env = make(randomize=False, command=(0.5, 0, 0))
+    seen, _ = env.reset(seed=0)
+    env.robot.push(0.3, -0.2)
+    env.state = env.robot.measure()
+    np.testing.assert_equal(env._observe(), seen)
+    assert env.privileged_observation()[:3] == pytest.approx([0.3, -0.2, 0])
 
 
 @pytest.mark.parametrize("urdf", ["aida", LAIKAGO])  # their axes have different signs
@@ -82,6 +96,9 @@ def test_mirrored_actions_give_mirrored_observations(urdf, monkeypatch):
     other[9:11] *= -1  # its trot would be half a period further
     np.testing.assert_allclose(mirror["observation_signs"] * seen[mirror["observation_order"]], other, atol=0.15)
     assert np.abs(seen[:6]).max() > 0.3
+    envs[1].reference = envs[1]._trot.action(envs[1].state, envs[1].command, envs[1]._phase() + np.pi)
+    hidden, others = (np.array(env.privileged_observation()) for env in envs)
+    np.testing.assert_allclose(mirror["privileged_signs"] * hidden[mirror["privileged_order"]], others, atol=0.15)
 
 
 @in_both_simulators
@@ -90,7 +107,7 @@ def test_a_seed_repeats_and_each_kind_of_randomisation_has_an_effect(simulator, 
 
     def observations(**kwargs):
         env = make(simulator, **kwargs)
-        return np.array([step[0] for step in play(env, trot(env, (1, 0, 0), 120), seed=3)])
+        return np.array([step[0] for step in trot(env, 120, seed=3)])
 
     kinds = {
         "mass_range": 0.2,
