@@ -142,7 +142,7 @@ def _describe(step: Step, normalised: float | None) -> str:
     if normalised is not None:
         parts.append(f"normalised return {normalised:,.2f}")
     if episode.success is not None:
-        parts.append("success" if episode.success else "no success")
+        parts.append(("success" if episode.success else "no success") + ("" if step.ends_episode else " so far"))
     if episode.stuck:
         parts.append("stuck")
     return f"{'Episode' if step.ends_episode else 'Unfinished episode'}: {', '.join(parts)}"
