@@ -65,14 +65,21 @@ def test_a_run_with_a_description_of_version_1_keeps_the_motors_that_it_had(cli)
     """Version 1 did not store its proportions. The figures are those that it printed for the A1."""
     arguments = ["--env-kwargs", f"urdf:{A1}", "max_episode_steps:20"]
     assert cli(*TRAIN, *arguments, *SMALL_FLAGS, "n_envs:1")[0] == 0
-    checkpoint = canter.load(RUN)
-    first = {name: checkpoint.spec.robots[A1][name] for name in ("urdf", "hulls", "digests")} | {"format_version": 1}
-    stored = checkpoint.spec.model_copy(update={"robots": {A1: first}})
+    agent = canter.load(RUN)
+    first = {name: agent._spec.robots[A1][name] for name in ("urdf", "hulls", "digests")} | {"format_version": 1}
+    stored = agent._spec.model_copy(update={"robots": {A1: first}})
     for spec in (stored, load_files(stored, stored), with_env_overrides(stored, {"urdf": A1}, None)):
         setup = make_env(spec).unwrapped.setup
         found = [*setup.kp[:3], *setup.kd[:3], *setup.action_range[:3], setup.gait_period]
         assert found == pytest.approx([63.55, 63.55, 63.55, 1.59, 1.3, 0.69, 0.36, 0.38, 0.62, 0.28], abs=0.006)
-    assert checkpoint.make_env().unwrapped.setup.kp[0] < 55
+    assert agent.make_env().unwrapped.setup.kp[0] < 55
+
+
+def test_a_trial_is_not_repeated_on_an_edited_robot(cli):
+    write_robot()
+    assert cli("tune", *TRAIN[1:], *ROBOT, "--study-name", "s", "--n-trials", 1, *SMALL_FLAGS, "n_envs:1")[0] == 0
+    write_robot(trunk_mass=30)
+    assert "robot/my.urdf is no longer the robot that trial 0 had" in cli("train", "--study-name", "s", "--trial-id", 0)[2]
 
 
 def test_a_changed_mesh_is_named(cli, output):
