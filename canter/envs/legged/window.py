@@ -24,7 +24,8 @@ class Window(View[Goal]):
         bullet.configureDebugVisualizer(pybullet.COV_ENABLE_RENDERING, False)  # or each part waits for a frame
         super().__init__(terrain, figure, bullet)
         bullet.configureDebugVisualizer(pybullet.COV_ENABLE_RENDERING, True)
-        bullet.resetDebugVisualizerCamera(1.8 * figure.scale, CAMERA_YAW, CAMERA_PITCH, (0, 0, 0.4 * figure.scale))
+        self._first_camera = 1.8 * figure.scale, CAMERA_YAW, CAMERA_PITCH
+        bullet.resetDebugVisualizerCamera(*self._first_camera, (0, 0, 0.4 * figure.scale))
         self._floor_parts: list[int] = []
         self._floor_centre = (math.inf, math.inf)
         self._clock_start = -math.inf
@@ -41,7 +42,9 @@ class Window(View[Goal]):
         self._pose(state)
         self._mark(state, goal)
         yaw, pitch, distance = bullet.getDebugVisualizerCamera()[8:11]  # the user may have moved it
-        bullet.resetDebugVisualizerCamera(distance, yaw, pitch, (x, y, 0.4 * self._figure.scale))
+        # Until the window has drawn its first frame, it reports zeros.
+        camera = (distance, yaw, pitch) if distance else self._first_camera
+        bullet.resetDebugVisualizerCamera(*camera, (x, y, 0.4 * self._figure.scale))
 
     @abstractmethod
     def _mark(self, state: RobotState, goal: Goal) -> None:
