@@ -1,18 +1,27 @@
 """Walks a quadruped from its ONNX file, without Canter: python drive_onnx_robot.py policy.onnx my_robot.urdf
 
-On a real robot, replace `sense` and `move`. All else comes from the file's metadata.
+For Aida, leave out the URDF. On a real robot, replace `sense` and `move`. All else comes from the file's metadata.
 """
 
 import json
 import sys
+import tempfile
+from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import numpy as np
 import onnxruntime
 import pybullet
+import pybullet_data
 
 COMMAND = [0.6, 0.0, 0.0]  # forward and left in m/s, and turning left in rad/s
 SECONDS, SUBSTEPS = 5, 10
+
+
+def matrix(quaternion: list[float]) -> np.ndarray:
+    return np.reshape(pybullet.getMatrixFromQuaternion(quaternion), (3, 3))
+
 
 session = onnxruntime.InferenceSession(sys.argv[1])
 robot = json.loads(session.get_modelmeta().custom_metadata_map["canter"])["robot"]
@@ -30,19 +39,34 @@ pybullet.setGravity(0, 0, -9.81)
 pybullet.setTimeStep(1 / robot["control_rate"] / SUBSTEPS)
 floor = pybullet.createMultiBody(0, pybullet.createCollisionShape(pybullet.GEOM_PLANE))
 pybullet.changeDynamics(floor, -1, lateralFriction=1)
-# The root link starts level, so this example is for URDFs whose z axis is up.
-body = pybullet.loadURDF(sys.argv[2], (0, 0, robot["height"] + 0.03), flags=pybullet.URDF_USE_INERTIA_FROM_FILE)
+with tempfile.TemporaryDirectory() as folder:
+    if len(sys.argv) > 2:
+        path = Path(sys.argv[2]) if Path(sys.argv[2]).exists() else Path(pybullet_data.getDataPath(), sys.argv[2])
+    elif robot.get("urdf"):
+        (path := Path(folder, "robot.urdf")).write_text(robot["urdf"])
+    else:
+        sys.exit(f"Give the URDF of the robot '{robot['name']}' too.")
+    urdf = ElementTree.parse(path).getroot()
+    if urdf.get("name", "robot") != robot["name"]:
+        sys.exit(f"The policy is for the robot '{robot['name']}', and {path} holds '{urdf.get('name')}'.")
+    # The turns that make the trunk level. Every orientation along the axes is among them.
+    turns = (pybullet.getQuaternionFromEuler(np.multiply(each, np.pi / 2)) for each in np.ndindex(4, 4, 4))
+    level = next(turn for turn in turns if np.allclose(matrix(turn), root_to_trunk, atol=1e-6))
+    body = pybullet.loadURDF(str(path), (0, 0, 0), level, flags=pybullet.URDF_USE_INERTIA_FROM_FILE)
 ids = {pybullet.getJointInfo(body, index)[1].decode(): index for index in range(pybullet.getNumJoints(body))}
 joints = [ids[name] for name in robot["joints"]]
 pybullet.setJointMotorControlArray(body, joints, pybullet.VELOCITY_CONTROL, forces=[0] * 12)  # frees them
 for joint, angle in zip(joints, stance, strict=True):
     pybullet.resetJointState(body, joint, angle)
-for link in ids.values():
+names = [pybullet.getBodyInfo(body)[0], *(pybullet.getJointInfo(body, index)[12] for index in ids.values())]
+massless = [link.get("name") for link in urdf.findall("link") if link.find("inertial") is None]
+for link, name in enumerate(names, -1):
     pybullet.changeDynamics(body, link, lateralFriction=1)
-
-
-def matrix(quaternion: list[float]) -> np.ndarray:
-    return np.reshape(pybullet.getMatrixFromQuaternion(quaternion), (3, 3))
+    if name.decode() in massless:  # PyBullet would give it 1 kg
+        pybullet.changeDynamics(body, link, mass=1e-6, localInertiaDiagonal=[1e-9] * 3)
+lowest = min(pybullet.getAABB(body, link)[0][2] for link in ids.values())
+start, orientation = pybullet.getBasePositionAndOrientation(body)
+pybullet.resetBasePositionAndOrientation(body, (0, 0, start[2] - lowest), orientation)
 
 
 def encoders() -> np.ndarray:

@@ -10,10 +10,9 @@ import torch
 from fork_server import Servers
 from harness import ROOT, python
 from nbclient import NotebookClient
-from urdfs import A1
+from urdfs import A1, LAIKAGO, edited_aida
 
 import canter
-from canter.envs.quadruped.description import find_urdf
 
 EXAMPLES = ROOT / "examples"
 pytestmark = pytest.mark.early
@@ -94,10 +93,29 @@ def test_drive_onnx_robot(tmp_path):
         first.weight[0, 6] = second.weight[0, 0] = 1
         last.weight[:, 0] = torch.tensor([0, 0.5, -0.6] * 4)
     canter.export(agent, tmp_path / "policy.onnx")
-    output = python(EXAMPLES / "drive_onnx_robot.py", tmp_path / "policy.onnx", find_urdf(A1)).stdout
+    output = python(EXAMPLES / "drive_onnx_robot.py", tmp_path / "policy.onnx", A1).stdout
     env = gym.make("QuadrupedBullet-v0", urdf=A1, randomize=False, command=(0.6, 0, 0)).unwrapped
     observation, _ = env.reset(seed=0)
     for _ in range(100):
         observation, *_ = env.step(agent.act(observation))
     assert float(re.search(r"is (\S+) m high", output)[1]) == pytest.approx(env.state.height, abs=0.015)
     assert env.state.height < env.setup.height - 0.05  # far more than it sags
+    refused = python(EXAMPLES / "drive_onnx_robot.py", tmp_path / "policy.onnx", LAIKAGO, check=False)
+    assert "The policy is for the robot 'a1_description'" in refused.stderr
+
+
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_drive_onnx_robot_stands_aida_up_in_any_root_frame(is_turned, tmp_path):
+    with edited_aida(path := tmp_path / "turned.urdf") as robot:
+        robot.add('<link name="base"/>')
+        robot.add(
+            '<joint name="a" type="fixed"><parent link="base"/><child link="trunk"/><origin rpy="1.5708 0 0"/></joint>'
+        )
+    options = {"eval_episodes": 0, "env_kwargs": {"urdf": path} if is_turned else {}, "log_folder": tmp_path}
+    agent = canter.train("td3", "QuadrupedBullet-v0", 8, n_envs=1, engine="sb3", **options).load("final")
+    with torch.no_grad():
+        for weights in agent._policy.actor.parameters():
+            weights.zero_()
+    canter.export(agent, tmp_path / "policy.onnx")
+    output = python(EXAMPLES / "drive_onnx_robot.py", tmp_path / "policy.onnx", *[path] * is_turned).stdout
+    assert float(re.search(r"is (\S+) m high", output)[1]) == pytest.approx(0.49, abs=0.02)

@@ -1,4 +1,4 @@
-"""Plays the runs of `canter benchmark quadrupeds` in both simulators, measures their gaits, and draws the guide's GIF."""
+"""Plays the runs of `canter benchmark quadrupeds` in both simulators, measures their gaits, and draws a GIF."""
 
 import argparse
 import contextlib

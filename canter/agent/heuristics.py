@@ -1,4 +1,4 @@
-"""Heuristic policies: random actions, a policy that comes with the env, or the user's own function."""
+"""Heuristic policies: random or zero actions, a policy that comes with the env, or the user's own function."""
 
 import copy
 import inspect
@@ -98,7 +98,8 @@ def _find(name: str, env: Env) -> Callable[[Any], Any]:
 
 
 def _shipped(name: str, env: Env) -> Callable[..., Any]:
-    shipped: dict[str, Callable[..., Any]] = dict(getattr(env.unwrapped, "policies", {}))
+    shipped: dict[str, Callable[..., Any]] = {"zero": lambda _: _zero(env.action_space)}
+    shipped |= getattr(env.unwrapped, "policies", {})
     if has_script(env) and env.spec:
         script = SCRIPTS[env.spec.id]
         shipped["scripted"] = lambda _: script(env.unwrapped)
@@ -107,6 +108,11 @@ def _shipped(name: str, env: Env) -> Callable[..., Any]:
         hint = did_you_mean(name, known) or f" Choose from {', '.join(known)}, or name your own as module:function."
         raise CanterError(f"{env.spec.id if env.spec else 'the env'} has no policy '{name}'.{hint}")
     return shipped[name]
+
+
+def _zero(space: spaces.Space[Any]) -> Any:
+    """The action that is nearest to all zeros."""
+    return nest(space, [leaf.nearest(np.zeros(leaf.space.shape).clip(*leaf.bounds)) for leaf in leaves_of(space)])
 
 
 def _imported(name: str) -> Callable[..., Any]:

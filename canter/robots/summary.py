@@ -3,8 +3,10 @@
 import math
 from typing import Any
 
+from canter.envs.aida import model as aida
 from canter.envs.legged.state import CONTROL_PERIOD
 from canter.envs.quadruped import observation
+from canter.envs.quadruped.description import AIDA, read_description
 from canter.envs.quadruped.setup import Setup
 
 PER_JOINT = {"stance": "rad", "action_range": "rad", "kp": "N m/rad", "kd": "N m s/rad", "torque_limit": "N m"}
@@ -37,6 +39,7 @@ def export_metadata(setup: Setup) -> dict[str, Any]:
     return {
         "name": anatomy.name,
         "sha256": setup.sha256,
+        "urdf": aida.urdf_text() if setup.sha256 == read_description(AIDA).sha256 else None,  # she has no file
         "control_rate": round(1 / CONTROL_PERIOD),
         "gait_period": setup.gait_period,
         "seconds_to_stop": observation.SECONDS_TO_STOP,

@@ -184,7 +184,7 @@ def _change_of_env(before: RunSpec, now: RunSpec) -> str | None:
         wrappers = {name: [(resolve_alias(call.path), call.kwargs) for call in each] for name, each in calls.items()}
         others = {"frame_stack": spec.frame_stack or 1, "commit_for": spec.chooses_skills and spec.commit_for}
         others["asymmetric_critic"] = spec.privileged_size
-        return {"the env": spec.env_id, "env_kwargs": spec.env_kwargs, **wrappers, **others}
+        return {"the env": spec.env_id, "env_kwargs": spec.env_kwargs, **wrappers, **others, "the robot": spec.robots}
 
     return next((name for name, value in task(now).items() if value != task(before)[name]), None)
 

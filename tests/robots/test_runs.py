@@ -40,7 +40,10 @@ def mass_in(run):
 
 
 def test_training_and_the_zero_policy_print_what_was_found(cli, output):
-    standing = cli("enjoy", "--env", "QuadrupedBullet-v0", "--policy", "zero", *ROBOT, "-n", 20, "--gif", "a.gif")[1]
+    status, standing, _ = cli(
+        "enjoy", "--env", "QuadrupedBullet-v0", "--policy", "zero", *ROBOT, "-n", 20, "--gif", "a.gif"
+    )
+    assert (status, Path("a.gif").is_file(), "fell 0" in standing) == (0, True, True)
     for text in (output, standing):
         assert "weighs 35.2 kg, has legs of 0.56 m" in text
         assert [line.split()[4::2] for line in text.splitlines() if "rear_right_knee" in line] == [["150", "40"]]
@@ -75,11 +78,22 @@ def test_a_run_with_a_description_of_version_1_keeps_the_motors_that_it_had(cli)
     assert agent.make_env().unwrapped.setup.kp[0] < 55
 
 
+def test_an_edited_robot_does_not_get_the_earlier_ones_replay_buffer(cli):
+    write_robot()
+    assert cli(*TRAIN, *ROBOT, "--save-replay-buffer", *SMALL_FLAGS, "n_envs:1")[0] == 0
+    again = "train", "-i", RUN, "-n", 8, "--engine", "sb3", *SMALL_FLAGS, "n_envs:1"
+    assert "statistics, replay buffer of" in cli(*again)[1]
+    write_robot(trunk_mass=30)
+    assert "not the replay buffer, since the robot differs" in cli(*again)[1]
+
+
 def test_a_trial_is_not_repeated_on_an_edited_robot(cli):
     write_robot()
     assert cli("tune", *TRAIN[1:], *ROBOT, "--study-name", "s", "--n-trials", 1, *SMALL_FLAGS, "n_envs:1")[0] == 0
     write_robot(trunk_mass=30)
-    assert "robot/my.urdf is no longer the robot that trial 0 had" in cli("train", "--study-name", "s", "--trial-id", 0)[2]
+    assert (
+        "robot/my.urdf is no longer the robot that trial 0 had" in cli("train", "--study-name", "s", "--trial-id", 0)[2]
+    )
 
 
 def test_a_changed_mesh_is_named(cli, output):

@@ -36,6 +36,35 @@ class Robot:
         self.add(f'<{tag}><geometry><mesh filename="{name}"/></geometry></{tag}>', self.link(link))
 
 
+def write_spider(path):
+    """A small robot whose hips turn about the vertical, with a light trunk between its sprawling legs."""
+
+    def link(name, mass, size, centre):
+        x, y, z = (mass * (sum(side**2 for side in size) - side**2) / 12 for side in size)
+        origin = f'<origin xyz="{centre}"/>'
+        inertial = f'<inertial>{origin}<mass value="{mass}"/><inertia ixx="{x}" iyy="{y}" izz="{z}"/></inertial>'
+        box = f'<geometry><box size="{" ".join(map(str, size))}"/></geometry>'
+        return f'<link name="{name}">{inertial}<collision>{origin}{box}</collision></link>'
+
+    def joint(parent, child, place, axis):
+        parts = f'<parent link="{parent}"/><child link="{child}"/><origin xyz="{place}"/><axis xyz="{axis}"/>'
+        return f'<joint name="{child}_joint" type="revolute">{parts}<limit lower="-1.5" upper="1.5"/></joint>'
+
+    parts = [link("trunk", 4, (0.36, 0.14, 0.08), "0 0 0")]
+    for leg, ahead, left in (("FL", 1, 1), ("FR", 1, -1), ("RL", -1, 1), ("RR", -1, -1)):
+        hip, thigh, calf = (f"{leg}_{part}" for part in ("hip", "thigh", "calf"))
+        parts += [
+            link(hip, 0.2, (0.04, 0.04, 0.04), "0 0 0"),
+            link(thigh, 0.2, (0.03, 0.12, 0.03), f"0 {0.06 * left} 0"),
+            link(calf, 0.15, (0.02, 0.02, 0.18), "0 0 -0.09"),
+            joint("trunk", hip, f"{0.18 * ahead} {0.07 * left} 0", "0 0 1"),
+            joint(hip, thigh, f"0 {0.04 * left} 0", "1 0 0"),
+            joint(thigh, calf, f"0 {0.12 * left} 0", "1 0 0"),
+        ]
+    path.write_text(f'<robot name="spider">{"".join(parts)}</robot>')
+    return path
+
+
 @contextlib.contextmanager
 def edited_aida(path):
     yield (robot := Robot())

@@ -1,5 +1,6 @@
 """Finds a robot's trunk, its four legs, their feet, and which way it faces."""
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -65,6 +66,8 @@ def find_anatomy(
     for body in _descendants(trunk):
         _check(body)
     hips = np.array([_joints(limb)[0].pose[:3, 3] for limb in trunk.children])
+    for body in _descendants(trunk):
+        _check_size(body, hulls, float(np.ptp(hips, axis=0).max()))
     feet = np.array([_foot([*_descendants(limb)][-1], hulls) for limb in trunk.children])
     up = up or _up(hips, feet)
     forward = forward or _forward(hips, [_joints(limb)[0].name for limb in trunk.children], up)
@@ -78,7 +81,8 @@ def find_anatomy(
         name, bodies = LEGS[2 * int(ahead < 0) + int(left < 0)], [*_descendants(limb)]
         if name in legs:
             both = f"the joints '{legs[name].joints[0].name}' and '{_joints(limb)[0].name}' are both"
-            raise UrdfError(f"{both} at the {name.replace('_', ' ')}, if forward is {forward} and up is {up}.")
+            advice = "Set those. If the root link's axes are askew to the trunk, add a root whose fixed joint turns it."
+            raise UrdfError(f"{both} at the {name.replace('_', ' ')}, if forward is {forward} and up is {up}. {advice}")
         legs[name] = Leg(name, _joints(limb), bodies, _foot(bodies[-1], hulls))
     return Anatomy(urdf.name, replace(trunk, children=[]), [legs[name] for name in LEGS], hulls, forward, up, locked)
 
@@ -126,10 +130,18 @@ def _check(body: Body) -> None:
         (joint.kind not in ("revolute", "continuous"), f"is {joint.kind}. {NEEDED}"),
         (joint.mimics, "mimics another, and Canter needs a motor in each"),
         (not joint.axis.any(), "has an axis of length 0"),
+        (joint.lower > math.tau or joint.upper < -math.tau, "has limits beyond a whole turn. Give them in radians"),
         (joint.lower >= joint.upper, "cannot move, since its <limit> has no upper above its lower"),
     ):
         if is_wrong:
             raise UrdfError(f"the joint '{joint.name}' {problem}.")
+
+
+def _check_size(body: Body, hulls: Hulls, between_hips: float) -> None:
+    for shape in body.collisions:
+        if shape.kind == "mesh" and (size := np.ptp(outline(shape, hulls)[0], axis=0).max()) > 20 * between_hips:
+            advice = 'If it is in millimetres, give it scale="0.001 0.001 0.001".'
+            raise UrdfError(f"the mesh '{shape.mesh}' of the link '{body.name}' is {size:.3g} m long. {advice}")
 
 
 def _foot(calf: Body, hulls: Hulls) -> np.ndarray:
@@ -149,9 +161,10 @@ def _foot(calf: Body, hulls: Hulls) -> np.ndarray:
 
 
 def _up(hips: np.ndarray, feet: np.ndarray) -> Axis:
-    """The hips lie in a level plane. If that is not the usual one, the legs are taken to hang down."""
-    index = int(np.ptp(hips, axis=0).argmin())
-    return list(DIRECTIONS)[index + 3 * (index != 2 and bool((feet - hips)[:, index].mean() > 0))]
+    """The hips lie in a level plane, and the legs hang down. Since z is usual, only clearly raised legs make it -z."""
+    index, legs = int(np.ptp(hips, axis=0).argmin()), feet - hips
+    clearly = np.linalg.norm(legs, axis=1).mean() / 3 if index == 2 else 0
+    return list(DIRECTIONS)[index + 3 * bool(legs[:, index].mean() > clearly)]
 
 
 def _forward(hips: np.ndarray, names: list[str], up: Axis) -> Axis:

@@ -57,9 +57,14 @@ class Leg:
 
     def mass_matrix(self, angles: np.ndarray) -> np.ndarray:
         """The inertia that the three motors feel while the foot is in the air and the trunk is held still."""
-        (directions, pivots), total = self.axes(angles), np.zeros((3, 3))
+        return self.free_mass_matrix(angles)[6:, 6:]
+
+    def free_mass_matrix(self, angles: np.ndarray) -> np.ndarray:
+        """The leg's inertia for nine speeds: the trunk's velocity, its angular velocity, and the joints' speeds."""
+        (directions, pivots), total = self.axes(angles), np.zeros((9, 9))
         for index, (body, motion) in enumerate(zip(self.bodies, self.motions(angles), strict=True)):
-            spin = directions * (np.arange(3) <= index)[:, None]
-            speed, turn = np.cross(spin, self.point(angles, index, body.centre) - pivots), motion[:3, :3]
+            spin = np.vstack([np.zeros((3, 3)), np.eye(3), directions * (np.arange(3) <= index)[:, None]])
+            arms = self.point(angles, index, body.centre) - np.vstack([np.zeros((6, 3)), pivots])
+            speed, turn = np.eye(9, 3) + np.cross(spin, arms), motion[:3, :3]
             total += body.mass * speed @ speed.T + spin @ turn @ body.inertia @ turn.T @ spin.T
         return total

@@ -7,17 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from canter.common.errors import did_you_mean
-from canter.envs.legged.state import CONTROL_PERIOD, MOTORS
+from canter.envs.legged.state import MOTORS
 from canter.envs.quadruped.anatomy import Anatomy, find_anatomy
 from canter.envs.quadruped.arguments import RobotArguments
 from canter.envs.quadruped.description import read_description
-from canter.envs.quadruped.stance import GRAVITY, TROT_LOAD, find_stance, lowest_point, weight_torques
+from canter.envs.quadruped.stance import GRAVITY, TROT_LOAD, centre_of_mass, find_stance, lowest_point, weight_torques
+from canter.envs.quadruped.time_step import count_substeps, stable_damping
 from canter.envs.quadruped.urdf import UrdfError, naming
 
 ASSUMED_TORQUE_LIMIT = 0.4  # in units of the weight times the leg's length
 TOP_SPEED = 1.0  # in m/s, which the action ranges allow for
-FEWEST_SUBSTEPS, MOST_SUBSTEPS_FOR_DAMPING, MOST_SUBSTEPS = 4, 12, 40
-STABLE_DAMPING = 1.2  # of kd * dt / inertia. At 2, a simulated joint buzzes and then diverges.
 
 
 @dataclass(frozen=True)
@@ -85,14 +84,13 @@ def _work_out(arguments: str) -> Setup:
     feet = [leg.foot_at(angles) for leg, angles in posed]
 
     kp = overridden("kp", proportions.stiffness * unit_torque)
-    mobilities = [np.linalg.inv(leg.mass_matrix(angles)) for leg, angles in posed]
-    stable = _stable_damping(mobilities)
-    wanted = math.ceil(FEWEST_SUBSTEPS * max(proportions.least_damping_seconds * kp / stable))
-    stable *= np.clip(wanted, FEWEST_SUBSTEPS, MOST_SUBSTEPS_FOR_DAMPING) / FEWEST_SUBSTEPS
+    stable = stable_damping(anatomy, stance, least=proportions.least_damping_seconds * kp)
     kd = overridden("kd", np.minimum(proportions.damping_seconds * kp, stable))
 
     gait_period = given.gait_period or round(proportions.gait_period * math.sqrt(length / GRAVITY), 2)
     step_height = given.step_height or round(proportions.step_height * length, 3)
+    if step_height > length / 2:
+        raise UrdfError(f"step_height is {step_height:g} m, which is more than half of its legs' {length:.3g} m.")
     inverses = [np.linalg.pinv(leg.jacobian(angles), 0.05) for leg, angles in posed]
     backward = [-np.array([(1, 0, -y), (0, 1, x), (0, 0, 0)]) for x, y, _ in feet]  # a foot's velocity by command
     stride_angles = np.vstack([inverse @ each for inverse, each in zip(inverses, backward, strict=True)])
@@ -113,7 +111,7 @@ def _work_out(arguments: str) -> Setup:
         stride_angles,
         lift_angles,
         loads / kp,
-        _substeps(anatomy, mobilities, kp, kd),
+        count_substeps(anatomy, stance, kp, kd),
         sum(
             not joint.effort
             for joint, kept in zip(anatomy.joints, torque_limit == efforts.round(3), strict=True)
@@ -145,27 +143,9 @@ def _check_stance(anatomy: Anatomy, stance: np.ndarray, torques: np.ndarray, lim
             raise UrdfError(f"stance puts the joint '{joint.name}' at {angle:g}, outside its limits of {bounds}.")
         if torque > limit:
             raise UrdfError(f"the joint '{joint.name}' needs {torque:.3g} N m to stand, and its limit is {limit:.3g}.")
-
-
-def _fastest_rate(mobility: np.ndarray, gains: np.ndarray) -> float:
-    return float(np.abs(np.linalg.eigvals(mobility * gains)).max())
-
-
-def _stable_damping(mobilities: list[np.ndarray]) -> np.ndarray:
-    """The most damping that the usual time step can simulate. It is in proportion to each joint's own inertia."""
-    inertias = [1 / np.sqrt(mobility.diagonal()) for mobility in mobilities]
-    shares = [each / _fastest_rate(mobility, each) for mobility, each in zip(mobilities, inertias, strict=True)]
-    return np.asarray(0.99 * STABLE_DAMPING * FEWEST_SUBSTEPS / CONTROL_PERIOD * np.concatenate(shares))
-
-
-def _substeps(anatomy: Anatomy, mobilities: list[np.ndarray], kp: np.ndarray, kd: np.ndarray) -> int:
-    """A light leg with stiff gains needs a shorter time step."""
-    damping = kd + [joint.damping for joint in anatomy.joints]
-    rates = [
-        max(math.sqrt(_fastest_rate(mobility, stiffness)), _fastest_rate(mobility, each) / STABLE_DAMPING)
-        for mobility, stiffness, each in zip(mobilities, kp.reshape(4, 3), damping.reshape(4, 3), strict=True)
-    ]
-    if (count := math.ceil(CONTROL_PERIOD * max(rates))) > MOST_SUBSTEPS:
-        calf = anatomy.legs[rates.index(max(rates))].bodies[2].name
-        raise UrdfError(f"the link '{calf}' has too little inertia to simulate with its leg's kp and kd. Lower them.")
-    return max(count, FEWEST_SUBSTEPS)
+    feet = np.array([leg.foot_at(angles) for leg, angles in zip(anatomy.legs, stance.reshape(4, 3), strict=True)])
+    feet -= centre_of_mass(anatomy, stance.reshape(4, 3))
+    if (np.sign(feet) != [(1, 1, -1), (1, -1, -1), (-1, 1, -1), (-1, -1, -1)]).any():
+        raise UrdfError(
+            "in this stance the robot would fall, since its feet are not around and below its centre of mass."
+        )

@@ -36,7 +36,9 @@ def find_stance(anatomy: Anatomy, efforts: np.ndarray) -> np.ndarray:
                 return stance
     if not found:
         names = ", ".join(f"'{joint.name}'" for joint in stuck.joints)
-        raise UrdfError(f"within their limits, the joints {names} cannot put their foot under the hip. Set stance.")
+        raise UrdfError(
+            f"within their limits, the joints {names} cannot put their foot under the hip. Set stance, or correct up."
+        )
     return min(found, key=lambda stance: abs(weight_torques(anatomy, stance) / efforts).max())
 
 

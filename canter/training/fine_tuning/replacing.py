@@ -4,6 +4,8 @@ import dataclasses
 from collections.abc import Sequence, Set
 from typing import NamedTuple
 
+import numpy as np
+from gymnasium.spaces import flatdim
 from stable_baselines3.common.base_class import BaseAlgorithm
 from torch import Tensor, nn
 
@@ -86,7 +88,12 @@ def load_what_fits(model: BaseAlgorithm, spec: RunSpec, now: RawSpaces, source: 
         variables = variables_of(model) if changes_the_actor(reasons) else {}  # SAC's entropy coefficient
         initial = {name: (each, each.detach().clone()) for name, each in variables.items()}
 
-    statistics, misfits = _merged_statistics(copy_statistics(model.env), source.statistics, new_inputs)
+    saved = source.statistics
+    if spec.privileged_size != source.spec.privileged_size and not new_inputs:
+        saved = _with_other_privileged_size(
+            saved, flatdim(now.observation), source.spec.privileged_size, spec.privileged_size
+        )
+    statistics, misfits = _merged_statistics(copy_statistics(model.env), saved, new_inputs)
     has_other_layers = bool(replaced or unused)
     members = {} if has_other_layers else source.members  # what a class of the user's keeps beside its policy
     load_learned_state(
@@ -142,6 +149,16 @@ def _merged_statistics(fresh: Statistics, saved: Statistics, new_inputs: bool) -
 
     misfits = [group for group in dict.fromkeys(name.rpartition("/")[0] for name in fresh) if not fits(group)]
     return dict(saved) | {name: value for name, value in fresh.items() if name.rpartition("/")[0] in misfits}, misfits
+
+
+def _with_other_privileged_size(saved: Statistics, seen: int, before: int, now: int) -> Statistics:
+    """The actor's statistics stay, though what the critics see after each frame's `seen` entries changes."""
+    changed = dict(saved)
+    for name, initial in (("observation/mean", 0), ("observation/var", 1)):
+        if name in saved:
+            frames = saved[name].reshape(-1, seen + before)[:, :seen]
+            changed[name] = np.pad(frames, [(0, 0), (0, now)], constant_values=initial).ravel()
+    return changed
 
 
 def _refuse_frozen(spec: RunSpec, policy: nn.Module, replaced: set[str]) -> None:

@@ -96,6 +96,25 @@ def test_an_exported_agent_and_a_plain_zip_need_nothing_privileged(train, tmp_pa
     np.testing.assert_allclose(model.predict([0.4, 7, 7], deterministic=True)[0], action[0], atol=1e-5)
 
 
+@pytest.mark.parametrize("had", [True, False])
+def test_an_actor_acts_as_before_when_only_its_critics_are_replaced(cli, train, had):
+    settings = {"normalize": True, "frame_stack": 2}
+    before = train(asymmetric_critic=had, **settings)
+    after = canter.train(
+        "td3",
+        Gusts,
+        1,
+        trained_agent=before.path,
+        replace_layers=True,
+        asymmetric_critic=not had,
+        n_envs=1,
+        eval_episodes=0,
+        engine="sb3",
+    )
+    first, second = (run.load("final").act(np.float32([0.7])) for run in (before, after))
+    assert first == pytest.approx(second, abs=0.01)
+
+
 class OwnPredict(sb3.TD3):
     def predict(self, *args, **kwargs):
         return super().predict(*args, **kwargs)

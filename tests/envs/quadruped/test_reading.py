@@ -72,7 +72,10 @@ def test_the_stance_is_level_and_balanced_with_the_knees_behind(urdf):
         assert leg.axes(angles)[1][2, 0] < foot[0] - 0.05
 
 
-@pytest.mark.parametrize(("rpy", "axes"), [((0, 0, 1), ("y", "z")), ((0, 0, 2), ("-x", "z")), ((1, 0, 0), ("x", "-y"))])
+@pytest.mark.parametrize(
+    ("rpy", "axes"),
+    [((0, 0, 1), ("y", "z")), ((0, 0, 2), ("-x", "z")), ((1, 0, 0), ("x", "-y")), ((2, 0, 0), ("x", "-z"))],
+)
 def test_a_robot_that_is_turned_in_its_root_frame_is_the_same_robot(rpy, axes, path):
     with edited_aida(path) as robot:
         robot.add('<link name="world"/>')
@@ -109,6 +112,14 @@ def test_a_mesh_is_found_as_ros_would(name, path):
     (path.parents[1] / "meshes").mkdir()
     (path.parents[1] / "meshes/a.OBJ").write_text(TETRAHEDRON)
     np.testing.assert_allclose(np.ptp(setup(path).anatomy.hulls[name], axis=0), 0.1, 1e-5)
+
+
+def test_a_mesh_in_millimetres_is_refused(path):
+    with edited_aida(path) as robot:
+        robot.add_mesh("a.obj")
+    (path.parent / "a.obj").write_text(TETRAHEDRON.replace("0.1", "100"))
+    with pytest.raises(CanterError, match=r"the mesh 'a\.obj' of the link 'trunk' is 100 m long"):
+        setup(path)
 
 
 def test_a_file_from_windows_reads_the_same(path):
@@ -163,6 +174,12 @@ FAULTS = {
     "the joint 'rear_left_hip' names the link 'rear_left_thigh', which does not": lambda robot: robot.remove(
         "rear_left_thigh"
     ),
+    "the joint 'rear_left_knee' has limits beyond a whole turn": lambda robot: (
+        robot.joint("rear_left_knee").find("limit").attrib.update(lower="-150", upper="-10")
+    ),
+    "the joint 'rear_left_knee' has a damping of 500": lambda robot: robot.add(
+        '<dynamics damping="500"/>', robot.joint("rear_left_knee")
+    ),
     "no joint connects the link 'spare'": lambda robot: robot.add('<link name="spare"/>'),
     "it has xacro macros": lambda robot: robot.add('<x:leg xmlns:x="http://ros.org/wiki/xacro"/>'),
 }
@@ -202,6 +219,8 @@ def test_each_value_can_be_given_for_all_joints_each_leg_or_by_name():
         ({"kp": 0}, "kp must be positive"),
         ({"kd": {"rear_left_kne": 1}}, "no joint of a leg. Did you mean"),
         ({"stance": 0}, "puts the joint 'front_left_knee' at 0, outside its limits"),
+        ({"stance": [0, -0.7, -1.5], "torque_limit": 200}, "in this stance the robot would fall"),
+        ({"step_height": 5}, "step_height is 5 m"),
         ({"kd": 1e4}, "too little inertia"),
         ({"urdf": "gone.urdf"}, "gone.urdf: there is no such file"),
     ],

@@ -4,8 +4,9 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from urdfs import A1, LAIKAGO, MINI_CHEETAH
+from urdfs import A1, LAIKAGO, MINI_CHEETAH, write_spider
 
+from canter.envs.bullet import Bullet
 from canter.envs.quadruped.commands import sample_command
 
 STAND = np.zeros(12, np.float32)
@@ -65,6 +66,24 @@ def test_the_reference_trot_follows_a_command_and_lifts_its_feet(urdf, command):
     assert infos[-1]["is_success"]
     assert np.mean([info["reward_foot_lift"] for info in infos]) > 0.4
     assert {info["reward_mimic"] for info in infos} == {8}
+
+
+def test_a_sprawling_robot_stands_without_shaking_and_trots(tmp_path):
+    env = make(urdf=write_spider(tmp_path / "spider.urdf"), command=(0, 0, 0), push_speed=0)
+    for seed in range(4):
+        play(env, [STAND] * 50, seed)
+        assert max(map(abs, env.state.joint_speeds)) < 0.3
+    env.hold_command((0.4, 0, 0))
+    assert trot(env, 200)[-1][4]["speed_error"] < 0.2
+
+
+def test_the_window_keeps_its_camera_until_it_has_drawn_a_frame(monkeypatch):
+    """A connection without a window reports a camera of zeros, as a new window does."""
+    cameras = []
+    monkeypatch.setattr("canter.envs.legged.window.Bullet", lambda window: Bullet())
+    monkeypatch.setattr("pybullet.resetDebugVisualizerCamera", lambda *camera, **_: cameras.append(camera[:3]))
+    make(render_mode="human").reset(seed=0)
+    assert cameras == [pytest.approx((1.8, 25, -22))] * 2
 
 
 def test_the_clock_runs_for_a_second_after_a_command_to_stand_so_that_the_robot_can_stop():
