@@ -54,7 +54,7 @@ def add_sampling_arguments(parser: argparse._ActionsContainer) -> None:
 
 def add_heuristic_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("in place of an agent").add_argument
-    add("--policy", metavar="NAME", help="play a heuristic: random, one that the env ships, or module:function")
+    add("--policy", metavar="NAME", help="play a heuristic: random, zero, one that the env ships, or module:function")
     add("--epsilon", type=probability, default=0.0, metavar="P", help="the probability of a random action at each step")
 
 

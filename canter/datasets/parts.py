@@ -26,7 +26,7 @@ COMPRESSED: dict[str, Callable[[IO[bytes]], Any]] = {
     ".xz": lzma.open,
     ".lz4": lz4.frame.open,
 }
-ZIP, PARQUET = ".zip", ".parquet"
+ZIP, PARQUET = ".zip", (".parquet", ".parq", ".pq")
 # These may well hold episodes, so they are not passed over like a README.
 UNREADABLE = (".tar", ".tgz", ".7z", ".rar", ".zst")
 CHUNK_BYTES = 2**16
@@ -50,7 +50,7 @@ class Part(NamedTuple):
 
     @property
     def is_parquet(self) -> bool:
-        return _without_compression(self.name).suffix.lower() == PARQUET
+        return _without_compression(self.name).suffix.lower() in PARQUET
 
     @contextlib.contextmanager
     def open(self) -> Iterator[tuple[IO[bytes], Callable[[], int]]]:
@@ -74,7 +74,7 @@ def is_data(path: PurePath) -> bool:
     inner = _without_compression(path).suffix.lower()
     is_only_compressed = path.suffix != "" and not inner
     return not path.name.startswith(".") and (
-        inner in (*TEXT_SUFFIXES, ZIP, PARQUET, *UNREADABLE) or is_only_compressed
+        inner in (*TEXT_SUFFIXES, ZIP, *PARQUET, *UNREADABLE) or is_only_compressed
     )
 
 
@@ -145,7 +145,7 @@ def _without_compression(path: PurePath) -> PurePath:
 
 
 def _bare_name(path: PurePath) -> str:
-    while path.suffix.lower() in (*TEXT_SUFFIXES, *COMPRESSED, ZIP, PARQUET):
+    while path.suffix.lower() in (*TEXT_SUFFIXES, *COMPRESSED, ZIP, *PARQUET):
         path = path.with_suffix("")
     return path.name
 

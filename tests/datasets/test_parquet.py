@@ -47,6 +47,13 @@ def test_a_zip_of_the_folder_reads_alike_in_small_batches(tmp_path, monkeypatch)
     assert_holds_the_envs_steps(load(SPEC, archive), WRITTEN / "repeated-plain-table.npz")
 
 
+@pytest.mark.parametrize("suffix", [".pq", ".PARQ"])
+def test_a_file_with_another_usual_suffix_is_not_skipped(suffix, tmp_path):
+    first = min(shutil.copytree(WRITTEN / "episodes", tmp_path / "data").rglob("*.parquet"))
+    first.rename(first.with_suffix(suffix))
+    assert_holds_the_envs_steps(load(SPEC, tmp_path / "data"), WRITTEN / "episodes.npz")
+
+
 def test_the_units_of_the_actions_must_be_given():
     with pytest.raises(CanterError, match="--actions-normalized"):
         load(SPEC, WRITTEN / "episodes", actions_normalized=None)
