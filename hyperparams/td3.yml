@@ -29,7 +29,7 @@ AidaBullet-v0:  # measured: tuned with seeds 10 to 15
   tau: 0.07
   train_freq: 8
   policy_kwargs: {net_arch: [128, 128], activation_fn: nn.ELU}
-QuadrupedBullet-v0: &quadruped  # unmeasured
+QuadrupedBullet-v0: &quadruped  # measured: tuned with seed 10
   n_timesteps: 400_000
   n_envs: 8
   eval_episodes: 10

@@ -1,4 +1,4 @@
-"""Plays the runs of `canter benchmark quadrupeds` in both simulators, measures their gaits, and draws a GIF."""
+"""Plays the runs of `canter benchmark quadrupeds` in both simulators, measures their gaits, and draws GIFs."""
 
 import argparse
 import contextlib
@@ -16,7 +16,9 @@ from canter.envs.legged.state import CONTROL_PERIOD
 from canter.runs.summary import find_runs
 
 EPISODES, GAIT_EPISODES = 20, 5
-GIF_STEPS, STEPS_PER_FRAME, TILE, COLOURS = 450, 3, (280, 210), 64
+GIF_STEPS, STEPS_PER_FRAME, COLOURS = 300, 3, 48
+GIF_COMMANDS = (0.8, 0, 0), (0.3, 0, -1), (0, 0.6, 0)
+CROP, TILE = (60, 70, 420, 340), (240, 180)
 Steps = list[tuple[Any, dict[str, Any]]]  # each one's state and info
 
 
@@ -60,15 +62,16 @@ def measure(agent: canter.Agent) -> list[str]:
     return [*errors, *gait([step for steps in episodes for step in steps]), *(f"{share:.0%}" for share in shares)]
 
 
-def draw(agents: list[canter.Agent], path: Path) -> None:
+def draw(agents: list[canter.Agent], simulator: str, path: Path) -> None:
     """Two robots to a row, with the same commands."""
     size = 2 * TILE[0], (len(agents) + 1) // 2 * TILE[1]
     frames = [Image.new("RGB", size) for _ in range(0, GIF_STEPS, STEPS_PER_FRAME)]
     for index, agent in enumerate(agents):
-        with make(agent, "Bullet", render_mode="rgb_array") as env:
+        with make(agent, simulator, render_mode="rgb_array", command=GIF_COMMANDS[0]) as env:
             for step, _ in zip(range(GIF_STEPS), play(agent, env, seed=0), strict=False):
+                env.unwrapped.hold_command(GIF_COMMANDS[step * len(GIF_COMMANDS) // GIF_STEPS])
                 if step % STEPS_PER_FRAME == 0:
-                    tile = Image.fromarray(env.render()).resize(TILE, Image.Resampling.BOX)
+                    tile = Image.fromarray(env.render()).resize(TILE, Image.Resampling.BOX, CROP)
                     frames[step // STEPS_PER_FRAME].paste(tile, (index % 2 * TILE[0], index // 2 * TILE[1]))
     first, *rest = (frame.quantize(COLOURS, Image.Quantize.FASTOCTREE) for frame in frames)
     first.save(path, append_images=rest, duration=round(1000 * STEPS_PER_FRAME * CONTROL_PERIOD), loop=0)
@@ -77,12 +80,16 @@ def draw(agents: list[canter.Agent], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folders", type=Path, nargs="+", help="those that hold the runs")
-    parser.add_argument("--gif", type=Path, help="only draw each robot's first seed")
+    parser.add_argument(
+        "--gifs", type=Path, metavar="FOLDER", help="only draw each robot's first seed, into this folder"
+    )
     args = parser.parse_args()
     runs = [found.run.path for folder in args.folders for found in find_runs(folder, print)]
     agents = sorted((canter.load(run, "final") for run in runs), key=lambda agent: (urdf_of(agent), agent._spec.seed))
-    if args.gif:
-        draw([agent for agent in agents if agent._spec.seed == 0], args.gif)
+    if args.gifs:
+        firsts = [agent for agent in agents if agent._spec.seed == 0]
+        draw(firsts, "Bullet", args.gifs / "quadrupeds.gif")
+        draw(firsts[::2], "Mujoco", args.gifs / "quadrupeds-mujoco.gif")
         return
     about_gait = "Speed error", "Turn error", "Steps a second", "Lift in cm", "Slip in m/s"
     print_headings("Robot", "Seed", *about_gait, "No fall in MuJoCo", "Success in MuJoCo")

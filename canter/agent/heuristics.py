@@ -11,7 +11,7 @@ from gymnasium import spaces
 from canter.agent.agent import Agent
 from canter.algos.spaces.actions import ChoiceActions
 from canter.common.errors import CanterError, did_you_mean
-from canter.common.spaces import describe, flat_kind, leaves_of, nest
+from canter.common.spaces import cast_to_space, describe, flat_kind, leaves_of, nest
 from canter.config.classes import find_function
 from canter.config.objects import find_object, is_local
 from canter.config.spec import RunSpec
@@ -98,7 +98,7 @@ def _find(name: str, env: Env) -> Callable[[Any], Any]:
 
 
 def _shipped(name: str, env: Env) -> Callable[..., Any]:
-    shipped: dict[str, Callable[..., Any]] = {"zero": lambda _: _zero(env.action_space)}
+    shipped: dict[str, Callable[..., Any]] = {"zero": do_nothing}
     shipped |= getattr(env.unwrapped, "policies", {})
     if has_script(env) and env.spec:
         script = SCRIPTS[env.spec.id]
@@ -110,9 +110,13 @@ def _shipped(name: str, env: Env) -> Callable[..., Any]:
     return shipped[name]
 
 
-def _zero(space: spaces.Space[Any]) -> Any:
-    """The action that is nearest to all zeros."""
-    return nest(space, [leaf.nearest(np.zeros(leaf.space.shape).clip(*leaf.bounds)) for leaf in leaves_of(space)])
+def do_nothing(observation: Any, env: Env) -> Any:
+    """The action nearest to zero, or the first one of a discrete space."""
+    values = (
+        cast_to_space(leaf, np.clip(0, *leaf.bounds) if isinstance(leaf.space, spaces.Box) else leaf.bounds[0])
+        for leaf in leaves_of(env.action_space)
+    )
+    return nest(env.action_space, values)
 
 
 def _imported(name: str) -> Callable[..., Any]:

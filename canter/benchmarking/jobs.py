@@ -11,21 +11,16 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-from gymnasium import spaces
-
 from canter.benchmarking.methods import Method
 from canter.benchmarking.scoring import LONGEST_BASELINE_EPISODE, Score, models_of
 from canter.benchmarking.suite import Model
 from canter.common.errors import DamagedFileError, RunError
-from canter.common.spaces import cast_to_space, leaves_of, nest
 from canter.config.python_config import add_cwd_to_path
 from canter.config.spec import RunSpec
 from canter.runs.folder import RunFolder
 from canter.runs.record import Record
 from canter.training.pools.jobs import given_again, prepare_imports, train_or_resume
 from canter.training.pools.pool import JobChannel
-from canter.wrappers.base import Env
 
 if TYPE_CHECKING:
     from canter.agent.rollout import Player
@@ -116,12 +111,12 @@ def score_baseline(
 ) -> Score:
     """Score one of BASELINES in the env without wrappers, since those are part of a method."""
     from canter.agent.evaluation import Evaluation, isolated_seed
-    from canter.agent.heuristics import RANDOM, Heuristic
+    from canter.agent.heuristics import RANDOM, Heuristic, do_nothing
     from canter.agent.rollout import play
 
     prepare_imports(spec, python_config)
     bare = spec.for_evaluation().model_copy(update={"env_wrapper": [], "encoder": None, "random_features": False})
-    player = Heuristic(bare, RANDOM if policy == RANDOM else f"{__name__}:do_nothing")
+    player = Heuristic(bare, RANDOM if policy == RANDOM else f"{do_nothing.__module__}:do_nothing")
     ends = []
     with contextlib.closing(player.make_env()) as env:
         for seed in range(episodes):
@@ -129,15 +124,6 @@ def score_baseline(
                 *_steps, last = itertools.islice(play(player, env, [seed]), LONGEST_BASELINE_EPISODE)
             ends.append(last)
         return Score.on(env, Evaluation([each.episode for each in ends], [not each.ends_episode for each in ends]))
-
-
-def do_nothing(observation: Any, env: Env) -> Any:
-    """The action nearest to zero, or the first one of a discrete space."""
-    values = (
-        cast_to_space(leaf, np.clip(0, *leaf.bounds) if isinstance(leaf.space, spaces.Box) else leaf.bounds[0])
-        for leaf in leaves_of(env.action_space)
-    )
-    return nest(env.action_space, values)
 
 
 def record_data(
