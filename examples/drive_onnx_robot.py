@@ -16,7 +16,7 @@ import pybullet
 import pybullet_data
 
 COMMAND = [0.6, 0.0, 0.0]  # forward and left in m/s, and turning left in rad/s
-SECONDS, SUBSTEPS = 5, 10
+SECONDS, SUBSTEPS = 5, 40  # with fewer substeps, very light legs would shake
 
 
 def matrix(quaternion: list[float]) -> np.ndarray:

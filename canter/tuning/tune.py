@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import filelock
 import optuna
@@ -192,9 +192,8 @@ def options_to_repeat(study: Study, trial: FrozenTrial) -> dict[str, Any]:
         raise CanterError(f"{spec.vae_path} is no longer the encoder that trial {trial.number} had.")
     if spec.skills and now.skills and now.skills.sha256 != spec.skills.sha256:
         raise CanterError(f"{spec.skillset} no longer holds the skills that trial {trial.number} had.")
-    for urdf, then in cast(dict[str, Any], spec.robots).items():
-        if any(then[name] != cast(Any, now.robots[urdf])[name] for name in ("urdf", "digests")):
-            raise CanterError(f"{urdf} is no longer the robot that trial {trial.number} had.")
+    if changed := [urdf for urdf, then in spec.robots.items() if then != now.robots[urdf]]:
+        raise CanterError(f"{changed[0]} is no longer the robot that trial {trial.number} had.")
     if spec.dataset and now.dataset_sha256 != spec.dataset_sha256:
         raise CanterError(f"{', '.join(spec.dataset)} is no longer the data that trial {trial.number} had.")
     fields = {"algo", "env", "seed", "gym_packages", "trained_agent", "init_from", *SPEC_OPTIONS}

@@ -90,6 +90,7 @@ def test_an_edited_robot_does_not_get_the_earlier_ones_replay_buffer(cli):
 def test_a_trial_is_not_repeated_on_an_edited_robot(cli):
     write_robot()
     assert cli("tune", *TRAIN[1:], *ROBOT, "--study-name", "s", "--n-trials", 1, *SMALL_FLAGS, "n_envs:1")[0] == 0
+    assert cli("train", "--study-name", "s", "--trial-id", 0)[0] == 0
     write_robot(trunk_mass=30)
     assert (
         "robot/my.urdf is no longer the robot that trial 0 had" in cli("train", "--study-name", "s", "--trial-id", 0)[2]

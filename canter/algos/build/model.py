@@ -176,11 +176,14 @@ def policy_for_spaces(spec: RunSpec, observations: spaces.Space[Any], actions: s
 def _construct(model_class: Any, spec: RunSpec, env: VecEnv, **arguments: Any) -> BaseAlgorithm:
     takes = find_algo(spec.algo).parameters
     if "policy" in takes and spec.policy:
-        policy = spec.policy if spec.policy in model_class.policy_aliases else policy_class(spec)
-        arguments["policy"] = with_layer_norm(policy_class(spec)) if spec.layer_norm else policy
+        is_alias = spec.policy in model_class.policy_aliases and not (spec.layer_norm or spec.privileged_size)
+        arguments["policy"] = spec.policy if is_alias else policy_class(spec)
+        if spec.layer_norm:
+            arguments["policy"] = with_layer_norm(arguments["policy"])
         if spec.privileged_size:
-            chosen = arguments["policy"] if spec.layer_norm else policy_class(spec)
-            arguments["policy"] = with_asymmetric_critic(chosen, spec.privileged_size, spec.frame_stack or 1)
+            arguments["policy"] = with_asymmetric_critic(
+                arguments["policy"], spec.privileged_size, spec.frame_stack or 1
+            )
     if spec.scale_features:
         scaled = {"features_extractor_class": ScaledExtractor}
         arguments["policy_kwargs"] = (arguments.get("policy_kwargs") or {}) | scaled

@@ -101,7 +101,8 @@ class ObservationAdapter:
                 columns += [rows[:, [index]] == np.arange(n) for index, n in enumerate(part.leaf.counts.ravel())]
             else:
                 columns.append(rows / 255 if is_image_space(part.space) else rows)
-        columns.append(np.zeros((len(batches[0]), self.privileged_size)))
+        if self.privileged_size:
+            columns.append(np.zeros((len(batches[0]), self.privileged_size)))
         return np.concatenate(columns, axis=1, dtype=np.float32)
 
 

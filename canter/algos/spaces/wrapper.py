@@ -37,7 +37,7 @@ class AdaptSpaces(Wrapper):
     def _to_policy(self, observation: Any) -> Any:
         if not (size := self.observation_adapter.privileged_size):
             return self.observation_adapter.to_policy(observation)
-        if np.shape(privileged := np.asarray(self._privileged_observation())) != (size,):
+        if (privileged := np.asarray(self._privileged_observation())).shape != (size,):
             raise CanterError(
                 f"privileged_observation() has the shape {privileged.shape}, and its space has {(size,)}."
             )

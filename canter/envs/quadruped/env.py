@@ -25,6 +25,7 @@ from canter.envs.quadruped.views import open_view
 FALLEN_BELOW = 0.5  # of the stance's height
 START_ANGLE_SPREAD = 0.03
 SECONDS_BETWEEN_PUSHES = 5.0
+STEPS_TO_STOP = round(observation.SECONDS_TO_STOP / CONTROL_PERIOD)
 NOMINAL = dict.fromkeys(
     ("mass_range", "friction_range", "strength_range", "max_delay", "sensor_noise", "push_speed"), 0
 )
@@ -137,16 +138,12 @@ class Quadruped(gym.Env[np.ndarray, np.ndarray], ABC):
             self._sampled = commands.sample_command(self._command_rng, self.config.max_speed, self.config.max_turn_rate)
             self._next_command_at += self._command_rng.uniform(*commands.SECONDS_OF_A_COMMAND)
         self.command = self._held_command or self._sampled
-        left = (
-            round(observation.SECONDS_TO_STOP / CONTROL_PERIOD) + 1
-            if any(self.command)
-            else self._steps_until_standing - 1
-        )
-        self._steps_until_standing = max(left, 0)
-        self.reference = self._trot.action(self.state, self.command, self._phase())
+        self._steps_until_standing = STEPS_TO_STOP + 1 if any(self.command) else max(self._steps_until_standing - 1, 0)
+        phase = self._phase()
+        self.reference = self._trot.action(self.state, self.command, phase)
         if self.render_mode == "human":
             self.render()
-        return self.sensors.observe(self.state, self.command, self._phase(), self._actions, self._noise_rng)
+        return self.sensors.observe(self.state, self.command, phase, self._actions, self._noise_rng)
 
 
 class QuadrupedBullet(Quadruped):
