@@ -1,5 +1,7 @@
 """Envs with fixed odd spaces, and wrappers that skip, end or scale. Importing the module registers the envs."""
 
+import mmap
+
 import gymnasium as gym
 import numpy as np
 from gymnasium.spaces import Box, Dict, Discrete
@@ -104,7 +106,9 @@ def normalized(env):
 class Heavy(Odd):
     def __init__(self):
         super().__init__()
-        self.ballast = np.ones(5_000_000)
+        # Pages of its own. From the heap it could get some that earlier tests left, and the process would not grow.
+        self.ballast = np.frombuffer(mmap.mmap(-1, 40_000_000))
+        self.ballast[:] = 1
 
 
 class Count(gym.Env):
